@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Op is something that a confined program may try.
+type Op string
+
+// The operations, with the fields of an [Action] that each one reads.
+const (
+	OpRead     Op = "read"     // Path
+	OpExists   Op = "exists"   // Path: learn whether it exists
+	OpWrite    Op = "write"    // Path: create it, or change its content or mode
+	OpRemove   Op = "remove"   // Path: remove or rename it
+	OpExec     Op = "exec"     // Path
+	OpExit     Op = "exit"     // Path: run it outside the profile
+	OpConnect  Op = "connect"  // Path of a socket, or Host and Port; no Host means loopback
+	OpListen   Op = "listen"   // Port
+	OpLookup   Op = "lookup"   // Service
+	OpTerminal Op = "terminal" // open a pseudo-terminal
+	OpShare    Op = "share"    // make shared memory
+	OpInject   Op = "inject"   // type into the terminal with TIOCSTI
+	OpInspect  Op = "inspect"  // read the environment of a process outside the session
+)
+
+// Action is an operation on a target.
+type Action struct {
+	Op      Op     `json:"op"`
+	Path    string `json:"path,omitempty"`
+	Host    string `json:"host,omitempty"`
+	Port    uint16 `json:"port,omitempty"`
+	Service string `json:"service,omitempty"`
+}
+
+// Target is the action's subject as a user would type it.
+func (a Action) Target() string {
+	return Rule{Path: a.Path, Host: a.Host, Port: a.Port, Service: a.Service}.Target()
+}
+
+// Decision is a policy's answer. The zero value refuses.
+type Decision struct {
+	Allowed bool
+	Reason  string
+	// Rule settled the answer. It is the zero Rule where a default did.
+	Rule Rule
+}
+
+func because(allowed bool, r *Rule, format string) Decision {
+	return Decision{Allowed: allowed, Reason: fmt.Sprintf(format, r.Target()), Rule: *r}
+}
+
+// Decide answers whether a profile allows an action, and why.
+func (p *Policy) Decide(profile Profile, a Action) Decision {
+	switch a.Op {
+	case OpRead:
+		return p.decideRead(profile, a.Path)
+	case OpExists:
+		if p.System == Darwin && !p.Has(profile, HideExistence) {
+			return Decision{Allowed: true, Reason: "macOS tells whether a file exists unless a rule forbids it"}
+		}
+		return p.decideRead(profile, a.Path)
+	case OpWrite:
+		return p.decideWrite(profile, a.Path)
+	case OpRemove:
+		return p.decideRemove(profile, a.Path)
+	case OpExec:
+		return p.decideExec(profile, a.Path)
+	case OpExit:
+		return Decision{Allowed: profile == Floor && p.System.fold(a.Path) == p.System.fold(p.Exit), Reason: "only nd7-exec leaves the floor, and nothing leaves a command's policy"}
+	case OpConnect:
+		return p.decideConnect(profile, a)
+	case OpListen:
+		return p.decideListen(profile, a.Port)
+	case OpLookup:
+		if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Service && r.Service == a.Service }); ok {
+			return because(true, &r, "%s is granted")
+		}
+		return Decision{Reason: "no rule grants that service"}
+	case OpTerminal:
+		return p.decideFeature(profile, Terminals)
+	case OpShare:
+		return p.decideFeature(profile, SharedMemory)
+	case OpInject:
+		return p.decideFeature(profile, NoInjection)
+	case OpInspect:
+		return p.decideFeature(profile, NoInspection)
+	}
+	return Decision{Reason: fmt.Sprintf("unknown operation %q", a.Op)}
+}
+
+func (p *Policy) decideRead(profile Profile, path string) Decision {
+	s := p.tree(profile).at(path)
+	switch access, r := s.access(); {
+	case access == Own:
+		return because(true, r, "the session has its own %s, and does not see yours")
+	case access == Hidden && r.Kind == Seal:
+		return because(false, r, "%s is nd7's own, and nothing opens it")
+	case access == Hidden:
+		return because(false, r, "%s is hidden")
+	case s.read != nil:
+		return because(true, s.read, "%s is opened for reading")
+	default:
+		return Decision{Allowed: true, Reason: "all that is not hidden can be read"}
+	}
+}
+
+func (p *Policy) decideWrite(profile Profile, path string) Decision {
+	switch access, r := p.tree(profile).at(path).access(); {
+	case access == Own || access == Hidden:
+		return p.decideRead(profile, path)
+	case access == Writable:
+		return because(true, r, "%s is writable")
+	case r == nil:
+		return Decision{Reason: "it is outside every writable folder"}
+	case r.Kind == Freeze:
+		return because(false, r, "%s is nd7's own, and nothing opens it")
+	default:
+		return because(false, r, "%s is protected")
+	}
+}
+
+func (p *Policy) decideRemove(profile Profile, path string) Decision {
+	d := p.decideWrite(profile, path)
+	same := func(anchor string) bool { return p.System.fold(anchor) == p.System.fold(path) }
+	if d.Allowed && slices.ContainsFunc(p.Anchors(profile), same) {
+		return Decision{Reason: "the boundary depends on it staying where it is"}
+	}
+	return d
+}
+
+func (p *Policy) decideExec(profile Profile, path string) Decision {
+	// A hidden file is not there to run on Linux. Seatbelt judges running apart from reading.
+	if d := p.decideRead(profile, path); !d.Allowed && p.System == Linux {
+		return d
+	}
+	if !p.LimitExec {
+		return Decision{Allowed: true, Reason: "the session has no exec allowlist"}
+	}
+	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Exec && p.System.Within(path, r.Path) }); ok {
+		return because(true, &r, "%s is on the exec allowlist")
+	}
+	return Decision{Reason: "it is not on the exec allowlist"}
+}
+
+func (p *Policy) decideFeature(profile Profile, f FeatureName) Decision {
+	widens := Rule{Kind: Feature, Feature: f}.Widens()
+	if p.System == Linux {
+		return Decision{Allowed: widens, Reason: string(f) + " is always in force on Linux"}
+	}
+	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Feature == f }); ok {
+		return because(widens, &r, "%s is in force")
+	}
+	return Decision{Allowed: !widens, Reason: string(f) + " is not in force"}
+}

@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"net/netip"
+	"strings"
+)
+
+// IsLoopback reports whether a host, as in an [Action], means this machine's loopback.
+func IsLoopback(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap().IsLoopback() || addr.Unmap().IsUnspecified()
+	}
+	return host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+// matchHost compares a name with a name or *.suffix, both in lower-case ASCII.
+// A wildcard covers every name below the suffix, and not the suffix itself.
+func matchHost(pattern, name string) bool {
+	if suffix, ok := strings.CutPrefix(pattern, "*"); ok {
+		return len(name) > len(suffix) && strings.HasSuffix(name, suffix)
+	}
+	return pattern == name
+}
+
+// PortOnly reports whether the kernel can enforce only the port of a Connect
+// rule, so that the rule opens that port on every host.
+func (p *Policy) PortOnly(r Rule) bool {
+	return r.Kind == Connect && r.Port != 0 && !p.SessionWide(r) && (r.Host != "" || p.Reduced)
+}
+
+func (p *Policy) decideConnect(profile Profile, a Action) Decision {
+	if a.Path != "" {
+		return p.decideSocket(profile, a.Path)
+	}
+	loopback := IsLoopback(a.Host)
+	rules := p.InForce(profile)
+	if r, ok := find(rules, func(r Rule) bool {
+		switch r.Kind {
+		case Connect:
+			return r.Port == a.Port && (p.PortOnly(r) || r.Host == a.Host || (r.Host == "" && loopback))
+		case Listen:
+			return r.Port == a.Port && (loopback || p.Reduced)
+		case Feature:
+			return r.Feature == Loopback && loopback && p.System == Darwin
+		}
+		return false
+	}); ok {
+		return because(true, &r, "%s is granted")
+	}
+	switch {
+	case loopback && (a.Port != HTTPSPort || p.PrivateNetwork() || p.Network != NetworkHTTPS):
+		return Decision{Reason: "services on this machine's loopback are out of reach"}
+	case p.Network == NetworkHTTPS && a.Port == HTTPSPort:
+		return Decision{Allowed: true, Reason: "the network mode is https: any host on port 443"}
+	case p.Network == NetworkFilter && a.Port == HTTPSPort:
+		if r, ok := find(rules, func(r Rule) bool { return r.Kind == Host && matchHost(r.Host, a.Host) }); ok {
+			return because(true, &r, "%s is on the host list")
+		}
+		return Decision{Reason: "the network mode is filter, and the host is not on the list"}
+	case a.Port == HTTPSPort:
+		return Decision{Reason: "the network is off"}
+	default:
+		return Decision{Reason: "no rule opens that port"}
+	}
+}
+
+func (p *Policy) decideSocket(profile Profile, path string) Decision {
+	access, by := p.tree(profile).at(path).access()
+	if access == Hidden {
+		return p.decideRead(profile, path)
+	}
+	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Connect && p.System.fold(r.Path) == p.System.fold(path) }); ok {
+		return because(true, &r, "%s is granted")
+	}
+	if access >= Writable && (p.System == Linux || p.Has(profile, OwnSockets)) {
+		return because(true, by, "sockets in %s, which is writable, can be reached")
+	}
+	return Decision{Reason: "sockets made outside the session are out of reach"}
+}
+
+func (p *Policy) decideListen(profile Profile, port uint16) Decision {
+	if r, ok := find(p.InForce(profile), func(r Rule) bool {
+		return (r.Kind == Listen && r.Port == port) || (r.Feature == Loopback && p.System == Darwin)
+	}); ok {
+		return because(true, &r, "%s is granted")
+	}
+	if p.PrivateNetwork() {
+		return Decision{Reason: "a server can listen there, but only the session reaches it"}
+	}
+	return Decision{Reason: "no rule lets a server listen on that port"}
+}

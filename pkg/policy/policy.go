@@ -1,0 +1,103 @@
+// Package policy describes a sandbox as plain data and decides what it allows.
+//
+// Nothing here touches the file system. Paths are absolute, clean and already
+// free of symbolic links; whoever builds a Policy resolves them first. Both
+// back ends derive their rules from [Policy.Regions] and [Policy.Anchors], so a
+// rule has one meaning on every system.
+package policy
+
+import "slices"
+
+// System is the operating system that a policy is for, spelled as in GOOS.
+type System string
+
+// The supported systems.
+const (
+	Darwin System = "darwin"
+	Linux  System = "linux"
+)
+
+// Profile selects one of a policy's two boundaries.
+type Profile string
+
+const (
+	// Floor confines the program that nd7 starts. It has the exit and no live grant.
+	Floor Profile = "floor"
+	// Command confines each command that takes the exit. It has the live grants and no exit.
+	Command Profile = "command"
+)
+
+// Network is what a session reaches besides its Connect rules.
+type Network string
+
+// The network modes.
+const (
+	NetworkHTTPS  Network = "https"  // any host on port 443
+	NetworkFilter Network = "filter" // the hosts of Host rules, on port 443
+	NetworkOff    Network = "off"    // nothing
+)
+
+// HTTPSPort is the one port that the network modes open.
+const HTTPSPort = 443
+
+// Policy is one session's boundary. The zero value allows no write, no
+// connection and no exit.
+type Policy struct {
+	System  System  `json:"system"`
+	Project string  `json:"project"`
+	Network Network `json:"network"`
+	// Exit is the real path of nd7-exec.
+	Exit string `json:"exit"`
+	// LimitExec makes the Exec rules an allowlist.
+	LimitExec bool `json:"limit_exec,omitempty"`
+	// Reduced marks a Linux session that has no namespaces.
+	Reduced bool `json:"reduced,omitempty"`
+	// Rules is the body, which both profiles hold. Its order does not matter.
+	Rules []Rule `json:"rules"`
+	// Grants are the live grants. Each one widens.
+	Grants []Rule `json:"grants"`
+}
+
+// InForce returns the rules that a profile holds.
+func (p *Policy) InForce(profile Profile) []Rule {
+	rules := slices.Clone(p.Rules)
+	for _, g := range p.Grants {
+		if profile == Command || p.SessionWide(g) {
+			rules = append(rules, g)
+		}
+	}
+	return rules
+}
+
+// SessionWide reports whether nd7's own proxy serves the rule, so that
+// granting it live reaches the whole session and not only later commands.
+func (p *Policy) SessionWide(r Rule) bool {
+	switch {
+	case r.Kind == Host:
+		return true
+	case r.Port == 0:
+		return false
+	case p.PrivateNetwork():
+		return true
+	default:
+		return r.Kind == Connect && r.Host != "" && r.Port == HTTPSPort
+	}
+}
+
+// PrivateNetwork reports whether the session has a network namespace of its own.
+func (p *Policy) PrivateNetwork() bool {
+	return p.System == Linux && !p.Reduced
+}
+
+// Has reports whether a profile holds the feature.
+func (p *Policy) Has(profile Profile, f FeatureName) bool {
+	_, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Feature && r.Feature == f })
+	return ok
+}
+
+func find(rules []Rule, match func(Rule) bool) (Rule, bool) {
+	if i := slices.IndexFunc(rules, match); i >= 0 {
+		return rules[i], true
+	}
+	return Rule{}, false
+}

@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Access is how much of a path a session has.
+type Access int
+
+// The levels of access. The zero value is the least.
+const (
+	Hidden Access = iota
+	ReadOnly
+	Writable
+	// Own is a path in a Private folder: writable, but not the user's file of that name.
+	Own
+)
+
+// Region is a path that a rule names, with the access that holds from there
+// down to the next region.
+type Region struct {
+	Path   string
+	Access Access
+	// Outer is the access of the folder that holds Path.
+	Outer Access
+	// Guarded is true at and below a narrowing rule, even where a grant has opened it.
+	Guarded bool
+	// Make is true if a rule on Path has Make set.
+	Make bool
+}
+
+// Regions returns a profile's regions, each after all that enclose it.
+func (p *Policy) Regions(profile Profile) []Region {
+	return p.tree(profile).regions()
+}
+
+func (t tree) regions() []Region {
+	regions := make([]Region, 0, len(t.nodes))
+	for _, key := range slices.Sorted(maps.Keys(t.nodes)) {
+		rules, s := t.nodes[key], t.at(key)
+		r := Region{
+			Path:    rules[0].Path,
+			Outer:   ReadOnly,
+			Guarded: s.guard != nil || s.seal != nil || s.freeze != nil,
+			Make:    slices.ContainsFunc(rules, func(r Rule) bool { return r.Make }),
+		}
+		r.Access, _ = s.access()
+		if key != "/" {
+			r.Outer = t.access(path.Dir(key))
+		}
+		regions = append(regions, r)
+	}
+	return regions
+}
+
+// Access returns what a profile has of a path.
+func (p *Policy) Access(profile Profile, path string) Access {
+	return p.tree(profile).access(path)
+}
+
+// Anchors returns, sorted, the paths that cannot be removed or renamed even
+// where they can be written. Renaming a folder above a guarded path would move
+// that path out from under its rule, and the project or an outermost writable
+// folder could be swapped for a symbolic link.
+func (p *Policy) Anchors(profile Profile) []string {
+	anchors := map[string]string{}
+	add := func(dir string) { anchors[p.System.fold(dir)] = dir }
+	add(p.Project)
+	for _, r := range p.Rules {
+		if r.Path != "" && !r.Widens() {
+			for dir := path.Dir(r.Path); len(dir) > 1; dir = path.Dir(dir) {
+				add(dir)
+			}
+		}
+	}
+	floor := p.tree(Floor)
+	for _, r := range p.Regions(profile) {
+		// What the floor can remove, a command must be able to remove too.
+		if r.Access == Writable && (floor.isRoot(r.Path) || (r.Outer != Writable && floor.access(r.Path) != Writable)) {
+			add(r.Path)
+		}
+	}
+	return slices.SortedFunc(maps.Values(anchors), strings.Compare)
+}
+
+func (t tree) isRoot(dir string) bool {
+	return len(t.nodes[t.system.fold(dir)]) > 0 && t.access(dir) == Writable && t.access(path.Dir(dir)) != Writable
+}

@@ -1,0 +1,115 @@
+package policy
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Kind is what a rule does.
+type Kind string
+
+// Kinds that widen a policy.
+const (
+	Write   Kind = "write"   // Path can be changed
+	Read    Kind = "read"    // Path can be seen although it is hidden or in a private folder
+	Exec    Kind = "exec"    // Path is on the exec allowlist
+	Connect Kind = "connect" // the socket at Path, Host:Port, or Port on loopback can be reached
+	Listen  Kind = "listen"  // a server on Port can be reached from outside the session
+	Host    Kind = "host"    // Host, a name or *.suffix, passes the filter
+	Service Kind = "service" // the Mach service can be looked up
+)
+
+// Kinds that narrow it. A rule at or below a Hide or Protect rule opens that
+// much of it; a rule above does not. Nothing opens Seal or Freeze.
+const (
+	Hide    Kind = "hide"    // Path cannot be seen or changed
+	Protect Kind = "protect" // Path cannot be changed
+	Seal    Kind = "seal"    // as Hide, for good
+	Freeze  Kind = "freeze"  // as Protect, for good
+	Private Kind = "private" // the session gets its own folder at Path (Linux)
+)
+
+// Feature is the kind of a rule that switches a [FeatureName] on.
+const Feature Kind = "feature"
+
+// FeatureName names a group of macOS rules that have no path or address. On
+// Linux the namespaces and seccomp give the same results with no rule.
+type FeatureName string
+
+// The features.
+const (
+	Terminals     FeatureName = "terminals"      // open pseudo-terminals
+	SharedMemory  FeatureName = "shared-memory"  // POSIX semaphores and shared memory
+	OwnSockets    FeatureName = "own-sockets"    // unix sockets in writable folders
+	Loopback      FeatureName = "loopback"       // every port on loopback
+	NoInjection   FeatureName = "no-injection"   // refuse TIOCSTI
+	NoInspection  FeatureName = "no-inspection"  // refuse other processes' environment
+	HideExistence FeatureName = "hide-existence" // refuse to say whether a hidden file exists
+)
+
+// Source says where a rule came from.
+type Source string
+
+// The sources other than presets.
+const (
+	FromCore   Source = "core"
+	FromConfig Source = "config"
+	FromFlag   Source = "flag"
+	FromAllow  Source = "nd7 allow"
+)
+
+const presetPrefix = "preset "
+
+// FromPreset is the source of a preset's rules.
+func FromPreset(name string) Source { return Source(presetPrefix + name) }
+
+// Preset returns the name of the preset that s stands for, if it does.
+func (s Source) Preset() (string, bool) { return strings.CutPrefix(string(s), presetPrefix) }
+
+// Rule is one line of a policy. A Path covers itself and everything below it.
+type Rule struct {
+	Kind Kind   `json:"kind"`
+	Path string `json:"path,omitempty"`
+	// Prefix makes a Write rule cover every path that begins with the text of
+	// Path. Only macOS has it, and it opens nothing that is hidden or protected.
+	Prefix bool `json:"prefix,omitempty"`
+	// Make has a missing folder made, on Linux, when the session could
+	// otherwise make it: a path must exist to be guarded there.
+	Make    bool        `json:"make,omitempty"`
+	Host    string      `json:"host,omitempty"`
+	Port    uint16      `json:"port,omitempty"`
+	Service string      `json:"service,omitempty"`
+	Feature FeatureName `json:"feature,omitempty"`
+	Source  Source      `json:"source"`
+}
+
+// Target is the rule's subject as a user would type it.
+func (r Rule) Target() string {
+	switch {
+	case r.Prefix:
+		return r.Path + "*"
+	case r.Port != 0 && strings.Contains(r.Host, ":"):
+		return "[" + r.Host + "]:" + strconv.Itoa(int(r.Port))
+	case r.Port != 0 && r.Host != "":
+		return r.Host + ":" + strconv.Itoa(int(r.Port))
+	case r.Port != 0:
+		return strconv.Itoa(int(r.Port))
+	default:
+		return r.Path + r.Host + r.Service + string(r.Feature)
+	}
+}
+
+// String returns the kind and the target.
+func (r Rule) String() string { return string(r.Kind) + " " + r.Target() }
+
+// Widens reports whether the rule can only add to what a policy allows.
+func (r Rule) Widens() bool {
+	switch r.Kind {
+	case Write, Read, Exec, Connect, Listen, Host, Service:
+		return true
+	case Feature:
+		return r.Feature == Terminals || r.Feature == SharedMemory || r.Feature == OwnSockets || r.Feature == Loopback
+	default:
+		return false
+	}
+}

@@ -1,0 +1,125 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Within reports whether p is dir or lies below it. It ignores case on
+// Darwin, as Seatbelt and the usual volume do.
+func (s System) Within(p, dir string) bool {
+	p, dir = s.fold(p), s.fold(dir)
+	return p == dir || dir == "/" || (strings.HasPrefix(p, dir) && p[len(dir)] == '/')
+}
+
+func (s System) fold(p string) string {
+	if s == Darwin {
+		return strings.ToLower(p)
+	}
+	return p
+}
+
+// tree holds a profile's path rules by path.
+type tree struct {
+	system   System
+	nodes    map[string][]Rule
+	prefixes []Rule
+}
+
+// precedence orders rules on one path: the later overrides the earlier, so a
+// grant that names a guarded path opens it.
+var precedence = map[Kind]int{Private: 1, Protect: 2, Hide: 3, Read: 4, Connect: 5, Write: 6, Freeze: 7, Seal: 8}
+
+func (p *Policy) tree(profile Profile) tree {
+	t := tree{system: p.System, nodes: map[string][]Rule{}}
+	for _, r := range p.InForce(profile) {
+		switch {
+		case r.Prefix:
+			t.prefixes = append(t.prefixes, r)
+		case r.Path != "" && precedence[r.Kind] > 0:
+			key := p.System.fold(r.Path)
+			t.nodes[key] = append(t.nodes[key], r)
+		}
+	}
+	for _, rules := range t.nodes {
+		slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(precedence[a.Kind], precedence[b.Kind]) })
+	}
+	return t
+}
+
+// standing is which rules bear on a path. Each field is nil or the rule in effect.
+type standing struct {
+	seal, freeze, hide, private *Rule
+	guard                       *Rule // the innermost Hide or Protect, opened or not
+	read, write                 *Rule
+}
+
+// at applies the rules from the root down to path.
+func (t tree) at(path string) standing {
+	path = t.system.fold(path)
+	var s standing
+	for i := 1; i <= len(path); i++ {
+		if i == 1 || i == len(path) || path[i] == '/' {
+			rules := t.nodes[path[:i]]
+			for j := range rules {
+				s.apply(&rules[j])
+			}
+		}
+	}
+	for i, r := range t.prefixes {
+		if s.write == nil && s.guard == nil && strings.HasPrefix(path, t.system.fold(r.Path)) {
+			s.write = &t.prefixes[i]
+		}
+	}
+	return s
+}
+
+func (s *standing) apply(r *Rule) {
+	switch r.Kind {
+	case Seal:
+		s.seal = r
+	case Freeze:
+		s.freeze = r
+	case Private:
+		if s.hide == nil && s.seal == nil {
+			s.private, s.write = r, nil
+		}
+	case Hide:
+		s.hide, s.guard, s.read, s.write = r, r, nil, nil
+	case Protect:
+		s.guard, s.write = r, nil
+	case Read, Connect:
+		if s.hide != nil || s.private != nil {
+			s.hide, s.private, s.read = nil, nil, r
+		}
+	case Write:
+		s.write = r
+		if s.hide == nil {
+			s.private = nil
+		}
+	}
+}
+
+// access sums the standing up, with the rule that settles it.
+func (s standing) access() (Access, *Rule) {
+	switch {
+	case s.private != nil:
+		return Own, s.private
+	case s.seal != nil:
+		return Hidden, s.seal
+	case s.hide != nil:
+		return Hidden, s.hide
+	case s.freeze != nil:
+		return ReadOnly, s.freeze
+	case s.write != nil:
+		return Writable, s.write
+	default:
+		return ReadOnly, s.guard
+	}
+}
+
+func (t tree) access(path string) Access {
+	a, _ := t.at(path).access()
+	return a
+}

@@ -1,0 +1,102 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits on a policy's size.
+const (
+	MaxGrants  = 2000
+	MaxPathLen = 1023 // PATH_MAX on macOS, less the terminator
+)
+
+// CheckText refuses text that cannot be shown or put in a profile safely.
+func CheckText(s string) error {
+	if !utf8.ValidString(s) {
+		return fmt.Errorf("%q is not valid UTF-8", s)
+	}
+	if strings.ContainsFunc(s, unicode.IsControl) {
+		return fmt.Errorf("%q holds a control character", s)
+	}
+	return nil
+}
+
+// CheckPath refuses a path that no rule may hold.
+func CheckPath(p string) error {
+	if len(p) > MaxPathLen {
+		return fmt.Errorf("%.40q... is longer than %d bytes", p, MaxPathLen)
+	}
+	if err := CheckText(p); err != nil {
+		return err
+	}
+	if !path.IsAbs(p) || path.Clean(p) != p {
+		return fmt.Errorf("%q is not a clean absolute path", p)
+	}
+	return nil
+}
+
+// Validate reports the first thing that makes the policy unfit to enforce.
+func (p *Policy) Validate() error {
+	if p.System != Darwin && p.System != Linux {
+		return fmt.Errorf("unknown system %q", p.System)
+	}
+	if !slices.Contains([]Network{NetworkHTTPS, NetworkFilter, NetworkOff}, p.Network) {
+		return fmt.Errorf("unknown network mode %q: use https, filter or off", p.Network)
+	}
+	if err := errors.Join(CheckPath(p.Project), CheckPath(p.Exit)); err != nil {
+		return err
+	}
+	if len(p.Grants) > MaxGrants {
+		return fmt.Errorf("a session holds at most %d live grants: grant a common parent folder instead", MaxGrants)
+	}
+	for _, g := range p.Grants {
+		if !g.Widens() {
+			return fmt.Errorf("%q narrows the policy, so it cannot be a live grant", g)
+		}
+	}
+	for _, r := range p.InForce(Command) {
+		if err := r.validate(p.System); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var features = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, NoInjection, NoInspection, HideExistence}
+
+func (r Rule) validate(system System) error {
+	if err := CheckText(r.Host + r.Service + string(r.Source)); err != nil {
+		return err
+	}
+	if (r.Prefix && (r.Kind != Write || system != Darwin)) || (r.Kind == Private && system != Linux) {
+		return fmt.Errorf("%s cannot enforce the rule %q", system, r)
+	}
+	var complete bool
+	switch r.Kind {
+	case Write, Read, Exec, Hide, Protect, Seal, Freeze, Private:
+		return CheckPath(r.Path)
+	case Connect:
+		if r.Port == 0 {
+			return CheckPath(r.Path)
+		}
+		complete = r.Path == ""
+	case Listen:
+		complete = r.Port != 0
+	case Host:
+		complete = r.Host != ""
+	case Service:
+		complete = r.Service != ""
+	case Feature:
+		complete = slices.Contains(features, r.Feature)
+	}
+	if !complete {
+		return fmt.Errorf("unknown or incomplete rule %q", r)
+	}
+	return nil
+}
