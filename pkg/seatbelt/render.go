@@ -1,0 +1,155 @@
+// Package seatbelt renders a policy as a macOS sandbox profile and applies it.
+// Rendering works on every system.
+package seatbelt
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Render returns one of a policy's profiles as SBPL. If tag is not empty, the
+// kernel adds it to the system log's line for each refusal.
+func Render(p *policy.Policy, profile policy.Profile, tag string) (string, error) {
+	if err := errors.Join(p.Validate(), policy.CheckText(tag)); err != nil {
+		return "", err
+	}
+	if p.System != policy.Darwin {
+		return "", errors.New("only a policy for macOS has an SBPL form")
+	}
+	r := renderer{writer: writer{tag: tag}, policy: p, profile: profile, rules: p.InForce(profile), regions: p.Regions(profile)}
+	r.WriteString("(version 1)\n")
+	r.always(deny, "default")
+	r.WriteString("(import \"system.sb\")\n")
+	r.processes()
+	r.reads()
+	r.writes()
+	r.features()
+	r.network()
+	if profile == policy.Floor {
+		r.section("the exit")
+		r.rule(allow, "process-exec (with no-sandbox)", literal(p.Exit))
+	}
+	r.guards()
+	return r.String(), nil
+}
+
+type renderer struct {
+	writer
+	policy  *policy.Policy
+	profile policy.Profile
+	rules   []policy.Rule
+	regions []policy.Region
+}
+
+// each returns the distinct filters that as makes of the rules of one kind.
+// It leaves a rule out by returning "".
+func (r *renderer) each(kind policy.Kind, as func(policy.Rule) filter) []filter {
+	var filters []filter
+	for _, rule := range r.rules {
+		if rule.Kind != kind {
+			continue
+		}
+		if f := as(rule); f != "" && !slices.Contains(filters, f) {
+			filters = append(filters, f)
+		}
+	}
+	return filters
+}
+
+func tree(r policy.Rule) filter { return subpath(r.Path) }
+
+func (r *renderer) has(f policy.FeatureName) bool { return r.policy.Has(r.profile, f) }
+
+func (r *renderer) processes() {
+	r.section("processes")
+	if r.policy.LimitExec {
+		r.always(allow, "process-fork")
+		r.rule(allow, "process-exec", r.each(policy.Exec, tree)...)
+	} else {
+		r.always(allow, "process-fork process-exec")
+	}
+	// Not (target same-sandbox): each command is another application of a
+	// profile, and the floor must be able to stop it.
+	r.always(allow, "signal")
+	r.always(allow, "sysctl-read")
+	r.always(allow, "file-ioctl")
+}
+
+func (r *renderer) reads() {
+	r.section("read all but the hidden paths")
+	r.always(allow, "file-read*")
+	r.layers(readOps, r.regions, hidden)
+	if r.has(policy.HideExistence) {
+		r.layers("file-test-existence", r.regions, hidden)
+	}
+}
+
+func hidden(r policy.Region) bool { return r.Access == policy.Hidden }
+
+// guarded is true where a narrowing rule keeps a path from being written.
+func guarded(r policy.Region) bool { return r.Guarded && r.Access != policy.Writable }
+
+// writable returns the outermost writable paths. Guards cut them back later.
+func (r *renderer) writable() []filter {
+	var filters []filter
+	for _, region := range r.regions {
+		if region.Access == policy.Writable && region.Outer != policy.Writable {
+			filters = append(filters, subpath(region.Path))
+		}
+	}
+	return append(filters, r.each(policy.Write, func(rule policy.Rule) filter {
+		if rule.Prefix {
+			return prefix(rule.Path)
+		}
+		return ""
+	})...)
+}
+
+func (r *renderer) writes() {
+	r.section("write")
+	r.rule(allow, "file-write*", r.writable()...)
+}
+
+func (r *renderer) features() {
+	r.section("services")
+	r.rule(allow, "mach-lookup", r.each(policy.Service, func(rule policy.Rule) filter { return text("global-name", rule.Service) })...)
+	if r.has(policy.Terminals) {
+		r.always(allow, "pseudo-tty")
+		r.rule(allow, "file-write*", literal("/dev/ptmx"), literal("/dev/tty"), prefix("/dev/ttys"), subpath("/dev/fd"))
+	}
+	if r.has(policy.SharedMemory) {
+		r.always(allow, "ipc-posix-sem ipc-posix-shm")
+	}
+	if r.has(policy.NoInjection) {
+		r.rule(deny, "file-ioctl", "(ioctl-command TIOCSTI)")
+	}
+	if r.has(policy.NoInspection) {
+		r.rule(deny, "sysctl-read", `(sysctl-name-regex #"procargs")`)
+		r.always(deny, "process-info-pidinfo")
+		r.rule(allow, "process-info-pidinfo", "(target same-sandbox)")
+	}
+}
+
+// guards comes last, so that no allow follows its denies.
+func (r *renderer) guards() {
+	r.section("hidden and protected paths, and nd7's binaries, cannot be changed")
+	// The last rule covers a sealed path. Whatever encloses it counts as open here.
+	regions := slices.DeleteFunc(slices.Clone(r.regions), func(region policy.Region) bool {
+		return slices.ContainsFunc(r.rules, func(rule policy.Rule) bool {
+			return rule.Kind == policy.Seal && policy.Darwin.Within(region.Path, rule.Path)
+		})
+	})
+	r.layers(writeOps, regions, guarded)
+
+	r.section("nor can the folders above them, or the writable folders themselves, be moved")
+	var anchors []filter
+	for _, dir := range r.policy.Anchors(r.profile) {
+		anchors = append(anchors, literal(dir))
+	}
+	r.rule(deny, "file-write-unlink", anchors...)
+
+	r.section("nd7's own state")
+	r.rule(deny, writeOps, r.each(policy.Seal, tree)...)
+}
