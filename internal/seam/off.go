@@ -1,0 +1,6 @@
+//go:build !testseams
+
+package seam
+
+// Get returns no overrides.
+func Get() Overrides { return Overrides{} }

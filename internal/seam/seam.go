@@ -1,0 +1,15 @@
+// Package seam holds the overrides that tests need. A build without the tag
+// testseams holds neither their names nor the code that reads them.
+package seam
+
+// Overrides are zero unless a testseams build finds them in its environment.
+type Overrides struct {
+	// AccountHome replaces the home folder of the account.
+	AccountHome string
+	// SessionsDir replaces ~/.nd7/sessions.
+	SessionsDir string
+	// InstallRoot is put before /opt/nd7 and the other paths of `nd7 setup`.
+	InstallRoot string
+	// MaxABI caps the Landlock ABI.
+	MaxABI int
+}

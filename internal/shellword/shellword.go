@@ -1,0 +1,19 @@
+// Package shellword writes text as words of a POSIX shell.
+package shellword
+
+import "strings"
+
+// Quote puts s in single quotes, inside which every byte stands for itself.
+func Quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// Join makes a command line, quoting only the words that need it.
+func Join(words ...string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@%"
+	quoted := make([]string, len(words))
+	for i, w := range words {
+		if quoted[i] = w; w == "" || strings.Trim(w, plain) != "" {
+			quoted[i] = Quote(w)
+		}
+	}
+	return strings.Join(quoted, " ")
+}

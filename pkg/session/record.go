@@ -1,0 +1,78 @@
+// Package session stores the records of running sessions, one folder for each
+// under ~/.nd7/sessions.
+package session
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/nd7-dev/nd7/internal/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Version is the format of the records that this package writes.
+const Version = 1
+
+const (
+	recordName    = "record.json"
+	profileName   = "policy.sb"
+	maxRecordSize = 16 << 20
+)
+
+// Record is one session.
+type Record struct {
+	Version int `json:"version"`
+	// PID and Start name the process that owns the session. Start is the
+	// kernel's own figure, so a later process with the same pid has another.
+	PID     int       `json:"pid"`
+	Start   uint64    `json:"start"`
+	Began   time.Time `json:"began"`
+	Program []string  `json:"program"`
+	// Shell runs each command that takes the exit.
+	Shell string `json:"shell"`
+	// Scratch is a temporary folder elsewhere that goes when the session does.
+	Scratch string        `json:"scratch,omitempty"`
+	Policy  policy.Policy `json:"policy"`
+}
+
+// ID names the session among all that this account has run.
+func (r *Record) ID() string {
+	return fmt.Sprintf("%s-%d", r.Began.UTC().Format("20060102T150405Z"), r.PID)
+}
+
+func readRecord(name string) (*Record, error) {
+	data, err := safefile.Read(name, maxRecordSize)
+	if err != nil {
+		return nil, err
+	}
+	r, err := decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", name, err)
+	}
+	return r, nil
+}
+
+func decode(data []byte) (*Record, error) {
+	var r Record
+	err := json.Unmarshal(data, &r)
+	if r.Version > Version {
+		return nil, fmt.Errorf("has format %d, and this nd7 reads up to %d: use the nd7 that started the session", r.Version, Version)
+	}
+	if err == nil {
+		err = r.validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is corrupt: %w", err)
+	}
+	return &r, nil
+}
+
+func (r *Record) validate() error {
+	if r.Version < 1 || r.PID < 1 || len(r.Program) == 0 || !filepath.IsAbs(r.Shell) {
+		return errors.New("it lacks a version, a pid, a program or a shell")
+	}
+	return r.Policy.Validate()
+}

@@ -1,0 +1,154 @@
+package session
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/nd7-dev/nd7/internal/account"
+	"github.com/nd7-dev/nd7/internal/proc"
+	"github.com/nd7-dev/nd7/internal/safefile"
+	"github.com/nd7-dev/nd7/internal/seam"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// ErrNotFound means that no running session has the pid.
+var ErrNotFound = errors.New("no such session")
+
+// Store is a folder of sessions.
+type Store struct {
+	Dir string
+	// Render returns a record's per-command profile. Writing the record of a
+	// macOS session needs it; reading does not.
+	Render func(*Record) (string, error)
+}
+
+// DefaultDir returns ~/.nd7/sessions, in the home folder of the account.
+func DefaultDir() (string, error) {
+	if dir := seam.Get().SessionsDir; dir != "" {
+		return dir, nil
+	}
+	home, err := account.Home()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home, account.StateName, "sessions"), nil
+}
+
+// Path returns a session's folder.
+func (s Store) Path(pid int) string { return filepath.Join(s.Dir, strconv.Itoa(pid)) }
+
+// Create stores r as the calling process's session, and fills in the fields
+// that identify it.
+func (s Store) Create(r *Record) error {
+	self, err := proc.Lookup(os.Getpid())
+	if err != nil {
+		return err
+	}
+	r.Version, r.PID, r.Start = Version, self.PID, self.Start
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return err
+	}
+	// A sweep that has judged an earlier owner of this pid must finish first.
+	lock, err := safefile.Lock(s.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := s.Remove(r.PID); err != nil {
+		return err
+	}
+	if err = os.Mkdir(s.Path(r.PID), 0o700); err == nil {
+		err = s.write(r)
+	}
+	if err != nil {
+		_ = s.Remove(r.PID)
+	}
+	return err
+}
+
+// Read returns a session's record without asking whether its owner still runs.
+func (s Store) Read(pid int) (*Record, error) {
+	r, err := readRecord(filepath.Join(s.Path(pid), recordName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %d", ErrNotFound, pid)
+	}
+	if err == nil && r.PID != pid {
+		return nil, fmt.Errorf("%s is corrupt: it holds the record of session %d", s.Path(pid), r.PID)
+	}
+	return r, err
+}
+
+// Profile returns the per-command profile of a macOS session.
+func (s Store) Profile(pid int) (string, error) {
+	data, err := safefile.Read(filepath.Join(s.Path(pid), profileName), maxRecordSize)
+	return string(data), err
+}
+
+// Update changes a running session's record under a lock, so that no
+// concurrent change is lost. If change fails, nothing is written.
+func (s Store) Update(pid int, change func(*Record) error) (*Record, error) {
+	lock, err := safefile.Lock(s.Path(pid))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %d", ErrNotFound, pid)
+	} else if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	r, err := s.Get(pid)
+	if err != nil {
+		return nil, err
+	}
+	before, _ := s.Profile(pid) // Linux has none
+	if err := change(r); err != nil {
+		return nil, err
+	}
+	if err := s.write(r); err != nil {
+		if before != "" {
+			err = errors.Join(err, safefile.Write(filepath.Join(s.Path(pid), profileName), []byte(before), 0o600))
+		}
+		return nil, err
+	}
+	return r, nil
+}
+
+// write puts the profile before the record: a revoke that is cut short has
+// then already taken effect, and can be repeated.
+func (s Store) write(r *Record) error {
+	if err := r.validate(); err != nil {
+		return err
+	}
+	if r.Policy.System == policy.Darwin {
+		if s.Render == nil {
+			return errors.New("the store has no renderer for a macOS session")
+		}
+		profile, err := s.Render(r)
+		if err != nil {
+			return err
+		}
+		if err := safefile.Write(filepath.Join(s.Path(r.PID), profileName), []byte(profile), 0o600); err != nil {
+			return err
+		}
+	}
+	if r.Policy.Grants == nil {
+		r.Policy.Grants = []policy.Rule{}
+	}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return safefile.Write(filepath.Join(s.Path(r.PID), recordName), data, 0o600)
+}
+
+// Remove deletes a session's folder and its scratch folder.
+func (s Store) Remove(pid int) error {
+	var err error
+	if r, _ := s.Read(pid); r != nil && r.Scratch != "" {
+		err = safefile.RemoveAll(r.Scratch)
+	}
+	return errors.Join(err, safefile.RemoveAll(s.Path(pid)))
+}
