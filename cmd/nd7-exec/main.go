@@ -1,0 +1,10 @@
+// Command nd7-exec runs a shell command under its session's per-command policy.
+package main
+
+import (
+	"os"
+
+	"github.com/nd7-dev/nd7/internal/exit"
+)
+
+func main() { os.Exit(exit.Main(os.Args[1:], os.Stderr)) }

@@ -1,0 +1,199 @@
+// Package broker is the first process of a Linux session. It starts the program
+// under the floor, and each command that nd7-exec sends under the per-command
+// policy of that moment.
+//
+// It is the one process in the session that has capabilities, and sees the
+// user's files uncovered. All that reaches it from nd7-exec is untrusted.
+package broker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/landlock"
+	"github.com/nd7-dev/nd7/internal/mounts"
+	"github.com/nd7-dev/nd7/internal/seccomp"
+	"github.com/nd7-dev/nd7/internal/spawn"
+	"github.com/nd7-dev/nd7/internal/wire"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// The broker is nd7 started again under this name, with this descriptor
+// connected to its parent.
+const (
+	Name      = "nd7-broker"
+	ControlFD = 3
+)
+
+// Exit codes that a Failed message suggests.
+const (
+	CodeSetup     = 125
+	CodeCannotRun = 126
+	CodeNotFound  = 127
+	// CodeNoNamespaces marks a failure of the first mounts in the new namespaces.
+	CodeNoNamespaces = 1
+)
+
+// Config is the Setup message. With no PID, the broker only tries its namespaces.
+type Config struct {
+	SessionsDir string
+	PID         int
+	ABI         landlock.ABI
+	// Aliases shows the file that is each value at the path that is its key too.
+	Aliases map[string]string
+}
+
+// SharedDir returns the folder in a session's own that shows inside as [wire.SharedDir].
+func SharedDir(stateDir string) string { return path.Join(stateDir, "shared") }
+
+type broker struct {
+	Config
+	control  *wire.Conn
+	store    session.Store
+	stateDir string
+	host     *mounts.Host
+	views    *views
+	children *children
+}
+
+// Main runs the broker. When it returns and the process exits, the kernel kills
+// all that is left in the PID namespace.
+func Main() {
+	// The session cannot end the broker with a signal: the kernel drops SIGKILL
+	// to a namespace's first process, and the rest are caught here.
+	signal.Notify(make(chan os.Signal, 1))
+	b := &broker{control: wire.NewConn(ControlFD), children: newChildren()}
+	if err := b.run(); err != nil {
+		_ = b.control.Send(failure(err)) // the parent notices our exit either way
+	}
+}
+
+type namespaceError struct{ error }
+
+func failure(err error) wire.Message {
+	code := CodeSetup
+	if exec, ok := errors.AsType[*spawn.ExecError](err); ok {
+		if code = CodeCannotRun; exec.Errno == unix.ENOENT {
+			code = CodeNotFound
+		}
+	} else if _, ok := errors.AsType[namespaceError](err); ok {
+		code = CodeNoNamespaces
+	}
+	m := wire.Numbers(wire.Failed, code)
+	m.Fields = append(m.Fields, err.Error())
+	return m
+}
+
+func (b *broker) run() error {
+	setup, err := b.control.Receive()
+	if err == nil {
+		err = json.Unmarshal([]byte(setup.Text(0)), &b.Config)
+	}
+	if err != nil {
+		return err
+	}
+	if err := mounts.Isolate(); err != nil {
+		return namespaceError{err}
+	}
+	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
+		return err
+	}
+	request, err := b.control.Receive()
+	if err != nil {
+		return err
+	}
+	program, err := b.startFloor(request)
+	request.Close()
+	if err != nil {
+		return err
+	}
+	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil {
+		return err
+	}
+	return b.follow(program)
+}
+
+func (b *broker) startFloor(request wire.Message) (*child, error) {
+	launch, err := request.Launch()
+	if err != nil {
+		return nil, err
+	}
+	b.store = session.Store{Dir: b.SessionsDir}
+	b.stateDir = b.store.Path(b.PID)
+	record, err := b.store.Read(b.PID)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.prepare(record, request.FDs); err != nil {
+		return nil, err
+	}
+	if err := b.serve(); err != nil {
+		return nil, fmt.Errorf("cannot listen for nd7-exec: %w", err)
+	}
+	return b.start(&record.Policy, policy.Floor, launch)
+}
+
+// prepare does what is done once for the whole session.
+func (b *broker) prepare(record *session.Record, streams []int) (err error) {
+	unix.Umask(0)
+	// A nested namespace would be a copy that no lost mount is put back in.
+	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+		return fmt.Errorf("cannot forbid nested user namespaces: %w", err)
+	}
+	if b.host, err = mounts.NewHost(&record.Policy, b.stateDir, streams); err != nil {
+		return err
+	}
+	shared := SharedDir(b.stateDir)
+	if err := errors.Join(os.MkdirAll(shared, 0o700), os.WriteFile(path.Join(shared, path.Base(wire.ExitPath)), []byte(record.Shell), 0o400)); err != nil {
+		return err
+	}
+	if b.views, err = newViews(b.host, b.fail); err != nil {
+		return err
+	}
+	go b.views.keep(b.children.reaped)
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	return seccomp.Session(seccomp.Options{PortRules: true}).Install()
+}
+
+// fail ends the session, because a promise can no longer be kept.
+func (b *broker) fail(err error) {
+	_ = b.control.Send(failure(err))
+	os.Exit(1)
+}
+
+// follow passes signals to the program and its stops back, until it or nd7 run ends.
+func (b *broker) follow(program *child) error {
+	orphaned := make(chan struct{})
+	go func() {
+		defer close(orphaned)
+		for {
+			m, err := b.control.Receive()
+			if err != nil {
+				return
+			}
+			b.children.signal(program, program.pid, syscall.Signal(m.Number(0)))
+		}
+	}()
+	for {
+		select {
+		case <-orphaned:
+			return nil
+		case s := <-program.stopped:
+			if err := b.control.Send(wire.Numbers(wire.Status, int(s))); err != nil {
+				return err
+			}
+		case s := <-program.ended:
+			return b.control.Send(wire.Numbers(wire.Status, int(s)))
+		}
+	}
+}

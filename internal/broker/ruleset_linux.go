@@ -1,0 +1,96 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/landlock"
+	"github.com/nd7-dev/nd7/internal/mounts"
+	"github.com/nd7-dev/nd7/internal/wire"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// ruleset is a profile's Landlock rules. Beside the mounts they are a second
+// lock on writes, and the only one on sockets, FIFOs and devices, which a
+// read-only mount leaves open. Any ruleset also forbids mounting, and tracing a
+// process outside its own domain.
+func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, plan mounts.Plan, files map[int]int) (*landlock.Ruleset, error) {
+	set, err := landlock.New(b.ABI.Known(landlock.Write, landlock.ConnectTCP|landlock.SendUDP))
+	if err != nil {
+		return nil, err
+	}
+	r := &rules{set: set}
+	r.mounted(plan)
+	r.granted(p, profile)
+	r.ports(p, profile)
+	r.streams(files)
+	if r.err != nil {
+		set.Close()
+		return nil, r.err
+	}
+	return set, nil
+}
+
+// rules adds to a ruleset and keeps the errors.
+type rules struct {
+	set *landlock.Ruleset
+	err error
+}
+
+// allow grants nothing on a path that is missing, or has become a link.
+func (r *rules) allow(name string, rights landlock.Rights) {
+	fd, err := mounts.Open(name)
+	if err == nil {
+		err = r.set.Allow(fd, rights)
+		_ = unix.Close(fd)
+	}
+	if err != nil && !mounts.Absent(name, err) {
+		r.err = errors.Join(r.err, fmt.Errorf("%s: %w", name, err))
+	}
+}
+
+func (r *rules) mounted(plan mounts.Plan) {
+	for _, m := range plan {
+		switch {
+		case m.Path == mounts.DevDir:
+			r.allow(m.Source, landlock.Overwrite)
+			r.allow(path.Join(m.Source, "shm"), landlock.Write)
+		case m.Path == wire.SharedDir || m.Path == wire.ExitPath:
+			r.allow(m.Source, landlock.Connect)
+		case m.Kind == mounts.Writable:
+			r.allow(m.Source, landlock.Write)
+		}
+	}
+}
+
+func (r *rules) granted(p *policy.Policy, profile policy.Profile) {
+	for _, rule := range p.InForce(profile) {
+		if rule.Kind == policy.Connect && rule.Path != "" {
+			r.allow(rule.Path, landlock.Connect)
+		}
+	}
+}
+
+func (r *rules) ports(p *policy.Policy, profile policy.Profile) {
+	const dns = 53
+	r.err = errors.Join(r.err, r.set.AllowPort(policy.HTTPSPort, landlock.ConnectTCP), r.set.AllowPort(dns, landlock.ConnectTCP|landlock.SendUDP))
+	for _, rule := range p.InForce(profile) {
+		if rule.Port != 0 {
+			r.err = errors.Join(r.err, r.set.AllowPort(rule.Port, landlock.ConnectTCP))
+		}
+	}
+}
+
+// streams lets an inherited file be opened again, as /dev/stdout, for what it
+// is already open for and no more.
+func (r *rules) streams(files map[int]int) {
+	for _, fd := range files {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+		if mode := flags & unix.O_ACCMODE; err == nil && (mode == unix.O_WRONLY || mode == unix.O_RDWR) {
+			_ = r.set.Allow(fd, landlock.Overwrite) // pipes and sockets take no rule, and need none
+		}
+	}
+}

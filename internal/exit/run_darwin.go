@@ -1,0 +1,23 @@
+package exit
+
+import (
+	"os"
+
+	"github.com/nd7-dev/nd7/internal/libsandbox"
+	"github.com/nd7-dev/nd7/internal/proc"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+func run(command string) (int, error) {
+	shell, err := Seatbelt{Kernel: libsandbox.System{}, Processes: proc.Lookup, Parent: os.Getppid(), SessionsDir: session.DefaultDir}.Enter()
+	if err != nil {
+		return 0, err
+	}
+	return 0, becomeShell(shell, command)
+}
+
+// Inside reports whether this process is confined.
+func Inside() bool {
+	confined, _ := libsandbox.System{}.Confined()
+	return confined
+}

@@ -1,0 +1,165 @@
+// Package landlock builds Landlock rulesets as descriptors, for a child to
+// apply between fork and exec. It never falls back on less than it was asked for.
+package landlock
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/seam"
+)
+
+// ABI is a version of Landlock.
+type ABI int
+
+// The first ABI to have each ability.
+const (
+	Minimum     ABI = 2 // rename and link across folders
+	HasTruncate ABI = 3
+	HasTCP      ABI = 4
+	HasScopes   ABI = 6
+	HasSockets  ABI = 9
+	HasUDP      ABI = 10
+)
+
+// Version returns the kernel's ABI, or why nd7 cannot use it.
+func Version() (ABI, error) {
+	v, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	abi := ABI(v)
+	if limit := ABI(seam.Get().MaxABI); limit != 0 {
+		abi = min(abi, limit)
+	}
+	switch {
+	case errno == unix.EOPNOTSUPP:
+		return 0, errors.New("this kernel has Landlock switched off: add landlock to its lsm= boot option")
+	case errno != 0:
+		return 0, fmt.Errorf("this kernel has no Landlock (%w): nd7 needs Linux 5.19 or later", errno)
+	case abi < Minimum:
+		return 0, fmt.Errorf("this kernel has Landlock ABI %d: nd7 needs ABI %d, from Linux 5.19", abi, Minimum)
+	}
+	return abi, nil
+}
+
+// Rights is a set of rights on files.
+type Rights uint64
+
+// The rights, grouped as nd7 grants them.
+const (
+	Execute  Rights = unix.LANDLOCK_ACCESS_FS_EXECUTE
+	ReadFile Rights = unix.LANDLOCK_ACCESS_FS_READ_FILE
+	Connect  Rights = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	// Overwrite changes the content of a file that exists.
+	Overwrite Rights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	// Write is every change, and reaching the sockets there.
+	Write = Overwrite | Connect | unix.LANDLOCK_ACCESS_FS_REFER |
+		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
+		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
+		unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_MAKE_FIFO |
+		unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
+
+	onFiles = Execute | ReadFile | Connect | Overwrite
+)
+
+// PortRights is a set of rights on ports.
+type PortRights uint64
+
+// The rights on ports.
+const (
+	BindTCP    PortRights = unix.LANDLOCK_ACCESS_NET_BIND_TCP
+	ConnectTCP PortRights = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	SendUDP    PortRights = unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP
+)
+
+// Known cuts rights down to those that the ABI can enforce. The caller must
+// make up for the rest, or tell the user.
+func (abi ABI) Known(r Rights, p PortRights) (Rights, PortRights) {
+	if abi < HasTruncate {
+		r &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if abi < HasTCP {
+		p = 0
+	}
+	if abi < HasSockets {
+		r &^= Connect
+	}
+	if abi < HasUDP {
+		p &^= SendUDP
+	}
+	return r, p
+}
+
+// Ruleset refuses the rights that it handles, except where it has a rule.
+type Ruleset struct {
+	FD    int
+	files Rights
+	ports PortRights
+}
+
+// New returns a ruleset that handles the rights.
+func New(files Rights, ports PortRights) (*Ruleset, error) {
+	fd, err := create(unix.LandlockRulesetAttr{Handled_access_fs: uint64(files), Handled_access_net: uint64(ports)})
+	if err != nil {
+		return nil, err
+	}
+	return &Ruleset{FD: fd, files: files, ports: ports}, nil
+}
+
+func create(attr unix.LandlockRulesetAttr) (int, error) {
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return 0, fmt.Errorf("cannot make a Landlock ruleset: %w", errno)
+	}
+	return int(fd), nil
+}
+
+// Close releases the ruleset. Processes that applied it stay confined.
+func (r *Ruleset) Close() { _ = unix.Close(r.FD) }
+
+// Allow grants rights on an open file, or on all below an open folder.
+func (r *Ruleset) Allow(fd int, rights Rights) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return err
+	}
+	if rights &= r.files; st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		rights &= onFiles
+	}
+	if rights == 0 || st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return nil
+	}
+	return r.add(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&unix.LandlockPathBeneathAttr{Allowed_access: uint64(rights), Parent_fd: int32(fd)}))
+}
+
+// AllowPort grants rights on a port, whatever the address.
+func (r *Ruleset) AllowPort(port uint16, rights PortRights) error {
+	const ruleNetPort = 2
+	if rights &= r.ports; rights == 0 {
+		return nil
+	}
+	return r.add(ruleNetPort, unsafe.Pointer(&[2]uint64{uint64(rights), uint64(port)}))
+}
+
+func (r *Ruleset) add(kind uintptr, attr unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.FD), kind, uintptr(attr), 0, 0, 0); errno != 0 {
+		return fmt.Errorf("cannot add a Landlock rule: %w", errno)
+	}
+	return nil
+}
+
+// ScopeThread keeps the calling thread, and all that it starts, from
+// signalling any other process or reaching its abstract sockets. It handles no
+// right on files, since that would stop those processes from mounting.
+func ScopeThread() error {
+	fd, err := create(unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET})
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(fd), 0, 0); errno != 0 {
+		return fmt.Errorf("cannot apply Landlock's scopes: %w", errno)
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package mounts
+
+import (
+	"errors"
+	"os"
+	"path"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Open returns an O_PATH descriptor. Every path in a policy was resolved when
+// it was granted, so a link met on the way is new, and is not followed. A link
+// at the end is itself opened.
+func Open(name string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{
+		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}
+
+// Absent reports whether an error from Open means that nothing in the session
+// can reach name. A folder of the user's own that refuses entry does not count:
+// the session could change its mode back.
+func Absent(name string, err error) bool {
+	if !errors.Is(err, unix.EACCES) {
+		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+	}
+	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+		var st unix.Stat_t
+		if unix.Lstat(dir, &st) == nil {
+			return int(st.Uid) != os.Getuid()
+		}
+	}
+	return false
+}
+
+// identity tells one file from another.
+type identity struct {
+	device, inode uint64
+	kind          uint16
+}
+
+func (id identity) isDir() bool { return id.kind == unix.S_IFDIR }
+
+// inspect returns a descriptor's file, and whether that is the root of a mount.
+func inspect(fd int) (id identity, mounted bool, err error) {
+	var st unix.Statx_t
+	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_INO, &st)
+	id = identity{device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino, kind: st.Mode & unix.S_IFMT}
+	return id, st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0, err
+}
+
+// create makes a missing file or folder, and the folders above it, through no link.
+func create(name string, mode uint32) error {
+	dir, err := Open(path.Dir(name))
+	if errors.Is(err, unix.ENOENT) {
+		if err = create(path.Dir(name), unix.S_IFDIR|0o700); err == nil {
+			dir, err = Open(path.Dir(name))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	if mode&unix.S_IFMT == unix.S_IFDIR {
+		err = unix.Mkdirat(dir, path.Base(name), mode&^unix.S_IFMT)
+	} else {
+		err = unix.Mknodat(dir, path.Base(name), mode, 0)
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
+}
+
+// ByFD returns a path that stands for an open descriptor.
+func ByFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }

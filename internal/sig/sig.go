@@ -1,0 +1,29 @@
+// Package sig lets a process stand in for another one where signals are concerned.
+package sig
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// Catch asks for the signals that a stand-in passes on, but for those that
+// this process was started ignoring.
+func Catch(also ...syscall.Signal) chan os.Signal {
+	caught := make(chan os.Signal, 32)
+	for _, s := range append(also, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGWINCH) {
+		if !signal.Ignored(s) {
+			signal.Notify(caught, s)
+		}
+	}
+	return caught
+}
+
+// ExitCode is a wait status as a shell reports it.
+func ExitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}

@@ -1,0 +1,194 @@
+// Package wire carries messages, with file descriptors, over a unix stream
+// socket: between nd7-exec and a Linux session's broker, and between the broker
+// and nd7 run.
+//
+// A message is a 32-bit length and then fields, each ended by a NUL byte. No
+// argument, variable or path can hold one, so all of them cross unchanged.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Limits on one message. The size is above the most that Linux lets one
+// process pass to another as arguments and environment.
+const (
+	MaxSize = 8 << 20
+	MaxFDs  = 250
+)
+
+// Verb is a message's first field.
+type Verb string
+
+// The verbs. Each is followed by its fields.
+const (
+	Run     Verb = "run"     // a Launch
+	Signal  Verb = "signal"  // number
+	Status  Verb = "status"  // wait status
+	Failed  Verb = "failed"  // exit code, reason
+	Inside  Verb = "inside"  // none: the caller is a command already
+	Setup   Verb = "setup"   // the broker's configuration
+	Ready   Verb = "ready"   // none
+	Command Verb = "command" // text of a command that the broker started
+	Socket  Verb = "socket"  // family, type
+	Execs   Verb = "execs"   // none, with a seccomp listener
+)
+
+// Message is one message. Whoever receives it must close its descriptors.
+type Message struct {
+	Verb   Verb
+	Fields []string
+	FDs    []int
+}
+
+// Numbers makes a message whose fields are numbers.
+func Numbers(verb Verb, numbers ...int) Message {
+	m := Message{Verb: verb}
+	for _, n := range numbers {
+		m.Fields = append(m.Fields, strconv.Itoa(n))
+	}
+	return m
+}
+
+// Text returns a field, or "" if there is none.
+func (m Message) Text(i int) string {
+	if i >= len(m.Fields) {
+		return ""
+	}
+	return m.Fields[i]
+}
+
+// Number returns a field as a number, or -1 if it is none.
+func (m Message) Number(i int) int {
+	if n, err := strconv.Atoi(m.Text(i)); err == nil {
+		return n
+	}
+	return -1
+}
+
+// Close closes the message's descriptors.
+func (m Message) Close() {
+	for _, fd := range m.FDs {
+		_ = unix.Close(fd)
+	}
+}
+
+// Conn is one end of a socket. Any goroutine may send; one at a time may receive.
+type Conn struct {
+	*os.File
+	sending sync.Mutex
+}
+
+// NewConn takes over a connected socket.
+func NewConn(fd int) *Conn {
+	_ = unix.SetNonblock(fd, true) // without it, only deadlines are lost
+	return &Conn{File: os.NewFile(uintptr(fd), "socket")}
+}
+
+// Send writes one message.
+func (c *Conn) Send(m Message) error {
+	data := append(make([]byte, 4), m.Verb+"\x00"...)
+	for _, f := range m.Fields {
+		if strings.IndexByte(f, 0) >= 0 {
+			return errors.New("an argument or variable holds a NUL byte")
+		}
+		data = append(append(data, f...), 0)
+	}
+	if len(data)-4 > MaxSize || len(m.FDs) > MaxFDs {
+		return fmt.Errorf("more than %d bytes of arguments and environment, or %d open files", MaxSize, MaxFDs)
+	}
+	binary.BigEndian.PutUint32(data, uint32(len(data)-4))
+	var rights []byte
+	if len(m.FDs) > 0 {
+		rights = unix.UnixRights(m.FDs...)
+	}
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	var sendErr error
+	err = raw.Write(func(fd uintptr) bool {
+		for len(data) > 0 {
+			var n int
+			if n, sendErr = unix.SendmsgN(int(fd), data, rights, nil, unix.MSG_NOSIGNAL); sendErr != nil {
+				return !errors.Is(sendErr, unix.EAGAIN)
+			}
+			data, rights = data[n:], nil
+		}
+		return true
+	})
+	return errors.Join(err, sendErr)
+}
+
+// Receive reads one message. It returns io.EOF once the other end has closed.
+func (c *Conn) Receive() (Message, error) {
+	var header [4]byte
+	n, fds, err := c.first(header[:])
+	if err == nil {
+		_, err = io.ReadFull(c, header[n:])
+	}
+	var m Message
+	if err == nil {
+		m, err = readBody(c, binary.BigEndian.Uint32(header[:]))
+	}
+	if m.FDs = fds; err != nil {
+		m.Close()
+		return Message{}, err
+	}
+	return m, nil
+}
+
+func readBody(r io.Reader, size uint32) (Message, error) {
+	if size > MaxSize {
+		return Message{}, errors.New("the message is too long")
+	}
+	// Memory is taken as the bytes arrive, not on the sender's word.
+	data, err := io.ReadAll(io.LimitReader(r, int64(size)))
+	if err != nil {
+		return Message{}, err
+	}
+	text, whole := strings.CutSuffix(string(data), "\x00")
+	if !whole || len(data) != int(size) {
+		return Message{}, errors.New("the message is cut short")
+	}
+	fields := strings.Split(text, "\x00")
+	return Message{Verb: Verb(fields[0]), Fields: fields[1:]}, nil
+}
+
+// first reads a message's first bytes, which carry its descriptors.
+func (c *Conn) first(buf []byte) (n int, fds []int, err error) {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return 0, nil, err
+	}
+	oob := make([]byte, unix.CmsgSpace(4*MaxFDs))
+	var oobn int
+	var recvErr error
+	err = raw.Read(func(fd uintptr) bool {
+		n, oobn, _, _, recvErr = unix.Recvmsg(int(fd), buf, oob, unix.MSG_CMSG_CLOEXEC)
+		return !errors.Is(recvErr, unix.EAGAIN)
+	})
+	if err = errors.Join(err, recvErr); err != nil {
+		return 0, nil, err
+	}
+	controls, err := unix.ParseSocketControlMessage(oob[:oobn])
+	for _, control := range controls {
+		rights, _ := unix.ParseUnixRights(&control) // any other kind holds no descriptor
+		fds = append(fds, rights...)
+	}
+	if n == 0 {
+		err = io.EOF
+	}
+	return n, fds, err
+}

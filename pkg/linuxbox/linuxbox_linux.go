@@ -1,0 +1,214 @@
+package linuxbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/broker"
+	"github.com/nd7-dev/nd7/internal/landlock"
+	"github.com/nd7-dev/nd7/internal/spawn"
+	"github.com/nd7-dev/nd7/internal/wire"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// Errors that callers tell apart.
+var (
+	// ErrNoNamespaces means that this machine does not let the user make or use a user namespace.
+	ErrNoNamespaces = errors.New("user namespaces are not available")
+	// ErrCannotRun and ErrNotFound mean that the sandbox was ready, and the program was not.
+	ErrCannotRun = errors.New("the program cannot run")
+	ErrNotFound  = errors.New("the program was not found")
+)
+
+// Init must be the first call in main. In the broker it does not return.
+func Init() {
+	// Go never ends the main thread, so keep throw-away work off it.
+	runtime.LockOSThread()
+	if len(os.Args) > 0 && os.Args[0] == broker.Name {
+		broker.Main()
+		os.Exit(0)
+	}
+}
+
+// Config describes a sandbox.
+type Config struct {
+	// Store and Record are the session. The broker reads the record again for each command.
+	Store  session.Store
+	Record *session.Record
+	// Aliases shows the file that is each value at the path that is its key too.
+	// Both must exist and be writable.
+	Aliases map[string]string
+}
+
+// Sandbox is a running broker.
+type Sandbox struct {
+	broker  *os.Process
+	control *wire.Conn
+}
+
+// Probe returns the kernel's Landlock ABI, after trying namespaces with a real mount.
+func Probe() (abi int, err error) {
+	v, err := landlock.Version()
+	if err != nil {
+		return 0, err
+	}
+	s, err := open(broker.Config{ABI: v})
+	if err == nil {
+		s.Close()
+	}
+	return int(v), err
+}
+
+// New makes a session's namespaces. Nothing runs in them until Start.
+func New(c Config) (*Sandbox, error) {
+	abi, err := landlock.Version()
+	if err != nil {
+		return nil, err
+	}
+	if abi < landlock.HasTCP {
+		return nil, fmt.Errorf("this kernel has Landlock ABI %d: port rules need ABI %d, from Linux 6.7", abi, landlock.HasTCP)
+	}
+	return open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Aliases: c.Aliases})
+}
+
+func open(c broker.Config) (*Sandbox, error) {
+	setup, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{control: wire.NewConn(pair[0])}
+	theirs := os.NewFile(uintptr(pair[1]), "control")
+	err = spawn.OnOwnThread(func() (err error) {
+		s.broker, err = startBroker(c, theirs)
+		return err
+	})
+	_ = theirs.Close()
+	if err == nil {
+		err = s.request(wire.Message{Verb: wire.Setup, Fields: []string{string(setup)}})
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// startBroker restricts the calling thread, so that the broker and all its
+// threads are born in one Landlock domain.
+func startBroker(c broker.Config, control *os.File) (*os.Process, error) {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return nil, err
+	}
+	if c.ABI >= landlock.HasScopes {
+		if err := landlock.ScopeThread(); err != nil {
+			return nil, err
+		}
+	}
+	same := func(id int) []syscall.SysProcIDMap {
+		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
+	}
+	p, err := os.StartProcess("/proc/self/exe", []string{broker.Name}, &os.ProcAttr{
+		Dir: "/", Env: []string{},
+		Files: []*os.File{2: os.Stderr, broker.ControlFD: control},
+		Sys: &syscall.SysProcAttr{
+			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC,
+			UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
+			// These count only inside the new namespace, and on the user's own files.
+			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_RESOURCE, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE},
+		},
+	})
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != unix.EAGAIN && errno != unix.ENOMEM {
+		return nil, fmt.Errorf("%w: cannot make one: %w", ErrNoNamespaces, errno)
+	}
+	return p, err
+}
+
+// Program is what Start runs.
+type Program struct {
+	Path      string
+	Args, Env []string
+	// Dir is the working directory. Empty means the caller's.
+	Dir string
+	// Files are its first descriptors. Nil means all that the caller inherited.
+	Files []*os.File
+}
+
+// Start runs the program under the floor, in the caller's process group.
+func (s *Sandbox) Start(p Program) error {
+	launch, err := wire.Here()
+	if err != nil {
+		return err
+	}
+	launch.Path, launch.Args, launch.Env = p.Path, p.Args, p.Env
+	if p.Dir != "" {
+		launch.Dir = p.Dir
+	}
+	if p.Files != nil {
+		clear(launch.Files)
+		for i, f := range p.Files {
+			launch.Files[i] = int(f.Fd())
+		}
+	}
+	defer runtime.KeepAlive(p.Files)
+	return s.request(launch.Message())
+}
+
+func (s *Sandbox) request(m wire.Message) error {
+	if err := s.control.Send(m); err != nil {
+		return fmt.Errorf("cannot reach the session's broker: %w", err)
+	}
+	_, err := s.receive()
+	return err
+}
+
+// failure keeps the broker's words, and matches one of this package's errors.
+type failure struct {
+	reason string
+	kind   error
+}
+
+func (f failure) Error() string { return f.reason }
+func (f failure) Unwrap() error { return f.kind }
+
+func (s *Sandbox) receive() (wire.Message, error) {
+	m, err := s.control.Receive()
+	switch {
+	case err != nil:
+		return m, errors.New("the session's broker was killed, and the session with it")
+	case m.Verb != wire.Failed:
+		return m, nil
+	case m.Number(0) == broker.CodeNoNamespaces:
+		return m, fmt.Errorf("%w: %s", ErrNoNamespaces, m.Text(1))
+	}
+	return m, failure{m.Text(1), map[int]error{broker.CodeCannotRun: ErrCannotRun, broker.CodeNotFound: ErrNotFound}[m.Number(0)]}
+}
+
+// Signal sends a signal to the program.
+func (s *Sandbox) Signal(sig syscall.Signal) error {
+	return s.control.Send(wire.Numbers(wire.Signal, int(sig)))
+}
+
+// Wait returns when the program stops or ends.
+func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
+	m, err := s.receive()
+	return syscall.WaitStatus(m.Number(0)), err
+}
+
+// Close ends every process of the session, and returns once they are gone.
+func (s *Sandbox) Close() {
+	_ = s.control.Close()
+	if s.broker != nil {
+		_ = s.broker.Kill() // it has usually ended by itself
+		_, _ = s.broker.Wait()
+	}
+}
