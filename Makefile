@@ -1,0 +1,34 @@
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X github.com/nd7-dev/nd7/internal/version.Version=$(VERSION)
+BIN     ?= bin
+TAGS    ?=
+
+.PHONY: build test demo lint cross clean
+
+# nd7 run refuses an nd7-exec that others can write, so the modes are set
+# whatever the umask is. On a Mac it also needs the hardened runtime.
+build:
+	go build -trimpath -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/nd7 ./cmd/nd7-exec
+	if [ "$$(uname -s)" = Darwin ]; then codesign -f -s - -o runtime '$(BIN)/nd7' '$(BIN)/nd7-exec'; fi
+	chmod 755 '$(BIN)' '$(BIN)/nd7' '$(BIN)/nd7-exec'
+
+test:
+	go test $$(go list ./... | grep -v '/nd7/test$$')
+	cd test && go test -timeout 15m
+
+demo:
+	$(MAKE) build BIN=bin/demo TAGS=testseams
+	bash scripts/demo.sh bin/demo
+
+lint:
+	set -e; lint=$$(scripts/tool.sh golangci-lint); for os in linux darwin; do \
+		GOOS=$$os go vet ./...; GOOS=$$os go vet -tags testseams ./internal/seam; GOOS=$$os "$$lint" run; done
+
+cross:
+	set -e; for os in darwin linux; do for arch in amd64 arm64; do \
+		GOOS=$$os GOARCH=$$arch go build -trimpath -o "bin/cross/$$os-$$arch/" ./cmd/...; done; done
+
+clean:
+	rm -rf bin dist

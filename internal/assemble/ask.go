@@ -1,0 +1,121 @@
+package assemble
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// ask is one value of one flag.
+type ask struct {
+	kind  policy.Kind
+	value string
+}
+
+func (a ask) String() string { return shellword.Join("--"+string(a.kind), a.value) }
+
+// asks returns the layer's grants.
+func (l Layer) asks() []ask {
+	var asks []ask
+	for _, list := range []struct {
+		kind   policy.Kind
+		values []string
+	}{{policy.Write, l.Write}, {policy.Read, l.Read}, {policy.Connect, l.Connect}} {
+		for _, v := range list.values {
+			asks = append(asks, ask{list.kind, v})
+		}
+	}
+	return asks
+}
+
+// Empty reports whether the layer grants nothing.
+func (l Layer) Empty() bool { return len(l.asks()) == 0 }
+
+// Flags returns the flags that ask for the rules.
+func Flags(rules []policy.Rule) []string {
+	var flags []string
+	for _, r := range rules {
+		flags = append(flags, "--"+string(r.Kind), r.Target())
+	}
+	return flags
+}
+
+func (b *builder) layer(l Layer) error {
+	for _, name := range l.Hide {
+		if _, err := b.existing(name); err != nil && !b.forgive(l, err, "it will be hidden if it appears") {
+			return err
+		}
+		b.guard(policy.Rule{Kind: policy.Hide, Path: name, Source: l.Source})
+	}
+	rules, err := b.rules(l)
+	b.add(rules...)
+	return err
+}
+
+// forgive turns a missing path into a warning if the config file named it,
+// since one file may serve several machines.
+func (b *builder) forgive(l Layer, err error, outcome string) bool {
+	if l.Source != policy.FromConfig || !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	b.Warnings = append(b.Warnings, ui.Notef("config: %v; %s", err, outcome))
+	return true
+}
+
+// rules returns the rules for a layer's grants.
+func (b *builder) rules(l Layer) ([]policy.Rule, error) {
+	var rules []policy.Rule
+	for _, a := range l.asks() {
+		r, err := a.parse()
+		if r.Source = l.Source; err == nil && r.Path != "" {
+			r, err = b.locate(r)
+		}
+		if err == nil {
+			rules = append(rules, r)
+		} else if !b.forgive(l, err, "it is not granted") {
+			return nil, err
+		}
+	}
+	return rules, nil
+}
+
+// parse returns the rule that is asked for, with any path still as written.
+func (a ask) parse() (policy.Rule, error) {
+	if a.value == "" {
+		return policy.Rule{}, fmt.Errorf("--%s has an empty value", a.kind)
+	}
+	if a.kind == policy.Connect {
+		port, err := parsePort(a.value)
+		return policy.Rule{Kind: a.kind, Port: port}, err
+	}
+	return policy.Rule{Kind: a.kind, Path: a.value}, nil
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return 0, fmt.Errorf("%q is not a port from 1 to 65535", text)
+	}
+	return uint16(port), nil
+}
+
+// matcher returns a test for the rules that an ask names. The path may have
+// gone, or become a link, since it was granted.
+func (m Machine) matcher(a ask) func(policy.Rule) bool {
+	want, err := a.parse()
+	paths := []string{""}
+	if want.Path != "" {
+		abs := filepath.Clean(m.Abs(want.Path))
+		paths = []string{abs, filepath.Join(m.Real(filepath.Dir(abs)), filepath.Base(abs)), m.Real(want.Path)}
+	}
+	return func(r policy.Rule) bool {
+		return err == nil && r.Kind == want.Kind && r.Host == want.Host && r.Port == want.Port && slices.Contains(paths, r.Path)
+	}
+}

@@ -1,0 +1,183 @@
+package assemble
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Layer is what one source asks for, as the user wrote it.
+type Layer struct {
+	Source                     policy.Source
+	Write, Read, Hide, Connect []string
+}
+
+// Options is what a session is asked to be.
+type Options struct {
+	// Project is empty for the working directory.
+	Project string
+	// Layers add up.
+	Layers []Layer
+	// Program is the path of what the session starts, if that is known yet.
+	Program string
+}
+
+// Result is a policy and what goes with it.
+type Result struct {
+	Policy policy.Policy
+	// Env is the session's environment.
+	Env Env
+	// Temp is the temporary folder, as the session sees it.
+	Temp string
+	// Warnings are shown even with --quiet. Notes are not.
+	Warnings, Notes []ui.Note
+}
+
+// builder collects rules.
+type builder struct {
+	Machine
+	Result
+	// linked are the grants that were reached through a symbolic link.
+	linked []linkedGrant
+}
+
+// Build returns the policy for a new session.
+func Build(m Machine, o Options) (*Result, error) {
+	b := &builder{Machine: m, Result: Result{
+		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: policy.NetworkHTTPS},
+		Env:    m.Env,
+	}}
+	if err := b.core(); err != nil {
+		return nil, err
+	}
+	if err := b.project(o.Project); err != nil {
+		return nil, err
+	}
+	for _, layer := range o.Layers {
+		if err := b.layer(layer); err != nil {
+			return nil, err
+		}
+	}
+	b.show(o.Program)
+	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach()); err != nil {
+		return nil, err
+	}
+	b.warnOfHiddenWrites(b.Policy.Rules)
+	return &b.Result, nil
+}
+
+func (b *builder) add(rules ...policy.Rule) {
+	for _, r := range rules {
+		if !slices.Contains(b.Policy.Rules, r) {
+			b.Policy.Rules = append(b.Policy.Rules, r)
+		}
+	}
+}
+
+// guard adds a narrowing rule for where a path leads, and keeps each link on
+// the way from being pointed elsewhere.
+func (b *builder) guard(r policy.Rule) {
+	to := b.resolve(r.Path)
+	onLinks := policy.Protect
+	if r.Kind == policy.Seal || r.Kind == policy.Freeze {
+		onLinks = policy.Freeze
+	}
+	for _, link := range to.links {
+		b.add(policy.Rule{Kind: onLinks, Path: link, Source: r.Source})
+	}
+	r.Path = to.real
+	b.add(r)
+}
+
+// show makes what the session cannot start without visible, read-only, where it
+// lies in the real /tmp.
+func (b *builder) show(program string) {
+	for _, name := range append(b.Homes(), b.Dir, b.Self, b.Exit, b.Shell(), program) {
+		if name == "" {
+			continue
+		}
+		real := b.Real(name)
+		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: real}); d.Rule.Kind == policy.Private && d.Rule.Path == linuxTemp && real != linuxTemp {
+			b.add(policy.Rule{Kind: policy.Read, Path: real, Source: policy.FromCore})
+		}
+	}
+}
+
+// checkReach refuses a session that could not work.
+func (b *builder) checkReach() error {
+	for _, needed := range []string{b.Policy.Project, b.Dir, b.Self, b.Exit} {
+		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: needed}); !d.Allowed {
+			refusal := ui.Notef("the session needs %s, but %s", needed, d.Reason)
+			if d.Rule.Kind == policy.Hide {
+				refusal.Text += "; to open that much of it, add"
+				return refusal.Hint(shellword.Join("--read", needed))
+			}
+			return refusal
+		}
+	}
+	return nil
+}
+
+func (b *builder) warnOfHiddenWrites(rules []policy.Rule) {
+	for _, r := range rules {
+		if r.Kind == policy.Write && r.Source != policy.FromCore && b.Policy.Access(policy.Command, r.Path) == policy.Hidden {
+			b.Warnings = append(b.Warnings, ui.Notef("%s stays hidden: --write alone does not open it, --read does", r.Path))
+		}
+	}
+}
+
+// Grant returns a running session's policy with live grants added, and the
+// rules that the layer stands for. A rule that is already there is not added again.
+func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, error) {
+	// The earlier grants join the body for the checks, and the new ones collect after them.
+	b := &builder{Machine: m, Result: Result{Policy: p}}
+	b.Policy.Rules, b.Policy.Grants = p.InForce(policy.Command), nil
+	asked, err := b.rules(layer)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, r := range asked {
+		if r.Kind == policy.Write && r.Path == linuxTemp && p.PrivateNetwork() {
+			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a folder inside")
+		}
+	}
+	b.add(asked...)
+	if err := b.checkLinks(); err != nil {
+		return nil, nil, err
+	}
+	b.warnOfHiddenWrites(asked)
+	b.Policy = p
+	b.Policy.Grants = slices.Clone(p.Grants)
+	for _, r := range asked {
+		if !slices.Contains(b.Policy.Grants, r) {
+			b.Policy.Grants = append(b.Policy.Grants, r)
+		}
+	}
+	return &b.Result, asked, b.Policy.Validate()
+}
+
+// Revoke returns a policy less the live grants that the layer names, and those grants.
+func Revoke(m Machine, p policy.Policy, layer Layer) (policy.Policy, []policy.Rule, error) {
+	var revoked []policy.Rule
+	for _, ask := range layer.asks() {
+		names := m.matcher(ask)
+		found := false
+		for _, g := range p.Grants {
+			if names(g) {
+				revoked, found = append(revoked, g), true
+			}
+		}
+		if !found && slices.ContainsFunc(p.Rules, names) {
+			return p, nil, fmt.Errorf("%s was granted at the start, and stays until the session ends", ask)
+		} else if !found {
+			return p, nil, fmt.Errorf("the session has no live grant %s; `nd7 status` lists those it has", ask)
+		}
+	}
+	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
+	return p, revoked, nil
+}

@@ -1,0 +1,151 @@
+package assemble
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/internal/account"
+	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/mounts"
+	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+const linuxTemp = "/tmp"
+
+// ConfigName is the name of the config file in ~/.nd7.
+const ConfigName = "config.yaml"
+
+func core(kind policy.Kind, path string) policy.Rule {
+	return policy.Rule{Kind: kind, Path: path, Source: policy.FromCore}
+}
+
+// core adds the rules that no flag removes, but for the project's.
+func (b *builder) core() error {
+	for _, home := range b.Homes() {
+		for _, name := range []string{".ssh", ".aws"} {
+			b.guard(policy.Rule{Kind: policy.Hide, Path: filepath.Join(home, name), Make: true, Source: policy.FromCore})
+		}
+		b.guard(policy.Rule{Kind: policy.Seal, Path: filepath.Join(home, account.StateName), Make: true, Source: policy.FromCore})
+	}
+	if config := filepath.Join(b.StateDir(), ConfigName); !b.System.Within(b.Real(config), b.Real(b.StateDir())) {
+		b.guard(core(policy.Seal, config))
+	}
+	b.add(core(policy.Freeze, b.Self), core(policy.Freeze, b.Exit))
+	if err := b.temp(); err != nil {
+		return err
+	}
+	if b.System == policy.Darwin {
+		for _, service := range []string{"com.apple.SystemConfiguration.configd", "com.apple.SecurityServer"} {
+			b.add(policy.Rule{Kind: policy.Service, Service: service, Source: policy.FromCore})
+		}
+	}
+	return b.claudeState()
+}
+
+func (b *builder) temp() (err error) {
+	if b.System == policy.Linux {
+		b.Temp = linuxTemp
+		b.add(core(policy.Private, linuxTemp), core(policy.Private, mounts.DevDir))
+	} else {
+		if b.Temp, err = b.darwinDir("DARWIN_USER_TEMP_DIR"); err != nil {
+			return err
+		}
+		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: "/private/tmp/claude-", Prefix: true, Source: policy.FromCore})
+	}
+	// Any other temporary folder is read-only.
+	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
+		if dir := b.Machine.Env.Get(name); dir != "" && b.Real(dir) != b.Temp {
+			b.Result.Env = b.Result.Env.With(name, b.Temp)
+		}
+	}
+	return nil
+}
+
+func (b *builder) claudeState() error {
+	paths := b.Claude()
+	dir := b.resolve(paths.Dir)
+	if b.holdsHome(dir.real) {
+		return fmt.Errorf("%s would make the whole home folder writable: give %s a folder of its own", paths.Dir, claude.ConfigDirVar)
+	}
+	b.own(core(policy.Write, paths.Dir), dir)
+	if paths.Moved {
+		return nil
+	}
+	state := b.resolve(paths.State)
+	if info, err := os.Stat(state.real); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder, and should be Claude Code's state file", paths.State)
+	}
+	if b.System == policy.Linux {
+		b.own(core(policy.Write, paths.State), state)
+		return nil
+	}
+	// It saves by way of a lock and a temporary file, whose names begin with the file's.
+	siblings := policy.Rule{Kind: policy.Write, Path: paths.State, Prefix: true, Source: policy.FromCore}
+	b.add(siblings)
+	if len(state.links) == 0 {
+		return nil
+	}
+	// That rule lets a session replace the file with a link, so a link counts
+	// only if it leads to a file that plainly is Claude Code's.
+	if !strings.HasSuffix(state.real, strings.TrimPrefix(claude.StateName, ".")) {
+		b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, which stays read-only; if that is Claude Code's state file, add", paths.State, state.real).
+			Hint(shellword.Join("--write", state.real)))
+		return nil
+	}
+	b.own(siblings, state)
+	return nil
+}
+
+// own adds a grant that nd7 makes by itself, and protects the links on its way,
+// so that no session can point them elsewhere for the next.
+func (b *builder) own(r policy.Rule, to resolved) {
+	for _, link := range to.links {
+		b.add(policy.Rule{Kind: policy.Protect, Path: link, Source: r.Source})
+	}
+	r.Path = to.real
+	b.add(r)
+}
+
+// holdsHome reports whether dir is a home folder or lies above one.
+func (m Machine) holdsHome(dir string) bool {
+	return m.System.Within(m.Home, dir) || m.System.Within(m.AccountHome, dir)
+}
+
+func (b *builder) project(named string) error {
+	to, err := b.existing(cmp.Or(named, b.Dir))
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(to.real); err != nil || !info.IsDir() {
+		return fmt.Errorf("the project %s is not a folder", to.real)
+	}
+	if named == "" && b.holdsHome(to.real) {
+		return ui.Notef("%s holds your whole home folder: start in a project's folder, or to make all of it writable, add", to.real).
+			Hint(shellword.Join("--project", to.real))
+	}
+	if err := b.checkWritable(to.real); err != nil {
+		return err
+	}
+	b.Policy.Project = to.real
+	b.add(b.follow(core(policy.Write, named), to))
+	if root := b.repositoryRoot(to.real); named == "" && root != "" && root != to.real {
+		b.Notes = append(b.Notes, ui.Notef("only this folder of the repository is writable; for all of it, add %s", shellword.Join("--project", root)))
+	}
+	return nil
+}
+
+// repositoryRoot returns the nearest folder, at or above dir and below the
+// home folder, that has a .git. It runs no git, which would obey the project.
+func (m Machine) repositoryRoot(dir string) string {
+	for ; !m.holdsHome(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return ""
+}

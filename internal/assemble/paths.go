@@ -1,0 +1,141 @@
+package assemble
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// MissingError is a path that a user named and that does not exist.
+type MissingError struct{ Path string }
+
+func (e MissingError) Error() string { return e.Path + " does not exist" }
+
+// Is makes it fs.ErrNotExist.
+func (MissingError) Is(target error) bool { return target == fs.ErrNotExist }
+
+// existing resolves a path that a user named.
+func (b *builder) existing(name string) (resolved, error) {
+	if name == "" {
+		return resolved{}, errors.New("a path is empty")
+	}
+	if err := policy.CheckText(name); err != nil {
+		return resolved{}, err
+	}
+	to := b.resolve(name)
+	if err := policy.CheckPath(to.real); err != nil {
+		return to, err
+	}
+	for _, r := range b.Policy.Rules {
+		if r.Kind == policy.Seal && b.System.Within(to.real, r.Path) {
+			return to, fmt.Errorf("%s lies in %s, which is nd7's own: no flag or grant can name it", name, ui.Tilde(r.Path, b.Home))
+		}
+	}
+	if errors.Is(to.err, fs.ErrNotExist) {
+		return to, MissingError{to.real}
+	}
+	return to, to.err
+}
+
+// locate resolves the path of a grant.
+func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
+	to, err := b.existing(r.Path)
+	if err == nil && r.Kind == policy.Write {
+		err = b.checkWritable(to.real)
+	}
+	if err == nil && b.System == policy.Linux && to.real == "/dev" {
+		err = errors.New("the session has its own /dev: name one device in it")
+	}
+	if err != nil {
+		return r, err
+	}
+	return b.follow(r, to), nil
+}
+
+func (b *builder) checkWritable(real string) error {
+	system := real == "/" || (b.System == policy.Linux && (real == "/dev" || b.System.Within(real, "/proc") || b.System.Within(real, "/sys")))
+	if system {
+		return fmt.Errorf("%s cannot be made writable: name the folders that the work needs", real)
+	}
+	if slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Freeze && b.System.Within(real, r.Path) }) {
+		return fmt.Errorf("%s is nd7's own: no grant makes it writable", real)
+	}
+	return nil
+}
+
+// linkedGrant is a grant with the links that led to its path.
+type linkedGrant struct {
+	rule  policy.Rule
+	links []string
+}
+
+// follow returns the rule with its path resolved, and keeps it for checkLinks.
+func (b *builder) follow(r policy.Rule, to resolved) policy.Rule {
+	r.Path = to.real
+	if len(to.links) > 0 {
+		b.linked = append(b.linked, linkedGrant{r, to.links})
+	}
+	return r
+}
+
+// checkLinks refuses a grant that a session could have steered. A link in a
+// writable folder may be an earlier session's work, so it counts only if it
+// leads to what is writable anyway.
+func (b *builder) checkLinks() error {
+	planted := func(link string) bool {
+		return b.Policy.Access(policy.Command, filepath.Dir(link)) == policy.Writable
+	}
+	trusted := b.Policy
+	trusted.Rules = slices.Clone(trusted.Rules)
+	suspects := slices.DeleteFunc(slices.Clone(b.linked), func(g linkedGrant) bool { return !slices.ContainsFunc(g.links, planted) })
+	for _, g := range suspects {
+		trusted.Rules = slices.DeleteFunc(trusted.Rules, func(r policy.Rule) bool { return r == g.rule })
+	}
+	for _, g := range suspects {
+		if trusted.Access(policy.Command, g.rule.Path) != policy.Writable {
+			return fmt.Errorf("%s is a link in a writable folder, and leads out of it to %s: if you mean that path, name it",
+				g.links[slices.IndexFunc(g.links, planted)], g.rule.Path)
+		}
+	}
+	return nil
+}
+
+// Create makes the missing folders that a live layer asks to write. The
+// returned function removes them again, for when the grant is then refused.
+func Create(m Machine, p policy.Policy, layer Layer) (undo func(), err error) {
+	b := &builder{Machine: m, Result: Result{Policy: p}}
+	var made []string
+	undo = func() {
+		for _, dir := range slices.Backward(made) {
+			_ = os.Remove(dir) // it stays if something has been put there since
+		}
+	}
+	var mkdir func(dir string) error
+	mkdir = func(dir string) error {
+		err := os.Mkdir(dir, 0o777)
+		if errors.Is(err, fs.ErrNotExist) {
+			if err = mkdir(filepath.Dir(dir)); err == nil {
+				err = os.Mkdir(dir, 0o777)
+			}
+		}
+		if err == nil {
+			made = append(made, dir)
+		}
+		return err
+	}
+	for _, name := range layer.Write {
+		if to, err := b.existing(name); errors.Is(err, fs.ErrNotExist) {
+			if err := mkdir(to.real); err != nil {
+				undo()
+				return nil, err
+			}
+		}
+	}
+	return undo, nil
+}

@@ -1,0 +1,25 @@
+package assemble
+
+import (
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Translate returns a running session's policy as it would be on m's system,
+// so that Linux can show the profile that a Mac would get.
+func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
+	if p.System == m.System {
+		return &p, nil
+	}
+	m.Dir = p.Project
+	r, err := Build(m, Options{Project: p.Project})
+	if err != nil {
+		return nil, err
+	}
+	for _, rule := range p.Rules {
+		if rule.Source == policy.FromFlag || rule.Source == policy.FromConfig {
+			r.Policy.Rules = append(r.Policy.Rules, rule)
+		}
+	}
+	r.Policy.Network, r.Policy.LimitExec, r.Policy.Grants = p.Network, p.LimitExec, p.Grants
+	return &r.Policy, nil
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// addGrantFlags uses arrays rather than slices, which would split a path at its commas.
+func addGrantFlags(f *pflag.FlagSet, l *assemble.Layer) {
+	f.StringArrayVar(&l.Write, "write", nil, "a `PATH` to write")
+	f.StringArrayVar(&l.Read, "read", nil, "a hidden `PATH` to read")
+	f.StringArrayVar(&l.Connect, "connect", nil, "a `PORT` on this machine to reach")
+}
+
+// policyFlags are the flags that shape a new session's policy.
+type policyFlags struct {
+	layer   assemble.Layer
+	project string
+	set     *pflag.FlagSet
+}
+
+func (p *policyFlags) add(to *pflag.FlagSet) {
+	p.layer.Source = policy.FromFlag
+	p.set = pflag.NewFlagSet("policy", pflag.ContinueOnError)
+	addGrantFlags(p.set, &p.layer)
+	p.set.StringArrayVar(&p.layer.Hide, "hide", nil, "a `PATH` to hide")
+	p.set.StringVar(&p.project, "project", "", "the `DIR` to make writable, in place of the working directory")
+	to.AddFlagSet(p.set)
+}
+
+// typed returns the flags that were given, as arguments.
+func (p *policyFlags) typed() []string {
+	var args []string
+	p.set.VisitAll(func(f *pflag.Flag) {
+		list, isList := f.Value.(pflag.SliceValue)
+		switch {
+		case !f.Changed:
+		case isList:
+			for _, v := range list.GetSlice() {
+				args = append(args, "--"+f.Name, v)
+			}
+		case f.NoOptDefVal != "":
+			args = append(args, "--"+f.Name+"="+f.Value.String())
+		default:
+			args = append(args, "--"+f.Name, f.Value.String())
+		}
+	})
+	return args
+}
+
+func (p *policyFlags) options() assemble.Options {
+	return assemble.Options{Project: p.project, Layers: []assemble.Layer{p.layer}}
+}

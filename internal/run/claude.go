@@ -1,0 +1,50 @@
+package run
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/safefile"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/hook"
+)
+
+// hookClaude gives Claude Code the hook, and warns of settings that clash with it.
+func (r *run) hookClaude(shared sharedDir) error {
+	m := r.Machine
+	args, err := claude.ParseArgs(r.Args[1:])
+	if err != nil {
+		return err
+	}
+	command := []string{m.Self, "hook", "--exit", m.Exit, "--rewrite", string(r.Rewrite)}
+	settings, err := hook.Settings(args.Settings, command, []hook.Subscription{{Event: hook.PreToolUse, Matcher: hook.ShellTools}})
+	if err != nil {
+		return fmt.Errorf("cannot add the hook to claude's --settings: %w", err)
+	}
+	value := string(settings)
+	if args.FromFile {
+		const name = "settings.json"
+		if err := safefile.Write(filepath.Join(shared.outside, name), settings, 0o600); err != nil {
+			return err
+		}
+		value = filepath.Join(shared.inside, name)
+	}
+	r.program.args = slices.Concat(r.Args[:1], []string{"--settings", value}, args.Rest)
+	// The line inherits nothing that would make it think it had already routed.
+	r.Env = r.Env.With("CLAUDE_CODE_SHELL", r.record.Shell).Without("ND7_ROUTED")
+
+	sources := m.Claude().Load(m.Dir, args.Settings)
+	if blockers := sources.HookBlockers(args.Rest, m.Env.Get); len(blockers) > 0 {
+		r.Warnings = append(r.Warnings, ui.Notef("hooks are switched off by %s: the session is still confined, but live grants will not reach it", strings.Join(blockers, " and ")))
+	}
+	if from, on := sources.Sandboxed(); on {
+		r.Warnings = append(r.Warnings, ui.Notef("Claude Code's own sandbox, on in %s, is off for this session: it cannot run inside nd7's", ui.Tilde(from, m.Home)))
+	}
+	if from, has := sources.BashRules(); has && r.Rewrite == hook.Quoted {
+		r.Warnings = append(r.Warnings, ui.Notef("with claude.rewrite set to quoted, the deny and ask rules for Bash in %s no longer match", ui.Tilde(from, m.Home)))
+	}
+	return nil
+}

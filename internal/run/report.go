@@ -1,0 +1,69 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// summary is the lines that say, at the start, what the boundary is.
+func (r *run) summary() []ui.Note {
+	p := &r.record.Policy
+	writable := r.name(func(rule policy.Rule) bool {
+		return rule.Kind == policy.Write && !rule.Prefix && rule.Path != r.Temp && p.Access(policy.Floor, rule.Path) == policy.Writable
+	})
+	hidden := r.name(func(rule policy.Rule) bool {
+		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && p.Access(policy.Floor, rule.Path) == policy.Hidden
+	})
+	network := "any host on TCP port 443, and DNS"
+	if ports := r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Connect }); ports != "" {
+		network += ", and " + ports
+	}
+	if p.System == policy.Linux {
+		network += "; Landlock checks the port alone, not the host"
+	}
+	return []ui.Note{
+		ui.Notef("session %d can write %s and a temporary folder", r.record.PID, writable),
+		ui.Notef("hidden: %s", hidden),
+		ui.Notef("network: %s", network),
+	}
+}
+
+// name lists the targets of some rules, the project first, and counts those that would not fit a line.
+func (r *run) name(match func(policy.Rule) bool) string {
+	const shown = 6
+	var names []string
+	for _, rule := range r.record.Policy.Rules {
+		name := ui.Tilde(rule.Target(), r.Machine.Home)
+		switch {
+		case !match(rule) || slices.Contains(names, name):
+		case rule.Path == r.record.Policy.Project:
+			names = slices.Insert(names, 0, name)
+		default:
+			names = append(names, name)
+		}
+	}
+	if len(names) > shown {
+		names = append(names[:shown], fmt.Sprintf("%d more", len(names)-shown))
+	}
+	return strings.Join(names, ", ")
+}
+
+// farewell tells the user what the session leaves them to know.
+func (r *run) farewell() {
+	record, err := r.store.Read(r.record.PID)
+	if err != nil || len(record.Policy.Grants) == 0 {
+		return
+	}
+	program := r.Args
+	if r.isClaude {
+		program = []string{r.Args[0], "--continue"}
+	}
+	r.Out.Print(ui.Notef("the session ended with %s; to go on with them from the start, for Write and Edit too, run", ui.Count(len(record.Policy.Grants), "live grant")).
+		Hint(shellword.Join(slices.Concat([]string{"nd7", "run"}, r.Flags, assemble.Flags(record.Policy.Grants), program)...)))
+}

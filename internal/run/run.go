@@ -1,0 +1,167 @@
+// Package run is `nd7 run`: it makes a session, starts the program under the
+// floor, stays as its parent, and cleans up after it.
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/install"
+	"github.com/nd7-dev/nd7/internal/sig"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/hook"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/seatbelt"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// Exit codes of nd7 run's own.
+const (
+	CodeFailed    = 125
+	CodeCannotRun = 126
+	CodeNotFound  = 127
+)
+
+// Options describes a run.
+type Options struct {
+	Machine assemble.Machine
+	Policy  assemble.Options
+	// Args is the program and its arguments.
+	Args []string
+	// Flags is nd7 run's own, as typed, for the command that resumes the session.
+	Flags   []string
+	Rewrite hook.Form
+	Quiet   bool
+	Out     ui.Printer
+	// Files are the program's first descriptors. Nil means all that nd7 inherited.
+	Files []*os.File
+}
+
+// Store returns the account's sessions.
+func Store() (session.Store, error) {
+	dir, err := session.DefaultDir()
+	return session.Store{Dir: dir, Render: func(r *session.Record) (string, error) {
+		return seatbelt.Render(&r.Policy, policy.Command, "")
+	}}, err
+}
+
+// run is one session, from start to end.
+type run struct {
+	Options
+	*assemble.Result
+	store   session.Store
+	record  *session.Record
+	program program
+	// isClaude is true if the program is Claude Code, which alone gets the hook.
+	isClaude bool
+}
+
+// program is what runs under the floor.
+type program struct {
+	path string
+	args []string
+}
+
+// Run runs a session. It returns the program's exit status, or one of nd7's own
+// with the reason.
+func Run(o Options) (int, error) {
+	// From here on no signal ends nd7 before it has cleaned up.
+	signals := sig.Catch(syscall.SIGPIPE)
+	r := &run{Options: o}
+	if code, err := r.findProgram(); err != nil {
+		return code, err
+	}
+	if err := r.prepare(); err != nil {
+		return CodeFailed, err
+	}
+	defer r.remove()
+	box, err := r.open()
+	if err != nil {
+		return CodeFailed, err
+	}
+	if err := r.announce(box); err != nil {
+		box.close()
+		return CodeFailed, err
+	}
+	code, err := r.supervise(box, signals)
+	box.close()
+	r.farewell()
+	return code, err
+}
+
+func (r *run) findProgram() (int, error) {
+	name := r.Args[0]
+	path, err := exec.LookPath(name)
+	switch {
+	case errors.Is(err, exec.ErrNotFound) && name == "claude":
+		return CodeNotFound, errors.New("claude is not on PATH: install Claude Code first, outside nd7")
+	case errors.Is(err, exec.ErrNotFound):
+		return CodeNotFound, fmt.Errorf("%s is not on PATH", name)
+	case errors.Is(err, fs.ErrNotExist):
+		return CodeNotFound, fmt.Errorf("%s does not exist", name)
+	case err != nil && !errors.Is(err, exec.ErrDot): // with ErrDot, the user's PATH names the working directory
+		return CodeCannotRun, fmt.Errorf("cannot run %s: %w", name, errors.Unwrap(err))
+	}
+	if !filepath.IsAbs(path) {
+		path = r.Machine.Dir + "/" + path
+	}
+	r.program = program{path: path, args: r.Args}
+	r.isClaude = claude.Is(name, r.Machine.Real(path))
+	return 0, nil
+}
+
+// prepare checks everything that it can before it creates the session.
+func (r *run) prepare() (err error) {
+	m := r.Machine
+	if err := install.Check(m.Exit, m.System); err != nil {
+		return err
+	}
+	r.Options.Policy.Program = r.program.path
+	if r.Result, err = assemble.Build(m, r.Options.Policy); err != nil {
+		return err
+	}
+	// A link that lies in the real /tmp is not there inside.
+	if r.Result.Policy.Access(policy.Floor, filepath.Clean(r.program.path)) == policy.Own {
+		r.program.path = m.Real(r.program.path)
+	}
+	if r.store, err = Store(); err != nil {
+		return err
+	}
+	r.store.Dir = m.Real(r.store.Dir)
+	if err := r.store.Sweep(); err != nil {
+		r.Warnings = append(r.Warnings, ui.Notef("cannot remove what a killed session left: %v", err))
+	}
+	r.record = &session.Record{Began: time.Now(), Program: r.Args, Shell: m.Shell(), Policy: r.Result.Policy}
+	if err := r.store.Create(r.record); err != nil {
+		return fmt.Errorf("cannot make the session's record: %w", err)
+	}
+	return nil
+}
+
+func (r *run) remove() {
+	if err := r.store.Remove(r.record.PID); err != nil {
+		r.Out.Printf("cannot remove the session's folder: %v", err)
+	}
+}
+
+// announce finishes the program's arguments and tells the user what the boundary is.
+func (r *run) announce(box sandbox) error {
+	if r.isClaude {
+		if err := r.hookClaude(box.shared()); err != nil {
+			return err
+		}
+	}
+	if !r.Quiet {
+		r.Out.Print(append(r.summary(), r.Notes...)...)
+	}
+	r.Out.Print(r.Warnings...)
+	return nil
+}

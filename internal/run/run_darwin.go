@@ -1,0 +1,18 @@
+package run
+
+import (
+	"os"
+	"syscall"
+
+	"github.com/nd7-dev/nd7/internal/libsandbox"
+	"github.com/nd7-dev/nd7/internal/ui"
+)
+
+// Init must be the first call in main. Where nd7 has started itself again, it does not return.
+func Init() {
+	if len(os.Args) > 0 && os.Args[0] == floorName {
+		os.Exit(enterFloor(libsandbox.System{}, syscall.Exec, os.Args[1:], ui.Printer{W: os.Stderr}))
+	}
+}
+
+func (r *run) open() (sandbox, error) { return r.openSeatbelt() }

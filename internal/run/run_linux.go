@@ -1,0 +1,75 @@
+package run
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/nd7-dev/nd7/internal/broker"
+	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/internal/wire"
+	"github.com/nd7-dev/nd7/pkg/linuxbox"
+)
+
+// Init must be the first call in main. Where nd7 has started itself again, it does not return.
+func Init() { linuxbox.Init() }
+
+// linuxBox is the Linux back end.
+type linuxBox struct {
+	*linuxbox.Sandbox
+	run *run
+	dir sharedDir
+}
+
+func (r *run) open() (sandbox, error) {
+	b := &linuxBox{run: r, dir: sharedDir{broker.SharedDir(r.store.Path(r.record.PID)), wire.SharedDir}}
+	if err := os.Mkdir(b.dir.outside, 0o700); err != nil {
+		return nil, err
+	}
+	var err error
+	if b.Sandbox, err = linuxbox.New(linuxbox.Config{Store: r.store, Record: r.record, Aliases: r.aliasClaudeState()}); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// aliasClaudeState lets Claude Code save ~/.claude.json. It saves by way of a
+// file beside it, and in a read-only home folder gives up in silence. So the
+// file also shows inside ~/.claude, and CLAUDE_CONFIG_DIR sends it there: the
+// rename then fails with EBUSY, and it writes in place.
+func (r *run) aliasClaudeState() map[string]string {
+	paths := r.Machine.Claude()
+	if !r.isClaude {
+		return nil
+	}
+	real := claude.Paths{Dir: r.Machine.Real(paths.Dir), State: r.Machine.Real(paths.State)}
+	alias := filepath.Join(real.Dir, claude.StateName)
+	err := real.Create(!paths.Moved)
+	if err == nil && !paths.Moved {
+		err = claude.CreateState(alias)
+	}
+	if err != nil {
+		r.Warnings = append(r.Warnings, ui.Notef("Claude Code will not be able to save its state: %v", err))
+	}
+	if err != nil || paths.Moved {
+		return nil
+	}
+	r.Env = r.Env.With(claude.ConfigDirVar, paths.Dir)
+	return map[string]string{alias: real.State}
+}
+
+func (b *linuxBox) shared() sharedDir { return b.dir }
+
+func (b *linuxBox) start(p program, env []string) (int, error) {
+	switch err := b.Start(linuxbox.Program{Path: p.path, Args: p.args, Env: env, Dir: b.run.Machine.Dir, Files: b.run.Files}); {
+	case errors.Is(err, linuxbox.ErrNotFound):
+		return CodeNotFound, err
+	case errors.Is(err, linuxbox.ErrCannotRun):
+		return CodeCannotRun, err
+	default:
+		return CodeFailed, err
+	}
+}
+
+func (b *linuxBox) close() { b.Close() }

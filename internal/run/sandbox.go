@@ -1,0 +1,109 @@
+package run
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/sig"
+)
+
+// sandbox is a back end.
+type sandbox interface {
+	// shared is a folder of the session's own that the program can read.
+	shared() sharedDir
+	// start runs the program under the floor. With an error it returns nd7's exit code.
+	start(p program, env []string) (int, error)
+	Signal(syscall.Signal) error
+	// Wait returns when the program stops or ends.
+	Wait() (syscall.WaitStatus, error)
+	close()
+}
+
+// sharedDir is one folder's two paths.
+type sharedDir struct{ outside, inside string }
+
+// supervise starts the program and stands in for it towards the calling shell.
+// Both are in one process group, so the terminal signals both.
+func (r *run) supervise(box sandbox, signals chan os.Signal) (int, error) {
+	tty := openTerminal()
+	defer tty.close()
+	if code, err := box.start(r.program, r.Env); err != nil {
+		return code, err
+	}
+	done := make(chan struct{})
+	defer close(done)
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case s := <-signals:
+				if s := s.(syscall.Signal); s != syscall.SIGPIPE && (!fromTerminal(s) || !tty.foreground()) {
+					_ = box.Signal(s) // Wait reports a program that is gone
+				}
+			}
+		}
+	}()
+	for {
+		status, err := box.Wait()
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return CodeFailed, err
+		case !status.Stopped():
+			return sig.ExitCode(status), nil
+		// With no terminal there is no shell to continue nd7. A stop for reading
+		// or writing the terminal has stopped nd7 already.
+		case tty.file != nil && status.StopSignal() != syscall.SIGTTIN && status.StopSignal() != syscall.SIGTTOU:
+			sig.Raise(status.StopSignal())
+		}
+	}
+}
+
+// fromTerminal reports whether a terminal sends s to its whole foreground
+// group, in which case the program already has it.
+func fromTerminal(s syscall.Signal) bool {
+	return s == syscall.SIGINT || s == syscall.SIGQUIT || s == syscall.SIGTSTP || s == syscall.SIGWINCH
+}
+
+// terminal is the controlling terminal. Its file is nil if there is none.
+type terminal struct {
+	file *os.File
+	// held is true if nd7 started in the foreground.
+	held bool
+}
+
+func openTerminal() terminal {
+	f, _ := os.OpenFile("/dev/tty", os.O_RDWR|unix.O_NONBLOCK, 0)
+	t := terminal{file: f}
+	t.held = t.foreground()
+	return t
+}
+
+// group returns the foreground process group, or 0.
+func (t terminal) group() int {
+	if t.file == nil {
+		return 0
+	}
+	group, _ := unix.IoctlGetInt(int(t.file.Fd()), unix.TIOCGPGRP)
+	return int(int32(group))
+}
+
+func (t terminal) foreground() bool { return t.group() != 0 && t.group() == unix.Getpgrp() }
+
+// close takes the terminal back from a group that has ended. A shell in a PID
+// namespace cannot name nd7's group, so it cannot hand the terminal back itself.
+func (t terminal) close() {
+	if t.file == nil {
+		return
+	}
+	if group := t.group(); t.held && group != 0 && errors.Is(unix.Kill(-group, 0), unix.ESRCH) {
+		signal.Ignore(syscall.SIGTTOU)
+		_ = unix.IoctlSetPointerInt(int(t.file.Fd()), unix.TIOCSPGRP, unix.Getpgrp()) // the calling shell will take it otherwise
+	}
+	_ = t.file.Close()
+}

@@ -1,0 +1,95 @@
+package hook
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+)
+
+// EventName is a moment at which Claude Code runs hooks.
+type EventName string
+
+// The events that nd7 uses.
+const (
+	PreToolUse         EventName = "PreToolUse"
+	PostToolUse        EventName = "PostToolUse"
+	PostToolUseFailure EventName = "PostToolUseFailure"
+	SessionStart       EventName = "SessionStart"
+)
+
+// MaxEventSize bounds what ReadEvent reads.
+const MaxEventSize = 16 << 20
+
+// Event is a hook's input.
+type Event struct {
+	Name           EventName `json:"hook_event_name"`
+	Dir            string    `json:"cwd"`
+	PermissionMode string    `json:"permission_mode"`
+	Tool           string    `json:"tool_name"`
+	// Input keeps every field as it came, since an answer must repeat them all.
+	Input    map[string]json.RawMessage `json:"tool_input"`
+	Response json.RawMessage            `json:"tool_response"`
+	Error    string                     `json:"error"`
+}
+
+// ReadEvent decodes a hook's standard input.
+func ReadEvent(r io.Reader) (Event, error) {
+	var e Event
+	data, err := io.ReadAll(io.LimitReader(r, MaxEventSize))
+	if err == nil {
+		err = json.Unmarshal(data, &e)
+	}
+	if err != nil {
+		return Event{}, fmt.Errorf("cannot read the hook's input: %w", err)
+	}
+	return e, nil
+}
+
+// Field returns a field of the tool's input, or "" if it is not text.
+func (e Event) Field(name string) string {
+	var text string
+	_ = json.Unmarshal(e.Input[name], &text)
+	return text
+}
+
+// ShellTools matches the tools that run a shell command.
+const ShellTools = "Bash|Monitor"
+
+// Command returns the shell command of the event's tool, if it has one.
+func (e Event) Command() (string, bool) {
+	command := e.Field("command")
+	return command, command != "" && (e.Tool == "Bash" || e.Tool == "Monitor")
+}
+
+// Answer is a hook's output.
+type Answer struct {
+	// Message is shown to the user.
+	Message string `json:"systemMessage,omitempty"`
+	Output  Output `json:"hookSpecificOutput"`
+}
+
+// Output is the part of an Answer that depends on the event.
+type Output struct {
+	Event    EventName                  `json:"hookEventName"`
+	Decision string                     `json:"permissionDecision,omitempty"`
+	Reason   string                     `json:"permissionDecisionReason,omitempty"`
+	Input    map[string]json.RawMessage `json:"updatedInput,omitempty"`
+	// Context is shown to the model.
+	Context string `json:"additionalContext,omitempty"`
+}
+
+// Answer routes and allows the command of a PreToolUse event. It returns nil
+// for any other event, and in plan mode.
+func (r Router) Answer(e Event) *Answer {
+	command, ok := e.Command()
+	if !ok || e.Name != PreToolUse || e.PermissionMode == "plan" {
+		return nil
+	}
+	input := maps.Clone(e.Input)
+	input["command"], _ = json.Marshal(r.Route(command)) // a string always encodes
+	return &Answer{Output: Output{
+		Event: PreToolUse, Input: input,
+		Decision: "allow", Reason: "nd7: the command runs under this session's sandbox policy",
+	}}
+}

@@ -1,0 +1,19 @@
+#!/bin/sh
+# Prints the path of a pinned development tool, and builds it first if need be.
+# The tools are cached outside the checkout and are not in go.mod.
+set -eu
+
+case "${1-}" in
+golangci-lint) package=github.com/golangci/golangci-lint/v2/cmd/golangci-lint version=v2.15.0 ;;
+*)
+	echo "usage: $0 golangci-lint" >&2
+	exit 2
+	;;
+esac
+
+dir="${XDG_CACHE_HOME:-$HOME/.cache}/nd7/tools/$1-$version"
+if [ ! -x "$dir/$1" ]; then
+	echo "building $1 $version, once" >&2
+	env -u GOOS -u GOARCH GOBIN="$dir" CGO_ENABLED=0 go install -ldflags '-s -w' "$package@$version" >&2
+fi
+echo "$dir/$1"
