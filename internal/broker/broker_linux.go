@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"path"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -159,7 +160,8 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 		return err
 	}
 	go b.views.keep(b.children.reaped)
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+	// The filter carries no_new_privs from this thread to all the others.
+	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); err != nil {
 		return err
 	}
 	return seccomp.Session(seccomp.Options{PortRules: true}).Install()
@@ -174,6 +176,7 @@ func (b *broker) fail(err error) {
 // follow passes signals to the program and its stops back, until it or nd7 run ends.
 func (b *broker) follow(program *child) error {
 	orphaned := make(chan struct{})
+	var continued atomic.Int64
 	go func() {
 		defer close(orphaned)
 		for {
@@ -181,7 +184,11 @@ func (b *broker) follow(program *child) error {
 			if err != nil {
 				return
 			}
-			b.children.signal(program, program.pid, syscall.Signal(m.Number(0)))
+			s := syscall.Signal(m.Number(0))
+			if s == syscall.SIGCONT {
+				continued.Add(1)
+			}
+			b.children.signal(program, program.pid, s)
 		}
 	}()
 	for {
@@ -189,7 +196,7 @@ func (b *broker) follow(program *child) error {
 		case <-orphaned:
 			return nil
 		case s := <-program.stopped:
-			if err := b.control.Send(wire.Numbers(wire.Status, int(s))); err != nil {
+			if err := b.control.Send(wire.Numbers(wire.Status, int(s), int(continued.Load()))); err != nil {
 				return err
 			}
 		case s := <-program.ended:

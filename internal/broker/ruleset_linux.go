@@ -18,7 +18,16 @@ import (
 // read-only mount leaves open. Any ruleset also forbids mounting, and tracing a
 // process outside its own domain.
 func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, plan mounts.Plan, files map[int]int) (*landlock.Ruleset, error) {
-	set, err := landlock.New(b.ABI.Known(landlock.Write, landlock.ConnectTCP|landlock.SendUDP))
+	// The floor shares a process group with nd7 run, which a PID namespace does
+	// not keep it from signalling. Commands have their own, and must be able to
+	// signal each other. One scope round the whole session would not do: every
+	// layer refuses renames across folders unless it handles a right on files,
+	// and one that does forbids the broker's mounts.
+	scopes := landlock.AbstractSockets
+	if profile == policy.Floor {
+		scopes |= landlock.Signals
+	}
+	set, err := b.ABI.New(landlock.Write, landlock.ConnectTCP|landlock.SendUDP, scopes)
 	if err != nil {
 		return nil, err
 	}

@@ -73,9 +73,19 @@ const (
 	SendUDP    PortRights = unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP
 )
 
-// Known cuts rights down to those that the ABI can enforce. The caller must
-// make up for the rest, or tell the user.
-func (abi ABI) Known(r Rights, p PortRights) (Rights, PortRights) {
+// Scopes is a set of things that a domain can do only to itself and to those inside it.
+type Scopes uint64
+
+// The scopes.
+const (
+	Signals         Scopes = unix.LANDLOCK_SCOPE_SIGNAL
+	AbstractSockets Scopes = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+)
+
+func (abi ABI) known(r Rights, p PortRights, s Scopes) (Rights, PortRights, Scopes) {
+	if abi < HasScopes {
+		s = 0
+	}
 	if abi < HasTruncate {
 		r &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
@@ -88,7 +98,7 @@ func (abi ABI) Known(r Rights, p PortRights) (Rights, PortRights) {
 	if abi < HasUDP {
 		p &^= SendUDP
 	}
-	return r, p
+	return r, p, s
 }
 
 // Ruleset refuses the rights that it handles, except where it has a rule.
@@ -98,21 +108,16 @@ type Ruleset struct {
 	ports PortRights
 }
 
-// New returns a ruleset that handles the rights.
-func New(files Rights, ports PortRights) (*Ruleset, error) {
-	fd, err := create(unix.LandlockRulesetAttr{Handled_access_fs: uint64(files), Handled_access_net: uint64(ports)})
-	if err != nil {
-		return nil, err
-	}
-	return &Ruleset{FD: fd, files: files, ports: ports}, nil
-}
-
-func create(attr unix.LandlockRulesetAttr) (int, error) {
+// New returns a ruleset that handles as much as the ABI can. The caller must
+// make up for the rest, or tell the user.
+func (abi ABI) New(files Rights, ports PortRights, scopes Scopes) (*Ruleset, error) {
+	files, ports, scopes = abi.known(files, ports, scopes)
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: uint64(files), Handled_access_net: uint64(ports), Scoped: uint64(scopes)}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
-		return 0, fmt.Errorf("cannot make a Landlock ruleset: %w", errno)
+		return nil, fmt.Errorf("cannot make a Landlock ruleset: %w", errno)
 	}
-	return int(fd), nil
+	return &Ruleset{FD: int(fd), files: files, ports: ports}, nil
 }
 
 // Close releases the ruleset. Processes that applied it stay confined.
@@ -145,21 +150,6 @@ func (r *Ruleset) AllowPort(port uint16, rights PortRights) error {
 func (r *Ruleset) add(kind uintptr, attr unsafe.Pointer) error {
 	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.FD), kind, uintptr(attr), 0, 0, 0); errno != 0 {
 		return fmt.Errorf("cannot add a Landlock rule: %w", errno)
-	}
-	return nil
-}
-
-// ScopeThread keeps the calling thread, and all that it starts, from
-// signalling any other process or reaching its abstract sockets. It handles no
-// right on files, since that would stop those processes from mounting.
-func ScopeThread() error {
-	fd, err := create(unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET})
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(fd), 0, 0); errno != 0 {
-		return fmt.Errorf("cannot apply Landlock's scopes: %w", errno)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (r *run) supervise(box sandbox, signals chan os.Signal) (int, error) {
 			case <-done:
 				return
 			case s := <-signals:
-				if s := s.(syscall.Signal); s != syscall.SIGPIPE && (!fromTerminal(s) || !tty.foreground()) {
+				if s := s.(syscall.Signal); tty.passesOn(s) {
 					_ = box.Signal(s) // Wait reports a program that is gone
 				}
 			}
@@ -60,14 +60,21 @@ func (r *run) supervise(box sandbox, signals chan os.Signal) (int, error) {
 		// or writing the terminal has stopped nd7 already.
 		case tty.file != nil && status.StopSignal() != syscall.SIGTTIN && status.StopSignal() != syscall.SIGTTOU:
 			sig.Raise(status.StopSignal())
+			_ = box.Signal(syscall.SIGCONT)
 		}
 	}
 }
 
-// fromTerminal reports whether a terminal sends s to its whole foreground
-// group, in which case the program already has it.
-func fromTerminal(s syscall.Signal) bool {
-	return s == syscall.SIGINT || s == syscall.SIGQUIT || s == syscall.SIGTSTP || s == syscall.SIGWINCH
+// passesOn reports whether the program should get a signal that nd7 got.
+func (t terminal) passesOn(s syscall.Signal) bool {
+	switch s {
+	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGWINCH:
+		return !t.foreground() // the terminal sends these to its whole foreground group
+	case syscall.SIGCONT:
+		return t.file == nil // otherwise nd7 stopped too, and passes it on as it wakes
+	default:
+		return s != syscall.SIGPIPE
+	}
 }
 
 // terminal is the controlling terminal. Its file is nil if there is none.

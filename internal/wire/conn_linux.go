@@ -33,7 +33,7 @@ type Verb string
 const (
 	Run     Verb = "run"     // a Launch
 	Signal  Verb = "signal"  // number
-	Status  Verb = "status"  // wait status
+	Status  Verb = "status"  // wait status; for a stop, also how many SIGCONTs came before it
 	Failed  Verb = "failed"  // exit code, reason
 	Inside  Verb = "inside"  // none: the caller is a command already
 	Setup   Verb = "setup"   // the broker's configuration

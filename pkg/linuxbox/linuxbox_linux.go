@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/broker"
 	"github.com/nd7-dev/nd7/internal/landlock"
-	"github.com/nd7-dev/nd7/internal/spawn"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -50,6 +50,8 @@ type Config struct {
 type Sandbox struct {
 	broker  *os.Process
 	control *wire.Conn
+	// continued counts the SIGCONTs sent, to tell a stop that is already over.
+	continued atomic.Int64
 }
 
 // Probe returns the kernel's Landlock ABI, after trying namespaces with a real mount.
@@ -88,10 +90,7 @@ func open(c broker.Config) (*Sandbox, error) {
 	}
 	s := &Sandbox{control: wire.NewConn(pair[0])}
 	theirs := os.NewFile(uintptr(pair[1]), "control")
-	err = spawn.OnOwnThread(func() (err error) {
-		s.broker, err = startBroker(c, theirs)
-		return err
-	})
+	s.broker, err = startBroker(theirs)
 	_ = theirs.Close()
 	if err == nil {
 		err = s.request(wire.Message{Verb: wire.Setup, Fields: []string{string(setup)}})
@@ -103,17 +102,7 @@ func open(c broker.Config) (*Sandbox, error) {
 	return s, nil
 }
 
-// startBroker restricts the calling thread, so that the broker and all its
-// threads are born in one Landlock domain.
-func startBroker(c broker.Config, control *os.File) (*os.Process, error) {
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return nil, err
-	}
-	if c.ABI >= landlock.HasScopes {
-		if err := landlock.ScopeThread(); err != nil {
-			return nil, err
-		}
-	}
+func startBroker(control *os.File) (*os.Process, error) {
 	same := func(id int) []syscall.SysProcIDMap {
 		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
 	}
@@ -195,13 +184,21 @@ func (s *Sandbox) receive() (wire.Message, error) {
 
 // Signal sends a signal to the program.
 func (s *Sandbox) Signal(sig syscall.Signal) error {
+	if sig == syscall.SIGCONT {
+		s.continued.Add(1)
+	}
 	return s.control.Send(wire.Numbers(wire.Signal, int(sig)))
 }
 
 // Wait returns when the program stops or ends.
 func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
-	m, err := s.receive()
-	return syscall.WaitStatus(m.Number(0)), err
+	for {
+		m, err := s.receive()
+		status := syscall.WaitStatus(m.Number(0))
+		if err != nil || !status.Stopped() || int64(m.Number(1)) == s.continued.Load() {
+			return status, err
+		}
+	}
 }
 
 // Close ends every process of the session, and returns once they are gone.

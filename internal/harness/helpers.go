@@ -1,0 +1,90 @@
+package harness
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/shellword"
+)
+
+// Helper returns a shell command that runs one of the helpers.
+func Helper(args ...string) string {
+	return shellword.Join(append([]string{Work("tests")}, args...)...)
+}
+
+// helpers do, inside a session, what a shell cannot.
+var helpers = map[string]func(args []string) error{
+	// dial NETWORK ADDRESS prints what the server says.
+	"dial": func(args []string) error {
+		c, err := net.DialTimeout(args[0], args[1], 10*time.Second)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintln(c, "hello"); err != nil {
+			return err
+		}
+		_ = c.SetDeadline(time.Now().Add(10 * time.Second))
+		_, err = io.CopyN(os.Stdout, c, int64(len(Greeting)))
+		return err
+	},
+	// serve NETWORK ADDRESS FILE greets all who connect, and makes FILE once it listens.
+	"serve": func(args []string) error {
+		l, err := net.Listen(args[0], args[1])
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(args[2], nil, 0o644); err != nil {
+			return err
+		}
+		greet(l)
+		return nil
+	},
+	// type puts a byte in the terminal's input.
+	"type": func([]string) error {
+		b := byte('#')
+		//nolint:staticcheck // x/sys has no wrapper that passes one byte
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, 0, unix.TIOCSTI, uintptr(unsafe.Pointer(&b))); errno != 0 {
+			return errno
+		}
+		return nil
+	},
+}
+
+// Greeting is what the tests' servers say.
+const Greeting = "greetings\n"
+
+func greet(l net.Listener) {
+	for {
+		c, err := l.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer c.Close()
+			_, _ = io.WriteString(c, Greeting)
+			_, _ = io.Copy(io.Discard, c)
+		}()
+	}
+}
+
+// Serve starts a greeting server outside any session, and returns its address.
+func (w *World) Serve(network, address string) string {
+	w.T.Helper()
+	l, err := net.Listen(network, address)
+	w.Must(err)
+	w.T.Cleanup(func() { _ = l.Close() })
+	go greet(l)
+	return l.Addr().String()
+}
+
+// Port returns the port of an address.
+func Port(address string) string {
+	_, port, _ := net.SplitHostPort(address)
+	return port
+}
