@@ -57,9 +57,8 @@ func TestHiddenPathsOpenOnlyByName(t *testing.T) {
 		do("echo x > .env").Refused()
 		do("cat ~/.ssh/known_hosts").Refused()
 	}
-	s.Allow("~/.ssh").OK().Says("stays hidden")
-	s.Command("cat ~/.ssh/known_hosts").Refused()
-	s.Revoke("~/.ssh").OK()
+	s.Allow("~/.ssh").Fails(1, "stays hidden")
+	w.Run("cat ~/.ssh/known_hosts", "--write", "~/.ssh").Refused().Says("stays hidden")
 
 	s.Allow("--read", "~/.ssh/known_hosts").OK()
 	s.Command("cat ~/.ssh/known_hosts").OK().Prints("hosts")
@@ -162,4 +161,16 @@ func TestLinksAndRenamesWorkAcrossFolders(t *testing.T) {
 	for _, do := range w.Start().Profiles() {
 		do("mkdir a b && touch a/f && ln a/f b/g && rm -r a b").OK()
 	}
+}
+
+func TestOneSessionCannotSteerTheNext(t *testing.T) {
+	w := newWorld(t)
+	w.Write("~/outside/file", "")
+	w.Mkdir(".git")
+	w.Run("ln -s ~/outside sub; ln -s ~/outside/file ~/.claude.json; rmdir ~/.claude; ln -s ~/outside ~/.claude; touch ~/control", "--write", "~").OK()
+	w.Dir = w.Mkdir("~/second")
+	w.Run("touch ~/outside/new || echo x > ~/outside/file").Refused().Says("stays read-only")
+	w.Run("true", "--write", "~/project/sub").Fails(125, "leads out of it")
+	w.Sh("ln -s outside ~/mine").OK()
+	w.Run("touch ~/outside/new", "--write", "~/mine").OK().Says("is a link")
 }

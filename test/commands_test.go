@@ -30,6 +30,8 @@ func TestAllowAndRevokeRefuseBadInput(t *testing.T) {
 
 	w.ND7("allow", "--create", "~/new/deep").OK().Says("session "+s.PID, "~/project")
 	s.Command("touch ~/new/deep/a").OK()
+	w.ND7("allow", "~/new/deep/a").OK()
+	w.ND7("revoke", "~/new/deep/a").OK().Says("can still write")
 	s.End().OK().Says("nd7 run --write " + w.Path("~/fixed") + " --write " + w.Path("~/new/deep") + " /bin/bash")
 }
 

@@ -115,10 +115,10 @@ func TestForgedSurroundingsWidenNothing(t *testing.T) {
 	w.Setenv("ND7_SESSIONS_DIR=" + w.Path("forged"))
 	s := w.Start()
 	record := fmt.Sprintf("/.nd7/sessions/%s/record.json", s.PID)
-	real := w.Read(harness.Work(fmt.Sprint(os.Getuid()), "account") + record)
-	wider := strings.Replace(real, `"grants":[]`, fmt.Sprintf(`"grants":[{"kind":"write","path":%q,"source":"flag"}]`, w.Outside), 1)
-	if wider == real {
-		t.Fatalf("the record is not in the account's home: %q", real)
+	actual := w.Read(harness.Work(fmt.Sprint(os.Getuid()), "account") + record)
+	wider := strings.Replace(actual, `"grants":[]`, fmt.Sprintf(`"grants":[{"kind":"write","path":%q,"source":"flag"}]`, w.Outside), 1)
+	if wider == actual {
+		t.Fatalf("the record is not in the account's home: %q", actual)
 	}
 	w.Write("forged"+record, wider)
 	for _, forge := range []string{"HOME=$PWD/forged", "ND7_TEST_HOME=$PWD/forged", "ND7_SESSIONS_DIR=$PWD/forged/.nd7/sessions", "cd forged;", "cd " + w.Outside + ";"} {

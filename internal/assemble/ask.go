@@ -119,3 +119,11 @@ func (m Machine) matcher(a ask) func(policy.Rule) bool {
 		return err == nil && r.Kind == want.Kind && r.Host == want.Host && r.Port == want.Port && slices.Contains(paths, r.Path)
 	}
 }
+
+// Use returns the action that a grant is for.
+func Use(r policy.Rule) policy.Action {
+	if r.Kind == policy.Host {
+		return policy.Action{Op: policy.OpConnect, Host: r.Host, Port: policy.HTTPSPort}
+	}
+	return policy.Action{Op: policy.Op(r.Kind), Path: r.Path, Host: r.Host, Port: r.Port}
+}

@@ -67,7 +67,11 @@ func Build(m Machine, o Options) (*Result, error) {
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach()); err != nil {
 		return nil, err
 	}
-	b.warnOfHiddenWrites(b.Policy.Rules)
+	for _, r := range b.Policy.Rules {
+		if err := b.checkRevealed(r); err != nil {
+			b.Warnings = append(b.Warnings, ui.AsNote(err))
+		}
+	}
 	return &b.Result, nil
 }
 
@@ -101,9 +105,9 @@ func (b *builder) show(program string) {
 		if name == "" {
 			continue
 		}
-		real := b.Real(name)
-		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: real}); d.Rule.Kind == policy.Private && d.Rule.Path == linuxTemp && real != linuxTemp {
-			b.add(policy.Rule{Kind: policy.Read, Path: real, Source: policy.FromCore})
+		actual := b.Real(name)
+		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: actual}); d.Rule.Kind == policy.Private && d.Rule.Path == linuxTemp && actual != linuxTemp {
+			b.add(policy.Rule{Kind: policy.Read, Path: actual, Source: policy.FromCore})
 		}
 	}
 }
@@ -123,12 +127,12 @@ func (b *builder) checkReach() error {
 	return nil
 }
 
-func (b *builder) warnOfHiddenWrites(rules []policy.Rule) {
-	for _, r := range rules {
-		if r.Kind == policy.Write && r.Source != policy.FromCore && b.Policy.Access(policy.Command, r.Path) == policy.Hidden {
-			b.Warnings = append(b.Warnings, ui.Notef("%s stays hidden: --write alone does not open it, --read does", r.Path))
-		}
+// checkRevealed objects to a grant to write what stays hidden, which does nothing.
+func (b *builder) checkRevealed(r policy.Rule) error {
+	if r.Kind == policy.Write && r.Source != policy.FromCore && b.Policy.Access(policy.Command, r.Path) == policy.Hidden {
+		return fmt.Errorf("%s stays hidden: --write alone does not open it, it takes --read too", r.Path)
 	}
+	return nil
 }
 
 // Grant returns a running session's policy with live grants added, and the
@@ -150,7 +154,11 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	if err := b.checkLinks(); err != nil {
 		return nil, nil, err
 	}
-	b.warnOfHiddenWrites(asked)
+	for _, r := range asked {
+		if err := b.checkRevealed(r); err != nil {
+			return nil, nil, err
+		}
+	}
 	b.Policy = p
 	b.Policy.Grants = slices.Clone(p.Grants)
 	for _, r := range asked {

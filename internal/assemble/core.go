@@ -72,7 +72,7 @@ func (b *builder) claudeState() error {
 	if b.holdsHome(dir.real) {
 		return fmt.Errorf("%s would make the whole home folder writable: give %s a folder of its own", paths.Dir, claude.ConfigDirVar)
 	}
-	b.own(core(policy.Write, paths.Dir), dir)
+	b.own(policy.Rule{Kind: policy.Write, Make: true, Source: policy.FromCore}, dir)
 	if paths.Moved {
 		return nil
 	}
@@ -80,24 +80,19 @@ func (b *builder) claudeState() error {
 	if info, err := os.Stat(state.real); err == nil && info.IsDir() {
 		return fmt.Errorf("%s is a folder, and should be Claude Code's state file", paths.State)
 	}
-	if b.System == policy.Linux {
-		b.own(core(policy.Write, paths.State), state)
-		return nil
+	// On macOS it saves by way of a lock and a temporary file, whose names begin with the file's.
+	rule := policy.Rule{Kind: policy.Write, Path: paths.State, Prefix: b.System == policy.Darwin, Source: policy.FromCore}
+	if rule.Prefix {
+		b.add(rule)
 	}
-	// It saves by way of a lock and a temporary file, whose names begin with the file's.
-	siblings := policy.Rule{Kind: policy.Write, Path: paths.State, Prefix: true, Source: policy.FromCore}
-	b.add(siblings)
-	if len(state.links) == 0 {
-		return nil
-	}
-	// That rule lets a session replace the file with a link, so a link counts
-	// only if it leads to a file that plainly is Claude Code's.
+	// A session may have been able to replace the file with a link, so a link
+	// counts only if it leads to a file that plainly is Claude Code's.
 	if !strings.HasSuffix(state.real, strings.TrimPrefix(claude.StateName, ".")) {
 		b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, which stays read-only; if that is Claude Code's state file, add", paths.State, state.real).
 			Hint(shellword.Join("--write", state.real)))
 		return nil
 	}
-	b.own(siblings, state)
+	b.own(rule, state)
 	return nil
 }
 

@@ -13,7 +13,11 @@ import (
 )
 
 // MissingError is a path that a user named and that does not exist.
-type MissingError struct{ Path string }
+type MissingError struct {
+	Path string
+	// Write is true if it was to be written, and so could be made.
+	Write bool
+}
 
 func (e MissingError) Error() string { return e.Path + " does not exist" }
 
@@ -37,8 +41,11 @@ func (b *builder) existing(name string) (resolved, error) {
 			return to, fmt.Errorf("%s lies in %s, which is nd7's own: no flag or grant can name it", name, ui.Tilde(r.Path, b.Home))
 		}
 	}
+	if b.System == policy.Linux && b.System.Within(to.real, "/proc") {
+		return to, fmt.Errorf("%s lies in /proc, of which the session has its own", name)
+	}
 	if errors.Is(to.err, fs.ErrNotExist) {
-		return to, MissingError{to.real}
+		return to, MissingError{Path: to.real}
 	}
 	return to, to.err
 }
@@ -46,6 +53,10 @@ func (b *builder) existing(name string) (resolved, error) {
 // locate resolves the path of a grant.
 func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
 	to, err := b.existing(r.Path)
+	if missing, ok := errors.AsType[MissingError](err); ok {
+		missing.Write = r.Kind == policy.Write
+		return r, missing
+	}
 	if err == nil && r.Kind == policy.Write {
 		err = b.checkWritable(to.real)
 	}
@@ -58,13 +69,13 @@ func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
 	return b.follow(r, to), nil
 }
 
-func (b *builder) checkWritable(real string) error {
-	system := real == "/" || (b.System == policy.Linux && (real == "/dev" || b.System.Within(real, "/proc") || b.System.Within(real, "/sys")))
+func (b *builder) checkWritable(actual string) error {
+	system := actual == "/" || (b.System == policy.Linux && (actual == "/dev" || b.System.Within(actual, "/sys")))
 	if system {
-		return fmt.Errorf("%s cannot be made writable: name the folders that the work needs", real)
+		return fmt.Errorf("%s cannot be made writable: name the folders that the work needs", actual)
 	}
-	if slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Freeze && b.System.Within(real, r.Path) }) {
-		return fmt.Errorf("%s is nd7's own: no grant makes it writable", real)
+	if slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Freeze && b.System.Within(actual, r.Path) }) {
+		return fmt.Errorf("%s is nd7's own: no grant makes it writable", actual)
 	}
 	return nil
 }
@@ -86,21 +97,26 @@ func (b *builder) follow(r policy.Rule, to resolved) policy.Rule {
 
 // checkLinks refuses a grant that a session could have steered. A link in a
 // writable folder may be an earlier session's work, so it counts only if it
-// leads to what is writable anyway.
+// leads to what is writable anyway. So may a link that leaves any repository.
+// nd7 keeps no list of all that was ever writable, so it warns of other links.
 func (b *builder) checkLinks() error {
 	planted := func(link string) bool {
 		return b.Policy.Access(policy.Command, filepath.Dir(link)) == policy.Writable
 	}
 	trusted := b.Policy
-	trusted.Rules = slices.Clone(trusted.Rules)
-	suspects := slices.DeleteFunc(slices.Clone(b.linked), func(g linkedGrant) bool { return !slices.ContainsFunc(g.links, planted) })
-	for _, g := range suspects {
-		trusted.Rules = slices.DeleteFunc(trusted.Rules, func(r policy.Rule) bool { return r == g.rule })
-	}
-	for _, g := range suspects {
-		if trusted.Access(policy.Command, g.rule.Path) != policy.Writable {
-			return fmt.Errorf("%s is a link in a writable folder, and leads out of it to %s: if you mean that path, name it",
-				g.links[slices.IndexFunc(g.links, planted)], g.rule.Path)
+	trusted.Rules = slices.DeleteFunc(slices.Clone(trusted.Rules), func(r policy.Rule) bool {
+		return slices.ContainsFunc(b.linked, func(g linkedGrant) bool { return g.rule == r && slices.ContainsFunc(g.links, planted) })
+	})
+	for _, g := range b.linked {
+		for _, link := range g.links {
+			repository := b.repositoryRoot(filepath.Dir(link))
+			switch {
+			case planted(link) && trusted.Access(policy.Command, g.rule.Path) == policy.Writable:
+			case planted(link), repository != "" && !b.System.Within(g.rule.Path, repository):
+				return fmt.Errorf("%s is a link in a writable folder or a repository, and leads out of it to %s: if you mean that path, name it", link, g.rule.Path)
+			case g.rule.Source != policy.FromCore && b.System.Within(link, b.Home):
+				b.Warnings = append(b.Warnings, ui.Notef("%s is a link, so the grant is of %s; to be rid of this warning, name that path", link, g.rule.Path))
+			}
 		}
 	}
 	return nil
@@ -118,10 +134,14 @@ func Create(m Machine, p policy.Policy, layer Layer) (undo func(), err error) {
 	}
 	var mkdir func(dir string) error
 	mkdir = func(dir string) error {
-		err := os.Mkdir(dir, 0o777)
+		mode := fs.FileMode(0o777)
+		if p.Access(policy.Floor, dir) == policy.Hidden {
+			mode = 0o700
+		}
+		err := os.Mkdir(dir, mode)
 		if errors.Is(err, fs.ErrNotExist) {
 			if err = mkdir(filepath.Dir(dir)); err == nil {
-				err = os.Mkdir(dir, 0o777)
+				err = os.Mkdir(dir, mode)
 			}
 		}
 		if err == nil {

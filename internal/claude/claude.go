@@ -20,8 +20,8 @@ const ConfigDirVar = "CLAUDE_CONFIG_DIR"
 const StateName = ".claude.json"
 
 // Is reports whether a program, as typed and as found, is Claude Code.
-func Is(typed, real string) bool {
-	return filepath.Base(typed) == "claude" || strings.Contains(real, "/@anthropic-ai/claude-code") || strings.Contains(real, "/claude/versions/")
+func Is(typed, actual string) bool {
+	return filepath.Base(typed) == "claude" || strings.Contains(actual, "/@anthropic-ai/claude-code") || strings.Contains(actual, "/claude/versions/")
 }
 
 // Paths is where Claude Code keeps its files.
@@ -111,9 +111,9 @@ func ParseArgs(args []string) (Args, error) {
 // readSettings follows links, as users link their settings from a dotfiles
 // folder, but waits on no FIFO and reads no more than a settings file holds.
 func readSettings(name string) ([]byte, error) {
-	real, err := filepath.EvalSymlinks(name)
+	actual, err := filepath.EvalSymlinks(name)
 	if err != nil {
 		return nil, err
 	}
-	return safefile.Read(real, maxSettingsSize)
+	return safefile.Read(actual, maxSettingsSize)
 }

@@ -79,7 +79,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		}
 		return err
 	})
-	if missing, ok := errors.AsType[assemble.MissingError](err); ok && !o.create && len(o.layer.Write) > 0 {
+	if missing, ok := errors.AsType[assemble.MissingError](err); ok && missing.Write {
 		err = ui.Notef("%v; --create makes a folder to write", missing)
 	}
 	if err != nil {
@@ -110,10 +110,16 @@ func newRevoke(s Streams) *cobra.Command {
 				r.Policy, revoked, err = assemble.Revoke(w.Machine, r.Policy, o.layer)
 				return err
 			})
-			if err == nil {
-				s.say().Printf("%s has lost its grant to %s", w.title(record), w.describe(revoked))
+			if err != nil {
+				return err
 			}
-			return err
+			s.say().Printf("%s has lost its grant to %s", w.title(record), w.describe(revoked))
+			for _, r := range revoked {
+				if d := record.Policy.Decide(policy.Command, assemble.Use(r)); d.Allowed && d.Rule.Widens() {
+					s.say().Printf("it can still %s, because %s (%s)", w.describe([]policy.Rule{r}), d.Reason, d.Rule.Source)
+				}
+			}
+			return nil
 		}),
 	}
 	o.add(cmd)

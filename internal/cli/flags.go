@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/pflag"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
@@ -17,7 +19,7 @@ func addGrantFlags(f *pflag.FlagSet, l *assemble.Layer) {
 // policyFlags are the flags that shape a new session's policy.
 type policyFlags struct {
 	layer   assemble.Layer
-	project string
+	project text
 	set     *pflag.FlagSet
 }
 
@@ -26,7 +28,7 @@ func (p *policyFlags) add(to *pflag.FlagSet) {
 	p.set = pflag.NewFlagSet("policy", pflag.ContinueOnError)
 	addGrantFlags(p.set, &p.layer)
 	p.set.StringArrayVar(&p.layer.Hide, "hide", nil, "a `PATH` to hide")
-	p.set.StringVar(&p.project, "project", "", "the `DIR` to make writable, in place of the working directory")
+	p.set.Var(&p.project, "project", "the `DIR` to make writable, in place of the working directory")
 	to.AddFlagSet(p.set)
 }
 
@@ -51,5 +53,18 @@ func (p *policyFlags) typed() []string {
 }
 
 func (p *policyFlags) options() assemble.Options {
-	return assemble.Options{Project: p.project, Layers: []assemble.Layer{p.layer}}
+	return assemble.Options{Project: string(p.project), Layers: []assemble.Layer{p.layer}}
+}
+
+// text is a flag's value that cannot be empty, as an unset shell variable would make it.
+type text string
+
+func (t *text) String() string { return string(*t) }
+func (t *text) Type() string   { return "string" }
+
+func (t *text) Set(value string) error {
+	if *t = text(value); value == "" {
+		return errors.New("it is empty")
+	}
+	return nil
 }

@@ -21,18 +21,14 @@ const (
 
 var errNoSession = errors.New("not inside an nd7 session: only a program started by `nd7 run` can use nd7-exec")
 
-// Main runs nd7-exec and returns its exit code.
+// Main runs nd7-exec. It returns, with an exit code, only if the command did not run.
 func Main(args []string, stderr io.Writer) int {
 	if len(args) != 2 || args[0] != "-c" {
 		fmt.Fprintln(stderr, "usage: nd7-exec -c COMMAND")
 		return codeUsage
 	}
-	code, err := run(args[1])
-	if err != nil {
-		fmt.Fprintln(stderr, "nd7-exec:", err)
-		return codeRefused
-	}
-	return code
+	fmt.Fprintln(stderr, "nd7-exec:", run(args[1]))
+	return codeRefused
 }
 
 // becomeShell returns only if it fails.

@@ -8,12 +8,12 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-func run(command string) (int, error) {
+func run(command string) error {
 	shell, err := Seatbelt{Kernel: libsandbox.System{}, Processes: proc.Lookup, Parent: os.Getppid(), SessionsDir: session.DefaultDir}.Enter()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return 0, becomeShell(shell, command)
+	return becomeShell(shell, command)
 }
 
 // Inside reports whether this process is confined.

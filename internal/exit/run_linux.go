@@ -14,25 +14,25 @@ import (
 )
 
 // run has no privilege on Linux: it stays confined, and only asks the broker.
-func run(command string) (int, error) {
+func run(command string) error {
 	info, err := os.Lstat(wire.ExitPath)
 	switch {
 	case err != nil:
-		return 0, errNoSession
+		return errNoSession
 	case info.Mode().IsRegular():
 		shell, err := os.ReadFile(wire.ExitPath) // the marker holds the shell's path
 		if err != nil {
-			return 0, err
+			return err
 		}
-		return 0, becomeShell(string(shell), command)
+		return becomeShell(string(shell), command)
 	case info.Mode().Type() == fs.ModeSocket:
 		fd, err := dial(wire.ExitPath)
 		if err != nil {
-			return 0, fmt.Errorf("cannot reach the session's broker: %w", err)
+			return fmt.Errorf("cannot reach the session's broker: %w", err)
 		}
 		return ask(wire.NewConn(fd), command)
 	}
-	return 0, errNoSession
+	return errNoSession
 }
 
 // Inside reports whether this process belongs to a session.
@@ -55,14 +55,14 @@ func dial(address string) (int, error) {
 
 // ask has the broker run the command, and stands in for it until it ends. If
 // this process dies, the broker sees the socket close and kills the command.
-func ask(broker *wire.Conn, command string) (int, error) {
+func ask(broker *wire.Conn, command string) error {
 	launch, err := wire.Here()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	launch.Args = []string{command}
 	if err := broker.Send(launch.Message()); err != nil {
-		return 0, fmt.Errorf("cannot send the command: %w", err)
+		return fmt.Errorf("cannot send the command: %w", err)
 	}
 	signals := sig.Catch()
 	go func() {
@@ -70,17 +70,17 @@ func ask(broker *wire.Conn, command string) (int, error) {
 			_ = broker.Send(wire.Numbers(wire.Signal, int(s.(syscall.Signal)))) // Receive reports a lost broker
 		}
 	}()
-	switch reply, err := broker.Receive(); {
-	case err != nil:
-		return 0, errors.New("the session has ended")
-	case reply.Verb == wire.Status:
+	reply, err := broker.Receive()
+	if err != nil {
+		return errors.New("the session has ended")
+	}
+	if reply.Verb == wire.Status {
 		status := syscall.WaitStatus(reply.Number(0))
 		if status.Signaled() {
 			_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // the core would be ours, not the command's
 			sig.Raise(status.Signal())
 		}
-		return sig.ExitCode(status), nil
-	default:
-		return 0, errors.New(reply.Text(1))
+		os.Exit(sig.ExitCode(status))
 	}
+	return errors.New(reply.Text(1))
 }

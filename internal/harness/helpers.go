@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -48,8 +49,7 @@ var helpers = map[string]func(args []string) error{
 	// type puts a byte in the terminal's input.
 	"type": func([]string) error {
 		b := byte('#')
-		//nolint:staticcheck // x/sys has no wrapper that passes one byte
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, 0, unix.TIOCSTI, uintptr(unsafe.Pointer(&b))); errno != 0 {
+		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, 0, unix.TIOCSTI, uintptr(unsafe.Pointer(&b))); errno != 0 {
 			return errno
 		}
 		return nil

@@ -85,9 +85,9 @@ func drive() error {
 		return err
 	}
 	defer func() { report(safefile.RemoveAll(work)) }()
-	real, err1 := filepath.EvalSymlinks(work)
+	actual, err1 := filepath.EvalSymlinks(work)
 	repo, err2 := filepath.Abs("..")
-	if err := errors.Join(err1, err2, os.Chmod(work, 0o755), os.Setenv(workVar, real), os.Setenv(repoVar, repo)); err != nil {
+	if err := errors.Join(err1, err2, os.Chmod(work, 0o755), os.Setenv(workVar, actual), os.Setenv(repoVar, repo)); err != nil {
 		return err
 	}
 	if err := errors.Join(build(), installClaude()); err != nil {

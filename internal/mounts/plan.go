@@ -51,7 +51,9 @@ func Backing(stateDir, private string) string {
 // it has no more of them than it needs.
 func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 	var plan Plan
+	made := map[string]bool{}
 	for _, r := range p.Regions(profile) {
+		made[r.Path] = r.Make
 		m := Mount{
 			Path: r.Path, Source: r.Path,
 			Synthetic: r.Outer == policy.Hidden || r.Outer == policy.Own,
@@ -77,7 +79,7 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 	}
 	for _, dir := range p.Anchors(profile) {
 		if !mounted[dir] && p.Access(profile, dir) == policy.Writable {
-			plan = append(plan, Mount{Kind: Pin, Path: dir, Source: dir})
+			plan = append(plan, Mount{Kind: Pin, Path: dir, Source: dir, Make: made[dir]})
 		}
 	}
 	return plan.With()
@@ -88,11 +90,4 @@ func (p Plan) With(more ...Mount) Plan {
 	p = slices.Concat(p, more)
 	slices.SortStableFunc(p, func(a, b Mount) int { return strings.Compare(a.Path, b.Path) })
 	return p
-}
-
-// holed reports whether any mount lies inside m.
-func (p Plan) holed(m Mount) bool {
-	inside := m.Path + "/"
-	i, _ := slices.BinarySearchFunc(p, inside, func(other Mount, path string) int { return strings.Compare(other.Path, path) })
-	return i < len(p) && strings.HasPrefix(p[i].Path, inside)
 }

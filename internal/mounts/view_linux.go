@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -192,11 +193,12 @@ func (s *source) attach() error {
 		}
 	}
 	target, err := Open(s.Path)
-	if Absent(s.Path, err) && s.Source != s.Path {
+	switch {
+	case Absent(s.Path, err) && s.Source != s.Path:
 		return nil // there is nothing for the source to stand in for
-	} else if Absent(s.Path, err) {
+	case Absent(s.Path, err):
 		return errMoved
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	defer unix.Close(target)
@@ -238,4 +240,11 @@ func tmpfs() (int, error) {
 		return 0, err
 	}
 	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, 0)
+}
+
+// holed reports whether any mount lies inside m.
+func (p Plan) holed(m Mount) bool {
+	inside := m.Path + "/"
+	i, _ := slices.BinarySearchFunc(p, inside, func(other Mount, path string) int { return strings.Compare(other.Path, path) })
+	return i < len(p) && strings.HasPrefix(p[i].Path, inside)
 }

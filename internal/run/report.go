@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -57,13 +58,20 @@ func (r *run) name(match func(policy.Rule) bool) string {
 // farewell tells the user what the session leaves them to know.
 func (r *run) farewell() {
 	record, err := r.store.Read(r.record.PID)
-	if err != nil || len(record.Policy.Grants) == 0 {
+	if err != nil {
+		return
+	}
+	grants := slices.DeleteFunc(record.Policy.Grants, func(g policy.Rule) bool {
+		_, err := os.Lstat(g.Path)
+		return g.Path != "" && err != nil
+	})
+	if len(grants) == 0 {
 		return
 	}
 	program := r.Args
 	if r.isClaude {
 		program = []string{r.Args[0], "--continue"}
 	}
-	r.Out.Print(ui.Notef("the session ended with %s; to go on with them from the start, for Write and Edit too, run", ui.Count(len(record.Policy.Grants), "live grant")).
-		Hint(shellword.Join(slices.Concat([]string{"nd7", "run"}, r.Flags, assemble.Flags(record.Policy.Grants), program)...)))
+	r.Out.Print(ui.Notef("the session ended with %s; to go on with them from the start, for Write and Edit too, run", ui.Count(len(grants), "live grant")).
+		Hint(shellword.Join(slices.Concat([]string{"nd7", "run"}, r.Flags, assemble.Flags(grants), program)...)))
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"os"
 	"syscall"
 
@@ -15,4 +16,4 @@ func Init() {
 	}
 }
 
-func (r *run) open() (sandbox, error) { return r.openSeatbelt() }
+func (r *run) openLinux() (sandbox, error) { return nil, errors.New("this is not Linux") }

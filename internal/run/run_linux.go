@@ -22,7 +22,7 @@ type linuxBox struct {
 	dir sharedDir
 }
 
-func (r *run) open() (sandbox, error) {
+func (r *run) openLinux() (sandbox, error) {
 	b := &linuxBox{run: r, dir: sharedDir{broker.SharedDir(r.store.Path(r.record.PID)), wire.SharedDir}}
 	if err := os.Mkdir(b.dir.outside, 0o700); err != nil {
 		return nil, err
@@ -43,9 +43,9 @@ func (r *run) aliasClaudeState() map[string]string {
 	if !r.isClaude {
 		return nil
 	}
-	real := claude.Paths{Dir: r.Machine.Real(paths.Dir), State: r.Machine.Real(paths.State)}
-	alias := filepath.Join(real.Dir, claude.StateName)
-	err := real.Create(!paths.Moved)
+	actual := claude.Paths{Dir: r.Machine.Real(paths.Dir), State: r.Machine.Real(paths.State)}
+	alias := filepath.Join(actual.Dir, claude.StateName)
+	err := actual.Create(!paths.Moved)
 	if err == nil && !paths.Moved {
 		err = claude.CreateState(alias)
 	}
@@ -56,7 +56,7 @@ func (r *run) aliasClaudeState() map[string]string {
 		return nil
 	}
 	r.Env = r.Env.With(claude.ConfigDirVar, paths.Dir)
-	return map[string]string{alias: real.State}
+	return map[string]string{alias: actual.State}
 }
 
 func (b *linuxBox) shared() sharedDir { return b.dir }

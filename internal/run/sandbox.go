@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/sig"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // sandbox is a back end.
@@ -21,6 +22,13 @@ type sandbox interface {
 	// Wait returns when the program stops or ends.
 	Wait() (syscall.WaitStatus, error)
 	close()
+}
+
+func (r *run) open() (sandbox, error) {
+	if r.Machine.System == policy.Darwin {
+		return r.openSeatbelt()
+	}
+	return r.openLinux()
 }
 
 // sharedDir is one folder's two paths.

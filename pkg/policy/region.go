@@ -70,6 +70,9 @@ func (p *Policy) Anchors(profile Profile) []string {
 	add := func(dir string) { anchors[p.System.fold(dir)] = dir }
 	add(p.Project)
 	for _, r := range p.Rules {
+		if r.Kind == Write && r.Make {
+			add(r.Path)
+		}
 		if r.Path != "" && !r.Widens() {
 			for dir := path.Dir(r.Path); len(dir) > 1; dir = path.Dir(dir) {
 				add(dir)

@@ -74,7 +74,8 @@ type Rule struct {
 	// Path. Only macOS has it, and it opens nothing that is hidden or protected.
 	Prefix bool `json:"prefix,omitempty"`
 	// Make has a missing folder made, on Linux, when the session could
-	// otherwise make it: a path must exist to be guarded there.
+	// otherwise make it: a path must exist to be guarded there. A writable
+	// one cannot then be swapped for a link.
 	Make    bool        `json:"make,omitempty"`
 	Host    string      `json:"host,omitempty"`
 	Port    uint16      `json:"port,omitempty"`
