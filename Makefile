@@ -4,8 +4,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/nd7-dev/nd7/internal/version.Version=$(VERSION)
 BIN     ?= bin
 TAGS    ?=
+PREFIX  ?= /usr/local
 
-.PHONY: build test demo lint cross clean
+.PHONY: build install snapshot release formula test demo lint cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -13,6 +14,22 @@ build:
 	go build -trimpath -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/nd7 ./cmd/nd7-exec
 	if [ "$$(uname -s)" = Darwin ]; then codesign -f -s - -o runtime '$(BIN)/nd7' '$(BIN)/nd7-exec'; fi
 	chmod 755 '$(BIN)' '$(BIN)/nd7' '$(BIN)/nd7-exec'
+
+install: build
+	umask 022; mkdir -p '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/libexec'
+	install -m 755 '$(BIN)/nd7-exec' '$(DESTDIR)$(PREFIX)/libexec/nd7-exec'
+	install -m 755 '$(BIN)/nd7' '$(DESTDIR)$(PREFIX)/bin/nd7'
+
+# Both leave the release in dist/. Only release publishes it.
+snapshot: GORELEASER_FLAGS = --snapshot
+snapshot release:
+	set -e; QUILL=$$(scripts/tool.sh quill); export QUILL; goreleaser=$$(scripts/tool.sh goreleaser); \
+		"$$goreleaser" release --clean $(GORELEASER_FLAGS)
+	go run ./scripts/release formula dist > dist/nd7.rb
+	go run ./scripts/release check dist
+
+formula:
+	go run ./scripts/release formula > Formula/nd7.rb
 
 test:
 	go test $$(go list ./... | grep -v '/nd7/test$$')
@@ -31,4 +48,4 @@ cross:
 		GOOS=$$os GOARCH=$$arch go build -trimpath -o "bin/cross/$$os-$$arch/" ./cmd/...; done; done
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist share

@@ -5,8 +5,11 @@ set -eu
 
 case "${1-}" in
 golangci-lint) package=github.com/golangci/golangci-lint/v2/cmd/golangci-lint version=v2.15.0 ;;
+goreleaser) package=github.com/goreleaser/goreleaser/v2 version=v2.17.0 ;;
+quill) package=github.com/anchore/quill/cmd/quill version=v0.7.1 ;;
+actionlint) package=github.com/rhysd/actionlint/cmd/actionlint version=v1.7.12 ;;
 *)
-	echo "usage: $0 golangci-lint" >&2
+	echo "usage: $0 golangci-lint|goreleaser|quill|actionlint" >&2
 	exit 2
 	;;
 esac

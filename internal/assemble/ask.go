@@ -21,15 +21,25 @@ type ask struct {
 
 func (a ask) String() string { return shellword.Join("--"+string(a.kind), a.value) }
 
-// asks returns the layer's grants.
+// List is the values of one flag.
+type List struct {
+	Flag   string
+	Values []string
+}
+
+func (l Layer) grants() []List {
+	return []List{{"write", l.Write}, {"read", l.Read}, {"connect", l.Connect}}
+}
+
+// Lists returns all of the layer's lists.
+func (l Layer) Lists() []List { return append(l.grants(), List{"hide", l.Hide}) }
+
+// asks returns the layer's grants. Their flags are named as the kinds of their rules.
 func (l Layer) asks() []ask {
 	var asks []ask
-	for _, list := range []struct {
-		kind   policy.Kind
-		values []string
-	}{{policy.Write, l.Write}, {policy.Read, l.Read}, {policy.Connect, l.Connect}} {
-		for _, v := range list.values {
-			asks = append(asks, ask{list.kind, v})
+	for _, list := range l.grants() {
+		for _, v := range list.Values {
+			asks = append(asks, ask{policy.Kind(list.Flag), v})
 		}
 	}
 	return asks
@@ -86,7 +96,9 @@ func (b *builder) rules(l Layer) ([]policy.Rule, error) {
 	return rules, nil
 }
 
-// parse returns the rule that is asked for, with any path still as written.
+// Parse returns the rule that a flag's value asks for, with any path still as written.
+func Parse(kind policy.Kind, value string) (policy.Rule, error) { return ask{kind, value}.parse() }
+
 func (a ask) parse() (policy.Rule, error) {
 	if a.value == "" {
 		return policy.Rule{}, fmt.Errorf("--%s has an empty value", a.kind)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/nd7-dev/nd7/internal/shellword"
@@ -59,7 +60,9 @@ func Build(m Machine, o Options) (*Result, error) {
 		return nil, err
 	}
 	for _, layer := range o.Layers {
-		if err := b.layer(layer); err != nil {
+		if err := b.layer(layer); err != nil && layer.Source == policy.FromConfig {
+			return nil, fmt.Errorf("%s: %w", filepath.Join(b.StateDir(), ConfigName), err)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -73,6 +76,17 @@ func Build(m Machine, o Options) (*Result, error) {
 		}
 	}
 	return &b.Result, nil
+}
+
+// Try returns what Build would say of some layers, whatever the project.
+func Try(m Machine, layers []Layer) ([]ui.Note, error) {
+	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}}
+	err := b.core()
+	for _, layer := range layers {
+		err = cmp.Or(err, b.layer(layer))
+	}
+	err = cmp.Or(err, b.checkLinks())
+	return b.Warnings, err
 }
 
 func (b *builder) add(rules ...policy.Rule) {

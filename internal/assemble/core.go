@@ -9,6 +9,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/account"
 	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/install"
 	"github.com/nd7-dev/nd7/internal/mounts"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
@@ -36,6 +37,9 @@ func (b *builder) core() error {
 		b.guard(core(policy.Seal, config))
 	}
 	b.add(core(policy.Freeze, b.Self), core(policy.Freeze, b.Exit))
+	if b.Copy == install.Current { // the other two are what the next `sudo nd7 setup` and run may use
+		b.add(core(policy.Freeze, b.canonical(b.Installed.Exit)), core(policy.Freeze, install.RootOwned().Self))
+	}
 	if err := b.temp(); err != nil {
 		return err
 	}
@@ -69,7 +73,7 @@ func (b *builder) temp() (err error) {
 func (b *builder) claudeState() error {
 	paths := b.Claude()
 	dir := b.resolve(paths.Dir)
-	if b.holdsHome(dir.real) {
+	if b.HoldsHome(dir.real) {
 		return fmt.Errorf("%s would make the whole home folder writable: give %s a folder of its own", paths.Dir, claude.ConfigDirVar)
 	}
 	b.own(policy.Rule{Kind: policy.Write, Make: true, Source: policy.FromCore}, dir)
@@ -106,8 +110,8 @@ func (b *builder) own(r policy.Rule, to resolved) {
 	b.add(r)
 }
 
-// holdsHome reports whether dir is a home folder or lies above one.
-func (m Machine) holdsHome(dir string) bool {
+// HoldsHome reports whether dir is a home folder or lies above one.
+func (m Machine) HoldsHome(dir string) bool {
 	return m.System.Within(m.Home, dir) || m.System.Within(m.AccountHome, dir)
 }
 
@@ -119,7 +123,7 @@ func (b *builder) project(named string) error {
 	if info, err := os.Stat(to.real); err != nil || !info.IsDir() {
 		return fmt.Errorf("the project %s is not a folder", to.real)
 	}
-	if named == "" && b.holdsHome(to.real) {
+	if named == "" && b.HoldsHome(to.real) {
 		return ui.Notef("%s holds your whole home folder: start in a project's folder, or to make all of it writable, add", to.real).
 			Hint(shellword.Join("--project", to.real))
 	}
@@ -137,7 +141,7 @@ func (b *builder) project(named string) error {
 // repositoryRoot returns the nearest folder, at or above dir and below the
 // home folder, that has a .git. It runs no git, which would obey the project.
 func (m Machine) repositoryRoot(dir string) string {
-	for ; !m.holdsHome(dir); dir = filepath.Dir(dir) {
+	for ; !m.HoldsHome(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			return dir
 		}

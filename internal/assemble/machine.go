@@ -52,7 +52,11 @@ type Machine struct {
 	Home, AccountHome string
 	Dir               string
 	Env               Env
+	// Binaries is the running nd7 and the exit that sessions use: the
+	// root-owned one if Copy is current, and otherwise that of Installed.
 	install.Binaries
+	Installed install.Binaries
+	Copy      install.CopyState
 }
 
 // Here returns the facts for this process.
@@ -69,9 +73,14 @@ func Here() (Machine, error) {
 		return m, fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	m.Home, m.AccountHome, m.Dir = m.Real(m.Home), m.Real(m.AccountHome), m.Real(m.Dir)
-	m.Binaries, err = install.Find()
-	m.Self, m.Exit = m.canonical(m.Self), m.canonical(m.Exit)
-	return m, err
+	if m.Installed, err = install.Find(); err != nil {
+		return m, err
+	}
+	m.Binaries = install.Binaries{Self: m.canonical(m.Installed.Self), Exit: m.canonical(m.Installed.Exit)}
+	if m.Copy = m.Installed.RootCopy(); m.Copy == install.Current {
+		m.Exit = install.RootOwned().Exit
+	}
+	return m, nil
 }
 
 // StateDir returns ~/.nd7.

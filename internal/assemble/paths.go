@@ -122,16 +122,20 @@ func (b *builder) checkLinks() error {
 	return nil
 }
 
-// Create makes the missing folders that a live layer asks to write. The
-// returned function removes them again, for when the grant is then refused.
-func Create(m Machine, p policy.Policy, layer Layer) (undo func(), err error) {
-	b := &builder{Machine: m, Result: Result{Policy: p}}
-	var made []string
-	undo = func() {
-		for _, dir := range slices.Backward(made) {
-			_ = os.Remove(dir) // it stays if something has been put there since
-		}
+// Folders are those that Create made.
+type Folders []string
+
+// Remove removes them again, for when the grant is refused after all.
+func (f Folders) Remove() {
+	for _, dir := range slices.Backward(f) {
+		_ = os.Remove(dir) // it stays if something has been put there since
 	}
+}
+
+// Create makes the missing folders that a live layer asks to write. It returns
+// those that it made even if it then fails.
+func Create(m Machine, p policy.Policy, layer Layer) (made Folders, err error) {
+	b := &builder{Machine: m, Result: Result{Policy: p}}
 	var mkdir func(dir string) error
 	mkdir = func(dir string) error {
 		mode := fs.FileMode(0o777)
@@ -152,10 +156,9 @@ func Create(m Machine, p policy.Policy, layer Layer) (undo func(), err error) {
 	for _, name := range layer.Write {
 		if to, err := b.existing(name); errors.Is(err, fs.ErrNotExist) {
 			if err := mkdir(to.real); err != nil {
-				undo()
-				return nil, err
+				return made, err
 			}
 		}
 	}
-	return undo, nil
+	return made, nil
 }

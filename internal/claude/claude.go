@@ -65,7 +65,7 @@ func CreateState(name string) error {
 	return errors.Join(err, f.Close())
 }
 
-const maxSettingsSize = 4 << 20
+const maxSettingsSize = 64 << 20
 
 // Args is Claude Code's arguments, with its --settings taken out.
 type Args struct {

@@ -1,7 +1,9 @@
 package claude
 
 import (
+	"bytes"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -96,6 +98,19 @@ func (ss Sources) Getenv(name string, getenv func(string) string) string {
 // On reports whether Claude Code takes a variable's value as true.
 func On(value string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
+}
+
+// SignedIn guesses, without reading a secret, whether Claude Code has a way to authenticate.
+func (p Paths) SignedIn(ss Sources, getenv func(string) string) bool {
+	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"} {
+		if ss.Getenv(name, getenv) != "" {
+			return true
+		}
+	}
+	_, err := os.Stat(filepath.Join(p.Dir, ".credentials.json"))
+	state, _ := readSettings(p.State)
+	return err == nil || bytes.Contains(state, []byte(`"oauthAccount"`)) || bytes.Contains(state, []byte(`"primaryApiKey"`)) ||
+		slices.ContainsFunc(ss, func(s Settings) bool { return s.APIKeyHelper != "" })
 }
 
 // HookBlockers names each thing that would switch nd7's hook off.

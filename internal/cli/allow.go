@@ -2,12 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/config"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -40,7 +42,7 @@ func (o *grantOptions) begin(command string, paths []string) (workspace, *sessio
 
 type allowOptions struct {
 	grantOptions
-	create bool
+	create, save bool
 }
 
 func newAllow(s Streams) *cobra.Command {
@@ -57,40 +59,87 @@ Write, Edit or MCP servers, whose boundary was fixed when the session started.`,
 	}
 	o.add(cmd)
 	cmd.Flags().BoolVar(&o.create, "create", false, "make a folder that does not exist yet")
+	cmd.Flags().BoolVar(&o.save, "save", false, "also add the grants to this project's entry in the config file")
 	return cmd
 }
 
 func (o *allowOptions) run(s Streams, paths []string) error {
 	w, chosen, err := o.begin("allow", paths)
-	if err != nil {
+	if errors.Is(err, errNoSession) && o.save {
+		return o.saveOnly(s, w)
+	} else if err != nil {
 		return err
 	}
-	undo := func() {}
-	if o.create {
-		if undo, err = assemble.Create(w.Machine, chosen.Policy, o.layer); err != nil {
-			return err
-		}
-	}
-	var result *assemble.Result
-	var granted []policy.Rule
+	var g granting
 	record, err := w.store.Update(chosen.PID, func(r *session.Record) (err error) {
-		if result, granted, err = assemble.Grant(w.Machine, r.Policy, o.layer); err == nil {
-			r.Policy = result.Policy
+		if g, err = o.grant(w, r.Policy); err == nil {
+			r.Policy = g.Policy
 		}
 		return err
 	})
+	if err != nil {
+		g.undo()
+		return err
+	}
+	s.say().Printf("%s can now %s", w.title(record), w.describe(g.rules))
+	if slices.ContainsFunc(g.rules, func(r policy.Rule) bool { return !record.Policy.SessionWide(r) }) {
+		s.say().Printf("this reaches Bash from its next command on, but not Write, Edit or MCP servers")
+	}
+	return o.finish(s, w, g)
+}
+
+func (o *allowOptions) saveOnly(s Streams, w workspace) error {
+	p, err := w.fresh(s, new(policyFlags))
+	if err != nil {
+		return err
+	}
+	g, err := o.grant(w, *p)
+	if err != nil {
+		g.undo()
+		return err
+	}
+	return o.finish(s, w, g)
+}
+
+// granting is a policy with the grants added.
+type granting struct {
+	*assemble.Result
+	rules []policy.Rule
+	made  assemble.Folders
+}
+
+func (g granting) undo() { g.made.Remove() }
+
+func (o *allowOptions) grant(w workspace, p policy.Policy) (g granting, err error) {
+	if o.save { // a file that cannot be added to stops the whole command
+		if _, err := config.Load(config.Path(w.Machine)); err != nil {
+			return g, err
+		}
+	}
+	if o.create {
+		if g.made, err = assemble.Create(w.Machine, p, o.layer); err != nil {
+			return g, err
+		}
+	}
+	g.Result, g.rules, err = assemble.Grant(w.Machine, p, o.layer)
 	if missing, ok := errors.AsType[assemble.MissingError](err); ok && missing.Write {
 		err = ui.Notef("%v; --create makes a folder to write", missing)
 	}
-	if err != nil {
-		undo()
-		return err
+	return g, err
+}
+
+func (o *allowOptions) finish(s Streams, w workspace, g granting) error {
+	if s.say().Print(g.Warnings...); !o.save {
+		return nil
 	}
-	s.say().Printf("%s can now %s", w.title(record), w.describe(granted))
-	if slices.ContainsFunc(granted, func(r policy.Rule) bool { return !record.Policy.SessionWide(r) }) {
-		s.say().Printf("this reaches Bash from its next command on, but not Write, Edit or MCP servers")
+	var entries []config.Entry
+	for flag := range slices.Chunk(assemble.Flags(g.rules), 2) {
+		entries = append(entries, config.Entry{Key: strings.TrimPrefix(flag[0], "--"), Value: flag[1]})
 	}
-	s.say().Print(result.Warnings...)
+	if err := config.Save(w.Machine, g.Policy.Project, entries); err != nil {
+		return fmt.Errorf("not saved: %w", err)
+	}
+	s.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(g.Policy.Project, w.Home), w.describe(g.rules))
 	return nil
 }
 

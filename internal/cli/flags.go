@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/pflag"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/config"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -52,8 +54,20 @@ func (p *policyFlags) typed() []string {
 	return args
 }
 
-func (p *policyFlags) options() assemble.Options {
-	return assemble.Options{Project: string(p.project), Layers: []assemble.Layer{p.layer}}
+// plan is the config file and the flags together.
+type plan struct {
+	assemble.Options
+	config  *config.Config
+	origins []config.Origin
+}
+
+func (p *policyFlags) plan(m assemble.Machine) (plan, error) {
+	c, err := config.Load(config.Path(m))
+	if err != nil {
+		return plan{}, err
+	}
+	origins := c.For(m, m.Real(cmp.Or(string(p.project), m.Dir)))
+	return plan{assemble.Options{Project: string(p.project), Layers: append(config.Layers(origins), p.layer)}, c, origins}, nil
 }
 
 // text is a flag's value that cannot be empty, as an unset shell variable would make it.

@@ -99,12 +99,22 @@ func (w workspace) policy(s Streams, chosen sessionFlag, flags *policyFlags) (*p
 			return nil, 0, err
 		}
 	}
-	result, err := assemble.Build(w.Machine, flags.options())
+	p, err := w.fresh(s, flags)
+	return p, 0, err
+}
+
+// fresh returns the policy of the session that nd7 run would start here.
+func (w workspace) fresh(s Streams, flags *policyFlags) (*policy.Policy, error) {
+	plan, err := flags.plan(w.Machine)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
+	}
+	result, err := assemble.Build(w.Machine, plan.Options)
+	if err != nil {
+		return nil, err
 	}
 	s.say().Print(result.Warnings...)
-	return &result.Policy, 0, nil
+	return &result.Policy, nil
 }
 
 func (w workspace) printPolicy(out io.Writer, report policyReport) error {

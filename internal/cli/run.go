@@ -2,9 +2,11 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/nd7-dev/nd7/internal/config"
 	"github.com/nd7-dev/nd7/internal/run"
-	"github.com/nd7-dev/nd7/pkg/hook"
+	"github.com/nd7-dev/nd7/internal/ui"
 )
 
 type runOptions struct {
@@ -23,11 +25,11 @@ Claude Code also gets the hook that lets nd7 allow reach its shell commands.
 The exit status is the program's, or 128+n if signal n ended it. nd7's own failures
 exit 125, a program that cannot run 126, and one that is not found 127.`,
 		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run -- make test",
-		RunE: action(run.CodeFailed, func(_ *cobra.Command, args []string) error {
+		RunE: action(run.CodeFailed, func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usagef("name a program to run, as in `nd7 run claude`")
 			}
-			return o.run(s, args)
+			return o.run(s, cmd.Flags(), args)
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -36,14 +38,27 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 	return cmd
 }
 
-func (o *runOptions) run(s Streams, args []string) error {
+func (o *runOptions) run(s Streams, flags *pflag.FlagSet, args []string) error {
 	w, err := outside("run")
+	if err == nil {
+		err = w.Installed.Relaunch()
+	}
 	if err != nil {
 		return err
 	}
+	plan, err := o.plan(w.Machine)
+	if err != nil {
+		return err
+	}
+	if !flags.Changed("quiet") {
+		o.quiet = config.Switch(plan.origins, func(s config.Scope) *bool { return s.Quiet })
+	}
+	if due := w.Copy.Due(); due != "" && config.On(plan.config.RequireRootOwned) {
+		return ui.Notef("%s, and the config has require_root_owned", due).Hint(w.Installed.SetupCommand(w.System))
+	}
 	code, err := run.Run(run.Options{
-		Machine: w.Machine, Policy: o.options(), Args: args, Flags: o.typed(),
-		Rewrite: hook.Line, Quiet: o.quiet, Out: s.say(),
+		Machine: w.Machine, Policy: plan.Options, Args: args, Flags: o.typed(),
+		Rewrite: plan.config.Rewrite(), Quiet: o.quiet, Out: s.say(),
 	})
 	return exitError{code, err}
 }

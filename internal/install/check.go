@@ -2,6 +2,7 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -42,7 +43,15 @@ func Find() (Binaries, error) {
 
 // Check refuses an nd7-exec that someone else could replace, or on macOS load
 // code into. Whoever can do either owns the exit.
-func Check(exit string, system policy.System) error {
+func Check(exit string, on policy.System) error {
+	if err := CheckFile(exit); err != nil || on != policy.Darwin {
+		return err
+	}
+	return CheckSignature(exit)
+}
+
+// CheckFile is Check without the signature.
+func CheckFile(exit string) error {
 	info, err := os.Lstat(exit)
 	switch {
 	case err != nil:
@@ -53,27 +62,23 @@ func Check(exit string, system policy.System) error {
 	case info.Mode()&0o100 == 0:
 		return ui.Notef("%s is not executable", exit).Hint(mend(info, "chmod", "755", exit))
 	}
-	for _, name := range []string{exit, filepath.Dir(exit)} {
-		if err := CheckOwner(name); err != nil {
-			return err
-		}
-	}
-	if system == policy.Darwin {
-		return CheckSignature(exit)
-	}
-	return nil
+	return cmp.Or(CheckOwner(exit), CheckOwner(filepath.Dir(exit)))
 }
 
 // CheckOwner refuses a file or folder that anyone but root and the user can change.
 func CheckOwner(name string) error {
-	info, err := os.Stat(name)
-	switch {
+	if info, err := os.Stat(name); err == nil && Owner(info) != 0 && Owner(info) != os.Getuid() {
+		return ui.Notef("%s belongs to another user, uid %d", name, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
+	}
+	return checkMode(name)
+}
+
+func checkMode(name string) error {
+	switch info, err := os.Stat(name); {
 	case err != nil:
 		return err
-	case Owner(info) != 0 && Owner(info) != os.Getuid():
-		return ui.Notef("%s belongs to another user, uid %d", name, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
 	case info.Mode()&0o022 != 0 && info.Mode()&fs.ModeSticky != 0:
-		return ui.Notef("%s is a folder that everyone shares: install nd7 somewhere else", name)
+		return ui.Notef("%s is a folder that everyone shares: keep nd7's files somewhere else", name)
 	case info.Mode()&0o022 != 0:
 		return ui.Notef("%s can be changed by other users", name).Hint(mend(info, "chmod", "go-w", name))
 	}

@@ -136,6 +136,9 @@ func (r *run) prepare() (err error) {
 		return err
 	}
 	r.store.Dir = m.Real(r.store.Dir)
+	if err := install.CheckOwner(m.StateDir()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	if err := r.store.Sweep(); err != nil {
 		r.Warnings = append(r.Warnings, ui.Notef("cannot remove what a killed session left: %v", err))
 	}
@@ -158,6 +161,9 @@ func (r *run) announce(box sandbox) error {
 		if err := r.hookClaude(box.shared()); err != nil {
 			return err
 		}
+	}
+	if due := r.Machine.Copy.Due(); due != "" {
+		r.Notes = append(r.Notes, ui.Notef("`sudo nd7 setup` is due: %s", due))
 	}
 	if !r.Quiet {
 		r.Out.Print(append(r.summary(), r.Notes...)...)

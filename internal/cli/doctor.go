@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/fatih/color"
+	"github.com/spf13/cobra"
+
+	"github.com/nd7-dev/nd7/internal/doctor"
+	"github.com/nd7-dev/nd7/internal/ui"
+)
+
+func newDoctor(s Streams) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the installation, and prove the boundary on this machine",
+		Long:  "Check the installation, with the command that mends each problem. It changes nothing.\nIt exits 1 if a check fails, and 0 if there are only warnings.",
+		Args:  cobra.NoArgs,
+		RunE: action(codeFailed, func(*cobra.Command, []string) error {
+			w, err := outside("doctor")
+			if err == nil {
+				err = w.Installed.Relaunch()
+			}
+			if err != nil {
+				return err
+			}
+			report := doctor.Doctor{Machine: w.Machine, Store: w.store, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
+			if asJSON {
+				err = printJSON(s.Out, report)
+			} else {
+				printReport(s.Out, report)
+			}
+			if report.Failed() {
+				return exitError{codeFailed, err}
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// printReport leaves it to the color package to notice NO_COLOR and pipes.
+func printReport(out io.Writer, report doctor.Report) {
+	colours := map[doctor.Status]color.Attribute{doctor.OK: color.FgGreen, doctor.Warn: color.FgYellow, doctor.Fail: color.FgRed}
+	for _, c := range report.Checks {
+		fmt.Fprintf(out, "%s %-15s  %s\n", color.New(colours[c.Status], color.Bold).Sprintf("%-5s", c.Status), c.Name, ui.Inert(c.Detail))
+		if c.Fix != "" {
+			fmt.Fprintf(out, "%23s%s\n", "", color.CyanString("%s", ui.Inert(c.Fix)))
+		}
+	}
+}

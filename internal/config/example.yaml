@@ -1,0 +1,17 @@
+## nd7's config. No session can read or write this file.
+## Keys are the names of `nd7 run`'s flags, and lists add up: this file, each
+## matching project, then the flags. `nd7 config show` prints what is in force.
+
+# write: [~/data]
+# hide: [~/Documents/tax]
+
+## Refuse to run until `sudo nd7 setup` has installed a root-owned nd7-exec.
+# require_root_owned: true
+
+# claude:
+#   rewrite: line
+
+## An entry holds for its folder and all below it. `nd7 allow --save` adds here.
+# projects:
+#   - path: ~/src/shop
+#     connect: [5432]

@@ -1,0 +1,75 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/config"
+	"github.com/nd7-dev/nd7/internal/install"
+	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/internal/ui"
+)
+
+func edit(file string) string { return `"${EDITOR:-vi}" ` + shellword.Join(file) }
+
+func (d Doctor) state() []Check { return []Check{d.stateDir(), d.config(), d.sessions()} }
+
+func (d Doctor) stateDir() Check {
+	const name = "~/.nd7"
+	dir := d.StateDir()
+	fix := shellword.Join("chmod", "700", dir)
+	switch info, err := os.Stat(dir); {
+	case errors.Is(err, fs.ErrNotExist):
+		return ok(name, "the first run will make it")
+	case err != nil:
+		return problem(name, Fail, err, fix)
+	case !info.IsDir():
+		return Check{name, Fail, dir + " is not a folder", shellword.Join("mv", dir, dir+".old")}
+	case install.Owner(info) != os.Getuid():
+		return Check{name, Fail, fmt.Sprintf("it belongs to uid %d", install.Owner(info)), shellword.Join("sudo", "chown", "-R", fmt.Sprint(os.Getuid()), dir)}
+	case info.Mode().Perm()&0o022 != 0 || info.Mode().Perm()&0o700 != 0o700:
+		return Check{name, Fail, fmt.Sprintf("its mode is %04o: you, and only you, must be able to write it", info.Mode().Perm()), fix}
+	case info.Mode().Perm() != 0o700:
+		return Check{name, Warn, fmt.Sprintf("its mode is %04o, so other users can look inside", info.Mode().Perm()), fix}
+	}
+	return ok(name, "mode 0700")
+}
+
+func (d Doctor) requiresRoot() bool {
+	c, err := config.Load(config.Path(d.Machine))
+	return err == nil && config.On(c.RequireRootOwned)
+}
+
+func (d Doctor) config() Check {
+	const name = "config"
+	path := config.Path(d.Machine)
+	c, err := config.Load(path)
+	if err != nil {
+		return problem(name, Fail, err, edit(path))
+	}
+	if _, err := os.Stat(path); err != nil {
+		return ok(name, "none, so the defaults hold")
+	}
+	warnings, err := assemble.Try(d.Machine, config.Layers(c.For(d.Machine, d.Dir)))
+	if err != nil {
+		return problem(name, Fail, err, edit(path))
+	} else if len(warnings) > 0 {
+		return problem(name, Warn, warnings[0], edit(path))
+	}
+	return ok(name, "%s is valid", ui.Tilde(path, d.Home))
+}
+
+func (d Doctor) sessions() Check {
+	const name = "sessions"
+	running, unreadable := d.Store.List()
+	if unreadable != nil {
+		return problem(name, Warn, unreadable, "nd7 status  # then end that session, and start it again")
+	}
+	if stale, _ := d.Store.Stale(); len(stale) > 0 { // List has reported any error
+		return Check{name, Warn, ui.Count(len(stale), "stale record") + " left by a killed run; the next run sweeps them", "nd7 run true"}
+	}
+	return ok(name, "%d running, none stale", len(running))
+}

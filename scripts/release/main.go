@@ -1,0 +1,28 @@
+// Command release does the steps of a release that goreleaser and quill do not.
+// Run it from the root of the checkout.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+)
+
+const usage = `usage: go run ./scripts/release STEP
+  manual DIR      write the man pages and completions
+  unsign FILE     take Go's own signature off a Mach-O file
+  harden FILE     set the hardened-runtime flag in ad-hoc signatures
+  formula [DIST]  print the formula; without DIST, for --HEAD alone
+  check DIST      check a finished release`
+
+func main() {
+	steps := map[string]func(string) error{"manual": manual, "unsign": unsign, "harden": harden, "formula": printFormula, "check": check}
+	args, err := append(os.Args[1:], "", ""), errors.New(usage)
+	if step := steps[args[0]]; step != nil && (args[1] != "" || args[0] == "formula") {
+		err = step(args[1])
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
