@@ -42,6 +42,7 @@ demo:
 lint:
 	set -e; lint=$$(scripts/tool.sh golangci-lint); for os in linux darwin; do \
 		GOOS=$$os go vet ./...; GOOS=$$os go vet -tags testseams ./internal/seam; GOOS=$$os "$$lint" run; done
+	"$$(scripts/tool.sh actionlint)"
 
 cross:
 	set -e; for os in darwin linux; do for arch in amd64 arm64; do \

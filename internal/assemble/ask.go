@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -57,9 +58,14 @@ func Flags(rules []policy.Rule) []string {
 	return flags
 }
 
+// notOnePath matches what is more likely a mistake than a path that has yet to appear.
+var notOnePath = regexp.MustCompile(`[*?{}\[\]]|[,;]$|\s-?~?/|/\$`)
+
 func (b *builder) layer(l Layer) error {
 	for _, name := range l.Hide {
-		if _, err := b.existing(name); err != nil && !b.forgive(l, err, "it will be hidden if it appears") {
+		if _, err := b.existing(name); errors.Is(err, fs.ErrNotExist) && notOnePath.MatchString(name) {
+			return fmt.Errorf("hide: %w, and looks like a pattern or a list; paths are literal, one to an entry", err)
+		} else if err != nil && !b.forgive(l, err, "it will be hidden if it appears") {
 			return err
 		}
 		b.guard(policy.Rule{Kind: policy.Hide, Path: name, Source: l.Source})

@@ -125,9 +125,13 @@ func (ss Sources) HookBlockers(args []string, getenv func(string) string) []stri
 		}
 	}
 	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
-		if On(ss.Getenv(name, getenv)) {
-			blockers = append(blockers, name)
+		if !On(ss.Getenv(name, getenv)) {
+			continue
 		}
+		if i := slices.IndexFunc(ss, func(s Settings) bool { return s.Env[name] != nil }); i >= 0 {
+			name += " in " + ss[i].From
+		}
+		blockers = append(blockers, name)
 	}
 	if from, on := ss.last(func(s Settings) *bool { return s.DisableAllHooks }); on {
 		blockers = append(blockers, "disableAllHooks in "+from)

@@ -56,6 +56,7 @@ func (o *runOptions) run(s Streams, flags *pflag.FlagSet, args []string) error {
 	if due := w.Copy.Due(); due != "" && config.On(plan.config.RequireRootOwned) {
 		return ui.Notef("%s, and the config has require_root_owned", due).Hint(w.Installed.SetupCommand(w.System))
 	}
+	s.say().Print(plan.config.Strays(w.Machine)...)
 	code, err := run.Run(run.Options{
 		Machine: w.Machine, Policy: plan.Options, Args: args, Flags: o.typed(),
 		Rewrite: plan.config.Rewrite(), Quiet: o.quiet, Out: s.say(),

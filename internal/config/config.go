@@ -78,7 +78,7 @@ func read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	if err := cmp.Or(install.CheckOwner(target), install.CheckOwner(filepath.Dir(path))); err != nil {
+	if err := cmp.Or(install.CheckOwner(target), install.CheckOwner(filepath.Dir(target)), install.CheckOwner(filepath.Dir(path))); err != nil {
 		return nil, err
 	}
 	return safefile.Read(target, MaxSize)
@@ -128,6 +128,17 @@ func (c *Config) For(m assemble.Machine, project string) []Origin {
 		origins[i].Source = policy.FromConfig
 	}
 	return origins
+}
+
+// Strays warns of entries for folders that do not exist. One may be a typo, which would drop its keys.
+func (c *Config) Strays(m assemble.Machine) []ui.Note {
+	var warnings []ui.Note
+	for _, p := range c.Projects {
+		if _, err := os.Stat(m.Abs(p.Path)); err != nil {
+			warnings = append(warnings, ui.Notef("config: the project %s does not exist, so its keys hold nowhere", p.Path))
+		}
+	}
+	return warnings
 }
 
 // Layers returns the origins' grants.

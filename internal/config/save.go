@@ -54,6 +54,7 @@ const blank = "#nd7-blank-line"
 
 var (
 	blankLines = regexp.MustCompile(`(?m)^[ \t]*\n`)
+	comments   = regexp.MustCompile(`(?m)(?:^|[ \t])(#[^\r\n]*[^\s])`)
 	blankMarks = regexp.MustCompile(`(?m)^[ \t]*` + blank + `\n`)
 )
 
@@ -82,7 +83,11 @@ func Add(m assemble.Machine, data []byte, project string, entries []Entry) ([]by
 	}
 	entry := projectEntry(m, doc.Content[0], project)
 	for _, e := range entries {
-		addValue(listAt(entry, e.Key), ui.Tilde(e.Value, m.Home))
+		list := listAt(entry, e.Key)
+		if list.Anchor != "" {
+			return nil, at(list, "%s is shared through the anchor &%s, so adding to it would widen other projects", e.Key, list.Anchor)
+		}
+		addValue(list, ui.Tilde(e.Value, m.Home))
 	}
 	var out bytes.Buffer
 	enc := yaml.NewEncoder(&out)
@@ -91,6 +96,12 @@ func Add(m assemble.Machine, data []byte, project string, entries []Entry) ([]by
 		return nil, err
 	}
 	text += blankMarks.ReplaceAllString(blankLines.ReplaceAllString(out.String(), ""), "\n")
+	// The library drops a comment in some places, such as after a [. It goes at the end.
+	for _, m := range comments.FindAllSubmatch(data, -1) {
+		if !strings.Contains(text, string(m[1])) {
+			text += string(m[1]) + "\n"
+		}
+	}
 	if crlf {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
@@ -123,7 +134,7 @@ func listAt(mapping *yaml.Node, key string) *yaml.Node {
 		n = &yaml.Node{Kind: yaml.SequenceNode}
 		mapping.Content = append(mapping.Content, scalar("!!str", key), n)
 	}
-	if old := *n; n.Kind != yaml.SequenceNode {
+	if old := *n; n.Kind != yaml.SequenceNode && (n.Anchor == "" || key == "projects") {
 		*n = yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{&old}}
 		if shared := target(&old); shared.Kind == yaml.SequenceNode || empty(shared) {
 			n.Content, n.HeadComment = slices.Clone(shared.Content), old.LineComment

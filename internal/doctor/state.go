@@ -56,7 +56,7 @@ func (d Doctor) config() Check {
 	warnings, err := assemble.Try(d.Machine, config.Layers(c.For(d.Machine, d.Dir)))
 	if err != nil {
 		return problem(name, Fail, err, edit(path))
-	} else if len(warnings) > 0 {
+	} else if warnings = append(warnings, c.Strays(d.Machine)...); len(warnings) > 0 {
 		return problem(name, Warn, warnings[0], edit(path))
 	}
 	return ok(name, "%s is valid", ui.Tilde(path, d.Home))

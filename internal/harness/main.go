@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/nd7-dev/nd7/internal/exit"
@@ -142,4 +143,21 @@ func runAs(uid int) error {
 		return fmt.Errorf("as uid %d: %w", uid, err)
 	}
 	return nil
+}
+
+// NeedRoot skips a test that only root can set up. Where root started the
+// tests, its own pass runs it, so nothing is missed.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Getuid() == otherUID {
+		t.Skip("root's pass runs it")
+	} else if os.Getuid() != 0 {
+		Skip(t, "root")
+	}
+}
+
+// AsOtherUser makes a command of root's run as the other user.
+func AsOtherUser(cmd *exec.Cmd) *exec.Cmd {
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: otherUID, Gid: otherUID}
+	return cmd
 }

@@ -66,17 +66,14 @@ func CheckFile(exit string) error {
 }
 
 // CheckOwner refuses a file or folder that anyone but root and the user can change.
-func CheckOwner(name string) error {
-	if info, err := os.Stat(name); err == nil && Owner(info) != 0 && Owner(info) != os.Getuid() {
-		return ui.Notef("%s belongs to another user, uid %d", name, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
-	}
-	return checkMode(name)
-}
+func CheckOwner(name string) error { return checkOwnerIs(name, os.Getuid()) }
 
-func checkMode(name string) error {
+func checkOwnerIs(name string, uid int) error {
 	switch info, err := os.Stat(name); {
 	case err != nil:
 		return err
+	case Owner(info) != 0 && Owner(info) != uid:
+		return ui.Notef("%s belongs to another user, uid %d", name, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
 	case info.Mode()&0o022 != 0 && info.Mode()&fs.ModeSticky != 0:
 		return ui.Notef("%s is a folder that everyone shares: keep nd7's files somewhere else", name)
 	case info.Mode()&0o022 != 0:

@@ -2,10 +2,9 @@ package install
 
 import (
 	"bytes"
-	"cmp"
 	"io"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -29,7 +28,7 @@ type CopyState int
 const (
 	Missing CopyState = iota
 	Stale             // of another build
-	Unsafe            // root does not own it, or it is behind a link
+	Unsafe            // someone other than root can change it, or where it leads
 	Current
 )
 
@@ -41,9 +40,12 @@ func (b Binaries) RootCopy() CopyState {
 		if err != nil {
 			return Missing
 		}
-		if resolved, _ := filepath.EvalSymlinks(name); resolved != name || Owner(info) != 0 {
+		if !info.Mode().IsRegular() || Owner(info) != 0 || info.Mode()&0o022 != 0 {
 			return Unsafe
 		}
+	}
+	if slices.ContainsFunc(folders(), func(dir string) bool { return checkRootFolder(dir) != nil }) {
+		return Unsafe
 	}
 	if sameBuild(b.Self, root.Self) && sameBuild(b.Exit, root.Exit) {
 		return Current
@@ -95,9 +97,6 @@ func (b Binaries) Relaunch() error {
 	root := RootOwned()
 	if b.Self == root.Self || !Restricted() || b.RootCopy() != Current {
 		return nil
-	}
-	if err := cmp.Or(CheckOwner(root.Self), CheckOwner(filepath.Dir(root.Self))); err != nil {
-		return err
 	}
 	return syscall.Exec(root.Self, os.Args, os.Environ())
 }

@@ -29,10 +29,11 @@ func Setup(from Binaries, on policy.System) ([]string, error) {
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
-	for _, name := range []string{from.Self, from.Exit} {
-		if err := checkMode(name); err != nil {
-			return nil, err
-		}
+	if err := checkSource(from); err != nil {
+		return nil, err
+	}
+	if from != to && packaged() {
+		return nil, errPackaged
 	}
 	if on == policy.Darwin {
 		if err := CheckSignature(from.Exit); err != nil {
@@ -62,6 +63,27 @@ func Setup(from Binaries, on policy.System) ([]string, error) {
 	return append(installed, system(profilePath)), apparmor("--replace")
 }
 
+// checkSource is the start-up check, for the user who owns the nd7 that root was asked to run.
+func checkSource(from Binaries) error {
+	self, err := os.Stat(from.Self)
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{from.Self, from.Exit, filepath.Dir(from.Exit)} {
+		if err := checkOwnerIs(name, Owner(self)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errPackaged = errors.New("a package owns " + prefix + ": upgrade or remove nd7 with the package manager")
+
+func packaged() bool {
+	target, _ := os.Readlink(system("/usr/bin/nd7"))
+	return target == prefix+"/bin/nd7"
+}
+
 // folders returns those of the installation, from the top down.
 func folders() []string {
 	return []string{system(filepath.Dir(prefix)), system(prefix), system(prefix + "/bin"), system(prefix + "/libexec")}
@@ -88,7 +110,7 @@ func makeRootFolder(dir string) error {
 	if made != nil && !errors.Is(made, fs.ErrExist) {
 		return made
 	}
-	if err := checkRootFolder(dir); err != nil || made != nil {
+	if err := checkRootFolder(dir); err != nil || (made != nil && dir == folders()[0]) {
 		return err
 	}
 	return os.Chmod(dir, 0o755) // whatever the umask
@@ -98,8 +120,8 @@ func makeRootFolder(dir string) error {
 // and so the folders that hold one.
 func Remove() (removed []string, err error) {
 	root := RootOwned()
-	if target, _ := os.Readlink(system("/usr/bin/nd7")); target == prefix+"/bin/nd7" {
-		return nil, errors.New("a package owns " + prefix + ": remove nd7 with the package manager")
+	if packaged() {
+		return nil, errPackaged
 	}
 	for _, dir := range folders() {
 		if err := checkRootFolder(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
