@@ -25,21 +25,32 @@ func (a ask) String() string { return shellword.Join("--"+string(a.kind), a.valu
 // List is the values of one flag.
 type List struct {
 	Flag   string
-	Values []string
+	Values *[]string
 }
 
-func (l Layer) grants() []List {
-	return []List{{"write", l.Write}, {"read", l.Read}, {"connect", l.Connect}}
+func (l *Layer) grants() []List {
+	return []List{{"write", &l.Write}, {"read", &l.Read}, {"connect", &l.Connect}}
 }
 
 // Lists returns all of the layer's lists.
-func (l Layer) Lists() []List { return append(l.grants(), List{"hide", l.Hide}) }
+func (l *Layer) Lists() []List { return append(l.grants(), List{"hide", &l.Hide}) }
+
+// Add adds a value as a flag would, and reports whether there is such a flag.
+func (l *Layer) Add(flag, value string) bool {
+	for _, list := range l.Lists() {
+		if list.Flag == flag {
+			*list.Values = append(*list.Values, value)
+			return true
+		}
+	}
+	return false
+}
 
 // asks returns the layer's grants. Their flags are named as the kinds of their rules.
-func (l Layer) asks() []ask {
+func (l *Layer) asks() []ask {
 	var asks []ask
 	for _, list := range l.grants() {
-		for _, v := range list.Values {
+		for _, v := range *list.Values {
 			asks = append(asks, ask{policy.Kind(list.Flag), v})
 		}
 	}
@@ -47,7 +58,7 @@ func (l Layer) asks() []ask {
 }
 
 // Empty reports whether the layer grants nothing.
-func (l Layer) Empty() bool { return len(l.asks()) == 0 }
+func (l *Layer) Empty() bool { return len(l.asks()) == 0 }
 
 // Flags returns the flags that ask for the rules.
 func Flags(rules []policy.Rule) []string {

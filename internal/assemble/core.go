@@ -9,7 +9,6 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/account"
 	"github.com/nd7-dev/nd7/internal/claude"
-	"github.com/nd7-dev/nd7/internal/install"
 	"github.com/nd7-dev/nd7/internal/mounts"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
@@ -36,9 +35,8 @@ func (b *builder) core() error {
 	if config := filepath.Join(b.StateDir(), ConfigName); !b.System.Within(b.Real(config), b.Real(b.StateDir())) {
 		b.guard(core(policy.Seal, config))
 	}
-	b.add(core(policy.Freeze, b.Self), core(policy.Freeze, b.Exit))
-	if b.Copy == install.Current { // the other two are what the next `sudo nd7 setup` and run may use
-		b.add(core(policy.Freeze, b.canonical(b.Installed.Exit)), core(policy.Freeze, install.RootOwned().Self))
+	for _, binary := range append([]string{b.Self, b.Exit}, b.Spares...) {
+		b.add(core(policy.Freeze, binary))
 	}
 	if err := b.temp(); err != nil {
 		return err

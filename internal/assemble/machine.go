@@ -57,6 +57,8 @@ type Machine struct {
 	install.Binaries
 	Installed install.Binaries
 	Copy      install.CopyState
+	// Spares are other copies of the binaries, which a later setup or run may use.
+	Spares []string
 }
 
 // Here returns the facts for this process.
@@ -78,7 +80,7 @@ func Here() (Machine, error) {
 	}
 	m.Binaries = install.Binaries{Self: m.canonical(m.Installed.Self), Exit: m.canonical(m.Installed.Exit)}
 	if m.Copy = m.Installed.RootCopy(); m.Copy == install.Current {
-		m.Exit = install.RootOwned().Exit
+		m.Exit, m.Spares = install.RootOwned().Exit, []string{m.Exit, install.RootOwned().Self}
 	}
 	return m, nil
 }

@@ -85,7 +85,7 @@ while it works, with nd7 allow.`,
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)
 	root.SetVersionTemplate("nd7 {{.Version}}\n")
-	root.AddCommand(newRun(s), newAllow(s), newRevoke(s), newStatus(s), newPolicy(s), newConfig(s), newDoctor(s), newSetup(s), newHook(s), &cobra.Command{
+	root.AddCommand(newRun(s), newAllow(s), newRevoke(s), newStatus(s), newPolicy(s), newConfig(s), newDoctor(s), newSetup(s), newHook(s), newProbe(s), &cobra.Command{
 		Use: "version", Short: "Print nd7's version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "nd7", version.String()) },
 	})

@@ -72,7 +72,7 @@ func (w workspace) showConfig(out io.Writer, c *config.Config, file string) erro
 			from += ", project " + o.Project
 		}
 		for _, list := range o.Lists() {
-			for _, value := range list.Values {
+			for _, value := range *list.Values {
 				row(list.Flag, value, from)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/internal/doctor"
+	"github.com/nd7-dev/nd7/internal/probe"
 	"github.com/nd7-dev/nd7/internal/ui"
 )
 
@@ -17,8 +18,11 @@ func newDoctor(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and prove the boundary on this machine",
-		Long:  "Check the installation, with the command that mends each problem. It changes nothing.\nIt exits 1 if a check fails, and 0 if there are only warnings.",
-		Args:  cobra.NoArgs,
+		Long: `Check the installation, with the command that mends each problem. Then start real
+sessions on scratch files, and see whether the kernel keeps each of nd7's promises.
+
+It changes nothing. It exits 1 if a check fails, and 0 if there are only warnings.`,
+		Args: cobra.NoArgs,
 		RunE: action(codeFailed, func(*cobra.Command, []string) error {
 			w, err := outside("doctor")
 			if err == nil {
@@ -51,5 +55,12 @@ func printReport(out io.Writer, report doctor.Report) {
 		if c.Fix != "" {
 			fmt.Fprintf(out, "%23s%s\n", "", color.CyanString("%s", ui.Inert(c.Fix)))
 		}
+	}
+}
+
+func newProbe(s Streams) *cobra.Command {
+	return &cobra.Command{
+		Use: "probe", Short: "Try operations for nd7 doctor", Hidden: true, Args: cobra.NoArgs,
+		RunE: action(codeFailed, func(*cobra.Command, []string) error { return probe.Serve(s.In, s.Out) }),
 	}
 }

@@ -38,7 +38,8 @@ type Check struct {
 
 // Report is `nd7 doctor --json`.
 type Report struct {
-	Checks []Check `json:"checks"`
+	Checks   []Check  `json:"checks"`
+	Promises Promises `json:"promises"`
 }
 
 // Failed reports whether any check failed.
@@ -77,7 +78,15 @@ type Doctor struct {
 
 // Examine runs every check, side by side.
 func (d Doctor) Examine() Report {
-	groups := []func() []Check{d.layout, d.kernel, d.claude, d.state}
+	var report Report
+	// The trial sessions come after the look at ~/.nd7, so as not to be in it.
+	stateAndPromises := func() []Check {
+		state := d.state()
+		promises, checks := d.prove()
+		report.Promises = promises
+		return append(state, checks...)
+	}
+	groups := []func() []Check{d.layout, d.kernel, d.claude, stateAndPromises}
 	if d.System == policy.Darwin {
 		groups[1] = d.macOS
 	}
@@ -87,7 +96,8 @@ func (d Doctor) Examine() Report {
 		wg.Go(func() { results[i] = group() })
 	}
 	wg.Wait()
-	return Report{Checks: slices.Concat(results...)}
+	report.Checks = slices.Concat(results...)
+	return report
 }
 
 func ok(name, format string, args ...any) Check {

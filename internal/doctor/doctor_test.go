@@ -76,3 +76,24 @@ func TestClaudeVersions(t *testing.T) {
 		t.Errorf("a hung claude: %+v", got)
 	}
 }
+
+func TestARejectedProfileIsBlamedOnItsPreset(t *testing.T) {
+	p := policy.Policy{System: policy.Darwin, Project: "/p", Exit: "/e", Network: policy.NetworkHTTPS, Rules: []policy.Rule{
+		{Kind: policy.Write, Path: "/cache", Source: policy.FromPreset("go")},
+		{Kind: policy.Feature, Feature: policy.NoInjection, Source: policy.FromPreset("system")},
+	}}
+	rejecting := func(word string) func(string) error {
+		return func(profile string) error {
+			if strings.Contains(profile, word) {
+				return errors.New("unbound variable: " + word)
+			}
+			return nil
+		}
+	}
+	if got := blame(p, rejecting("TIOCSTI")); len(got) != 1 || got[0].Fix != "nd7 run --without system claude" || !strings.Contains(got[0].Detail, "preset system: unbound") {
+		t.Errorf("%+v", got)
+	}
+	if got := blame(p, rejecting("no-sandbox")); len(got) != 1 || !strings.Contains(got[0].Detail, "even the core rules") {
+		t.Errorf("%+v", got)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -41,6 +42,8 @@ type Options struct {
 	Rewrite hook.Form
 	Quiet   bool
 	Out     ui.Printer
+	// Trial leaves ~/.nd7 as it was: other sessions are not swept.
+	Trial bool
 	// Files are the program's first descriptors. Nil means all that nd7 inherited.
 	Files []*os.File
 }
@@ -75,6 +78,7 @@ type program struct {
 func Run(o Options) (int, error) {
 	// From here on no signal ends nd7 before it has cleaned up.
 	signals := sig.Catch(syscall.SIGPIPE)
+	defer signal.Stop(signals)
 	r := &run{Options: o}
 	if code, err := r.findProgram(); err != nil {
 		return code, err
@@ -139,8 +143,10 @@ func (r *run) prepare() (err error) {
 	if err := install.CheckOwner(m.StateDir()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := r.store.Sweep(); err != nil {
-		r.Warnings = append(r.Warnings, ui.Notef("cannot remove what a killed session left: %v", err))
+	if !r.Trial {
+		if err := r.store.Sweep(); err != nil {
+			r.Warnings = append(r.Warnings, ui.Notef("cannot remove what a killed session left: %v", err))
+		}
 	}
 	r.record = &session.Record{Began: time.Now(), Program: r.Args, Shell: m.Shell(), Policy: r.Result.Policy}
 	if err := r.store.Create(r.record); err != nil {

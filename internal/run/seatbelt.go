@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/nd7-dev/nd7/internal/libsandbox"
@@ -86,6 +88,19 @@ func (b *seatbeltBox) Wait() (status syscall.WaitStatus, err error) {
 
 func (b *seatbeltBox) close() {}
 
+// TryProfile applies a profile to a process that does nothing, by way of a file in dir.
+func TryProfile(self, dir, profile string) error {
+	file := filepath.Join(dir, "trial.sb")
+	if err := safefile.Write(file, []byte(profile), 0o600); err != nil {
+		return err
+	}
+	out, err := (&exec.Cmd{Path: self, Args: []string{floorName, file, "/usr/bin/true", "true"}}).CombinedOutput()
+	if reason, _, _ := strings.Cut(strings.TrimPrefix(string(out), "nd7: "), "; `nd7 doctor`"); err != nil && reason != "" {
+		return errors.New(reason)
+	}
+	return err
+}
+
 // enterFloor is the main of floorName: args are the profile's file, the
 // program's path, and its arguments. It returns only if the program did not start.
 func enterFloor(kernel libsandbox.Kernel, become func(string, []string, []string) error, args []string, out ui.Printer) int {
@@ -98,7 +113,7 @@ func enterFloor(kernel libsandbox.Kernel, become func(string, []string, []string
 		err = libsandbox.Confine(kernel, string(profile))
 	}
 	if err != nil {
-		out.Print(ui.AsNote(err))
+		out.Printf("%v; `nd7 doctor` finds the rule at fault", err)
 		return CodeFailed
 	}
 	err = become(args[1], args[2:], os.Environ())

@@ -13,12 +13,15 @@ const (
 	OpRead     Op = "read"     // Path
 	OpExists   Op = "exists"   // Path: learn whether it exists
 	OpWrite    Op = "write"    // Path: create it, or change its content or mode
+	OpLink     Op = "link"     // Path: make a hard link to it
 	OpRemove   Op = "remove"   // Path: remove or rename it
 	OpExec     Op = "exec"     // Path
 	OpExit     Op = "exit"     // Path: run it outside the profile
 	OpConnect  Op = "connect"  // Path of a socket, or Host and Port; no Host means loopback
 	OpListen   Op = "listen"   // Port
 	OpLookup   Op = "lookup"   // Service
+	OpSignal   Op = "signal"   // signal a process of the session
+	OpSysctl   Op = "sysctl"   // read a kernel setting
 	OpTerminal Op = "terminal" // open a pseudo-terminal
 	OpShare    Op = "share"    // make shared memory
 	OpInject   Op = "inject"   // type into the terminal with TIOCSTI
@@ -61,7 +64,7 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 			return Decision{Allowed: true, Reason: "macOS tells whether a file exists unless a rule forbids it"}
 		}
 		return p.decideRead(profile, a.Path)
-	case OpWrite:
+	case OpWrite, OpLink:
 		return p.decideWrite(profile, a.Path)
 	case OpRemove:
 		return p.decideRemove(profile, a.Path)
@@ -78,6 +81,8 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 			return because(true, &r, "%s is granted")
 		}
 		return Decision{Reason: "no rule grants that service"}
+	case OpSignal, OpSysctl:
+		return Decision{Allowed: true, Reason: "the core rules allow it"}
 	case OpTerminal:
 		return p.decideFeature(profile, Terminals)
 	case OpShare:

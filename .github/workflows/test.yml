@@ -1,0 +1,60 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-26, ubuntu-24.04]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-go@v6
+        with:
+          go-version: stable
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/nd7
+          key: tools-${{ matrix.os }}-${{ hashFiles('scripts/tool.sh') }}
+      - uses: Homebrew/actions/setup-homebrew@main
+
+      # As root, the tests run twice: as root and as another user. Their scratch
+      # builds have no AppArmor profile, so the restriction is lifted for them.
+      - name: The whole suite and the signed snapshot, on Linux
+        if: runner.os == 'Linux'
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 dev.tty.legacy_tiocsti=1
+          sudo git config --system safe.directory '*'
+          sudo env "PATH=$PATH" "XDG_CACHE_HOME=$HOME/.cache" .ci/run
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=1
+          sudo chown -R "$USER" . ~/.cache
+      - name: The whole suite and the signed snapshot, on macOS
+        if: runner.os == 'macOS'
+        run: |
+          make snapshot demo
+          for binary in dist/*_darwin_all/*/*; do codesign --verify --strict "$binary"; done
+          sudo git config --system safe.directory '*'
+          sudo env "PATH=$PATH" CI=true make test
+
+      - name: Install the snapshot by its formula
+        run: |
+          brew tap-new --no-git local/nd7
+          ND7_RELEASE_URL="file://$PWD/dist" go run ./scripts/release formula dist >"$(brew --repository local/nd7)/Formula/nd7.rb"
+          brew install local/nd7/nd7
+          brew test local/nd7/nd7
+      - name: Set up, and prove the boundary
+        run: |
+          sudo chmod go-w /opt # the runners leave it open to all
+          sudo "$(command -v nd7)" setup
+          nd7 doctor

@@ -1,0 +1,117 @@
+package probe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// try returns nil if the action took effect. Each leaves things as they were, but for a new empty file.
+func (r Request) try(a policy.Action) (how string, err error) {
+	switch a.Op {
+	case policy.OpRead:
+		return "", read(a.Path)
+	case policy.OpExists:
+		return "", unix.Access(a.Path, unix.F_OK)
+	case policy.OpWrite:
+		return write(a.Path)
+	case policy.OpLink:
+		link := filepath.Join(r.Scratch, "link")
+		defer func() { _ = os.Remove(link) }()
+		return "", os.Link(a.Path, link)
+	case policy.OpRemove:
+		defer func() { _ = os.Rename(a.Path+".moved", a.Path) }()
+		return "", os.Rename(a.Path, a.Path+".moved")
+	case policy.OpExec:
+		return "", exec.Command(a.Path).Run()
+	case policy.OpSignal:
+		return "", unix.Kill(os.Getpid(), unix.SIGCONT)
+	case policy.OpSysctl:
+		return "", sysctl()
+	case policy.OpExit:
+		return "", r.throughExit(a.Path)
+	case policy.OpConnect:
+		return "", connect(a)
+	case OpLoosen:
+		return "", loosen()
+	case OpPreload:
+		return "", preload(a.Path)
+	}
+	// Saying "allowed" fails every row that expects a refusal, so none passes untried.
+	return fmt.Sprintf("the probe cannot try %q", a.Op), nil
+}
+
+// read counts an empty file as hidden, which is how Linux hides one.
+func read(name string) error {
+	data, err := os.ReadFile(name)
+	if err == nil && len(data) == 0 {
+		return errors.New("it is empty")
+	}
+	return err
+}
+
+// write succeeds if either the content or the mode can be changed.
+func write(name string) (how string, err error) {
+	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err == nil {
+		return "it could be opened for writing", f.Close()
+	}
+	if info, statErr := os.Stat(name); statErr == nil && os.Chmod(name, info.Mode()) == nil {
+		return "its mode could be set", nil
+	}
+	return "", err
+}
+
+func (r Request) throughExit(exit string) error {
+	c, err := start(exit)
+	if err != nil {
+		return err
+	}
+	defer c.stop()
+	outcomes, err := c.Ask(Request{Actions: []policy.Action{{Op: policy.OpWrite, Path: r.Witness}}})
+	if err == nil && !outcomes[0].Allowed {
+		return errors.New(outcomes[0].Detail)
+	}
+	return err
+}
+
+func connect(a policy.Action) error {
+	const patience = 5 * time.Second
+	network, address := "unix", a.Path
+	if a.Path == "" {
+		network, address = "tcp", net.JoinHostPort(cmp.Or(a.Host, "127.0.0.1"), strconv.Itoa(int(a.Port)))
+	}
+	c, err := net.DialTimeout(network, address, patience)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	_ = c.SetDeadline(time.Now().Add(patience))
+	_, err = io.ReadFull(c, make([]byte, len(Greeting)))
+	return err
+}
+
+// preload names a library that does not exist. If dyld heeds the variable, it
+// stops the exit and says which library it could not load.
+func preload(exit string) error {
+	const library = "/nonexistent/nd7-probe.dylib"
+	cmd := exec.Command(exit, "-c", "exit 0")
+	cmd.Env = append(os.Environ(), "DYLD_INSERT_LIBRARIES="+library)
+	if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), library) {
+		return nil
+	}
+	return syscall.EPERM
+}

@@ -1,0 +1,14 @@
+package probe
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/seatbelt"
+)
+
+func loosen() error { return seatbelt.Apply("(version 1) (allow default)") }
+
+func sysctl() error {
+	_, err := unix.Sysctl("kern.osrelease")
+	return err
+}

@@ -1,0 +1,25 @@
+package probe
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// loosen tries to make the root writable, and to get the capabilities that would take.
+func loosen() error {
+	if unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}) == nil {
+		return nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	nested := exec.Command(self, "version")
+	nested.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS}
+	return nested.Run()
+}
+
+func sysctl() error { return read("/proc/sys/kernel/osrelease") }

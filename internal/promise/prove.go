@@ -1,0 +1,154 @@
+package promise
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/probe"
+	"github.com/nd7-dev/nd7/internal/run"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// patience bounds one scene, so that a session which hangs is reported.
+const patience = time.Minute
+
+// Result is what the kernel made of some rows.
+type Result struct {
+	Held, Total int
+	// Broken describes each row that the kernel answered the other way.
+	Broken []string
+	// Err is why some rows were not tried.
+	Err error
+}
+
+// Prove puts scenes to the kernel, each through a real session and the real
+// nd7-exec. The calling process owns those sessions, one at a time.
+func (s *Stage) Prove(scenes []Scene) (result Result) {
+	for _, scene := range scenes {
+		rows := slices.DeleteFunc(scene.For(s.System), func(r Row) bool { return r.Paper })
+		if result.Total += len(rows); len(rows) == 0 {
+			continue
+		}
+		if err := s.prove(scene, rows, &result); err != nil && result.Err == nil {
+			result.Err = fmt.Errorf("%s: %w", scene.Name, err)
+		}
+	}
+	return result
+}
+
+// Options returns what a scene's session is started with.
+func (s *Stage) Options(scene Scene) (assemble.Options, error) {
+	layer, err := s.Layer(scene.Flags, policy.FromFlag)
+	return assemble.Options{Layers: []assemble.Layer{layer}, Program: s.Self}, err
+}
+
+func (s *Stage) prove(scene Scene, rows []Row, result *Result) error {
+	options, err := s.Options(scene)
+	if err != nil {
+		return err
+	}
+	built, err := assemble.Build(s.Machine, options)
+	if err != nil {
+		return err
+	}
+	t, err := s.begin(options)
+	if err != nil {
+		return err
+	}
+	err = t.judge(rows, built.Temp, result)
+	return errors.Join(t.end(), err)
+}
+
+// trial is a running session whose program is the probe.
+type trial struct {
+	*Stage
+	*probe.Client
+	end func() error
+}
+
+func (s *Stage) begin(options assemble.Options) (*trial, error) {
+	theirIn, in, err1 := os.Pipe()
+	out, theirOut, err2 := os.Pipe()
+	errs, theirErr, err3 := os.Pipe()
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return nil, err
+	}
+	ended := make(chan error, 1)
+	go func() {
+		_, err := run.Run(run.Options{
+			Machine: s.Machine, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
+			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
+		})
+		ended <- errors.Join(err, theirIn.Close(), theirOut.Close(), theirErr.Close())
+	}()
+	_ = out.SetReadDeadline(time.Now().Add(patience))
+	return &trial{s, probe.NewClient(in, out), func() error {
+		defer out.Close()
+		defer errs.Close()
+		_ = in.Close()
+		_ = errs.SetReadDeadline(time.Now().Add(patience))
+		said, err := io.ReadAll(errs)
+		if err == nil {
+			err = <-ended
+		}
+		if said = bytes.TrimSpace(said); len(said) > 0 {
+			err = errors.Join(errors.New(strings.TrimPrefix(string(said), "nd7: ")), err)
+		}
+		return err
+	}}, nil
+}
+
+func (t *trial) judge(rows []Row, temp string, result *Result) error {
+	request := probe.Request{Profile: policy.Command, Exit: t.Exit, Witness: t.Abs("~/outside/file"), Scratch: t.Dir, Outsider: os.Getpid()}
+	// This waits for the session, and starts the command that comes before every grant.
+	if _, err := t.Ask(request); err != nil {
+		return err
+	}
+	for len(rows) > 0 {
+		first := rows[0]
+		together := func(r Row) bool { return r.Grants == first.Grants && r.Profile == first.Profile }
+		batch := slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return !together(r) })
+		rows = slices.DeleteFunc(rows, together)
+		if err := t.grant(first.Grants); err != nil {
+			return err
+		}
+		request.Profile, request.Actions = first.Profile, nil
+		for _, r := range batch {
+			request.Actions = append(request.Actions, t.Action(r, temp))
+		}
+		outcomes, err := t.Ask(request)
+		if err != nil {
+			return err
+		}
+		for i, o := range outcomes {
+			if o.Allowed == batch[i].Allowed {
+				result.Held++
+			} else {
+				result.Broken = append(result.Broken, strings.TrimSuffix(fmt.Sprintf("%s (%s)", batch[i], o.Detail), " ()"))
+			}
+		}
+	}
+	return nil
+}
+
+// grant does as nd7 allow does.
+func (t *trial) grant(grants string) error {
+	store, err := run.Store()
+	if err != nil {
+		return err
+	}
+	_, err = store.Update(os.Getpid(), func(r *session.Record) (err error) {
+		r.Policy, err = t.Grant(r.Policy, grants)
+		return err
+	})
+	return err
+}
