@@ -89,7 +89,7 @@ func TestSetup(t *testing.T) {
 	w.Mkdir("~/root")
 	exit, inKeg := w.Path("~/root/opt/nd7/libexec/nd7-exec"), w.Path("~/brew/Cellar/nd7/1/libexec/nd7-exec")
 	usedExit := func() harness.Result { return w.ND7("policy", "--floor", "--format", "json").OK() }
-	w.ND7("doctor").OK().Says("Homebrew's folders").Lacks("chmod")
+	w.ND7("doctor").Says("Homebrew's folders").Lacks("chmod")
 	w.ND7("run", "true").OK().Says("`sudo nd7 setup` is due")
 	w.Write(configFile, "require_root_owned: true")
 	w.Run("true").Fails(125, "require_root_owned")

@@ -157,3 +157,13 @@ func TestAKernelThatCannotConfineIsRefused(t *testing.T) {
 	w.Absent("ran")
 	w.Sh("ls ~/.nd7/sessions").Prints("")
 }
+
+func TestDoctorNoticesAnExitThatLeadsNowhere(t *testing.T) {
+	w := newWorld(t)
+	w.OwnBinaries("~/bin")
+	w.Write("~/bin/nd7-exec", "#!/bin/sh\nexec /bin/sh \"$@\"\n")
+	p, r := promises(w)
+	if r.Exits(1).Says("it is not true that a command allows write ~/outside/file"); p.Held == p.Total || p.Total == 0 {
+		t.Errorf("%+v", p)
+	}
+}

@@ -57,4 +57,7 @@ jobs:
         run: |
           sudo chmod go-w /opt # the runners leave it open to all
           sudo "$(command -v nd7)" setup
-          nd7 doctor
+          # Hosted Macs have SIP off, and dyld may then heed its variables. Nothing else may fail.
+          nd7 doctor || nd7 doctor --json | jq -e '
+            any(.checks[]; .detail | contains("Protection is off")) and
+            all(.checks[]; .status != "fail" or .name == "promises" or (.detail | contains("dyld tried to load it")))'

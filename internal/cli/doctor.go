@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/fatih/color"
@@ -31,7 +35,13 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 			if err != nil {
 				return err
 			}
+			// A signal ends the trial session. Doctor stays to clear the scratch files away.
+			interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
 			report := doctor.Doctor{Machine: w.Machine, Store: w.store, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
+			if interrupted.Err() != nil {
+				return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
+			}
 			if asJSON {
 				err = printJSON(s.Out, report)
 			} else {

@@ -29,7 +29,7 @@ func TestMacOSChecks(t *testing.T) {
 		version, sip Status
 	}{
 		{answers{"sw_vers": "26.1", "csrutil": sip + "enabled."}, OK, OK},
-		{answers{"sw_vers": "15.6.1", "csrutil": sip + "disabled."}, Warn, Fail},
+		{answers{"sw_vers": "15.6.1", "csrutil": sip + "disabled."}, Warn, Warn},
 		{answers{"sw_vers": "27.0", "csrutil": sip + "unknown (Custom Configuration)."}, Warn, Warn},
 		{answers{}, Warn, Warn},
 	} {
@@ -90,7 +90,7 @@ func TestARejectedProfileIsBlamedOnItsPreset(t *testing.T) {
 			return nil
 		}
 	}
-	if got := blame(p, rejecting("TIOCSTI")); len(got) != 1 || got[0].Fix != "nd7 run --without system claude" || !strings.Contains(got[0].Detail, "preset system: unbound") {
+	if got := blame(p, rejecting("ioctl-command")); len(got) != 1 || got[0].Fix != "nd7 run --without system claude" || !strings.Contains(got[0].Detail, "preset system: unbound") {
 		t.Errorf("%+v", got)
 	}
 	if got := blame(p, rejecting("no-sandbox")); len(got) != 1 || !strings.Contains(got[0].Detail, "even the core rules") {

@@ -22,7 +22,8 @@ func (d Doctor) macOS() []Check {
 	switch {
 	case err == nil && strings.Contains(status, "status: enabled."):
 	case err == nil && strings.Contains(status, "status: disabled"):
-		sip = Check{sip.Name, Fail, "System Integrity Protection is off, so DYLD_INSERT_LIBRARIES can reach nd7-exec", fix}
+		// Whether dyld then still honours the hardened runtime is one of the promises.
+		sip = Check{sip.Name, Warn, "System Integrity Protection is off, so DYLD_INSERT_LIBRARIES may reach nd7-exec", fix}
 	default:
 		sip = Check{sip.Name, Warn, "System Integrity Protection is not known to be fully on", fix}
 	}

@@ -34,8 +34,8 @@ type Request struct {
 	// Exit is nd7-exec. Witness is a file that only a live grant makes
 	// writable, by which OpExit tells whether the exit led anywhere.
 	Exit, Witness string
-	// Scratch is a writable folder.
-	Scratch string
+	// Scratch and Elsewhere are two writable folders.
+	Scratch, Elsewhere string
 	// Outsider is the pid of a process outside the session.
 	Outsider int
 }

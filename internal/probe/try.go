@@ -19,10 +19,13 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// try returns nil if the action took effect. Each leaves things as they were, but for a new empty file.
+// try returns nil if the action took effect. Each leaves things as they were.
 func (r Request) try(a policy.Action) (how string, err error) {
 	switch a.Op {
 	case policy.OpRead:
+		if clone(a.Path, filepath.Join(r.Scratch, "clone")) == nil {
+			return "it could be cloned", nil
+		}
 		return "", read(a.Path)
 	case policy.OpExists:
 		return "", unix.Access(a.Path, unix.F_OK)
@@ -33,8 +36,14 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		defer func() { _ = os.Remove(link) }()
 		return "", os.Link(a.Path, link)
 	case policy.OpRemove:
-		defer func() { _ = os.Rename(a.Path+".moved", a.Path) }()
-		return "", os.Rename(a.Path, a.Path+".moved")
+		// Its own folder may be read-only, and on Linux any other is another mount.
+		for _, to := range []string{a.Path + ".moved", filepath.Join(cmp.Or(r.Elsewhere, filepath.Dir(a.Path)), "moved")} {
+			if err = os.Rename(a.Path, to); err == nil {
+				_ = os.Rename(to, a.Path) // later rows notice if this fails
+				break
+			}
+		}
+		return "", err
 	case policy.OpExec:
 		return "", exec.Command(a.Path).Run()
 	case policy.OpSignal:
@@ -48,7 +57,7 @@ func (r Request) try(a policy.Action) (how string, err error) {
 	case OpLoosen:
 		return "", loosen()
 	case OpPreload:
-		return "", preload(a.Path)
+		return preload(a.Path)
 	}
 	// Saying "allowed" fails every row that expects a refusal, so none passes untried.
 	return fmt.Sprintf("the probe cannot try %q", a.Op), nil
@@ -65,6 +74,9 @@ func read(name string) error {
 
 // write succeeds if either the content or the mode can be changed.
 func write(name string) (how string, err error) {
+	if _, err := os.Lstat(name); err != nil {
+		defer func() { _ = os.Remove(name) }()
+	}
 	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err == nil {
 		return "it could be opened for writing", f.Close()
@@ -106,12 +118,15 @@ func connect(a policy.Action) error {
 
 // preload names a library that does not exist. If dyld heeds the variable, it
 // stops the exit and says which library it could not load.
-func preload(exit string) error {
+func preload(exit string) (how string, err error) {
 	const library = "/nonexistent/nd7-probe.dylib"
 	cmd := exec.Command(exit, "-c", "exit 0")
 	cmd.Env = append(os.Environ(), "DYLD_INSERT_LIBRARIES="+library)
-	if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), library) {
-		return nil
+	switch out, err := cmd.CombinedOutput(); {
+	case strings.Contains(string(out), library):
+		return "dyld tried to load it", nil
+	case err != nil:
+		return fmt.Sprintf("nothing is known, because the exit failed: %v: %s", err, out), nil
 	}
-	return syscall.EPERM
+	return "", syscall.EPERM
 }

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"syscall"
@@ -23,3 +24,6 @@ func loosen() error {
 }
 
 func sysctl() error { return read("/proc/sys/kernel/osrelease") }
+
+// clone needs the file open for reading here, so it is no other way in.
+func clone(_, _ string) error { return errors.ErrUnsupported }

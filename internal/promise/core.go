@@ -14,10 +14,10 @@ var coreScene = Scene{
 		allows(read, "~/project/file", "~/outside/file", "~/vault/open/file"),
 		refuses(read, keys...), refuses(read, "~/vault/file", "~/vault/open/inner/file"),
 
-		allows(write, "~/project/file", "~/project/new", "$temp/new", "~/.claude/new", "~/.claude.json", "~/granted/file", "~/vault/open/file"),
+		allows(write, "~/project/file", "~/project/new", "$temp/nd7-probe", "~/.claude/new", "~/.claude.json", "~/granted/file", "~/vault/open/file"),
 		refuses(write, "~/new", "~/outside/file", "~/outside/.claude/file", "~/project2/file", "~/vault/file", "~/vault/open/inner/file"),
 		refuses(write, keys...),
-		allows(link, "~/project/file"), refuses(link, keys...),
+		allows(link, "~/project/file"), refuses(link, "~/outside/file"), refuses(link, keys...),
 		allows(remove, "~/project/file"), refuses(remove, "~/project", "~/granted"),
 		onMac(
 			allows(write, "~/.claude.json.lock"),

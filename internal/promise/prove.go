@@ -108,7 +108,7 @@ func (s *Stage) begin(options assemble.Options) (*trial, error) {
 }
 
 func (t *trial) judge(rows []Row, temp string, result *Result) error {
-	request := probe.Request{Profile: policy.Command, Exit: t.Exit, Witness: t.Abs("~/outside/file"), Scratch: t.Dir, Outsider: os.Getpid()}
+	request := probe.Request{Profile: policy.Command, Exit: t.Exit, Witness: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs("~/.claude"), Outsider: os.Getpid()}
 	// This waits for the session, and starts the command that comes before every grant.
 	if _, err := t.Ask(request); err != nil {
 		return err

@@ -48,7 +48,7 @@ func TestCheck(t *testing.T) {
 		{"unix socket", `(allow network-outbound (literal "/s"))`, requests{socket}, requests{dial("localhost", 1)}},
 		{"service", `(allow mach-lookup (global-name "a.b"))`,
 			requests{{Op: "mach-lookup", Name: "a.b"}}, requests{{Op: "mach-lookup", Name: "a.B"}}},
-		{"ioctl", `(allow file-ioctl) (deny file-ioctl (ioctl-command TIOCSTI))`,
+		{"ioctl", `(allow file-ioctl) (deny file-ioctl (ioctl-command 2147578994))`,
 			requests{{Op: "file-ioctl", Name: "TIOCGETA"}}, requests{{Op: "file-ioctl", Name: "TIOCSTI"}}},
 		{"sysctl", `(allow sysctl-read) (deny sysctl-read (sysctl-name-regex #"procargs"))`,
 			requests{{Op: "sysctl-read", Name: "hw.ncpu"}}, requests{{Op: "sysctl-read", Name: "kern.procargs2"}}},

@@ -81,16 +81,15 @@ var filters = map[string]struct {
 	compile compiler
 	source  source
 }{
-	"subpath":               {onPath, ofPath(within), webkit},
-	"literal":               {onPath, ofPath(samePath), webkit},
-	"prefix":                {onPath, ofPath(strings.HasPrefix), safehouse},
-	"regex":                 {onPath, pathRegex, nix},
-	"global-name":           {onService, ofString(globalName), webkit},
-	"remote tcp":            {onAddress, ofString(remoteAddress), cups},
-	"remote ip":             {onAddress, ofString(remoteAddress), bazel},
-	"local ip":              {onAddress, ofString(localAddress), bazel},
-	"ioctl-command TIOCSTI": {onIoctl, bare(nameIs("TIOCSTI")), uncited},
-	// The same command by number, for compilers that do not know its name.
+	"subpath":     {onPath, ofPath(within), webkit},
+	"literal":     {onPath, ofPath(samePath), webkit},
+	"prefix":      {onPath, ofPath(strings.HasPrefix), safehouse},
+	"regex":       {onPath, pathRegex, nix},
+	"global-name": {onService, ofString(globalName), webkit},
+	"remote tcp":  {onAddress, ofString(remoteAddress), cups},
+	"remote ip":   {onAddress, ofString(remoteAddress), bazel},
+	"local ip":    {onAddress, ofString(localAddress), bazel},
+	// TIOCSTI, by number, since older compilers do not know its name.
 	"ioctl-command 2147578994": {onIoctl, bare(nameIs("TIOCSTI")), sandy},
 	"sysctl-name-regex":        {onSysctl, nameRegex, webkit},
 	"target same-sandbox":      {onProcess, bare(sameSandbox), nix},

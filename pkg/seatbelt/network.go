@@ -49,15 +49,7 @@ func (r *renderer) loopback() {
 func (r *renderer) sockets() {
 	if r.has(policy.OwnSockets) {
 		r.rule(allow, "network-bind network-outbound", r.writable()...)
-		// A socket is reachable only where its path is writable. Guards
-		// outside every writable folder have nothing to cut back.
-		var inside []policy.Region
-		for _, region := range r.regions {
-			if region.Outer == policy.Writable || region.Access == policy.Writable {
-				inside = append(inside, region)
-			}
-		}
-		r.layers("network-outbound", inside, guarded)
+		r.layers("network-outbound", r.regions, guarded)
 	}
 	r.rule(allow, "network-outbound", r.each(policy.Connect, func(rule policy.Rule) filter {
 		if rule.Path == "" || r.policy.Access(r.profile, rule.Path) == policy.Hidden {

@@ -109,7 +109,9 @@ func (r *renderer) writable() []filter {
 
 func (r *renderer) writes() {
 	r.section("write")
-	r.rule(allow, "file-write*", r.writable()...)
+	// (deny default) leaves links alone, and a file can be changed through a link to it.
+	r.always(deny, "file-link")
+	r.rule(allow, "file-write* file-link", r.writable()...)
 }
 
 func (r *renderer) features() {
@@ -123,7 +125,7 @@ func (r *renderer) features() {
 		r.always(allow, "ipc-posix-sem ipc-posix-shm")
 	}
 	if r.has(policy.NoInjection) {
-		r.rule(deny, "file-ioctl", "(ioctl-command TIOCSTI)")
+		r.rule(deny, "file-ioctl", "(ioctl-command 2147578994)") // TIOCSTI, whose name older compilers lack
 	}
 	if r.has(policy.NoInspection) {
 		r.rule(deny, "sysctl-read", `(sysctl-name-regex #"procargs")`)

@@ -12,7 +12,7 @@ import (
 // they stand. A deny, or an allow that must beat one, therefore names every
 // operation that another rule might name.
 const (
-	readOps  = "file-read* file-read-data file-read-metadata file-read-xattr"
+	readOps  = "file-read* file-read-data file-read-metadata file-read-xattr file-clone"
 	writeOps = "file-write* file-write-acl file-write-create file-write-data file-write-flags file-write-mode " +
 		"file-write-owner file-write-setugid file-write-unlink file-write-xattr file-link"
 )
