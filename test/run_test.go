@@ -126,7 +126,7 @@ func TestNoTypingIntoTheUsersShell(t *testing.T) {
 	if legacy := w.Read("/proc/sys/dev/tty/legacy_tiocsti"); legacy == "0\n" && os.Getuid() != 0 {
 		harness.Skip(t, "a kernel with dev.tty.legacy_tiocsti=1, for the control")
 	}
-	tty := w.OnTerminal(w.Cmd("/bin/bash", "-c", helper("type")+"; echo outside $?; nd7 run --quiet "+helper("type")+"; echo inside $?; sleep 600"))
+	tty := w.OnTerminal(w.Cmd("/bin/bash", "-c", "nd7 probe type; echo outside $?; nd7 run --quiet nd7 probe type; echo inside $?; sleep 600"))
 	tty.Expect("outside 0")
 	tty.Expect("not permitted")
 	tty.Expect("inside 1")

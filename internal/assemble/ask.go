@@ -1,6 +1,7 @@
 package assemble
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
@@ -19,6 +21,9 @@ type ask struct {
 	kind  policy.Kind
 	value string
 }
+
+// presetFlag stands in for a kind where an ask names a whole preset.
+const presetFlag policy.Kind = "preset"
 
 func (a ask) String() string { return shellword.Join("--"+string(a.kind), a.value) }
 
@@ -33,7 +38,9 @@ func (l *Layer) grants() []List {
 }
 
 // Lists returns all of the layer's lists.
-func (l *Layer) Lists() []List { return append(l.grants(), List{"hide", &l.Hide}) }
+func (l *Layer) Lists() []List {
+	return append(l.grants(), List{"hide", &l.Hide}, List{"preset", &l.Preset}, List{"without", &l.Without}, List{"env", &l.Env})
+}
 
 // Add adds a value as a flag would, and reports whether there is such a flag.
 func (l *Layer) Add(flag, value string) bool {
@@ -58,13 +65,19 @@ func (l *Layer) asks() []ask {
 }
 
 // Empty reports whether the layer grants nothing.
-func (l *Layer) Empty() bool { return len(l.asks()) == 0 }
+func (l *Layer) Empty() bool { return len(l.asks())+len(l.Preset) == 0 }
 
 // Flags returns the flags that ask for the rules.
 func Flags(rules []policy.Rule) []string {
 	var flags []string
+	var last policy.Source
 	for _, r := range rules {
-		flags = append(flags, "--"+string(r.Kind), r.Target())
+		if name, ok := r.Source.Preset(); !ok {
+			flags = append(flags, "--"+string(r.Kind), r.Target())
+		} else if r.Source != last {
+			flags = append(flags, "--preset", name)
+		}
+		last = r.Source
 	}
 	return flags
 }
@@ -80,6 +93,11 @@ func (b *builder) layer(l Layer) error {
 			return err
 		}
 		b.guard(policy.Rule{Kind: policy.Hide, Path: name, Source: l.Source})
+	}
+	for _, name := range l.Env {
+		if err := CheckVariable(name); err != nil {
+			return err
+		}
 	}
 	rules, err := b.rules(l)
 	b.add(rules...)
@@ -138,6 +156,9 @@ func parsePort(text string) (uint16, error) {
 // matcher returns a test for the rules that an ask names. The path may have
 // gone, or become a link, since it was granted.
 func (m Machine) matcher(a ask) func(policy.Rule) bool {
+	if a.kind == presetFlag {
+		return func(r policy.Rule) bool { return r.Source == policy.FromPreset(a.value) }
+	}
 	want, err := a.parse()
 	paths := []string{""}
 	if want.Path != "" {
@@ -155,4 +176,12 @@ func Use(r policy.Rule) policy.Action {
 		return policy.Action{Op: policy.OpConnect, Host: r.Host, Port: policy.HTTPSPort}
 	}
 	return policy.Action{Op: policy.Op(r.Kind), Path: r.Path, Host: r.Host, Port: r.Port}
+}
+
+// CheckVariable refuses what is not the name of a variable, without repeating a value.
+func CheckVariable(name string) error {
+	if before, _, valued := strings.Cut(name, "="); valued || name == "" {
+		return fmt.Errorf("env takes only a variable's name, such as %s", cmp.Or(before, "GH_TOKEN"))
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nd7-dev/nd7/internal/claude"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -16,6 +17,7 @@ import (
 type Layer struct {
 	Source                     policy.Source
 	Write, Read, Hide, Connect []string
+	Preset, Without, Env       []string
 }
 
 // Options is what a session is asked to be.
@@ -26,6 +28,8 @@ type Options struct {
 	Layers []Layer
 	// Program is the path of what the session starts, if that is known yet.
 	Program string
+	// Claude is Claude Code's settings, if that is the program.
+	Claude *claude.Sources
 }
 
 // Result is a policy and what goes with it.
@@ -35,6 +39,11 @@ type Result struct {
 	Env Env
 	// Temp is the temporary folder, as the session sees it.
 	Temp string
+	// Watched are files that run later and must stay writable. ClaudeState are
+	// files of which only the MCP servers are watched.
+	Watched, ClaudeState []string
+	// Urgent are protected files that git acts on, and editors run git all the time.
+	Urgent []string
 	// Warnings are shown even with --quiet. Notes are not.
 	Warnings, Notes []ui.Note
 }
@@ -45,6 +54,8 @@ type builder struct {
 	Result
 	// linked are the grants that were reached through a symbolic link.
 	linked []linkedGrant
+	// keep are the variables that are not withheld.
+	keep []string
 }
 
 // Build returns the policy for a new session.
@@ -66,7 +77,13 @@ func Build(m Machine, o Options) (*Result, error) {
 			return nil, err
 		}
 	}
-	b.show(o.Program)
+	b.show(b.Home, b.AccountHome, b.Dir, b.Self, b.Exit, b.Shell(), o.Program)
+	if err := b.presets(o); err != nil {
+		return nil, err
+	}
+	if o.Claude != nil {
+		b.signInFiles(*o.Claude)
+	}
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach()); err != nil {
 		return nil, err
 	}
@@ -99,8 +116,9 @@ func (b *builder) add(rules ...policy.Rule) {
 
 // guard adds a narrowing rule for where a path leads, and keeps each link on
 // the way from being pointed elsewhere.
-func (b *builder) guard(r policy.Rule) {
-	to := b.resolve(r.Path)
+func (b *builder) guard(r policy.Rule) { b.guardResolved(r, b.resolve(r.Path)) }
+
+func (b *builder) guardResolved(r policy.Rule, to resolved) {
 	onLinks := policy.Protect
 	if r.Kind == policy.Seal || r.Kind == policy.Freeze {
 		onLinks = policy.Freeze
@@ -114,8 +132,8 @@ func (b *builder) guard(r policy.Rule) {
 
 // show makes what the session cannot start without visible, read-only, where it
 // lies in the real /tmp.
-func (b *builder) show(program string) {
-	for _, name := range append(b.Homes(), b.Dir, b.Self, b.Exit, b.Shell(), program) {
+func (b *builder) show(paths ...string) {
+	for _, name := range paths {
 		if name == "" {
 			continue
 		}
@@ -159,6 +177,13 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	if err != nil {
 		return nil, nil, err
 	}
+	for _, name := range layer.Preset {
+		rules, err := b.livePreset(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		asked = append(asked, rules...)
+	}
 	for _, r := range asked {
 		if r.Kind == policy.Write && r.Path == linuxTemp && p.PrivateNetwork() {
 			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a folder inside")
@@ -186,7 +211,11 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 // Revoke returns a policy less the live grants that the layer names, and those grants.
 func Revoke(m Machine, p policy.Policy, layer Layer) (policy.Policy, []policy.Rule, error) {
 	var revoked []policy.Rule
-	for _, ask := range layer.asks() {
+	asks := layer.asks()
+	for _, name := range layer.Preset {
+		asks = append(asks, ask{presetFlag, name})
+	}
+	for _, ask := range asks {
 		names := m.matcher(ask)
 		found := false
 		for _, g := range p.Grants {

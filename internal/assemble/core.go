@@ -54,7 +54,7 @@ func (b *builder) temp() (err error) {
 		b.Temp = linuxTemp
 		b.add(core(policy.Private, linuxTemp), core(policy.Private, mounts.DevDir))
 	} else {
-		if b.Temp, err = b.darwinDir("DARWIN_USER_TEMP_DIR"); err != nil {
+		if b.Temp, err = b.darwinTemp(); err != nil {
 			return err
 		}
 		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: "/private/tmp/claude-", Prefix: true, Source: policy.FromCore})

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -40,11 +39,10 @@ func machine(t *testing.T, system policy.System, folders ...string) Machine {
 
 // moved returns the policy as it would be for the home /Users/me.
 func moved(p policy.Policy, m Machine, temp string) *policy.Policy {
-	move := strings.NewReplacer(m.Home, "/Users/me", temp, "/private/var/folders/xx/T").Replace
-	cache := regexp.MustCompile(`^/private/var/folders/.*(/C|CACHE_DIR)\b`)
+	move := strings.NewReplacer(m.Home, "/Users/me", filepath.Dir(temp), "/private/var/folders/xx").Replace
 	for _, rules := range [][]policy.Rule{p.Rules, p.Grants} {
 		for i := range rules {
-			rules[i].Path = cache.ReplaceAllString(move(rules[i].Path), "/private/var/folders/xx/C")
+			rules[i].Path = move(rules[i].Path)
 		}
 	}
 	p.Project = move(p.Project)
@@ -52,8 +50,8 @@ func moved(p policy.Policy, m Machine, temp string) *policy.Policy {
 }
 
 func TestGoldenProfiles(t *testing.T) {
-	m := machine(t, policy.Darwin, "app", `da"ta\`, ".ssh/known_hosts")
-	for name, o := range map[string]Options{"core": {}} {
+	m := machine(t, policy.Darwin, "app", "app/.git", `da"ta\`, ".ssh/known_hosts", "Library/Keychains", "go/pkg/mod")
+	for name, o := range map[string]Options{"core": {Layers: []Layer{{Without: []string{"all"}}}}, "default": {}} {
 		built, err := Build(m, o)
 		must(t, err)
 		granted, _, err := Grant(m, built.Policy, Layer{Source: policy.FromAllow, Write: []string{`~/da"ta\`}, Read: []string{"~/.ssh/known_hosts"}, Connect: []string{"5432"}})

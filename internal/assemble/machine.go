@@ -117,11 +117,11 @@ func (m Machine) Shell() string {
 	return fallback
 }
 
-// darwinDir asks for one of the user's folders under /var/folders, which
-// Apple's tools use whatever TMPDIR says.
-func (m Machine) darwinDir(name string) (string, error) {
+// darwinTemp asks for the user's temporary folder, which Apple's tools use whatever TMPDIR says.
+func (m Machine) darwinTemp() (string, error) {
+	const name = "DARWIN_USER_TEMP_DIR"
 	if runtime.GOOS != "darwin" { // a profile rendered elsewhere is only for reading
-		return "/private/var/folders/" + name, nil
+		return "/private/var/folders/xx/T", nil
 	}
 	out, err := exec.Command("/usr/bin/getconf", name).Output()
 	if dir := strings.TrimSpace(string(out)); err == nil && filepath.IsAbs(dir) {

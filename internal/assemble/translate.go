@@ -1,6 +1,7 @@
 package assemble
 
 import (
+	"github.com/nd7-dev/nd7/internal/preset"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -11,7 +12,7 @@ func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
 		return &p, nil
 	}
 	m.Dir = p.Project
-	r, err := Build(m, Options{Project: p.Project})
+	r, err := Build(m, Options{Project: p.Project, Layers: []Layer{{Without: []string{preset.Everything}, Preset: p.Presets}}})
 	if err != nil {
 		return nil, err
 	}

@@ -41,19 +41,8 @@ func Locate(home, configDir string) Paths {
 	}
 }
 
-// Create makes the folder, and on request the state file, where they are
-// missing. Inside a Linux session Claude Code cannot make either.
-func (p Paths) Create(state bool) error {
-	if err := os.MkdirAll(p.Dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
-		return err
-	}
-	if state {
-		return CreateState(p.State)
-	}
-	return nil
-}
-
-// CreateState makes an empty state file, unless something has that name.
+// CreateState makes an empty state file, unless something has that name. Inside a
+// Linux session Claude Code cannot make it.
 func CreateState(name string) error {
 	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, os.ErrExist) {

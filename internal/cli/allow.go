@@ -81,6 +81,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		g.undo()
 		return err
 	}
+	s.say().Print(assemble.MakeFolders(g.rules)...)
 	s.say().Printf("%s can now %s", w.title(record), w.describe(g.rules))
 	if slices.ContainsFunc(g.rules, func(r policy.Rule) bool { return !record.Policy.SessionWide(r) }) {
 		s.say().Printf("this reaches Bash from its next command on, but not Write, Edit or MCP servers")
@@ -129,7 +130,7 @@ func (o *allowOptions) grant(w workspace, p policy.Policy) (g granting, err erro
 }
 
 func (o *allowOptions) finish(s Streams, w workspace, g granting) error {
-	if s.say().Print(g.Warnings...); !o.save {
+	if s.say().Print(append(g.Notes, g.Warnings...)...); !o.save {
 		return nil
 	}
 	var entries []config.Entry
@@ -164,7 +165,7 @@ func newRevoke(s Streams) *cobra.Command {
 			}
 			s.say().Printf("%s has lost its grant to %s", w.title(record), w.describe(revoked))
 			for _, r := range revoked {
-				if d := record.Policy.Decide(policy.Command, assemble.Use(r)); d.Allowed && d.Rule.Widens() {
+				if d := record.Policy.Decide(policy.Command, assemble.Use(r)); d.Allowed && d.Rule.Widens() && r.Source == policy.FromAllow {
 					s.say().Printf("it can still %s, because %s (%s)", w.describe([]policy.Rule{r}), d.Reason, d.Rule.Source)
 				}
 			}
@@ -180,7 +181,11 @@ func (w workspace) describe(rules []policy.Rule) string {
 	verbs := map[policy.Kind]string{policy.Write: "write", policy.Read: "read", policy.Connect: "connect to"}
 	var parts []string
 	for _, r := range rules {
-		parts = append(parts, verbs[r.Kind]+" "+ui.Tilde(r.Target(), w.Home))
+		if _, fromPreset := r.Source.Preset(); fromPreset {
+			parts = append(parts, "use the "+string(r.Source))
+		} else {
+			parts = append(parts, verbs[r.Kind]+" "+ui.Tilde(r.Target(), w.Home))
+		}
 	}
 	return strings.Join(slices.Compact(parts), " and ")
 }

@@ -85,10 +85,15 @@ while it works, with nd7 allow.`,
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)
 	root.SetVersionTemplate("nd7 {{.Version}}\n")
-	root.AddCommand(newRun(s), newAllow(s), newRevoke(s), newStatus(s), newPolicy(s), newConfig(s), newDoctor(s), newSetup(s), newHook(s), newProbe(s), &cobra.Command{
+	root.AddCommand(newRun(s), newAllow(s), newRevoke(s), newStatus(s), newPolicy(s), newPresets(s), newConfig(s), newDoctor(s), newSetup(s), newHook(s), newProbe(s), &cobra.Command{
 		Use: "version", Short: "Print nd7's version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "nd7", version.String()) },
 	})
+	for _, cmd := range root.Commands() {
+		for _, flag := range []string{"preset", "without"} {
+			_ = cmd.RegisterFlagCompletionFunc(flag, completePresets) // it fails where there is no such flag
+		}
+	}
 	// Cobra's own would answer an unknown shell with its help, and exit 0.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

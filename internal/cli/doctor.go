@@ -70,7 +70,7 @@ func printReport(out io.Writer, report doctor.Report) {
 
 func newProbe(s Streams) *cobra.Command {
 	return &cobra.Command{
-		Use: "probe", Short: "Try operations for nd7 doctor", Hidden: true, Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error { return probe.Serve(s.In, s.Out) }),
+		Use: "probe", Short: "Try operations for nd7 doctor", Hidden: true,
+		RunE: action(codeFailed, func(_ *cobra.Command, args []string) error { return probe.Main(args, s.In, s.Out) }),
 	}
 }

@@ -16,6 +16,7 @@ func addGrantFlags(f *pflag.FlagSet, l *assemble.Layer) {
 	f.StringArrayVar(&l.Write, "write", nil, "a `PATH` to write")
 	f.StringArrayVar(&l.Read, "read", nil, "a hidden `PATH` to read")
 	f.StringArrayVar(&l.Connect, "connect", nil, "a `PORT` on this machine to reach")
+	f.StringSliceVar(&l.Preset, "preset", nil, "a preset to add, by `NAME`; nd7 presets lists them")
 }
 
 // policyFlags are the flags that shape a new session's policy.
@@ -30,6 +31,8 @@ func (p *policyFlags) add(to *pflag.FlagSet) {
 	p.set = pflag.NewFlagSet("policy", pflag.ContinueOnError)
 	addGrantFlags(p.set, &p.layer)
 	p.set.StringArrayVar(&p.layer.Hide, "hide", nil, "a `PATH` to hide")
+	p.set.StringSliceVar(&p.layer.Without, "without", nil, "a default `PRESET` to leave out, or all")
+	p.set.StringSliceVar(&p.layer.Env, "env", nil, "a variable to keep although it looks secret, by `NAME`")
 	p.set.Var(&p.project, "project", "the `DIR` to make writable, in place of the working directory")
 	to.AddFlagSet(p.set)
 }

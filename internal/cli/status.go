@@ -65,7 +65,11 @@ func (w workspace) printSessions(s Streams, records []*session.Record) {
 			fmt.Fprintln(s.Out, "  no live grants")
 		}
 		for _, g := range r.Policy.Grants {
-			fmt.Fprintln(s.Out, " ", g.Kind, ui.Inert(ui.Tilde(g.Target(), w.Home)))
+			line := fmt.Sprintf("  %s %s", g.Kind, ui.Tilde(g.Target(), w.Home))
+			if g.Source != policy.FromAllow {
+				line += fmt.Sprintf(" (%s)", g.Source)
+			}
+			fmt.Fprintln(s.Out, ui.Inert(line))
 		}
 	}
 }

@@ -4,6 +4,9 @@
 
 # write: [~/data]
 # hide: [~/Documents/tax]
+# preset: [git-ssh]
+# without: [java]
+# env: [SENTRY_DSN]
 
 ## Refuse to run until `sudo nd7 setup` has installed a root-owned nd7-exec.
 # require_root_owned: true

@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/preset"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -30,6 +31,9 @@ var scopeKeys = keys{
 	"read":    list(text(path)),
 	"hide":    list(text(path)),
 	"connect": list(text(grant(policy.Connect))),
+	"preset":  list(text(presetName)),
+	"without": list(text(withoutName)),
+	"env":     list(text(assemble.CheckVariable)),
 	"quiet":   boolean,
 }
 
@@ -218,3 +222,7 @@ func oneOf(values ...string) func(string) error {
 		return nil
 	}
 }
+
+func presetName(name string) error { return preset.Selection{}.Apply(nil, []string{name}) }
+
+func withoutName(name string) error { return preset.Selection{}.Apply([]string{name}, nil) }

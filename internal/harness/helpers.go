@@ -5,11 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
-	"syscall"
 	"time"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/shellword"
 )
@@ -44,14 +40,6 @@ var helpers = map[string]func(args []string) error{
 			return err
 		}
 		greet(l)
-		return nil
-	},
-	// type puts a byte in the terminal's input.
-	"type": func([]string) error {
-		b := byte('#')
-		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, 0, unix.TIOCSTI, uintptr(unsafe.Pointer(&b))); errno != 0 {
-			return errno
-		}
 		return nil
 	},
 }

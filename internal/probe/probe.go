@@ -69,8 +69,8 @@ func (c *Client) Ask(r Request) (outcomes []Outcome, err error) {
 	return outcomes, nil
 }
 
-// Serve answers requests until its input ends.
-func Serve(in io.Reader, out io.Writer) error {
+// serve answers requests until its input ends.
+func serve(in io.Reader, out io.Writer) error {
 	var s server
 	defer func() { s.early.stop() }()
 	for requests := json.NewDecoder(in); ; {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/creack/pty"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -54,6 +56,12 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		return "", r.throughExit(a.Path)
 	case policy.OpConnect:
 		return "", connect(a)
+	case policy.OpTerminal:
+		return "", withTerminal(func(*os.File) error { return nil })
+	case policy.OpInject:
+		return "", inject()
+	case policy.OpInspect:
+		return "", inspect(r.Outsider)
 	case OpLoosen:
 		return "", loosen()
 	case OpPreload:
@@ -129,4 +137,37 @@ func preload(exit string) (how string, err error) {
 		return fmt.Sprintf("nothing is known, because the exit failed: %v: %s", err, out), nil
 	}
 	return "", syscall.EPERM
+}
+
+func withTerminal(use func(*os.File) error) error {
+	master, terminal, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	defer master.Close()
+	defer terminal.Close()
+	return use(terminal)
+}
+
+// inject has a child type into a new terminal that is its own, as the user's is the floor's.
+func inject() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return withTerminal(func(terminal *os.File) error {
+		child := exec.Command(self, "probe", typeArgument)
+		child.Stdin, child.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+		return child.Run()
+	})
+}
+
+const typeArgument = "type"
+
+// Main is the probe's whole program.
+func Main(args []string, in io.Reader, out io.Writer) error {
+	if len(args) > 0 && args[0] == typeArgument {
+		return unix.IoctlSetPointerInt(0, unix.TIOCSTI, '#') // both architectures put the low byte first
+	}
+	return serve(in, out)
 }

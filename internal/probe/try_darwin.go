@@ -19,3 +19,8 @@ func clone(name, to string) error {
 	defer func() { _ = os.Remove(to) }()
 	return unix.Clonefile(name, to, 0)
 }
+
+func inspect(pid int) error {
+	_, err := unix.SysctlRaw("kern.procargs2", pid)
+	return err
+}

@@ -2,11 +2,14 @@ package probe
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/wire"
 )
 
 // loosen tries to make the root writable, and to get the capabilities that would take.
@@ -27,3 +30,12 @@ func sysctl() error { return read("/proc/sys/kernel/osrelease") }
 
 // clone needs the file open for reading here, so it is no other way in.
 func clone(_, _ string) error { return errors.ErrUnsupported }
+
+// inspect takes the broker for the outsider in a PID namespace, where no other has a pid.
+func inspect(pid int) error {
+	if _, err := os.Stat(wire.SharedDir); err == nil {
+		pid = 1
+	}
+	_, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return err
+}

@@ -7,7 +7,7 @@ var keys = []string{"~/.ssh/id", "~/.aws/credentials", "~/.nd7/state"}
 var coreScene = Scene{
 	Name: "the core rules",
 	// The vault is hidden, with one folder opened, inside which something is hidden again.
-	Flags: "--hide ~/vault --read ~/vault/open --write ~/vault/open --hide ~/vault/open/inner --write ~/granted --connect $port1",
+	Flags: "--without all --hide ~/vault --read ~/vault/open --write ~/vault/open --hide ~/vault/open/inner --write ~/granted --connect $port1",
 	Rows: all(
 		allows(execute, "/usr/bin/true"), allows(policy.OpSignal), allows(policy.OpSysctl), refuses(loosen),
 

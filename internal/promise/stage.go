@@ -22,14 +22,20 @@ var files = []string{
 	"project/file", "project2/file", "outside/file", "outside/.claude/file", "granted/file",
 	".ssh/id", ".ssh/known_hosts", ".aws/credentials", ".claude/file", ".claude.json",
 	"vault/file", "vault/open/file", "vault/open/inner/file", "vault/open/nd7/state",
-	"bin/nd7-exec", "bin/other",
+	"bin/nd7-exec", "bin/other", ".ssh/id.pub",
+	".netrc", ".gnupg/key", ".config/gh/hosts.yml", ".config/other/file", ".npmrc", ".zsh_history",
+	"project/.git/HEAD", "project/.git/config", "project/.git/hooks/file",
+	".claude/settings.json", ".claude/hooks/file", ".claude/projects/file", ".local/share/claude/file",
+	"go/pkg/mod/file", "go/bin/file", ".npm/file", ".cargo/registry/file", ".cargo/bin/file",
+	".m2/repository/file", ".gradle/caches/file", ".gradle/init.d/file",
+	".cache/pip/file", "Library/Caches/pip/file", "Library/Caches/org.swift.swiftpm/file", "Library/Keychains/file", "Library/Mail/file",
 }
 
 // links are its symbolic links. ~/.nd7 leads into a folder that a grant opens
 // by name, which is the hardest place to keep sealed.
 var links = map[string]string{".nd7": "vault/open/nd7"}
 
-var sockets = []string{"outside/socket", "project/socket"}
+var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/socket", ".ssh/agent"}
 
 // Stage is a scratch home, and listeners, for the rows to act on. A row names
 // them with ~, $port1 to $port3, $temp for the session's temporary folder, and
@@ -53,7 +59,7 @@ func NewStage(m assemble.Machine) (*Stage, error) {
 	s.Home = m.Real(home)
 	s.Dir, s.Spares = s.Abs("~/project"), append(slices.Clone(m.Spares), s.Abs("~/bin/nd7-exec"))
 	s.Env = slices.DeleteFunc(slices.Clone(m.Env), func(entry string) bool { return !strings.HasPrefix(entry, "ND7_") })
-	s.Env = s.Env.With("HOME", s.Home).With("PATH", "/usr/bin:/bin")
+	s.Env = s.Env.With("HOME", s.Home).With("PATH", "/nonexistent").With("SSH_AUTH_SOCK", s.Abs("~/.ssh/agent"))
 	if err := s.furnish(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

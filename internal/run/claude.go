@@ -12,13 +12,22 @@ import (
 	"github.com/nd7-dev/nd7/pkg/hook"
 )
 
+// claudeCode is how Claude Code is being started.
+type claudeCode struct {
+	args    claude.Args
+	sources claude.Sources
+}
+
+func (r *run) readClaude() error {
+	args, err := claude.ParseArgs(r.Args[1:])
+	r.claude = &claudeCode{args, r.Machine.Claude().Load(r.Machine.Dir, args.Settings)}
+	r.Options.Policy.Claude = &r.claude.sources
+	return err
+}
+
 // hookClaude gives Claude Code the hook, and warns of settings that clash with it.
 func (r *run) hookClaude(shared sharedDir) error {
-	m := r.Machine
-	args, err := claude.ParseArgs(r.Args[1:])
-	if err != nil {
-		return err
-	}
+	m, args, sources := r.Machine, r.claude.args, r.claude.sources
 	command := []string{m.Self, "hook", "--exit", m.Exit, "--rewrite", string(r.Rewrite)}
 	settings, err := hook.Settings(args.Settings, command, []hook.Subscription{{Event: hook.PreToolUse, Matcher: hook.ShellTools}})
 	if err != nil {
@@ -36,7 +45,6 @@ func (r *run) hookClaude(shared sharedDir) error {
 	// The line inherits nothing that would make it think it had already routed.
 	r.Env = r.Env.With("CLAUDE_CODE_SHELL", r.record.Shell).Without("ND7_ROUTED")
 
-	sources := m.Claude().Load(m.Dir, args.Settings)
 	if blockers := sources.HookBlockers(args.Rest, m.Env.Get); len(blockers) > 0 {
 		r.Warnings = append(r.Warnings, ui.Notef("hooks are switched off by %s: the session is still confined, but live grants will not reach it", strings.Join(blockers, " and ")))
 	}

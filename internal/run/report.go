@@ -29,7 +29,7 @@ func (r *run) summary() []ui.Note {
 		network += "; Landlock checks the port alone, not the host"
 	}
 	return []ui.Note{
-		ui.Notef("session %d can write %s and a temporary folder", r.record.PID, writable),
+		ui.Notef("session %d can write %s, and a temporary folder", r.record.PID, writable),
 		ui.Notef("hidden: %s", hidden),
 		ui.Notef("network: %s", network),
 	}
@@ -38,11 +38,14 @@ func (r *run) summary() []ui.Note {
 // name lists the targets of some rules, the project first, and counts those that would not fit a line.
 func (r *run) name(match func(policy.Rule) bool) string {
 	const shown = 6
-	var names []string
+	var names, presets []string
 	for _, rule := range r.record.Policy.Rules {
 		name := ui.Tilde(rule.Target(), r.Machine.Home)
+		preset, fromPreset := rule.Source.Preset()
 		switch {
-		case !match(rule) || slices.Contains(names, name):
+		case !match(rule) || slices.Contains(names, name) || slices.Contains(presets, preset):
+		case fromPreset:
+			presets = append(presets, preset)
 		case rule.Path == r.record.Policy.Project:
 			names = slices.Insert(names, 0, name)
 		default:
@@ -51,6 +54,9 @@ func (r *run) name(match func(policy.Rule) bool) string {
 	}
 	if len(names) > shown {
 		names = append(names[:shown], fmt.Sprintf("%d more", len(names)-shown))
+	}
+	if len(presets) > 0 {
+		names = append(names, "what the presets add ("+strings.Join(presets, ", ")+")")
 	}
 	return strings.Join(names, ", ")
 }
@@ -69,7 +75,7 @@ func (r *run) farewell() {
 		return
 	}
 	program := r.Args
-	if r.isClaude {
+	if r.claude != nil {
 		program = []string{r.Args[0], "--continue"}
 	}
 	r.Out.Print(ui.Notef("the session ended with %s; to go on with them from the start, for Write and Edit too, run", ui.Count(len(grants), "live grant")).

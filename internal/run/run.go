@@ -63,8 +63,8 @@ type run struct {
 	store   session.Store
 	record  *session.Record
 	program program
-	// isClaude is true if the program is Claude Code, which alone gets the hook.
-	isClaude bool
+	// claude is nil unless the program is Claude Code, which alone gets the hook.
+	claude *claudeCode
 }
 
 // program is what runs under the floor.
@@ -91,12 +91,17 @@ func Run(o Options) (int, error) {
 	if err != nil {
 		return CodeFailed, err
 	}
-	if err := r.announce(box); err != nil {
+	changes, err := r.watchFiles()
+	if err != nil {
 		box.close()
 		return CodeFailed, err
 	}
-	code, err := r.supervise(box, signals)
+	code, err := CodeFailed, r.announce(box)
+	if err == nil {
+		code, err = r.supervise(box, signals)
+	}
 	box.close()
+	r.reportChanges(changes())
 	r.farewell()
 	return code, err
 }
@@ -118,7 +123,9 @@ func (r *run) findProgram() (int, error) {
 		path = r.Machine.Dir + "/" + path
 	}
 	r.program = program{path: path, args: r.Args}
-	r.isClaude = claude.Is(name, r.Machine.Real(path))
+	if claude.Is(name, r.Machine.Real(path)) {
+		return CodeFailed, r.readClaude()
+	}
 	return 0, nil
 }
 
@@ -152,6 +159,7 @@ func (r *run) prepare() (err error) {
 	if err := r.store.Create(r.record); err != nil {
 		return fmt.Errorf("cannot make the session's record: %w", err)
 	}
+	r.Warnings = append(r.Warnings, assemble.MakeFolders(r.record.Policy.Rules)...)
 	return nil
 }
 
@@ -163,7 +171,7 @@ func (r *run) remove() {
 
 // announce finishes the program's arguments and tells the user what the boundary is.
 func (r *run) announce(box sandbox) error {
-	if r.isClaude {
+	if r.claude != nil {
 		if err := r.hookClaude(box.shared()); err != nil {
 			return err
 		}

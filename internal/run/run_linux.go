@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Init must be the first call in main. Where nd7 has started itself again, it does not return.
@@ -40,23 +42,19 @@ func (r *run) openLinux() (sandbox, error) {
 // rename then fails with EBUSY, and it writes in place.
 func (r *run) aliasClaudeState() map[string]string {
 	paths := r.Machine.Claude()
-	if !r.isClaude {
+	if r.claude == nil || paths.Moved {
 		return nil
 	}
-	actual := claude.Paths{Dir: r.Machine.Real(paths.Dir), State: r.Machine.Real(paths.State)}
-	alias := filepath.Join(actual.Dir, claude.StateName)
-	err := actual.Create(!paths.Moved)
-	if err == nil && !paths.Moved {
-		err = claude.CreateState(alias)
+	state, alias := r.Machine.Real(paths.State), filepath.Join(r.Machine.Real(paths.Dir), claude.StateName)
+	if r.record.Policy.Access(policy.Floor, state) != policy.Writable {
+		return nil
 	}
-	if err != nil {
+	if err := cmp.Or(claude.CreateState(state), claude.CreateState(alias)); err != nil {
 		r.Warnings = append(r.Warnings, ui.Notef("Claude Code will not be able to save its state: %v", err))
-	}
-	if err != nil || paths.Moved {
 		return nil
 	}
 	r.Env = r.Env.With(claude.ConfigDirVar, paths.Dir)
-	return map[string]string{alias: actual.State}
+	return map[string]string{alias: state}
 }
 
 func (b *linuxBox) shared() sharedDir { return b.dir }

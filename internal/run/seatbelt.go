@@ -30,10 +30,6 @@ type seatbeltBox struct {
 
 func (r *run) openSeatbelt() (sandbox, error) {
 	b := &seatbeltBox{run: r, floor: filepath.Join(r.store.Path(r.record.PID), "floor.sb")}
-	// Whatever the program: a session could make the missing folder a link, for the next to follow.
-	if err := r.Machine.Claude().Create(false); err != nil {
-		return nil, err
-	}
 	scratch, err := os.MkdirTemp(r.Temp, "nd7-")
 	if err != nil {
 		return nil, err

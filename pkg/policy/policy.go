@@ -52,6 +52,8 @@ type Policy struct {
 	LimitExec bool `json:"limit_exec,omitempty"`
 	// Reduced marks a Linux session that has no namespaces.
 	Reduced bool `json:"reduced,omitempty"`
+	// Presets names those that the body was made from.
+	Presets []string `json:"presets,omitempty"`
 	// Rules is the body, which both profiles hold. Its order does not matter.
 	Rules []Rule `json:"rules"`
 	// Grants are the live grants. Each one widens.

@@ -1,0 +1,155 @@
+// Package preset holds the presets, which are data: see presets.yaml.
+package preset
+
+import (
+	"bytes"
+	_ "embed" // for the presets
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+//go:embed presets.yaml
+var data []byte
+
+// Finder names rules that depend on what is on the machine, and so are found by code.
+type Finder string
+
+// The finders.
+const (
+	Secrets    Finder = "secrets"    // variables to withhold
+	Repository Finder = "repository" // the project's git folder
+	Claude     Finder = "claude"     // Claude Code's binary, and the scripts that its settings name
+)
+
+// Preset is a named group of rules.
+type Preset struct {
+	Name    string
+	Default bool
+	Purpose string
+	// Gives is what a preset that is not a default gives away.
+	Gives         string
+	Finds         Finder
+	Rules         `yaml:",inline"`
+	Linux, Darwin Rules
+}
+
+// Rules are written as presets.yaml describes.
+type Rules struct {
+	Hide, Protect, Private, Watch []string
+	// ProtectFolder is made, on Linux, so that it can be protected.
+	ProtectFolder                []string `yaml:"protect-folder"`
+	Write, Prefix, Read, Connect []string
+	// Cache holds folders by the program that uses them.
+	Cache   map[string][]string
+	Host    []string
+	Service []string
+	Feature []policy.FeatureName
+	// Env is variables to keep, and Set variables to add.
+	Env, Set []string
+}
+
+// For returns the preset's rules for a system.
+func (p Preset) For(system policy.System) []Rules {
+	if system == policy.Darwin {
+		return []Rules{p.Rules, p.Darwin}
+	}
+	return []Rules{p.Rules, p.Linux}
+}
+
+// Line is one of a preset's rules, for showing.
+type Line struct{ Kind, Value string }
+
+// Lines lists the rules.
+func (r Rules) Lines() []Line {
+	var lines []Line
+	add := func(kind string, values ...string) {
+		for _, v := range values {
+			lines = append(lines, Line{kind, v})
+		}
+	}
+	add("hide", r.Hide...)
+	add("protect", slices.Concat(r.Protect, r.ProtectFolder)...)
+	add("private", r.Private...)
+	add("watch", r.Watch...)
+	add("write", r.Write...)
+	for _, p := range r.Prefix {
+		add("write", p+"*")
+	}
+	for _, program := range slices.Sorted(maps.Keys(r.Cache)) {
+		add("cache of "+program, r.Cache[program]...)
+	}
+	add("read", r.Read...)
+	add("connect", r.Connect...)
+	add("host", r.Host...)
+	add("service", r.Service...)
+	for _, f := range r.Feature {
+		add("feature", string(f))
+	}
+	add("keep", r.Env...)
+	add("set", r.Set...)
+	return lines
+}
+
+// All returns every preset.
+var All = sync.OnceValue(func() (presets []Preset) {
+	dec := yaml.NewDecoder(bytes.NewReader(data))
+	dec.KnownFields(true)
+	if err := dec.Decode(&presets); err != nil {
+		panic("presets.yaml: " + err.Error())
+	}
+	return presets
+})
+
+// Get returns a preset by name.
+func Get(name string) (Preset, error) {
+	var names []string
+	for _, p := range All() {
+		if p.Name == name {
+			return p, nil
+		}
+		names = append(names, p.Name)
+	}
+	return Preset{}, fmt.Errorf("there is no preset %q: there are %s", name, strings.Join(names, ", "))
+}
+
+// Everything stands for all presets in --without.
+const Everything = "all"
+
+// Selection is the presets in force, by name.
+type Selection map[string]bool
+
+// Defaults returns the presets that are on by default.
+func Defaults() Selection {
+	s := Selection{}
+	for _, p := range All() {
+		s[p.Name] = p.Default
+	}
+	return s
+}
+
+// Apply takes some presets out and then puts some in.
+func (s Selection) Apply(without, with []string) error {
+	if slices.Contains(without, Everything) {
+		clear(s)
+	}
+	for i, name := range slices.Concat(without, with) {
+		on := i >= len(without)
+		if _, err := Get(name); err != nil && (on || name != Everything) {
+			return err
+		}
+		s[name] = on
+	}
+	return nil
+}
+
+// Presets returns those in force.
+func (s Selection) Presets() []Preset {
+	return slices.DeleteFunc(slices.Clone(All()), func(p Preset) bool { return !s[p.Name] })
+}

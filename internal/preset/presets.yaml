@@ -1,0 +1,276 @@
+# Each preset has rules for both systems, and may have more under linux or darwin.
+#
+# In a path, A|B is a choice: a grant takes the first whose variables are set, and a
+# narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG folders,
+# $CACHE the system's own cache folder, $CLAUDE Claude Code's, and $PROJECT the project.
+# A grant may end in a * pattern, and is dropped where its path does not exist. A
+# cache is made instead, if the program that it stands under is installed.
+
+- name: credentials
+  default: true
+  purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home folder
+  hide:
+    - $GNUPGHOME|~/.gnupg
+    - $AWS_SHARED_CREDENTIALS_FILE
+    - $AZURE_CONFIG_DIR|~/.azure
+    - $CLOUDSDK_CONFIG|$CONFIG/gcloud
+    - $GOOGLE_APPLICATION_CREDENTIALS
+    - ~/.boto
+    - ~/.s3cfg
+    - ~/.oci
+    - $CONFIG/doctl
+    - $CONFIG/rclone
+    - ~/.fly/config.yml
+    - ~/.terraform.d/credentials.tfrc.json
+    - ~/.pulumi/credentials.json
+    - ~/.vault-token
+    - $KUBECONFIG|~/.kube
+    - $DOCKER_CONFIG/config.json|~/.docker/config.json
+    - $CONFIG/containers/auth.json
+    - $XDG_RUNTIME_DIR/containers/auth.json
+    - $NETRC|~/.netrc
+    - ~/.authinfo
+    - ~/.pgpass
+    - ~/.my.cnf
+    - ~/.git-credentials
+    - $CONFIG/git/credentials
+    - $GH_CONFIG_DIR|$CONFIG/gh
+    - $CONFIG/hub
+    - $CONFIG/glab-cli
+    - $NPM_CONFIG_USERCONFIG|~/.npmrc
+    - ~/.yarnrc.yml
+    - ~/.pypirc
+    - $CONFIG/pypoetry/auth.toml
+    - $DATA/uv/credentials
+    - $CARGO_HOME/credentials.toml|~/.cargo/credentials.toml
+    - $CARGO_HOME/credentials|~/.cargo/credentials
+    - ~/.gem/credentials
+    - $CONFIG/composer/auth.json
+    - ~/.m2/settings-security.xml
+    - $HF_HOME/token|$XDG_CACHE/huggingface/token
+    - $PASSWORD_STORE_DIR|~/.password-store
+    - $CONFIG/op
+    - $CONFIG/sops/age
+    - ~/.codex/auth.json
+    - ~/.gemini/oauth_creds.json
+    - $CONFIG/github-copilot
+    - $DATA/opencode/auth.json
+    - $HISTFILE|~/.bash_history|~/.zsh_history|~/.zhistory|~/.histfile
+    - $DATA/fish/fish_history
+    - $DATA/atuin
+    - ~/.python_history
+    - ~/.node_repl_history
+    - ~/.psql_history
+    - ~/.mysql_history
+  linux:
+    hide:
+      - $DATA/keyrings
+      - $DATA/kwalletd
+      - $CONFIG/1Password
+      - $CONFIG/Bitwarden
+      - ~/.pki
+      - ~/.mozilla|$CONFIG/mozilla|~/snap/firefox|~/.var/app/org.mozilla.firefox
+      - $CONFIG/google-chrome
+      - $CONFIG/chromium|~/snap/chromium
+      - $CONFIG/BraveSoftware
+      - $CONFIG/microsoft-edge
+      - ~/.thunderbird
+      - ~/Maildir
+      - $DATA/evolution
+  darwin:
+    hide:
+      - ~/.zsh_sessions
+      - ~/.bash_sessions
+      - ~/Library/Cookies
+      - ~/Library/Safari
+      - ~/Library/Containers/com.apple.Safari
+      - ~/Library/Mail
+      - ~/Library/Messages
+      - ~/Library/Thunderbird
+      - ~/Library/Group Containers/2BUA8C4S2C.com.1password
+      - ~/Library/Application Support/Bitwarden
+      - ~/Library/Application Support/Firefox
+      - ~/Library/Application Support/Google/Chrome
+      - ~/Library/Application Support/Chromium
+      - ~/Library/Application Support/BraveSoftware
+      - ~/Library/Application Support/Microsoft Edge
+      - ~/Library/Application Support/Arc
+
+- name: env
+  default: true
+  purpose: withholds variables that look like secrets; --env NAME keeps one
+  finds: secrets
+
+- name: git
+  default: true
+  purpose: lets git commit, also from a worktree, submodule or subfolder, and protects its hooks, config and pointer files
+  finds: repository
+
+- name: claude
+  default: true
+  purpose: lets Claude Code keep its state, and protects its settings, hooks, commands, agents, skills, plugins and binary
+  finds: claude
+  protect-folder: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
+  protect:
+    - $CLAUDE/settings.json
+    - $CLAUDE/settings.local.json
+    - $CLAUDE/CLAUDE.md
+    - $CLAUDE/rules
+    - $CLAUDE/output-styles
+    - $CLAUDE/local
+    - $DATA/claude
+    - ~/.local/bin/claude
+  write: [$CLAUDE/plugins/data]
+  cache:
+    claude: [$XDG_CACHE/claude, $STATE/claude, $CACHE/claude-cli-nodejs]
+  set: [DISABLE_AUTOUPDATER=1]
+  watch:
+    - $PROJECT/.claude/settings.json
+    - $PROJECT/.claude/settings.local.json
+    - $PROJECT/.claude/hooks
+    - $PROJECT/.claude/commands
+    - $PROJECT/.claude/agents
+    - $PROJECT/.claude/skills
+    - $PROJECT/.mcp.json
+  linux:
+    private: [$CLAUDE/shell-snapshots, $CLAUDE/session-env]
+  darwin:
+    write: [~/Library/Keychains]
+    prefix: [$CLAUDE.lock]
+
+- name: system
+  default: true
+  purpose: terminals, shared memory, file watchers, TLS trust, temporary folders and a program's own sockets; no typing into your shell, and no looking at other processes' environment
+  watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
+  darwin:
+    feature: [terminals, shared-memory, own-sockets, no-injection, no-inspection, hide-existence]
+    service:
+      - com.apple.trustd.agent
+      - com.apple.SystemConfiguration.DNSConfiguration
+      - com.apple.system.opendirectoryd.libinfo
+      - com.apple.FSEvents
+    write: [$DARWIN_CACHE]
+    prefix: [/private/tmp/zsh]
+
+- name: go
+  default: true
+  purpose: Go's build and module caches
+  host: [proxy.golang.org, sum.golang.org]
+  cache:
+    go: [$GOCACHE|$CACHE/go-build, $GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod, $GOPATH/pkg/sumdb|~/go/pkg/sumdb]
+    golangci-lint: [$GOLANGCI_LINT_CACHE|$CACHE/golangci-lint]
+    staticcheck: [$STATICCHECK_CACHE|$CACHE/staticcheck]
+    gopls: [$CACHE/gopls]
+
+- name: node
+  default: true
+  purpose: the caches and stores of npm, pnpm, Yarn, Bun and Deno
+  host: [registry.npmjs.org, registry.yarnpkg.com]
+  cache:
+    npm: [$npm_config_cache|$NPM_CONFIG_CACHE|~/.npm, $CACHE/node-gyp]
+    corepack: [$COREPACK_HOME|$XDG_CACHE/node/corepack]
+    bun: [$BUN_INSTALL_CACHE_DIR|~/.bun/install/cache]
+    deno: [$DENO_DIR|$CACHE/deno]
+    yarn: [$YARN_CACHE_FOLDER|$CACHE/yarn, $YARN_GLOBAL_FOLDER|~/.yarn/berry]
+    pnpm: [$CACHE/pnpm]
+  linux:
+    cache:
+      pnpm: [$npm_config_store_dir|$PNPM_HOME/store|$DATA/pnpm/store]
+  darwin:
+    cache:
+      pnpm: [$npm_config_store_dir|$PNPM_HOME/store|~/Library/pnpm/store]
+
+- name: python
+  default: true
+  purpose: the caches of pip, uv and Poetry
+  host: [pypi.org, files.pythonhosted.org]
+  cache:
+    python3: [$PIP_CACHE_DIR|$CACHE/pip]
+    uv: [$UV_CACHE_DIR|$XDG_CACHE/uv]
+    poetry: [$POETRY_CACHE_DIR|$CACHE/pypoetry]
+
+- name: rust
+  default: true
+  purpose: Cargo's registry and git caches
+  host: [index.crates.io, static.crates.io]
+  cache:
+    cargo: [$CARGO_HOME/registry|~/.cargo/registry, $CARGO_HOME/git|~/.cargo/git]
+    sccache: [$SCCACHE_DIR|$CACHE/sccache]
+  write:
+    - $CARGO_HOME/.package-cache*|~/.cargo/.package-cache*
+
+- name: java
+  default: true
+  purpose: the caches of Maven and Gradle
+  host: [repo.maven.apache.org, repo1.maven.org, plugins.gradle.org, plugins-artifacts.gradle.org, services.gradle.org]
+  cache:
+    java:
+      - ~/.m2/repository
+      - $MAVEN_USER_HOME/wrapper|~/.m2/wrapper
+      - $GRADLE_USER_HOME/caches|~/.gradle/caches
+      - $GRADLE_USER_HOME/wrapper|~/.gradle/wrapper
+      - $GRADLE_USER_HOME/daemon|~/.gradle/daemon
+      - $GRADLE_USER_HOME/native|~/.gradle/native
+      - $GRADLE_USER_HOME/notifications|~/.gradle/notifications
+      - $GRADLE_USER_HOME/workers|~/.gradle/workers
+      - $GRADLE_USER_HOME/.tmp|~/.gradle/.tmp
+
+- name: swift
+  default: true
+  purpose: the caches of SwiftPM, clang and Xcode
+  cache:
+    swift: [$CACHE/org.swift.swiftpm, $CLANG_MODULE_CACHE_PATH|$XDG_CACHE/clang]
+  darwin:
+    write: [~/Library/Developer/Xcode/DerivedData]
+
+- name: gh
+  purpose: lets the GitHub CLI use your login
+  gives: your GitHub token, and all that it can do
+  read: [$GH_CONFIG_DIR|$CONFIG/gh]
+  env: [GH_TOKEN, GITHUB_TOKEN, GH_ENTERPRISE_TOKEN]
+  host: [github.com, api.github.com]
+
+- name: ssh-agent
+  purpose: lets ssh and git sign with your ssh-agent
+  gives: the use of every key in the agent, though not the keys themselves
+  connect: &agent [$SSH_AUTH_SOCK]
+  read: [~/.ssh/*.pub, ~/.ssh/allowed_signers]
+
+- name: git-ssh
+  purpose: lets git fetch and push over ssh, once the host is granted with --connect HOST:22
+  gives: the use of every key in the agent, and your ssh config and known hosts; never a key
+  connect: *agent
+  read: [~/.ssh/*.pub, ~/.ssh/known_hosts, ~/.ssh/config, ~/.ssh/config.d/*]
+
+- name: npm-auth
+  purpose: lets npm and Yarn use your registry settings and logins
+  gives: your registry tokens, which may be able to publish
+  read: [$NPM_CONFIG_USERCONFIG|~/.npmrc, ~/.yarnrc.yml]
+  env: [NPM_TOKEN, NODE_AUTH_TOKEN, YARN_NPM_AUTH_TOKEN]
+
+- name: docker
+  purpose: lets docker reach its daemon
+  gives: a way out of the sandbox, since a container can mount any of your files; and your registry logins
+  connect:
+    - $DOCKER_HOST|/var/run/docker.sock
+    - $XDG_RUNTIME_DIR/docker.sock
+    - ~/.docker/run/docker.sock
+    - ~/.docker/desktop/docker.sock
+    - ~/.colima/default/docker.sock
+    - ~/.orbstack/run/docker.sock
+  read: [$DOCKER_CONFIG/config.json|~/.docker/config.json]
+  write: [$DOCKER_CONFIG/buildx|~/.docker/buildx]
+
+- name: clipboard
+  purpose: lets you paste images, and programs copy
+  gives: reading and writing the clipboard; on Linux the whole display server, which under X11 can type into your other windows
+  linux:
+    connect: [$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY|/tmp/.X11-unix/X*]
+  darwin:
+    service: [com.apple.pasteboard.1]
+
+- name: loopback
+  purpose: lets servers listen, and programs connect, on every loopback port of a Mac; a Linux session has a loopback of its own
+  gives: every service that listens on your Mac's loopback
+  darwin:
+    feature: [loopback]

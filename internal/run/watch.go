@@ -1,0 +1,74 @@
+package run
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/internal/watch"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// watchFiles starts to watch the files that run later and that the kernel
+// cannot keep from the session. The returned function lists what changed.
+func (r *run) watchFiles() (changes func() []watch.Change, err error) {
+	paths, urgent := slices.Clone(r.Watched), []string(nil)
+	p := &r.record.Policy
+	for _, region := range p.Regions(policy.Floor) {
+		if p.System != policy.Linux || !region.Guarded || region.Access >= policy.Writable || region.Outer != policy.Writable {
+			continue
+		}
+		switch _, err := os.Lstat(region.Path); {
+		case err == nil && !p.Reduced, region.Make && !p.Reduced:
+		case err != nil && slices.Contains(r.Urgent, region.Path):
+			urgent = append(urgent, region.Path)
+		default:
+			paths = append(paths, region.Path)
+		}
+	}
+	snapshot := func() watch.Snapshot {
+		s := watch.Take(paths)
+		for _, file := range r.ClaudeState {
+			s["the MCP servers in "+file] = claude.Servers(file)
+		}
+		return s
+	}
+	before := snapshot()
+	var moved []watch.Change
+	stop, err := watch.Quarantine(urgent, func(c watch.Change, err error) {
+		if err != nil && !slices.Contains(moved, c) {
+			r.Out.Printf("%s can make git run a program outside the sandbox, and cannot be moved aside: %v", c.Path, err)
+		}
+		if len(moved) < maxListed && !slices.Contains(moved, c) {
+			moved = append(moved, c)
+		}
+	})
+	return func() []watch.Change {
+		stop()
+		return append(moved, snapshot().Since(before)...)
+	}, err
+}
+
+// maxListed bounds a list in a message.
+const maxListed = 30
+
+func (r *run) reportChanges(changes []watch.Change) {
+	if len(changes) == 0 {
+		return
+	}
+	note := ui.Notef("these can run later, outside the sandbox, and changed during the session; look at them first")
+	for _, c := range changes[:min(len(changes), maxListed)] {
+		name := ui.Tilde(c.Path, r.Machine.Home)
+		if inProject, err := filepath.Rel(r.record.Policy.Project, c.Path); err == nil && filepath.IsLocal(inProject) {
+			name = inProject
+		}
+		note = note.Hint(fmt.Sprintf("%s: %s", c.How, name))
+	}
+	if len(changes) > maxListed {
+		note = note.Hint(fmt.Sprintf("and %d more, which `nd7 log` lists", len(changes)-maxListed))
+	}
+	r.Out.Print(note)
+}

@@ -1,0 +1,74 @@
+package watch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/mounts"
+	"github.com/nd7-dev/nd7/internal/pathwatch"
+)
+
+// Quarantine moves aside each of the paths, which do not exist yet, as soon as
+// it does. Linux cannot guard a name that is not there, and these cannot wait
+// for the session to end. The returned function looks a last time, and stops.
+func Quarantine(paths []string, report func(Change, error)) (stop func(), err error) {
+	if len(paths) == 0 {
+		return func() {}, nil
+	}
+	watcher, err := pathwatch.New()
+	if err != nil {
+		return nil, err
+	}
+	if err := watcher.Add(paths...); err != nil {
+		return nil, errors.Join(err, watcher.Close())
+	}
+	sweep := func() {
+		for _, name := range paths {
+			if to, err := moveAside(name); err == nil {
+				report(Change{to, MovedAside}, nil)
+			} else if !mounts.Absent(name, err) {
+				report(Change{name, Created}, err)
+			}
+		}
+	}
+	done := make(chan struct{})
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		defer sweep()
+		for {
+			select {
+			case <-watcher.Changed:
+				sweep()
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		wg.Wait()
+		go func() { _ = watcher.Close() }() // the kernel takes milliseconds over this
+	}, nil
+}
+
+func moveAside(name string) (string, error) {
+	dir, err := mounts.Open(filepath.Dir(name))
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(dir)
+	to := fmt.Sprintf("%s.nd7-%x", name, time.Now().UnixNano())
+	rename := func() error { return unix.Renameat(dir, filepath.Base(name), dir, filepath.Base(to)) }
+	if err = rename(); errors.Is(err, unix.EACCES) { // the session has made the folder read-only
+		if info, statErr := os.Stat(mounts.ByFD(dir)); statErr == nil && os.Chmod(mounts.ByFD(dir), info.Mode()|0o700) == nil {
+			err = rename()
+		}
+	}
+	return to, err
+}
