@@ -48,3 +48,11 @@ func watchFIFO(w *harness.World, name string) func(end func()) {
 		wait(closed, "the process is still running")
 	}
 }
+
+// background starts a program that is killed when the test ends, and returns its pid.
+func background(w *harness.World, program string, args ...string) int {
+	cmd := w.Cmd(program, args...)
+	w.Must(cmd.Start())
+	w.T.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	return cmd.Process.Pid
+}

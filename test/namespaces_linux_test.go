@@ -11,14 +11,12 @@ import (
 
 func TestASessionHasItsOwnProcesses(t *testing.T) {
 	w := newWorld(t)
-	outsider := w.Cmd("sleep", "600")
-	w.Must(outsider.Start())
-	defer func() { _, _ = outsider.Process.Kill(), outsider.Wait() }()
+	outsider := background(w, "sleep", "600")
 	gone := watchFIFO(w, "alive")
 	s := w.Start()
 	for _, do := range s.Profiles() {
 		do("kill -0 $$ && cat /proc/$$/environ >/dev/null").OK()
-		do(fmt.Sprintf("grep -a sleep /proc/%d/cmdline", outsider.Process.Pid)).Refused()
+		do(fmt.Sprintf("grep -a sleep /proc/%d/cmdline", outsider)).Refused()
 		do("cat /proc/1/environ").Refused()
 		do("ls /proc/1/root/").Refused()
 		do("kill -TERM 1; kill -SEGV 1; kill -KILL 1; nd7-exec -c true").OK()
@@ -166,4 +164,13 @@ func TestDoctorNoticesAnExitThatLeadsNowhere(t *testing.T) {
 	if r.Exits(1).Says("it is not true that a command allows write ~/outside/file"); p.Held == p.Total || p.Total == 0 {
 		t.Errorf("%+v", p)
 	}
+}
+
+func TestWhatOtherSessionsSourceIsPrivate(t *testing.T) {
+	w := newWorld(t)
+	w.Write("~/.claude/shell-snapshots/theirs.sh", "theirs")
+	w.Run("cd ~/.claude; echo evil >> shell-snapshots/theirs.sh; touch session-env/new state; nd7-exec -c 'cat shell-snapshots/theirs.sh'").OK().Prints("evil\n")
+	w.Holds("~/.claude/shell-snapshots/theirs.sh", "theirs")
+	w.Holds("~/.claude/state", "")
+	w.Absent("~/.claude/session-env/new")
 }

@@ -54,6 +54,8 @@ type builder struct {
 	Result
 	// linked are the grants that were reached through a symbolic link.
 	linked []linkedGrant
+	// running is a program that counts as installed, though it may not be on PATH.
+	running string
 	// keep are the variables that are not withheld.
 	keep []string
 }

@@ -24,6 +24,9 @@ func (b *builder) presets(o Options) error {
 		}
 		b.keep = append(b.keep, l.Env...)
 	}
+	if o.Claude != nil {
+		b.running = "claude"
+	}
 	presets := selected.Presets()
 	for _, p := range presets {
 		b.Policy.Presets = append(b.Policy.Presets, p.Name)
@@ -128,7 +131,7 @@ func (b *builder) cache(program, pattern string, source policy.Source) []policy.
 }
 
 func (b *builder) installed(program string) bool {
-	return slices.ContainsFunc(filepath.SplitList(b.Machine.Env.Get("PATH")), func(dir string) bool {
+	return program == b.running || slices.ContainsFunc(filepath.SplitList(b.Machine.Env.Get("PATH")), func(dir string) bool {
 		_, err := exec.LookPath(filepath.Join(dir, program))
 		return filepath.IsAbs(dir) && err == nil
 	})
@@ -157,7 +160,7 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 		// Only a preset's own protection may have a hole that the preset names.
 		if err := b.checkWritable(to.real); err != nil {
 			return refuse(err.Error())
-		} else if !d.Allowed && d.Rule.Kind != "" && (d.Rule.Source != r.Source || r.Make || len(to.links) > 0) {
+		} else if !d.Allowed && d.Rule.Kind != "" && (d.Rule.Source != r.Source || len(to.links) > 0) {
 			return refuse(d.Reason)
 		} else if d.Allowed && (d.Rule.Kind == policy.Write || d.Rule.Path == to.real) {
 			return nil // it is writable already

@@ -120,9 +120,8 @@
     - $CLAUDE/local
     - $DATA/claude
     - ~/.local/bin/claude
-  write: [$CLAUDE/plugins/data]
   cache:
-    claude: [$XDG_CACHE/claude, $STATE/claude, $CACHE/claude-cli-nodejs]
+    claude: [$CLAUDE/plugins/data, $XDG_CACHE/claude, $STATE/claude, $CACHE/claude-cli-nodejs]
   set: [DISABLE_AUTOUPDATER=1]
   watch:
     - $PROJECT/.claude/settings.json
