@@ -148,3 +148,15 @@ func startAgent(w *harness.World) {
 	w.Eventually("the agent listens", func() bool { return w.Sh("ssh-add -l").Code == 1 })
 	w.Sh("ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key && ssh-add -q ~/.ssh/key").OK()
 }
+
+func TestHooksKeptElsewhereAreProtectedOrWatched(t *testing.T) {
+	w := repository(t)
+	w.Sh("git config core.hooksPath .husky/_; git config include.path extra; touch .git/extra linked; ln -s ../../linked .git/hooks/pre-push").OK()
+	w.Run("mkdir -p .husky/_; touch .husky/_/pre-commit; echo x > .git/hooks/pre-push; ! echo x > .git/extra").OK().
+		Says("created: .husky/_/pre-commit", "changed: linked")
+	w.Sh("mv .git .bare; echo gitdir: ./.bare > .git").OK()
+	for _, dir := range []string{"~/project", "~/project/.bare"} {
+		w.Dir = w.Path(dir)
+		w.Run("cd ~/project/.bare; touch control && ! touch hooks/new").OK()
+	}
+}

@@ -66,6 +66,8 @@ func TestSecretVariablesAreWithheld(t *testing.T) {
 		Says("withheld: AWS_SECRET_ACCESS_KEY, DATABASE_URL, GITHUB_TOKEN, my_password", "=9000", "=kept", "=for-claude", ".mcp.json refers to GITHUB_TOKEN", "DISABLE_AUTOUPDATER=1")
 	w.Run("nd7-exec -c env; cat /proc/*/environ; true").OK().Lacks(secret, "for-claude")
 	w.Run("true", "--env", "A="+secret).Fails(125, "only a variable's name").Lacks(secret)
+	w.Write(".claude/settings.json", `{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}`)
+	w.ND7("run", "claude").OK().Lacks("for-bedrock")
 	w.Setenv("CLAUDE_CODE_USE_BEDROCK=1")
 	w.ND7("run", "claude").OK().Says("=for-bedrock", "--read "+w.Path("~/.aws"))
 }

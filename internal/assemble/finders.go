@@ -19,11 +19,14 @@ func (b *builder) repository(source policy.Source) {
 		// git init must work, so a repository that is made here can only be watched.
 		b.Watched = append(b.Watched, filepath.Join(project, ".git", "hooks"), filepath.Join(project, ".git", "config"), filepath.Join(project, ".git", "commondir"))
 	}
-	if root == "" {
-		return
+	repo, err := gitdir.Bare(project)
+	if root != "" && len(repo.Guarded) == 0 {
+		b.show(root) // or git would take the rest of the work tree for deleted
+		repo, err = gitdir.Find(root)
 	}
-	b.show(root) // or git would take the rest of the work tree for deleted
-	repo, err := gitdir.Find(root)
+	for _, name := range repo.Named {
+		b.Watched = append(b.Watched, b.Real(name))
+	}
 	if err != nil {
 		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
 	}
@@ -38,6 +41,7 @@ func (b *builder) repository(source policy.Source) {
 		if to := b.resolve(name); policy.CheckPath(to.real) == nil {
 			b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
 			b.Urgent = append(b.Urgent, to.real)
+			b.watchLinks(to.real)
 		} else {
 			b.Warnings = append(b.Warnings, ui.Notef("git: %s cannot be protected: no rule can hold its name", name))
 		}
@@ -55,4 +59,18 @@ func (b *builder) claudeFiles(o Options, source policy.Source) {
 		b.guard(policy.Rule{Kind: policy.Protect, Path: name, Source: source})
 	}
 	b.ClaudeState = []string{b.Real(paths.State), filepath.Join(b.Real(paths.Dir), ".config.json")}
+}
+
+// watchLinks watches what the links in a protected folder lead to. That may be
+// a tracked file of the project's, which must stay writable.
+func (b *builder) watchLinks(dir string) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.Type()&os.ModeSymlink != 0 {
+			b.Watched = append(b.Watched, b.Real(filepath.Join(dir, e.Name())))
+		}
+	}
 }

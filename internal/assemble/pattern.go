@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/internal/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -40,7 +41,16 @@ func (b *builder) folder(name string) (choices []string, ok bool) {
 
 // variable returns the paths in a variable: it may be a list, or a unix:// address.
 func (b *builder) variable(name string) []string {
-	return filepath.SplitList(strings.TrimPrefix(b.Machine.Env.Get(name), "unix://"))
+	value := b.Machine.Env.Get(name)
+	if value == "" && slices.Contains([]string{"GOCACHE", "GOMODCACHE", "GOPATH"}, name) { // `go env -w` keeps these in a file
+		file := "$CONFIG/go/env"
+		if b.System == policy.Darwin {
+			file = "~/Library/Application Support/go/env"
+		}
+		settings, _ := safefile.Read(b.firstPath(file), 1<<20)
+		value = Env(strings.Split(string(settings), "\n")).Get(name)
+	}
+	return filepath.SplitList(strings.TrimPrefix(value, "unix://"))
 }
 
 var reference = regexp.MustCompile(`\$\w+`)

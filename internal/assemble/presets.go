@@ -68,6 +68,9 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 				to := b.resolve(r.Path)
 				if policy.CheckPath(to.real) == nil && !b.HoldsHome(to.real) && !b.System.Within(to.real, "/dev") && to.real != b.Temp {
 					b.guardResolved(r, to)
+					if r.Kind == policy.Protect && r.Make {
+						b.watchLinks(to.real)
+					}
 				}
 			}
 		}

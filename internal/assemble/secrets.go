@@ -13,9 +13,9 @@ import (
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)TOKEN($|_|\d)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY|WEBHOOK|_(KEY|PAT|PASS|PWD|AUTH|DSN|COOKIE|JWT)$|^(BW|OP)_SESSION`)
+	secretName = regexp.MustCompile(`(?i)TOKEN($|_|\d)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY|WEBHOOK|^SSHPASS$|_(KEY|PAT|PASS|PWD|AUTH|DSN|COOKIE|JWT)$|^(BW|OP)_SESSION`)
 	// A URL with a password in it, a private key, or a token with a well-known beginning.
-	secretValue = regexp.MustCompile(`://[^/@:\s]*:[^/@\s]+@|PRIVATE KEY-----|^(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|sk_live_|npm_|hf_)[\w-]{20,}$`)
+	secretValue = regexp.MustCompile(`://[^/@:\s]*:[^/@\s]+@|PRIVATE KEY-----|(?i:(AccountKey|Password|Authorization|api-key)=\S)|^(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|sk_live_|npm_|hf_)[\w-]{20,}$`)
 	// A switch, or the path of a file that holds the secret.
 	harmlessValue = regexp.MustCompile(`(?i)^(|[01]|true|false|yes|no|on|off)$`)
 	namesAFile    = regexp.MustCompile(`(?i)_(FILE|PATH|DIR|CREDENTIALS)$`)

@@ -14,7 +14,9 @@ import (
 // Settings is the part of one source of settings that matters to nd7.
 type Settings struct {
 	// From is the file, or the flag.
-	From            string `json:"-"`
+	From string `json:"-"`
+	// Project is true of the project's files, which a session may have written.
+	Project         bool   `json:"-"`
 	DisableAllHooks *bool  `json:"disableAllHooks"`
 	ManagedHooks    bool   `json:"allowManagedHooksOnly"`
 	APIKeyHelper    string `json:"apiKeyHelper"`
@@ -37,26 +39,31 @@ var managedFiles = []string{"/Library/Application Support/ClaudeCode/managed-set
 // its --settings. It skips what it cannot read, as Claude Code does.
 func (p Paths) Load(dir string, flag []byte) Sources {
 	var sources Sources
-	add := func(from string, data []byte) {
-		s := Settings{From: from}
+	add := func(from string, data []byte, project bool) {
+		s := Settings{From: from, Project: project}
 		if _ = json.Unmarshal(data, &s); len(data) > 0 { // a member of the wrong type spoils only itself
 			sources = append(sources, s)
 		}
 	}
 	user := filepath.Join(p.Dir, "settings.json")
 	data, _ := readSettings(user)
-	add(user, data)
+	add(user, data, false)
 	for _, name := range []string{"settings.json", "settings.local.json"} {
 		name = filepath.Join(dir, ".claude", name)
 		data, _ := safefile.Read(name, maxSettingsSize) // the project's files are not trusted with links
-		add(name, data)
+		add(name, data, true)
 	}
-	add("--settings", flag)
+	add("--settings", flag, false)
 	for _, name := range managedFiles {
 		data, _ := readSettings(name)
-		add(name, data)
+		add(name, data, false)
 	}
 	return sources
+}
+
+// Trusted leaves out the project's settings, which must not widen a session.
+func (ss Sources) Trusted() Sources {
+	return slices.DeleteFunc(slices.Clone(ss), func(s Settings) bool { return s.Project })
 }
 
 // last returns the strongest source that sets a switch, if it sets it on.

@@ -20,6 +20,8 @@ type Repository struct {
 	Dir string
 	// Guarded are hooks, config and pointer files, whether or not they exist.
 	Guarded []string
+	// Named are the hook folders and included files that its config names. They may be tracked.
+	Named []string
 }
 
 const (
@@ -39,13 +41,57 @@ func Find(root string) (Repository, error) {
 	if !info.IsDir() {
 		r.Guarded = []string{dotGit}
 		if r.Dir = follow(root); r.Dir == "" {
-			return r, fmt.Errorf("%s does not lead to a git folder that points back at it", dotGit)
+			err := r.unproven(root)
+			return r, err
 		}
 	}
 	if info, err := os.Lstat(r.Dir); err != nil || install.Owner(info) != os.Getuid() {
 		return Repository{Guarded: r.Guarded}, fmt.Errorf("%s is not yours", r.Dir)
 	}
-	return r, r.guard(r.Dir, new(int))
+	err = r.guard(r.Dir, new(int))
+	r.named(root)
+	return r, err
+}
+
+// Bare returns the repository that dir is itself, if it is one.
+func Bare(dir string) (r Repository, err error) {
+	if isGitDir(dir) && has(dir, "refs") {
+		err = r.guard(dir, new(int))
+	}
+	return r, err
+}
+
+// unproven grants nothing for a git folder that does not point back, but still protects it.
+func (r *Repository) unproven(root string) error {
+	dotGit := filepath.Join(root, ".git")
+	target := pointer(dotGit, "gitdir: ")
+	if target == "" || !isGitDir(target) {
+		return fmt.Errorf("%s does not lead to a git folder", dotGit)
+	}
+	if err := r.guard(target, new(int)); err != nil || strings.HasPrefix(target, root+"/") {
+		return err
+	}
+	return fmt.Errorf("%s names %s, which does not point back; if that is this project's git folder, --write it", dotGit, target)
+}
+
+var pathSetting = regexp.MustCompile(`(?mi)^\s*(hookspath|path)\s*=\s*"?(.*?)"?\s*$`)
+
+func (r *Repository) named(root string) {
+	config, _ := safefile.Read(filepath.Join(r.Dir, "config"), maxFileSize)
+	for _, m := range pathSetting.FindAllSubmatch(config, maxNested) {
+		name, from := string(m[2]), root
+		if strings.EqualFold(string(m[1]), "path") {
+			from = r.Dir
+		}
+		if !filepath.IsAbs(name) && !strings.HasPrefix(name, "~/") {
+			name = filepath.Join(from, name)
+		}
+		if strings.HasPrefix(name, r.Dir+"/") {
+			r.Guarded = append(r.Guarded, name)
+		} else {
+			r.Named = append(r.Named, name)
+		}
+	}
 }
 
 // pointer returns where the path in a file leads, or "". The path is relative to the file.

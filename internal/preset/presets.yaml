@@ -22,6 +22,7 @@
     - $CONFIG/rclone
     - ~/.fly/config.yml
     - ~/.terraform.d/credentials.tfrc.json
+    - ~/.terraformrc
     - ~/.pulumi/credentials.json
     - ~/.vault-token
     - $KUBECONFIG|~/.kube
@@ -39,6 +40,8 @@
     - $CONFIG/glab-cli
     - $NPM_CONFIG_USERCONFIG|~/.npmrc
     - ~/.yarnrc.yml
+    - ~/.yarnrc
+    - ~/.bunfig.toml
     - ~/.pypirc
     - $CONFIG/pypoetry/auth.toml
     - $DATA/uv/credentials
@@ -244,7 +247,7 @@
 - name: npm-auth
   purpose: lets npm and Yarn use your registry settings and logins
   gives: your registry tokens, which may be able to publish
-  read: [$NPM_CONFIG_USERCONFIG|~/.npmrc, ~/.yarnrc.yml]
+  read: [$NPM_CONFIG_USERCONFIG|~/.npmrc, ~/.yarnrc.yml, ~/.yarnrc, ~/.bunfig.toml]
   env: [NPM_TOKEN, NODE_AUTH_TOKEN, YARN_NPM_AUTH_TOKEN]
 
 - name: docker

@@ -21,7 +21,7 @@ type claudeCode struct {
 func (r *run) readClaude() error {
 	args, err := claude.ParseArgs(r.Args[1:])
 	r.claude = &claudeCode{args, r.Machine.Claude().Load(r.Machine.Dir, args.Settings)}
-	r.Options.Policy.Claude = &r.claude.sources
+	r.Options.Policy.Claude = new(r.claude.sources.Trusted())
 	return err
 }
 

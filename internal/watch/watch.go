@@ -84,7 +84,7 @@ func (s Snapshot) addFolder(name string, budget *int) {
 			s[name] = fmt.Sprint(sha256.Sum256([]byte(strings.Join(names[i:], "/"))))
 			return
 		}
-		if !strings.HasSuffix(entry, ".sample") { // git's, which it never runs
+		if !strings.HasSuffix(name, "/.git/hooks") || !strings.HasSuffix(entry, ".sample") { // git never runs its samples
 			s.add(filepath.Join(name, entry), budget)
 		}
 	}
