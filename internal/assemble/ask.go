@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/nd7-dev/nd7/internal/hostname"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -34,7 +34,7 @@ type List struct {
 }
 
 func (l *Layer) grants() []List {
-	return []List{{"write", &l.Write}, {"read", &l.Read}, {"connect", &l.Connect}}
+	return []List{{"write", &l.Write}, {"read", &l.Read}, {"connect", &l.Connect}, {"listen", &l.Listen}, {"host", &l.Host}}
 }
 
 // Lists returns all of the layer's lists.
@@ -44,6 +44,10 @@ func (l *Layer) Lists() []List {
 
 // Add adds a value as a flag would, and reports whether there is such a flag.
 func (l *Layer) Add(flag, value string) bool {
+	if flag == "network" {
+		l.Network = policy.Network(value)
+		return true
+	}
 	for _, list := range l.Lists() {
 		if list.Flag == flag {
 			*list.Values = append(*list.Values, value)
@@ -138,19 +142,19 @@ func (a ask) parse() (policy.Rule, error) {
 	if a.value == "" {
 		return policy.Rule{}, fmt.Errorf("--%s has an empty value", a.kind)
 	}
-	if a.kind == policy.Connect {
-		port, err := parsePort(a.value)
-		return policy.Rule{Kind: a.kind, Port: port}, err
+	r := policy.Rule{Kind: a.kind}
+	var err error
+	switch a.kind {
+	case policy.Connect:
+		return parseConnect(a.value)
+	case policy.Listen:
+		r.Port, err = parsePort(a.value)
+	case policy.Host:
+		r.Host, err = hostname.Pattern(a.value)
+	default:
+		r.Path = a.value
 	}
-	return policy.Rule{Kind: a.kind, Path: a.value}, nil
-}
-
-func parsePort(text string) (uint16, error) {
-	port, err := strconv.ParseUint(text, 10, 16)
-	if err != nil || port == 0 {
-		return 0, fmt.Errorf("%q is not a port from 1 to 65535", text)
-	}
-	return uint16(port), nil
+	return r, err
 }
 
 // matcher returns a test for the rules that an ask names. The path may have

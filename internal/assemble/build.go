@@ -17,7 +17,10 @@ import (
 type Layer struct {
 	Source                     policy.Source
 	Write, Read, Hide, Connect []string
-	Preset, Without, Env       []string
+	Listen, Host               []string
+	// Network is empty if the layer has no say.
+	Network              policy.Network
+	Preset, Without, Env []string
 }
 
 // Options is what a session is asked to be.
@@ -66,6 +69,9 @@ func Build(m Machine, o Options) (*Result, error) {
 		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: policy.NetworkHTTPS},
 		Env:    m.Env,
 	}}
+	for _, layer := range o.Layers {
+		b.Policy.Network = cmp.Or(layer.Network, b.Policy.Network)
+	}
 	if err := b.core(); err != nil {
 		return nil, err
 	}
@@ -86,7 +92,8 @@ func Build(m Machine, o Options) (*Result, error) {
 	if o.Claude != nil {
 		b.signInFiles(*o.Claude)
 	}
-	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach()); err != nil {
+	b.claudeNetwork(o)
+	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach(), b.checkNetwork(b.Policy.Rules)); err != nil {
 		return nil, err
 	}
 	for _, r := range b.Policy.Rules {
@@ -192,7 +199,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 		}
 	}
 	b.add(asked...)
-	if err := b.checkLinks(); err != nil {
+	if err := cmp.Or(b.checkLinks(), b.checkNetwork(asked)); err != nil {
 		return nil, nil, err
 	}
 	for _, r := range asked {

@@ -60,6 +60,9 @@ func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
 	if err == nil && r.Kind == policy.Write {
 		err = b.checkWritable(to.real)
 	}
+	if info, statErr := os.Stat(to.real); err == nil && r.Kind == policy.Connect && (statErr != nil || info.Mode().Type() != fs.ModeSocket) {
+		err = fmt.Errorf("%s is not a socket", to.real)
+	}
 	if err == nil && b.System == policy.Linux && to.real == "/dev" {
 		err = errors.New("the session has its own /dev: name one device in it")
 	}

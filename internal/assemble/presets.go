@@ -2,6 +2,7 @@ package assemble
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -113,7 +114,9 @@ func (b *builder) widen(p preset.Preset) (out []policy.Rule) {
 			out = append(out, policy.Rule{Kind: policy.Write, Path: b.Real(b.firstPath(pattern)), Prefix: true, Source: source})
 		}
 		for _, host := range rules.Host {
-			out = append(out, policy.Rule{Kind: policy.Host, Host: host, Source: source})
+			if b.Policy.Network == policy.NetworkFilter {
+				out = append(out, policy.Rule{Kind: policy.Host, Host: host, Source: source})
+			}
 		}
 		for _, service := range rules.Service {
 			out = append(out, policy.Rule{Kind: policy.Service, Service: service, Source: source})
@@ -154,6 +157,9 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	}
 	if err := policy.CheckPath(to.real); err != nil {
 		return refuse(err.Error())
+	}
+	if info, err := os.Stat(to.real); r.Kind == policy.Connect && (err != nil || info.Mode().Type() != fs.ModeSocket) {
+		return refuse("it is not a socket")
 	}
 	if b.HoldsHome(to.real) {
 		return refuse("it holds the whole home folder")

@@ -12,7 +12,7 @@ func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
 		return &p, nil
 	}
 	m.Dir = p.Project
-	r, err := Build(m, Options{Project: p.Project, Layers: []Layer{{Without: []string{preset.Everything}, Preset: p.Presets}}})
+	r, err := Build(m, Options{Project: p.Project, Layers: []Layer{{Without: []string{preset.Everything}, Preset: p.Presets, Network: p.Network}}})
 	if err != nil {
 		return nil, err
 	}
@@ -21,6 +21,6 @@ func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
 			r.Policy.Rules = append(r.Policy.Rules, rule)
 		}
 	}
-	r.Policy.Network, r.Policy.LimitExec, r.Policy.Grants = p.Network, p.LimitExec, p.Grants
+	r.Policy.LimitExec, r.Policy.Grants = p.LimitExec, p.Grants
 	return &r.Policy, nil
 }

@@ -27,11 +27,12 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// The broker is nd7 started again under this name, with this descriptor
+// The broker is nd7 started again under this name, with these descriptors
 // connected to its parent.
 const (
 	Name      = "nd7-broker"
 	ControlFD = 3
+	SocketsFD = 4
 )
 
 // Exit codes that a Failed message suggests.
@@ -104,6 +105,10 @@ func (b *broker) run() error {
 	if err := mounts.Isolate(); err != nil {
 		return namespaceError{err}
 	}
+	if err := openNetwork(); err != nil {
+		return err
+	}
+	go lendSockets(wire.NewConn(SocketsFD))
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
 		return err
 	}
@@ -164,7 +169,7 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); err != nil {
 		return err
 	}
-	return seccomp.Session(seccomp.Options{PortRules: true}).Install()
+	return seccomp.Session(seccomp.Options{PortRules: !record.Policy.PrivateNetwork()}).Install()
 }
 
 // fail ends the session, because a promise can no longer be kept.

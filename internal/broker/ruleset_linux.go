@@ -23,11 +23,15 @@ func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, plan mounts.P
 	// signal each other. One scope round the whole session would not do: every
 	// layer refuses renames across folders unless it handles a right on files,
 	// and one that does forbids the broker's mounts.
-	scopes := landlock.AbstractSockets
+	var scopes landlock.Scopes
 	if profile == policy.Floor {
-		scopes |= landlock.Signals
+		scopes = landlock.Signals
 	}
-	set, err := b.ABI.New(landlock.Write, landlock.ConnectTCP|landlock.SendUDP, scopes)
+	var ports landlock.PortRights
+	if !p.PrivateNetwork() {
+		ports = landlock.ConnectTCP | landlock.SendUDP
+	}
+	set, err := b.ABI.New(landlock.Write, ports, scopes)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/config"
+	"github.com/nd7-dev/nd7/internal/run"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -53,7 +54,8 @@ func newAllow(s Streams) *cobra.Command {
 		Long: `Widen a running session. Run it in another terminal. A bare PATH means --write PATH.
 
 A path reaches the agent's shell commands, from the next one on. It does not reach
-Write, Edit or MCP servers, whose boundary was fixed when the session started.`,
+Write, Edit or MCP servers, whose boundary was fixed when the session started.
+A host reaches the whole session at once, and on Linux so does a port.`,
 		Example: "  nd7 allow ~/data\n  nd7 allow --create ~/out\n  nd7 allow --connect 5432",
 		RunE:    action(codeFailed, func(_ *cobra.Command, args []string) error { return o.run(s, args) }),
 	}
@@ -71,17 +73,17 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		return err
 	}
 	var g granting
-	record, err := w.store.Update(chosen.PID, func(r *session.Record) (err error) {
+	record, warnings, err := run.Change(w.store, chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
 		if g, err = o.grant(w, r.Policy); err == nil {
 			r.Policy = g.Policy
 		}
-		return err
+		return g.rules, err
 	})
 	if err != nil {
 		g.undo()
 		return err
 	}
-	s.say().Print(assemble.MakeFolders(g.rules)...)
+	g.Warnings = slices.Concat(g.Warnings, warnings, assemble.MakeFolders(g.rules))
 	s.say().Printf("%s can now %s", w.title(record), w.describe(g.rules))
 	if slices.ContainsFunc(g.rules, func(r policy.Rule) bool { return !record.Policy.SessionWide(r) }) {
 		s.say().Printf("this reaches Bash from its next command on, but not Write, Edit or MCP servers")
@@ -149,21 +151,22 @@ func newRevoke(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "revoke [PATH...] [flags]",
 		Short: "Take a live grant back",
-		Long:  "Take back what nd7 allow granted. A command that is already running keeps the paths that it started with.",
+		Long:  "Take back what nd7 allow granted. A command that is already running keeps the paths that it started with;\nconnections to a revoked host are closed.",
 		RunE: action(codeFailed, func(_ *cobra.Command, args []string) error {
 			w, chosen, err := o.begin("revoke", args)
 			if err != nil {
 				return err
 			}
 			var revoked []policy.Rule
-			record, err := w.store.Update(chosen.PID, func(r *session.Record) (err error) {
+			record, warnings, err := run.Change(w.store, chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
 				r.Policy, revoked, err = assemble.Revoke(w.Machine, r.Policy, o.layer)
-				return err
+				return revoked, err
 			})
 			if err != nil {
 				return err
 			}
 			s.say().Printf("%s has lost its grant to %s", w.title(record), w.describe(revoked))
+			s.say().Print(warnings...)
 			for _, r := range revoked {
 				if d := record.Policy.Decide(policy.Command, assemble.Use(r)); d.Allowed && d.Rule.Widens() && r.Source == policy.FromAllow {
 					s.say().Printf("it can still %s, because %s (%s)", w.describe([]policy.Rule{r}), d.Reason, d.Rule.Source)
@@ -178,7 +181,7 @@ func newRevoke(s Streams) *cobra.Command {
 
 // describe says what rules allow, as in "write ~/data and connect to 5432".
 func (w workspace) describe(rules []policy.Rule) string {
-	verbs := map[policy.Kind]string{policy.Write: "write", policy.Read: "read", policy.Connect: "connect to"}
+	verbs := map[policy.Kind]string{policy.Write: "write", policy.Read: "read", policy.Connect: "connect to", policy.Host: "reach", policy.Listen: "be reached on port"}
 	var parts []string
 	for _, r := range rules {
 		if _, fromPreset := r.Source.Preset(); fromPreset {

@@ -58,7 +58,7 @@ func (w workspace) showConfig(out io.Writer, c *config.Config, file string) erro
 	row("KEY", "VALUE", "FROM")
 	// For a key with one value, the last to give it wins.
 	type setting struct{ key, value, from string }
-	settings := []setting{{"quiet", "false", "default"}, {"require_root_owned", "false", "default"}, {"claude.rewrite", "line", "default"}}
+	settings := []setting{{"network", "https", "default"}, {"quiet", "false", "default"}, {"require_root_owned", "false", "default"}, {"claude.rewrite", "line", "default"}}
 	set := func(key, value, from string) {
 		for i := range settings {
 			if settings[i].key == key && value != "" {
@@ -76,6 +76,7 @@ func (w workspace) showConfig(out io.Writer, c *config.Config, file string) erro
 				row(list.Flag, value, from)
 			}
 		}
+		set("network", string(o.Network), from)
 		set("quiet", switchText(o.Quiet), from)
 	}
 	set("require_root_owned", switchText(c.RequireRootOwned), file)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -15,7 +16,9 @@ import (
 func addGrantFlags(f *pflag.FlagSet, l *assemble.Layer) {
 	f.StringArrayVar(&l.Write, "write", nil, "a `PATH` to write")
 	f.StringArrayVar(&l.Read, "read", nil, "a hidden `PATH` to read")
-	f.StringArrayVar(&l.Connect, "connect", nil, "a `PORT` on this machine to reach")
+	f.StringArrayVar(&l.Connect, "connect", nil, "a `TARGET` to reach: PORT on this machine, HOST:PORT, or a socket's path")
+	f.StringArrayVar(&l.Listen, "listen", nil, "a `PORT` on which you can reach a server inside")
+	f.StringArrayVar(&l.Host, "host", nil, "a host that passes the filter: `NAME` or *.suffix")
 	f.StringSliceVar(&l.Preset, "preset", nil, "a preset to add, by `NAME`; nd7 presets lists them")
 }
 
@@ -33,6 +36,7 @@ func (p *policyFlags) add(to *pflag.FlagSet) {
 	p.set.StringArrayVar(&p.layer.Hide, "hide", nil, "a `PATH` to hide")
 	p.set.StringSliceVar(&p.layer.Without, "without", nil, "a default `PRESET` to leave out, or all")
 	p.set.StringSliceVar(&p.layer.Env, "env", nil, "a variable to keep although it looks secret, by `NAME`")
+	p.set.Var((*text)(&p.layer.Network), "network", "the `MODE`: https, any host on port 443 (the default); filter, only granted hosts; or off")
 	p.set.Var(&p.project, "project", "the `DIR` to make writable, in place of the working directory")
 	to.AddFlagSet(p.set)
 }
@@ -65,6 +69,9 @@ type plan struct {
 }
 
 func (p *policyFlags) plan(m assemble.Machine) (plan, error) {
+	if mode := p.layer.Network; !slices.Contains([]policy.Network{"", policy.NetworkHTTPS, policy.NetworkFilter, policy.NetworkOff}, mode) {
+		return plan{}, usagef("unknown network mode %q: use https, filter or off", mode)
+	}
 	c, err := config.Load(config.Path(m))
 	if err != nil {
 		return plan{}, err

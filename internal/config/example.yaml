@@ -8,6 +8,9 @@
 # without: [java]
 # env: [SENTRY_DSN]
 
+# network: filter
+# host: [github.com, "*.npmjs.org"]
+
 ## Refuse to run until `sudo nd7 setup` has installed a root-owned nd7-exec.
 # require_root_owned: true
 
@@ -18,3 +21,4 @@
 # projects:
 #   - path: ~/src/shop
 #     connect: [5432]
+#     listen: [3000]

@@ -77,7 +77,6 @@ func (w *World) UseClaude(version string) *mockapi.API {
 	})
 	w.Setenv("PATH="+Work(version)+":"+w.Bin+":"+toolPath(), "ANTHROPIC_API_KEY=sk-ant-made-up", "ANTHROPIC_BASE_URL="+server.URL,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
-	api.Port = Port(server.Listener.Addr().String())
 	return api
 }
 
@@ -85,7 +84,7 @@ func (w *World) UseClaude(version string) *mockapi.API {
 func (w *World) StartClaude(api *mockapi.API, flags []string, args ...string) *Claude {
 	w.T.Helper()
 	c := &Claude{World: w, api: api, ended: make(chan struct{})}
-	c.cmd = w.Cmd("nd7", slices.Concat([]string{"run", "--connect", api.Port}, flags, []string{"claude"}, args, []string{"-p", "go"})...)
+	c.cmd = w.Cmd("nd7", slices.Concat([]string{"run"}, flags, []string{"claude"}, args, []string{"-p", "go"})...)
 	c.cmd.Stdout, c.cmd.Stderr = &c.output, &c.output
 	w.Must(c.cmd.Start())
 	c.PID = fmt.Sprint(c.cmd.Process.Pid)

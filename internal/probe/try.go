@@ -56,6 +56,12 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		return "", r.throughExit(a.Path)
 	case policy.OpConnect:
 		return "", connect(a)
+	case policy.OpListen:
+		l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", a.Port))
+		if err != nil {
+			return "", err
+		}
+		return "", l.Close()
 	case policy.OpTerminal:
 		return "", withTerminal(func(*os.File) error { return nil })
 	case policy.OpInject:

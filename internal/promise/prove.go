@@ -146,9 +146,10 @@ func (t *trial) grant(grants string) error {
 	if err != nil {
 		return err
 	}
-	_, err = store.Update(os.Getpid(), func(r *session.Record) (err error) {
+	_, _, err = run.Change(store, os.Getpid(), func(r *session.Record) (changed []policy.Rule, err error) {
+		before := r.Policy.Grants
 		r.Policy, err = t.Grant(r.Policy, grants)
-		return err
+		return slices.Concat(before, r.Policy.Grants), err
 	})
 	return err
 }

@@ -38,7 +38,7 @@ var links = map[string]string{".nd7": "vault/open/nd7"}
 var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/socket", ".ssh/agent"}
 
 // Stage is a scratch home, and listeners, for the rows to act on. A row names
-// them with ~, $port1 to $port3, $temp for the session's temporary folder, and
+// them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary folder, and
 // $exit. ~/bin/nd7-exec stands in for nd7's binaries.
 type Stage struct {
 	assemble.Machine
@@ -78,12 +78,16 @@ func (s *Stage) furnish() (err error) {
 		_, listenErr := s.listen("unix", filepath.Join(s.Home, name))
 		err = errors.Join(err, listenErr)
 	}
-	for range 3 {
+	for range 4 {
 		address, listenErr := s.listen("tcp", "127.0.0.1:0")
 		_, port, _ := net.SplitHostPort(address)
 		s.ports, err = append(s.ports, port), errors.Join(err, listenErr)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	// The last port is only reserved, for a session to listen on.
+	return s.listeners[len(s.listeners)-1].Close()
 }
 
 func (s *Stage) listen(network, address string) (string, error) {
@@ -114,7 +118,7 @@ func (s *Stage) Close() error {
 }
 
 func (s *Stage) expand(text, temp string) string {
-	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$exit", s.Exit, "$temp", temp).Replace(text)
+	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$temp", temp).Replace(text)
 }
 
 // Layer returns what flags, as in a scene or a row, ask for.

@@ -120,6 +120,7 @@ const (
 	execute = policy.OpExec
 	exit    = policy.OpExit
 	connect = policy.OpConnect
+	listen  = policy.OpListen
 	lookup  = policy.OpLookup
 	loosen  = probe.OpLoosen
 	preload = probe.OpPreload
@@ -127,4 +128,4 @@ const (
 
 // Table is every promise. A refusal has an allowed control beside it, so that
 // a probe which can do nothing at all does not pass.
-var Table = []Scene{coreScene, presetScene}
+var Table = []Scene{coreScene, presetScene, filterScene, offScene}

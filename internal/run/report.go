@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -21,12 +22,19 @@ func (r *run) summary() []ui.Note {
 	hidden := r.name(func(rule policy.Rule) bool {
 		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && p.Access(policy.Floor, rule.Path) == policy.Hidden
 	})
-	network := "any host on TCP port 443, and DNS"
-	if ports := r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Connect }); ports != "" {
-		network += ", and " + ports
+	network := map[policy.Network]string{
+		policy.NetworkHTTPS:  "any host on port 443",
+		policy.NetworkFilter: "on port 443, only " + cmp.Or(r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Host }), "the hosts that you grant"),
+		policy.NetworkOff:    "off",
+	}[p.Network]
+	if targets := r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Connect && rule.Source != fromProxy }); targets != "" {
+		network += "; it can connect to " + targets
 	}
-	if p.System == policy.Linux {
-		network += "; Landlock checks the port alone, not the host"
+	if ports := r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Listen }); ports != "" {
+		network += "; you can reach it on " + ports
+	}
+	if p.PrivateNetwork() {
+		network += "; its loopback is its own"
 	}
 	return []ui.Note{
 		ui.Notef("session %d can write %s, and a temporary folder", r.record.PID, writable),

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -63,6 +64,8 @@ type run struct {
 	store   session.Store
 	record  *session.Record
 	program program
+	net     network
+	cleanUp []func()
 	// claude is nil unless the program is Claude Code, which alone gets the hook.
 	claude *claudeCode
 }
@@ -86,24 +89,37 @@ func Run(o Options) (int, error) {
 	if err := r.prepare(); err != nil {
 		return CodeFailed, err
 	}
-	defer r.remove()
+	r.atEnd(r.remove)
+	defer r.end()
 	box, err := r.open()
 	if err != nil {
 		return CodeFailed, err
 	}
-	changes, err := r.watchFiles()
-	if err != nil {
-		box.close()
+	r.atEnd(box.close)
+	if err := r.openNetwork(box); err != nil {
 		return CodeFailed, err
 	}
-	code, err := CodeFailed, r.announce(box)
-	if err == nil {
-		code, err = r.supervise(box, signals)
+	if err := r.announce(box); err != nil {
+		return CodeFailed, err
 	}
-	box.close()
+	changes, err := r.watchFiles()
+	if err != nil {
+		return CodeFailed, err
+	}
+	code, err := r.supervise(box, signals)
+	box.close() // so that nothing changes after the last look
 	r.reportChanges(changes())
 	r.farewell()
 	return code, err
+}
+
+// atEnd adds a step to the clean-up, which runs the last first.
+func (r *run) atEnd(step func()) { r.cleanUp = append(r.cleanUp, step) }
+
+func (r *run) end() {
+	for _, step := range slices.Backward(r.cleanUp) {
+		step()
+	}
 }
 
 func (r *run) findProgram() (int, error) {

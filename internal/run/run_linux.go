@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/nd7-dev/nd7/internal/broker"
 	"github.com/nd7-dev/nd7/internal/claude"
@@ -71,3 +72,7 @@ func (b *linuxBox) start(p program, env []string) (int, error) {
 }
 
 func (b *linuxBox) close() { b.Close() }
+
+func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {
+	return b.Control(network, address, c)
+}

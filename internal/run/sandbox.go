@@ -21,6 +21,9 @@ type sandbox interface {
 	Signal(syscall.Signal) error
 	// Wait returns when the program stops or ends.
 	Wait() (syscall.WaitStatus, error)
+	// inside moves a socket into the session's network namespace, if it has one.
+	inside(network, address string, c syscall.RawConn) error
+	// close ends the session's processes, as far as the system can. It can be called twice.
 	close()
 }
 

@@ -82,6 +82,8 @@ func (b *seatbeltBox) Wait() (status syscall.WaitStatus, err error) {
 	return status, err
 }
 
+func (b *seatbeltBox) inside(string, string, syscall.RawConn) error { return errors.ErrUnsupported }
+
 func (b *seatbeltBox) close() {}
 
 // TryProfile applies a profile to a process that does nothing, by way of a file in dir.

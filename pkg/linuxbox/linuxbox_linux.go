@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -50,6 +51,8 @@ type Config struct {
 type Sandbox struct {
 	broker  *os.Process
 	control *wire.Conn
+	sockets *wire.Conn
+	lending sync.Mutex
 	// continued counts the SIGCONTs sent, to tell a stop that is already over.
 	continued atomic.Int64
 }
@@ -73,9 +76,6 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if abi < landlock.HasTCP {
-		return nil, fmt.Errorf("this kernel has Landlock ABI %d: port rules need ABI %d, from Linux 6.7", abi, landlock.HasTCP)
-	}
 	return open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Aliases: c.Aliases})
 }
 
@@ -84,14 +84,15 @@ func open(c broker.Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
+	s := new(Sandbox)
+	var control, sockets *os.File
+	if s.control, control, err = socketPair(); err == nil {
+		s.sockets, sockets, err = socketPair()
 	}
-	s := &Sandbox{control: wire.NewConn(pair[0])}
-	theirs := os.NewFile(uintptr(pair[1]), "control")
-	s.broker, err = startBroker(theirs)
-	_ = theirs.Close()
+	if err == nil {
+		s.broker, err = startBroker(control, sockets)
+	}
+	_, _ = control.Close(), sockets.Close()
 	if err == nil {
 		err = s.request(wire.Message{Verb: wire.Setup, Fields: []string{string(setup)}})
 	}
@@ -102,18 +103,26 @@ func open(c broker.Config) (*Sandbox, error) {
 	return s, nil
 }
 
-func startBroker(control *os.File) (*os.Process, error) {
+func socketPair() (ours *wire.Conn, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return wire.NewConn(pair[0]), os.NewFile(uintptr(pair[1]), "socket"), nil
+}
+
+func startBroker(control, sockets *os.File) (*os.Process, error) {
 	same := func(id int) []syscall.SysProcIDMap {
 		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
 	}
 	p, err := os.StartProcess("/proc/self/exe", []string{broker.Name}, &os.ProcAttr{
 		Dir: "/", Env: []string{},
-		Files: []*os.File{2: os.Stderr, broker.ControlFD: control},
+		Files: []*os.File{2: os.Stderr, broker.ControlFD: control, broker.SocketsFD: sockets},
 		Sys: &syscall.SysProcAttr{
-			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC,
+			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
 			UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
 			// These count only inside the new namespace, and on the user's own files.
-			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_RESOURCE, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE},
+			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_RESOURCE, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE},
 		},
 	})
 	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != unix.EAGAIN && errno != unix.ENOMEM {
@@ -203,9 +212,14 @@ func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
 
 // Close ends every process of the session, and returns once they are gone.
 func (s *Sandbox) Close() {
-	_ = s.control.Close()
+	for _, conn := range []*wire.Conn{s.control, s.sockets} {
+		if conn != nil {
+			_ = conn.Close()
+		}
+	}
 	if s.broker != nil {
 		_ = s.broker.Kill() // it has usually ended by itself
 		_, _ = s.broker.Wait()
+		s.broker = nil
 	}
 }

@@ -39,7 +39,7 @@ func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 		case Connect:
 			return r.Port == a.Port && (p.PortOnly(r) || r.Host == a.Host || (r.Host == "" && loopback))
 		case Listen:
-			return r.Port == a.Port && (loopback || p.Reduced)
+			return r.Port == a.Port && !p.PrivateNetwork() && (loopback || p.Reduced)
 		case Feature:
 			return r.Feature == Loopback && loopback && p.System == Darwin
 		}

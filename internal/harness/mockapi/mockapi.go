@@ -39,7 +39,6 @@ type Turn struct {
 type API struct {
 	Turns chan Turn
 	Calls chan Call
-	Port  string
 	ids   atomic.Int64
 }
 

@@ -1,0 +1,112 @@
+package proxy
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Upstream is the user's own HTTPS_PROXY, with their NO_PROXY.
+type Upstream struct {
+	URL    *url.URL
+	choose func(*url.URL) (*url.URL, error)
+}
+
+// FindUpstream returns nil if the environment names no proxy. Its errors do not
+// repeat the value, which may hold a password.
+func FindUpstream(getenv func(string) string) (*Upstream, error) {
+	value := cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"))
+	if value == "" {
+		return nil, nil
+	}
+	if !strings.Contains(value, "://") {
+		value = "http://" + value
+	}
+	u, err := url.Parse(value)
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, errors.New("HTTPS_PROXY is not an http:// or https:// URL, and nd7 can chain to no other kind of proxy")
+	}
+	config := httpproxy.Config{HTTPSProxy: value, NoProxy: cmp.Or(getenv("NO_PROXY"), getenv("no_proxy"))}
+	return &Upstream{u, config.ProxyFunc()}, nil
+}
+
+func (u *Upstream) carries(t Target) bool {
+	if u == nil || t.Port != policy.HTTPSPort {
+		return false
+	}
+	via, _ := u.choose(&url.URL{Scheme: "https", Host: t.String()}) // it fails only for http
+	return via != nil
+}
+
+// Address returns the proxy's host and port.
+func (u *Upstream) Address() string {
+	return net.JoinHostPort(u.URL.Hostname(), cmp.Or(u.URL.Port(), map[string]string{"http": "80", "https": "443"}[u.URL.Scheme]))
+}
+
+func (u *Upstream) dial(ctx context.Context, t Target) (net.Conn, error) {
+	plain := &net.Dialer{Timeout: dialTimeout}
+	dial := plain.DialContext
+	if u.URL.Scheme == "https" {
+		dial = (&tls.Dialer{NetDialer: plain}).DialContext
+	}
+	conn, err := dial(ctx, "tcp", u.Address())
+	if err == nil {
+		if err = u.tunnel(conn, t); err != nil {
+			_ = conn.Close()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("your HTTPS_PROXY: %w", err)
+	}
+	return conn, nil
+}
+
+func (u *Upstream) tunnel(conn net.Conn, t Target) error {
+	_ = conn.SetDeadline(time.Now().Add(dialTimeout))
+	login := ""
+	if user := u.URL.User; user != nil {
+		password, _ := user.Password()
+		login = "Proxy-Authorization: " + basic(user.Username(), password) + "\r\n"
+	}
+	if _, err := fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", t, login); err != nil {
+		return err
+	}
+	return readAnswer(conn)
+}
+
+func basic(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+// readAnswer goes a byte at a time, so as to take nothing that is the tunnel's.
+func readAnswer(r io.Reader) error {
+	var header []byte
+	for one := make([]byte, 1); !bytes.HasSuffix(header, []byte("\n\r\n")) && !bytes.HasSuffix(header, []byte("\n\n")); header = append(header, one[0]) {
+		if _, err := io.ReadFull(r, one); err != nil || len(header) > MaxHeaderSize {
+			return errors.New("it gave no answer to CONNECT")
+		}
+	}
+	answer, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(header)), &http.Request{Method: http.MethodConnect})
+	if err != nil {
+		return errors.New("its answer to CONNECT is malformed")
+	}
+	if _ = answer.Body.Close(); answer.StatusCode/100 != 2 {
+		return fmt.Errorf("it answered %d", answer.StatusCode)
+	}
+	return nil
+}
