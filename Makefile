@@ -6,7 +6,7 @@ BIN     ?= bin
 TAGS    ?=
 PREFIX  ?= /usr/local
 
-.PHONY: build install snapshot release formula test demo lint cross clean
+.PHONY: build install snapshot release formula bench test demo lint cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -34,6 +34,9 @@ formula:
 test:
 	go test $$(go list ./... | grep -v '/nd7/test$$')
 	cd test && go test -timeout 15m
+
+bench:
+	cd test && ND7_HARNESS_ONCE=1 go test -run "^$$" -bench . -benchtime 1x -timeout 30m
 
 demo:
 	$(MAKE) build BIN=bin/demo TAGS=testseams

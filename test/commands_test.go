@@ -2,9 +2,14 @@ package test
 
 import (
 	"encoding/json"
+	"net"
+	"os"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/nd7-dev/nd7/internal/harness"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -92,3 +97,45 @@ func TestSmallCommands(t *testing.T) {
 		}
 	}
 }
+
+func TestNetworkFlagsRefuseBadInput(t *testing.T) {
+	w := newWorld(t)
+	w.Write("file", "")
+	w.Run("true", "--network", "on").Fails(2, "unknown network mode")
+	for cause, flags := range map[string][]string{
+		"every host": {"--host", "*"}, "anyone's host": {"--host", "*.com"}, "not a host name": {"--host", "a\x01b.com"},
+		"use --connect": {"--host", "a.com:22"}, "not a socket": {"--connect", "./file"}, "HOST:PORT": {"--connect", "a.com"}, "not a port": {"--listen", "x"},
+	} {
+		w.Run("true", flags...).Fails(125, cause)
+	}
+	w.Run("true", "--host", "a.com").OK().Says("takes --network filter")
+	w.Start("--network", "off").Allow("--host", "a.com").Fails(1, "--connect a.com:443")
+}
+
+func TestAServerIsReachedByTheNextCommandAndTheUser(t *testing.T) {
+	w := newWorld(t)
+	port := freePort(w)
+	s := w.Start("--listen", port)
+	s.Command(serve("127.0.0.1:" + port)).OK()
+	s.Command(helper("dial", "tcp", "127.0.0.1:"+port)).OK()
+	w.Sh(helper("dial", "tcp", "127.0.0.1:"+port)).OK()
+	s.Command("kill $(cat pid)").OK()
+}
+
+// serve is a script that starts a greeting server and waits until it listens.
+func serve(address string) string {
+	return "rm -f ready; " + helper("serve", "tcp", address, "ready") + " >log 2>&1 & echo $! > pid; until [ -e ready ]; do kill -0 $! || { cat log; exit 1; }; sleep 0.01; done"
+}
+
+// freePort is below the range that the system hands out by itself.
+func freePort(w *harness.World) string {
+	for {
+		port := strconv.Itoa(20000 + os.Getuid()%10*1000 + int(lastPort.Add(1)))
+		if l, err := net.Listen("tcp", ":"+port); err == nil {
+			w.Must(l.Close())
+			return port
+		}
+	}
+}
+
+var lastPort atomic.Int32

@@ -4,7 +4,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
+	"runtime"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/nd7-dev/nd7/internal/shellword"
@@ -29,6 +33,42 @@ var helpers = map[string]func(args []string) error{
 		_ = c.SetDeadline(time.Now().Add(10 * time.Second))
 		_, err = io.CopyN(os.Stdout, c, int64(len(Greeting)))
 		return err
+	},
+	// get URL prints a page, as a Go program fetches it.
+	"get": func(args []string) error {
+		resp, err := http.Get(args[0])
+		if err != nil {
+			return err
+		}
+		defer func() { _ = resp.Body.Close() }()
+		_, err = io.Copy(os.Stdout, resp.Body)
+		return err
+	},
+	// connections ADDRESS N hold|close makes greeted connections, and prints the
+	// median nanoseconds of one. With hold it then keeps them all, and waits.
+	"connections": func(args []string) error {
+		n, _ := strconv.Atoi(args[1])
+		var times []time.Duration
+		var held []net.Conn
+		for range n {
+			start := time.Now()
+			c, err := net.Dial("tcp", args[0])
+			if err == nil {
+				_, err = io.ReadFull(c, make([]byte, len(Greeting)))
+			}
+			if err != nil {
+				return err
+			}
+			if times, held = append(times, time.Since(start)), append(held, c); args[2] != "hold" {
+				_ = c.Close()
+			}
+		}
+		slices.Sort(times)
+		if fmt.Println(times[n/2].Nanoseconds()); args[2] == "hold" {
+			time.Sleep(Patience)
+		}
+		runtime.KeepAlive(held)
+		return nil
 	},
 	// serve NETWORK ADDRESS FILE greets all who connect, and makes FILE once it listens.
 	"serve": func(args []string) error {

@@ -49,6 +49,7 @@ func isolate() error {
 		unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
 		os.Mkdir(home, 0o755), os.Chown(home, uid, -1),
 		replace("/etc/passwd", fmt.Sprintf("tester:x:%d:%[1]d::%s:/bin/bash\nroot:x:0:0::%[2]s:/bin/bash\nsshd:x:101:65534::/run/sshd:/bin/false\n", uid, home)),
+		replace("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"+PublicHost+" listed.example\n"),
 		replace("/etc/resolv.conf", "nameserver 127.0.0.53\n"),
 		network())
 	if err != nil {

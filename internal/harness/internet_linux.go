@@ -1,0 +1,120 @@
+package harness
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math/big"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+// Internet is DNS and an HTTPS server for every name, inside the tests' own
+// network namespace. A name's first label chooses its address: private, loop,
+// six, missing, or anything else for PublicHost.
+type Internet struct {
+	// Sites answers requests. A test adds patterns with a host of its own.
+	Sites  *http.ServeMux
+	lookup sync.Map
+	ca     *x509.Certificate
+	key    *ecdsa.PrivateKey
+	caFile string
+}
+
+// PublicHost is the address of most names.
+const PublicHost = "203.0.113.10"
+
+var internet = sync.OnceValues(func() (*Internet, error) {
+	n := &Internet{Sites: http.NewServeMux(), caFile: Work(fmt.Sprint(os.Getuid()), "ca.pem")}
+	n.Sites.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, Greeting) })
+	n.key, _ = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	der, err := n.certify(&x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign, Subject: pkix.Name{CommonName: "made-up CA"}})
+	if err != nil {
+		return nil, err
+	}
+	n.ca, _ = x509.ParseCertificate(der)
+	dns, err1 := net.ListenPacket("udp", "127.0.0.53:53")
+	https, err2 := tls.Listen("tcp", ":443", &tls.Config{GetCertificate: n.leaf})
+	if err := errors.Join(err1, err2, os.WriteFile(n.caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644)); err != nil {
+		return nil, err
+	}
+	go n.serveDNS(dns)
+	go func() { _ = (&http.Server{Handler: n.Sites, ErrorLog: log.New(io.Discard, "", 0)}).Serve(https) }()
+	return n, nil
+})
+
+// Online has the world trust the Internet, and returns it.
+func (w *World) Online() *Internet {
+	w.T.Helper()
+	n, err := internet()
+	w.Must(err)
+	w.Setenv("SSL_CERT_FILE="+n.caFile, "CURL_CA_BUNDLE="+n.caFile, "GIT_SSL_CAINFO="+n.caFile, "NODE_EXTRA_CA_CERTS="+n.caFile)
+	return n
+}
+
+// LookedUp reports whether a query for the name has reached the DNS server.
+func (n *Internet) LookedUp(name string) bool {
+	_, seen := n.lookup.Load(name + ".")
+	return seen
+}
+
+func (n *Internet) certify(c *x509.Certificate) ([]byte, error) {
+	c.SerialNumber, c.NotBefore, c.NotAfter = big.NewInt(time.Now().UnixNano()), time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	parent := n.ca
+	if parent == nil {
+		parent = c
+	}
+	return x509.CreateCertificate(rand.Reader, c, parent, &n.key.PublicKey, n.key)
+}
+
+func (n *Internet) leaf(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c := &x509.Certificate{Subject: pkix.Name{CommonName: "site"}, IPAddresses: []net.IP{hello.Conn.LocalAddr().(*net.TCPAddr).IP}}
+	if hello.ServerName != "" {
+		c.DNSNames = []string{hello.ServerName}
+	}
+	der, err := n.certify(c)
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: n.key}, err
+}
+
+func (n *Internet) serveDNS(conn net.PacketConn) {
+	for buf := make([]byte, 1500); ; {
+		size, client, err := conn.ReadFrom(buf)
+		var m dnsmessage.Message
+		if err != nil || m.Unpack(buf[:size]) != nil || len(m.Questions) != 1 {
+			continue
+		}
+		q := m.Questions[0]
+		n.lookup.Store(q.Name.String(), true)
+		label, _, _ := strings.Cut(q.Name.String(), ".")
+		text, special := map[string]string{"private": "10.77.0.5", "loop": "127.0.0.1", "six": PublicV6}[label]
+		if !special {
+			text = PublicHost
+		}
+		addr, header := netip.MustParseAddr(text), dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}
+		switch m.Response, m.RecursionAvailable, m.Additionals = true, true, nil; {
+		case label == "missing":
+			m.RCode = dnsmessage.RCodeNameError
+		case q.Type == dnsmessage.TypeA && addr.Is4():
+			m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: addr.As4()}}}
+		case q.Type == dnsmessage.TypeAAAA && addr.Is6():
+			m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()}}}
+		}
+		answer, _ := m.Pack()
+		_, _ = conn.WriteTo(answer, client)
+	}
+}

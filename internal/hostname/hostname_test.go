@@ -1,0 +1,33 @@
+package hostname
+
+import "testing"
+
+var patterns = map[string]string{
+	"GitHub.com.": "github.com", "*.NPMjs.org": "*.npmjs.org", "bücher.example": "xn--bcher-kva.example", "*.XN--bcher-kva.example": "*.xn--bcher-kva.example",
+	"https://me:pw@a.com:8443/x?y": "a.com", "a.com/path": "a.com", "a.com:443": "a.com", "_a.b.com": "_a.b.com", "*.github.io": "*.github.io",
+	"203.0.113.1": "203.0.113.1", "2001:DB8::1": "2001:db8::1", "https://[2001:db8::1]/": "2001:db8::1",
+	// These are refused.
+	"": "", "*": "", "*.": "", "*.com": "", "*.co.uk": "", "*.internal": "", "a*.com": "", "a.*.com": "", "*.1.2.3.4": "", "a..com": "", ".a.com": "",
+	"a.com\x00.b.com": "", "a\n.com": "", "a b.com": "", "a.com:22": "", "https://": "", "a.com,b.com": "", "fe80::1%lo": "",
+}
+
+func TestPattern(t *testing.T) {
+	for text, want := range patterns {
+		if got, err := Pattern(text); got != want || (err == nil) != (want != "") {
+			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func FuzzPattern(f *testing.F) {
+	for text := range patterns {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if once, err := Pattern(text); err == nil {
+			if twice, err := Pattern(once); twice != once {
+				t.Errorf("%q gave %q, and that %q, %v", text, once, twice, err)
+			}
+		}
+	})
+}
