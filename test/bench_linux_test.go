@@ -74,6 +74,11 @@ func BenchmarkConnections(b *testing.B) {
 	connect := helper("connections", server, "1000", "close")
 	m := medians(5, number(w.Sh, connect), number(s.Floor, connect))
 	b.ReportMetric((m[1]-m[0])/1e6, "added-ms")
+	w.Online()
+	fetch := helper("fetches", "https://many.example", "300")
+	m = medians(5, number(w.Sh, fetch), number(w.Start().Floor, fetch), number(w.Start("--network", "filter", "--host", "many.example").Floor, fetch))
+	b.ReportMetric((m[1]-m[0])/1e6, "added-ms-https")
+	b.ReportMetric((m[2]-m[0])/1e6, "added-ms-filter")
 	s.Floor(helper("connections", server, "1000", "hold") + " >held 2>&1 & until [ -s held ]; do sleep 0.1; done").OK()
 	b.ReportMetric(field(w, "/proc/"+s.PID+"/status", "VmRSS")/1024, "MiB-with-1000-open")
 }

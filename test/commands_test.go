@@ -104,7 +104,7 @@ func TestNetworkFlagsRefuseBadInput(t *testing.T) {
 	w.Run("true", "--network", "on").Fails(2, "unknown network mode")
 	for cause, flags := range map[string][]string{
 		"every host": {"--host", "*"}, "anyone's host": {"--host", "*.com"}, "not a host name": {"--host", "a\x01b.com"},
-		"use --connect": {"--host", "a.com:22"}, "not a socket": {"--connect", "./file"}, "HOST:PORT": {"--connect", "a.com"}, "not a port": {"--listen", "x"},
+		"use --connect": {"--host", "a.com:22"}, "public addresses": {"--host", "10.0.0.1"}, "not a socket": {"--connect", "./file"}, "HOST:PORT": {"--connect", "a.com"}, "not a port": {"--listen", "x"},
 	} {
 		w.Run("true", flags...).Fails(125, cause)
 	}

@@ -104,15 +104,25 @@ func TestTheFilterIsNotTalkedRound(t *testing.T) {
 	s.Floor(curl("-v https://no.example")).Says("403", "nd7 allow --host no.example --session "+s.PID)
 	s.Allow("--connect", "private.ok.example:443").OK()
 	s.Floor(curl("https://private.ok.example")).OK()
+	w.Online().Sites.HandleFunc("private.ok.example/stream", stream)
+	s.Floor("(curl -sN https://private.ok.example/stream > got; touch ended) >/dev/null 2>&1 &").OK()
+	w.Eventually("the stream is open", func() bool { return w.Read("got") == greeting })
+	s.Revoke("--connect", "private.ok.example:443").OK().Lacks("can still")
+	w.Eventually("it has been closed", func() bool { return w.Exists("ended") })
+
+	s.Floor(serve(":8000")).OK()
+	s.Floor(`exec 3<>/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}; printf 'GET http://0.0.0.0:8000/ HTTP/1.1\r\n\r\n' >&3; head -1 <&3`).Prints(greeting)
+}
+
+func stream(rw http.ResponseWriter, r *http.Request) {
+	_, _ = io.WriteString(rw, greeting)
+	rw.(http.Flusher).Flush()
+	<-r.Context().Done()
 }
 
 func TestAHostIsGrantedAndRevokedLive(t *testing.T) {
 	w := newWorld(t)
-	w.Online().Sites.HandleFunc("live.example/stream", func(rw http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(rw, greeting)
-		rw.(http.Flusher).Flush()
-		<-r.Context().Done()
-	})
+	w.Online().Sites.HandleFunc("live.example/stream", stream)
 	s := w.Start("--without", "all", "--network", "filter")
 	s.Floor(curl("https://live.example")).Refused()
 	s.Allow("--host", "Live.Example.").OK().Lacks("not Write")
@@ -204,6 +214,7 @@ func TestTheUsersOwnProxyIsChained(t *testing.T) {
 	}
 	w.Setenv("HTTPS_PROXY=socks5://127.0.0.1:1")
 	w.Run("true").Fails(125, "HTTPS_PROXY")
+	w.Run("true", "--network", "off").OK()
 }
 
 // This is the proxy as macOS has it: on the machine's loopback, found by the variables.

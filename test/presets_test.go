@@ -1,8 +1,11 @@
 package test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nd7-dev/nd7/internal/harness"
@@ -180,6 +183,26 @@ func TestAnMCPServerRunsUnderTheFloor(t *testing.T) {
 	c.End().OK()
 	w.Holds("seen", "")
 	w.Absent("~/outside/a")
+}
+
+func TestAnMCPServerOnLoopbackNeedsAGrant(t *testing.T) {
+	w := newWorld(t)
+	var granted, other atomic.Bool
+	serve := func(reached *atomic.Bool) string {
+		server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			reached.Store(true)
+			http.NotFound(rw, r)
+		}))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	url := serve(&granted)
+	config := w.Write("~/mcp.json", `{"mcpServers": {"other": {"type": "http", "url": "`+serve(&other)+`"}, "granted": {"type": "http", "url": "`+url+`"}}}`)
+	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), []string{"--connect", strings.TrimPrefix(url, "http://")}, "--mcp-config", config, "--strict-mcp-config")
+	w.Eventually("the granted server is reached", granted.Load)
+	if c.End().OK(); other.Load() {
+		t.Error("the other server was reached")
+	}
 }
 
 func TestClaudePlugins(t *testing.T) {

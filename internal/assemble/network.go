@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -64,7 +65,7 @@ func (b *builder) claudeNetwork(o Options) {
 		case err != nil:
 		case r.Host == "" && b.Policy.Network != policy.NetworkOff:
 			b.add(r)
-		case r.Host != "" && r.Port == policy.HTTPSPort && b.Policy.Network != policy.NetworkOff:
+		case r.Host != "" && r.Port == policy.HTTPSPort && b.Policy.Network != policy.NetworkOff && net.ParseIP(r.Host) == nil:
 			hosts = append(hosts, r.Host)
 		case o.Claude != nil && !b.Policy.Decide(policy.Floor, Use(r)).Allowed:
 			b.Warnings = append(b.Warnings, ui.Notef("%s is out of the session's reach; to reach it, add --connect %s", variable, r.Target()))
@@ -81,7 +82,9 @@ func (b *builder) claudeNetwork(o Options) {
 // checkNetwork refuses grants that clash, and says where one is wider or idler than it looks.
 func (b *builder) checkNetwork(grants []policy.Rule) error {
 	for _, r := range grants {
-		switch {
+		switch addr, err := netip.ParseAddr(r.Host); {
+		case r.Kind == policy.Host && err == nil && (addr.IsPrivate() || !addr.IsGlobalUnicast()):
+			return fmt.Errorf("--host opens only public addresses: for %s, use --connect %s", r.Host, net.JoinHostPort(r.Host, "443"))
 		case r.Kind == policy.Host && b.Policy.Network != policy.NetworkFilter && (r.Source == policy.FromFlag || r.Source == policy.FromAllow):
 			idle := ui.Notef("--host %s does nothing while the network mode is %s: it takes --network filter", r.Host, b.Policy.Network)
 			if r.Source == policy.FromAllow && b.Policy.Network == policy.NetworkOff {

@@ -168,7 +168,7 @@ func newRevoke(s Streams) *cobra.Command {
 			s.say().Printf("%s has lost its grant to %s", w.title(record), w.describe(revoked))
 			s.say().Print(warnings...)
 			for _, r := range revoked {
-				if d := record.Policy.Decide(policy.Command, assemble.Use(r)); d.Allowed && d.Rule.Widens() && r.Source == policy.FromAllow {
+				if d := record.Policy.Decide(policy.Command, assemble.Use(r)); d.Allowed && d.Rule.Kind == r.Kind && r.Source == policy.FromAllow {
 					s.say().Printf("it can still %s, because %s (%s)", w.describe([]policy.Rule{r}), d.Reason, d.Rule.Source)
 				}
 			}

@@ -44,6 +44,23 @@ var helpers = map[string]func(args []string) error{
 		_, err = io.Copy(os.Stdout, resp.Body)
 		return err
 	},
+	// fetches URL N fetches a page over a new connection each time, and prints the median nanoseconds.
+	"fetches": func(args []string) error {
+		n, _ := strconv.Atoi(args[1])
+		client := http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
+		var times []time.Duration
+		for range n {
+			start := time.Now()
+			resp, err := client.Get(args[0])
+			if err != nil {
+				return err
+			}
+			times, _ = append(times, time.Since(start)), resp.Body.Close()
+		}
+		slices.Sort(times)
+		fmt.Println(times[n/2].Nanoseconds())
+		return nil
+	},
 	// connections ADDRESS N hold|close makes greeted connections, and prints the
 	// median nanoseconds of one. With hold it then keeps them all, and waits.
 	"connections": func(args []string) error {

@@ -64,9 +64,12 @@ func (c *connection) serveProxy(ours Doorman) {
 		c.reply(http.StatusProxyAuthRequired, "", "this proxy serves only its own nd7 session")
 		return
 	}
+	c.tunnelled = req.Method == http.MethodConnect
 	var server net.Conn
-	d, err := c.admit(req.target)
-	if err == nil {
+	var d policy.Decision
+	if c.Inside != nil && policy.IsLoopback(req.target.Host) {
+		server, err = c.dialInside(req.target)
+	} else if d, err = c.admit(req.target); err == nil {
 		server, err = c.dial(req.target, d)
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
@@ -79,7 +82,7 @@ func (c *connection) serveProxy(ours Doorman) {
 	}
 	_ = c.client.SetDeadline(time.Now().Add(HandshakeTimeout))
 	first := req.early
-	if req.Method != http.MethodConnect {
+	if !c.tunnelled {
 		first = append(req.header(), first...)
 	} else if _, err := io.WriteString(c.client, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
 		return

@@ -76,6 +76,8 @@ type Gate struct {
 	Session int
 	// Upstream is the user's own proxy, or nil.
 	Upstream *Upstream
+	// Inside moves a socket into the session's network namespace. It is nil if there is none.
+	Inside Control
 	// Resolver is nil for the system's.
 	Resolver *net.Resolver
 	// Observe is told of each target reached, and with a Refusal of each that is not.
@@ -143,6 +145,8 @@ type connection struct {
 	// ctx ends, and closes both sides, when the connection is revoked.
 	ctx    context.Context
 	client net.Conn
+	// tunnelled is true if the client sent CONNECT, and so would have used the user's own proxy.
+	tunnelled bool
 }
 
 // accept runs handle for each client. At the limit, others wait in the kernel's queue.
@@ -188,7 +192,11 @@ func (g *Gate) refuse(t Target, reason string, grant policy.Rule) *Refusal {
 func (c *connection) admit(t Target) (policy.Decision, error) {
 	p := c.current()
 	d := p.Decide(policy.Command, t.action())
-	if !d.Allowed || !c.rest(&c.tunnel, t.action()) {
+	needs := t.action()
+	if d.Rule.Kind == policy.Connect { // it skips checks that the host list would not
+		needs.Op = ""
+	}
+	if !d.Allowed || !c.rest(&c.tunnel, needs) {
 		return d, c.refuse(t, d.Reason, GrantFor(p, t))
 	}
 	return d, nil
@@ -230,7 +238,7 @@ func (c *connection) dial(t Target, d policy.Decision) (server net.Conn, err err
 	switch addr, notAddress := netip.ParseAddr(t.Host); {
 	case policy.IsLoopback(t.Host):
 		server, err = dialLoopback(c.ctx, &dialer, t)
-	case c.Upstream.carries(t):
+	case (c.tunnelled || t.Port == policy.HTTPSPort) && c.Upstream.carries(t):
 		if notAddress == nil { // a name is the other proxy's to resolve
 			err = c.checkAddress(t, d, addr)
 		}

@@ -23,8 +23,6 @@ type Control func(network, address string, c syscall.RawConn) error
 // learns from its own end of a connection where the client was going.
 type Private struct {
 	Names
-	// Inside moves a socket into the namespace.
-	Inside Control
 
 	lock  sync.Mutex
 	doors map[door][]net.Listener
@@ -47,7 +45,11 @@ func (n *Private) Open(p *policy.Policy) (failures []Failure) {
 	n.lock.Lock()
 	defer n.lock.Unlock()
 	wanted := map[door][]net.Listener{}
-	for _, r := range append(p.InForce(policy.Command), policy.Rule{Kind: policy.Connect, Port: policy.HTTPSPort}) {
+	rules := p.InForce(policy.Command)
+	if p.Network != policy.NetworkOff {
+		rules = append(rules, policy.Rule{Kind: policy.Connect, Port: policy.HTTPSPort})
+	}
+	for _, r := range rules {
 		d := door{r.Kind, r.Port}
 		if r.Port == 0 || wanted[d] != nil {
 			continue
@@ -89,7 +91,7 @@ func closeAll(listeners []net.Listener) {
 
 // ListenInside listens in the namespace.
 func (n *Private) ListenInside(address string) (net.Listener, error) {
-	config := net.ListenConfig{Control: n.Inside}
+	config := net.ListenConfig{Control: n.Gate.Inside}
 	config.SetMultipathTCP(false)
 	return config.Listen(context.Background(), "tcp", address)
 }
@@ -132,10 +134,18 @@ func (n *Private) inward(c *connection) {
 	if !c.rest(&c.tunnel, policy.Action{Op: policy.OpListen, Port: t.Port}) {
 		return
 	}
-	if server, err := dialLoopback(c.ctx, &net.Dialer{Control: n.Inside, Timeout: dialTimeout}, t); err == nil {
-		context.AfterFunc(c.ctx, func() { _ = server.Close() })
+	if server, err := c.dialInside(t); err == nil {
 		relay(c.client, server, nil)
 	}
+}
+
+// dialInside connects to the session's own loopback.
+func (c *connection) dialInside(t Target) (net.Conn, error) {
+	server, err := dialLoopback(c.ctx, &net.Dialer{Control: c.Inside, Timeout: dialTimeout}, t)
+	if err == nil {
+		context.AfterFunc(c.ctx, func() { _ = server.Close() })
+	}
+	return server, err
 }
 
 // outward carries a connection that a program inside made directly.

@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -62,7 +63,10 @@ var Variables = []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy
 // and Java are told too.
 func Environment(port uint16, login Login, javaOptions string) map[string]string {
 	address := fmt.Sprintf("127.0.0.1:%d", port)
-	env := map[string]string{}
+	env, direct := map[string]string{}, "localhost,127.0.0.1,::1"
+	if own, err := os.Hostname(); err == nil {
+		direct += "," + own
+	}
 	if login != (Login{}) {
 		address = login.User + ":" + login.Password + "@" + address
 		env["NODE_USE_ENV_PROXY"] = "1"
@@ -71,7 +75,7 @@ func Environment(port uint16, login Login, javaOptions string) map[string]string
 	}
 	for _, name := range Variables {
 		if env[name] = "http://" + address; strings.EqualFold(name, "NO_PROXY") {
-			env[name] = "localhost,127.0.0.1,::1"
+			env[name] = direct
 		}
 	}
 	return env

@@ -17,8 +17,6 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
-
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Upstream is the user's own HTTPS_PROXY, with their NO_PROXY.
@@ -46,7 +44,7 @@ func FindUpstream(getenv func(string) string) (*Upstream, error) {
 }
 
 func (u *Upstream) carries(t Target) bool {
-	if u == nil || t.Port != policy.HTTPSPort {
+	if u == nil {
 		return false
 	}
 	via, _ := u.choose(&url.URL{Scheme: "https", Host: t.String()}) // it fails only for http

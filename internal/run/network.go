@@ -33,10 +33,10 @@ func controlPath(store session.Store, pid int) string {
 // openNetwork starts the proxy, and points the session's programs at it where they need that.
 func (r *run) openNetwork(box sandbox) error {
 	upstream, err := proxy.FindUpstream(r.Machine.Env.Get)
-	if err != nil {
+	p := &r.record.Policy
+	if err != nil && p.Network != policy.NetworkOff {
 		return err
 	}
-	p := &r.record.Policy
 	r.net.gate = &proxy.Gate{Session: r.record.PID, Upstream: upstream, Observe: func(proxy.Target, *proxy.Refusal) {}}
 	r.net.gate.SetPolicy(p)
 	r.Env = r.Env.Without(proxy.Variables...)
@@ -57,8 +57,8 @@ func (r *run) openNetwork(box sandbox) error {
 }
 
 func (r *run) openPrivate(box sandbox) error {
-	n := &proxy.Private{Names: proxy.Names{Gate: r.net.gate}, Inside: box.inside}
-	r.net.private = n
+	n := &proxy.Private{Names: proxy.Names{Gate: r.net.gate}}
+	r.net.private, n.Gate.Inside = n, box.inside
 	r.atEnd(n.Close)
 	if failures := n.Open(&r.record.Policy); len(failures) > 0 {
 		return errors.New(failures[0].Reason)
@@ -69,10 +69,10 @@ func (r *run) openPrivate(box sandbox) error {
 	}
 	r.atEnd(func() { _ = dns.Close() })
 	go n.Serve(dns.(*net.UDPConn))
-	if r.record.Policy.Network != policy.NetworkFilter {
+	if r.record.Policy.Network != policy.NetworkFilter && n.Gate.Upstream == nil {
 		return nil
 	}
-	// Programs need no proxy here, but only a proxy can tell them why they were refused.
+	// Programs need no proxy here, but only a proxy can tell them why they were refused, or failed.
 	l, err := n.ListenInside("127.0.0.1:0")
 	if err == nil {
 		r.serveProxy(l, proxy.Login{}, nil)
