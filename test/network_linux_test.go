@@ -275,10 +275,9 @@ func TestGitPushOverSSH(t *testing.T) {
 	w.Eventually("sshd answers", func() bool { return w.Sh("git ls-remote "+remote).Code == 0 })
 	push := "git push -q " + remote + " main"
 	s := w.Start()
-	s.Command(push).Refused()
+	tell(s, push).Says("nd7 allow --preset git-ssh --connect git.example:22")
 	s.Allow("--connect", "git.example:22").OK()
-	s.Command(push).Refused()
-	s.Allow("--preset", "git-ssh").OK()
+	follow(w, tell(s, push).Says("nd7 allow --preset git-ssh --session"))
 	s.Command(push).OK()
 	s.Command("cat ~/.ssh/key").Refused().Lacks("PRIVATE KEY")
 	w.Sh("git -C ~/remote.git log --format=%s main").Prints("first\n")

@@ -34,7 +34,7 @@ type List struct {
 }
 
 func (l *Layer) grants() []List {
-	return []List{{"write", &l.Write}, {"read", &l.Read}, {"connect", &l.Connect}, {"listen", &l.Listen}, {"host", &l.Host}}
+	return []List{{"write", &l.Write}, {"read", &l.Read}, {"connect", &l.Connect}, {"listen", &l.Listen}, {"host", &l.Host}, {"exec", &l.Exec}}
 }
 
 // Lists returns all of the layer's lists.
@@ -70,21 +70,6 @@ func (l *Layer) asks() []ask {
 
 // Empty reports whether the layer grants nothing.
 func (l *Layer) Empty() bool { return len(l.asks())+len(l.Preset) == 0 }
-
-// Flags returns the flags that ask for the rules.
-func Flags(rules []policy.Rule) []string {
-	var flags []string
-	var last policy.Source
-	for _, r := range rules {
-		if name, ok := r.Source.Preset(); !ok {
-			flags = append(flags, "--"+string(r.Kind), r.Target())
-		} else if r.Source != last {
-			flags = append(flags, "--preset", name)
-		}
-		last = r.Source
-	}
-	return flags
-}
 
 // notOnePath matches what is more likely a mistake than a path that has yet to appear.
 var notOnePath = regexp.MustCompile(`[*?{}\[\]]|[,;]$|\s-?~?/|/\$`)
@@ -165,6 +150,9 @@ func (m Machine) matcher(a ask) func(policy.Rule) bool {
 	}
 	want, err := a.parse()
 	paths := []string{""}
+	if want.Kind == policy.Exec {
+		want.Path = m.Program(want.Path)
+	}
 	if want.Path != "" {
 		abs := filepath.Clean(m.Abs(want.Path))
 		paths = []string{abs, filepath.Join(m.Real(filepath.Dir(abs)), filepath.Base(abs)), m.Real(want.Path)}

@@ -18,6 +18,8 @@ type Layer struct {
 	Source                     policy.Source
 	Write, Read, Hide, Connect []string
 	Listen, Host               []string
+	// Exec is nil if the layer has no allowlist.
+	Exec []string
 	// Network is empty if the layer has no say.
 	Network              policy.Network
 	Preset, Without, Env []string
@@ -29,6 +31,8 @@ type Options struct {
 	Project string
 	// Layers add up.
 	Layers []Layer
+	// Record has each program that runs logged.
+	Record bool
 	// Program is the path of what the session starts, if that is known yet.
 	Program string
 	// Claude is Claude Code's settings, if that is the program.
@@ -66,7 +70,7 @@ type builder struct {
 // Build returns the policy for a new session.
 func Build(m Machine, o Options) (*Result, error) {
 	b := &builder{Machine: m, Result: Result{
-		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: policy.NetworkHTTPS},
+		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: policy.NetworkHTTPS, Record: o.Record},
 		Env:    m.Env,
 	}}
 	for _, layer := range o.Layers {
@@ -93,6 +97,7 @@ func Build(m Machine, o Options) (*Result, error) {
 		b.signInFiles(*o.Claude)
 	}
 	b.claudeNetwork(o)
+	b.allowlist(o)
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach(), b.checkNetwork(b.Policy.Rules)); err != nil {
 		return nil, err
 	}
@@ -197,8 +202,12 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 		if r.Kind == policy.Write && r.Path == linuxTemp && p.PrivateNetwork() {
 			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a folder inside")
 		}
+		if r.Kind == policy.Exec && !p.LimitExec {
+			return nil, nil, errNoAllowlist
+		}
 	}
 	b.add(asked...)
+	b.checkScripts(asked)
 	if err := cmp.Or(b.checkLinks(), b.checkNetwork(asked)); err != nil {
 		return nil, nil, err
 	}

@@ -83,7 +83,7 @@ func (b *builder) claudeNetwork(o Options) {
 func (b *builder) checkNetwork(grants []policy.Rule) error {
 	for _, r := range grants {
 		switch addr, err := netip.ParseAddr(r.Host); {
-		case r.Kind == policy.Host && err == nil && (addr.IsPrivate() || !addr.IsGlobalUnicast()):
+		case r.Kind == policy.Host && err == nil && !hostname.Public(addr):
 			return fmt.Errorf("--host opens only public addresses: for %s, use --connect %s", r.Host, net.JoinHostPort(r.Host, "443"))
 		case r.Kind == policy.Host && b.Policy.Network != policy.NetworkFilter && (r.Source == policy.FromFlag || r.Source == policy.FromAllow):
 			idle := ui.Notef("--host %s does nothing while the network mode is %s: it takes --network filter", r.Host, b.Policy.Network)

@@ -52,6 +52,9 @@ func (b *builder) existing(name string) (resolved, error) {
 
 // locate resolves the path of a grant.
 func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
+	if r.Kind == policy.Exec {
+		r.Path = b.Program(r.Path)
+	}
 	to, err := b.existing(r.Path)
 	if missing, ok := errors.AsType[MissingError](err); ok {
 		missing.Write = r.Kind == policy.Write

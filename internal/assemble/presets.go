@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -137,10 +136,7 @@ func (b *builder) cache(program, pattern string, source policy.Source) []policy.
 }
 
 func (b *builder) installed(program string) bool {
-	return program == b.running || slices.ContainsFunc(filepath.SplitList(b.Machine.Env.Get("PATH")), func(dir string) bool {
-		_, err := exec.LookPath(filepath.Join(dir, program))
-		return filepath.IsAbs(dir) && err == nil
-	})
+	return program == b.running || b.Program(program) != program
 }
 
 // presetGrant resolves a grant that the user has not named, and so must not be
@@ -219,4 +215,24 @@ func MakeFolders(rules []policy.Rule) (warnings []ui.Note) {
 		}
 	}
 	return warnings
+}
+
+// PresetFor returns the preset, of those on request, that is meant for a path.
+// It goes by names alone, so it tells nothing of what is in a hidden folder.
+func (m Machine) PresetFor(p *policy.Policy, path string) (preset.Preset, bool) {
+	b := &builder{Machine: m, Result: Result{Policy: *p}}
+	if path != "" && m.System.Within(path, m.Seen(p, "~/.ssh")) {
+		ssh, err := preset.Get("git-ssh")
+		return ssh, err == nil
+	}
+	for _, candidate := range preset.All() {
+		for _, rules := range candidate.For(m.System) {
+			for _, pattern := range slices.Concat(rules.Read, rules.Connect) {
+				if name := b.firstPath(pattern); name != "" && path != "" && m.System.Within(path, m.Seen(p, name)) {
+					return candidate, true
+				}
+			}
+		}
+	}
+	return preset.Preset{}, false
 }

@@ -34,14 +34,27 @@ func (m Machine) Abs(name string) string {
 // Real returns where a path leads, or would if it existed.
 func (m Machine) Real(name string) string { return m.resolve(name).real }
 
+// Seen returns where a path leads for a session. It looks at nothing that the
+// session cannot see, so the result tells nothing of what is there.
+func (m Machine) Seen(p *policy.Policy, name string) string {
+	return m.resolveVisible(name, func(path string) bool {
+		access := p.Access(policy.Command, path)
+		return access != policy.Hidden && access != policy.Own && !m.System.Within(path, "/proc")
+	}).real
+}
+
 func (m Machine) resolve(name string) resolved {
+	return m.resolveVisible(name, func(string) bool { return true })
+}
+
+func (m Machine) resolveVisible(name string, visible func(path string) bool) resolved {
 	const maxLinks = 40
 	r := resolved{real: "/"}
 	for rest := m.Abs(name); rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(r.real, part)
-		if r.err != nil || next == r.real {
+		if r.err != nil || next == r.real || !visible(next) {
 			r.real = next
 			continue
 		}

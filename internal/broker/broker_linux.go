@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/nd7-dev/nd7/internal/execs"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/landlock"
@@ -59,7 +61,7 @@ func SharedDir(stateDir string) string { return path.Join(stateDir, "shared") }
 type broker struct {
 	Config
 	control  *wire.Conn
-	store    session.Store
+	record   func() (*session.Record, error)
 	stateDir string
 	host     *mounts.Host
 	views    *views
@@ -132,9 +134,9 @@ func (b *broker) startFloor(request wire.Message) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.store = session.Store{Dir: b.SessionsDir}
-	b.stateDir = b.store.Path(b.PID)
-	record, err := b.store.Read(b.PID)
+	store := session.Store{Dir: b.SessionsDir}
+	b.stateDir, b.record = store.Path(b.PID), store.Follow(b.PID)
+	record, err := b.record()
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +171,22 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); err != nil {
 		return err
 	}
-	return seccomp.Session(seccomp.Options{PortRules: !record.Policy.PrivateNetwork()}).Install()
+	if err := seccomp.Session(seccomp.Options{PortRules: !record.Policy.PrivateNetwork()}).Install(); err != nil || !record.Policy.Record {
+		return err
+	}
+	listener, err := seccomp.HoldExecs()
+	if err != nil {
+		return fmt.Errorf("--record needs a seccomp listener, which WSL2 and some containers have taken: %w", err)
+	}
+	go func() {
+		b.fail(execs.Watch(listener, func(chain []string) { b.tell(wire.Exec, chain...) }))
+	}()
+	return nil
+}
+
+// tell sends nd7 run something for its log. follow notices if it has gone.
+func (b *broker) tell(verb wire.Verb, fields ...string) {
+	_ = b.control.Send(wire.Message{Verb: verb, Fields: fields})
 }
 
 // fail ends the session, because a promise can no longer be kept.

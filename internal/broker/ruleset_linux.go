@@ -31,13 +31,17 @@ func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, plan mounts.P
 	if !p.PrivateNetwork() {
 		ports = landlock.ConnectTCP | landlock.SendUDP
 	}
-	set, err := b.ABI.New(landlock.Write, ports, scopes)
+	handled := landlock.Write
+	if p.LimitExec {
+		handled |= landlock.Execute
+	}
+	set, err := b.ABI.New(handled, ports, scopes)
 	if err != nil {
 		return nil, err
 	}
 	r := &rules{set: set}
 	r.mounted(plan)
-	r.granted(p, profile)
+	r.granted(p, profile, plan)
 	r.ports(p, profile)
 	r.streams(files)
 	if r.err != nil {
@@ -79,10 +83,18 @@ func (r *rules) mounted(plan mounts.Plan) {
 	}
 }
 
-func (r *rules) granted(p *policy.Policy, profile policy.Profile) {
+func (r *rules) granted(p *policy.Policy, profile policy.Profile, plan mounts.Plan) {
 	for _, rule := range p.InForce(profile) {
-		if rule.Kind == policy.Connect && rule.Path != "" {
+		switch {
+		case rule.Kind == policy.Connect && rule.Path != "":
 			r.allow(rule.Path, landlock.Connect)
+		case rule.Kind == policy.Exec:
+			r.allow(rule.Path, landlock.Execute)
+			for _, m := range plan { // a rule is on a file, and the session's /tmp is another folder than the real one
+				if m.Path == rule.Path && m.Kind == mounts.Writable {
+					r.allow(m.Source, landlock.Execute)
+				}
+			}
 		}
 	}
 }

@@ -19,6 +19,8 @@ const (
 	requestTimeout = 10 * time.Second
 	// maxPending bounds the callers that have not sent one yet. Others wait in the kernel's queue.
 	maxPending = 256
+	// maxTold is how much of a command nd7 run is told.
+	maxTold = 8 << 10
 )
 
 // serve starts to take commands from nd7-exec.
@@ -85,10 +87,11 @@ func (b *broker) startCommand(caller *wire.Conn) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	record, err := b.store.Read(b.PID)
+	record, err := b.record()
 	if err != nil {
 		return nil, err
 	}
+	b.tell(wire.Command, launch.Args[0][:min(len(launch.Args[0]), maxTold)])
 	// The caller chooses the text, and nothing about what runs it.
 	launch.Path, launch.Args = record.Shell, []string{record.Shell, "-c", launch.Args[0]}
 	return b.start(&record.Policy, policy.Command, launch)

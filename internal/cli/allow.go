@@ -10,6 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/config"
+	"github.com/nd7-dev/nd7/internal/journal"
 	"github.com/nd7-dev/nd7/internal/run"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -83,6 +84,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		g.undo()
 		return err
 	}
+	w.logChange(record, journal.Grant, g.rules)
 	g.Warnings = slices.Concat(g.Warnings, warnings, assemble.MakeFolders(g.rules))
 	s.say().Printf("%s can now %s", w.title(record), w.describe(g.rules))
 	if slices.ContainsFunc(g.rules, func(r policy.Rule) bool { return !record.Policy.SessionWide(r) }) {
@@ -136,8 +138,8 @@ func (o *allowOptions) finish(s Streams, w workspace, g granting) error {
 		return nil
 	}
 	var entries []config.Entry
-	for flag := range slices.Chunk(assemble.Flags(g.rules), 2) {
-		entries = append(entries, config.Entry{Key: strings.TrimPrefix(flag[0], "--"), Value: flag[1]})
+	for _, need := range journal.Needs(g.rules...) {
+		entries = append(entries, config.Entry{Key: need.Flag, Value: need.Value})
 	}
 	if err := config.Save(w.Machine, g.Policy.Project, entries); err != nil {
 		return fmt.Errorf("not saved: %w", err)
@@ -165,6 +167,7 @@ func newRevoke(s Streams) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			w.logChange(record, journal.Revoke, revoked)
 			s.say().Printf("%s has lost its grant to %s", w.title(record), w.describe(revoked))
 			s.say().Print(warnings...)
 			for _, r := range revoked {
@@ -179,9 +182,13 @@ func newRevoke(s Streams) *cobra.Command {
 	return cmd
 }
 
+func (w workspace) logChange(r *session.Record, event journal.Event, rules []policy.Rule) {
+	journal.In(w.StateDir()).Append(r.ID(), journal.Entry{Event: event, Source: journal.ND7, Needs: journal.Needs(rules...)})
+}
+
 // describe says what rules allow, as in "write ~/data and connect to 5432".
 func (w workspace) describe(rules []policy.Rule) string {
-	verbs := map[policy.Kind]string{policy.Write: "write", policy.Read: "read", policy.Connect: "connect to", policy.Host: "reach", policy.Listen: "be reached on port"}
+	verbs := map[policy.Kind]string{policy.Write: "write", policy.Read: "read", policy.Connect: "connect to", policy.Host: "reach", policy.Exec: "run", policy.Listen: "be reached on port"}
 	var parts []string
 	for _, r := range rules {
 		if _, fromPreset := r.Source.Preset(); fromPreset {

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,10 +86,11 @@ while it works, with nd7 allow.`,
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)
 	root.SetVersionTemplate("nd7 {{.Version}}\n")
-	root.AddCommand(newRun(s), newAllow(s), newRevoke(s), newStatus(s), newPolicy(s), newPresets(s), newConfig(s), newDoctor(s), newSetup(s), newHook(s), newProbe(s), &cobra.Command{
-		Use: "version", Short: "Print nd7's version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "nd7", version.String()) },
-	})
+	root.AddCommand(newRun(s), newAllow(s), newRevoke(s), newStatus(s), newPolicy(s), newWhy(s), newLog(s), newLearn(s),
+		newPresets(s), newConfig(s), newDoctor(s), newSetup(s), newHook(s), newProbe(s), &cobra.Command{
+			Use: "version", Short: "Print nd7's version", Args: cobra.NoArgs,
+			Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "nd7", version.String()) },
+		})
 	for _, cmd := range root.Commands() {
 		for _, flag := range []string{"preset", "without"} {
 			_ = cmd.RegisterFlagCompletionFunc(flag, completePresets) // it fails where there is no such flag
@@ -106,8 +108,13 @@ while it works, with nd7 allow.`,
 }
 
 func printJSON[T any](w io.Writer, v T) error {
-	enc := json.NewEncoder(w)
+	var text bytes.Buffer
+	enc := json.NewEncoder(&text)
 	enc.SetIndent("", "  ")
 	enc.SetEscapeHTML(false)
-	return enc.Encode(v)
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	_, err := w.Write(ui.InertJSON(text.Bytes()))
+	return err
 }

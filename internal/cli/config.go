@@ -58,7 +58,10 @@ func (w workspace) showConfig(out io.Writer, c *config.Config, file string) erro
 	row("KEY", "VALUE", "FROM")
 	// For a key with one value, the last to give it wins.
 	type setting struct{ key, value, from string }
-	settings := []setting{{"network", "https", "default"}, {"quiet", "false", "default"}, {"require_root_owned", "false", "default"}, {"claude.rewrite", "line", "default"}}
+	settings := []setting{{"network", "https", "default"}, {"claude.rewrite", "line", "default"}}
+	for _, key := range []string{"claude.prompts", "quiet", "record", "require_root_owned"} {
+		settings = append(settings, setting{key, "false", "default"})
+	}
 	set := func(key, value, from string) {
 		for i := range settings {
 			if settings[i].key == key && value != "" {
@@ -77,9 +80,11 @@ func (w workspace) showConfig(out io.Writer, c *config.Config, file string) erro
 			}
 		}
 		set("network", string(o.Network), from)
+		set("record", switchText(o.Record), from)
 		set("quiet", switchText(o.Quiet), from)
 	}
 	set("require_root_owned", switchText(c.RequireRootOwned), file)
+	set("claude.prompts", switchText(c.Claude.Prompts), file)
 	set("claude.rewrite", string(c.Claude.Rewrite), file)
 	for _, s := range settings {
 		row(s.key, s.value, s.from)

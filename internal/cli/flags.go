@@ -19,6 +19,7 @@ func addGrantFlags(f *pflag.FlagSet, l *assemble.Layer) {
 	f.StringArrayVar(&l.Connect, "connect", nil, "a `TARGET` to reach: PORT on this machine, HOST:PORT, or a socket's path")
 	f.StringArrayVar(&l.Listen, "listen", nil, "a `PORT` on which you can reach a server inside")
 	f.StringArrayVar(&l.Host, "host", nil, "a host that passes the filter: `NAME` or *.suffix")
+	f.StringArrayVar(&l.Exec, "exec", nil, "a program or folder, by `PATH`, for the exec allowlist; one at the start switches that on")
 	f.StringSliceVar(&l.Preset, "preset", nil, "a preset to add, by `NAME`; nd7 presets lists them")
 }
 
@@ -26,6 +27,7 @@ func addGrantFlags(f *pflag.FlagSet, l *assemble.Layer) {
 type policyFlags struct {
 	layer   assemble.Layer
 	project text
+	record  bool
 	set     *pflag.FlagSet
 }
 
@@ -38,6 +40,7 @@ func (p *policyFlags) add(to *pflag.FlagSet) {
 	p.set.StringSliceVar(&p.layer.Env, "env", nil, "a variable to keep although it looks secret, by `NAME`")
 	p.set.Var((*text)(&p.layer.Network), "network", "the `MODE`: https, any host on port 443 (the default); filter, only granted hosts; or off")
 	p.set.Var(&p.project, "project", "the `DIR` to make writable, in place of the working directory")
+	p.set.BoolVar(&p.record, "record", false, "log every program that runs, for nd7 learn")
 	to.AddFlagSet(p.set)
 }
 
@@ -77,7 +80,11 @@ func (p *policyFlags) plan(m assemble.Machine) (plan, error) {
 		return plan{}, err
 	}
 	origins := c.For(m, m.Real(cmp.Or(string(p.project), m.Dir)))
-	return plan{assemble.Options{Project: string(p.project), Layers: append(config.Layers(origins), p.layer)}, c, origins}, nil
+	o := assemble.Options{Project: string(p.project), Layers: append(config.Layers(origins), p.layer), Record: p.record}
+	if !p.set.Changed("record") {
+		o.Record = config.Switch(origins, func(s config.Scope) *bool { return s.Record })
+	}
+	return plan{o, c, origins}, nil
 }
 
 // text is a flag's value that cannot be empty, as an unset shell variable would make it.

@@ -5,32 +5,35 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nd7-dev/nd7/internal/helpdesk"
 	"github.com/nd7-dev/nd7/internal/install"
 	"github.com/nd7-dev/nd7/pkg/hook"
 )
 
 func newHook(s Streams) *cobra.Command {
-	var exit, form string
+	var h helpdesk.Hook
 	cmd := &cobra.Command{
 		Use: "hook", Short: "Answer one of Claude Code's hook events, given on standard input",
 		Hidden: true, Args: cobra.NoArgs,
 		// It never fails. With no answer, the command runs under the floor.
 		Run: func(*cobra.Command, []string) {
 			event, err := hook.ReadEvent(s.In)
-			if err == nil && exit == "" {
+			if err == nil && h.Exit == "" {
 				var found install.Binaries
 				found, err = install.Find()
-				exit = found.Exit
+				h.Exit = found.Exit
 			}
 			if err != nil {
 				return
 			}
-			if answer := (hook.Router{Exit: exit, Form: hook.Form(form)}).Answer(event); answer != nil {
+			if answer := h.Answer(event); answer != nil {
 				_ = json.NewEncoder(s.Out).Encode(answer)
 			}
 		},
 	}
-	cmd.Flags().StringVar(&exit, "exit", "", "the `PATH` of nd7-exec")
-	cmd.Flags().StringVar(&form, "rewrite", string(hook.Line), "line or quoted")
+	cmd.Flags().StringVar(&h.Exit, "exit", "", "the `PATH` of nd7-exec")
+	cmd.Flags().StringVar((*string)(&h.Form), "rewrite", string(hook.Line), "line or quoted")
+	cmd.Flags().StringVar(&h.Desk, "desk", "/dev/nd7/"+helpdesk.SocketName, "the `PATH` of the session's socket for hooks")
+	cmd.Flags().BoolVar(&h.Prompts, "prompts", false, "leave the decision to Claude Code")
 	return cmd
 }

@@ -56,9 +56,6 @@ func (o *policyOptions) run(s Streams) error {
 	if !slices.Contains([]string{"text", "json", "sbpl"}, o.format) {
 		return usagef("unknown format %q: use text, json or sbpl", o.format)
 	}
-	if o.session.given() && len(o.typed()) > 0 {
-		return usagef("--session shows a running session, so it does not go with %s", o.typed()[0])
-	}
 	w, err := outside("policy")
 	if err != nil {
 		return err
@@ -91,7 +88,9 @@ func (o *policyOptions) run(s Streams) error {
 // policy returns the chosen session's policy and pid, or else, with pid 0, that
 // of the session that nd7 run would start here.
 func (w workspace) policy(s Streams, chosen sessionFlag, flags *policyFlags) (*policy.Policy, int, error) {
-	if len(flags.typed()) == 0 {
+	if typed := flags.typed(); len(typed) > 0 && chosen.given() {
+		return nil, 0, usagef("--session names a running session, so it does not go with %s", typed[0])
+	} else if len(typed) == 0 {
 		if r, err := w.choose(chosen); err == nil {
 			p, err := assemble.Translate(w.Machine, r.Policy)
 			return p, r.PID, err

@@ -59,7 +59,7 @@ func (o *runOptions) run(s Streams, flags *pflag.FlagSet, args []string) error {
 	s.say().Print(plan.config.Strays(w.Machine)...)
 	code, err := run.Run(run.Options{
 		Machine: w.Machine, Policy: plan.Options, Args: args, Flags: o.typed(),
-		Rewrite: plan.config.Rewrite(), Quiet: o.quiet, Out: s.say(),
+		Rewrite: plan.config.Rewrite(), Prompts: config.On(plan.config.Claude.Prompts), Quiet: o.quiet, Out: s.say(),
 	})
 	return exitError{code, err}
 }

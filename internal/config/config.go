@@ -32,6 +32,7 @@ type Config struct {
 	RequireRootOwned *bool `mapstructure:"require_root_owned"`
 	Claude           struct {
 		Rewrite hook.Form
+		Prompts *bool
 	}
 	Projects []Project
 }
@@ -39,7 +40,7 @@ type Config struct {
 // Scope is the keys that hold for all projects or for one.
 type Scope struct {
 	assemble.Layer `mapstructure:",squash"`
-	Quiet          *bool
+	Quiet, Record  *bool
 }
 
 // Project is the keys for one folder and all below it.

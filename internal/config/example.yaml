@@ -16,6 +16,7 @@
 
 # claude:
 #   rewrite: line
+#   prompts: true
 
 ## An entry holds for its folder and all below it. `nd7 allow --save` adds here.
 # projects:

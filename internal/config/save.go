@@ -21,7 +21,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/ui"
 )
 
-// Entry is one value of a list.
+// Entry is one value of a list, or the network mode.
 type Entry struct{ Key, Value string }
 
 // Save adds entries to a project's part of the config file, keeping the user's
@@ -83,6 +83,12 @@ func Add(m assemble.Machine, data []byte, project string, entries []Entry) ([]by
 	}
 	entry := projectEntry(m, doc.Content[0], project)
 	for _, e := range entries {
+		if e.Key == "network" {
+			if err := setValue(entry, e); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		list := listAt(entry, e.Key)
 		if list.Anchor != "" {
 			return nil, at(list, "%s is shared through the anchor &%s, so adding to it would widen other projects", e.Key, list.Anchor)
@@ -141,6 +147,18 @@ func listAt(mapping *yaml.Node, key string) *yaml.Node {
 		}
 	}
 	return n
+}
+
+func setValue(mapping *yaml.Node, e Entry) error {
+	switch n := member(mapping, e.Key); {
+	case n == nil:
+		mapping.Content = append(mapping.Content, scalar("!!str", e.Key), scalar("!!str", e.Value))
+	case n.Anchor != "" && n.Value != e.Value:
+		return at(n, "%s is shared through the anchor &%s, so changing it would change other projects", e.Key, n.Anchor)
+	default:
+		n.Kind, n.Tag, n.Value, n.Alias = yaml.ScalarNode, "!!str", e.Value, nil
+	}
+	return nil
 }
 
 func addValue(list *yaml.Node, value string) {

@@ -30,6 +30,7 @@ var scopeKeys = keys{
 	"write":   list(text(path)),
 	"read":    list(text(path)),
 	"hide":    list(text(path)),
+	"exec":    list(text(path)),
 	"connect": list(text(grant(policy.Connect))),
 	"listen":  list(text(grant(policy.Listen))),
 	"host":    list(text(grant(policy.Host))),
@@ -38,16 +39,18 @@ var scopeKeys = keys{
 	"without": list(text(withoutName)),
 	"env":     list(text(assemble.CheckVariable)),
 	"quiet":   boolean,
+	"record":  boolean,
 }
 
 var fileKeys = scopeKeys.with(keys{
 	"require_root_owned": boolean,
 	"claude":             claudeKeys.check,
 	"claude.rewrite":     claudeKeys["rewrite"],
+	"claude.prompts":     claudeKeys["prompts"],
 	"projects":           list(project),
 })
 
-var claudeKeys = keys{"rewrite": text(oneOf("line", "quoted"))}
+var claudeKeys = keys{"rewrite": text(oneOf("line", "quoted")), "prompts": boolean}
 
 func (k keys) with(more keys) keys {
 	maps.Copy(more, k)
@@ -206,6 +209,9 @@ func path(value string) error {
 	}
 	return nil
 }
+
+// CheckPath refuses a path that the file cannot hold.
+func CheckPath(value string) error { return cmp.Or(policy.CheckPath(value), path(value)) }
 
 func grant(kind policy.Kind) func(string) error {
 	return func(value string) error {

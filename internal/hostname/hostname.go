@@ -74,3 +74,13 @@ func hostOf(text string) (string, error) {
 	}
 	return u.Hostname(), nil
 }
+
+var sharedSpace, nat64, thisNetwork = netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("64:ff9b::/96"), netip.MustParsePrefix("0.0.0.0/8")
+
+// Public is false for an address of this machine or its own networks.
+func Public(addr netip.Addr) bool {
+	if addr = addr.Unmap().WithZone(""); nat64.Contains(addr) {
+		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+	}
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !sharedSpace.Contains(addr) && !thisNetwork.Contains(addr)
+}

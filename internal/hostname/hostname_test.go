@@ -1,6 +1,9 @@
 package hostname
 
-import "testing"
+import (
+	"net/netip"
+	"testing"
+)
 
 var patterns = map[string]string{
 	"GitHub.com.": "github.com", "*.NPMjs.org": "*.npmjs.org", "bücher.example": "xn--bcher-kva.example", "*.XN--bcher-kva.example": "*.xn--bcher-kva.example",
@@ -30,4 +33,16 @@ func FuzzPattern(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestInternalAddresses(t *testing.T) {
+	for text, internal := range map[string]bool{
+		"203.0.113.1": false, "2001:db8::1": false, "64:ff9b::cb00:7101": false,
+		"127.0.0.2": true, "0.0.0.0": true, "10.0.0.1": true, "169.254.0.1": true, "100.64.0.1": true, "224.0.0.1": true,
+		"::1": true, "fe80::1%lo": true, "fd00::1": true, "::ffff:192.168.0.1": true, "64:ff9b::a00:1": true,
+	} {
+		if Public(netip.MustParseAddr(text)) == internal {
+			t.Errorf("%s: want %v", text, !internal)
+		}
+	}
 }

@@ -84,7 +84,7 @@ func makeDev(dev string, terminals []int) error {
 		// Read-only keeps root from changing the real device's mode. It does not stop writes to a device.
 		err = errors.Join(err, restrict(unix.AT_FDCWD, dev+"/"+name, 0))
 	}
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, name := range Devices {
 		bind("/dev/"+name, name)
 	}
 	if name := terminalName(terminals); name != "" {

@@ -15,6 +15,9 @@ import (
 // one would let root read the disk, and any user write to their other terminals.
 const DevDir = "/dev"
 
+// Devices are those of the machine's that show in it.
+var Devices = []string{"null", "zero", "full", "random", "urandom", "tty"}
+
 // Kind is what a mount does to its path.
 type Kind int
 

@@ -54,3 +54,12 @@ var coreScene = Scene{
 		after("--read ~/outside", allows(read, "~/outside/file"), refuses(write, "~/outside/file"), refuses(connect, "$port2")),
 	),
 }
+
+var execScene = Scene{
+	Name:  "an exec allowlist",
+	Flags: "--without all --exec ~/bin",
+	Rows: all(
+		allows(execute, "$self"), refuses(execute, "/usr/bin/true", "~/project/script"),
+		after("--exec /usr/bin/true", live(execute, "/usr/bin/true"), refuses(execute, "~/project/script")),
+	),
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
@@ -108,7 +109,7 @@ func agrees(profile *sbpleval.Profile, a policy.Action, want bool) bool {
 
 func render(t *testing.T, p *policy.Policy, profile policy.Profile) (string, *sbpleval.Profile) {
 	t.Helper()
-	text, err := seatbelt.Render(p, profile, "")
+	text, err := seatbelt.Render(p, profile, "nd7-tag")
 	must(t, err)
 	parsed, err := sbpleval.Parse(text)
 	must(t, err)
@@ -117,8 +118,10 @@ func render(t *testing.T, p *policy.Policy, profile policy.Profile) (string, *sb
 
 func TestTheEvaluator(t *testing.T) {
 	for _, h := range hearings(t, policy.Darwin) {
-		if text, profile := render(t, h.policy, h.Profile); !agrees(profile, h.action, h.Allowed) {
-			t.Fatalf("%s, under\n%s", h, text)
+		for _, h.policy.Record = range []bool{false, true} {
+			if text, profile := render(t, h.policy, h.Profile); !agrees(profile, h.action, h.Allowed) || strings.Contains(text, "(with report)") != h.policy.Record {
+				t.Fatalf("%s, under\n%s", h, text)
+			}
 		}
 	}
 }

@@ -39,7 +39,7 @@ var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/s
 
 // Stage is a scratch home, and listeners, for the rows to act on. A row names
 // them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary folder, and
-// $exit. ~/bin/nd7-exec stands in for nd7's binaries.
+// $self and $exit for nd7 and nd7-exec. ~/bin/nd7-exec stands in for nd7's binaries.
 type Stage struct {
 	assemble.Machine
 	ports     []string
@@ -71,6 +71,7 @@ func (s *Stage) furnish() (err error) {
 		name = filepath.Join(s.Home, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("made up\n"), 0o600))
 	}
+	err = errors.Join(err, os.WriteFile(s.Abs("~/project/script"), []byte("#!"+s.Shell()+"\n"), 0o700))
 	for name, target := range links {
 		err = errors.Join(err, os.Symlink(target, filepath.Join(s.Home, name)))
 	}
@@ -118,7 +119,7 @@ func (s *Stage) Close() error {
 }
 
 func (s *Stage) expand(text, temp string) string {
-	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$temp", temp).Replace(text)
+	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$temp", temp).Replace(text)
 }
 
 // Layer returns what flags, as in a scene or a row, ask for.

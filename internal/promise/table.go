@@ -128,4 +128,4 @@ const (
 
 // Table is every promise. A refusal has an allowed control beside it, so that
 // a probe which can do nothing at all does not pass.
-var Table = []Scene{coreScene, presetScene, filterScene, offScene}
+var Table = []Scene{coreScene, presetScene, filterScene, offScene, execScene}

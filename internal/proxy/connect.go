@@ -73,7 +73,7 @@ func (c *connection) serveProxy(ours Doorman) {
 		server, err = c.dial(req.target, d)
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		remedy := refusal.Remedy(c.Session)
+		remedy := refusal.Remedy().Command(c.Session)
 		c.reply(http.StatusForbidden, ": ask the user to run "+remedy, refusal.Error()+"\nTo allow it, the user can run: "+remedy)
 		return
 	} else if err != nil {

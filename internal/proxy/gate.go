@@ -15,7 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/internal/explain"
+	"github.com/nd7-dev/nd7/internal/hostname"
+	"github.com/nd7-dev/nd7/internal/journal"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -49,25 +51,12 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return fmt.Sprintf("nd7 refused %s: %s", r.Target, r.Reason) }
 
-// Remedy returns the command that lifts the refusal, or "".
-func (r *Refusal) Remedy(session int) string {
-	if r.Grant.Kind == "" {
-		return ""
+// Remedy returns the grant that lifts the refusal.
+func (r *Refusal) Remedy() (remedy explain.Remedy) {
+	if r.Grant.Kind != "" {
+		remedy.Needs = journal.Needs(r.Grant)
 	}
-	return shellword.Join("nd7", "allow", "--"+string(r.Grant.Kind), r.Grant.Target(), "--session", strconv.Itoa(session))
-}
-
-// GrantFor returns the narrowest rule that lets a policy reach a target.
-func GrantFor(p *policy.Policy, t Target) policy.Rule {
-	addr, err := netip.ParseAddr(t.Host)
-	switch {
-	case policy.IsLoopback(t.Host):
-		return policy.Rule{Kind: policy.Connect, Port: t.Port}
-	case p.Network == policy.NetworkFilter && t.Port == policy.HTTPSPort && (err != nil || !internal(addr)):
-		return policy.Rule{Kind: policy.Host, Host: t.Host}
-	default:
-		return policy.Rule{Kind: policy.Connect, Host: t.Host, Port: t.Port}
-	}
+	return remedy
 }
 
 // Gate decides and makes connections, and closes those that a revoke ends.
@@ -197,26 +186,16 @@ func (c *connection) admit(t Target) (policy.Decision, error) {
 		needs.Op = ""
 	}
 	if !d.Allowed || !c.rest(&c.tunnel, needs) {
-		return d, c.refuse(t, d.Reason, GrantFor(p, t))
+		return d, c.refuse(t, d.Reason, explain.ToReach(p.Network, t.Host, t.Port))
 	}
 	return d, nil
-}
-
-var sharedSpace, nat64, thisNetwork = netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("64:ff9b::/96"), netip.MustParsePrefix("0.0.0.0/8")
-
-// internal reports whether an address is of this machine or its own networks.
-func internal(addr netip.Addr) bool {
-	if addr = addr.Unmap().WithZone(""); nat64.Contains(addr) {
-		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
-	}
-	return !addr.IsGlobalUnicast() || addr.IsPrivate() || sharedSpace.Contains(addr) || thisNetwork.Contains(addr)
 }
 
 // checkAddress judges the address that a target has resolved to.
 func (c *connection) checkAddress(t Target, d policy.Decision, addr netip.Addr) error {
 	at := Target{addr.Unmap().WithZone("").String(), t.Port}
 	mode := c.current().Network
-	if d.Rule.Kind == policy.Connect || !internal(addr) || (mode == policy.NetworkHTTPS && !policy.IsLoopback(at.Host)) {
+	if d.Rule.Kind == policy.Connect || hostname.Public(addr) || (mode == policy.NetworkHTTPS && !policy.IsLoopback(at.Host)) {
 		return nil
 	}
 	if c.rest(&c.tunnel, policy.Action{Host: at.Host, Port: at.Port}) {

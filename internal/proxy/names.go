@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"github.com/nd7-dev/nd7/internal/explain"
 	"github.com/nd7-dev/nd7/internal/hostname"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -63,8 +64,8 @@ func (n *Names) assign(name string) netip.Addr {
 	return addr
 }
 
-// nameOf returns the name that an address stands in for, or "".
-func (n *Names) nameOf(addr netip.Addr) string {
+// NameOf returns the name that an address stands in for, or "".
+func (n *Names) NameOf(addr netip.Addr) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if b := addr.AsSlice(); standIns.Contains(addr) && int(b[2])<<8|int(b[3]) < len(n.byIndex) {
@@ -135,7 +136,7 @@ func (n *Names) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode) {
 	d := p.Decide(policy.Command, t.action())
 	if !d.Allowed && !granted {
 		if q.Type == dnsmessage.TypeA && n.isNews(name) {
-			_ = n.Gate.refuse(t, d.Reason, GrantFor(p, t))
+			_ = n.Gate.refuse(t, d.Reason, explain.ToReach(p.Network, t.Host, t.Port))
 		}
 		return netip.Addr{}, dnsmessage.RCodeNameError
 	}

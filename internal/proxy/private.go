@@ -152,7 +152,7 @@ func (c *connection) dialInside(t Target) (net.Conn, error) {
 func (n *Private) outward(c *connection) {
 	addr, t := destination(c.client)
 	var first []byte
-	if name := n.nameOf(addr); name != "" {
+	if name := n.NameOf(addr); name != "" {
 		t.Host = name
 	} else if !policy.IsLoopback(t.Host) && !c.current().Decide(policy.Command, t.action()).Allowed {
 		t.Host, first = c.identify(addr, t)

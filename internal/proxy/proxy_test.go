@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
-	"net/netip"
 	"strings"
 	"testing"
 
@@ -51,18 +50,6 @@ func TestReplies(t *testing.T) {
 			t.Errorf("%.60q: got %q, want %q", request, reply, want)
 		}
 		c.Close()
-	}
-}
-
-func TestInternalAddresses(t *testing.T) {
-	for text, want := range map[string]bool{
-		"203.0.113.1": false, "2001:db8::1": false, "64:ff9b::cb00:7101": false,
-		"127.0.0.2": true, "0.0.0.0": true, "10.0.0.1": true, "169.254.0.1": true, "100.64.0.1": true, "224.0.0.1": true,
-		"::1": true, "fe80::1%lo": true, "fd00::1": true, "::ffff:192.168.0.1": true, "64:ff9b::a00:1": true,
-	} {
-		if internal(netip.MustParseAddr(text)) != want {
-			t.Errorf("%s: want %v", text, want)
-		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/helpdesk"
 	"github.com/nd7-dev/nd7/internal/safefile"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/hook"
@@ -28,8 +29,11 @@ func (r *run) readClaude() error {
 // hookClaude gives Claude Code the hook, and warns of settings that clash with it.
 func (r *run) hookClaude(shared sharedDir) error {
 	m, args, sources := r.Machine, r.claude.args, r.claude.sources
-	command := []string{m.Self, "hook", "--exit", m.Exit, "--rewrite", string(r.Rewrite)}
-	settings, err := hook.Settings(args.Settings, command, []hook.Subscription{{Event: hook.PreToolUse, Matcher: hook.ShellTools}})
+	command := []string{m.Self, "hook", "--exit", m.Exit, "--rewrite", string(r.Rewrite), "--desk", filepath.Join(shared.inside, helpdesk.SocketName)}
+	if r.Prompts {
+		command = append(command, "--prompts")
+	}
+	settings, err := hook.Settings(args.Settings, command, helpdesk.Subscriptions)
 	if err != nil {
 		return fmt.Errorf("cannot add the hook to claude's --settings: %w", err)
 	}

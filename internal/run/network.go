@@ -37,13 +37,13 @@ func (r *run) openNetwork(box sandbox) error {
 	if err != nil && p.Network != policy.NetworkOff {
 		return err
 	}
-	r.net.gate = &proxy.Gate{Session: r.record.PID, Upstream: upstream, Observe: func(proxy.Target, *proxy.Refusal) {}}
+	r.net.gate = &proxy.Gate{Session: r.record.PID, Upstream: upstream, Observe: r.observeProxy}
 	r.net.gate.SetPolicy(p)
 	r.Env = r.Env.Without(proxy.Variables...)
 	switch {
 	case p.PrivateNetwork():
 		err = r.openPrivate(box)
-	case p.Network != policy.NetworkHTTPS || upstream != nil:
+	case p.Network != policy.NetworkHTTPS || upstream != nil || p.Record: // only the proxy can record hosts
 		err = r.openShared()
 	}
 	if err != nil {
@@ -120,6 +120,7 @@ func (r *run) reload() (answer reloaded) {
 		return reloaded{Err: err.Error()}
 	}
 	r.net.gate.SetPolicy(&record.Policy)
+	r.witness.Regranted()
 	if r.net.private != nil {
 		answer.Failures = r.net.private.Open(&record.Policy)
 	}

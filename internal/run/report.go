@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/journal"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -27,7 +27,9 @@ func (r *run) summary() []ui.Note {
 		policy.NetworkFilter: "on port 443, only " + cmp.Or(r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Host }), "the hosts that you grant"),
 		policy.NetworkOff:    "off",
 	}[p.Network]
-	if targets := r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Connect && rule.Source != fromProxy }); targets != "" {
+	if targets := r.name(func(rule policy.Rule) bool {
+		return rule.Kind == policy.Connect && rule.Source != fromProxy && rule.Source != fromDesk
+	}); targets != "" {
 		network += "; it can connect to " + targets
 	}
 	if ports := r.name(func(rule policy.Rule) bool { return rule.Kind == policy.Listen }); ports != "" {
@@ -36,8 +38,12 @@ func (r *run) summary() []ui.Note {
 	if p.PrivateNetwork() {
 		network += "; its loopback is its own"
 	}
+	limit := ""
+	if p.LimitExec {
+		limit = "; it can run only what is on its exec allowlist"
+	}
 	return []ui.Note{
-		ui.Notef("session %d can write %s, and a temporary folder", r.record.PID, writable),
+		ui.Notef("session %d can write %s, and a temporary folder%s", r.record.PID, writable, limit),
 		ui.Notef("hidden: %s", hidden),
 		ui.Notef("network: %s", network),
 	}
@@ -87,5 +93,5 @@ func (r *run) farewell() {
 		program = []string{r.Args[0], "--continue"}
 	}
 	r.Out.Print(ui.Notef("the session ended with %s; to go on with them from the start, for Write and Edit too, run", ui.Count(len(grants), "live grant")).
-		Hint(shellword.Join(slices.Concat([]string{"nd7", "run"}, r.Flags, assemble.Flags(grants), program)...)))
+		Hint(shellword.Join(slices.Concat([]string{"nd7", "run"}, r.Flags, journal.Flags(journal.Needs(grants...)), program)...)))
 }

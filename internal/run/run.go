@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/install"
 	"github.com/nd7-dev/nd7/internal/sig"
 	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/internal/witness"
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
@@ -41,9 +43,11 @@ type Options struct {
 	// Flags is nd7 run's own, as typed, for the command that resumes the session.
 	Flags   []string
 	Rewrite hook.Form
+	// Prompts keeps Claude Code's own permission prompts.
+	Prompts bool
 	Quiet   bool
 	Out     ui.Printer
-	// Trial leaves ~/.nd7 as it was: other sessions are not swept.
+	// Trial leaves ~/.nd7 as it was: other sessions are not swept, and there is no log.
 	Trial bool
 	// Files are the program's first descriptors. Nil means all that nd7 inherited.
 	Files []*os.File
@@ -53,7 +57,7 @@ type Options struct {
 func Store() (session.Store, error) {
 	dir, err := session.DefaultDir()
 	return session.Store{Dir: dir, Render: func(r *session.Record) (string, error) {
-		return seatbelt.Render(&r.Policy, policy.Command, "")
+		return seatbelt.Render(&r.Policy, policy.Command, tag(r))
 	}}, err
 }
 
@@ -65,6 +69,7 @@ type run struct {
 	record  *session.Record
 	program program
 	net     network
+	witness *witness.Witness
 	cleanUp []func()
 	// claude is nil unless the program is Claude Code, which alone gets the hook.
 	claude *claudeCode
@@ -91,6 +96,14 @@ func Run(o Options) (int, error) {
 	}
 	r.atEnd(r.remove)
 	defer r.end()
+	r.openLog()
+	code, err := r.live(signals)
+	r.closeLog(code)
+	return code, err
+}
+
+// live is the session from its sandbox to its last report.
+func (r *run) live(signals chan os.Signal) (int, error) {
 	box, err := r.open()
 	if err != nil {
 		return CodeFailed, err
@@ -99,6 +112,11 @@ func Run(o Options) (int, error) {
 	if err := r.openNetwork(box); err != nil {
 		return CodeFailed, err
 	}
+	if err := r.openDesk(box.shared()); err != nil {
+		return CodeFailed, err
+	}
+	stopObserving := sync.OnceFunc(r.observeSeatbelt())
+	r.atEnd(stopObserving)
 	if err := r.announce(box); err != nil {
 		return CodeFailed, err
 	}
@@ -108,6 +126,8 @@ func Run(o Options) (int, error) {
 	}
 	code, err := r.supervise(box, signals)
 	box.close() // so that nothing changes after the last look
+	stopObserving()
+	r.Out.Print(r.witness.Summary()...)
 	r.reportChanges(changes())
 	r.farewell()
 	return code, err

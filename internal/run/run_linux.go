@@ -9,6 +9,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/broker"
 	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/journal"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
@@ -30,8 +31,12 @@ func (r *run) openLinux() (sandbox, error) {
 	if err := os.Mkdir(b.dir.outside, 0o700); err != nil {
 		return nil, err
 	}
+	c := linuxbox.Config{Store: r.store, Record: r.record, Aliases: r.aliasClaudeState(), OnExec: func(chain []string) { r.witness.Started(chain...) }}
+	if r.claude == nil { // its hook reports each command, without the script that Claude Code wraps it in
+		c.OnCommand = func(text string) { r.witness.Command(journal.ND7, text) }
+	}
 	var err error
-	if b.Sandbox, err = linuxbox.New(linuxbox.Config{Store: r.store, Record: r.record, Aliases: r.aliasClaudeState()}); err != nil {
+	if b.Sandbox, err = linuxbox.New(c); err != nil {
 		return nil, err
 	}
 	return b, nil

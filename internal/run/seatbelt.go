@@ -55,7 +55,7 @@ func (r *run) update(change func(*session.Record)) error {
 func (b *seatbeltBox) shared() sharedDir { return sharedDir{b.record.Scratch, b.record.Scratch} }
 
 func (b *seatbeltBox) start(p program, env []string) (int, error) {
-	profile, err := seatbelt.Render(&b.record.Policy, policy.Floor, "")
+	profile, err := seatbelt.Render(&b.record.Policy, policy.Floor, tag(b.record))
 	if err == nil {
 		err = safefile.Write(b.floor, []byte(profile), 0o600)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/journal"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/internal/watch"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -58,6 +59,9 @@ const maxListed = 30
 func (r *run) reportChanges(changes []watch.Change) {
 	if len(changes) == 0 {
 		return
+	}
+	for _, c := range changes {
+		r.witness.Log.Add(journal.Entry{Event: journal.Changed, Source: journal.ND7, Target: c.Path, Text: string(c.How)})
 	}
 	note := ui.Notef("these can run later, outside the sandbox, and changed during the session; look at them first")
 	for _, c := range changes[:min(len(changes), maxListed)] {

@@ -123,6 +123,10 @@ func (c *clause) addModifier(n node) error {
 		if !n.hasArgs(symbolNode, stringNode) {
 			return errorAt(n.start, "message takes one string")
 		}
+	case "report":
+		if !n.hasArgs(symbolNode) || !c.verdict.Allowed {
+			return errorAt(n.start, "report takes no argument, and applies only to allow")
+		}
 	case "no-sandbox":
 		if !n.hasArgs(symbolNode) || !c.verdict.Allowed || !slices.Equal(c.ops, []Operation{"process-exec"}) {
 			return errorAt(n.start, "no-sandbox takes no argument, and applies only to allow process-exec")

@@ -26,7 +26,7 @@ var badProfiles = map[string]string{
 	header + `(deny (with message "m") signal)`:               "start with an operation",
 	header + `(deny signal (with message "m") default)`:       "expected a filter",
 	header + `(deny signal (with message))`:                   "one string",
-	header + `(deny signal (with report))`:                    "unknown modifier",
+	header + `(deny signal (with telemetry))`:                 "unknown modifier",
 	header + `(deny process-exec (with no-sandbox))`:          "only to allow",
 	header + `(allow signal (target self))`:                   "unknown filter",
 	header + `(allow signal (subpath "/a"))`:                  "does not apply",

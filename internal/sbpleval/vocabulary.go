@@ -98,6 +98,7 @@ var filters = map[string]struct {
 var modifiers = map[string]source{
 	"no-sandbox": bazel,
 	"message":    srt,
+	"report":     uncited,
 }
 
 var imports = map[string]source{

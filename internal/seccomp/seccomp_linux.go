@@ -55,6 +55,14 @@ func (p Program) Install() error {
 	return err
 }
 
+// HoldExecs makes each exec, by this process and all that it starts, wait for
+// an answer on the returned listener.
+func HoldExecs() (listener int, err error) {
+	notify := Program{op(unix.BPF_RET|unix.BPF_K, unix.SECCOMP_RET_USER_NOTIF)}
+	return filter(on(unix.SYS_EXECVE, notify), on(unix.SYS_EXECVEAT, notify)).
+		install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+}
+
 func (p Program) install(flags uintptr) (int, error) {
 	flags |= unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(p.Fprog())))

@@ -35,12 +35,11 @@ const (
 	Signal  Verb = "signal"  // number
 	Status  Verb = "status"  // wait status; for a stop, also how many SIGCONTs came before it
 	Failed  Verb = "failed"  // exit code, reason
-	Inside  Verb = "inside"  // none: the caller is a command already
 	Setup   Verb = "setup"   // the broker's configuration
 	Ready   Verb = "ready"   // none
 	Command Verb = "command" // text of a command that the broker started
 	Socket  Verb = "socket"  // family, type
-	Execs   Verb = "execs"   // none, with a seccomp listener
+	Exec    Verb = "exec"    // paths of a program that is being started, and of its interpreters
 )
 
 // Message is one message. Whoever receives it must close its descriptors.

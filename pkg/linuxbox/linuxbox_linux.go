@@ -45,10 +45,16 @@ type Config struct {
 	// Aliases shows the file that is each value at the path that is its key too.
 	// Both must exist and be writable.
 	Aliases map[string]string
+	// OnCommand gets the start of each command that takes the exit. OnExec, if
+	// the policy has Record, gets the real path of each program that is about to
+	// run, then those of its interpreters. Start and Wait call them. Either may be nil.
+	OnCommand func(text string)
+	OnExec    func(chain []string)
 }
 
 // Sandbox is a running broker.
 type Sandbox struct {
+	config  Config
 	broker  *os.Process
 	control *wire.Conn
 	sockets *wire.Conn
@@ -76,7 +82,11 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Aliases: c.Aliases})
+	s, err := open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Aliases: c.Aliases})
+	if err == nil {
+		s.config = c
+	}
+	return s, err
 }
 
 func open(c broker.Config) (*Sandbox, error) {
@@ -180,6 +190,13 @@ func (f failure) Unwrap() error { return f.kind }
 
 func (s *Sandbox) receive() (wire.Message, error) {
 	m, err := s.control.Receive()
+	for ; m.Verb == wire.Command || m.Verb == wire.Exec; m, err = s.control.Receive() {
+		if m.Verb == wire.Command && s.config.OnCommand != nil {
+			s.config.OnCommand(m.Text(0))
+		} else if m.Verb == wire.Exec && s.config.OnExec != nil {
+			s.config.OnExec(m.Fields)
+		}
+	}
 	switch {
 	case err != nil:
 		return m, errors.New("the session's broker was killed, and the session with it")

@@ -50,6 +50,8 @@ type Policy struct {
 	Exit string `json:"exit"`
 	// LimitExec makes the Exec rules an allowlist.
 	LimitExec bool `json:"limit_exec,omitempty"`
+	// Record has the kernel report each program that runs.
+	Record bool `json:"record,omitempty"`
 	// Reduced marks a Linux session that has no namespaces.
 	Reduced bool `json:"reduced,omitempty"`
 	// Presets names those that the body was made from.

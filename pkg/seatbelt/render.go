@@ -10,7 +10,8 @@ import (
 )
 
 // Render returns one of a policy's profiles as SBPL. If tag is not empty, the
-// kernel adds it to the system log's line for each refusal.
+// kernel adds it to the system log's line for each refusal, and for each
+// program that a recording policy lets run.
 func Render(p *policy.Policy, profile policy.Profile, tag string) (string, error) {
 	if err := errors.Join(p.Validate(), policy.CheckText(tag)); err != nil {
 		return "", err
@@ -64,10 +65,18 @@ func (r *renderer) has(f policy.FeatureName) bool { return r.policy.Has(r.profil
 
 func (r *renderer) processes() {
 	r.section("processes")
-	if r.policy.LimitExec {
+	exec := "process-exec"
+	if r.policy.Record && r.tag != "" {
+		exec += " (with report) " + string(text("with message", r.tag))
+	}
+	switch {
+	case r.policy.LimitExec:
 		r.always(allow, "process-fork")
-		r.rule(allow, "process-exec", r.each(policy.Exec, tree)...)
-	} else {
+		r.rule(allow, exec, r.each(policy.Exec, tree)...)
+	case r.policy.Record:
+		r.always(allow, "process-fork")
+		r.always(allow, exec)
+	default:
 		r.always(allow, "process-fork process-exec")
 	}
 	// Not (target same-sandbox): each command is another application of a

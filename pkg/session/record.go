@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nd7-dev/nd7/internal/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -41,18 +40,6 @@ type Record struct {
 // ID names the session among all that this account has run.
 func (r *Record) ID() string {
 	return fmt.Sprintf("%s-%d", r.Began.UTC().Format("20060102T150405Z"), r.PID)
-}
-
-func readRecord(name string) (*Record, error) {
-	data, err := safefile.Read(name, maxRecordSize)
-	if err != nil {
-		return nil, err
-	}
-	r, err := decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", name, err)
-	}
-	return r, nil
 }
 
 func decode(data []byte) (*Record, error) {

@@ -73,14 +73,26 @@ func (s Store) Create(r *Record) error {
 
 // Read returns a session's record without asking whether its owner still runs.
 func (s Store) Read(pid int) (*Record, error) {
-	r, err := readRecord(filepath.Join(s.Path(pid), recordName))
+	data, err := safefile.Read(s.recordPath(pid), maxRecordSize)
+	return s.decode(pid, data, err)
+}
+
+func (s Store) recordPath(pid int) string { return filepath.Join(s.Path(pid), recordName) }
+
+// decode takes the outcome of reading a record's file.
+func (s Store) decode(pid int, data []byte, err error) (*Record, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %d", ErrNotFound, pid)
+	} else if err != nil {
+		return nil, err
 	}
-	if err == nil && r.PID != pid {
+	r, err := decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", s.recordPath(pid), err)
+	} else if r.PID != pid {
 		return nil, fmt.Errorf("%s is corrupt: it holds the record of session %d", s.Path(pid), r.PID)
 	}
-	return r, err
+	return r, nil
 }
 
 // Profile returns the per-command profile of a macOS session.
@@ -141,7 +153,7 @@ func (s Store) write(r *Record) error {
 	if err != nil {
 		return err
 	}
-	return safefile.Write(filepath.Join(s.Path(r.PID), recordName), data, 0o600)
+	return safefile.Write(s.recordPath(r.PID), data, 0o600)
 }
 
 // Remove deletes a session's folder and its scratch folder.

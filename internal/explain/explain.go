@@ -1,0 +1,237 @@
+// Package explain says why a policy refuses something, and finds the narrowest
+// grant that would allow it.
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/hostname"
+	"github.com/nd7-dev/nd7/internal/journal"
+	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Remedy is a grant that lifts a refusal. With no Needs there is none.
+type Remedy struct {
+	Needs []journal.Need
+	// Create makes a missing folder first, and Touch a missing file.
+	Create, Touch bool
+	// Caveat is what the grant gives away, or why there is none.
+	Caveat string
+}
+
+// Command returns the line to run, or "". A session of 0 is left out.
+func (r Remedy) Command(session int) string {
+	if len(r.Needs) == 0 {
+		return ""
+	}
+	before, words := "", []string{"nd7", "allow"}
+	if r.Create {
+		words = append(words, "--create")
+	} else if r.Touch {
+		before = shellword.Join("touch", r.Needs[0].Value) + " && "
+	}
+	if words = append(words, journal.Flags(r.Needs)...); session != 0 {
+		words = append(words, "--session", strconv.Itoa(session))
+	}
+	return before + shellword.Join(words...)
+}
+
+// Attempt is an action, with what is known of its target.
+type Attempt struct {
+	policy.Action
+	// Folder is true if a missing path was to be a folder.
+	Folder bool
+}
+
+// Explainer answers for one policy.
+type Explainer struct {
+	assemble.Machine
+	Policy *policy.Policy
+}
+
+// Hidden reports whether the session cannot see a path.
+func (e Explainer) Hidden(path string) bool {
+	return path != "" && e.Policy.Access(policy.Command, path) == policy.Hidden
+}
+
+// Suggest is Remedy for a refusal that the session has brought about. For a
+// hidden path it names at most a preset, and does not look whether the path exists.
+func (e Explainer) Suggest(a Attempt) Remedy {
+	opens := a.Op == policy.OpRead || a.Op == policy.OpConnect
+	if p, ok := e.PresetFor(e.Policy, a.Path); ok && opens && !e.has(p.Name) {
+		return Remedy{Needs: []journal.Need{{Flag: "preset", Value: p.Name}}, Caveat: "it gives away " + p.Gives}
+	}
+	if e.Hidden(a.Path) {
+		return Remedy{}
+	}
+	if a.Op == policy.OpListen && a.Port == 0 {
+		return Remedy{Needs: []journal.Need{{Flag: "preset", Value: "loopback"}}, Caveat: "it opens every loopback port; --listen PORT opens one"}
+	}
+	r := e.Remedy(a)
+	if a.Port == SSHPort && len(r.Needs) > 0 {
+		keys := e.Suggest(e.SSH())
+		r.Needs, r.Caveat = append(keys.Needs, r.Needs...), keys.Caveat
+	}
+	return r
+}
+
+// SSHPort is the port whose grant is of no use without the preset git-ssh.
+const SSHPort = 22
+
+// SSH is what ssh cannot do without.
+func (e Explainer) SSH() Attempt {
+	return Attempt{Action: policy.Action{Op: policy.OpRead, Path: filepath.Join(e.Seen(e.Policy, "~/.ssh"), "known_hosts")}}
+}
+
+func (e Explainer) has(preset string) bool {
+	return slices.Contains(e.Policy.Presets, preset) ||
+		slices.ContainsFunc(e.Policy.Grants, func(g policy.Rule) bool { return g.Source == policy.FromPreset(preset) })
+}
+
+// Remedy returns the narrowest grant that lets a command do what it is refused.
+func (e Explainer) Remedy(a Attempt) Remedy {
+	if d := e.Policy.Decide(policy.Command, a.Action); d.Rule.Kind == policy.Seal || d.Rule.Kind == policy.Freeze {
+		return Remedy{}
+	}
+	var why string
+	for _, g := range e.candidates(a) {
+		r, err := e.try(g, a.Action)
+		if err == nil {
+			return r
+		}
+		why = cmp.Or(why, err.Error())
+	}
+	return Remedy{Caveat: why}
+}
+
+// candidate is a grant that may help.
+type candidate struct {
+	policy.Rule
+	create, touch bool
+}
+
+func grant(kind policy.Kind, path string) candidate {
+	return candidate{Rule: policy.Rule{Kind: kind, Path: path}}
+}
+
+// candidates returns the narrowest first.
+func (e Explainer) candidates(a Attempt) []candidate {
+	switch {
+	case a.Op == policy.OpRemove:
+		return []candidate{grant(policy.Write, filepath.Dir(a.Path)), grant(policy.Write, a.Path)}
+	case a.Op == policy.OpWrite:
+		return e.toWrite(a)
+	case a.Op == policy.OpConnect && a.Path == "":
+		return []candidate{{Rule: ToReach(e.Policy.Network, a.Host, a.Port)}}
+	case a.Op == policy.OpExec && !e.Policy.LimitExec:
+		return []candidate{grant(policy.Read, a.Path)}
+	case a.Op == policy.OpExec:
+		return []candidate{grant(policy.Exec, e.ToRun(a.Path).Value)}
+	default:
+		return []candidate{{Rule: policy.Rule{Kind: policy.Kind(a.Op), Path: a.Path, Port: a.Port}}}
+	}
+}
+
+// ToReach returns the narrowest rule that lets a session reach a host.
+func ToReach(mode policy.Network, host string, port uint16) policy.Rule {
+	addr, err := netip.ParseAddr(host)
+	switch {
+	case policy.IsLoopback(host):
+		return policy.Rule{Kind: policy.Connect, Port: port}
+	case mode == policy.NetworkFilter && port == policy.HTTPSPort && (err != nil || hostname.Public(addr)):
+		return policy.Rule{Kind: policy.Host, Host: host}
+	default:
+		return policy.Rule{Kind: policy.Connect, Host: host, Port: port}
+	}
+}
+
+// ToRun returns what an allowlist needs for a program. One that the session
+// can write is usually built anew, so that is its folder.
+func (e Explainer) ToRun(program string) journal.Need {
+	need := journal.Need{Flag: string(policy.Exec), Value: program}
+	d := e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: program})
+	if need.Writable = d.Allowed; d.Allowed && d.Rule.Path == e.Policy.Project {
+		need.Value = filepath.Dir(program)
+	} else if d.Allowed && !d.Rule.Prefix {
+		need.Value = d.Rule.Path
+	}
+	return need
+}
+
+// nearest returns the nearest path at or above name that exists, and the one just below that.
+func nearest(name string) (existing, missing string) {
+	for existing = name; existing != "/"; existing, missing = filepath.Dir(existing), existing {
+		if _, err := os.Lstat(existing); err == nil {
+			break
+		}
+	}
+	return existing, missing
+}
+
+func (e Explainer) toWrite(a Attempt) []candidate {
+	existing, missing := nearest(a.Path)
+	if missing == "" {
+		return []candidate{grant(policy.Write, a.Path)}
+	}
+	made := grant(policy.Write, a.Path)
+	if made.create = a.Folder || missing != a.Path; made.create && !a.Folder {
+		made.Path = filepath.Dir(a.Path)
+	}
+	if made.touch = !made.create; made.create || e.HoldsHome(existing) {
+		return []candidate{made}
+	}
+	return []candidate{grant(policy.Write, existing), made}
+}
+
+// AccountCanWrite reports whether the user could write a path outside any session.
+func AccountCanWrite(path string) bool {
+	existing, _ := nearest(path)
+	return unix.Access(existing, unix.W_OK) == nil
+}
+
+// try makes sure that nd7 allow would take a grant, and that it would help.
+func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
+	rules := []policy.Rule{g.Rule}
+	if g.Kind != policy.Read && e.Hidden(g.Path) {
+		rules = append(rules, policy.Rule{Kind: policy.Read, Path: g.Path})
+	}
+	r := Remedy{Needs: journal.Needs(rules...), Create: g.create, Touch: g.touch}
+	layer := assemble.Layer{Source: policy.FromAllow}
+	for _, n := range r.Needs {
+		layer.Add(n.Flag, n.Value)
+	}
+	granted, _, err := assemble.Grant(e.Machine, *e.Policy, layer)
+	_, missing := errors.AsType[assemble.MissingError](err)
+	if err != nil && !missing {
+		return r, err
+	}
+	with := *e.Policy
+	with.Grants = slices.Concat(with.Grants, rules)
+	before := e.Policy.Decide(policy.Command, a)
+	switch d := with.Decide(policy.Command, a); {
+	case !d.Allowed:
+		return r, fmt.Errorf("even with a grant, %s", d.Reason)
+	case g.Kind == policy.Write && !AccountCanWrite(g.Path):
+		return r, errors.New("the account cannot write there outside the sandbox either")
+	case missing && !g.create && !g.touch:
+		r.Caveat = "it has to exist before it can be granted"
+	case before.Rule.Kind == policy.Protect:
+		r.Caveat = "what is written there can run later, outside the sandbox"
+	case before.Rule.Kind == policy.Hide:
+		r.Caveat = "the agent can then read it, and send it on"
+	case granted != nil && len(granted.Warnings) > 0:
+		r.Caveat = granted.Warnings[0].Text
+	}
+	return r, nil
+}

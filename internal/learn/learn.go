@@ -1,0 +1,148 @@
+// Package learn works out, from a project's logs, the config that would have served.
+package learn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/config"
+	"github.com/nd7-dev/nd7/internal/journal"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Lesson is what a project's logs teach.
+type Lesson struct {
+	Project            string
+	Sessions, Recorded int
+	// Entries rest only on what the kernel and the proxy saw.
+	Entries []config.Entry
+	// Suggestions would lift refusals. A session can steer them, so they are never saved.
+	Suggestions []config.Entry
+	Warnings    []ui.Note
+}
+
+// From reads the logs of the innermost project that holds the working directory.
+func From(m assemble.Machine) (*Lesson, error) {
+	logs, err := journal.In(m.StateDir()).List()
+	if err != nil {
+		return nil, err
+	}
+	l, byProject := new(Lesson), map[string][]string{}
+	for _, log := range logs {
+		for first, err := range journal.Read(log.Path, false) {
+			if err != nil {
+				l.Warnings = append(l.Warnings, ui.AsNote(err))
+			} else if s := first.Session; s != nil && filepath.IsAbs(s.Project) && m.System.Within(m.Dir, s.Project) {
+				byProject[s.Project], l.Project = append(byProject[s.Project], log.Path), max(l.Project, s.Project)
+			}
+			break
+		}
+	}
+	if l.Project == "" {
+		return nil, errors.New("no session here has left a log: first work in `nd7 run --record claude`")
+	}
+	used, refused := map[journal.Need]bool{}, map[journal.Need]bool{}
+	for _, path := range byProject[l.Project] {
+		if err := l.read(path, used, refused); err != nil {
+			return nil, err
+		}
+	}
+	l.settle(m, sorted(used))
+	for _, need := range sorted(refused) {
+		if e := entry(need); !slices.Contains(l.Entries, e) {
+			l.Suggestions = append(l.Suggestions, e)
+		}
+	}
+	return l, nil
+}
+
+func (l *Lesson) read(path string, used, refused map[journal.Need]bool) error {
+	l.Sessions++
+	for e, err := range journal.Read(path, false) {
+		if err != nil {
+			return err
+		}
+		if e.Session != nil && e.Session.Record {
+			l.Recorded++
+		}
+		for _, need := range e.Needs {
+			if e.Event == journal.Refused {
+				refused[need] = true
+			} else if e.Source == journal.Kernel || e.Source == journal.Proxy {
+				used[need] = true
+			}
+		}
+	}
+	return nil
+}
+
+func sorted(needs map[journal.Need]bool) []journal.Need {
+	return slices.SortedFunc(maps.Keys(needs), func(a, b journal.Need) int {
+		return cmp.Or(strings.Compare(a.Flag, b.Flag), strings.Compare(a.Value, b.Value))
+	})
+}
+
+func entry(n journal.Need) config.Entry { return config.Entry{Key: n.Flag, Value: n.Value} }
+
+// settle keeps what the next session could start with.
+func (l *Lesson) settle(m assemble.Machine, used []journal.Need) {
+	var listed []string
+	hosts := false
+	for _, need := range used {
+		if need.Flag == string(policy.Host) {
+			l.Entries, hosts = append(l.Entries, entry(need)), true
+			continue
+		}
+		// A build may have removed its folder since, or swapped it for a link.
+		for need.Writable && need.Value != l.Project && m.System.Within(need.Value, l.Project) && !intact(m, need.Value) {
+			need.Value = filepath.Dir(need.Value)
+		}
+		switch err := config.CheckPath(need.Value); {
+		case slices.ContainsFunc(listed, func(dir string) bool { return m.System.Within(need.Value, dir) }):
+		case err != nil:
+			l.Warnings = append(l.Warnings, ui.Notef("a program is left out: %v", err))
+		case intact(m, need.Value):
+			l.Entries, listed = append(l.Entries, entry(need)), append(listed, need.Value)
+			if need.Writable {
+				l.Warnings = append(l.Warnings, ui.Notef("%s is writable, so with it on the list a session can run anything that it copies there", ui.Tilde(need.Value, m.Home)))
+			}
+		}
+	}
+	if hosts {
+		l.Entries = append(l.Entries, config.Entry{Key: "network", Value: string(policy.NetworkFilter)})
+	}
+}
+
+func intact(m assemble.Machine, path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil && m.Real(path) == path
+}
+
+// Text returns the lesson as a config file.
+func (l *Lesson) Text(m assemble.Machine) (string, error) {
+	yaml, err := config.Add(m, nil, l.Project, l.Entries)
+	lines := []string{fmt.Sprintf("# From %s, %d of them recorded.", ui.Count(l.Sessions, "session"), l.Recorded)}
+	lines = append(lines, strings.Split(strings.TrimSuffix(string(yaml), "\n"), "\n")...)
+	for i, s := range l.Suggestions {
+		if i == 0 {
+			lines = append(lines, "    # These were refused. Add those that you want:")
+		}
+		if i == 0 || s.Key != l.Suggestions[i-1].Key {
+			lines = append(lines, "    # "+s.Key+":")
+		}
+		lines = append(lines, "    #   - "+strconv.Quote(ui.Tilde(s.Value, m.Home)))
+	}
+	for i := range lines {
+		lines[i] = ui.Inert(lines[i])
+	}
+	return strings.Join(lines, "\n") + "\n", err
+}

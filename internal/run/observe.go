@@ -1,0 +1,137 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"time"
+
+	"github.com/nd7-dev/nd7/internal/channel"
+	"github.com/nd7-dev/nd7/internal/helpdesk"
+	"github.com/nd7-dev/nd7/internal/journal"
+	"github.com/nd7-dev/nd7/internal/proc"
+	"github.com/nd7-dev/nd7/internal/proxy"
+	"github.com/nd7-dev/nd7/internal/syslog"
+	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/internal/witness"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// openLog begins the session's log. A trial has none.
+func (r *run) openLog() {
+	p := &r.record.Policy
+	r.witness = &witness.Witness{Machine: r.Machine, Record: r.store.Follow(r.record.PID)}
+	if r.Trial {
+		return
+	}
+	if o := r.Options.Policy; p.Record {
+		if r.claude == nil { // a later session may start it by way of another program
+			o.Program = ""
+		}
+		o.Claude = nil
+		r.witness.Essentials = r.Machine.Essentials(o)
+	}
+	logs := journal.In(r.Machine.StateDir())
+	r.witness.Log = logs.Create(r.record.ID(), journal.Session{PID: r.record.PID, Project: p.Project, Program: r.Args, Network: p.Network, Record: p.Record})
+	pruned := make(chan struct{})
+	go func() {
+		defer close(pruned)
+		logs.Prune(time.Now())
+	}()
+	r.atEnd(func() { <-pruned })
+}
+
+func (r *run) closeLog(code int) {
+	if err := r.witness.Log.Close(code); err != nil {
+		r.Out.Printf("the session's log is incomplete: %v", err)
+	}
+}
+
+// note tells the user, and the log, what the log will lack.
+func (r *run) note(text string) ui.Note {
+	r.witness.Log.Add(journal.Entry{Event: journal.Note, Source: journal.ND7, Text: text})
+	return ui.Note{Text: text}
+}
+
+// observeProxy is told of each connection.
+func (r *run) observeProxy(t proxy.Target, refusal *proxy.Refusal) {
+	a := policy.Action{Op: policy.OpConnect, Host: t.Host, Port: t.Port}
+	if refusal == nil {
+		r.witness.Reached(a)
+		return
+	}
+	r.witness.Refused(journal.Proxy, witness.Refusal{Action: a, Reason: refusal.Reason, Remedy: refusal.Remedy()})
+}
+
+// tag marks a session's lines in the system log of macOS.
+func tag(r *session.Record) string { return "nd7-" + r.ID() }
+
+// observeSeatbelt follows the system log until the returned function is called.
+func (r *run) observeSeatbelt() (stop func()) {
+	const lacks = "so `nd7 log` has only what the proxy and the hook see, and --record lists no programs"
+	if r.Trial || r.Machine.System != policy.Darwin {
+		return func() {}
+	}
+	end, err := func() error { return nil }, errors.New("only an admin account can read the system log")
+	if syslog.Permitted() {
+		end, err = syslog.Stream(syslog.Program, tag(r.record), func(report syslog.Report) {
+			if !report.Allowed {
+				r.witness.Denied(report.Action)
+			} else if report.Op == policy.OpExec {
+				r.witness.Started(append([]string{report.Path}, r.Machine.Helpers(report.Path)...)...)
+			}
+		})
+	}
+	switch recording := r.record.Policy.Record; {
+	case err != nil && recording:
+		r.Warnings = append(r.Warnings, r.note(fmt.Sprintf("%v, %s", err, lacks)))
+	case err != nil:
+		r.Notes = append(r.Notes, r.note(fmt.Sprintf("%v, %s", err, lacks)))
+	case recording:
+		r.Warnings = append(r.Warnings, r.note("programs are recorded from the system log, which drops lines under load: the list may be incomplete"))
+	}
+	return func() {
+		if err != nil {
+			return
+		}
+		if err := end(); err != nil {
+			r.Out.Print(r.note(fmt.Sprintf("%v, %s", err, lacks)))
+		}
+	}
+}
+
+const fromDesk policy.Source = "nd7's hook"
+
+// openDesk answers the hook. On macOS other sessions can reach its socket, so it looks at who asks.
+func (r *run) openDesk(shared sharedDir) error {
+	desk := &helpdesk.Desk{Witness: r.witness, Session: r.record.PID, NameOf: func(host string) string {
+		if addr, err := netip.ParseAddr(host); err == nil && r.net.private != nil {
+			return cmp.Or(r.net.private.NameOf(addr), host)
+		}
+		return host
+	}}
+	if r.claude != nil {
+		for _, line := range r.summary() {
+			desk.Boundary = append(desk.Boundary, ui.Inert(line.Text))
+		}
+	}
+	socket := filepath.Join(shared.outside, helpdesk.SocketName)
+	l, err := channel.Serve(socket, func(pid int, q helpdesk.Question) helpdesk.Answer {
+		if r.Machine.System == policy.Darwin && !proc.Descends(pid, desk.Session) {
+			return helpdesk.Answer{}
+		}
+		return desk.Answer(q)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot listen for the hook: %w", err)
+	}
+	if r.atEnd(func() { _ = l.Close() }); r.Machine.System != policy.Darwin {
+		return nil
+	}
+	return r.update(func(record *session.Record) {
+		record.Policy.Rules = append(record.Policy.Rules, policy.Rule{Kind: policy.Connect, Path: socket, Source: fromDesk})
+	})
+}
