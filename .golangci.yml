@@ -11,6 +11,8 @@ linters:
         - (io.Closer).Close
         - (*os.File).Close
         - (net.Conn).Close
+        - (*net.conn).Close
+        - (net.PacketConn).Close
         - (net.Listener).Close
         - golang.org/x/sys/unix.Close
         - fmt.Fprint

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/internal/safefile"
@@ -74,5 +75,5 @@ func (p Paths) Scripts(home string) (files []string) {
 
 // isScript tells a script from a log that a hook writes to.
 func isScript(name string, mode os.FileMode) bool {
-	return mode&0o111 != 0 || strings.Contains(" .sh .bash .zsh .py .js .mjs .cjs .ts .rb ", " "+filepath.Ext(name)+" ")
+	return mode&0o111 != 0 || slices.Contains(strings.Fields(".sh .bash .zsh .py .js .mjs .cjs .ts .rb"), filepath.Ext(name))
 }

@@ -32,7 +32,8 @@ AppArmor profile that allows them. Run it again after each upgrade.`,
 			} else if os.Geteuid() != 0 {
 				return ui.Notef("only root can change /opt/nd7").Hint(binaries.SetupCommand(system))
 			}
-			verb, files := "removed", []string(nil)
+			var files []string
+			verb := "removed"
 			if remove {
 				files, err = install.Remove()
 			} else {

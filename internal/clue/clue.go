@@ -205,6 +205,7 @@ func paths(before, after string) (found []string) {
 		text = text[at+2:]
 	}
 	// It begins at the first word that has a slash, or else is the last word.
+	text = strings.TrimPrefix(text, "fork/exec ")
 	head, _, _ := strings.Cut(text, "/")
 	if text = text[strings.LastIndexByte(head, ' ')+1:]; text == "" {
 		return nil

@@ -32,10 +32,10 @@ func (s *Sandbox) move(fd int) error {
 		return err
 	}
 	reply, err := s.sockets.Receive()
-	defer reply.Close()
 	if err != nil || len(reply.FDs) != 1 {
 		return errors.Join(fmt.Errorf("the broker made no socket: %s", reply.Text(1)), err)
 	}
+	defer reply.Close()
 	set := func(level, option, value int) {
 		err = errors.Join(err, unix.SetsockoptInt(reply.FDs[0], level, option, value))
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 )
 
 const usage = `usage: go run ./scripts/release STEP
@@ -17,7 +18,7 @@ const usage = `usage: go run ./scripts/release STEP
 
 func main() {
 	steps := map[string]func(string) error{"manual": manual, "unsign": unsign, "harden": harden, "formula": printFormula, "check": check}
-	args, err := append(os.Args[1:], "", ""), errors.New(usage)
+	args, err := slices.Concat(os.Args[1:], []string{"", ""}), errors.New(usage)
 	if step := steps[args[0]]; step != nil && (args[1] != "" || args[0] == "formula") {
 		err = step(args[1])
 	}
