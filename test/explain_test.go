@@ -56,6 +56,7 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 	w.ND7("why", "connect", "example.com", "--network", "filter").Exits(1).Says("--host example.com")
 	w.ND7("why", "listen", "3000").Exits(1).Says("--listen 3000")
 	w.ND7("why", "exec", "ls").OK().Says("no exec allowlist")
+	w.ND7("why", "write", "~/.bashrc").Exits(1).Says("may run later")
 	w.ND7("why", "eat", "x").Fails(2, "name one of")
 	w.ND7("why", "listen", "x").Fails(2, "not a port")
 	w.ND7("why", "exec", "no-such-program").Fails(2, "not on PATH")
@@ -126,6 +127,7 @@ func TestEachToolsRefusalIsUnderstood(t *testing.T) {
 	w.Write("~/outside/old", "")
 	port := harness.Port(w.Serve("tcp", "127.0.0.1:0"))
 	socket := w.Serve("unix", w.Path("~/outside/s"))
+	w.Mkdir("~/.config")
 	s := w.Start()
 	outside := "--write " + w.Outside + " --session"
 	for script, want := range map[string]string{
@@ -133,6 +135,9 @@ func TestEachToolsRefusalIsUnderstood(t *testing.T) {
 		"zsh -c 'echo > ~/outside/a'":                                   outside,
 		"sh -c 'echo > ../outside/a'":                                   outside,
 		"cp .git/HEAD ~/outside/a":                                      outside,
+		"cd ~ && cd outside && touch a":                                 outside,
+		"tar cf ~/outside/a.tar .git/HEAD":                              outside,
+		"touch ~/.config/new":                                           "--write " + w.Path("~/.config/new"),
 		"rm ~/outside/old":                                              outside,
 		"ln -sf ~/outside out; touch out/a":                             outside,
 		"echo > ~/outside/old":                                          "--write " + w.Outside + "/old --session",

@@ -49,3 +49,23 @@ func TestClaudeWorksUnderAnEmptyAllowlist(t *testing.T) {
 		w.ND7("log").Says("kernel refused run /usr/bin/ls")
 	})
 }
+
+func TestOneHintIsEnoughForAScript(t *testing.T) {
+	w := newWorld(t)
+	w.Need("perl")
+	w.Sh("printf '#!/usr/bin/env perl\\nprint 7' > script; chmod +x script").OK()
+	s := w.Start("--exec", w.Bin)
+	follow(w, tell(s, "./script").Says("--exec "+w.Path("script")+" --exec /usr/bin/env --exec /usr/bin/perl"))
+	s.Command("./script").OK().Prints("7")
+}
+
+func TestLearnFromASessionThatRanNothingElse(t *testing.T) {
+	w := newWorld(t)
+	s := w.Start("--record")
+	s.Allow(w.Outside, "--connect", "5432").OK()
+	s.Revoke("--connect", "5432").OK()
+	s.End().OK()
+	w.ND7("learn", "--save").OK().Says("exec: []", `#   - "~/outside"`).Lacks("5432")
+	w.Run("echo").OK()
+	w.Run("ls").Refused()
+}

@@ -64,16 +64,19 @@ func interpreter(program string) loader.Interpreter {
 	return loader.Read(f)
 }
 
-// Helpers returns the programs that must run for this one to.
+// IsScript reports whether a program begins with #!.
+func IsScript(program string) bool { return interpreter(program).Script }
+
+// Helpers returns the programs that must run for this one to, as it names them.
 func (m Machine) Helpers(program string) []string {
 	by := interpreter(program)
 	switch command := slices.IndexFunc(by.Args, func(arg string) bool { return arg[0] != '-' && !strings.Contains(arg, "=") }); {
 	case m.System == policy.Darwin && program == "/bin/sh": // it only hands over to another shell
 		return []string{"/bin/bash"}
 	case filepath.Base(by.Path) == "env" && command >= 0:
-		return []string{m.Real(by.Path), m.Real(m.Program(by.Args[command]))}
+		return []string{by.Path, m.Program(by.Args[command])}
 	case by.Path != "":
-		return []string{m.Real(by.Path)}
+		return []string{by.Path}
 	}
 	return nil
 }
@@ -101,7 +104,7 @@ func (b *builder) checkScripts(rules []policy.Rule) {
 		}
 		var flags []string
 		for _, name := range b.Helpers(r.Path) {
-			if !b.Policy.Decide(policy.Command, policy.Action{Op: policy.OpExec, Path: name}).Allowed {
+			if name = b.Real(name); !b.Policy.Decide(policy.Command, policy.Action{Op: policy.OpExec, Path: name}).Allowed {
 				flags = append(flags, "--exec", name)
 			}
 		}

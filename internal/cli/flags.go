@@ -81,11 +81,14 @@ func (p *policyFlags) plan(m assemble.Machine) (plan, error) {
 	}
 	origins := c.For(m, m.Real(cmp.Or(string(p.project), m.Dir)))
 	o := assemble.Options{Project: string(p.project), Layers: append(config.Layers(origins), p.layer), Record: p.record}
-	if !p.set.Changed("record") {
+	if !p.given("record") {
 		o.Record = config.Switch(origins, func(s config.Scope) *bool { return s.Record })
 	}
 	return plan{o, c, origins}, nil
 }
+
+// given is false for every flag of the zero policyFlags.
+func (p *policyFlags) given(flag string) bool { return p.set != nil && p.set.Changed(flag) }
 
 // text is a flag's value that cannot be empty, as an unset shell variable would make it.
 type text string

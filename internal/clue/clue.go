@@ -191,7 +191,14 @@ func address(line string) (string, uint16) {
 
 // paths looks next to the error's own words, since a line often begins with the path of the shell.
 func paths(before, after string) (found []string) {
-	text := strings.TrimSuffix(strings.TrimRight(before, ": (,"), ": bad interpreter")
+	text := strings.TrimRight(before, ": (,")
+	if rest, ok := strings.CutSuffix(text, ": bad interpreter"); ok { // the script, then its interpreter
+		fields := strings.Split(rest, ": ")
+		return fields[max(0, len(fields)-2):]
+	}
+	if at := strings.LastIndex(text, ": Cannot "); at >= 0 && !strings.ContainsAny(text[at:], "/'\"‘") { // tar names the path first
+		text = text[:at]
+	}
 	if rest, ok := strings.CutPrefix(after, ": "); ok || strings.ContainsAny(after, "/'\"") {
 		text, _, _ = strings.Cut(rest, " (Errno::")
 	}

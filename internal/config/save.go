@@ -21,7 +21,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/ui"
 )
 
-// Entry is one value of a list, or the network mode.
+// Entry is one value of a list, or the network mode. With no Value it is the bare list.
 type Entry struct{ Key, Value string }
 
 // Save adds entries to a project's part of the config file, keeping the user's
@@ -93,7 +93,9 @@ func Add(m assemble.Machine, data []byte, project string, entries []Entry) ([]by
 		if list.Anchor != "" {
 			return nil, at(list, "%s is shared through the anchor &%s, so adding to it would widen other projects", e.Key, list.Anchor)
 		}
-		addValue(list, ui.Tilde(e.Value, m.Home))
+		if e.Value != "" {
+			addValue(list, ui.Tilde(e.Value, m.Home))
+		}
 	}
 	var out bytes.Buffer
 	enc := yaml.NewEncoder(&out)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/hostname"
 	"github.com/nd7-dev/nd7/internal/journal"
 	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -156,14 +158,16 @@ func ToReach(mode policy.Network, host string, port uint16) policy.Rule {
 	}
 }
 
-// ToRun returns what an allowlist needs for a program. One that the session
-// can write is usually built anew, so that is its folder.
+// ToRun returns what an allowlist needs for a program. A binary that the
+// session can write is usually built anew, so that is its folder.
 func (e Explainer) ToRun(program string) journal.Need {
 	need := journal.Need{Flag: string(policy.Exec), Value: program}
 	d := e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: program})
-	if need.Writable = d.Allowed; d.Allowed && d.Rule.Path == e.Policy.Project {
+	switch need.Writable = d.Allowed; {
+	case !d.Allowed, d.Rule.Prefix, d.Rule.Kind == policy.Write && assemble.IsScript(program):
+	case d.Rule.Path == e.Policy.Project:
 		need.Value = filepath.Dir(program)
-	} else if d.Allowed && !d.Rule.Prefix {
+	default:
 		need.Value = d.Rule.Path
 	}
 	return need
@@ -188,10 +192,27 @@ func (e Explainer) toWrite(a Attempt) []candidate {
 	if made.create = a.Folder || missing != a.Path; made.create && !a.Folder {
 		made.Path = filepath.Dir(a.Path)
 	}
-	if made.touch = !made.create; made.create || e.HoldsHome(existing) {
+	if made.touch = !made.create; made.create || e.tooWide(existing) {
 		return []candidate{made}
 	}
 	return []candidate{grant(policy.Write, existing), made}
+}
+
+// tooWide reports whether a folder serves so many programs that one new file does not justify its grant.
+func (e Explainer) tooWide(dir string) bool {
+	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/bin", "~/Library", "~/Library/LaunchAgents"}
+	return e.HoldsHome(dir) || e.onPath(dir) || slices.Contains(common, ui.Tilde(dir, e.Home))
+}
+
+func (e Explainer) onPath(dir string) bool {
+	return slices.ContainsFunc(filepath.SplitList(e.Env.Get("PATH")), func(entry string) bool { return filepath.IsAbs(entry) && e.Real(entry) == dir })
+}
+
+// actedOn reports whether a path is where the user's other programs find their commands or settings.
+func (e Explainer) actedOn(path string) bool {
+	name := ui.Tilde(path, e.Home)
+	settings := strings.HasPrefix(name, "~/.") || strings.HasPrefix(name, "~/Library/")
+	return e.onPath(path) || e.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
 }
 
 // AccountCanWrite reports whether the user could write a path outside any session.
@@ -205,6 +226,9 @@ func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
 	rules := []policy.Rule{g.Rule}
 	if g.Kind != policy.Read && e.Hidden(g.Path) {
 		rules = append(rules, policy.Rule{Kind: policy.Read, Path: g.Path})
+	}
+	if access := e.Policy.Access(policy.Command, a.Path); g.Kind == policy.Exec && access != policy.Hidden && access != policy.Own {
+		rules = append(rules, e.unlistedHelpers(a.Path)...)
 	}
 	r := Remedy{Needs: journal.Needs(rules...), Create: g.create, Touch: g.touch}
 	layer := assemble.Layer{Source: policy.FromAllow}
@@ -230,8 +254,21 @@ func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
 		r.Caveat = "what is written there can run later, outside the sandbox"
 	case before.Rule.Kind == policy.Hide:
 		r.Caveat = "the agent can then read it, and send it on"
+	case g.Kind == policy.Write && e.actedOn(g.Path):
+		r.Caveat = "what is written there may run later, outside the sandbox"
 	case granted != nil && len(granted.Warnings) > 0:
 		r.Caveat = granted.Warnings[0].Text
 	}
 	return r, nil
+}
+
+// unlistedHelpers returns the grants that a program's interpreters still need.
+func (e Explainer) unlistedHelpers(program string) (rules []policy.Rule) {
+	for _, helper := range e.Helpers(program) {
+		helper = e.Seen(e.Policy, helper)
+		if !e.Hidden(helper) && !e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpExec, Path: helper}).Allowed {
+			rules = append(rules, policy.Rule{Kind: policy.Exec, Path: helper})
+		}
+	}
+	return rules
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/nd7-dev/nd7/internal/clue"
 	"github.com/nd7-dev/nd7/internal/explain"
@@ -36,11 +38,32 @@ func (j judge) attempts(c clue.Clue) (all []explain.Attempt) {
 		return j.bind(c)
 	}
 	for _, name := range c.Paths[:min(len(c.Paths), 2)] {
-		if name != "" && len(name) <= policy.MaxPathLen {
-			all = append(all, j.onPath(c, name)...)
+		if name == "" || len(name) > policy.MaxPathLen {
+			continue
 		}
+		if moved := j; !filepath.IsAbs(name) {
+			if moved.Dir = j.lastDir(); moved.Dir != j.Dir {
+				all = append(all, moved.onPath(c, name)...)
+			}
+		}
+		all = append(all, j.onPath(c, name)...)
 	}
 	return all
+}
+
+var changesDir = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|[\n;&(])\s*(?:cd|pushd) +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))`)
+})
+
+// lastDir follows a command's plain uses of cd, which the hook's own directory does not show.
+func (j judge) lastDir() string {
+	const most = 8
+	for _, m := range changesDir().FindAllStringSubmatch(j.Text, most) {
+		if to := strings.Replace(strings.Join(m[1:], ""), "$HOME", "~", 1); len(to) <= policy.MaxPathLen && !strings.Contains(to, "$") {
+			j.Dir = j.locate(to)
+		}
+	}
+	return j.Dir
 }
 
 // bind takes the port from the command where the error has none, as Python's has not.
@@ -70,7 +93,7 @@ func (j judge) connection(c clue.Clue) []explain.Attempt {
 
 func (j judge) locate(name string) string {
 	switch {
-	case filepath.IsAbs(name) || strings.HasPrefix(name, "~/"):
+	case filepath.IsAbs(name) || strings.HasPrefix(name+"/", "~/"):
 	case strings.HasPrefix(name, ".git/"): // git speaks from the top of the work tree
 		name = j.Policy.Project + "/" + name
 	default:

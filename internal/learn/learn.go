@@ -25,9 +25,11 @@ type Lesson struct {
 	Sessions, Recorded int
 	// Entries rest only on what the kernel and the proxy saw.
 	Entries []config.Entry
-	// Suggestions would lift refusals. A session can steer them, so they are never saved.
+	// Suggestions would lift refusals, or repeat one session's grants. A session can steer them, so they are never saved.
 	Suggestions []config.Entry
 	Warnings    []ui.Note
+	// ran is true if the kernel reported any program.
+	ran bool
 }
 
 // From reads the logs of the innermost project that holds the working directory.
@@ -50,14 +52,14 @@ func From(m assemble.Machine) (*Lesson, error) {
 	if l.Project == "" {
 		return nil, errors.New("no session here has left a log: first work in `nd7 run --record claude`")
 	}
-	used, refused := map[journal.Need]bool{}, map[journal.Need]bool{}
+	used, suggested := map[journal.Need]bool{}, map[journal.Need]bool{}
 	for _, path := range byProject[l.Project] {
-		if err := l.read(path, used, refused); err != nil {
+		if err := l.read(path, used, suggested); err != nil {
 			return nil, err
 		}
 	}
 	l.settle(m, sorted(used))
-	for _, need := range sorted(refused) {
+	for _, need := range sorted(suggested) {
 		if e := entry(need); !slices.Contains(l.Entries, e) {
 			l.Suggestions = append(l.Suggestions, e)
 		}
@@ -65,7 +67,7 @@ func From(m assemble.Machine) (*Lesson, error) {
 	return l, nil
 }
 
-func (l *Lesson) read(path string, used, refused map[journal.Need]bool) error {
+func (l *Lesson) read(path string, used, suggested map[journal.Need]bool) error {
 	l.Sessions++
 	for e, err := range journal.Read(path, false) {
 		if err != nil {
@@ -74,10 +76,17 @@ func (l *Lesson) read(path string, used, refused map[journal.Need]bool) error {
 		if e.Session != nil && e.Session.Record {
 			l.Recorded++
 		}
+		l.ran = l.ran || e.Event == journal.Exec
+		if e.Event == journal.Reached && len(e.Needs) == 0 {
+			suggested[journal.Need{Flag: string(policy.Connect), Value: e.Target}] = true
+		}
 		for _, need := range e.Needs {
-			if e.Event == journal.Refused {
-				refused[need] = true
-			} else if e.Source == journal.Kernel || e.Source == journal.Proxy {
+			switch {
+			case e.Event == journal.Refused || e.Event == journal.Grant:
+				suggested[need] = true
+			case e.Event == journal.Revoke:
+				delete(suggested, need)
+			case e.Source == journal.Kernel || e.Source == journal.Proxy:
 				used[need] = true
 			}
 		}
@@ -117,6 +126,9 @@ func (l *Lesson) settle(m assemble.Machine, used []journal.Need) {
 			}
 		}
 	}
+	if l.ran && len(listed) == 0 {
+		l.Entries = append(l.Entries, config.Entry{Key: string(policy.Exec)})
+	}
 	if hosts {
 		l.Entries = append(l.Entries, config.Entry{Key: "network", Value: string(policy.NetworkFilter)})
 	}
@@ -134,7 +146,7 @@ func (l *Lesson) Text(m assemble.Machine) (string, error) {
 	lines = append(lines, strings.Split(strings.TrimSuffix(string(yaml), "\n"), "\n")...)
 	for i, s := range l.Suggestions {
 		if i == 0 {
-			lines = append(lines, "    # These were refused. Add those that you want:")
+			lines = append(lines, "    # These were refused, or granted for one session. Add those that you want:")
 		}
 		if i == 0 || s.Key != l.Suggestions[i-1].Key {
 			lines = append(lines, "    # "+s.Key+":")

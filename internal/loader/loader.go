@@ -17,7 +17,8 @@ const MaxDepth = 6
 type Interpreter struct {
 	Path string
 	// Args are the further words of a #! line.
-	Args []string
+	Args   []string
+	Script bool
 }
 
 // Read returns a program's interpreter. Its Path is empty if there is none.
@@ -27,7 +28,7 @@ func Read(program io.ReaderAt) Interpreter {
 	if rest, ok := bytes.CutPrefix(header[:n], []byte("#!")); ok {
 		line, _, _ := strings.Cut(strings.ReplaceAll(string(rest), "\x00", "\n"), "\n")
 		if words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' }); len(words) > 0 {
-			return Interpreter{Path: words[0], Args: words[1:]}
+			return Interpreter{Path: words[0], Args: words[1:], Script: true}
 		}
 	}
 	if bytes.HasPrefix(header, []byte("\x7fELF\x02\x01")) { // 64 bits, little-endian

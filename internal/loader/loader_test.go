@@ -17,12 +17,12 @@ func elf(loader string) string {
 }
 
 var programs = map[string]string{
-	"#! /usr/bin/env\t-S node\nx": "{/usr/bin/env [-S node]}",
-	"#!/bin/sh":                   "{/bin/sh []}",
-	"#!\n/bin/sh":                 "{ []}",
-	"echo":                        "{ []}",
-	elf("/lib/ld.so"):             "{/lib/ld.so []}",
-	elf("/lib/ld.so")[:100]:       "{ []}",
+	"#! /usr/bin/env\t-S node\nx": "{/usr/bin/env [-S node] true}",
+	"#!/bin/sh":                   "{/bin/sh [] true}",
+	"#!\n/bin/sh":                 "{ [] false}",
+	"echo":                        "{ [] false}",
+	elf("/lib/ld.so"):             "{/lib/ld.so [] false}",
+	elf("/lib/ld.so")[:100]:       "{ [] false}",
 }
 
 func TestRead(t *testing.T) {

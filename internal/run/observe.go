@@ -81,7 +81,11 @@ func (r *run) observeSeatbelt() (stop func()) {
 			if !report.Allowed {
 				r.witness.Denied(report.Action)
 			} else if report.Op == policy.OpExec {
-				r.witness.Started(append([]string{report.Path}, r.Machine.Helpers(report.Path)...)...)
+				chain := []string{report.Path}
+				for _, helper := range r.Machine.Helpers(report.Path) {
+					chain = append(chain, r.Machine.Real(helper))
+				}
+				r.witness.Started(chain...)
 			}
 		})
 	}
