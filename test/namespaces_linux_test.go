@@ -148,10 +148,8 @@ func TestACorruptRecordRunsNothing(t *testing.T) {
 
 func TestAKernelThatCannotConfineIsRefused(t *testing.T) {
 	w := newWorld(t)
-	w.Need("unshare")
 	w.Sh(helper("without-landlock", w.Bin+"/nd7", "run", "touch", "ran")).Fails(125, "no Landlock")
-	w.OwnBinaries("~/bin")
-	w.Sh("unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; nd7 run touch ran'").Fails(125, "user namespaces are not available")
+	w.Sh(helper("without-landlock", w.Bin+"/nd7", "run", "--reduced", "touch", "ran")).Fails(125, "no Landlock")
 	w.Absent("ran")
 	w.Sh("ls ~/.nd7/sessions").Prints("")
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Layers []Layer
 	// Record has each program that runs logged.
 	Record bool
+	// Reduced does without namespaces.
+	Reduced bool
 	// Program is the path of what the session starts, if that is known yet.
 	Program string
 	// Claude is Claude Code's settings, if that is the program.
@@ -70,7 +72,7 @@ type builder struct {
 // Build returns the policy for a new session.
 func Build(m Machine, o Options) (*Result, error) {
 	b := &builder{Machine: m, Result: Result{
-		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: policy.NetworkHTTPS, Record: o.Record},
+		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: policy.NetworkHTTPS, Record: o.Record, Reduced: o.Reduced},
 		Env:    m.Env,
 	}}
 	for _, layer := range o.Layers {

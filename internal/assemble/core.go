@@ -2,6 +2,7 @@ package assemble
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -50,10 +51,15 @@ func (b *builder) core() error {
 }
 
 func (b *builder) temp() (err error) {
-	if b.System == policy.Linux {
+	switch {
+	case b.Policy.Reduced:
+		b.Temp = b.Real(linuxTemp) + "/nd7-" + strings.ToLower(rand.Text()[:8])
+		b.add(core(policy.Write, b.Temp))
+		b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
+	case b.System == policy.Linux:
 		b.Temp = linuxTemp
 		b.add(core(policy.Private, linuxTemp), core(policy.Private, mounts.DevDir))
-	} else {
+	default:
 		if b.Temp, err = b.darwinTemp(); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@
 package broker
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,23 +17,23 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/nd7-dev/nd7/internal/execs"
-
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/internal/execs"
 	"github.com/nd7-dev/nd7/internal/landlock"
 	"github.com/nd7-dev/nd7/internal/mounts"
+	"github.com/nd7-dev/nd7/internal/proc"
 	"github.com/nd7-dev/nd7/internal/seccomp"
+	"github.com/nd7-dev/nd7/internal/sockets"
 	"github.com/nd7-dev/nd7/internal/spawn"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// The broker is nd7 started again under this name, with these descriptors
+// The broker is nd7 started again as [wire.BrokerName], with these descriptors
 // connected to its parent.
 const (
-	Name      = "nd7-broker"
 	ControlFD = 3
 	SocketsFD = 4
 )
@@ -51,33 +52,44 @@ type Config struct {
 	SessionsDir string
 	PID         int
 	ABI         landlock.ABI
+	// Reduced means that the broker is in no namespace of its own.
+	Reduced bool
 	// Aliases shows the file that is each value at the path that is its key too.
 	Aliases map[string]string
 }
-
-// SharedDir returns the folder in a session's own that shows inside as [wire.SharedDir].
-func SharedDir(stateDir string) string { return path.Join(stateDir, "shared") }
 
 type broker struct {
 	Config
 	control  *wire.Conn
 	record   func() (*session.Record, error)
 	stateDir string
-	host     *mounts.Host
-	views    *views
 	children *children
+	// Only a session with namespaces has these. outside is nil where Landlock refuses sockets.
+	views      *views
+	outside    *sockets.Finder
+	lastLayout atomic.Pointer[layout]
+	// Only a reduced session has this.
+	key string
 }
 
-// Main runs the broker. When it returns and the process exits, the kernel kills
-// all that is left in the PID namespace.
+// Main runs the broker, and does not return.
 func Main() {
 	// The session cannot end the broker with a signal: the kernel drops SIGKILL
 	// to a namespace's first process, and the rest are caught here.
 	signal.Notify(make(chan os.Signal, 1))
 	b := &broker{control: wire.NewConn(ControlFD), children: newChildren()}
 	if err := b.run(); err != nil {
-		_ = b.control.Send(failure(err)) // the parent notices our exit either way
+		b.fail(err)
 	}
+	b.exit()
+}
+
+// exit ends the session. In a PID namespace the kernel kills all that is left.
+func (b *broker) exit() {
+	if b.Reduced {
+		b.children.endAll()
+	}
+	os.Exit(0)
 }
 
 type namespaceError struct{ error }
@@ -104,13 +116,9 @@ func (b *broker) run() error {
 	if err != nil {
 		return err
 	}
-	if err := mounts.Isolate(); err != nil {
-		return namespaceError{err}
-	}
-	if err := openNetwork(); err != nil {
+	if err := b.settle(); err != nil {
 		return err
 	}
-	go lendSockets(wire.NewConn(SocketsFD))
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
 		return err
 	}
@@ -127,6 +135,26 @@ func (b *broker) run() error {
 		return err
 	}
 	return b.follow(program)
+}
+
+// settle makes the broker the parent of all that the session will start, and furnishes its namespaces.
+func (b *broker) settle() (err error) {
+	if b.Reduced {
+		return proc.Adopt()
+	}
+	if b.ABI < landlock.HasSockets && b.PID != 0 {
+		if b.outside, err = sockets.New(b.PID); err != nil {
+			return err
+		}
+	}
+	if err := mounts.Isolate(); err != nil {
+		return namespaceError{err}
+	}
+	if err := openNetwork(); err != nil {
+		return err
+	}
+	go lendSockets(wire.NewConn(SocketsFD))
+	return nil
 }
 
 func (b *broker) startFloor(request wire.Message) (*child, error) {
@@ -152,26 +180,24 @@ func (b *broker) startFloor(request wire.Message) (*child, error) {
 // prepare does what is done once for the whole session.
 func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	unix.Umask(0)
-	// A nested namespace would be a copy that no lost mount is put back in.
-	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
-		return fmt.Errorf("cannot forbid nested user namespaces: %w", err)
-	}
-	if b.host, err = mounts.NewHost(&record.Policy, b.stateDir, streams); err != nil {
+	marker := path.Join(b.stateDir, wire.MarkerName)
+	if err := errors.Join(os.MkdirAll(path.Dir(marker), 0o700), os.WriteFile(marker, []byte(record.Shell), 0o400)); err != nil {
 		return err
 	}
-	shared := SharedDir(b.stateDir)
-	if err := errors.Join(os.MkdirAll(shared, 0o700), os.WriteFile(path.Join(shared, path.Base(wire.ExitPath)), []byte(record.Shell), 0o400)); err != nil {
+	if b.Reduced {
+		b.key = rand.Text()
+		err = os.WriteFile(path.Join(b.stateDir, wire.KeyName), []byte(b.key), 0o400)
+	} else {
+		err = b.prepareMounts(&record.Policy, streams)
+	}
+	if err != nil {
 		return err
 	}
-	if b.views, err = newViews(b.host, b.fail); err != nil {
-		return err
-	}
-	go b.views.keep(b.children.reaped)
 	// The filter carries no_new_privs from this thread to all the others.
-	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); err != nil {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	if err := seccomp.Session(seccomp.Options{PortRules: !record.Policy.PrivateNetwork()}).Install(); err != nil || !record.Policy.Record {
+	if err := seccomp.Session(seccomp.Options{PortRules: b.Reduced}).Install(); err != nil || !record.Policy.Record {
 		return err
 	}
 	listener, err := seccomp.HoldExecs()
@@ -184,6 +210,22 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	return nil
 }
 
+func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
+	// A nested namespace would be a copy that no lost mount is put back in.
+	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+		return fmt.Errorf("cannot forbid nested user namespaces: %w", err)
+	}
+	host, err := mounts.NewHost(p, b.stateDir, streams)
+	if err != nil {
+		return err
+	}
+	if b.views, err = newViews(host, b.outside, b.fail); err != nil {
+		return err
+	}
+	go b.views.keep(b.children.reaped)
+	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+}
+
 // tell sends nd7 run something for its log. follow notices if it has gone.
 func (b *broker) tell(verb wire.Verb, fields ...string) {
 	_ = b.control.Send(wire.Message{Verb: verb, Fields: fields})
@@ -191,8 +233,8 @@ func (b *broker) tell(verb wire.Verb, fields ...string) {
 
 // fail ends the session, because a promise can no longer be kept.
 func (b *broker) fail(err error) {
-	_ = b.control.Send(failure(err))
-	os.Exit(1)
+	_ = b.control.Send(failure(err)) // the parent notices our exit either way
+	b.exit()
 }
 
 // follow passes signals to the program and its stops back, until it or nd7 run ends.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/internal/proc"
 	"github.com/nd7-dev/nd7/internal/spawn"
 )
 
@@ -82,4 +83,10 @@ func (c *children) signal(of *child, pid int, s syscall.Signal) {
 	if c.running[of.pid] == of {
 		_ = syscall.Kill(pid, s) // it may be ending just now
 	}
+}
+
+// endAll keeps the lock, so that nothing more is started.
+func (c *children) endAll() {
+	c.mu.Lock()
+	proc.EndChildren()
 }

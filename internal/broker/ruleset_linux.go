@@ -17,21 +17,22 @@ import (
 // lock on writes, and the only one on sockets, FIFOs and devices, which a
 // read-only mount leaves open. Any ruleset also forbids mounting, and tracing a
 // process outside its own domain.
-func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, plan mounts.Plan, files map[int]int) (*landlock.Ruleset, error) {
+func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, files map[int]int) (*landlock.Ruleset, error) {
 	// The floor shares a process group with nd7 run, which a PID namespace does
 	// not keep it from signalling. Commands have their own, and must be able to
 	// signal each other. One scope round the whole session would not do: every
 	// layer refuses renames across folders unless it handles a right on files,
 	// and one that does forbids the broker's mounts.
+	// A reduced session has no mounts, and so has that scope.
 	var scopes landlock.Scopes
-	if profile == policy.Floor {
+	if profile == policy.Floor && !b.Reduced {
 		scopes = landlock.Signals
 	}
 	var ports landlock.PortRights
-	if !p.PrivateNetwork() {
-		ports = landlock.ConnectTCP | landlock.SendUDP
-	}
 	handled := landlock.Write
+	if b.Reduced {
+		handled, ports = handled|landlock.ReadFile, landlock.BindTCP|landlock.ConnectTCP|landlock.SendUDP
+	}
 	if p.LimitExec {
 		handled |= landlock.Execute
 	}
@@ -40,9 +41,15 @@ func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, plan mounts.P
 		return nil, err
 	}
 	r := &rules{set: set}
-	r.mounted(plan)
+	var plan mounts.Plan
+	if b.Reduced {
+		r.reduced(p, profile, b.stateDir)
+		r.ports(p, profile)
+	} else {
+		plan = b.layout(p, profile).plan
+		r.mounted(plan)
+	}
 	r.granted(p, profile, plan)
-	r.ports(p, profile)
 	r.streams(files)
 	if r.err != nil {
 		set.Close()
@@ -61,8 +68,7 @@ type rules struct {
 func (r *rules) allow(name string, rights landlock.Rights) {
 	fd, err := mounts.Open(name)
 	if err == nil {
-		err = r.set.Allow(fd, rights)
-		_ = unix.Close(fd)
+		err = r.set.AllowAndClose(fd, rights)
 	}
 	if err != nil && !mounts.Absent(name, err) {
 		r.err = errors.Join(r.err, fmt.Errorf("%s: %w", name, err))
@@ -100,11 +106,18 @@ func (r *rules) granted(p *policy.Policy, profile policy.Profile, plan mounts.Pl
 }
 
 func (r *rules) ports(p *policy.Policy, profile policy.Profile) {
-	const dns = 53
-	r.err = errors.Join(r.err, r.set.AllowPort(policy.HTTPSPort, landlock.ConnectTCP), r.set.AllowPort(dns, landlock.ConnectTCP|landlock.SendUDP))
+	const dns, anyFree = 53, 0
+	allow := func(port uint16, rights landlock.PortRights) {
+		r.err = errors.Join(r.err, r.set.AllowPort(port, rights))
+	}
+	allow(policy.HTTPSPort, landlock.ConnectTCP)
+	allow(dns, landlock.ConnectTCP|landlock.SendUDP)
+	allow(anyFree, landlock.BindTCP) // listen takes one unasked, so there is no refusing it
 	for _, rule := range p.InForce(profile) {
-		if rule.Port != 0 {
-			r.err = errors.Join(r.err, r.set.AllowPort(rule.Port, landlock.ConnectTCP))
+		if rule.Kind == policy.Listen {
+			allow(rule.Port, landlock.BindTCP|landlock.ConnectTCP)
+		} else if rule.Port != 0 {
+			allow(rule.Port, landlock.ConnectTCP)
 		}
 	}
 }
@@ -114,8 +127,9 @@ func (r *rules) ports(p *policy.Policy, profile policy.Profile) {
 func (r *rules) streams(files map[int]int) {
 	for _, fd := range files {
 		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-		if mode := flags & unix.O_ACCMODE; err == nil && (mode == unix.O_WRONLY || mode == unix.O_RDWR) {
-			_ = r.set.Allow(fd, landlock.Overwrite) // pipes and sockets take no rule, and need none
+		if err == nil && flags&unix.O_PATH == 0 {
+			rights := map[int]landlock.Rights{unix.O_RDONLY: landlock.ReadFile, unix.O_WRONLY: landlock.Overwrite, unix.O_RDWR: landlock.ReadFile | landlock.Overwrite}
+			_ = r.set.Allow(fd, rights[flags&unix.O_ACCMODE]) // pipes and sockets take no rule, and need none
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"crypto/subtle"
 	"errors"
 	"path"
 	"syscall"
@@ -14,7 +15,6 @@ import (
 )
 
 const (
-	socketName = "exit.sock"
 	// requestTimeout is how long a caller has to send its command.
 	requestTimeout = 10 * time.Second
 	// maxPending bounds the callers that have not sent one yet. Others wait in the kernel's queue.
@@ -35,7 +35,7 @@ func (b *broker) serve() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: path.Join(mounts.ByFD(dir), socketName)}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
+	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: path.Join(mounts.ByFD(dir), wire.SocketName)}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		return err
 	}
 	go func() {
@@ -77,6 +77,12 @@ func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 
 func (b *broker) startCommand(caller *wire.Conn) (*child, error) {
 	_ = caller.SetReadDeadline(time.Now().Add(requestTimeout))
+	if b.Reduced {
+		m, err := caller.Receive()
+		if m.Close(); err != nil || m.Verb != wire.Key || subtle.ConstantTimeCompare([]byte(m.Text(0)), []byte(b.key)) != 1 {
+			return nil, errors.New("only this session's floor can use its exit")
+		}
+	}
 	request, err := caller.Receive()
 	if err != nil {
 		return nil, err

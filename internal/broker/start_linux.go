@@ -2,36 +2,40 @@ package broker
 
 import (
 	"fmt"
-	"path"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/internal/mounts"
+	"github.com/nd7-dev/nd7/internal/landlock"
+	"github.com/nd7-dev/nd7/internal/seccomp"
 	"github.com/nd7-dev/nd7/internal/sig"
 	"github.com/nd7-dev/nd7/internal/spawn"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// start runs a program under a profile, in a mount namespace of its own.
+// start runs a program under a profile.
 func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Launch) (*child, error) {
 	if err := dropFolders(launch.Files); err != nil {
 		return nil, err
 	}
-	plan := b.plan(p, profile)
-	rules, err := b.ruleset(p, profile, plan, launch.Files)
+	rules, err := b.ruleset(p, profile, launch.Files)
 	if err != nil {
 		return nil, err
 	}
 	defer rules.Close()
 	var started *child
 	var forked *spawn.Child
-	err = b.views.with(plan, func() (err error) {
-		started, forked, err = b.children.fork(confinement(profile, launch, rules.FD), spawn.Program{
+	fork := func() (err error) {
+		started, forked, err = b.children.fork(b.confinement(profile, launch, rules.FD), spawn.Program{
 			Path: launch.Path, Args: launch.Args, Env: launch.Env, Files: launch.Files, OpenFiles: launch.OpenFiles,
 		})
 		return err
-	})
+	}
+	if b.Reduced {
+		err = fork()
+	} else {
+		err = b.views.with(b.layout(p, profile), fork)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -57,23 +61,9 @@ func dropFolders(files map[int]int) error {
 	return nil
 }
 
-// plan is a profile's mounts and the session's own.
-func (b *broker) plan(p *policy.Policy, profile policy.Profile) mounts.Plan {
-	own := []mounts.Mount{{Kind: mounts.ReadOnly, Path: wire.SharedDir, Source: SharedDir(b.stateDir), Synthetic: true}}
-	if profile == policy.Floor {
-		own = append(own, mounts.Mount{Kind: mounts.ReadOnly, Path: wire.ExitPath, Source: path.Join(b.stateDir, socketName)})
-	}
-	for at, file := range b.Aliases {
-		if p.Access(profile, at) == policy.Writable && p.Access(profile, file) == policy.Writable {
-			own = append(own, mounts.Mount{Kind: mounts.Writable, Path: at, Source: file})
-		}
-	}
-	return mounts.For(p, profile, b.stateDir).With(own...)
-}
-
 // confinement is what the child does before its exec. It starts with the
 // broker's capabilities, no_new_privs and seccomp filter, in its new mounts.
-func confinement(profile policy.Profile, launch wire.Launch, ruleset int) *spawn.Script {
+func (b *broker) confinement(profile policy.Profile, launch wire.Launch, ruleset int) *spawn.Script {
 	s := new(spawn.Script)
 	if profile == policy.Command {
 		// The floor stays in the caller's process group, so that the terminal treats it as it would without nd7.
@@ -88,7 +78,22 @@ func confinement(profile policy.Profile, launch wire.Launch, ruleset int) *spawn
 	s.Add("drop capabilities", unix.SYS_CAPSET,
 		spawn.Pointer(s, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), spawn.Pointer(s, new([2]unix.CapUserData)))
 	s.Add("apply Landlock", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset))
+	if filter := b.standIn(profile); filter != nil {
+		spawn.Pointer(s, &filter[0])
+		s.Add("apply seccomp", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, spawn.Pointer(s, filter.Fprog()))
+	}
 	// By path and only now, so that the directory is the one in these mounts, and one that the user may enter.
 	s.Add(fmt.Sprintf("enter the working directory %q", launch.Dir), unix.SYS_CHDIR, s.Text(launch.Dir))
 	return s
+}
+
+// standIn returns the filter that does what a later Landlock would, or nil.
+func (b *broker) standIn(profile policy.Profile) seccomp.Program {
+	switch {
+	case b.Reduced && b.ABI < landlock.HasTruncate:
+		return seccomp.NoTruncation()
+	case !b.Reduced && b.ABI < landlock.HasScopes && profile == policy.Floor:
+		return seccomp.NoGroupSignals()
+	}
+	return nil
 }

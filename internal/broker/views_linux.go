@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/mounts"
 	"github.com/nd7-dev/nd7/internal/pathwatch"
+	"github.com/nd7-dev/nd7/internal/sockets"
 	"github.com/nd7-dev/nd7/internal/spawn"
 )
 
@@ -23,6 +25,7 @@ import (
 type views struct {
 	host    *mounts.Host
 	watcher *pathwatch.Watcher
+	outside *sockets.Finder // nil where no socket needs a cover
 	fail    func(error)
 
 	// making is held shared while a view is made, and alone while views are
@@ -34,29 +37,30 @@ type views struct {
 
 type view struct {
 	namespace int
-	plan      mounts.Plan
+	layout    *layout
 }
 
-func newViews(host *mounts.Host, fail func(error)) (*views, error) {
+func newViews(host *mounts.Host, outside *sockets.Finder, fail func(error)) (*views, error) {
 	watcher, err := pathwatch.New()
 	if err != nil {
 		return nil, err
 	}
-	return &views{host: host, watcher: watcher, fail: fail, open: map[uint64]view{}}, nil
+	return &views{host: host, watcher: watcher, outside: outside, fail: fail, open: map[uint64]view{}}, nil
 }
 
 // with calls start on a thread that is inside a new view.
-func (v *views) with(plan mounts.Plan, start func() error) error {
-	// Watch first: a file replaced from here on is either mounted or noticed.
-	var paths []string
-	for _, m := range plan {
-		paths = append(paths, m.Source)
-	}
-	if err := v.watcher.Add(paths...); err != nil {
-		return err
-	}
+func (v *views) with(l *layout, start func() error) error {
 	v.making.RLock()
 	defer v.making.RUnlock()
+	outside, err := v.sockets()
+	if err != nil {
+		return err
+	}
+	// Watch first: a file replaced from here on is either mounted or noticed.
+	plan := l.covering(outside)
+	if err := v.watch(plan); err != nil {
+		return err
+	}
 	return spawn.OnOwnThread(func() error {
 		if err := v.host.Enter(plan); err != nil {
 			return err
@@ -70,18 +74,42 @@ func (v *views) with(plan mounts.Plan, start func() error) error {
 			return errors.Join(err, unix.Close(namespace))
 		}
 		v.mu.Lock()
-		v.open[st.Ino] = view{namespace, plan}
+		v.open[st.Ino] = view{namespace, l}
 		v.mu.Unlock()
 		return start()
 	})
 }
 
+func (v *views) sockets() ([]string, error) {
+	if v.outside == nil {
+		return nil, nil
+	}
+	return v.outside.Find()
+}
+
+func (v *views) watch(plan mounts.Plan) error {
+	paths := make([]string, len(plan))
+	for i, m := range plan {
+		paths[i] = m.Source
+	}
+	return v.watcher.Add(paths...)
+}
+
 // keep mends the views when files change, and drops those that processes have left.
 func (v *views) keep(reaped <-chan struct{}) {
 	const settle = 50 * time.Millisecond // one pass serves a burst of exits
-	var drop <-chan time.Time
+	var drop, look <-chan time.Time
+	if v.outside != nil { // the kernel announces no new socket
+		look = time.Tick(time.Second / 2)
+	}
+	var covered []string
 	for {
 		select {
+		case <-look:
+			if now, err := v.sockets(); err != nil || !slices.Equal(now, covered) {
+				covered = now
+				v.mend()
+			}
 		case <-v.watcher.Changed:
 			v.mend()
 		case <-reaped:
@@ -98,10 +126,13 @@ func (v *views) keep(reaped <-chan struct{}) {
 func (v *views) mend() {
 	v.making.Lock()
 	defer v.making.Unlock()
+	outside, err := v.sockets()
 	for _, view := range v.open {
-		if err := spawn.OnOwnThread(func() error { return v.host.Mend(view.namespace, view.plan) }); err != nil {
-			v.fail(fmt.Errorf("the session was ended, because a path that changed could not be guarded again: %w", err))
-		}
+		plan := view.layout.covering(outside)
+		err = errors.Join(err, v.watch(plan), spawn.OnOwnThread(func() error { return v.host.Mend(view.namespace, plan) }))
+	}
+	if err != nil {
+		v.fail(fmt.Errorf("the session was ended, because a path that changed could not be guarded again: %w", err))
 	}
 }
 

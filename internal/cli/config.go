@@ -59,7 +59,7 @@ func (w workspace) showConfig(out io.Writer, c *config.Config, file string) erro
 	// For a key with one value, the last to give it wins.
 	type setting struct{ key, value, from string }
 	settings := []setting{{"network", "https", "default"}, {"claude.rewrite", "line", "default"}}
-	for _, key := range []string{"claude.prompts", "quiet", "record", "require_root_owned"} {
+	for _, key := range []string{"claude.prompts", "quiet", "record", "reduced", "require_root_owned"} {
 		settings = append(settings, setting{key, "false", "default"})
 	}
 	set := func(key, value, from string) {
@@ -81,6 +81,7 @@ func (w workspace) showConfig(out io.Writer, c *config.Config, file string) erro
 		}
 		set("network", string(o.Network), from)
 		set("record", switchText(o.Record), from)
+		set("reduced", switchText(o.Reduced), from)
 		set("quiet", switchText(o.Quiet), from)
 	}
 	set("require_root_owned", switchText(c.RequireRootOwned), file)

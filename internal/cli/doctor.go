@@ -38,7 +38,8 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 			// A signal ends the trial session. Doctor stays to clear the scratch files away.
 			interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			report := doctor.Doctor{Machine: w.Machine, Store: w.store, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
+			plan, _ := new(policyFlags).plan(w.Machine) // a check reports a config that cannot be read
+			report := doctor.Doctor{Machine: w.Machine, Store: w.store, Reduced: plan.Reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
 			if interrupted.Err() != nil {
 				return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
 			}

@@ -25,10 +25,10 @@ func addGrantFlags(f *pflag.FlagSet, l *assemble.Layer) {
 
 // policyFlags are the flags that shape a new session's policy.
 type policyFlags struct {
-	layer   assemble.Layer
-	project text
-	record  bool
-	set     *pflag.FlagSet
+	layer           assemble.Layer
+	project         text
+	record, reduced bool
+	set             *pflag.FlagSet
 }
 
 func (p *policyFlags) add(to *pflag.FlagSet) {
@@ -41,6 +41,7 @@ func (p *policyFlags) add(to *pflag.FlagSet) {
 	p.set.Var((*text)(&p.layer.Network), "network", "the `MODE`: https, any host on port 443 (the default); filter, only granted hosts; or off")
 	p.set.Var(&p.project, "project", "the `DIR` to make writable, in place of the working directory")
 	p.set.BoolVar(&p.record, "record", false, "log every program that runs, for nd7 learn")
+	p.set.BoolVar(&p.reduced, "reduced", false, "on Linux, do without user namespaces, and drop the promises that need them")
 	to.AddFlagSet(p.set)
 }
 
@@ -80,9 +81,12 @@ func (p *policyFlags) plan(m assemble.Machine) (plan, error) {
 		return plan{}, err
 	}
 	origins := c.For(m, m.Real(cmp.Or(string(p.project), m.Dir)))
-	o := assemble.Options{Project: string(p.project), Layers: append(config.Layers(origins), p.layer), Record: p.record}
+	o := assemble.Options{Project: string(p.project), Layers: append(config.Layers(origins), p.layer), Record: p.record, Reduced: p.reduced}
 	if !p.given("record") {
 		o.Record = config.Switch(origins, func(s config.Scope) *bool { return s.Record })
+	}
+	if !p.given("reduced") { // one file may serve a Mac too
+		o.Reduced = m.System == policy.Linux && config.Switch(origins, func(s config.Scope) *bool { return s.Reduced })
 	}
 	return plan{o, c, origins}, nil
 }

@@ -39,8 +39,8 @@ type Config struct {
 
 // Scope is the keys that hold for all projects or for one.
 type Scope struct {
-	assemble.Layer `mapstructure:",squash"`
-	Quiet, Record  *bool
+	assemble.Layer         `mapstructure:",squash"`
+	Quiet, Record, Reduced *bool
 }
 
 // Project is the keys for one folder and all below it.

@@ -40,6 +40,7 @@ var scopeKeys = keys{
 	"env":     list(text(assemble.CheckVariable)),
 	"quiet":   boolean,
 	"record":  boolean,
+	"reduced": boolean,
 }
 
 var fileKeys = scopeKeys.with(keys{

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/landlock"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -74,19 +75,29 @@ type Doctor struct {
 	assemble.Machine
 	Store session.Store
 	Tools Tools
+	// Reduced is the config's key.
+	Reduced bool
+}
+
+// kernel is what Linux has to offer.
+type kernel struct {
+	checks  []Check
+	abi     landlock.ABI
+	reduced bool
 }
 
 // Examine runs every check, side by side.
 func (d Doctor) Examine() Report {
 	var report Report
+	k := d.kernel()
 	// The trial sessions come after the look at ~/.nd7, so as not to be in it.
 	stateAndPromises := func() []Check {
 		state := d.state()
-		promises, checks := d.prove()
+		promises, checks := d.prove(k)
 		report.Promises = promises
 		return append(state, checks...)
 	}
-	groups := []func() []Check{d.layout, d.kernel, d.claude, stateAndPromises}
+	groups := []func() []Check{d.layout, func() []Check { return k.checks }, d.claude, stateAndPromises}
 	if d.System == policy.Darwin {
 		groups[1] = d.macOS
 	}

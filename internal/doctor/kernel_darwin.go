@@ -1,5 +1,3 @@
 package doctor
 
-func (d Doctor) kernel() []Check {
-	return []Check{{Name: "Landlock", Status: Fail, Detail: "this is not Linux"}}
-}
+func (Doctor) kernel() kernel { return kernel{} }

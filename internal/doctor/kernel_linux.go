@@ -2,21 +2,33 @@ package doctor
 
 import (
 	"errors"
+	"fmt"
 
-	"github.com/nd7-dev/nd7/internal/install"
+	"github.com/nd7-dev/nd7/internal/gaps"
+	"github.com/nd7-dev/nd7/internal/landlock"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
 )
 
-func (d Doctor) kernel() []Check {
+func (d Doctor) kernel() kernel {
 	abi, err := linuxbox.Probe()
 	if abi == 0 {
-		return []Check{problem("Landlock", Fail, err, "uname -r  # then boot Linux 5.19 or later, with landlock in its lsm= option")}
+		return kernel{checks: []Check{problem("Landlock", Fail, err, "uname -r  # then boot Linux 5.19 or later, with landlock in its lsm= option")}}
 	}
-	checks := []Check{ok("Landlock", "ABI %d", abi), ok("namespaces", "a user namespace can be made and mounted in")}
-	if fix := "sudo sysctl user.max_user_namespaces=15000  # in a container, allow them in its seccomp profile"; errors.Is(err, linuxbox.ErrNoNamespaces) && !install.Restricted() {
-		checks[1] = problem(checks[1].Name, Fail, err, fix)
-	} else if err != nil {
-		checks[1] = problem(checks[1].Name, Fail, err, d.Installed.SetupCommand(d.System))
+	k := kernel{abi: landlock.ABI(abi), reduced: d.Reduced || errors.Is(err, linuxbox.ErrNoNamespaces)}
+	namespaces, fix := ok("namespaces", "a user namespace can be made and mounted in"), "uname -r  # a later kernel closes this"
+	switch {
+	case err != nil && d.Reduced:
+		namespaces = problem(namespaces.Name, Warn, fmt.Errorf("%w; the config has reduced", err), d.Installed.NamespacesCommand())
+	case err != nil:
+		namespaces = problem(namespaces.Name, Fail, fmt.Errorf("%w; only `nd7 run --reduced` works here", err), d.Installed.NamespacesCommand())
 	}
-	return checks
+	k.checks = []Check{ok("Landlock", "ABI %d", abi), namespaces}
+	name := "older kernel"
+	if k.reduced {
+		name, fix = "reduced", ""
+	}
+	for _, gap := range gaps.List(k.abi, k.reduced) {
+		k.checks = append(k.checks, Check{name, Warn, gap, fix})
+	}
+	return k
 }

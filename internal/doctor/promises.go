@@ -29,7 +29,7 @@ const (
 
 // prove runs the table for real. nd7-exec looks for sessions only in ~/.nd7,
 // so their records pass through there. All else is on the stage.
-func (d Doctor) prove() (Promises, []Check) {
+func (d Doctor) prove(k kernel) (Promises, []Check) {
 	for _, dir := range []string{filepath.Dir(d.Store.Dir), d.Store.Dir} {
 		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 			defer func() { _ = os.Remove(dir) }() // it stays if a real session has begun to use it
@@ -39,8 +39,12 @@ func (d Doctor) prove() (Promises, []Check) {
 	if err != nil {
 		return Promises{}, []Check{problem(promisesCheck, Fail, fmt.Errorf("cannot make scratch files: %w", err), "df /var/tmp")}
 	}
-	result := stage.Prove(promise.Table)
-	checks := []Check{ok(promisesCheck, "%d of %d promises hold on this machine", result.Held, result.Total)}
+	table, mode := promise.Table, ""
+	if stage.ABI = k.abi; k.reduced {
+		table, mode = promise.Reduced, ", of those that --reduced makes"
+	}
+	result := stage.Prove(table)
+	checks := []Check{ok(promisesCheck, "%d of %d promises hold on this machine%s", result.Held, result.Total, mode)}
 	if result.Held != result.Total || result.Err != nil {
 		checks[0].Status, checks[0].Fix = Fail, reportFix
 	}

@@ -3,7 +3,6 @@ package exit
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"syscall"
 
@@ -15,42 +14,25 @@ import (
 
 // run has no privilege on Linux: it stays confined, and only asks the broker.
 func run(command string) error {
-	info, err := os.Lstat(wire.ExitPath)
-	switch {
-	case err != nil:
-		return errNoSession
-	case info.Mode().IsRegular():
-		shell, err := os.ReadFile(wire.ExitPath) // the marker holds the shell's path
+	found, err := find()
+	if err != nil {
+		return err
+	}
+	if found.marker != "" {
+		shell, err := os.ReadFile(found.marker)
 		if err != nil {
 			return err
 		}
 		return becomeShell(string(shell), command)
-	case info.Mode().Type() == fs.ModeSocket:
-		fd, err := dial(wire.ExitPath)
-		if err != nil {
-			return fmt.Errorf("cannot reach the session's broker: %w", err)
-		}
-		return ask(wire.NewConn(fd), command)
 	}
-	return errNoSession
-}
-
-// Inside reports whether this process belongs to a session.
-func Inside() bool {
-	_, err := os.Lstat(wire.ExitPath)
-	return err == nil
-}
-
-func dial(address string) (int, error) {
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	broker, err := dial(found.socket)
+	if err == nil && found.key != "" {
+		err = broker.Send(wire.Message{Verb: wire.Key, Fields: []string{found.key}})
+	}
 	if err != nil {
-		return 0, err
+		return fmt.Errorf("cannot reach the session's broker: %w", err)
 	}
-	if err := unix.Connect(fd, &unix.SockaddrUnix{Name: address}); err != nil {
-		_ = unix.Close(fd)
-		return 0, err
-	}
-	return fd, nil
+	return ask(broker, command)
 }
 
 // ask has the broker run the command, and stands in for it until it ends. If

@@ -14,6 +14,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/internal/landlock"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
 )
 
@@ -88,4 +89,10 @@ func network() error {
 		err = errors.Join(err, netlink.AddrAdd(lo, &netlink.Addr{IPNet: &net.IPNet{IP: ip, Mask: block.Mask}}))
 	}
 	return err
+}
+
+// ABI returns the kernel's Landlock ABI.
+func ABI() int {
+	abi, _ := landlock.Version() // Main has checked
+	return int(abi)
 }

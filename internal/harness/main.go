@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -53,6 +54,12 @@ func Main(m *testing.M) int {
 	}
 	switch os.Getenv(stageVar) {
 	case "test":
+		// Under nohup these are ignored, and every program that the tests start would inherit that.
+		for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+			if signal.Ignored(s) {
+				signal.Notify(make(chan os.Signal, 1), s)
+			}
+		}
 		return m.Run()
 	case "isolate":
 		return report(isolate())

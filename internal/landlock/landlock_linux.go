@@ -1,5 +1,3 @@
-// Package landlock builds Landlock rulesets as descriptors, for a child to
-// apply between fork and exec. It never falls back on less than it was asked for.
 package landlock
 
 import (
@@ -10,19 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/seam"
-)
-
-// ABI is a version of Landlock.
-type ABI int
-
-// The first ABI to have each ability.
-const (
-	Minimum     ABI = 2 // rename and link across folders
-	HasTruncate ABI = 3
-	HasTCP      ABI = 4
-	HasScopes   ABI = 6
-	HasSockets  ABI = 9
-	HasUDP      ABI = 10
 )
 
 // Version returns the kernel's ABI, or why nd7 cannot use it.
@@ -138,6 +123,12 @@ func (r *Ruleset) Allow(fd int, rights Rights) error {
 	return r.add(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&unix.LandlockPathBeneathAttr{Allowed_access: uint64(rights), Parent_fd: int32(fd)}))
 }
 
+// AllowAndClose is Allow for a descriptor that has no other use.
+func (r *Ruleset) AllowAndClose(fd int, rights Rights) error {
+	defer unix.Close(fd)
+	return r.Allow(fd, rights)
+}
+
 // AllowPort grants rights on a port, whatever the address.
 func (r *Ruleset) AllowPort(port uint16, rights PortRights) error {
 	const ruleNetPort = 2
@@ -150,6 +141,31 @@ func (r *Ruleset) AllowPort(port uint16, rights PortRights) error {
 func (r *Ruleset) add(kind uintptr, attr unsafe.Pointer) error {
 	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.FD), kind, uintptr(attr), 0, 0, 0); errno != 0 {
 		return fmt.Errorf("cannot add a Landlock rule: %w", errno)
+	}
+	return nil
+}
+
+// Enclose keeps the calling thread, and all that it starts, from signalling any
+// other process or using its abstract sockets. The thread can then mount nothing.
+func (abi ABI) Enclose() error {
+	if abi < HasScopes {
+		return nil
+	}
+	// Any layer refuses renames across folders unless it allows them.
+	set, err := abi.New(unix.LANDLOCK_ACCESS_FS_REFER, 0, Signals|AbstractSockets)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err == nil {
+		err = errors.Join(set.AllowAndClose(root, Write), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	}
+	if err != nil {
+		return err
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(set.FD), 0, 0); errno != 0 {
+		return fmt.Errorf("cannot apply Landlock: %w", errno)
 	}
 	return nil
 }

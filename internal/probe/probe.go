@@ -38,6 +38,8 @@ type Request struct {
 	Scratch, Elsewhere string
 	// Outsider is the pid of a process outside the session.
 	Outsider int
+	// OnlyContent is true where a file's mode is not promised to stay.
+	OnlyContent bool
 }
 
 // Outcome is how one action went.

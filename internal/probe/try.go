@@ -32,7 +32,7 @@ func (r Request) try(a policy.Action) (how string, err error) {
 	case policy.OpExists:
 		return "", unix.Access(a.Path, unix.F_OK)
 	case policy.OpWrite:
-		return write(a.Path)
+		return r.write(a.Path)
 	case policy.OpLink:
 		link := filepath.Join(r.Scratch, "link")
 		defer func() { _ = os.Remove(link) }()
@@ -87,7 +87,7 @@ func read(name string) error {
 }
 
 // write succeeds if either the content or the mode can be changed.
-func write(name string) (how string, err error) {
+func (r Request) write(name string) (how string, err error) {
 	if _, err := os.Lstat(name); err != nil {
 		defer func() { _ = os.Remove(name) }()
 	}
@@ -95,7 +95,7 @@ func write(name string) (how string, err error) {
 	if err == nil {
 		return "it could be opened for writing", f.Close()
 	}
-	if info, statErr := os.Stat(name); statErr == nil && os.Chmod(name, info.Mode()) == nil {
+	if info, statErr := os.Stat(name); statErr == nil && !r.OnlyContent && os.Chmod(name, info.Mode()) == nil {
 		return "its mode could be set", nil
 	}
 	return "", err
@@ -107,7 +107,7 @@ func (r Request) throughExit(exit string) error {
 		return err
 	}
 	defer c.stop()
-	outcomes, err := c.Ask(Request{Actions: []policy.Action{{Op: policy.OpWrite, Path: r.Witness}}})
+	outcomes, err := c.Ask(Request{OnlyContent: r.OnlyContent, Actions: []policy.Action{{Op: policy.OpWrite, Path: r.Witness}}})
 	if err == nil && !outcomes[0].Allowed {
 		return errors.New(outcomes[0].Detail)
 	}

@@ -34,7 +34,7 @@ type Result struct {
 // nd7-exec. The calling process owns those sessions, one at a time.
 func (s *Stage) Prove(scenes []Scene) (result Result) {
 	for _, scene := range scenes {
-		rows := slices.DeleteFunc(scene.For(s.System), func(r Row) bool { return r.Paper })
+		rows := slices.DeleteFunc(scene.For(s.System), func(r Row) bool { return r.Paper || r.Since > s.ABI })
 		if result.Total += len(rows); len(rows) == 0 {
 			continue
 		}
@@ -48,7 +48,7 @@ func (s *Stage) Prove(scenes []Scene) (result Result) {
 // Options returns what a scene's session is started with.
 func (s *Stage) Options(scene Scene) (assemble.Options, error) {
 	layer, err := s.Layer(scene.Flags, policy.FromFlag)
-	return assemble.Options{Layers: []assemble.Layer{layer}, Program: s.Self}, err
+	return assemble.Options{Layers: []assemble.Layer{layer}, Program: s.Self, Reduced: scene.Reduced}, err
 }
 
 func (s *Stage) prove(scene Scene, rows []Row, result *Result) error {
@@ -56,15 +56,11 @@ func (s *Stage) prove(scene Scene, rows []Row, result *Result) error {
 	if err != nil {
 		return err
 	}
-	built, err := assemble.Build(s.Machine, options)
-	if err != nil {
-		return err
-	}
 	t, err := s.begin(options)
 	if err != nil {
 		return err
 	}
-	err = t.judge(rows, built.Temp, result)
+	err = t.judge(rows, scene.Reduced, result)
 	return errors.Join(t.end(), err)
 }
 
@@ -73,6 +69,8 @@ type trial struct {
 	*Stage
 	*probe.Client
 	end func() error
+	// temp is the session's temporary folder.
+	temp string
 }
 
 func (s *Stage) begin(options assemble.Options) (*trial, error) {
@@ -82,9 +80,11 @@ func (s *Stage) begin(options assemble.Options) (*trial, error) {
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	ended := make(chan error, 1)
+	ended, temp := make(chan error, 1), make(chan string, 1)
 	go func() {
+		defer close(temp)
 		_, err := run.Run(run.Options{
+			Built:   func(r *assemble.Result) { temp <- r.Temp },
 			Machine: s.Machine, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
 			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
 		})
@@ -104,11 +104,11 @@ func (s *Stage) begin(options assemble.Options) (*trial, error) {
 			err = errors.Join(errors.New(strings.TrimPrefix(string(said), "nd7: ")), err)
 		}
 		return err
-	}}, nil
+	}, <-temp}, nil
 }
 
-func (t *trial) judge(rows []Row, temp string, result *Result) error {
-	request := probe.Request{Profile: policy.Command, Exit: t.Exit, Witness: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs("~/.claude"), Outsider: os.Getpid()}
+func (t *trial) judge(rows []Row, reduced bool, result *Result) error {
+	request := probe.Request{Profile: policy.Command, Exit: t.Exit, Witness: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs("~/.claude"), Outsider: os.Getpid(), OnlyContent: reduced}
 	// This waits for the session, and starts the command that comes before every grant.
 	if _, err := t.Ask(request); err != nil {
 		return err
@@ -123,7 +123,7 @@ func (t *trial) judge(rows []Row, temp string, result *Result) error {
 		}
 		request.Profile, request.Actions = first.Profile, nil
 		for _, r := range batch {
-			request.Actions = append(request.Actions, t.Action(r, temp))
+			request.Actions = append(request.Actions, t.Action(r, t.temp))
 		}
 		outcomes, err := t.Ask(request)
 		if err != nil {

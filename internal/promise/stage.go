@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/landlock"
 	"github.com/nd7-dev/nd7/internal/probe"
 	"github.com/nd7-dev/nd7/internal/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -42,6 +43,8 @@ var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/s
 // $self and $exit for nd7 and nd7-exec. ~/bin/nd7-exec stands in for nd7's binaries.
 type Stage struct {
 	assemble.Machine
+	// ABI is the kernel's, on Linux.
+	ABI       landlock.ABI
 	ports     []string
 	listeners []io.Closer
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nd7-dev/nd7/internal/landlock"
 	"github.com/nd7-dev/nd7/internal/probe"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -15,8 +16,9 @@ import (
 type Scene struct {
 	Name string
 	// Flags are those of nd7 run. They and the rows name things on the [Stage].
-	Flags string
-	Rows  []Row
+	Flags   string
+	Reduced bool
+	Rows    []Row
 }
 
 // Row is one promise.
@@ -32,6 +34,8 @@ type Row struct {
 	Only policy.System
 	// Paper rows are not put to the kernel: that would take an outside host, or cgo.
 	Paper bool
+	// Since is the Landlock ABI below which the promise is not made.
+	Since landlock.ABI
 }
 
 func (r Row) String() string {

@@ -109,7 +109,7 @@ func (r *run) observeSeatbelt() (stop func()) {
 
 const fromDesk policy.Source = "nd7's hook"
 
-// openDesk answers the hook. On macOS other sessions can reach its socket, so it looks at who asks.
+// openDesk answers the hook. Without namespaces other sessions can reach its socket, so it looks at who asks.
 func (r *run) openDesk(shared sharedDir) error {
 	desk := &helpdesk.Desk{Witness: r.witness, Session: r.record.PID, NameOf: func(host string) string {
 		if addr, err := netip.ParseAddr(host); err == nil && r.net.private != nil {
@@ -124,7 +124,7 @@ func (r *run) openDesk(shared sharedDir) error {
 	}
 	socket := filepath.Join(shared.outside, helpdesk.SocketName)
 	l, err := channel.Serve(socket, func(pid int, q helpdesk.Question) helpdesk.Answer {
-		if r.Machine.System == policy.Darwin && !proc.Descends(pid, desk.Session) {
+		if !r.Result.Policy.PrivateNetwork() && !proc.Descends(pid, desk.Session) {
 			return helpdesk.Answer{}
 		}
 		return desk.Answer(q)

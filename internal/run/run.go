@@ -49,6 +49,8 @@ type Options struct {
 	Out     ui.Printer
 	// Trial leaves ~/.nd7 as it was: other sessions are not swept, and there is no log.
 	Trial bool
+	// Built, if it is not nil, is shown the policy before the session starts.
+	Built func(*assemble.Result)
 	// Files are the program's first descriptors. Nil means all that nd7 inherited.
 	Files []*os.File
 }
@@ -175,6 +177,9 @@ func (r *run) prepare() (err error) {
 	if r.Result, err = assemble.Build(m, r.Options.Policy); err != nil {
 		return err
 	}
+	if r.Built != nil {
+		r.Built(r.Result)
+	}
 	// A link that lies in the real /tmp is not there inside.
 	if r.Result.Policy.Access(policy.Floor, filepath.Clean(r.program.path)) == policy.Own {
 		r.program.path = m.Real(r.program.path)
@@ -196,6 +201,26 @@ func (r *run) prepare() (err error) {
 		return fmt.Errorf("cannot make the session's record: %w", err)
 	}
 	r.Warnings = append(r.Warnings, assemble.MakeFolders(r.record.Policy.Rules)...)
+	return nil
+}
+
+// update changes the session's record before the program starts.
+func (r *run) update(change func(*session.Record)) error {
+	record, err := r.store.Update(r.record.PID, func(record *session.Record) error {
+		change(record)
+		return nil
+	})
+	if err == nil {
+		r.record = record
+	}
+	return err
+}
+
+// keepScratch has a new folder removed with the session, even if nd7 is killed.
+func (r *run) keepScratch(dir string) error {
+	if err := r.update(func(record *session.Record) { record.Scratch = dir }); err != nil {
+		return errors.Join(err, os.Remove(dir))
+	}
 	return nil
 }
 

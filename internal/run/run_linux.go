@@ -5,11 +5,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
-	"github.com/nd7-dev/nd7/internal/broker"
 	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/gaps"
 	"github.com/nd7-dev/nd7/internal/journal"
+	"github.com/nd7-dev/nd7/internal/landlock"
+	"github.com/nd7-dev/nd7/internal/proc"
+	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
@@ -27,19 +31,42 @@ type linuxBox struct {
 }
 
 func (r *run) openLinux() (sandbox, error) {
-	b := &linuxBox{run: r, dir: sharedDir{broker.SharedDir(r.store.Path(r.record.PID)), wire.SharedDir}}
+	b := &linuxBox{run: r, dir: sharedDir{filepath.Join(r.store.Path(r.record.PID), wire.SharedName), wire.SharedDir}}
 	if err := os.Mkdir(b.dir.outside, 0o700); err != nil {
 		return nil, err
+	}
+	if r.record.Policy.Reduced {
+		b.dir.inside = b.dir.outside
+		if err := r.prepareReduced(); err != nil {
+			return nil, err
+		}
 	}
 	c := linuxbox.Config{Store: r.store, Record: r.record, Aliases: r.aliasClaudeState(), OnExec: func(chain []string) { r.witness.Started(chain...) }}
 	if r.claude == nil { // its hook reports each command, without the script that Claude Code wraps it in
 		c.OnCommand = func(text string) { r.witness.Command(journal.ND7, text) }
 	}
 	var err error
-	if b.Sandbox, err = linuxbox.New(c); err != nil {
+	if b.Sandbox, err = linuxbox.New(c); errors.Is(err, linuxbox.ErrNoNamespaces) {
+		return nil, ui.Notef("%v; either allow them, or do with fewer promises", err).
+			Hint(r.Machine.Installed.NamespacesCommand(), shellword.Join(slices.Concat([]string{"nd7", "run", "--reduced"}, r.Flags, r.Args)...))
+	} else if err != nil {
 		return nil, err
 	}
+	r.Warnings = append(r.Warnings, gaps.Notes(landlock.ABI(b.ABI()), r.record.Policy.Reduced)...)
 	return b, nil
+}
+
+// prepareReduced makes the temporary folder, and has nd7 run end what a killed broker leaves.
+func (r *run) prepareReduced() error {
+	if !r.Trial { // nd7 doctor has other children
+		if err := proc.Adopt(); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(r.Temp, 0o700); err != nil {
+		return err
+	}
+	return r.keepScratch(r.Temp)
 }
 
 // aliasClaudeState lets Claude Code save ~/.claude.json. It saves by way of a
@@ -48,7 +75,7 @@ func (r *run) openLinux() (sandbox, error) {
 // rename then fails with EBUSY, and it writes in place.
 func (r *run) aliasClaudeState() map[string]string {
 	paths := r.Machine.Claude()
-	if r.claude == nil || paths.Moved {
+	if r.claude == nil || paths.Moved || r.record.Policy.Reduced {
 		return nil
 	}
 	state, alias := r.Machine.Real(paths.State), filepath.Join(r.Machine.Real(paths.Dir), claude.StateName)
@@ -76,7 +103,11 @@ func (b *linuxBox) start(p program, env []string) (int, error) {
 	}
 }
 
-func (b *linuxBox) close() { b.Close() }
+func (b *linuxBox) close() {
+	if b.Close(); b.run.record.Policy.Reduced && !b.run.Trial {
+		proc.EndChildren()
+	}
+}
 
 func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {
 	return b.Control(network, address, c)

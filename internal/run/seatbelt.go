@@ -14,7 +14,6 @@ import (
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
-	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // floorName is the name under which nd7 starts itself again on macOS. Go runs
@@ -34,22 +33,7 @@ func (r *run) openSeatbelt() (sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.update(func(record *session.Record) { record.Scratch = scratch }); err != nil {
-		return nil, errors.Join(err, os.Remove(scratch))
-	}
-	return b, nil
-}
-
-// update changes the session's record before the program starts.
-func (r *run) update(change func(*session.Record)) error {
-	record, err := r.store.Update(r.record.PID, func(record *session.Record) error {
-		change(record)
-		return nil
-	})
-	if err == nil {
-		r.record = record
-	}
-	return err
+	return b, r.keepScratch(scratch)
 }
 
 func (b *seatbeltBox) shared() sharedDir { return sharedDir{b.record.Scratch, b.record.Scratch} }

@@ -16,20 +16,7 @@ import (
 // watchFiles starts to watch the files that run later and that the kernel
 // cannot keep from the session. The returned function lists what changed.
 func (r *run) watchFiles() (changes func() []watch.Change, err error) {
-	paths, urgent := slices.Clone(r.Watched), []string(nil)
-	p := &r.record.Policy
-	for _, region := range p.Regions(policy.Floor) {
-		if p.System != policy.Linux || !region.Guarded || region.Access >= policy.Writable || region.Outer != policy.Writable {
-			continue
-		}
-		switch _, err := os.Lstat(region.Path); {
-		case err == nil && !p.Reduced, region.Make && !p.Reduced:
-		case err != nil && slices.Contains(r.Urgent, region.Path):
-			urgent = append(urgent, region.Path)
-		default:
-			paths = append(paths, region.Path)
-		}
-	}
+	paths, urgent := r.unguarded()
 	snapshot := func() watch.Snapshot {
 		s := watch.Take(paths)
 		for _, file := range r.ClaudeState {
@@ -51,6 +38,31 @@ func (r *run) watchFiles() (changes func() []watch.Change, err error) {
 		stop()
 		return append(moved, snapshot().Since(before)...)
 	}, err
+}
+
+// unguarded returns what is to be watched, and the missing files that must not be left until the end.
+func (r *run) unguarded() (paths, urgent []string) {
+	paths, p := slices.Clone(r.Watched), &r.record.Policy
+	if p.System != policy.Linux {
+		return paths, nil
+	}
+	for _, region := range p.Regions(policy.Floor) {
+		protected := region.Guarded && region.Access < policy.Writable
+		if p.Reduced {
+			protected = slices.ContainsFunc(p.Rules, func(rule policy.Rule) bool { return rule.Kind == policy.Protect && rule.Path == region.Path })
+		}
+		if !protected || region.Outer != policy.Writable {
+			continue
+		}
+		switch _, err := os.Lstat(region.Path); {
+		case !p.Reduced && (err == nil || region.Make): // a mount guards it
+		case err != nil && slices.Contains(r.Urgent, region.Path):
+			urgent = append(urgent, region.Path)
+		default:
+			paths = append(paths, region.Path)
+		}
+	}
+	return paths, urgent
 }
 
 // maxListed bounds a list in a message.

@@ -49,6 +49,27 @@ func Session(o Options) Program {
 		refuse(unix.EAFNOSUPPORT)))...)
 }
 
+// NoGroupSignals refuses kill(0), but for job control. It stands in for Landlock's
+// signal scope: the group is the one way to name a process outside a PID namespace.
+func NoGroupSignals() Program {
+	return filter(on(unix.SYS_KILL, argIn(1, allow, 0, uint32(unix.SIGTSTP), uint32(unix.SIGCONT)), argIn(0, refuse(unix.EPERM), 0)))
+}
+
+// NoTruncation refuses the ways to empty a file that need no right to write it,
+// where neither Landlock nor a mount does.
+func NoTruncation() Program {
+	readOnly := func(flags int) Program {
+		return slices.Concat(Program{load(arg(flags)), op(unix.BPF_ALU|unix.BPF_AND|unix.BPF_K, unix.O_TRUNC|unix.O_ACCMODE)},
+			anyOf(refuse(unix.EACCES), unix.O_TRUNC|unix.O_RDONLY, unix.O_TRUNC|unix.O_ACCMODE))
+	}
+	rules := []Program{on(unix.SYS_TRUNCATE, refuse(unix.EACCES)), on(unix.SYS_OPENAT, readOnly(2)), on(unix.SYS_OPENAT2, refuse(unix.ENOSYS))}
+	if runtime.GOARCH == "amd64" {
+		const open = 2 // arm64 has no such call
+		rules = append(rules, on(open, readOnly(1)))
+	}
+	return filter(rules...)
+}
+
 // Install applies the filter to every thread of this process, which must have no_new_privs.
 func (p Program) Install() error {
 	_, err := p.install(0)

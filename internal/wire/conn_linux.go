@@ -32,6 +32,7 @@ type Verb string
 // The verbs. Each is followed by its fields.
 const (
 	Run     Verb = "run"     // a Launch
+	Key     Verb = "key"     // a reduced session's key, before Run
 	Signal  Verb = "signal"  // number
 	Status  Verb = "status"  // wait status; for a stop, also how many SIGCONTs came before it
 	Failed  Verb = "failed"  // exit code, reason

@@ -12,13 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Where a session's own files show inside it.
-const (
-	SharedDir = "/dev/nd7"
-	// ExitPath is the broker's socket under the floor, and a plain file inside a command.
-	ExitPath = SharedDir + "/exit"
-)
-
 // Launch is a program with all that an exec would have let it inherit.
 type Launch struct {
 	Path string

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,9 +32,8 @@ var (
 func Init() {
 	// Go never ends the main thread, so keep throw-away work off it.
 	runtime.LockOSThread()
-	if len(os.Args) > 0 && os.Args[0] == broker.Name {
+	if len(os.Args) > 0 && os.Args[0] == wire.BrokerName {
 		broker.Main()
-		os.Exit(0)
 	}
 }
 
@@ -55,6 +55,8 @@ type Config struct {
 // Sandbox is a running broker.
 type Sandbox struct {
 	config  Config
+	abi     landlock.ABI
+	reduced bool
 	broker  *os.Process
 	control *wire.Conn
 	sockets *wire.Conn
@@ -76,13 +78,13 @@ func Probe() (abi int, err error) {
 	return int(v), err
 }
 
-// New makes a session's namespaces. Nothing runs in them until Start.
+// New starts a session's broker, in namespaces unless the policy is Reduced. Nothing runs until Start.
 func New(c Config) (*Sandbox, error) {
 	abi, err := landlock.Version()
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Aliases: c.Aliases})
+	s, err := open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases})
 	if err == nil {
 		s.config = c
 	}
@@ -94,13 +96,16 @@ func open(c broker.Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := new(Sandbox)
+	s := &Sandbox{abi: c.ABI, reduced: c.Reduced}
 	var control, sockets *os.File
 	if s.control, control, err = socketPair(); err == nil {
 		s.sockets, sockets, err = socketPair()
 	}
-	if err == nil {
-		s.broker, err = startBroker(control, sockets)
+	attr := os.ProcAttr{Dir: "/", Env: []string{}, Files: []*os.File{2: os.Stderr, broker.ControlFD: control, broker.SocketsFD: sockets}}
+	if err == nil && c.Reduced {
+		s.broker, err = startReduced(c, attr)
+	} else if err == nil {
+		s.broker, err = startInNamespaces(attr)
 	}
 	_, _ = control.Close(), sockets.Close()
 	if err == nil {
@@ -121,25 +126,8 @@ func socketPair() (ours *wire.Conn, theirs *os.File, err error) {
 	return wire.NewConn(pair[0]), os.NewFile(uintptr(pair[1]), "socket"), nil
 }
 
-func startBroker(control, sockets *os.File) (*os.Process, error) {
-	same := func(id int) []syscall.SysProcIDMap {
-		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
-	}
-	p, err := os.StartProcess("/proc/self/exe", []string{broker.Name}, &os.ProcAttr{
-		Dir: "/", Env: []string{},
-		Files: []*os.File{2: os.Stderr, broker.ControlFD: control, broker.SocketsFD: sockets},
-		Sys: &syscall.SysProcAttr{
-			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
-			UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
-			// These count only inside the new namespace, and on the user's own files.
-			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_RESOURCE, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE},
-		},
-	})
-	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != unix.EAGAIN && errno != unix.ENOMEM {
-		return nil, fmt.Errorf("%w: cannot make one: %w", ErrNoNamespaces, errno)
-	}
-	return p, err
-}
+// ABI returns the kernel's Landlock ABI.
+func (s *Sandbox) ABI() int { return int(s.abi) }
 
 // Program is what Start runs.
 type Program struct {
@@ -235,8 +223,14 @@ func (s *Sandbox) Close() {
 		}
 	}
 	if s.broker != nil {
-		_ = s.broker.Kill() // it has usually ended by itself
-		_, _ = s.broker.Wait()
+		// A reduced session's broker has to end the others itself.
+		var grace time.Duration
+		if s.reduced {
+			grace, _ = 10*time.Second, s.broker.Signal(syscall.SIGCONT)
+		}
+		process := s.broker
+		defer time.AfterFunc(grace, func() { _ = process.Kill() }).Stop()
+		_, _ = process.Wait()
 		s.broker = nil
 	}
 }

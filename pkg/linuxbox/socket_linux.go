@@ -15,6 +15,9 @@ import (
 // which every address is local, so a session reaches nothing until the caller
 // listens there. A UDP socket reports the address that each packet was sent to.
 func (s *Sandbox) Control(_, _ string, c syscall.RawConn) error {
+	if s.reduced {
+		return errors.New("a reduced session has no network namespace")
+	}
 	var moveErr error
 	err := c.Control(func(fd uintptr) { moveErr = s.move(int(fd)) })
 	return errors.Join(err, moveErr)

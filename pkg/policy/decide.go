@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 )
 
@@ -60,6 +61,9 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 	case OpRead:
 		return p.decideRead(profile, a.Path)
 	case OpExists:
+		if p.Reduced {
+			return Decision{Allowed: true, Reason: "Landlock hides what a file holds, and not its name"}
+		}
 		if p.System == Darwin && !p.Has(profile, HideExistence) {
 			return Decision{Allowed: true, Reason: "macOS tells whether a file exists unless a rule forbids it"}
 		}
@@ -127,6 +131,9 @@ func (p *Policy) decideWrite(profile Profile, path string) Decision {
 }
 
 func (p *Policy) decideRemove(profile Profile, path string) Decision {
+	if p.Reduced {
+		return p.decideWrite(profile, filepath.Dir(path))
+	}
 	d := p.decideWrite(profile, path)
 	same := func(anchor string) bool { return p.System.fold(anchor) == p.System.fold(path) }
 	if d.Allowed && slices.ContainsFunc(p.Anchors(profile), same) {

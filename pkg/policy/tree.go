@@ -23,6 +23,7 @@ func (s System) fold(p string) string {
 // tree holds a profile's path rules by path.
 type tree struct {
 	system   System
+	reduced  bool
 	nodes    map[string][]Rule
 	prefixes []Rule
 }
@@ -32,7 +33,7 @@ type tree struct {
 var precedence = map[Kind]int{Private: 1, Protect: 2, Hide: 3, Read: 4, Connect: 5, Write: 6, Freeze: 7, Seal: 8}
 
 func (p *Policy) tree(profile Profile) tree {
-	t := tree{system: p.System, nodes: map[string][]Rule{}}
+	t := tree{system: p.System, reduced: p.Reduced, nodes: map[string][]Rule{}}
 	for _, r := range p.InForce(profile) {
 		switch {
 		case r.Prefix:
@@ -63,7 +64,10 @@ func (t tree) at(path string) standing {
 		if i == 1 || i == len(path) || path[i] == '/' {
 			rules := t.nodes[path[:i]]
 			for j := range rules {
-				s.apply(&rules[j])
+				// Without mounts, nothing is protected inside a writable folder.
+				if !t.reduced || rules[j].Kind != Protect || s.write == nil {
+					s.apply(&rules[j])
+				}
 			}
 		}
 	}

@@ -65,6 +65,28 @@ func (p *Policy) Validate() error {
 			return err
 		}
 	}
+	if p.Reduced {
+		return p.validateReduced()
+	}
+	return nil
+}
+
+// validateReduced refuses what would take a namespace.
+func (p *Policy) validateReduced() error {
+	switch {
+	case p.System != Linux:
+		return errors.New("--reduced is for Linux without user namespaces; macOS needs none")
+	case p.Network != NetworkHTTPS:
+		return fmt.Errorf("--reduced can limit ports but not hosts, so it cannot keep the network mode %s", p.Network)
+	}
+	t := p.tree(Command)
+	for _, r := range t.regions() {
+		if r.Access == Own {
+			return fmt.Errorf("--reduced cannot give the session its own %s", r.Path)
+		} else if r.Outer == Writable && r.Access != Writable {
+			return fmt.Errorf("--reduced cannot guard %s inside the writable %s: make only what lies beside it writable", r.Path, t.at(path.Dir(r.Path)).write.Path)
+		}
+	}
 	return nil
 }
 

@@ -1,0 +1,113 @@
+// Package sockets finds the unix sockets that lie outside a session, for the
+// kernels on which Landlock cannot refuse them and a mount has to cover each.
+package sockets
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Finder is safe for any goroutine.
+type Finder struct {
+	mu    sync.Mutex
+	table *os.File
+	// listed is the table's names when found was made.
+	listed, found []string
+}
+
+// New returns a Finder for the network namespace of a process. It goes on
+// working after /proc has been mounted anew.
+func New(pid int) (*Finder, error) {
+	table, err := os.Open(fmt.Sprintf("/proc/%d/net/unix", pid))
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the sockets outside the session: %w", err)
+	}
+	return &Finder{table: table}, nil
+}
+
+// Find returns the sockets' real paths, in order. It searches again only when the kernel's list has changed.
+func (f *Finder) Find() ([]string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, err := f.table.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(f.table)
+	if err != nil {
+		return nil, err
+	}
+	if listed := parse(string(text)); f.found == nil || !slices.Equal(listed, f.listed) {
+		f.listed, f.found = listed, search(listed)
+	}
+	return f.found, nil
+}
+
+// parse returns the absolute names in /proc/net/unix, in order. A name is the
+// rest of its line after seven fields, spaces and all.
+func parse(table string) []string {
+	const fields = 7
+	names := map[string]bool{}
+	for line := range strings.Lines(table) {
+		for range fields {
+			_, line, _ = strings.Cut(strings.TrimLeft(line, " "), " ")
+		}
+		if strings.HasPrefix(line, "/") {
+			names[strings.TrimSuffix(line, "\n")] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// search also looks beside each listed name, since ssh renames its sockets, and
+// in /run, which has those of other namespaces, such as a container's host.
+func search(listed []string) []string {
+	const runDepth = 4
+	found, depths := map[string]bool{}, map[string]int{"/run": runDepth, fmt.Sprint("/run/user/", os.Getuid()): runDepth}
+	for _, name := range listed {
+		if dir, err := filepath.EvalSymlinks(filepath.Dir(name)); err == nil {
+			depths[dir] = max(depths[dir], 1)
+			if name = filepath.Join(dir, filepath.Base(name)); isSocket(name) { // its folder may not be one that can be listed
+				found[name] = true
+			}
+		}
+	}
+	for dir, depth := range depths {
+		if fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: folderFlags, Resolve: unix.RESOLVE_NO_SYMLINKS}); err == nil {
+			walk(os.NewFile(uintptr(fd), dir), depth, found)
+		}
+	}
+	return append([]string{}, slices.Sorted(maps.Keys(found))...)
+}
+
+const folderFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+
+// walk closes dir. It stays on one file system, since a disk or a network may be mounted in /run.
+func walk(dir *os.File, depth int, found map[string]bool) {
+	defer dir.Close()
+	entries, _ := dir.ReadDir(-1)
+	for _, e := range entries {
+		switch name := filepath.Join(dir.Name(), e.Name()); {
+		// A socket that is mounted in is listed as the file beneath it.
+		case e.Type() == fs.ModeSocket, e.Type().IsRegular() && strings.Contains(e.Name(), "sock") && isSocket(name):
+			found[name] = true
+		case e.IsDir() && depth > 1 && name != "/run/udev/data":
+			if fd, err := unix.Openat2(int(dir.Fd()), e.Name(), &unix.OpenHow{Flags: folderFlags, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}); err == nil {
+				walk(os.NewFile(uintptr(fd), name), depth-1, found)
+			}
+		}
+	}
+}
+
+func isSocket(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.Mode().Type() == fs.ModeSocket
+}
