@@ -2,7 +2,6 @@ package test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -10,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/nd7-dev/nd7/internal/harness"
+	"github.com/nd7-dev/nd7/internal/mounts"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // The benchmarks measure side by side, taking turns, and report medians.
@@ -52,33 +54,106 @@ func field(w *harness.World, file, name string) float64 {
 	return n
 }
 
-func BenchmarkDownload(b *testing.B) {
-	w := benchWorld(b)
-	w.Online().Sites.HandleFunc("big.example/", func(rw http.ResponseWriter, _ *http.Request) {
-		rw.Header().Set("Content-Length", strconv.Itoa(1<<30))
-		for i, chunk := 0, make([]byte, 1<<20); i < 1<<10; i++ {
-			_, _ = rw.Write(chunk)
-		}
-	})
-	download := curl("-o /dev/null -w '%{speed_download}' https://big.example")
-	m := medians(5, number(w.Sh, download), number(w.Start().Floor, download), number(w.Start("--network", "filter", "--host", "big.example").Floor, download))
-	b.ReportMetric(m[0]/(1<<20), "direct-MiB/s")
-	b.ReportMetric(100*m[1]/m[0], "https-%")
-	b.ReportMetric(100*m[2]/m[0], "filter-%")
+// timed returns a measurement: the median milliseconds of some runs of a program, whose input is a file.
+func timed(do func(string) harness.Result, runs int, input string, program ...string) func() float64 {
+	return number(do, helper(append([]string{"times", strconv.Itoa(runs), input}, program...)...))
 }
 
-func BenchmarkConnections(b *testing.B) {
+// usedProject is a repository in a home that has some logins, so that the presets have files to guard.
+func usedProject(b *testing.B) *harness.World {
 	w := benchWorld(b)
-	server := w.Serve("tcp", harness.PublicHost+":0")
-	s := w.Start("--connect", server)
-	connect := helper("connections", server, "1000", "close")
-	m := medians(5, number(w.Sh, connect), number(s.Floor, connect))
-	b.ReportMetric((m[1]-m[0])/1e6, "added-ms")
-	w.Online()
-	fetch := helper("fetches", "https://many.example", "300")
-	m = medians(5, number(w.Sh, fetch), number(w.Start().Floor, fetch), number(w.Start("--network", "filter", "--host", "many.example").Floor, fetch))
-	b.ReportMetric((m[1]-m[0])/1e6, "added-ms-https")
-	b.ReportMetric((m[2]-m[0])/1e6, "added-ms-filter")
-	s.Floor(helper("connections", server, "1000", "hold") + " >held 2>&1 & until [ -s held ]; do sleep 0.1; done").OK()
-	b.ReportMetric(field(w, "/proc/"+s.PID+"/status", "VmRSS")/1024, "MiB-with-1000-open")
+	for _, name := range []string{".netrc", ".npmrc", ".gnupg/key", ".config/gh/hosts.yml", ".bash_history", ".claude/settings.json", ".claude.json"} {
+		w.Write("~/"+name, "{}")
+	}
+	w.Sh("git init -q").OK()
+	return w
+}
+
+// bubblewrap returns a command line with the namespaces and mounts of a session.
+func bubblewrap(s *harness.Session) []string {
+	s.Need("bwrap")
+	pid, _ := strconv.Atoi(s.PID)
+	record, err := session.Store{Dir: s.Path("~/.nd7/sessions")}.Read(pid)
+	s.Must(err)
+	args := []string{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"}
+	for _, m := range mounts.For(&record.Policy, policy.Command, "") {
+		switch info, err := os.Stat(m.Path); {
+		case err != nil || m.Path == mounts.DevDir:
+		case m.Source != m.Path, m.Kind == mounts.Cover && info.IsDir():
+			args = append(args, "--tmpfs", m.Path)
+		case m.Kind == mounts.Cover:
+			args = append(args, "--ro-bind", os.DevNull, m.Path)
+		case m.Kind == mounts.ReadOnly:
+			args = append(args, "--ro-bind", m.Path, m.Path)
+		default:
+			args = append(args, "--bind", m.Path, m.Path)
+		}
+	}
+	return args
+}
+
+func BenchmarkStart(b *testing.B) {
+	w := usedProject(b)
+	s := w.Start()
+	event := w.Write("event", `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"true"}}`)
+	const runs = 40
+	m := medians(15,
+		timed(w.Sh, runs, os.DevNull, "bash", "-c", "true"),
+		timed(w.Sh, runs, os.DevNull, append(bubblewrap(s), "bash", "-c", "true")...),
+		timed(s.Floor, runs, os.DevNull, "nd7-exec", "-c", "true"),
+		timed(s.Floor, runs, event, "nd7", "hook", "--exit", w.Bin+"/nd7-exec"),
+		timed(w.Sh, runs, os.DevNull, "nd7", "run", "--", "true"))
+	for i, name := range []string{"bash", "bwrap", "exec", "hook", "run"} {
+		b.ReportMetric(m[i], name+"-ms")
+	}
+	b.ReportMetric(m[2]/m[1], "exec/bwrap")
+	b.ReportMetric(m[3]/m[0], "hook/bash")
+	b.ReportMetric(m[4]/m[1], "run/bwrap")
+}
+
+// BenchmarkLargeTree works on four copies of Go's own source.
+func BenchmarkLargeTree(b *testing.B) {
+	w, small := usedProject(b), usedProject(b)
+	w.Need("go")
+	w.Sh(`for copy in a b c d; do cp -rL --no-preserve=mode "$(go env GOROOT)/src" $copy; done
+		git add -A && git -c user.name=n -c user.email=n@example.com -c gc.auto=0 commit -qm all && sleep 1 && git status && sync`).OK()
+	b.ReportMetric(number(w.Sh, "git ls-files | wc -l")(), "files")
+	s := w.Start()
+	side := func(name string, rounds, runs int, program ...string) {
+		m := medians(rounds, timed(w.Sh, runs, os.DevNull, program...), timed(s.Command, runs, os.DevNull, program...))
+		b.ReportMetric(m[0], name+"-ms")
+		b.ReportMetric(100*(m[1]/m[0]-1), name+"-added-%")
+	}
+	side("status", 31, 5, "git", "status")
+	side("build", 9, 1, "go", "build", "-a", "encoding/json")
+	m := medians(15, timed(small.Sh, 20, os.DevNull, "nd7", "run", "true"), timed(w.Sh, 20, os.DevNull, "nd7", "run", "true"))
+	b.ReportMetric(m[1]/m[0], "start-large/empty")
+}
+
+// footprint is what nd7 run and its broker hold. Pss counts the pages that they share once.
+func footprint(s *harness.Session) (mib, descriptors, mountPoints float64) {
+	broker := strings.TrimSpace(s.Sh("pgrep -P " + s.PID).OK().Out)
+	for _, pid := range []string{s.PID, broker} {
+		entries, err := os.ReadDir("/proc/" + pid + "/fd")
+		s.Must(err)
+		descriptors += float64(len(entries))
+		mib += field(s.World, "/proc/"+pid+"/smaps_rollup", "Pss") / 1024
+	}
+	return mib, descriptors, float64(strings.Count(s.Read("/proc/"+broker+"/mountinfo")+s.Floor("cat /proc/self/mountinfo").Out, "\n"))
+}
+
+func BenchmarkFootprint(b *testing.B) {
+	w := usedProject(b)
+	w.OwnBinaries("~/bin")
+	s := w.Start()
+	for _, step := range []struct {
+		name     string
+		commands int
+	}{{"idle", 0}, {"1k", 1000}, {"11k", 10_000}} {
+		s.Floor(fmt.Sprintf("for ((i = 0; i < %d; i++)); do nd7-exec -c true || exit; done; sleep 1", step.commands)).OK()
+		mib, descriptors, mountPoints := footprint(s)
+		b.ReportMetric(mib, step.name+"-MiB")
+		b.ReportMetric(descriptors, step.name+"-fds")
+		b.ReportMetric(mountPoints, step.name+"-mounts")
+	}
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/internal/hostname"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -72,11 +72,11 @@ func (l *Layer) asks() []ask {
 func (l *Layer) Empty() bool { return len(l.asks())+len(l.Preset) == 0 }
 
 // notOnePath matches what is more likely a mistake than a path that has yet to appear.
-var notOnePath = regexp.MustCompile(`[*?{}\[\]]|[,;]$|\s-?~?/|/\$`)
+var notOnePath = lazy.Regexp(`[*?{}\[\]]|[,;]$|\s-?~?/|/\$`)
 
 func (b *builder) layer(l Layer) error {
 	for _, name := range l.Hide {
-		if _, err := b.existing(name); errors.Is(err, fs.ErrNotExist) && notOnePath.MatchString(name) {
+		if _, err := b.existing(name); errors.Is(err, fs.ErrNotExist) && notOnePath().MatchString(name) {
 			return fmt.Errorf("hide: %w, and looks like a pattern or a list; paths are literal, one to an entry", err)
 		} else if err != nil && !b.forgive(l, err, "it will be hidden if it appears") {
 			return err

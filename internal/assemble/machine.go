@@ -74,7 +74,8 @@ func Here() (Machine, error) {
 	if m.Dir, err = unix.Getwd(); err != nil {
 		return m, fmt.Errorf("cannot find the working directory: %w", err)
 	}
-	m.Home, m.AccountHome, m.Dir = m.Real(m.Home), m.Real(m.AccountHome), m.Real(m.Dir)
+	bare := Machine{System: m.System}
+	m.Home, m.AccountHome, m.Dir = bare.Real(m.Home), bare.Real(m.AccountHome), bare.Real(m.Dir)
 	if m.Installed, err = install.Find(); err != nil {
 		return m, err
 	}

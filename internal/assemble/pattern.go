@@ -3,10 +3,10 @@ package assemble
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -53,13 +53,13 @@ func (b *builder) variable(name string) []string {
 	return filepath.SplitList(strings.TrimPrefix(value, "unix://"))
 }
 
-var reference = regexp.MustCompile(`\$\w+`)
+var reference = lazy.Regexp(`\$\w+`)
 
 // choices returns the paths that a pattern may mean, the preferred one first.
 func (b *builder) choices(pattern string) (paths []string) {
 	var expand func(done, rest string)
 	expand = func(done, rest string) {
-		at := reference.FindStringIndex(rest)
+		at := reference().FindStringIndex(rest)
 		if at == nil {
 			if done += rest; filepath.IsAbs(done) || strings.HasPrefix(done, "~/") {
 				paths = append(paths, done)

@@ -50,7 +50,11 @@ func (m Machine) resolve(name string) resolved {
 func (m Machine) resolveVisible(name string, visible func(path string) bool) resolved {
 	const maxLinks = 40
 	r := resolved{real: "/"}
-	for rest := m.Abs(name); rest != ""; {
+	rest := m.Abs(name)
+	if below, ok := strings.CutPrefix(rest, m.Home+"/"); ok && m.Home != "" { // most paths begin there, and it is real already
+		r.real, rest = m.Home, below
+	}
+	for rest != "" {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(r.real, part)

@@ -2,31 +2,31 @@ package assemble
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/internal/claude"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)TOKEN($|_|\d)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY|WEBHOOK|^SSHPASS$|_(KEY|PAT|PASS|PWD|AUTH|DSN|COOKIE|JWT)$|^(BW|OP)_SESSION`)
+	secretName = lazy.Regexp(`(?i)TOKEN($|_|\d)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY|WEBHOOK|^SSHPASS$|_(KEY|PAT|PASS|PWD|AUTH|DSN|COOKIE|JWT)$|^(BW|OP)_SESSION`)
 	// A URL with a password in it, a private key, or a token with a well-known beginning.
-	secretValue = regexp.MustCompile(`://[^/@:\s]*:[^/@\s]+@|PRIVATE KEY-----|(?i:(AccountKey|Password|Authorization|api-key)=\S)|^(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|sk_live_|npm_|hf_)[\w-]{20,}$`)
+	secretValue = lazy.Regexp(`://[^/@:\s]*:[^/@\s]+@|PRIVATE KEY-----|(?i:(AccountKey|Password|Authorization|api-key)=\S)|^(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|sk_live_|npm_|hf_)[\w-]{20,}$`)
 	// A switch, or the path of a file that holds the secret.
-	harmlessValue = regexp.MustCompile(`(?i)^(|[01]|true|false|yes|no|on|off)$`)
-	namesAFile    = regexp.MustCompile(`(?i)_(FILE|PATH|DIR|CREDENTIALS)$`)
+	harmlessValue = lazy.Regexp(`(?i)^(|[01]|true|false|yes|no|on|off)$`)
+	namesAFile    = lazy.Regexp(`(?i)_(FILE|PATH|DIR|CREDENTIALS)$`)
 )
 
 // looksSecret leaves proxy variables alone, which a session needs, password and all.
 func looksSecret(name, value string) bool {
-	if harmlessValue.MatchString(value) || strings.HasSuffix(strings.ToUpper(name), "_PROXY") || (namesAFile.MatchString(name) && strings.HasPrefix(value, "/")) {
+	if harmlessValue().MatchString(value) || strings.HasSuffix(strings.ToUpper(name), "_PROXY") || (namesAFile().MatchString(name) && strings.HasPrefix(value, "/")) {
 		return false
 	}
-	return secretName.MatchString(name) || secretValue.MatchString(value)
+	return secretName().MatchString(name) || secretValue().MatchString(value)
 }
 
 // withhold takes the variables that look like secrets out of the session's environment.

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"path"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -26,6 +27,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/seccomp"
 	"github.com/nd7-dev/nd7/internal/sockets"
 	"github.com/nd7-dev/nd7/internal/spawn"
+	"github.com/nd7-dev/nd7/internal/watch"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -56,6 +58,8 @@ type Config struct {
 	Reduced bool
 	// Aliases shows the file that is each value at the path that is its key too.
 	Aliases map[string]string
+	// Unwanted are missing files that are moved aside as soon as they appear.
+	Unwanted []string
 }
 
 type broker struct {
@@ -64,6 +68,8 @@ type broker struct {
 	record   func() (*session.Record, error)
 	stateDir string
 	children *children
+	// lastSweep stops the watch for unwanted files. It can be called twice.
+	lastSweep func()
 	// Only a session with namespaces has these. outside is nil where Landlock refuses sockets.
 	views      *views
 	outside    *sockets.Finder
@@ -77,18 +83,21 @@ func Main() {
 	// The session cannot end the broker with a signal: the kernel drops SIGKILL
 	// to a namespace's first process, and the rest are caught here.
 	signal.Notify(make(chan os.Signal, 1))
-	b := &broker{control: wire.NewConn(ControlFD), children: newChildren()}
-	if err := b.run(); err != nil {
+	b := &broker{control: wire.NewConn(ControlFD), children: newChildren(), lastSweep: func() {}}
+	status, err := b.run()
+	if err != nil {
 		b.fail(err)
 	}
-	b.exit()
+	b.exit(wire.Numbers(wire.Status, int(status)))
 }
 
-// exit ends the session. In a PID namespace the kernel kills all that is left.
-func (b *broker) exit() {
-	if b.Reduced {
-		b.children.endAll()
-	}
+// exit ends every other process, and only then sends the last message. nd7 run
+// need not wait while the kernel takes the namespaces down, which is slow.
+func (b *broker) exit(last wire.Message) {
+	b.children.endAll()
+	b.lastSweep()
+	_ = os.Stderr.Close()
+	_ = b.control.Send(last) // the parent notices our exit either way
 	os.Exit(0)
 }
 
@@ -108,31 +117,31 @@ func failure(err error) wire.Message {
 	return m
 }
 
-func (b *broker) run() error {
+func (b *broker) run() (syscall.WaitStatus, error) {
 	setup, err := b.control.Receive()
 	if err == nil {
 		err = json.Unmarshal([]byte(setup.Text(0)), &b.Config)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if err := b.settle(); err != nil {
-		return err
+		return 0, err
 	}
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
-		return err
+		return 0, err
 	}
 	request, err := b.control.Receive()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	program, err := b.startFloor(request)
 	request.Close()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil {
-		return err
+		return 0, err
 	}
 	return b.follow(program)
 }
@@ -193,6 +202,17 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err != nil {
 		return err
 	}
+	stop, err := watch.Quarantine(b.Unwanted, func(c watch.Change, err error) {
+		if err != nil {
+			b.tell(wire.Unwanted, c.Path, err.Error())
+		} else {
+			b.tell(wire.Unwanted, c.Path)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	b.lastSweep = sync.OnceFunc(stop)
 	// The filter carries no_new_privs from this thread to all the others.
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
@@ -232,13 +252,10 @@ func (b *broker) tell(verb wire.Verb, fields ...string) {
 }
 
 // fail ends the session, because a promise can no longer be kept.
-func (b *broker) fail(err error) {
-	_ = b.control.Send(failure(err)) // the parent notices our exit either way
-	b.exit()
-}
+func (b *broker) fail(err error) { b.exit(failure(err)) }
 
 // follow passes signals to the program and its stops back, until it or nd7 run ends.
-func (b *broker) follow(program *child) error {
+func (b *broker) follow(program *child) (syscall.WaitStatus, error) {
 	orphaned := make(chan struct{})
 	var continued atomic.Int64
 	go func() {
@@ -258,13 +275,13 @@ func (b *broker) follow(program *child) error {
 	for {
 		select {
 		case <-orphaned:
-			return nil
+			return 0, errors.New("nd7 run has gone")
 		case s := <-program.stopped:
 			if err := b.control.Send(wire.Numbers(wire.Status, int(s), int(continued.Load()))); err != nil {
-				return err
+				return 0, err
 			}
 		case s := <-program.ended:
-			return b.control.Send(wire.Numbers(wire.Status, int(s)))
+			return s, nil
 		}
 	}
 }

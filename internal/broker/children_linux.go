@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"os"
 	"sync"
 	"syscall"
 
@@ -88,5 +89,8 @@ func (c *children) signal(of *child, pid int, s syscall.Signal) {
 // endAll keeps the lock, so that nothing more is started.
 func (c *children) endAll() {
 	c.mu.Lock()
+	if os.Getpid() == 1 { // in the session's PID namespace, this reaches all of it and no more
+		_ = syscall.Kill(-1, syscall.SIGKILL)
+	}
 	proc.EndChildren()
 }

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/landlock"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/seccomp"
 	"github.com/nd7-dev/nd7/internal/sig"
 	"github.com/nd7-dev/nd7/internal/spawn"
@@ -15,6 +16,7 @@ import (
 
 // start runs a program under a profile.
 func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Launch) (*child, error) {
+	defer lazy.FreeMemory()
 	if err := dropFolders(launch.Files); err != nil {
 		return nil, err
 	}

@@ -54,7 +54,13 @@ func action(code int, run func(cmd *cobra.Command, args []string) error) func(*c
 
 // Main runs nd7 and returns its exit code.
 func Main(args []string, s Streams) int {
-	root := Root(s)
+	var root *cobra.Command
+	if len(args) > 0 && args[0] == "hook" { // it runs twice for each tool call, and needs no other command
+		root, args = newHook(s), args[1:]
+		root.SilenceErrors, root.SilenceUsage = true, true
+	} else {
+		root = Root(s)
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -87,7 +93,7 @@ while it works, with nd7 allow.`,
 	root.SetErr(s.Err)
 	root.SetVersionTemplate("nd7 {{.Version}}\n")
 	root.AddCommand(newRun(s), newAllow(s), newRevoke(s), newStatus(s), newPolicy(s), newWhy(s), newLog(s), newLearn(s),
-		newPresets(s), newConfig(s), newDoctor(s), newSetup(s), newHook(s), newProbe(s), &cobra.Command{
+		newPresets(s), newConfig(s), newDoctor(s), newSetup(s), newProbe(s), &cobra.Command{
 			Use: "version", Short: "Print nd7's version", Args: cobra.NoArgs,
 			Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "nd7", version.String()) },
 		})

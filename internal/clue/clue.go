@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/nd7-dev/nd7/internal/lazy"
 )
 
 // Kind is the error that was seen.
@@ -62,25 +63,20 @@ var phrases = []struct {
 	{Missing, []string{"no such file or directory", "enoent"}},
 }
 
-// Most hooks have no error to look at, and should not pay for compiling these.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 const name = `([\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F:]+\]?)`
 
 var (
-	quoted   = lazy("(?:^|[ (=$])(?:'([^']+)'|\"([^\"]+)\"|‘([^’]+)’|`([^`']+)[`'])")
-	socket   = lazy(`(?:unix://|dial unix |socket "|E[A-Z]+ )(/[^\s":]+[^\s":.])`)
-	port     = lazy(`(?i)(?:port |:)(\d{1,5})\b`)
+	quoted   = lazy.Regexp("(?:^|[ (=$])(?:'([^']+)'|\"([^\"]+)\"|‘([^’]+)’|`([^`']+)[`'])")
+	socket   = lazy.Regexp(`(?:unix://|dial unix |socket "|E[A-Z]+ )(/[^\s":]+[^\s":.])`)
+	port     = lazy.Regexp(`(?i)(?:port |:)(\d{1,5})\b`)
 	withPort = []func() *regexp.Regexp{
-		lazy(`server at "` + name + `".*? port (\d+)`),
-		lazy(`(?:connect to(?: host)?|connection to) ` + name + `(?: port |:)(\d+)`),
-		lazy(`(?:dial tcp|E[A-Z]+|nd7 refused) ` + name + `:(\d+)`),
-		lazy(`host='` + name + `', port=(\d+)`),
-		lazy(`/dev/tcp/` + name + `/(\d+)`),
+		lazy.Regexp(`server at "` + name + `".*? port (\d+)`),
+		lazy.Regexp(`(?:connect to(?: host)?|connection to) ` + name + `(?: port |:)(\d+)`),
+		lazy.Regexp(`(?:dial tcp|E[A-Z]+|nd7 refused) ` + name + `:(\d+)`),
+		lazy.Regexp(`host='` + name + `', port=(\d+)`),
+		lazy.Regexp(`/dev/tcp/` + name + `/(\d+)`),
 	}
-	withoutPort = lazy(`(?:resolve host(?:name)?:?|ENOTFOUND|EAI_AGAIN|lookup|UnknownHostException:) ([\w.-]+)`)
+	withoutPort = lazy.Regexp(`(?:resolve host(?:name)?:?|ENOTFOUND|EAI_AGAIN|lookup|UnknownHostException:) ([\w.-]+)`)
 )
 
 // Find returns the distinct clues in some output. Missing files are common, and come last.

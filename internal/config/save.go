@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/safefile"
 	"github.com/nd7-dev/nd7/internal/ui"
 )
@@ -53,9 +53,9 @@ func Save(m assemble.Machine, project string, entries []Entry) error {
 const blank = "#nd7-blank-line"
 
 var (
-	blankLines = regexp.MustCompile(`(?m)^[ \t]*\n`)
-	comments   = regexp.MustCompile(`(?m)(?:^|[ \t])(#[^\r\n]*[^\s])`)
-	blankMarks = regexp.MustCompile(`(?m)^[ \t]*` + blank + `\n`)
+	blankLines = lazy.Regexp(`(?m)^[ \t]*\n`)
+	comments   = lazy.Regexp(`(?m)(?:^|[ \t])(#[^\r\n]*[^\s])`)
+	blankMarks = lazy.Regexp(`(?m)^[ \t]*` + blank + `\n`)
 )
 
 // Add returns a config file's text with entries added for a project.
@@ -71,7 +71,7 @@ func Add(m assemble.Machine, data []byte, project string, entries []Entry) ([]by
 	if text = strings.ReplaceAll(text, "\r\n", "\n"); text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	doc, err := document([]byte(blankLines.ReplaceAllString(text, blank+"\n")))
+	doc, err := document([]byte(blankLines().ReplaceAllString(text, blank+"\n")))
 	if err != nil {
 		return nil, err
 	}
@@ -103,9 +103,9 @@ func Add(m assemble.Machine, data []byte, project string, entries []Entry) ([]by
 	if err := errors.Join(enc.Encode(doc), enc.Close()); err != nil {
 		return nil, err
 	}
-	text += blankMarks.ReplaceAllString(blankLines.ReplaceAllString(out.String(), ""), "\n")
+	text += blankMarks().ReplaceAllString(blankLines().ReplaceAllString(out.String(), ""), "\n")
 	// The library drops a comment in some places, such as after a [. It goes at the end.
-	for _, m := range comments.FindAllSubmatch(data, -1) {
+	for _, m := range comments().FindAllSubmatch(data, -1) {
 		if !strings.Contains(text, string(m[1])) {
 			text += string(m[1]) + "\n"
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/preset"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -199,13 +199,13 @@ func boolean(n *yaml.Node, key string) (*yaml.Node, error) {
 }
 
 // severalPaths matches a list that YAML has read as one text.
-var severalPaths = regexp.MustCompile(`(,\s*|\s-\s+)(~/|/)|\s~/`)
+var severalPaths = lazy.Regexp(`(,\s*|\s-\s+)(~/|/)|\s~/`)
 
 func path(value string) error {
 	if value != "~" && !strings.HasPrefix(value, "~/") && !strings.HasPrefix(value, "/") {
 		return fmt.Errorf("%q is a relative path: begin it with / or ~/", value)
 	}
-	if severalPaths.MatchString(value) {
+	if severalPaths().MatchString(value) {
 		return fmt.Errorf("%q looks like several paths: write [a, b], or give each a line that begins with -", value)
 	}
 	return nil

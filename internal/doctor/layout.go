@@ -6,12 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/install"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -77,7 +77,7 @@ func (d Doctor) folders() Check {
 }
 
 // macACL matches an entry of `ls -lde` that lets someone change a file or folder.
-var macACL = regexp.MustCompile(`(?m)^ *\d+: (.*?) (inherited )?allow .*\b(write|append|delete|delete_child|add_file|add_subdirectory|writesecurity|chown)\b`)
+var macACL = lazy.Regexp(`(?m)^ *\d+: (.*?) (inherited )?allow .*\b(write|append|delete|delete_child|add_file|add_subdirectory|writesecurity|chown)\b`)
 
 func (d Doctor) checkACL(name string) error {
 	if d.System == policy.Linux {
@@ -94,7 +94,7 @@ func (d Doctor) checkACL(name string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the ACL of %s: %w", name, err)
 	}
-	if entry := macACL.FindStringSubmatch(listing); entry != nil {
+	if entry := macACL().FindStringSubmatch(listing); entry != nil {
 		return ui.Notef("an ACL lets %s change %s", strings.TrimSpace(entry[1]), name).Hint(shellword.Join("sudo", "chmod", "-N", name))
 	}
 	return nil

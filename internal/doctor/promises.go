@@ -39,9 +39,9 @@ func (d Doctor) prove(k kernel) (Promises, []Check) {
 	if err != nil {
 		return Promises{}, []Check{problem(promisesCheck, Fail, fmt.Errorf("cannot make scratch files: %w", err), "df /var/tmp")}
 	}
-	table, mode := promise.Table, ""
+	table, mode := promise.Table(), ""
 	if stage.ABI = k.abi; k.reduced {
-		table, mode = promise.Reduced, ", of those that --reduced makes"
+		table, mode = promise.Reduced(), ", of those that --reduced makes"
 	}
 	result := stage.Prove(table)
 	checks := []Check{ok(promisesCheck, "%d of %d promises hold on this machine%s", result.Held, result.Total, mode)}

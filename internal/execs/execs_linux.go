@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/loader"
 	"github.com/nd7-dev/nd7/internal/mounts"
 )
@@ -58,7 +58,7 @@ func Watch(listener int, seen func(chain []string)) error {
 	}
 }
 
-var descriptorPath = regexp.MustCompile(`^/(?:dev|proc/self)/fd/(\d+)$`)
+var descriptorPath = lazy.Regexp(`^/(?:dev|proc/self)/fd/(\d+)$`)
 
 // chain is empty for an exec that must fail, as most do in a search of PATH.
 func (n notification) chain() (chain []string) {
@@ -70,7 +70,7 @@ func (n notification) chain() (chain []string) {
 			dir, _ = os.Readlink(fmt.Sprintf("%s/fd/%d", process, int32(n.args[0])))
 		}
 	}
-	if m := descriptorPath.FindStringSubmatch(name); m != nil {
+	if m := descriptorPath().FindStringSubmatch(name); m != nil {
 		name, _ = os.Readlink(process + "/fd/" + m[1])
 	}
 	root, err := unix.Open(process+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)

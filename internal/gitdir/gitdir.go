@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/nd7-dev/nd7/internal/install"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/safefile"
 )
 
@@ -74,11 +74,11 @@ func (r *Repository) unproven(root string) error {
 	return fmt.Errorf("%s names %s, which does not point back; if that is this project's git folder, --write it", dotGit, target)
 }
 
-var pathSetting = regexp.MustCompile(`(?mi)^\s*(hookspath|path)\s*=\s*"?(.*?)"?\s*$`)
+var pathSetting = lazy.Regexp(`(?mi)^\s*(hookspath|path)\s*=\s*"?(.*?)"?\s*$`)
 
 func (r *Repository) named(root string) {
 	config, _ := safefile.Read(filepath.Join(r.Dir, "config"), maxFileSize)
-	for _, m := range pathSetting.FindAllSubmatch(config, maxNested) {
+	for _, m := range pathSetting().FindAllSubmatch(config, maxNested) {
 		name, from := string(m[2]), root
 		if strings.EqualFold(string(m[1]), "path") {
 			from = r.Dir
@@ -112,13 +112,13 @@ func resolve(from, name string) string {
 	return resolved
 }
 
-var worktreeSetting = regexp.MustCompile(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
+var worktreeSetting = lazy.Regexp(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
 
 // workTree returns the work tree that a submodule's git folder names, or "".
 func workTree(dir string) string {
 	for _, name := range []string{"config", "config.worktree"} {
 		config, _ := safefile.Read(filepath.Join(dir, name), maxFileSize)
-		if m := worktreeSetting.FindSubmatch(config); m != nil {
+		if m := worktreeSetting().FindSubmatch(config); m != nil {
 			return resolve(dir, strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(string(m[1])))
 		}
 	}

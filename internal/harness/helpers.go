@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
@@ -85,6 +86,29 @@ var helpers = map[string]func(args []string) error{
 			time.Sleep(Patience)
 		}
 		runtime.KeepAlive(held)
+		return nil
+	},
+	// times N INPUT PROGRAM... runs a program, and prints the median milliseconds.
+	"times": func(args []string) error {
+		n, _ := strconv.Atoi(args[0])
+		path, err := exec.LookPath(args[2])
+		if err != nil {
+			return err
+		}
+		var times []time.Duration
+		for range n {
+			input, err := os.Open(args[1])
+			if err != nil {
+				return err
+			}
+			cmd, start := &exec.Cmd{Path: path, Args: args[2:], Stdin: input}, time.Now()
+			if err := cmd.Run(); err != nil {
+				return err
+			}
+			times, _ = append(times, time.Since(start)), input.Close()
+		}
+		slices.Sort(times)
+		fmt.Println(times[n/2].Seconds() * 1000)
 		return nil
 	},
 	// serve NETWORK ADDRESS FILE greets all who connect, and makes FILE once it listens.

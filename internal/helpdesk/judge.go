@@ -4,14 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/nd7-dev/nd7/internal/clue"
 	"github.com/nd7-dev/nd7/internal/explain"
 	"github.com/nd7-dev/nd7/internal/hostname"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -51,9 +50,7 @@ func (j judge) attempts(c clue.Clue) (all []explain.Attempt) {
 	return all
 }
 
-var changesDir = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[\n;&(])\s*(?:cd|pushd) +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))`)
-})
+var changesDir = lazy.Regexp(`(?:^|[\n;&(])\s*(?:cd|pushd) +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))`)
 
 // lastDir follows a command's plain uses of cd, which the hook's own directory does not show.
 func (j judge) lastDir() string {

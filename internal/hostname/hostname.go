@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
 )
@@ -19,7 +19,7 @@ const maxLength = 253
 var (
 	// Underscores are not in the standard, but are in real names.
 	profile = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-	plain   = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
+	plain   = lazy.Regexp(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
 )
 
 // Name returns the form of a name or an address.
@@ -29,7 +29,7 @@ func Name(text string) (string, error) {
 	}
 	if len(text) <= 4*maxLength {
 		name, err := profile.ToASCII(text)
-		if name = strings.TrimSuffix(name, "."); err == nil && len(name) <= maxLength && plain.MatchString(name) {
+		if name = strings.TrimSuffix(name, "."); err == nil && len(name) <= maxLength && plain().MatchString(name) {
 			return name, nil
 		}
 	}

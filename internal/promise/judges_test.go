@@ -40,7 +40,7 @@ func hearings(t *testing.T, system policy.System) (all []hearing) {
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, stage.Close()) })
-	for _, scene := range slices.Concat(Table, Reduced) {
+	for _, scene := range slices.Concat(Table(), Reduced()) {
 		if len(scene.For(system)) == 0 {
 			continue
 		}

@@ -132,4 +132,6 @@ const (
 
 // Table is every promise. A refusal has an allowed control beside it, so that
 // a probe which can do nothing at all does not pass.
-var Table = []Scene{coreScene, presetScene, filterScene, offScene, execScene}
+func Table() []Scene {
+	return []Scene{coreScene(), presetScene(), filterScene(), offScene(), execScene()}
+}

@@ -18,8 +18,10 @@ import (
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/claude"
 	"github.com/nd7-dev/nd7/internal/install"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/sig"
 	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/internal/watch"
 	"github.com/nd7-dev/nd7/internal/witness"
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -72,6 +74,7 @@ type run struct {
 	program program
 	net     network
 	witness *witness.Witness
+	moved   []watch.Change
 	cleanUp []func()
 	// claude is nil unless the program is Claude Code, which alone gets the hook.
 	claude *claudeCode
@@ -122,10 +125,8 @@ func (r *run) live(signals chan os.Signal) (int, error) {
 	if err := r.announce(box); err != nil {
 		return CodeFailed, err
 	}
-	changes, err := r.watchFiles()
-	if err != nil {
-		return CodeFailed, err
-	}
+	changes := r.watchFiles()
+	lazy.FreeMemory()
 	code, err := r.supervise(box, signals)
 	box.close() // so that nothing changes after the last look
 	stopObserving()

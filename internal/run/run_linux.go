@@ -15,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/proc"
 	"github.com/nd7-dev/nd7/internal/shellword"
 	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/internal/watch"
 	"github.com/nd7-dev/nd7/internal/wire"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -26,8 +27,9 @@ func Init() { linuxbox.Init() }
 // linuxBox is the Linux back end.
 type linuxBox struct {
 	*linuxbox.Sandbox
-	run *run
-	dir sharedDir
+	run    *run
+	dir    sharedDir
+	urgent []string
 }
 
 func (r *run) openLinux() (sandbox, error) {
@@ -42,6 +44,10 @@ func (r *run) openLinux() (sandbox, error) {
 		}
 	}
 	c := linuxbox.Config{Store: r.store, Record: r.record, Aliases: r.aliasClaudeState(), OnExec: func(chain []string) { r.witness.Started(chain...) }}
+	_, b.urgent = r.unguarded()
+	c.Unwanted, c.OnUnwanted = b.urgent, func(path string, err error) {
+		r.unwanted(watch.Change{Path: path, How: map[bool]watch.How{true: watch.MovedAside, false: watch.Created}[err == nil]}, err)
+	}
 	if r.claude == nil { // its hook reports each command, without the script that Claude Code wraps it in
 		c.OnCommand = func(text string) { r.witness.Command(journal.ND7, text) }
 	}
@@ -107,6 +113,7 @@ func (b *linuxBox) close() {
 	if b.Close(); b.run.record.Policy.Reduced && !b.run.Trial {
 		proc.EndChildren()
 	}
+	watch.Sweep(b.urgent, b.run.unwanted) // the broker may have been killed
 }
 
 func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {

@@ -15,8 +15,8 @@ import (
 
 // watchFiles starts to watch the files that run later and that the kernel
 // cannot keep from the session. The returned function lists what changed.
-func (r *run) watchFiles() (changes func() []watch.Change, err error) {
-	paths, urgent := r.unguarded()
+func (r *run) watchFiles() (changes func() []watch.Change) {
+	paths, _ := r.unguarded()
 	snapshot := func() watch.Snapshot {
 		s := watch.Take(paths)
 		for _, file := range r.ClaudeState {
@@ -25,19 +25,17 @@ func (r *run) watchFiles() (changes func() []watch.Change, err error) {
 		return s
 	}
 	before := snapshot()
-	var moved []watch.Change
-	stop, err := watch.Quarantine(urgent, func(c watch.Change, err error) {
-		if err != nil && !slices.Contains(moved, c) {
-			r.Out.Printf("%s can make git run a program outside the sandbox, and cannot be moved aside: %v", c.Path, err)
-		}
-		if len(moved) < maxListed && !slices.Contains(moved, c) {
-			moved = append(moved, c)
-		}
-	})
-	return func() []watch.Change {
-		stop()
-		return append(moved, snapshot().Since(before)...)
-	}, err
+	return func() []watch.Change { return append(r.moved, snapshot().Since(before)...) }
+}
+
+// unwanted is told of each urgent file that has appeared.
+func (r *run) unwanted(c watch.Change, err error) {
+	if len(r.moved) >= maxListed || slices.Contains(r.moved, c) {
+		return
+	}
+	if r.moved = append(r.moved, c); err != nil {
+		r.Out.Printf("%s can make git run a program outside the sandbox, and cannot be moved aside: %v", c.Path, err)
+	}
 }
 
 // unguarded returns what is to be watched, and the missing files that must not be left until the end.

@@ -12,13 +12,13 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -98,12 +98,12 @@ func read(r io.Reader, tag string, each func(Report)) {
 }
 
 // A process chooses its own name, but that is too short to hold a whole forged report.
-var message = regexp.MustCompile(`(?s)^(?:\d+ duplicate reports? for )?Sandbox: .*?\(\d+\) (allow|deny\(\d+\)) ([a-z*-]+) (.+)$`)
+var message = lazy.Regexp(`(?s)^(?:\d+ duplicate reports? for )?Sandbox: .*?\(\d+\) (allow|deny\(\d+\)) ([a-z*-]+) (.+)$`)
 
 // parse leaves out operations that no grant of a user's bears on.
 func parse(text, tag string) (r Report, ok bool) {
 	text, tagged := strings.CutSuffix(text, tag)
-	m := message.FindStringSubmatch(strings.TrimSpace(text))
+	m := message().FindStringSubmatch(strings.TrimSpace(text))
 	if !tagged || m == nil {
 		return r, false
 	}

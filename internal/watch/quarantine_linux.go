@@ -28,19 +28,12 @@ func Quarantine(paths []string, report func(Change, error)) (stop func(), err er
 	if err := watcher.Add(paths...); err != nil {
 		return nil, errors.Join(err, watcher.Close())
 	}
-	sweep := func() {
-		for _, name := range paths {
-			if to, err := moveAside(name); err == nil {
-				report(Change{to, MovedAside}, nil)
-			} else if !mounts.Absent(name, err) {
-				report(Change{name, Created}, err)
-			}
-		}
-	}
+	sweep := func() { Sweep(paths, report) }
 	done := make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer sweep()
+		sweep()
 		for {
 			select {
 			case <-watcher.Changed:
@@ -55,6 +48,17 @@ func Quarantine(paths []string, report func(Change, error)) (stop func(), err er
 		wg.Wait()
 		go func() { _ = watcher.Close() }() // the kernel takes milliseconds over this
 	}, nil
+}
+
+// Sweep moves aside those of the paths that exist.
+func Sweep(paths []string, report func(Change, error)) {
+	for _, name := range paths {
+		if to, err := moveAside(name); err == nil {
+			report(Change{to, MovedAside}, nil)
+		} else if !mounts.Absent(name, err) {
+			report(Change{name, Created}, err)
+		}
+	}
 }
 
 func moveAside(name string) (string, error) {

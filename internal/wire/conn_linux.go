@@ -31,16 +31,17 @@ type Verb string
 
 // The verbs. Each is followed by its fields.
 const (
-	Run     Verb = "run"     // a Launch
-	Key     Verb = "key"     // a reduced session's key, before Run
-	Signal  Verb = "signal"  // number
-	Status  Verb = "status"  // wait status; for a stop, also how many SIGCONTs came before it
-	Failed  Verb = "failed"  // exit code, reason
-	Setup   Verb = "setup"   // the broker's configuration
-	Ready   Verb = "ready"   // none
-	Command Verb = "command" // text of a command that the broker started
-	Socket  Verb = "socket"  // family, type
-	Exec    Verb = "exec"    // paths of a program that is being started, and of its interpreters
+	Run      Verb = "run"      // a Launch
+	Key      Verb = "key"      // a reduced session's key, before Run
+	Signal   Verb = "signal"   // number
+	Status   Verb = "status"   // wait status; for a stop, also how many SIGCONTs came before it
+	Failed   Verb = "failed"   // exit code, reason
+	Setup    Verb = "setup"    // the broker's configuration
+	Ready    Verb = "ready"    // none
+	Command  Verb = "command"  // text of a command that the broker started
+	Unwanted Verb = "unwanted" // a file's new path; or its path, and why it could not be moved aside
+	Socket   Verb = "socket"   // family, type
+	Exec     Verb = "exec"     // paths of a program that is being started, and of its interpreters
 )
 
 // Message is one message. Whoever receives it must close its descriptors.

@@ -13,6 +13,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/explain"
 	"github.com/nd7-dev/nd7/internal/journal"
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -73,6 +74,7 @@ func (w *Witness) Explainer() (explain.Explainer, bool) {
 
 // Command notes a shell command.
 func (w *Witness) Command(by journal.Source, text string) {
+	defer lazy.FreeMemory()
 	w.mu.Lock()
 	w.fresh = 0
 	w.mu.Unlock()

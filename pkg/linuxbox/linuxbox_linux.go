@@ -45,9 +45,13 @@ type Config struct {
 	// Aliases shows the file that is each value at the path that is its key too.
 	// Both must exist and be writable.
 	Aliases map[string]string
+	// Unwanted are files that do not exist, which no mount can guard. Each is
+	// renamed as soon as it appears. OnUnwanted gets its new path, or its own and an error.
+	Unwanted   []string
+	OnUnwanted func(path string, err error)
 	// OnCommand gets the start of each command that takes the exit. OnExec, if
 	// the policy has Record, gets the real path of each program that is about to
-	// run, then those of its interpreters. Start and Wait call them. Either may be nil.
+	// run, then those of its interpreters. Start and Wait call these three, and any may be nil.
 	OnCommand func(text string)
 	OnExec    func(chain []string)
 }
@@ -61,6 +65,8 @@ type Sandbox struct {
 	control *wire.Conn
 	sockets *wire.Conn
 	lending sync.Mutex
+	// over is true once the broker has said that it has ended all the others.
+	over bool
 	// continued counts the SIGCONTs sent, to tell a stop that is already over.
 	continued atomic.Int64
 }
@@ -84,7 +90,7 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases})
+	s, err := open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, Unwanted: c.Unwanted})
 	if err == nil {
 		s.config = c
 	}
@@ -101,7 +107,7 @@ func open(c broker.Config) (*Sandbox, error) {
 	if s.control, control, err = socketPair(); err == nil {
 		s.sockets, sockets, err = socketPair()
 	}
-	attr := os.ProcAttr{Dir: "/", Env: []string{}, Files: []*os.File{2: os.Stderr, broker.ControlFD: control, broker.SocketsFD: sockets}}
+	attr := os.ProcAttr{Dir: "/", Env: []string{}, Files: brokerFiles(control, sockets)}
 	if err == nil && c.Reduced {
 		s.broker, err = startReduced(c, attr)
 	} else if err == nil {
@@ -176,14 +182,25 @@ type failure struct {
 func (f failure) Error() string { return f.reason }
 func (f failure) Unwrap() error { return f.kind }
 
+// told passes on a message that is only news, and reports whether it was.
+func (c Config) told(m wire.Message) bool {
+	switch {
+	case m.Verb == wire.Command && c.OnCommand != nil:
+		c.OnCommand(m.Text(0))
+	case m.Verb == wire.Exec && c.OnExec != nil:
+		c.OnExec(m.Fields)
+	case m.Verb == wire.Unwanted && c.OnUnwanted != nil && m.Text(1) == "":
+		c.OnUnwanted(m.Text(0), nil)
+	case m.Verb == wire.Unwanted && c.OnUnwanted != nil:
+		c.OnUnwanted(m.Text(0), errors.New(m.Text(1)))
+	}
+	return m.Verb == wire.Command || m.Verb == wire.Exec || m.Verb == wire.Unwanted
+}
+
 func (s *Sandbox) receive() (wire.Message, error) {
 	m, err := s.control.Receive()
-	for ; m.Verb == wire.Command || m.Verb == wire.Exec; m, err = s.control.Receive() {
-		if m.Verb == wire.Command && s.config.OnCommand != nil {
-			s.config.OnCommand(m.Text(0))
-		} else if m.Verb == wire.Exec && s.config.OnExec != nil {
-			s.config.OnExec(m.Fields)
-		}
+	for s.config.told(m) {
+		m, err = s.control.Receive()
 	}
 	switch {
 	case err != nil:
@@ -209,7 +226,7 @@ func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
 	for {
 		m, err := s.receive()
 		status := syscall.WaitStatus(m.Number(0))
-		if err != nil || !status.Stopped() || int64(m.Number(1)) == s.continued.Load() {
+		if s.over = err == nil && !status.Stopped(); err != nil || s.over || int64(m.Number(1)) == s.continued.Load() {
 			return status, err
 		}
 	}
@@ -222,15 +239,17 @@ func (s *Sandbox) Close() {
 			_ = conn.Close()
 		}
 	}
-	if s.broker != nil {
-		// A reduced session's broker has to end the others itself.
-		var grace time.Duration
-		if s.reduced {
-			grace, _ = 10*time.Second, s.broker.Signal(syscall.SIGCONT)
-		}
-		process := s.broker
-		defer time.AfterFunc(grace, func() { _ = process.Kill() }).Stop()
+	process := s.broker
+	switch s.broker = nil; {
+	case process == nil:
+	case s.over:
+		go func() { _, _ = process.Wait() }()
+	case s.reduced: // no kernel ends the others when it dies, so it gets the time to
+		_ = process.Signal(syscall.SIGCONT)
+		defer time.AfterFunc(10*time.Second, func() { _ = process.Kill() }).Stop()
 		_, _ = process.Wait()
-		s.broker = nil
+	default:
+		_ = process.Kill()
+		_, _ = process.Wait()
 	}
 }

@@ -44,3 +44,14 @@ func startReduced(c broker.Config, attr os.ProcAttr) (p *os.Process, err error) 
 	})
 	return p, err
 }
+
+// brokerFiles ends with a spare, which makes the kernel grow the broker's table
+// of descriptors before there are threads. Later, each doubling waits some 10 ms.
+func brokerFiles(control, sockets *os.File) []*os.File {
+	const spare = 511
+	files := []*os.File{2: os.Stderr, broker.ControlFD: control, broker.SocketsFD: sockets, spare: sockets}
+	if limit := new(unix.Rlimit); unix.Getrlimit(unix.RLIMIT_NOFILE, limit) != nil || limit.Cur < 2*spare {
+		return files[:broker.SocketsFD+1]
+	}
+	return files
+}

@@ -100,7 +100,7 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 }
 
 func (p *Policy) decideRead(profile Profile, path string) Decision {
-	s := p.tree(profile).at(path)
+	s := p.at(profile, path)
 	switch access, r := s.access(); {
 	case access == Own:
 		return because(true, r, "the session has its own %s, and does not see yours")
@@ -116,7 +116,7 @@ func (p *Policy) decideRead(profile Profile, path string) Decision {
 }
 
 func (p *Policy) decideWrite(profile Profile, path string) Decision {
-	switch access, r := p.tree(profile).at(path).access(); {
+	switch access, r := p.at(profile, path).access(); {
 	case access == Own || access == Hidden:
 		return p.decideRead(profile, path)
 	case access == Writable:

@@ -65,7 +65,7 @@ func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 }
 
 func (p *Policy) decideSocket(profile Profile, path string) Decision {
-	access, by := p.tree(profile).at(path).access()
+	access, by := p.at(profile, path).access()
 	if access == Hidden {
 		return p.decideRead(profile, path)
 	}

@@ -6,7 +6,10 @@
 // rule has one meaning on every system.
 package policy
 
-import "slices"
+import (
+	"iter"
+	"slices"
+)
 
 // System is the operating system that a policy is for, spelled as in GOOS.
 type System string
@@ -64,13 +67,22 @@ type Policy struct {
 
 // InForce returns the rules that a profile holds.
 func (p *Policy) InForce(profile Profile) []Rule {
-	rules := slices.Clone(p.Rules)
-	for _, g := range p.Grants {
-		if profile == Command || p.SessionWide(g) {
-			rules = append(rules, g)
+	return slices.AppendSeq(make([]Rule, 0, len(p.Rules)+len(p.Grants)), p.inForce(profile))
+}
+
+func (p *Policy) inForce(profile Profile) iter.Seq[Rule] {
+	return func(yield func(Rule) bool) {
+		for _, r := range p.Rules {
+			if !yield(r) {
+				return
+			}
+		}
+		for _, g := range p.Grants {
+			if (profile == Command || p.SessionWide(g)) && !yield(g) {
+				return
+			}
 		}
 	}
-	return rules
 }
 
 // SessionWide reports whether nd7's own proxy serves the rule, so that

@@ -58,7 +58,8 @@ func (t tree) regions() []Region {
 
 // Access returns what a profile has of a path.
 func (p *Policy) Access(profile Profile, path string) Access {
-	return p.tree(profile).access(path)
+	access, _ := p.at(profile, path).access()
+	return access
 }
 
 // Anchors returns, sorted, the paths that cannot be removed or renamed even

@@ -33,13 +33,22 @@ type tree struct {
 var precedence = map[Kind]int{Private: 1, Protect: 2, Hide: 3, Read: 4, Connect: 5, Write: 6, Freeze: 7, Seal: 8}
 
 func (p *Policy) tree(profile Profile) tree {
+	return p.treeOf(profile, func(string) bool { return true })
+}
+
+// at answers for one path, from only the rules that enclose it.
+func (p *Policy) at(profile Profile, path string) standing {
+	folded := p.System.fold(path)
+	return p.treeOf(profile, func(key string) bool { return strings.HasPrefix(folded, key) }).at(path)
+}
+
+func (p *Policy) treeOf(profile Profile, wanted func(key string) bool) tree {
 	t := tree{system: p.System, reduced: p.Reduced, nodes: map[string][]Rule{}}
-	for _, r := range p.InForce(profile) {
-		switch {
+	for r := range p.inForce(profile) {
+		switch key := p.System.fold(r.Path); {
 		case r.Prefix:
 			t.prefixes = append(t.prefixes, r)
-		case r.Path != "" && precedence[r.Kind] > 0:
-			key := p.System.fold(r.Path)
+		case key != "" && wanted(key) && precedence[r.Kind] > 0:
 			t.nodes[key] = append(t.nodes[key], r)
 		}
 	}

@@ -2,9 +2,9 @@ package seatbelt
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/nd7-dev/nd7/internal/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -40,11 +40,11 @@ func address(side, host string, port uint16) filter {
 	return text(side, fmt.Sprintf("%s:%d", host, port))
 }
 
-var plainPath = regexp.MustCompile(`^[A-Za-z0-9/_-]+$`)
+var plainPath = lazy.Regexp(`^[A-Za-z0-9/_-]+$`)
 
 // prefix uses a raw regex, the form known to work, only for text that needs no escaping in one.
 func prefix(p string) filter {
-	if plainPath.MatchString(p) {
+	if plainPath().MatchString(p) {
 		return filter(`(regex #"^` + p + `")`)
 	}
 	return text("prefix", p)
