@@ -5,8 +5,9 @@ LDFLAGS := -s -w -X github.com/nd7-dev/nd7/internal/version.Version=$(VERSION)
 BIN     ?= bin
 TAGS    ?=
 PREFIX  ?= /usr/local
+FUZZTIME ?= 30s
 
-.PHONY: build install snapshot release formula bench test demo lint cross clean
+.PHONY: build install snapshot release formula bench fuzz test demo lint cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -37,6 +38,9 @@ test:
 
 bench:
 	cd test && ND7_HARNESS_ONCE=1 go test -run "^$$" -bench . -benchtime 1x -timeout 30m
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
 
 demo:
 	$(MAKE) build BIN=bin/demo TAGS=testseams

@@ -132,14 +132,13 @@ func BenchmarkLargeTree(b *testing.B) {
 
 // footprint is what nd7 run and its broker hold. Pss counts the pages that they share once.
 func footprint(s *harness.Session) (mib, descriptors, mountPoints float64) {
-	broker := strings.TrimSpace(s.Sh("pgrep -P " + s.PID).OK().Out)
-	for _, pid := range []string{s.PID, broker} {
+	for _, pid := range []string{s.PID, broker(s)} {
 		entries, err := os.ReadDir("/proc/" + pid + "/fd")
 		s.Must(err)
 		descriptors += float64(len(entries))
 		mib += field(s.World, "/proc/"+pid+"/smaps_rollup", "Pss") / 1024
 	}
-	return mib, descriptors, float64(strings.Count(s.Read("/proc/"+broker+"/mountinfo")+s.Floor("cat /proc/self/mountinfo").Out, "\n"))
+	return mib, descriptors, float64(strings.Count(s.Read("/proc/"+broker(s)+"/mountinfo")+s.Floor("cat /proc/self/mountinfo").Out, "\n"))
 }
 
 func BenchmarkFootprint(b *testing.B) {

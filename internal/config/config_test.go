@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,4 +117,31 @@ func TestAddKeepsWhatTheUserWrote(t *testing.T) {
 			t.Errorf("%q became\n%q, want\n%q: %v", before, got, want, err)
 		}
 	}
+}
+
+// Saving a grant never drops a hide.
+func FuzzAdd(f *testing.F) {
+	for _, seed := range []string{plain, example, "hide: &a [/x]\nprojects: {path: /p, hide: *a} # c\n", "\ufeffhide: /x\r\n...\n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		before, err := Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		saved, err := Add(assemble.Machine{Home: "/nonexistent"}, []byte(text), "/new project", []Entry{{"write", "/data"}})
+		if err != nil {
+			return
+		}
+		hidden := func(c *Config) []string {
+			all := slices.Clone(c.Hide)
+			for _, p := range c.Projects {
+				all = append(all, p.Hide...)
+			}
+			return all
+		}
+		if after, err := Parse(saved); err != nil || !slices.Equal(hidden(before), hidden(after)) {
+			t.Errorf("%q became %q: %v", text, saved, err)
+		}
+	})
 }

@@ -1,8 +1,10 @@
 package harness
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -10,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/internal/shellword"
@@ -111,6 +114,7 @@ var helpers = map[string]func(args []string) error{
 		fmt.Println(times[n/2].Seconds() * 1000)
 		return nil
 	},
+	"pester": pester,
 	// serve NETWORK ADDRESS FILE greets all who connect, and makes FILE once it listens.
 	"serve": func(args []string) error {
 		l, err := net.Listen(args[0], args[1])
@@ -156,4 +160,34 @@ func (w *World) Serve(network, address string) string {
 func Port(address string) string {
 	_, port, _ := net.SplitHostPort(address)
 	return port
+}
+
+// pester NETWORK ADDRESS sends garbage over many connections and a flood over
+// one. It then says so, and keeps some open in silence.
+func pester(args []string) error {
+	const garbled, silent, flood = 200, 20, 12 << 20
+	random := rand.NewChaCha8([32]byte{})
+	openings := []string{"", "\x00\x00\x00\x09run\x00", "\x00\x7f\xff\xff", `{"Clues":[{"Paths":["`, "CONNECT ", "\x16\x03\x01"}
+	var held []net.Conn
+	for i := range garbled + silent {
+		c, err := net.Dial(args[0], args[1])
+		if err != nil {
+			return err
+		}
+		if i >= garbled {
+			held = append(held, c)
+			continue
+		}
+		_ = c.SetDeadline(time.Now().Add(time.Second))
+		body := io.LimitReader(random, int64(i*7))
+		if i < len(openings) {
+			body = bytes.NewReader(bytes.Repeat([]byte("a"), flood))
+		}
+		_, _ = io.Copy(c, io.MultiReader(strings.NewReader(openings[i%len(openings)]), body)) // the server may hang up
+		_ = c.Close()
+	}
+	fmt.Println("pestered")
+	time.Sleep(Patience)
+	runtime.KeepAlive(held)
+	return nil
 }

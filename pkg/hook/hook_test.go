@@ -103,3 +103,23 @@ func TestSettingsKeepTheUsers(t *testing.T) {
 		}
 	}
 }
+
+func FuzzEvent(f *testing.F) {
+	f.Add(`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"echo 'a'\\''\nb","timeout":1}}`)
+	f.Add(`{"hooks":{"PreToolUse":[{"matcher":"x"}]},"sandbox":{"enabled":true}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if merged, err := Settings([]byte(text), []string{"/nd7"}, []Subscription{{Event: PreToolUse}}); err == nil && (!json.Valid(merged) || !strings.Contains(string(merged), `"/nd7"`)) {
+			t.Errorf("%q became %s", text, merged)
+		}
+		event, err := ReadEvent(strings.NewReader(text))
+		for _, form := range []Form{Line, Quoted} {
+			r := Router{Exit: "/it's/nd7-exec", Form: form}
+			if answer := r.Answer(event); err == nil && answer != nil {
+				want, _ := r.Original(event.Field("command"))
+				if got, routed := r.Original(Event{Input: answer.Output.Input}.Field("command")); !routed || got != want {
+					t.Errorf("%q became %q", want, got)
+				}
+			}
+		}
+	})
+}

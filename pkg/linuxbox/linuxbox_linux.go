@@ -28,6 +28,8 @@ var (
 	ErrNotFound  = errors.New("the program was not found")
 )
 
+var errKilled = errors.New("the session's broker was killed, and the session with it")
+
 // Init must be the first call in main. In the broker it does not return.
 func Init() {
 	// Go never ends the main thread, so keep throw-away work off it.
@@ -204,7 +206,7 @@ func (s *Sandbox) receive() (wire.Message, error) {
 	}
 	switch {
 	case err != nil:
-		return m, errors.New("the session's broker was killed, and the session with it")
+		return m, errKilled
 	case m.Verb != wire.Failed:
 		return m, nil
 	case m.Number(0) == broker.CodeNoNamespaces:

@@ -32,11 +32,13 @@ func (s *Sandbox) move(fd int) error {
 	s.lending.Lock()
 	defer s.lending.Unlock()
 	if err := s.sockets.Send(wire.Numbers(wire.Socket, family, kind)); err != nil {
-		return err
+		return errKilled
 	}
 	reply, err := s.sockets.Receive()
-	if err != nil || len(reply.FDs) != 1 {
-		return errors.Join(fmt.Errorf("the broker made no socket: %s", reply.Text(1)), err)
+	if err != nil {
+		return errKilled
+	} else if len(reply.FDs) != 1 {
+		return fmt.Errorf("the broker made no socket: %s", reply.Text(1))
 	}
 	defer reply.Close()
 	set := func(level, option, value int) {

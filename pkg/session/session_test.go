@@ -78,3 +78,26 @@ func TestSweepRemovesOnlyWhatIsProvablyDead(t *testing.T) {
 		t.Error("the scratch folder was left")
 	}
 }
+
+// In any record that is taken, the floor writes nothing that a command cannot.
+func FuzzRecord(f *testing.F) {
+	const record = `{"version":1,"pid":9,"program":["x"],"shell":"/bin/bash","policy":{"system":"linux","project":"/p","exit":"/e","network":"https",%s
+		"rules":[{"kind":"write","path":"/p"},{"kind":"hide","path":"/k"}],"grants":[{"kind":"read","path":"/k/a"}]}}`
+	for _, more := range []string{"", `"reduced":true,`} {
+		if _, err := decode(fmt.Appendf(nil, record, more)); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(fmt.Appendf(nil, record, more))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		r, err := decode(data)
+		if err != nil {
+			return
+		}
+		for _, region := range r.Policy.Regions(policy.Command) {
+			if r.Policy.Access(policy.Floor, region.Path) == policy.Writable && region.Access != policy.Writable {
+				t.Errorf("%s in %s", region.Path, data)
+			}
+		}
+	})
+}
