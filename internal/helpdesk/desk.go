@@ -23,6 +23,8 @@ type Desk struct {
 	Session int
 	// Boundary is the lines that describe the session.
 	Boundary []string
+	// Warnings returns what the user must see although Claude Code's screen has covered nd7's own lines.
+	Warnings func() string
 	// NameOf returns the name that an address stands in for, or else the address.
 	NameOf func(host string) string
 }
@@ -34,7 +36,11 @@ func (d *Desk) Answer(q Question) Answer {
 	case !ok:
 		return Answer{}
 	case q.Event == hook.SessionStart:
-		return Answer{Model: d.opening(e.Policy)}
+		a := Answer{Model: d.opening(e.Policy)}
+		if d.Warnings != nil {
+			a.User = d.Warnings()
+		}
+		return a
 	case q.Event == hook.PreToolUse:
 		d.Command(journal.Inside, q.Text)
 		return Answer{Grants: slices.ContainsFunc(e.Policy.Grants, func(g policy.Rule) bool { return !e.Policy.SessionWide(g) })}
@@ -113,7 +119,7 @@ func (j judge) hints() Answer {
 			if onlyBash {
 				said += "\nThat reaches only Bash, so use Bash for it afterwards."
 			}
-			user = append(user, what+". To allow it, run: "+command+caveat(r.Remedy))
+			user = append(user, what+". To allow it, run:\n"+command+caveat(r.Remedy))
 		case j.Hidden(r.Path):
 			said += " nd7 does not say whether it exists. Do not work round this, and do not ask for it to be revealed: go on without it, or let the user do this step."
 		default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/internal/channel"
@@ -120,6 +121,13 @@ func (r *run) openDesk(shared sharedDir) error {
 	if r.claude != nil {
 		for _, line := range r.summary() {
 			desk.Boundary = append(desk.Boundary, ui.Inert(line.Text))
+		}
+		desk.Warnings = func() string {
+			var text strings.Builder
+			if unseen := r.unseen.Swap(nil); unseen != nil {
+				ui.Printer{W: &text}.Print(*unseen...)
+			}
+			return strings.TrimSpace(text.String())
 		}
 	}
 	socket := filepath.Join(shared.outside, helpdesk.SocketName)

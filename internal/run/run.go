@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -75,6 +76,8 @@ type run struct {
 	net     network
 	witness *witness.Witness
 	moved   []watch.Change
+	// unseen is the warnings, until Claude Code has been given them to show.
+	unseen  atomic.Pointer[[]ui.Note]
 	cleanUp []func()
 	// claude is nil unless the program is Claude Code, which alone gets the hook.
 	claude *claudeCode
@@ -245,5 +248,6 @@ func (r *run) announce(box sandbox) error {
 		r.Out.Print(append(r.summary(), r.Notes...)...)
 	}
 	r.Out.Print(r.Warnings...)
+	r.unseen.Store(&r.Warnings)
 	return nil
 }
