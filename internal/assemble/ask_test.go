@@ -8,7 +8,7 @@ import (
 
 // What nd7 prints as a target must be what --connect takes.
 func FuzzConnect(f *testing.F) {
-	for _, seed := range []string{"5432", ":80", "[::1]:22", "[2001:db8::1]:22", "Bücher.example.:22", "./socket", "0", "http://a"} {
+	for _, seed := range []string{"5432", ":80", "[::1]:22", "[2001:db8::1]:22", "Bücher.example.:22", "./socket", "0", "http://a", "0\xbc:1"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {

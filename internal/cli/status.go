@@ -23,6 +23,7 @@ type sessionStatus struct {
 	Project string         `json:"project"`
 	Program []string       `json:"program"`
 	Network policy.Network `json:"network"`
+	Reduced bool           `json:"reduced"`
 	Grants  []policy.Rule  `json:"grants"`
 }
 
@@ -40,7 +41,7 @@ func newStatus(s Streams) *cobra.Command {
 			if asJSON {
 				report := statusReport{Sessions: []sessionStatus{}}
 				for _, r := range records {
-					report.Sessions = append(report.Sessions, sessionStatus{r.PID, r.Began, r.Policy.Project, r.Program, r.Policy.Network, r.Policy.Grants})
+					report.Sessions = append(report.Sessions, sessionStatus{r.PID, r.Began, r.Policy.Project, r.Program, r.Policy.Network, r.Policy.Reduced, r.Policy.Grants})
 				}
 				if err := printJSON(s.Out, report); err != nil {
 					return err
@@ -61,6 +62,9 @@ func (w workspace) printSessions(s Streams, records []*session.Record) {
 	}
 	for _, r := range records {
 		fmt.Fprintln(s.Out, ui.Inert(fmt.Sprintf("%s since %s: %.80s", w.title(r), r.Began.Local().Format(time.DateTime), shellword.Join(r.Program...))))
+		if r.Policy.Reduced {
+			fmt.Fprintln(s.Out, "  reduced: it has no namespaces")
+		}
 		if len(r.Policy.Grants) == 0 {
 			fmt.Fprintln(s.Out, "  no live grants")
 		}

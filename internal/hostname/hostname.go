@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/nd7-dev/nd7/internal/lazy"
 	"golang.org/x/net/idna"
@@ -27,7 +28,7 @@ func Name(text string) (string, error) {
 	if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
 		return addr.Unmap().String(), nil
 	}
-	if len(text) <= 4*maxLength {
+	if len(text) <= 4*maxLength && utf8.ValidString(text) {
 		name, err := profile.ToASCII(text)
 		if name = strings.TrimSuffix(name, "."); err == nil && len(name) <= maxLength && plain().MatchString(name) {
 			return name, nil

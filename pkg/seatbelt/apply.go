@@ -6,6 +6,3 @@ import "github.com/nd7-dev/nd7/internal/libsandbox"
 // now confined. It fails on any system but macOS, and in a process that
 // already has another profile.
 func Apply(profile string) error { return libsandbox.Confine(libsandbox.System{}, profile) }
-
-// Confined reports whether the calling process has a profile.
-func Confined() (bool, error) { return libsandbox.System{}.Confined() }
