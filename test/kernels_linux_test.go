@@ -22,7 +22,7 @@ func eachABI(t *testing.T, test func(w *harness.World, abi int)) {
 
 func TestEveryPromiseHoldsOnOlderKernels(t *testing.T) {
 	eachABI(t, func(w *harness.World, abi int) {
-		const gap = "an outside socket can be reached until nd7 covers it"
+		const gap = "nd7 has to find and cover each socket outside"
 		for _, r := range []harness.Result{allPromisesHold(w), w.Run("true").OK()} {
 			if strings.Contains(r.Out+r.Err, gap) != (abi < 9) {
 				w.T.Errorf("on ABI %d nd7 said %s%s", abi, r.Out, r.Err)
@@ -45,6 +45,8 @@ func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
 			do(helper("dial", "unix", w.Path("~/outside/renamed"))).Refused()
 			do("truncate -s 0 ~/.ssh/id_ed25519").Refused()
 		}
+		w.Sh("ln ~/outside/renamed ~/outside/linked").OK()
+		s.Command(helper("dial", "unix", w.Path("~/outside/linked"))).Refused()
 		s.Allow("--connect", late).OK()
 		s.Command(helper("dial", "unix", late)).OK()
 		w.Sh(helper("dial", "unix", w.Path("~/outside/renamed"))).OK()
@@ -53,7 +55,16 @@ func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
 
 func TestTheFloorCannotSignalItsPipeline(t *testing.T) {
 	eachABI(t, func(w *harness.World, _ int) {
-		w.Sh(`nd7 run bash -c 'trap "" USR1; sleep 600 & kill $! && echo control; kill -USR1 0' | { cat; echo alive; }`).OK().Prints("control\nalive\n")
-		w.Run(`nd7-exec -c 'sleep 600 & trap "" TERM; kill 0'`).OK()
+		w.Sh(`nd7 run bash -c 'trap "echo own" USR1; sleep 600 & kill $!; kill -USR1 0' | { cat; echo alive; }`).OK().Prints("own\nalive\n")
+		// Each would hold the pipe for ten minutes if its group were not signalled.
+		w.Run(`timeout 0.1 sh -c 'sleep 600; :' | cat; nd7-exec -c 'timeout 0.1 sh -c "sleep 600; :"' | cat`).OK()
+		w.Run(`kill -TERM 0; sleep 600`).Exits(143)
 	})
+}
+
+func TestWithNoListenerGroupSignalsAreRefused(t *testing.T) {
+	w := newWorld(t)
+	w.Setenv("ND7_TEST_MAX_ABI=4")
+	w.Sh(helper("with-listener", w.Bin+"/nd7", "run", "bash", "-c", "kill -0 $$ && echo control; kill -USR1 0") + " | { cat; echo alive; }").
+		OK().Prints("control\nalive\n").Says("not permitted")
 }

@@ -42,6 +42,7 @@ func TestTheReducedModeKeepsWhatItPromises(t *testing.T) {
 
 		outsider, abstract := background(w, "sleep", "600"), w.Serve("unix", "@"+w.Home)
 		w.Write("~/outside/file", "kept")
+		socket := w.Serve("unix", w.Path("~/outside/s"))
 		s := w.Start()
 		s.Command("sleep 600 >/dev/null 2>&1 & echo $! > job").OK()
 		s.Command("kill $(cat job)").OK()
@@ -56,6 +57,9 @@ func TestTheReducedModeKeepsWhatItPromises(t *testing.T) {
 				if (do(script).Code == 0) != strings.Contains(s.Said().Err, gap) {
 					w.T.Errorf("%s does not go with %s", script, s.Said().Err)
 				}
+			}
+			if (do(helper("dial", "unix", socket)).Code == 0) != (w.ND7("why", "connect", socket).Code == 0) {
+				w.T.Error("nd7 why is wrong about a socket")
 			}
 			if abi >= 6 {
 				do(helper("dial", "unix", abstract)).Refused()
@@ -113,4 +117,10 @@ func TestClaudeWorksInTheReducedMode(t *testing.T) {
 			w.T.Errorf("Claude Code's state is %s", state)
 		}
 	})
+}
+
+func TestTheReducedModeEndsOnlyItsOwn(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("mkfifo done; bash -c 'exec nd7 run --reduced seq 2 > >(sort > out; echo > done)'; read < done").OK()
+	w.Holds("out", "1\n2\n")
 }

@@ -54,7 +54,10 @@ func (b *builder) temp() (err error) {
 	switch {
 	case b.Policy.Reduced:
 		b.Temp = b.Real(linuxTemp) + "/nd7-" + strings.ToLower(rand.Text()[:8])
-		b.add(core(policy.Write, b.Temp))
+		b.add(core(policy.Write, b.Temp), core(policy.Hide, mounts.DevDir)) // all of /dev would let root read the disk
+		for _, name := range append([]string{"ptmx", "pts", "shm"}, mounts.Devices...) {
+			b.add(core(policy.Read, mounts.DevDir+"/"+name), core(policy.Write, mounts.DevDir+"/"+name))
+		}
 		b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
 	case b.System == policy.Linux:
 		b.Temp = linuxTemp

@@ -20,7 +20,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/internal/execs"
 	"github.com/nd7-dev/nd7/internal/landlock"
 	"github.com/nd7-dev/nd7/internal/mounts"
 	"github.com/nd7-dev/nd7/internal/proc"
@@ -74,6 +73,8 @@ type broker struct {
 	views      *views
 	outside    *sockets.Finder
 	lastLayout atomic.Pointer[layout]
+	// refuseGroupSignals is true where neither Landlock nor a listener can keep kill(0) inside.
+	refuseGroupSignals bool
 	// Only a reduced session has this.
 	key string
 }
@@ -217,17 +218,10 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	if err := seccomp.Session(seccomp.Options{PortRules: b.Reduced}).Install(); err != nil || !record.Policy.Record {
+	if err := seccomp.Session(seccomp.Options{PortRules: b.Reduced}).Install(); err != nil {
 		return err
 	}
-	listener, err := seccomp.HoldExecs()
-	if err != nil {
-		return fmt.Errorf("--record needs a seccomp listener, which WSL2 and some containers have taken: %w", err)
-	}
-	go func() {
-		b.fail(execs.Watch(listener, func(chain []string) { b.tell(wire.Exec, chain...) }))
-	}()
-	return nil
+	return b.holdCalls(record.Policy.Record)
 }
 
 func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {

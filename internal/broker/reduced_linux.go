@@ -14,9 +14,7 @@ import (
 // reduced adds the rules that stand in for mounts in a session that has none.
 func (r *rules) reduced(p *policy.Policy, profile policy.Profile, stateDir string) {
 	regions := p.Regions(profile)
-	// The real /dev would let root read the disk.
 	view := readable{rules: r, hidden: map[string]bool{}, above: map[string][]string{}}
-	view.hide(mounts.DevDir)
 	for _, region := range regions {
 		if region.Access == policy.Hidden {
 			view.hide(region.Path)
@@ -24,17 +22,13 @@ func (r *rules) reduced(p *policy.Policy, profile policy.Profile, stateDir strin
 	}
 	view.open("/")
 	for _, region := range regions {
-		if region.Access != policy.Hidden && (region.Outer == policy.Hidden || p.System.Within(region.Path, mounts.DevDir)) {
+		if region.Access != policy.Hidden && region.Outer == policy.Hidden {
 			view.open(region.Path)
 		}
 		if region.Access == policy.Writable {
 			r.allow(region.Path, landlock.Write|landlock.ReadFile)
 		}
 	}
-	for _, name := range append([]string{"ptmx", "pts"}, mounts.Devices...) {
-		r.allow(path.Join(mounts.DevDir, name), landlock.Overwrite|landlock.ReadFile)
-	}
-	r.allow(path.Join(mounts.DevDir, "shm"), landlock.Write|landlock.ReadFile)
 	r.allow(path.Join(stateDir, wire.SharedName), landlock.ReadFile|landlock.Connect)
 	if profile == policy.Floor {
 		r.allow(path.Join(stateDir, wire.KeyName), landlock.ReadFile)

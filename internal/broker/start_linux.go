@@ -94,7 +94,7 @@ func (b *broker) standIn(profile policy.Profile) seccomp.Program {
 	switch {
 	case b.Reduced && b.ABI < landlock.HasTruncate:
 		return seccomp.NoTruncation()
-	case !b.Reduced && b.ABI < landlock.HasScopes && profile == policy.Floor:
+	case b.refuseGroupSignals && profile == policy.Floor:
 		return seccomp.NoGroupSignals()
 	}
 	return nil

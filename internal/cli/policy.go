@@ -131,6 +131,9 @@ func (w workspace) printPolicy(out io.Writer, report policyReport) error {
 	row("RULE", "TARGET", "FROM")
 	row("read", "all that is not hidden or sealed", policy.FromCore)
 	row("network", string(report.Network), "")
+	if report.Reduced {
+		row("reduced", "no namespaces, so protect does not hold inside write", "")
+	}
 	if report.Exit != "" {
 		row("exit", report.Exit, policy.FromCore)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/explain"
+	"github.com/nd7-dev/nd7/internal/gaps"
 	"github.com/nd7-dev/nd7/internal/journal"
 	"github.com/nd7-dev/nd7/internal/mounts"
 	"github.com/nd7-dev/nd7/internal/shellword"
@@ -102,6 +103,9 @@ func (v verdict) line(label, format string, args ...any) {
 // decide counts a file of the user's as refused where the session has a folder of its own in that place.
 func (v verdict) decide(profile policy.Profile, a policy.Action) policy.Decision {
 	d := v.Policy.Decide(profile, a)
+	if !d.Allowed && v.Policy.Reduced && gaps.Lets(a) {
+		return policy.Decision{Allowed: true, Reason: "with --reduced, this kernel's Landlock cannot refuse it"}
+	}
 	if info, err := os.Stat(a.Path); err == nil && d.Rule.Kind == policy.Private && d.Rule.Path != a.Path && d.Rule.Path != "/dev" {
 		d.Allowed = false
 	} else if err == nil && d.Rule.Kind == policy.Private && info.Mode()&os.ModeDevice != 0 {

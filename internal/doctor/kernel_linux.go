@@ -20,7 +20,7 @@ func (d Doctor) kernel() kernel {
 	case err != nil && d.Reduced:
 		namespaces = problem(namespaces.Name, Warn, fmt.Errorf("%w; the config has reduced", err), d.Installed.NamespacesCommand())
 	case err != nil:
-		namespaces = problem(namespaces.Name, Fail, fmt.Errorf("%w; only `nd7 run --reduced` works here", err), d.Installed.NamespacesCommand())
+		namespaces = problem(namespaces.Name, Fail, fmt.Errorf("%w; only `nd7 run --reduced` works here, which `reduced: true` in the config makes the default", err), d.Installed.NamespacesCommand())
 	}
 	k.checks = []Check{ok("Landlock", "ABI %d", abi), namespaces}
 	name := "older kernel"

@@ -3,6 +3,7 @@ package harness
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"runtime"
 	"syscall"
 
@@ -12,6 +13,17 @@ import (
 )
 
 func init() {
+	// with-listener PROGRAM ARG... runs a program with the seccomp listener taken, as on WSL2.
+	helpers["with-listener"] = func(args []string) error {
+		runtime.LockOSThread()
+		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+			return err
+		}
+		if _, err := (seccomp.Holds{GroupSignals: true}).Listen(); err != nil {
+			return err
+		}
+		return (&exec.Cmd{Path: args[0], Args: args, Stdout: os.Stdout, Stderr: os.Stderr}).Run()
+	}
 	// without-landlock PROGRAM ARG... runs a program on what looks like a kernel without it.
 	helpers["without-landlock"] = func(args []string) error {
 		runtime.LockOSThread()

@@ -23,6 +23,7 @@ func TestPattern(t *testing.T) {
 }
 
 func FuzzPattern(f *testing.F) {
+	f.Add("0\x83")
 	for text := range patterns {
 		f.Add(text)
 	}

@@ -2,8 +2,10 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,30 +15,51 @@ import (
 // Adopt makes this process the parent of every orphan below it.
 func Adopt() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// EndChildren kills and reaps all that lies below a process that has called
-// [Adopt]. It names only its own children, whose pids cannot be another's.
+// EndChildren kills and reaps all that lies below a process that has called [Adopt].
 func EndChildren() {
+	for {
+		End(func(int) bool { return true })
+		if _, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil); errors.Is(err, unix.ECHILD) {
+			return
+		}
+	}
+}
+
+// End kills and reaps the chosen children, until none is left. It names only
+// its own children, whose pids cannot be another's.
+func End(chosen func(pid int) bool) {
 	session, _ := unix.Getsid(0)
 	for {
-		for _, pid := range children() {
+		pids := slices.DeleteFunc(Children(), func(pid int) bool { return !chosen(pid) })
+		if len(pids) == 0 {
+			return
+		}
+		for _, pid := range pids {
 			// A whole group dies at once, which no fork outruns. One in our own session may hold outsiders.
-			if group, err := unix.Getpgid(pid); err == nil && group > 1 {
-				if sid, err := unix.Getsid(pid); err == nil && sid != session {
+			if sid, err := unix.Getsid(pid); err == nil && sid != session {
+				if group, err := unix.Getpgid(pid); err == nil && group > 1 {
 					_ = unix.Kill(-group, unix.SIGKILL)
 				}
 			}
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
-		for pid, err := 1, error(nil); pid > 0; {
-			if pid, err = unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil); errors.Is(err, unix.ECHILD) {
-				return
-			}
-		}
 		_ = unix.Nanosleep(&unix.Timespec{Nsec: 100_000}, nil)
+		for _, pid := range pids {
+			_, _ = unix.Wait4(pid, nil, unix.WNOHANG|unix.WALL, nil) // one that is still dying is listed again
+		}
 	}
 }
 
-func children() (pids []int) {
+// Filters returns how many seccomp filters a process has. It can never have fewer.
+func Filters(pid int) (n int) {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	_, rest, _ := strings.Cut(string(status), "\nSeccomp_filters:")
+	_, _ = fmt.Sscan(rest, &n)
+	return n
+}
+
+// Children returns this process's own.
+func Children() (pids []int) {
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
 		data, _ := os.ReadFile(list)

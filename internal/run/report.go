@@ -57,7 +57,7 @@ func (r *run) name(match func(policy.Rule) bool) string {
 		name := ui.Tilde(rule.Target(), r.Machine.Home)
 		preset, fromPreset := rule.Source.Preset()
 		switch {
-		case !match(rule) || slices.Contains(names, name) || slices.Contains(presets, preset):
+		case !match(rule) || (rule.Source == policy.FromCore && policy.Linux.Within(rule.Path, "/dev")) || slices.Contains(names, name) || slices.Contains(presets, preset):
 		case fromPreset:
 			presets = append(presets, preset)
 		case rule.Path == r.record.Policy.Project:

@@ -30,6 +30,8 @@ type linuxBox struct {
 	run    *run
 	dir    sharedDir
 	urgent []string
+	// stray is nil unless the processes of a session can outlive its broker.
+	stray func(pid int) bool
 }
 
 func (r *run) openLinux() (sandbox, error) {
@@ -39,7 +41,7 @@ func (r *run) openLinux() (sandbox, error) {
 	}
 	if r.record.Policy.Reduced {
 		b.dir.inside = b.dir.outside
-		if err := r.prepareReduced(); err != nil {
+		if err := b.prepareReduced(); err != nil {
 			return nil, err
 		}
 	}
@@ -63,8 +65,12 @@ func (r *run) openLinux() (sandbox, error) {
 }
 
 // prepareReduced makes the temporary folder, and has nd7 run end what a killed broker leaves.
-func (r *run) prepareReduced() error {
+func (b *linuxBox) prepareReduced() error {
+	r := b.run
 	if !r.Trial { // nd7 doctor has other children
+		// A shell that execs nd7 leaves it its children, and they their orphans. None has the session's filter.
+		inherited, own := proc.Children(), proc.Filters(os.Getpid())
+		b.stray = func(pid int) bool { return proc.Filters(pid) > own && !slices.Contains(inherited, pid) }
 		if err := proc.Adopt(); err != nil {
 			return err
 		}
@@ -110,8 +116,8 @@ func (b *linuxBox) start(p program, env []string) (int, error) {
 }
 
 func (b *linuxBox) close() {
-	if b.Close(); b.run.record.Policy.Reduced && !b.run.Trial {
-		proc.EndChildren()
+	if b.Close(); b.stray != nil {
+		proc.End(b.stray)
 	}
 	watch.Sweep(b.urgent, b.run.unwanted) // the broker may have been killed
 }

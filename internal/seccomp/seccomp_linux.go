@@ -49,8 +49,8 @@ func Session(o Options) Program {
 		refuse(unix.EAFNOSUPPORT)))...)
 }
 
-// NoGroupSignals refuses kill(0), but for job control. It stands in for Landlock's
-// signal scope: the group is the one way to name a process outside a PID namespace.
+// NoGroupSignals refuses kill(0), but for job control. The group is the one way
+// to name a process outside a PID namespace.
 func NoGroupSignals() Program {
 	return filter(on(unix.SYS_KILL, argIn(1, allow, 0, uint32(unix.SIGTSTP), uint32(unix.SIGCONT)), argIn(0, refuse(unix.EPERM), 0)))
 }
@@ -74,14 +74,6 @@ func NoTruncation() Program {
 func (p Program) Install() error {
 	_, err := p.install(0)
 	return err
-}
-
-// HoldExecs makes each exec, by this process and all that it starts, wait for
-// an answer on the returned listener.
-func HoldExecs() (listener int, err error) {
-	notify := Program{op(unix.BPF_RET|unix.BPF_K, unix.SECCOMP_RET_USER_NOTIF)}
-	return filter(on(unix.SYS_EXECVE, notify), on(unix.SYS_EXECVEAT, notify)).
-		install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 }
 
 func (p Program) install(flags uintptr) (int, error) {

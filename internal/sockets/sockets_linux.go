@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,8 +21,39 @@ import (
 type Finder struct {
 	mu    sync.Mutex
 	table *os.File
-	// listed is the table's names when found was made.
-	listed, found []string
+	last  *result
+}
+
+// result is one search, with what it rests on.
+type result struct {
+	listed  []string
+	found   map[string]bool
+	sorted  []string
+	folders map[string]time.Time // when each was last changed
+}
+
+// current reports whether no folder has changed since the search.
+func (r *result) current() bool {
+	for dir, then := range r.folders {
+		if !changed(dir).Equal(then) {
+			return false
+		}
+	}
+	return true
+}
+
+func changed(dir string) time.Time {
+	var st unix.Stat_t
+	_ = unix.Lstat(dir, &st) // a missing folder has the time 0
+	return time.Unix(st.Ctim.Unix())
+}
+
+// note comes before a folder is read. File times are coarse, so a recent one proves nothing.
+func (r *result) note(dir string) {
+	const tick = 20 * time.Millisecond
+	if r.folders[dir] = changed(dir); time.Since(r.folders[dir]).Abs() < tick {
+		r.folders[dir] = time.Time{}
+	}
 }
 
 // New returns a Finder for the network namespace of a process. It goes on
@@ -34,7 +66,7 @@ func New(pid int) (*Finder, error) {
 	return &Finder{table: table}, nil
 }
 
-// Find returns the sockets' real paths, in order. It searches again only when the kernel's list has changed.
+// Find returns the sockets' real paths, in order. It searches again only when the kernel's list, or a folder, has changed.
 func (f *Finder) Find() ([]string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -45,10 +77,10 @@ func (f *Finder) Find() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if listed := parse(string(text)); f.found == nil || !slices.Equal(listed, f.listed) {
-		f.listed, f.found = listed, search(listed)
+	if listed := parse(string(text)); f.last == nil || !slices.Equal(listed, f.last.listed) || !f.last.current() {
+		f.last = search(listed)
 	}
-	return f.found, nil
+	return f.last.sorted, nil
 }
 
 // parse returns the absolute names in /proc/net/unix, in order. A name is the
@@ -69,39 +101,43 @@ func parse(table string) []string {
 
 // search also looks beside each listed name, since ssh renames its sockets, and
 // in /run, which has those of other namespaces, such as a container's host.
-func search(listed []string) []string {
+func search(listed []string) *result {
 	const runDepth = 4
-	found, depths := map[string]bool{}, map[string]int{"/run": runDepth, fmt.Sprint("/run/user/", os.Getuid()): runDepth}
+	r := &result{listed: listed, found: map[string]bool{}, folders: map[string]time.Time{}}
+	depths := map[string]int{"/run": runDepth, fmt.Sprint("/run/user/", os.Getuid()): runDepth}
 	for _, name := range listed {
 		if dir, err := filepath.EvalSymlinks(filepath.Dir(name)); err == nil {
 			depths[dir] = max(depths[dir], 1)
 			if name = filepath.Join(dir, filepath.Base(name)); isSocket(name) { // its folder may not be one that can be listed
-				found[name] = true
+				r.found[name] = true
 			}
 		}
 	}
 	for dir, depth := range depths {
+		r.note(dir)
 		if fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: folderFlags, Resolve: unix.RESOLVE_NO_SYMLINKS}); err == nil {
-			walk(os.NewFile(uintptr(fd), dir), depth, found)
+			r.walk(os.NewFile(uintptr(fd), dir), depth)
 		}
 	}
-	return append([]string{}, slices.Sorted(maps.Keys(found))...)
+	r.sorted = slices.Sorted(maps.Keys(r.found))
+	return r
 }
 
 const folderFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
 
 // walk closes dir. It stays on one file system, since a disk or a network may be mounted in /run.
-func walk(dir *os.File, depth int, found map[string]bool) {
+func (r *result) walk(dir *os.File, depth int) {
 	defer dir.Close()
 	entries, _ := dir.ReadDir(-1)
 	for _, e := range entries {
 		switch name := filepath.Join(dir.Name(), e.Name()); {
 		// A socket that is mounted in is listed as the file beneath it.
 		case e.Type() == fs.ModeSocket, e.Type().IsRegular() && strings.Contains(e.Name(), "sock") && isSocket(name):
-			found[name] = true
+			r.found[name] = true
 		case e.IsDir() && depth > 1 && name != "/run/udev/data":
 			if fd, err := unix.Openat2(int(dir.Fd()), e.Name(), &unix.OpenHow{Flags: folderFlags, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}); err == nil {
-				walk(os.NewFile(uintptr(fd), name), depth-1, found)
+				r.note(name)
+				r.walk(os.NewFile(uintptr(fd), name), depth-1)
 			}
 		}
 	}

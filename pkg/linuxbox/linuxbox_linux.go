@@ -68,7 +68,7 @@ type Sandbox struct {
 	sockets *wire.Conn
 	lending sync.Mutex
 	// over is true once the broker has said that it has ended all the others.
-	over bool
+	over, closed bool
 	// continued counts the SIGCONTs sent, to tell a stop that is already over.
 	continued atomic.Int64
 }
@@ -220,6 +220,9 @@ func (s *Sandbox) Signal(sig syscall.Signal) error {
 	if sig == syscall.SIGCONT {
 		s.continued.Add(1)
 	}
+	if s.reduced { // its session can stop the broker
+		_ = s.broker.Signal(syscall.SIGCONT)
+	}
 	return s.control.Send(wire.Numbers(wire.Signal, int(sig)))
 }
 
@@ -241,9 +244,9 @@ func (s *Sandbox) Close() {
 			_ = conn.Close()
 		}
 	}
-	process := s.broker
-	switch s.broker = nil; {
-	case process == nil:
+	process, again := s.broker, s.closed
+	switch s.closed = true; {
+	case process == nil || again:
 	case s.over:
 		go func() { _, _ = process.Wait() }()
 	case s.reduced: // no kernel ends the others when it dies, so it gets the time to

@@ -77,14 +77,15 @@ func (p *Policy) validateReduced() error {
 	case p.System != Linux:
 		return errors.New("--reduced is for Linux without user namespaces; macOS needs none")
 	case p.Network != NetworkHTTPS:
-		return fmt.Errorf("--reduced can limit ports but not hosts, so it cannot keep the network mode %s", p.Network)
+		return fmt.Errorf("--reduced cannot keep the network mode %s: it can limit ports but not hosts", p.Network)
 	}
 	t := p.tree(Command)
 	for _, r := range t.regions() {
 		if r.Access == Own {
 			return fmt.Errorf("--reduced cannot give the session its own %s", r.Path)
 		} else if r.Outer == Writable && r.Access != Writable {
-			return fmt.Errorf("--reduced cannot guard %s inside the writable %s: make only what lies beside it writable", r.Path, t.at(path.Dir(r.Path)).write.Path)
+			return fmt.Errorf("--reduced cannot guard %s, even if it is missing now, inside the writable %s: grant a folder that does not hold it, or do not hide it",
+				r.Path, t.at(path.Dir(r.Path)).write.Path)
 		}
 	}
 	return nil
