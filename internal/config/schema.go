@@ -67,7 +67,7 @@ func document(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, errors.New(strings.Replace(strings.TrimPrefix(err.Error(), "yaml: "), "start any token", "start any token, such as a tab in the indentation or a backtick", 1))
 		case empty(doc.Content[0]):
 		case found != nil:
 			return nil, at(&doc, "a second document begins here: remove the ---")

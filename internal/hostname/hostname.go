@@ -10,9 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/nd7-dev/nd7/internal/lazy"
 	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
+
+	"github.com/nd7-dev/nd7/internal/lazy"
 )
 
 const maxLength = 253

@@ -48,7 +48,11 @@ func (r *run) openLinux() (sandbox, error) {
 	c := linuxbox.Config{Store: r.store, Record: r.record, Aliases: r.aliasClaudeState(), OnExec: func(chain []string) { r.witness.Started(chain...) }}
 	_, b.urgent = r.unguarded()
 	c.Unwanted, c.OnUnwanted = b.urgent, func(path string, err error) {
-		r.unwanted(watch.Change{Path: path, How: map[bool]watch.How{true: watch.MovedAside, false: watch.Created}[err == nil]}, err)
+		how := watch.MovedAside
+		if err != nil {
+			how = watch.Created
+		}
+		r.unwanted(watch.Change{Path: path, How: how}, err)
 	}
 	if r.claude == nil { // its hook reports each command, without the script that Claude Code wraps it in
 		c.OnCommand = func(text string) { r.witness.Command(journal.ND7, text) }
@@ -124,4 +128,14 @@ func (b *linuxBox) close() {
 
 func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {
 	return b.Control(network, address, c)
+}
+
+// unwanted is told of each urgent file that has appeared.
+func (r *run) unwanted(c watch.Change, err error) {
+	if len(r.moved) >= maxListed || slices.Contains(r.moved, c) {
+		return
+	}
+	if r.moved = append(r.moved, c); err != nil {
+		r.Out.Printf("%s can make git run a program outside the sandbox, and cannot be moved aside: %v", c.Path, err)
+	}
 }

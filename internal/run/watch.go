@@ -28,16 +28,6 @@ func (r *run) watchFiles() (changes func() []watch.Change) {
 	return func() []watch.Change { return append(r.moved, snapshot().Since(before)...) }
 }
 
-// unwanted is told of each urgent file that has appeared.
-func (r *run) unwanted(c watch.Change, err error) {
-	if len(r.moved) >= maxListed || slices.Contains(r.moved, c) {
-		return
-	}
-	if r.moved = append(r.moved, c); err != nil {
-		r.Out.Printf("%s can make git run a program outside the sandbox, and cannot be moved aside: %v", c.Path, err)
-	}
-}
-
 // unguarded returns what is to be watched, and the missing files that must not be left until the end.
 func (r *run) unguarded() (paths, urgent []string) {
 	paths, p := slices.Clone(r.Watched), &r.record.Policy
