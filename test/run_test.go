@@ -12,7 +12,7 @@ import (
 
 func TestRunIsInvisible(t *testing.T) {
 	w := newWorld(t)
-	w.Run("echo out; echo err >&2; exit 9").Exits(9).Prints("out\n").Lacks("nd7:")
+	w.Run("echo out; echo err >&2; exit 9").Exits(9).Prints("out\n").Quiet()
 	w.Run("kill -KILL $$").Exits(128 + 9)
 	w.ND7("run", "echo", "--quiet", "--write").OK().Prints("--quiet --write\n").Says("can write ~/project", "hidden: ~/.ssh, ~/.aws", "network: ")
 	w.Sh("echo in | nd7 run --quiet cat - <(echo more)").OK().Prints("in\nmore\n")

@@ -69,3 +69,10 @@ func (r Result) Fails(code int, cause string) Result {
 	messages := strings.Count("\n"+r.Err, "\n") - strings.Count(r.Err, "\n  ") - 1
 	return r.Exits(code).Says(cause).expect(r.Out == "" && messages == 1, "one message, on stderr")
 }
+
+// Quiet wants no message of nd7's, but for what it must say of an older kernel.
+func (r Result) Quiet() Result {
+	r.t.Helper()
+	said := r.Out + r.Err
+	return r.expect(strings.Count(said, "nd7:") == strings.Count(said, "nd7: on Landlock ABI"), "no message from nd7")
+}
