@@ -14,7 +14,6 @@ import (
 	"os"
 	"os/signal"
 	"path"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -67,7 +66,7 @@ type broker struct {
 	record   func() (*session.Record, error)
 	stateDir string
 	children *children
-	// lastSweep stops the watch for unwanted files. It can be called twice.
+	// lastSweep stops the watch for unwanted files.
 	lastSweep func()
 	// Only a session with namespaces has these. outside is nil where Landlock refuses sockets.
 	views      *views
@@ -203,17 +202,17 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err != nil {
 		return err
 	}
-	stop, err := watch.Quarantine(b.Unwanted, func(c watch.Change, err error) {
+	stop, err := watch.Quarantine(b.Unwanted, func(path string, err error) {
 		if err != nil {
-			b.tell(wire.Unwanted, c.Path, err.Error())
+			b.tell(wire.Unwanted, path, err.Error())
 		} else {
-			b.tell(wire.Unwanted, c.Path)
+			b.tell(wire.Unwanted, path)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	b.lastSweep = sync.OnceFunc(stop)
+	b.lastSweep = stop
 	// The filter carries no_new_privs from this thread to all the others.
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err

@@ -75,6 +75,8 @@ type run struct {
 	program program
 	net     network
 	witness *witness.Witness
+	// missing is the urgent files that must not appear, and moved those that did.
+	missing []string
 	moved   []watch.Change
 	// unseen is the warnings, until Claude Code has been given them to show.
 	unseen  atomic.Pointer[[]ui.Note]
@@ -112,6 +114,8 @@ func Run(o Options) (int, error) {
 
 // live is the session from its sandbox to its last report.
 func (r *run) live(signals chan os.Signal) (int, error) {
+	watched, missing := r.unguarded()
+	r.missing = missing
 	box, err := r.open()
 	if err != nil {
 		return CodeFailed, err
@@ -128,7 +132,7 @@ func (r *run) live(signals chan os.Signal) (int, error) {
 	if err := r.announce(box); err != nil {
 		return CodeFailed, err
 	}
-	changes := r.watchFiles()
+	changes := r.watchFiles(watched)
 	lazy.FreeMemory()
 	code, err := r.supervise(box, signals)
 	box.close() // so that nothing changes after the last look

@@ -27,9 +27,8 @@ func Init() { linuxbox.Init() }
 // linuxBox is the Linux back end.
 type linuxBox struct {
 	*linuxbox.Sandbox
-	run    *run
-	dir    sharedDir
-	urgent []string
+	run *run
+	dir sharedDir
 	// stray is nil unless the processes of a session can outlive its broker.
 	stray func(pid int) bool
 }
@@ -45,14 +44,9 @@ func (r *run) openLinux() (sandbox, error) {
 			return nil, err
 		}
 	}
-	c := linuxbox.Config{Store: r.store, Record: r.record, Aliases: r.aliasClaudeState(), OnExec: func(chain []string) { r.witness.Started(chain...) }}
-	_, b.urgent = r.unguarded()
-	c.Unwanted, c.OnUnwanted = b.urgent, func(path string, err error) {
-		how := watch.MovedAside
-		if err != nil {
-			how = watch.Created
-		}
-		r.unwanted(watch.Change{Path: path, How: how}, err)
+	c := linuxbox.Config{
+		Store: r.store, Record: r.record, Aliases: r.aliasClaudeState(), Unwanted: r.missing, OnUnwanted: r.unwanted,
+		OnExec: func(chain []string) { r.witness.Started(chain...) },
 	}
 	if r.claude == nil { // its hook reports each command, without the script that Claude Code wraps it in
 		c.OnCommand = func(text string) { r.witness.Command(journal.ND7, text) }
@@ -123,7 +117,7 @@ func (b *linuxBox) close() {
 	if b.Close(); b.stray != nil {
 		proc.End(b.stray)
 	}
-	watch.Sweep(b.urgent, b.run.unwanted) // the broker may have been killed
+	watch.Sweep(b.run.missing, b.run.unwanted) // the broker may have been killed
 }
 
 func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {
@@ -131,7 +125,11 @@ func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {
 }
 
 // unwanted is told of each urgent file that has appeared.
-func (r *run) unwanted(c watch.Change, err error) {
+func (r *run) unwanted(path string, err error) {
+	c := watch.Change{Path: path, How: watch.MovedAside}
+	if err != nil {
+		c.How = watch.Created
+	}
 	if len(r.moved) >= maxListed || slices.Contains(r.moved, c) {
 		return
 	}

@@ -15,8 +15,7 @@ import (
 
 // watchFiles starts to watch the files that run later and that the kernel
 // cannot keep from the session. The returned function lists what changed.
-func (r *run) watchFiles() (changes func() []watch.Change) {
-	paths, _ := r.unguarded()
+func (r *run) watchFiles(paths []string) (changes func() []watch.Change) {
 	snapshot := func() watch.Snapshot {
 		s := watch.Take(paths)
 		for _, file := range r.ClaudeState {

@@ -14,10 +14,13 @@ import (
 	"github.com/nd7-dev/nd7/internal/pathwatch"
 )
 
+// Report is told a file's new path, or its own and why it could not be moved.
+type Report func(path string, err error)
+
 // Quarantine moves aside each of the paths, which do not exist yet, as soon as
 // it does. Linux cannot guard a name that is not there, and these cannot wait
 // for the session to end. The returned function looks a last time, and stops.
-func Quarantine(paths []string, report func(Change, error)) (stop func(), err error) {
+func Quarantine(paths []string, report Report) (stop func(), err error) {
 	if len(paths) == 0 {
 		return func() {}, nil
 	}
@@ -51,12 +54,12 @@ func Quarantine(paths []string, report func(Change, error)) (stop func(), err er
 }
 
 // Sweep moves aside those of the paths that exist.
-func Sweep(paths []string, report func(Change, error)) {
+func Sweep(paths []string, report Report) {
 	for _, name := range paths {
 		if to, err := moveAside(name); err == nil {
-			report(Change{to, MovedAside}, nil)
+			report(to, nil)
 		} else if !mounts.Absent(name, err) {
-			report(Change{name, Created}, err)
+			report(name, err)
 		}
 	}
 }
