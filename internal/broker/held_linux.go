@@ -3,13 +3,12 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/execs"
 	"github.com/nd7-dev/nd7/internal/landlock"
+	"github.com/nd7-dev/nd7/internal/proc"
 	"github.com/nd7-dev/nd7/internal/seccomp"
 	"github.com/nd7-dev/nd7/internal/wire"
 )
@@ -21,23 +20,27 @@ func (b *broker) holdCalls(record bool) error {
 		return nil
 	}
 	listener, err := holds.Listen()
-	if err != nil && record {
+	switch {
+	case err == nil:
+		go func() {
+			b.fail(fmt.Errorf("cannot answer the session's system calls any longer: %w", listener.Serve(b.judge)))
+		}()
+	case record:
 		return fmt.Errorf("--record needs a seccomp listener, which WSL2 and some containers have taken: %w", err)
-	} else if b.refuseGroupSignals = err != nil; err != nil {
-		return nil
+	default:
+		b.refuseGroupSignals = true
 	}
-	go func() {
-		b.fail(fmt.Errorf("cannot answer the session's system calls any longer: %w", listener.Serve(func(c seccomp.Call) seccomp.Verdict {
-			if c.Number == unix.SYS_KILL {
-				return signalGroup(int(c.PID), unix.Signal(int32(c.Args[1])))
-			}
-			if chain := execs.Chain(c); len(chain) > 0 {
-				b.tell(wire.Exec, chain...)
-			}
-			return seccomp.Verdict{Proceed: true}
-		})))
-	}()
 	return nil
+}
+
+func (b *broker) judge(c seccomp.Call) seccomp.Verdict {
+	if c.Number == unix.SYS_KILL {
+		return signalGroup(int(c.PID), unix.Signal(int32(c.Args[1])))
+	}
+	if chain := execs.Chain(c); len(chain) > 0 {
+		b.tell(wire.Exec, chain...)
+	}
+	return seccomp.Verdict{Proceed: true}
 }
 
 // signalGroup does for kill(0) what Landlock's scope would. The floor begins in
@@ -50,12 +53,10 @@ func signalGroup(caller int, signal unix.Signal) seccomp.Verdict {
 	case group != 0:
 		return seccomp.Verdict{Proceed: true}
 	}
-	entries, _ := os.ReadDir("/proc")
-	for _, e := range entries {
-		if pid, _ := strconv.Atoi(e.Name()); pid > 1 {
-			if group, err := unix.Getpgid(pid); err == nil && group == 0 && errors.Is(unix.Kill(pid, signal), unix.EINVAL) {
-				return seccomp.Verdict{Errno: unix.EINVAL}
-			}
+	pids, _ := proc.All()
+	for _, pid := range pids {
+		if group, err := unix.Getpgid(pid); err == nil && group == 0 && errors.Is(unix.Kill(pid, signal), unix.EINVAL) {
+			return seccomp.Verdict{Errno: unix.EINVAL}
 		}
 	}
 	return seccomp.Verdict{}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/mounts"
 	"github.com/nd7-dev/nd7/internal/pathwatch"
+	"github.com/nd7-dev/nd7/internal/proc"
 	"github.com/nd7-dev/nd7/internal/sockets"
 	"github.com/nd7-dev/nd7/internal/spawn"
 )
@@ -160,14 +161,12 @@ func namespacesInUse() (map[uint64]bool, error) {
 	used := map[uint64]bool{}
 	for range tries {
 		before, _ := os.ReadFile(lastPID) // without it, one look has to do
-		entries, err := os.ReadDir("/proc")
+		pids, err := proc.All()
 		if err != nil {
 			return nil, err
 		}
-		for _, e := range entries {
-			if pid, _ := strconv.Atoi(e.Name()); pid > 1 {
-				addNamespace(used, path.Join("/proc", e.Name()))
-			}
+		for _, pid := range pids {
+			addNamespace(used, "/proc/"+strconv.Itoa(pid))
 		}
 		if after, _ := os.ReadFile(lastPID); string(after) == string(before) {
 			return used, nil

@@ -5,7 +5,6 @@ package channel
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/nd7-dev/nd7/internal/accept"
 	"github.com/nd7-dev/nd7/internal/proc"
 )
 
@@ -43,28 +43,14 @@ func Serve[Q, A any](path string, answer func(pid int, question Q) A) (io.Closer
 		return nil, err
 	}
 	l.SetUnlinkOnClose(false) // its folder goes with the session
-	go func() {
-		peers := make(chan struct{}, maxPeers)
-		for {
-			conn, err := l.AcceptUnix()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			} else if err != nil { // out of descriptors
-				time.Sleep(10 * time.Millisecond)
-				continue
-			}
-			peers <- struct{}{}
-			go func() {
-				defer func() { <-peers }()
-				defer conn.Close()
-				_ = conn.SetDeadline(time.Now().Add(Timeout))
-				var question Q
-				if pid := peer(conn); json.NewDecoder(io.LimitReader(conn, MaxSize)).Decode(&question) == nil {
-					_ = json.NewEncoder(conn).Encode(answer(pid, question)) // the asker may have left
-				}
-			}()
+	go make(accept.Slots, maxPeers).Serve(l, func(conn net.Conn) {
+		defer conn.Close()
+		_ = conn.SetDeadline(time.Now().Add(Timeout))
+		var question Q
+		if pid := peer(conn.(*net.UnixConn)); json.NewDecoder(io.LimitReader(conn, MaxSize)).Decode(&question) == nil {
+			_ = json.NewEncoder(conn).Encode(answer(pid, question)) // the asker may have left
 		}
-	}()
+	})
 	return l, nil
 }
 

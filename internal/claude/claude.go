@@ -44,14 +44,10 @@ func Locate(home, configDir string) Paths {
 // CreateState makes an empty state file, unless something has that name. Inside a
 // Linux session Claude Code cannot make it.
 func CreateState(name string) error {
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return nil
-	} else if err != nil {
+	if err := safefile.Create(name, "{}\n"); !errors.Is(err, os.ErrExist) {
 		return err
 	}
-	_, err = f.WriteString("{}\n")
-	return errors.Join(err, f.Close())
+	return nil
 }
 
 const maxSettingsSize = 64 << 20

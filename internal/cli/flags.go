@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -73,8 +72,8 @@ type plan struct {
 }
 
 func (p *policyFlags) plan(m assemble.Machine) (plan, error) {
-	if mode := p.layer.Network; !slices.Contains([]policy.Network{"", policy.NetworkHTTPS, policy.NetworkFilter, policy.NetworkOff}, mode) {
-		return plan{}, usagef("unknown network mode %q: use https, filter or off", mode)
+	if err := policy.CheckNetwork(cmp.Or(p.layer.Network, policy.NetworkHTTPS)); err != nil {
+		return plan{}, exitError{codeUsage, err}
 	}
 	c, err := config.Load(config.Path(m))
 	if err != nil {

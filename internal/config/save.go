@@ -182,14 +182,10 @@ func Init(path string) error {
 	if _, err := read(path); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists already", path)
-	} else if err != nil {
+	if err := safefile.Create(path, example); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	_, err = f.WriteString(example)
-	return errors.Join(err, f.Close())
+	return fmt.Errorf("%s exists already", path)
 }
 
 //go:embed example.yaml

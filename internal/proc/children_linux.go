@@ -72,13 +72,9 @@ func Children() (pids []int) {
 	if len(lists) > 0 {
 		return pids
 	}
-	entries, _ := os.ReadDir("/proc") // the kernel keeps no such lists
-	for _, e := range entries {
-		if pid, _ := strconv.Atoi(e.Name()); pid > 1 {
-			if info, err := Lookup(pid); err == nil && info.Parent == os.Getpid() {
-				pids = append(pids, pid)
-			}
-		}
-	}
-	return pids
+	all, _ := All() // the kernel keeps no such lists
+	return slices.DeleteFunc(all, func(pid int) bool {
+		info, err := Lookup(pid)
+		return err != nil || info.Parent != os.Getpid()
+	})
 }

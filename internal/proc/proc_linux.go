@@ -31,6 +31,17 @@ func parseStat(pid int, stat []byte) (Info, error) {
 	return Info{}, fmt.Errorf("cannot understand /proc/%d/stat", pid)
 }
 
+// All lists the processes in /proc, but for the first.
+func All() (pids []int, err error) {
+	entries, err := os.ReadDir("/proc")
+	for _, e := range entries {
+		if pid, _ := strconv.Atoi(e.Name()); pid > 1 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
 // Peer returns the pid at the other end of a unix socket.
 func Peer(fd int) (int, error) {
 	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nd7-dev/nd7/internal/accept"
 	"github.com/nd7-dev/nd7/internal/explain"
 	"github.com/nd7-dev/nd7/internal/hostname"
 	"github.com/nd7-dev/nd7/internal/journal"
@@ -75,7 +76,7 @@ type Gate struct {
 	mu     sync.Mutex
 	policy *policy.Policy
 	open   map[*tunnel]bool
-	slots  chan struct{}
+	slots  accept.Slots
 }
 
 // tunnel is a connection under way.
@@ -91,7 +92,7 @@ func (g *Gate) SetPolicy(p *policy.Policy) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.policy = p; g.open == nil {
-		g.open, g.slots = map[*tunnel]bool{}, make(chan struct{}, MaxConnections)
+		g.open, g.slots = map[*tunnel]bool{}, make(accept.Slots, MaxConnections)
 	}
 	for t := range g.open {
 		if !g.holds(t) {
@@ -138,29 +139,18 @@ type connection struct {
 	tunnelled bool
 }
 
-// accept runs handle for each client. At the limit, others wait in the kernel's queue.
+// accept runs handle for each client.
 func (g *Gate) accept(l net.Listener, handle func(*connection)) {
-	for {
-		client, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil { // out of descriptors, until a connection ends
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		g.slots <- struct{}{}
-		go func() {
-			defer func() { <-g.slots }()
-			c := &connection{Gate: g, client: client}
-			c.ctx, c.cancel = context.WithCancel(context.Background())
-			context.AfterFunc(c.ctx, func() { _ = client.Close() })
-			g.track(&c.tunnel, true)
-			defer g.track(&c.tunnel, false)
-			defer c.cancel()
-			_ = client.SetDeadline(time.Now().Add(HandshakeTimeout))
-			handle(c)
-		}()
-	}
+	g.slots.Serve(l, func(client net.Conn) {
+		c := &connection{Gate: g, client: client}
+		c.ctx, c.cancel = context.WithCancel(context.Background())
+		context.AfterFunc(c.ctx, func() { _ = client.Close() })
+		g.track(&c.tunnel, true)
+		defer g.track(&c.tunnel, false)
+		defer c.cancel()
+		_ = client.SetDeadline(time.Now().Add(HandshakeTimeout))
+		handle(c)
+	})
 }
 
 func (g *Gate) track(t *tunnel, open bool) {

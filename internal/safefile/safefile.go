@@ -29,6 +29,16 @@ func Write(name string, data []byte, mode fs.FileMode) error {
 	return err
 }
 
+// Create makes a private file, and fails with fs.ErrExist if anything has the name.
+func Create(name, content string) error {
+	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(content)
+	return errors.Join(err, f.Close())
+}
+
 // Open opens a regular file for reading. It neither follows a link at the end
 // of name nor waits on a FIFO.
 func Open(name string) (*os.File, error) {

@@ -41,13 +41,21 @@ func CheckPath(p string) error {
 	return nil
 }
 
+// CheckNetwork refuses what is not a network mode.
+func CheckNetwork(n Network) error {
+	if !slices.Contains([]Network{NetworkHTTPS, NetworkFilter, NetworkOff}, n) {
+		return fmt.Errorf("unknown network mode %q: use https, filter or off", n)
+	}
+	return nil
+}
+
 // Validate reports the first thing that makes the policy unfit to enforce.
 func (p *Policy) Validate() error {
 	if p.System != Darwin && p.System != Linux {
 		return fmt.Errorf("unknown system %q", p.System)
 	}
-	if !slices.Contains([]Network{NetworkHTTPS, NetworkFilter, NetworkOff}, p.Network) {
-		return fmt.Errorf("unknown network mode %q: use https, filter or off", p.Network)
+	if err := CheckNetwork(p.Network); err != nil {
+		return err
 	}
 	if err := errors.Join(CheckPath(p.Project), CheckPath(p.Exit)); err != nil {
 		return err

@@ -18,14 +18,19 @@ const signatureAlign = 16
 
 const flagAdHoc = 0x2
 
+func readMachO(name string) ([]byte, []codesign.Slice, error) {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	parts, err := codesign.Read(bytes.NewReader(data))
+	return data, parts, err
+}
+
 // unsign ends a thin file where a signature should start. quill puts its own
 // after all that is there, an earlier signature included, and does not align it.
 func unsign(name string) error {
-	data, err := os.ReadFile(name)
-	if err != nil {
-		return err
-	}
-	parts, err := codesign.Read(bytes.NewReader(data))
+	data, parts, err := readMachO(name)
 	if err != nil {
 		return err
 	}
@@ -51,11 +56,7 @@ func unsign(name string) error {
 
 // harden sets the flag in place. No hash covers it in an ad-hoc signature.
 func harden(name string) error {
-	data, err := os.ReadFile(name)
-	if err != nil {
-		return err
-	}
-	parts, err := codesign.Read(bytes.NewReader(data))
+	data, parts, err := readMachO(name)
 	if err != nil {
 		return err
 	}
