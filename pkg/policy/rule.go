@@ -45,6 +45,7 @@ const (
 	NoInjection   FeatureName = "no-injection"   // refuse TIOCSTI
 	NoInspection  FeatureName = "no-inspection"  // refuse other processes' environment
 	HideExistence FeatureName = "hide-existence" // refuse to say whether a hidden file exists
+	HiddenENOENT  FeatureName = "hidden-enoent"  // refuse a hidden path with ENOENT, and not EPERM
 )
 
 // Source says where a rule came from.

@@ -99,7 +99,7 @@ func (p *Policy) validateReduced() error {
 	return nil
 }
 
-var features = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, NoInjection, NoInspection, HideExistence}
+var features = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, NoInjection, NoInspection, HideExistence, HiddenENOENT}
 
 func (r Rule) validate(system System) error {
 	if err := CheckText(r.Host + r.Service + string(r.Source)); err != nil {
