@@ -67,6 +67,10 @@ func (b *builder) temp() (err error) {
 			return err
 		}
 		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: "/private/tmp/claude-", Prefix: true, Source: policy.FromCore})
+		// Without the variable, as under ssh or cron, programs would use /tmp.
+		if b.Machine.Env.Get("TMPDIR") == "" {
+			b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
+		}
 	}
 	// Any other temporary folder is read-only.
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {

@@ -95,6 +95,9 @@ func (b *builder) checkNetwork(grants []policy.Rule) error {
 			b.Warnings = append(b.Warnings, ui.Notef("only the port of %s can be enforced here: this opens port %d on every host", r.Target(), r.Port))
 		case b.Policy.PortOnly(r):
 			b.Warnings = append(b.Warnings, ui.Notef("only the port of %s can be enforced here: this opens port %d on every host, and DNS", r.Target(), r.Port))
+		case r.Kind == policy.Listen && b.System == policy.Darwin:
+			b.Warnings = append(b.Warnings, ui.Notef("macOS cannot keep port %d to the loopback: a server that binds every address can be reached from your network. "+
+				"No other port can be bound, so tests that listen on a random one need --preset loopback", r.Port))
 		case r.Port != 0 && b.Policy.PrivateNetwork():
 			rules := append(slices.Clone(b.Policy.Rules), policy.Rule{Kind: policy.Connect, Port: policy.HTTPSPort})
 			if slices.ContainsFunc(rules, func(other policy.Rule) bool { return other.Port == r.Port && other.Kind != r.Kind }) {

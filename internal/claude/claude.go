@@ -16,6 +16,9 @@ import (
 // ConfigDirVar moves Claude Code's folder, and its state file into that folder.
 const ConfigDirVar = "CLAUDE_CONFIG_DIR"
 
+// TempDirVar moves Claude Code's temporary files and its sockets.
+const TempDirVar = "CLAUDE_CODE_TMPDIR"
+
 // StateName is the name of the file in which Claude Code keeps its state.
 const StateName = ".claude.json"
 

@@ -74,7 +74,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		return err
 	}
 	var g granting
-	record, warnings, err := run.Change(w.store, chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
+	record, warnings, err := run.Change(w.store, run.SystemCompiler(w.Self), chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
 		if g, err = o.grant(w, r.Policy); err == nil {
 			r.Policy = g.Policy
 		}
@@ -160,7 +160,7 @@ func newRevoke(s Streams) *cobra.Command {
 				return err
 			}
 			var revoked []policy.Rule
-			record, warnings, err := run.Change(w.store, chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
+			record, warnings, err := run.Change(w.store, run.SystemCompiler(w.Self), chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
 				r.Policy, revoked, err = assemble.Revoke(w.Machine, r.Policy, o.layer)
 				return revoked, err
 			})

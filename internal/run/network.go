@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/channel"
 	"github.com/nd7-dev/nd7/internal/proxy"
 	"github.com/nd7-dev/nd7/internal/ui"
@@ -49,11 +51,26 @@ func (r *run) openNetwork(box sandbox) error {
 	if err != nil {
 		return fmt.Errorf("cannot set the network up: %w", err)
 	}
+	r.Env = preferIPv4(r.Env, &r.record.Policy)
 	control, err := channel.Serve(controlPath(r.store, r.record.PID), func(int, struct{}) reloaded { return r.reload() })
 	if err == nil {
 		r.atEnd(func() { _ = control.Close() })
 	}
 	return err
+}
+
+// preferIPv4 lets Java reach the loopback ports that a macOS profile opens. Java
+// otherwise dials ::ffff:127.0.0.1, which Seatbelt's localhost does not match.
+func preferIPv4(env assemble.Env, p *policy.Policy) assemble.Env {
+	const variable = "JAVA_TOOL_OPTIONS"
+	loopback := slices.ContainsFunc(p.Rules, func(r policy.Rule) bool {
+		return (r.Port != 0 && r.Host == "") || r.Feature == policy.Loopback
+	})
+	if p.System != policy.Darwin || !loopback {
+		return env
+	}
+	// The user's own options come last, and so win.
+	return env.With(variable, strings.TrimSpace("-Djava.net.preferIPv4Stack=true "+env.Get(variable)))
 }
 
 func (r *run) openPrivate(box sandbox) error {
@@ -129,13 +146,21 @@ func (r *run) reload() (answer reloaded) {
 
 // Change changes a running session's record, and has its proxy act on that.
 // change returns the rules that it added or removed. If one that was added
-// cannot be put into effect, all are taken back.
-func Change(store session.Store, pid int, change func(*session.Record) ([]policy.Rule, error)) (*session.Record, []ui.Note, error) {
+// cannot be put into effect, all are taken back. On macOS nothing is written
+// unless the new profile compiles, since every later command would fail.
+func Change(store session.Store, compile Compiler, pid int, change func(*session.Record) ([]policy.Rule, error)) (*session.Record, []ui.Note, error) {
 	var changed, before []policy.Rule
 	record, err := store.Update(pid, func(r *session.Record) (err error) {
 		before = r.Policy.Grants
 		changed, err = change(r)
-		return err
+		added := slices.ContainsFunc(r.Policy.Grants, func(g policy.Rule) bool { return !slices.Contains(before, g) })
+		if err != nil || !added || r.Policy.System != policy.Darwin {
+			return err
+		}
+		if err := compile.try(r.Policy, policy.Command, tag(r)); err != nil {
+			return fmt.Errorf("nothing was granted, because macOS rejects the profile with this grant: %w; if the session has many grants, revoke some and grant a common parent directory", err)
+		}
+		return nil
 	})
 	if err != nil || !slices.ContainsFunc(changed, func(r policy.Rule) bool { return r.Port != 0 || r.Kind == policy.Host }) {
 		return record, nil, err

@@ -112,7 +112,7 @@ const fromDesk policy.Source = "nd7's hook"
 
 // openDesk answers the hook. Without namespaces other sessions can reach its socket, so it looks at who asks.
 func (r *run) openDesk(shared sharedDir) error {
-	desk := &helpdesk.Desk{Witness: r.witness, Session: r.record.PID, NameOf: func(host string) string {
+	desk := &helpdesk.Desk{Witness: r.witness, Session: r.record.PID, Temp: r.Temp, NameOf: func(host string) string {
 		if addr, err := netip.ParseAddr(host); err == nil && r.net.private != nil {
 			return cmp.Or(r.net.private.NameOf(addr), host)
 		}

@@ -127,6 +127,11 @@ func (r *run) live(signals chan os.Signal) (int, error) {
 	if err := r.openDesk(box.shared()); err != nil {
 		return CodeFailed, err
 	}
+	if r.Machine.System == policy.Darwin {
+		if err := r.fitProfile(SystemCompiler(r.Machine.Self)); err != nil {
+			return CodeFailed, err
+		}
+	}
 	stopObserving := sync.OnceFunc(r.observeSeatbelt())
 	r.atEnd(stopObserving)
 	if err := r.announce(box); err != nil {

@@ -11,7 +11,13 @@ import (
 
 // Init must be the first call in main. Where nd7 has started itself again, it does not return.
 func Init() {
-	if len(os.Args) > 0 && os.Args[0] == floorName {
+	if len(os.Args) == 0 {
+		return
+	}
+	switch os.Args[0] {
+	case compileName:
+		os.Exit(compileMain(libsandbox.System{}, os.Stdin, os.Stdout))
+	case floorName:
 		os.Exit(enterFloor(libsandbox.System{}, syscall.Exec, os.Args[1:], ui.Printer{W: os.Stderr}))
 	}
 }

@@ -54,7 +54,7 @@ func (r *run) openLinux() (sandbox, error) {
 	var err error
 	if b.Sandbox, err = linuxbox.New(c); errors.Is(err, linuxbox.ErrNoNamespaces) {
 		return nil, ui.Notef("%v; either allow them, or do with fewer promises", err).
-			Hint(r.Machine.Installed.NamespacesCommand(), shellword.Join(slices.Concat([]string{"nd7", "run", "--reduced"}, r.Flags, r.Args)...))
+			Hint(r.Machine.Installed.NamespacesCommand(err), shellword.Join(slices.Concat([]string{"nd7", "run", "--reduced"}, r.Flags, r.Args)...))
 	} else if err != nil {
 		return nil, err
 	}

@@ -61,16 +61,17 @@ func (r *run) supervise(box sandbox, signals chan os.Signal) (int, error) {
 	}()
 	for {
 		status, err := box.Wait()
+		stopSignal, stopped := sig.Stopped(status)
 		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return CodeFailed, err
-		case !status.Stopped():
+		case !stopped:
 			return sig.ExitCode(status), nil
 		// With no terminal there is no shell to continue nd7. A stop for reading
 		// or writing the terminal has stopped nd7 already.
-		case tty.file != nil && status.StopSignal() != syscall.SIGTTIN && status.StopSignal() != syscall.SIGTTOU:
-			sig.Raise(status.StopSignal())
+		case tty.file != nil && stopSignal != syscall.SIGTTIN && stopSignal != syscall.SIGTTOU:
+			sig.Raise(stopSignal)
 			_ = box.Signal(syscall.SIGCONT)
 		}
 	}

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 
+	"github.com/nd7-dev/nd7/internal/claude"
 	"github.com/nd7-dev/nd7/internal/libsandbox"
 	"github.com/nd7-dev/nd7/internal/safefile"
 	"github.com/nd7-dev/nd7/internal/ui"
@@ -20,6 +19,10 @@ import (
 // no code between fork and exec, and a profile binds a whole process.
 const floorName = "nd7-floor"
 
+// darwinSharedTemp holds the session's own directory. Its path is short enough
+// for the sockets inside, and the core rules let a session write claude-* there.
+var darwinSharedTemp = "/private/tmp"
+
 // seatbeltBox is the macOS back end. It is portable so that every system tests it.
 type seatbeltBox struct {
 	*run
@@ -29,9 +32,13 @@ type seatbeltBox struct {
 
 func (r *run) openSeatbelt() (sandbox, error) {
 	b := &seatbeltBox{run: r, floor: filepath.Join(r.store.Path(r.record.PID), "floor.sb")}
-	scratch, err := os.MkdirTemp(r.Temp, "nd7-")
+	scratch, err := os.MkdirTemp(darwinSharedTemp, "claude-nd7-")
 	if err != nil {
 		return nil, err
+	}
+	// Claude Code would otherwise listen in /tmp/cc-socks, beside the user's unconfined sessions.
+	if r.claude != nil && r.Env.Get(claude.TempDirVar) == "" {
+		r.Env = r.Env.With(claude.TempDirVar, scratch)
 	}
 	return b, r.keepScratch(scratch)
 }
@@ -69,19 +76,6 @@ func (b *seatbeltBox) Wait() (status syscall.WaitStatus, err error) {
 func (b *seatbeltBox) inside(string, string, syscall.RawConn) error { return errors.ErrUnsupported }
 
 func (b *seatbeltBox) close() {}
-
-// TryProfile applies a profile to a process that does nothing, by way of a file in dir.
-func TryProfile(self, dir, profile string) error {
-	file := filepath.Join(dir, "trial.sb")
-	if err := safefile.Write(file, []byte(profile), 0o600); err != nil {
-		return err
-	}
-	out, err := (&exec.Cmd{Path: self, Args: []string{floorName, file, "/usr/bin/true", "true"}}).CombinedOutput()
-	if reason, _, _ := strings.Cut(strings.TrimPrefix(string(out), "nd7: "), "; `nd7 doctor`"); err != nil && reason != "" {
-		return errors.New(reason)
-	}
-	return err
-}
 
 // enterFloor is the main of floorName: args are the profile's file, the
 // program's path, and its arguments. It returns only if the program did not start.

@@ -27,3 +27,10 @@ func ExitCode(status syscall.WaitStatus) int {
 	}
 	return status.ExitStatus()
 }
+
+// Stopped returns the signal that stopped a process, if one did. It tests the
+// bits, because on darwin Go's own methods take SIGSTOP for a continuation.
+func Stopped(status syscall.WaitStatus) (syscall.Signal, bool) {
+	const stopped = 0x7f
+	return syscall.Signal(status >> 8 & 0xff), status&0xff == stopped
+}
