@@ -24,6 +24,7 @@ const (
 	Network      Kind = "network"       // with a host and a port, if the line has them
 	Bind         Kind = "bind"          // with a port, if the line has one
 	SSH          Kind = "ssh"           // ssh lacks its agent or its known hosts
+	Nested       Kind = "nested"        // a program could not apply a Seatbelt profile of its own
 )
 
 // Clue is one error.
@@ -49,6 +50,7 @@ var phrases = []struct {
 	kind  Kind
 	texts []string
 }{
+	{Nested, []string{"sandbox_apply", "sandbox initialization failed"}},
 	{SSH, []string{"permission denied (publickey", "host key verification failed", "authentication agent", "connecting to agent", "get agent socket"}},
 	{Network, []string{
 		"could not resolve", "name or service not known", "no such host", " enotfound", "eai_again", "name resolution", "nodename nor servname", "unknownhost", "bad address '",
@@ -141,7 +143,7 @@ func describe(kind Kind, line, before, after, earlier string) Clue {
 		c.Kind, kind = Bind, Bind
 	}
 	switch m := socket().FindStringSubmatch(line); {
-	case kind == SSH:
+	case kind == SSH || kind == Nested:
 	case m != nil && has(line, "connect", "dial"):
 		c.Kind, c.Paths = Socket, m[1:]
 	case kind == Bind:

@@ -70,6 +70,9 @@ func (e Explainer) Hidden(path string) bool {
 // Suggest is Remedy for a refusal that the session has brought about. For a
 // hidden path it names at most a preset, and does not look whether the path exists.
 func (e Explainer) Suggest(a Attempt) Remedy {
+	if e.Harmless(a.Action) {
+		return Remedy{Caveat: "programs work without it"}
+	}
 	opens := a.Op == policy.OpRead || a.Op == policy.OpConnect
 	if p, ok := e.PresetFor(e.Policy, a.Path); ok && opens && !e.has(p.Name) {
 		return Remedy{Needs: []journal.Need{{Flag: "preset", Value: p.Name}}, Caveat: "it gives away " + p.Gives}

@@ -21,6 +21,8 @@ const maxHints = 3
 type Desk struct {
 	*witness.Witness
 	Session int
+	// Temp is the session's temporary directory.
+	Temp string
 	// Boundary is the lines that describe the session.
 	Boundary []string
 	// Warnings returns what the user must see although Claude Code's screen has covered nd7's own lines.
@@ -60,10 +62,27 @@ func (d *Desk) opening(p *policy.Policy) string {
 	if p.LimitExec {
 		lines = append(lines, "Only the programs on an allowlist can run.")
 	}
+	if !p.PrivateNetwork() {
+		lines = append(lines, fmt.Sprintf("/tmp is not writable. Put temporary files in $TMPDIR, which is %s.", ui.Inert(d.Temp)))
+	}
 	return strings.Join(append(lines,
-		"A hidden path looks empty or absent. All else can be read.",
+		hiddenLooks(p)+" All else can be read.",
 		fmt.Sprintf("When nd7 refuses something, do not work round it, and do not run nd7 yourself. Ask the user, who can run `nd7 allow` with `--session %d` in another terminal.", d.Session),
 	), "\n")
+}
+
+// hiddenLooks says what a program sees of a hidden path.
+func hiddenLooks(p *policy.Policy) string {
+	switch {
+	case p.Reduced:
+		return `A hidden path gives "Permission denied".`
+	case p.System == policy.Linux:
+		return "A hidden path looks empty or absent."
+	case p.Has(policy.Command, policy.HiddenENOENT):
+		return "A hidden path looks absent."
+	default:
+		return `A hidden path gives "Operation not permitted", whether or not it exists.`
+	}
 }
 
 // refusals returns those that the clues point at and the policy bears out.
@@ -103,8 +122,14 @@ func (j judge) refusals() (found []witness.Refusal) {
 	return found
 }
 
+const nestedHint = "A program tried to apply a sandbox of its own, which macOS refuses inside nd7's. No grant would help. " +
+	"Turn that program's sandbox off, as with `swift build --disable-sandbox` or Chromium's `--no-sandbox`; nd7 still confines it."
+
 func (j judge) hints() Answer {
 	var model, user []string
+	if j.Policy.System == policy.Darwin && slices.ContainsFunc(j.Clues, func(c clue.Clue) bool { return c.Kind == clue.Nested }) {
+		model = append(model, nestedHint)
+	}
 	for _, r := range j.refusals() {
 		what := "nd7 refused to " + ui.Inert(r.What())
 		said := what + ": " + ui.Inert(r.Reason) + "."

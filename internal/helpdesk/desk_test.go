@@ -42,6 +42,10 @@ func TestHintsOnMacOS(t *testing.T) {
 		"curl: (7) Failed to connect to localhost port 5432 after 0 ms":                               "nd7 allow --connect 5432 --session 7",
 		"curl: (7) Failed to connect to a.example port 443 after 0 ms":                                "",
 		"touch: ~/.aws/link/a: Operation not permitted":                                               "~/.aws is hidden. nd7 does not say",
+		"cat: ~/.aws/credentials: No such file or directory":                                          "~/.aws is hidden. nd7 does not say",
+		"sandbox-exec: sandbox_apply: Operation not permitted":                                        "swift build --disable-sandbox",
+		"mkdir: /private/tmp/other: Operation not permitted":                                          "nd7 allow --create --write /private/tmp/other",
+		"mkdir: /private/tmp/cc-socks: Operation not permitted":                                       "No grant would help: programs work without it",
 		"touch: /nd7-absent/a: Permission denied":                                                     "",
 		"touch: a: Operation not permitted":                                                           "",
 	} {
@@ -49,6 +53,35 @@ func TestHintsOnMacOS(t *testing.T) {
 		if got = strings.ReplaceAll(got, d.Machine.Home, "~"); !strings.Contains(got, want) || (want == "") != (got == "") {
 			t.Errorf("%s\ngot %q, want %q", output, got, want)
 		}
+	}
+}
+
+func TestTheModelIsToldWhatDiffersOnMacOS(t *testing.T) {
+	d := macDesk(t)
+	d.Temp = "/private/var/folders/xx/T"
+	got := d.Answer(Question{Event: hook.SessionStart}).Model
+	for _, want := range []string{"$TMPDIR, which is /private/var/folders/xx/T", `gives "Operation not permitted"`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q lacks %q", got, want)
+		}
+	}
+}
+
+func TestTheExitSummaryLeavesOutHarmlessDenials(t *testing.T) {
+	d := macDesk(t)
+	for _, a := range []policy.Action{
+		{Op: policy.OpWrite, Path: "/private/tmp/cc-socks"},
+		{Op: policy.OpConnect, Path: "/private/tmp/cc-socks/12.sock"},
+		{Op: policy.OpWrite, Path: "/dev/dtracehelper"},
+		{Op: policy.OpRead, Path: d.Machine.Home + "/.ssh/config"},
+	} {
+		if !d.Denied(a) || len(d.Summary()) > 0 {
+			t.Fatalf("%+v gave %+v", a, d.Summary())
+		}
+	}
+	d.Denied(policy.Action{Op: policy.OpWrite, Path: d.Machine.Home + "/outside"})
+	if got := d.Summary(); len(got) != 1 || !strings.Contains(got[0].Hints[0], "nd7 allow --write") {
+		t.Errorf("a denial that matters gave %+v", got)
 	}
 }
 

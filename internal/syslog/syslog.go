@@ -110,6 +110,8 @@ func parse(text, tag string) (r Report, ok bool) {
 	operation, target := m[2], m[3]
 	for prefix, op := range map[string]policy.Op{
 		"file-read": policy.OpRead, "file-write": policy.OpWrite, "process-exec": policy.OpExec,
+		// A refused open can be reported as a test of existence.
+		"file-test-existence": policy.OpRead, "file-clone": policy.OpRead, "file-link": policy.OpWrite,
 		"network-outbound": policy.OpConnect, "network-bind": policy.OpListen, "network-inbound": policy.OpListen,
 	} {
 		if strings.HasPrefix(operation, prefix) {

@@ -15,6 +15,9 @@ var messages = map[string]Report{
 	"Sandbox: zsh(2) allow process-exec* /bin/ls\nTAG":                          {policy.Action{Op: policy.OpExec, Path: "/bin/ls"}, true},
 	"Sandbox: node(2) deny(1) network-bind local:*:3000\nTAG":                   {Action: policy.Action{Op: policy.OpListen, Port: 3000}},
 	"Sandbox: ssh(2) deny(1) network-outbound remote:203.0.113.1:22\nTAG":       {Action: policy.Action{Op: policy.OpConnect, Host: "203.0.113.1", Port: 22}},
+	"Sandbox: cat(2) deny(1) file-test-existence /a\nTAG":                       {Action: policy.Action{Op: policy.OpRead, Path: "/a"}},
+	"Sandbox: cp(2) deny(1) file-clone /a\nTAG":                                 {Action: policy.Action{Op: policy.OpRead, Path: "/a"}},
+	"Sandbox: ln(2) deny(1) file-link /a\nTAG":                                  {Action: policy.Action{Op: policy.OpWrite, Path: "/a"}},
 	// These are left out.
 	"Sandbox: a(1) deny(1) mach-lookup com.apple.x\nTAG": {},
 	"Sandbox: a(1) deny(1) file-read-data /a\nOTHER":     {},

@@ -135,16 +135,25 @@ func (w *Witness) Denied(a policy.Action) bool {
 		return false
 	}
 	d := e.Policy.Decide(policy.Command, a)
-	if !d.Allowed {
+	switch {
+	case d.Allowed:
+	// Programs look for their optional logins all the time. The hook reports a look that mattered.
+	case e.Harmless(a), a.Op == policy.OpRead && e.Hidden(a.Path):
+		w.log(journal.Kernel, Refusal{Action: a, Reason: d.Reason})
+	default:
 		w.Refused(journal.Kernel, Refusal{a, d.Reason, e.Suggest(explain.Attempt{Action: a})})
 	}
 	return !d.Allowed
 }
 
-// Refused notes a refusal.
+func (w *Witness) log(by journal.Source, r Refusal) {
+	w.Log.Add(journal.Entry{Event: journal.Refused, Source: by, Op: r.Op, Target: r.Target(), Text: r.Reason, Needs: r.Remedy.Needs, Fix: r.Remedy.Command(0)})
+}
+
+// Refused logs a refusal, and counts it for the summary.
 func (w *Witness) Refused(by journal.Source, r Refusal) {
+	w.log(by, r)
 	fix := r.Remedy.Command(0)
-	w.Log.Add(journal.Entry{Event: journal.Refused, Source: by, Op: r.Op, Target: r.Target(), Text: r.Reason, Needs: r.Remedy.Needs, Fix: fix})
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if by == journal.Proxy {
