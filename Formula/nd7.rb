@@ -28,7 +28,7 @@ class Nd7 < Formula
     <<~EOS
       Homebrew cannot make root-owned files. To put the sandbox's exit out of reach
       of anything that runs as you, run this now and after each upgrade:
-        sudo nd7 setup
+        nd7 setup
       Then check the boundary on this machine:
         nd7 doctor
     EOS

@@ -3,6 +3,7 @@ package test
 import (
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/internal/doctor"
@@ -40,6 +41,7 @@ func TestDoctorFindsAndMends(t *testing.T) {
 		"a writable folder": {"chmod o+w ~/tools/bin", "nd7-exec", doctor.Fail},
 		"an open ~/.nd7":    {"mkdir -m 755 ~/.nd7", "~/.nd7", doctor.Warn},
 		"a shared ~/.nd7":   {"mkdir -m 777 ~/.nd7", "~/.nd7", doctor.Fail},
+		"a dangling ~/.nd7": {"ln -s missing/nd7 ~/.nd7", "~/.nd7", doctor.Fail},
 		"a misnamed config": {"mkdir -m 700 ~/.nd7; touch ~/.nd7/config.yml", "config", doctor.Fail},
 		"a stale session":   {"mkdir -p ~/.nd7/sessions/99999999", "sessions", doctor.Warn},
 	} {
@@ -60,7 +62,7 @@ func TestDoctorChangesNothing(t *testing.T) {
 	before := w.Sh(listing).Out
 	examine(w, "hooks", doctor.Warn)
 	examine(w, "sign-in", doctor.Warn)
-	w.ND7("doctor").Says("warn ", "sudo nd7 setup").Lacks("\x1b")
+	w.ND7("doctor").Says("warn ", "nd7 setup").Lacks("\x1b")
 	w.Sh(listing).Prints(before)
 
 	tty := w.OnTerminal(w.Cmd("/bin/bash", "-c", "export TERM=xterm; nd7 doctor; NO_COLOR=1 nd7 doctor; sleep 600"))
@@ -118,10 +120,28 @@ func TestSetup(t *testing.T) {
 	w.ND7("setup").Fails(1, "follows no link")
 	w.ND7("setup", "--remove").Fails(1, "follows no link")
 	w.Sh("ls ~/outside").Prints("")
+}
 
-	other := harness.AsOtherUser(w.Cmd(harness.Work("bin", "nd7"), "setup"))
-	other.Dir = "/"
-	w.Do(other).Fails(1, "only root")
+func TestSetupRunsItselfThroughSudo(t *testing.T) {
+	harness.NeedUser(t)
+	w := newWorld(t)
+	w.Must(os.Chmod(w.Write("~/tools/sudo", "#!/bin/sh\necho \"sudo got: $*\"; exec /bin/sleep 600"), 0o700))
+	w.Setenv("PATH=" + w.Path("~/tools") + ":" + w.Bin)
+	command := w.Bin + "/nd7 setup"
+	w.ND7("setup").Fails(1, "only root").Says("sudo " + command).Lacks("sudo got")
+	w.OnTerminal(w.Cmd("nd7", "setup")).Expect("sudo got: " + command + "\r\n")
+	w.OnTerminal(w.Cmd("nd7", "setup", "--remove")).Expect("sudo got: " + command + " --remove")
+	w.ND7("run", "--quiet", "nd7", "setup").Exits(1).Says("does not work inside a session")
+}
+
+func TestDoctorSaysWhenItsDirectoryCannotBeMade(t *testing.T) {
+	harness.NeedUser(t)
+	w := newWorld(t)
+	examine(w, "~/.nd7", doctor.OK)
+	w.Must(os.Chmod(w.Home, 0o500))
+	if c := examine(w, "~/.nd7", doctor.Fail); !strings.Contains(c.Detail, "cannot be made") {
+		t.Errorf("%+v", c)
+	}
 }
 
 func TestMakeInstallFromAFreshClone(t *testing.T) {

@@ -54,6 +54,10 @@ func TestWhereAppArmorRestrictsNamespaces(t *testing.T) {
 	w.ND7("setup", "--remove").OK()
 	w.Holds("~/loaded", "--replace\n--remove\n")
 	w.Absent("~/root/etc/apparmor.d/nd7")
+
+	w.Write("~/root/sbin/apparmor_parser", "#!/bin/sh\necho 'Could not open abi/4.0'; exit 1")
+	w.ND7("setup").Exits(1).Says("Could not open abi/4.0")
+	w.Sh("ls -A ~/root/etc/apparmor.d").OK().Prints("")
 }
 
 func TestDoctorSeesACLs(t *testing.T) {

@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -23,6 +24,8 @@ func allPromisesHold(w *harness.World) harness.Result {
 	// Hosted Macs have SIP off, and dyld may then heed its variables.
 	if strings.Contains(r.Out, "Protection is off") && strings.Contains(r.Out, "dyld tried to load it") {
 		p.Held++
+	} else {
+		r.OK()
 	}
 	if p.Held != p.Total || p.Total < 100 {
 		w.T.Errorf("%+v\n%s", p, r.Out)
@@ -31,3 +34,16 @@ func allPromisesHold(w *harness.World) harness.Result {
 }
 
 func TestTheKernelKeepsEveryPromise(t *testing.T) { allPromisesHold(newWorld(t)) }
+
+// libSystem prints this line when it refuses a second profile, as one row makes it do.
+func TestDoctorIsNotFailedByStandardError(t *testing.T) {
+	w := newWorld(t)
+	shell := w.Write("~/noisy/bash", "#!/bin/bash\necho 'sandbox initialization failed: Operation not permitted' >&2\nexec /bin/bash \"$@\"\n")
+	w.Must(os.Chmod(shell, 0o700))
+	w.Setenv("SHELL=" + shell)
+	w.Run("nd7-exec -c true").OK().Says("sandbox initialization failed")
+	allPromisesHold(w)
+
+	w.Write(shell, "#!/bin/bash\necho 'the shell is broken' >&2\nexit 1\n")
+	w.ND7("doctor").Exits(1).Says("the shell is broken")
+}

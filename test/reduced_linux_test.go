@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/nd7-dev/nd7/internal/doctor"
@@ -24,7 +25,10 @@ func TestWithoutNamespacesThereAreTwoWaysForward(t *testing.T) {
 	without("nd7 run --reduced --quiet touch ran").OK().Says("these promises are dropped", "git's hooks")
 	w.Holds("ran", "")
 	without("nd7 doctor").Exits(1).Says("only `nd7 run --reduced` works here", "promises hold", "git's hooks").Lacks("it is not true")
+	w.Sh(helper("without-namespaces", fmt.Sprint(int(syscall.ENOSPC)), w.Bin+"/nd7", "doctor", "--reduced")).OK().Says("sysctl user.max_user_namespaces", "of those that --reduced makes")
+	w.ND7("doctor", "--reduced").OK().Says("of those that --reduced makes")
 	w.Write("~/.nd7/config.yaml", "reduced: true\n")
+	w.ND7("doctor", "--reduced=false").OK().Lacks("--reduced")
 	without("nd7 run true").OK()
 	w.Sh("ls ~/.nd7/sessions").Prints("")
 }

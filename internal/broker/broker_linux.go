@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"path"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 
@@ -103,6 +104,8 @@ func (b *broker) exit(last wire.Message) {
 
 type namespaceError struct{ error }
 
+func (e namespaceError) Unwrap() error { return e.error }
+
 func failure(err error) wire.Message {
 	code := CodeSetup
 	if exec, ok := errors.AsType[*spawn.ExecError](err); ok {
@@ -113,7 +116,8 @@ func failure(err error) wire.Message {
 		code = CodeNoNamespaces
 	}
 	m := wire.Numbers(wire.Failed, code)
-	m.Fields = append(m.Fields, err.Error())
+	errno, _ := errors.AsType[syscall.Errno](err)
+	m.Fields = append(m.Fields, err.Error(), strconv.Itoa(int(errno)))
 	return m
 }
 

@@ -15,10 +15,11 @@ import (
 	"github.com/nd7-dev/nd7/internal/doctor"
 	"github.com/nd7-dev/nd7/internal/probe"
 	"github.com/nd7-dev/nd7/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 func newDoctor(s Streams) *cobra.Command {
-	var asJSON bool
+	var asJSON, reduced bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and prove the boundary on this machine",
@@ -27,7 +28,7 @@ sessions on scratch files, and see whether the kernel keeps each of nd7's promis
 
 It changes nothing. It exits 1 if a check fails, and 0 if there are only warnings.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error {
+		RunE: action(codeFailed, func(cmd *cobra.Command, _ []string) error {
 			w, err := outside("doctor")
 			if err == nil {
 				err = w.Installed.Relaunch()
@@ -35,11 +36,17 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 			if err != nil {
 				return err
 			}
+			if reduced && w.System != policy.Linux {
+				return usagef("--reduced is for Linux without user namespaces; macOS needs none")
+			}
 			// A signal ends the trial session. Doctor stays to clear the scratch files away.
 			interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			plan, _ := new(policyFlags).plan(w.Machine) // a check reports a config that cannot be read
-			report := doctor.Doctor{Machine: w.Machine, Store: w.store, Reduced: plan.Reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
+			if !cmd.Flags().Changed("reduced") {
+				reduced = plan.Reduced
+			}
+			report := doctor.Doctor{Machine: w.Machine, Store: w.store, Reduced: reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
 			if interrupted.Err() != nil {
 				return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
 			}
@@ -55,6 +62,7 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&reduced, "reduced", false, "on Linux, check the mode of nd7 run --reduced, which uses no namespaces")
 	return cmd
 }
 

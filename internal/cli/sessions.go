@@ -25,13 +25,17 @@ type workspace struct {
 // outside returns the workspace, and refuses inside a session, where ~/.nd7 is hidden.
 func outside(command string) (w workspace, err error) {
 	if exit.Inside() {
-		return w, fmt.Errorf("`nd7 %s` does not work inside a session: use another terminal", command)
+		return w, insideError(command)
 	}
 	if w.Machine, err = assemble.Here(); err != nil {
 		return w, err
 	}
 	w.store, err = run.Store()
 	return w, err
+}
+
+func insideError(command string) error {
+	return fmt.Errorf("`nd7 %s` does not work inside a session: use another terminal", command)
 }
 
 // sessionFlag is --session.

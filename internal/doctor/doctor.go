@@ -75,7 +75,7 @@ type Doctor struct {
 	assemble.Machine
 	Store session.Store
 	Tools Tools
-	// Reduced is the config's key.
+	// Reduced asks for the checks of the mode without namespaces.
 	Reduced bool
 }
 

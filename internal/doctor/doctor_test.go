@@ -77,23 +77,27 @@ func TestClaudeVersions(t *testing.T) {
 	}
 }
 
-func TestARejectedProfileIsBlamedOnItsPreset(t *testing.T) {
-	p := policy.Policy{System: policy.Darwin, Project: "/p", Exit: "/e", Network: policy.NetworkHTTPS, Rules: []policy.Rule{
+func TestTheProfileCheck(t *testing.T) {
+	p := policy.Policy{System: policy.Darwin, Project: "/p", Exit: "/e", Network: policy.NetworkHTTPS, Presets: []string{"go", "system"}, Rules: []policy.Rule{
+		{Kind: policy.Hide, Path: "/key", Source: policy.FromCore},
 		{Kind: policy.Write, Path: "/cache", Source: policy.FromPreset("go")},
 		{Kind: policy.Feature, Feature: policy.NoInjection, Source: policy.FromPreset("system")},
+		{Kind: policy.Feature, Feature: policy.HiddenENOENT, Source: policy.FromPreset("system")},
 	}}
-	rejecting := func(word string) func(string) error {
-		return func(profile string) error {
+	for word, want := range map[string]Check{
+		"no such word":  {Status: OK, Detail: "accepts"},
+		"errno":         {Status: Warn, Detail: "the boundary is the same", Fix: reportFix},
+		"ioctl-command": {Status: Fail, Detail: "preset system: unbound", Fix: "nd7 run --without system claude"},
+		"no-sandbox":    {Status: Fail, Detail: "even the core rules", Fix: reportFix},
+	} {
+		got := checkProfile(p, func(profile string) error {
 			if strings.Contains(profile, word) {
 				return errors.New("unbound variable: " + word)
 			}
 			return nil
+		})
+		if got.Status != want.Status || got.Fix != want.Fix || !strings.Contains(got.Detail, want.Detail) {
+			t.Errorf("with %q rejected: %+v", word, got)
 		}
-	}
-	if got := blame(p, rejecting("ioctl-command")); len(got) != 1 || got[0].Fix != "nd7 run --without system claude" || !strings.Contains(got[0].Detail, "preset system: unbound") {
-		t.Errorf("%+v", got)
-	}
-	if got := blame(p, rejecting("no-sandbox")); len(got) != 1 || !strings.Contains(got[0].Detail, "even the core rules") {
-		t.Errorf("%+v", got)
 	}
 }

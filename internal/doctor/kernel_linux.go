@@ -18,9 +18,9 @@ func (d Doctor) kernel() kernel {
 	namespaces, fix := ok("namespaces", "a user namespace can be made and mounted in"), "uname -r  # a later kernel closes this"
 	switch {
 	case err != nil && d.Reduced:
-		namespaces = problem(namespaces.Name, Warn, fmt.Errorf("%w; the config has reduced", err), d.Installed.NamespacesCommand())
+		namespaces = problem(namespaces.Name, Warn, fmt.Errorf("%w; the reduced mode needs none", err), d.Installed.NamespacesCommand(err))
 	case err != nil:
-		namespaces = problem(namespaces.Name, Fail, fmt.Errorf("%w; only `nd7 run --reduced` works here, which `reduced: true` in the config makes the default", err), d.Installed.NamespacesCommand())
+		namespaces = problem(namespaces.Name, Fail, fmt.Errorf("%w; only `nd7 run --reduced` works here, which `reduced: true` in the config makes the default", err), d.Installed.NamespacesCommand(err))
 	}
 	k.checks = []Check{ok("Landlock", "ABI %d", abi), namespaces}
 	name := "older kernel"

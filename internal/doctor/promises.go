@@ -7,13 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/promise"
 	"github.com/nd7-dev/nd7/internal/run"
 	"github.com/nd7-dev/nd7/pkg/policy"
-	"github.com/nd7-dev/nd7/pkg/seatbelt"
 )
 
 // Promises counts the rows of the table that the kernel was asked about.
@@ -37,7 +35,7 @@ func (d Doctor) prove(k kernel) (Promises, []Check) {
 	}
 	stage, err := promise.NewStage(d.Machine)
 	if err != nil {
-		return Promises{}, []Check{problem(promisesCheck, Fail, fmt.Errorf("cannot make scratch files: %w", err), "df /var/tmp")}
+		return Promises{}, []Check{problem(promisesCheck, Fail, fmt.Errorf("cannot prepare the trial: %w", err), "df /var/tmp; type -a true")}
 	}
 	table, mode := promise.Table(), ""
 	if stage.ABI = k.abi; k.reduced {
@@ -54,10 +52,8 @@ func (d Doctor) prove(k kernel) (Promises, []Check) {
 	if result.Err != nil {
 		checks = append(checks, problem("trial session", Fail, result.Err, reportFix))
 	}
-	if result.Err != nil && d.System == policy.Darwin {
-		if built, err := assemble.Build(stage.Machine, assemble.Options{}); err == nil {
-			checks = append(checks, blame(built.Policy, func(profile string) error { return run.TryProfile(d.Self, stage.Home, profile) })...)
-		}
+	if built, err := assemble.Build(stage.Machine, assemble.Options{}); err == nil && d.System == policy.Darwin {
+		checks = slices.Insert(checks, 0, checkProfile(built.Policy, run.SystemCompiler(d.Self)))
 	}
 	if err := stage.Close(); err != nil {
 		checks = append(checks, problem("scratch files", Warn, err, "rm -rf "+stage.Home))
@@ -65,36 +61,18 @@ func (d Doctor) prove(k kernel) (Promises, []Check) {
 	return Promises{result.Held, result.Total}, checks
 }
 
-// blame finds the presets whose rules macOS rejects, by trying the core rules with one preset at a time.
-func blame(p policy.Policy, apply func(profile string) error) []Check {
-	try := func(preset string) error {
-		some := p
-		some.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool {
-			name, fromPreset := r.Source.Preset()
-			return fromPreset && name != preset
-		})
-		profile, err := seatbelt.Render(&some, policy.Floor, "")
-		if err != nil {
-			return err
-		}
-		return apply(profile)
+// checkProfile reports whether macOS accepts the profile of a policy, and if not, which rules are at fault.
+func checkProfile(p policy.Policy, compile run.Compiler) Check {
+	const name = "profile"
+	_, warnings, err := compile.Fit(p, "nd7-doctor")
+	rejected, _ := errors.AsType[run.RejectedError](err)
+	switch {
+	case len(rejected.Presets) > 0:
+		return problem(name, Fail, err, rejected.Command(nil, []string{"claude"}))
+	case err != nil:
+		return problem(name, Fail, err, reportFix)
+	case len(warnings) > 0:
+		return problem(name, Warn, warnings[0], reportFix)
 	}
-	if err := try(""); err != nil {
-		return []Check{problem("profile", Fail, fmt.Errorf("macOS rejects even the core rules: %w", err), reportFix)}
-	}
-	var checks []Check
-	var tried, without []string
-	for _, r := range p.Rules {
-		if name, fromPreset := r.Source.Preset(); fromPreset && !slices.Contains(tried, name) {
-			tried = append(tried, name)
-			if err := try(name); err != nil {
-				without = append(without, "--without "+name)
-				checks = append(checks, problem("profile", Fail, fmt.Errorf("macOS rejects a rule of the preset %s: %w", name, err), ""))
-			}
-		}
-	}
-	for i := range checks {
-		checks[i].Fix = "nd7 run " + strings.Join(without, " ") + " claude"
-	}
-	return checks
+	return ok(name, "macOS accepts the rules of every default preset")
 }

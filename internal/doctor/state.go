@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/config"
@@ -21,9 +24,10 @@ func (d Doctor) stateDir() Check {
 	const name = "~/.nd7"
 	dir := d.StateDir()
 	fix := shellword.Join("chmod", "700", dir)
-	switch info, err := os.Stat(dir); {
+	info, err := os.Stat(dir)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return ok(name, "the first run will make it")
+		return checkCreatable(name, dir)
 	case err != nil:
 		return problem(name, Fail, err, fix)
 	case !info.IsDir():
@@ -32,10 +36,24 @@ func (d Doctor) stateDir() Check {
 		return Check{name, Fail, fmt.Sprintf("it belongs to uid %d", install.Owner(info)), shellword.Join("sudo", "chown", "-R", fmt.Sprint(os.Getuid()), dir)}
 	case info.Mode().Perm()&0o022 != 0 || info.Mode().Perm()&0o700 != 0o700:
 		return Check{name, Fail, fmt.Sprintf("its mode is %04o: you, and only you, must be able to write it", info.Mode().Perm()), fix}
+	case unix.Access(dir, unix.W_OK) != nil:
+		return Check{name, Fail, "it is on a read-only file system", shellword.Join("df", dir)}
 	case info.Mode().Perm() != 0o700:
 		return Check{name, Warn, fmt.Sprintf("its mode is %04o, so other users can look inside", info.Mode().Perm()), fix}
 	}
 	return ok(name, "mode 0700")
+}
+
+// checkCreatable is the check of a state directory that does not exist yet.
+func checkCreatable(name, dir string) Check {
+	if target, err := os.Readlink(dir); err == nil {
+		return Check{name, Fail, "it is a symlink to " + target + ", which does not exist", shellword.Join("rm", dir)}
+	}
+	home := filepath.Dir(dir)
+	if err := unix.Access(home, unix.W_OK|unix.X_OK); err != nil {
+		return Check{name, Fail, fmt.Sprintf("it cannot be made in %s: %v", home, err), shellword.Join("ls", "-ld", home) + "  # your account needs a home directory that it can write"}
+	}
+	return ok(name, "the first run will make it")
 }
 
 func (d Doctor) requiresRoot() bool {

@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/nd7-dev/nd7/internal/seam"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // system returns one of the machine's fixed paths.
@@ -84,21 +83,6 @@ func (s CopyState) Due() string {
 
 // Homebrew reports whether the binaries lie in a keg.
 func (b Binaries) Homebrew() bool { return strings.Contains(b.Self, "/Cellar/") }
-
-// Restricted reports whether AppArmor keeps user namespaces from programs that
-// have no profile, as Ubuntu's does.
-func Restricted() bool {
-	setting, _ := os.ReadFile(system("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"))
-	return bytes.HasPrefix(setting, []byte("1"))
-}
-
-// NamespacesCommand returns the command that lets nd7 use user namespaces.
-func (b Binaries) NamespacesCommand() string {
-	if Restricted() {
-		return b.SetupCommand(policy.Linux)
-	}
-	return "sudo sysctl user.max_user_namespaces=15000  # Docker needs --security-opt with seccomp=unconfined, apparmor=unconfined and systempaths=unconfined"
-}
 
 // Relaunch runs nd7 again from the root-owned copy where only that, by its
 // AppArmor profile, can use namespaces. Otherwise it returns.

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,10 +58,22 @@ func Setup(from Binaries, on policy.System) ([]string, error) {
 	if !Restricted() {
 		return installed, nil
 	}
-	if err := safefile.Write(system(profilePath), packaging.AppArmor, 0o644); err != nil {
+	if err := installProfile(); err != nil {
 		return installed, err
 	}
-	return append(installed, system(profilePath)), apparmor("--replace")
+	return append(installed, system(profilePath)), nil
+}
+
+// installProfile keeps the AppArmor profile only if the parser accepts it. A
+// rejected one would make the AppArmor service fail at each boot.
+func installProfile() error {
+	if err := safefile.Write(system(profilePath), packaging.AppArmor, 0o644); err != nil {
+		return err
+	}
+	if err := apparmor("--replace"); err != nil {
+		return errors.Join(err, os.Remove(system(profilePath)))
+	}
+	return nil
 }
 
 // checkSource is the start-up check, for the user who owns the nd7 that root was asked to run.
@@ -146,7 +159,7 @@ func Remove() (removed []string, err error) {
 
 func apparmor(action string) error {
 	if out, err := exec.Command(system("/sbin/apparmor_parser"), action, system(profilePath)).CombinedOutput(); err != nil {
-		return fmt.Errorf("apparmor_parser did not take %s: %w: %s", system(profilePath), err, out)
+		return fmt.Errorf("apparmor_parser rejects nd7's profile, so it is not installed: %w: %s", err, bytes.TrimSpace(out))
 	}
 	return nil
 }
@@ -156,5 +169,5 @@ func (b Binaries) SetupCommand(on policy.System) string {
 	if dir := filepath.Dir(b.Self); on == policy.Darwin || dir == "/usr/bin" || dir == "/usr/local/bin" {
 		return "sudo nd7 setup"
 	}
-	return shellword.Join("sudo", b.Self, "setup") + "  # sudo nd7 setup, if nd7 is on sudo's PATH"
+	return shellword.Join("sudo", b.Self, "setup")
 }

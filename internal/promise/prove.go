@@ -60,15 +60,15 @@ func (s *Stage) prove(scene Scene, rows []Row, result *Result) error {
 	if err != nil {
 		return err
 	}
-	err = t.judge(rows, scene.Reduced, result)
-	return errors.Join(t.end(), err)
+	return t.end(t.judge(rows, scene.Reduced, result))
 }
 
 // trial is a running session whose program is the probe.
 type trial struct {
 	*Stage
 	*probe.Client
-	end func() error
+	// end ends the session, and returns the given failure with any of the session's own.
+	end func(failure error) error
 	// temp is the session's temporary folder.
 	temp string
 }
@@ -83,25 +83,32 @@ func (s *Stage) begin(options assemble.Options) (*trial, error) {
 	ended, temp := make(chan error, 1), make(chan string, 1)
 	go func() {
 		defer close(temp)
-		_, err := run.Run(run.Options{
+		code, err := run.Run(run.Options{
 			Built:   func(r *assemble.Result) { temp <- r.Temp },
 			Machine: s.Machine, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
 			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
 		})
+		if err == nil && code != 0 {
+			err = fmt.Errorf("the probe exited with status %d", code)
+		}
 		ended <- errors.Join(err, theirIn.Close(), theirOut.Close(), theirErr.Close())
 	}()
 	_ = out.SetReadDeadline(time.Now().Add(patience))
-	return &trial{s, probe.NewClient(in, out), func() error {
+	return &trial{s, probe.NewClient(in, out), func(failure error) error {
 		defer out.Close()
 		defer errs.Close()
 		_ = in.Close()
 		_ = errs.SetReadDeadline(time.Now().Add(patience))
-		said, err := io.ReadAll(errs)
+		stderr, err := io.ReadAll(errs)
 		if err == nil {
 			err = <-ended
 		}
-		if said = bytes.TrimSpace(said); len(said) > 0 {
-			err = errors.Join(errors.New(strings.TrimPrefix(string(said), "nd7: ")), err)
+		err = errors.Join(err, failure)
+		// Standard error only explains a failure. libSystem writes there when it
+		// refuses a second profile, which is what one row expects of it.
+		stderr = bytes.TrimSpace(stderr)
+		if err != nil && len(stderr) > 0 {
+			return fmt.Errorf("%w; the session printed: %s", err, stderr)
 		}
 		return err
 	}, <-temp}, nil
@@ -146,7 +153,7 @@ func (t *trial) grant(grants string) error {
 	if err != nil {
 		return err
 	}
-	_, _, err = run.Change(store, os.Getpid(), func(r *session.Record) (changed []policy.Rule, err error) {
+	_, _, err = run.Change(store, run.SystemCompiler(t.Self), os.Getpid(), func(r *session.Record) (changed []policy.Rule, err error) {
 		before := r.Policy.Grants
 		r.Policy, err = t.Grant(r.Policy, grants)
 		return slices.Concat(before, r.Policy.Grants), err

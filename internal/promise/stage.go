@@ -30,6 +30,11 @@ var files = []string{
 	"go/pkg/mod/file", "go/bin/file", ".npm/file", ".cargo/registry/file", ".cargo/bin/file",
 	".m2/repository/file", ".gradle/caches/file", ".gradle/init.d/file",
 	".cache/pip/file", "Library/Caches/pip/file", "Library/Caches/org.swift.swiftpm/file", "Library/Keychains/file", "Library/Mail/file",
+	".composer/auth.json", ".config/pnpm/rc", ".local/share/gem/credentials", ".op/config",
+	"Library/Application Support/doctl/config.yaml", "Library/Application Support/glab-cli/config.yml",
+	"Library/Application Support/pypoetry/auth.toml", "Library/Application Support/pypoetry/config.toml",
+	"Library/Application Support/sops/age/keys.txt", "Library/Preferences/helm/registry/config.json", "Library/Preferences/pnpm/rc",
+	"Library/Caches/Mozilla.sccache/file", "Library/Caches/Yarn/file",
 }
 
 // links are its symbolic links. ~/.nd7 leads into a folder that a grant opens
@@ -40,17 +45,24 @@ var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/s
 
 // Stage is a scratch home, and listeners, for the rows to act on. A row names
 // them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary folder, and
-// $self and $exit for nd7 and nd7-exec. ~/bin/nd7-exec stands in for nd7's binaries.
+// $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec stands in for nd7's binaries.
 type Stage struct {
 	assemble.Machine
 	// ABI is the kernel's, on Linux.
-	ABI       landlock.ABI
-	ports     []string
-	listeners []io.Closer
+	ABI         landlock.ABI
+	trueProgram string
+	ports       []string
+	listeners   []io.Closer
 }
 
 // NewStage returns a stage for sessions that are otherwise like m's.
 func NewStage(m assemble.Machine) (*Stage, error) {
+	searched := m
+	searched.Env = m.Env.With("PATH", "/usr/bin:/bin:"+m.Env.Get("PATH"))
+	trueProgram := searched.Program("true")
+	if !filepath.IsAbs(trueProgram) {
+		return nil, errors.New("the trial sessions need the program `true`, which is not on PATH")
+	}
 	// Not in TMPDIR, which a session can write on macOS and does not see on Linux.
 	home, err := os.MkdirTemp("/var/tmp", "nd7-")
 	if err != nil {
@@ -58,10 +70,12 @@ func NewStage(m assemble.Machine) (*Stage, error) {
 			return nil, err
 		}
 	}
-	s := &Stage{Machine: m}
+	s := &Stage{Machine: m, trueProgram: m.Real(trueProgram)}
 	s.Home = m.Real(home)
 	s.Dir, s.Spares = s.Abs("~/project"), append(slices.Clone(m.Spares), s.Abs("~/bin/nd7-exec"))
-	s.Env = slices.DeleteFunc(slices.Clone(m.Env), func(entry string) bool { return !strings.HasPrefix(entry, "ND7_") })
+	s.Env = slices.DeleteFunc(slices.Clone(m.Env), func(entry string) bool {
+		return !strings.HasPrefix(entry, "ND7_") && !strings.HasPrefix(entry, "SHELL=")
+	})
 	s.Env = s.Env.With("HOME", s.Home).With("PATH", "/nonexistent").With("SSH_AUTH_SOCK", s.Abs("~/.ssh/agent"))
 	if err := s.furnish(); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -122,7 +136,7 @@ func (s *Stage) Close() error {
 }
 
 func (s *Stage) expand(text, temp string) string {
-	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$temp", temp).Replace(text)
+	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$true", s.trueProgram, "$temp", temp).Replace(text)
 }
 
 // Layer returns what flags, as in a scene or a row, ask for.

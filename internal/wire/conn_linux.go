@@ -35,7 +35,7 @@ const (
 	Key      Verb = "key"      // a reduced session's key, before Run
 	Signal   Verb = "signal"   // number
 	Status   Verb = "status"   // wait status; for a stop, also how many SIGCONTs came before it
-	Failed   Verb = "failed"   // exit code, reason
+	Failed   Verb = "failed"   // exit code, reason, errno or 0
 	Setup    Verb = "setup"    // the broker's configuration
 	Ready    Verb = "ready"    // none
 	Command  Verb = "command"  // text of a command that the broker started

@@ -210,7 +210,7 @@ func (s *Sandbox) receive() (wire.Message, error) {
 	case m.Verb != wire.Failed:
 		return m, nil
 	case m.Number(0) == broker.CodeNoNamespaces:
-		return m, fmt.Errorf("%w: %s", ErrNoNamespaces, m.Text(1))
+		return m, fmt.Errorf("%w: %w", ErrNoNamespaces, failure{m.Text(1), syscall.Errno(m.Number(2))})
 	}
 	return m, failure{m.Text(1), map[int]error{broker.CodeCannotRun: ErrCannotRun, broker.CodeNotFound: ErrNotFound}[m.Number(0)]}
 }
