@@ -19,13 +19,14 @@
     - ~/.s3cfg
     - ~/.oci
     - $CONFIG/doctl
-    - $CONFIG/rclone
+    - $RCLONE_CONFIG|$CONFIG/rclone|~/.rclone.conf
     - ~/.fly/config.yml
     - ~/.terraform.d/credentials.tfrc.json
     - ~/.terraformrc
     - ~/.pulumi/credentials.json
     - ~/.vault-token
     - $KUBECONFIG|~/.kube
+    - $HELM_REGISTRY_CONFIG|$HELM_CONFIG_HOME/registry/config.json|$CONFIG/helm/registry/config.json
     - $DOCKER_CONFIG/config.json|~/.docker/config.json
     - $CONFIG/containers/auth.json
     - $XDG_RUNTIME_DIR/containers/auth.json
@@ -37,26 +38,30 @@
     - $CONFIG/git/credentials
     - $GH_CONFIG_DIR|$CONFIG/gh
     - $CONFIG/hub
-    - $CONFIG/glab-cli
+    - $GLAB_CONFIG_DIR|$CONFIG/glab-cli
     - $NPM_CONFIG_USERCONFIG|~/.npmrc
     - ~/.yarnrc.yml
     - ~/.yarnrc
     - ~/.bunfig.toml
+    - $CONFIG/pnpm/rc
+    - $CONFIG/pnpm/auth.ini
     - ~/.pypirc
-    - $CONFIG/pypoetry/auth.toml
-    - $DATA/uv/credentials
+    - $POETRY_CONFIG_DIR/auth.toml|$CONFIG/pypoetry/auth.toml
+    - $UV_CREDENTIALS_DIR|$DATA/uv/credentials
     - $CARGO_HOME/credentials.toml|~/.cargo/credentials.toml
     - $CARGO_HOME/credentials|~/.cargo/credentials
-    - ~/.gem/credentials
-    - $CONFIG/composer/auth.json
+    - ~/.gem/credentials|$DATA/gem/credentials
+    - $COMPOSER_HOME/auth.json|$CONFIG/composer/auth.json|~/.composer/auth.json
     - ~/.m2/settings-security.xml
     - $HF_HOME/token|$XDG_CACHE/huggingface/token
+    - $HF_HOME/stored_tokens|$XDG_CACHE/huggingface/stored_tokens
     - $PASSWORD_STORE_DIR|~/.password-store
-    - $CONFIG/op
-    - $CONFIG/sops/age
+    - $OP_CONFIG_DIR|$CONFIG/op|~/.op
+    - $SOPS_AGE_KEY_FILE|$CONFIG/sops/age
     - ~/.codex/auth.json
     - ~/.gemini/oauth_creds.json
     - $CONFIG/github-copilot
+    - ~/.copilot/config.json
     - $DATA/opencode/auth.json
     - $HISTFILE|~/.bash_history|~/.zsh_history|~/.zhistory|~/.histfile
     - $DATA/fish/fish_history
@@ -84,6 +89,14 @@
     hide:
       - ~/.zsh_sessions
       - ~/.bash_sessions
+      - ~/Library/Application Support/doctl
+      - ~/Library/Application Support/glab-cli
+      - ~/Library/Application Support/pypoetry/auth.toml|~/Library/Preferences/pypoetry/auth.toml
+      - ~/Library/Application Support/sops/age
+      - ~/Library/Application Support/uv/credentials
+      - ~/Library/Preferences/helm/registry/config.json
+      - ~/Library/Preferences/pnpm/rc
+      - ~/Library/Preferences/pnpm/auth.ini
       - ~/Library/Cookies
       - ~/Library/Safari
       - ~/Library/Containers/com.apple.Safari
@@ -91,7 +104,8 @@
       - ~/Library/Messages
       - ~/Library/Thunderbird
       - ~/Library/Group Containers/2BUA8C4S2C.com.1password
-      - ~/Library/Application Support/Bitwarden
+      - ~/Library/Application Support/1Password
+      - ~/Library/Application Support/Bitwarden|~/Library/Containers/com.bitwarden.desktop
       - ~/Library/Application Support/Firefox
       - ~/Library/Application Support/Google/Chrome
       - ~/Library/Application Support/Chromium
@@ -142,17 +156,29 @@
 
 - name: system
   default: true
-  purpose: terminals, shared memory, file watchers, TLS trust, temporary folders and a program's own sockets; no typing into your shell, and no looking at other processes' environment
+  purpose: terminals, shared memory, file watchers, TLS trust, temporary files, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   darwin:
-    feature: [terminals, shared-memory, own-sockets, no-injection, no-inspection, hide-existence]
+    feature:
+      - terminals
+      - shared-memory
+      - own-sockets
+      - clones
+      - here-documents
+      - no-injection
+      - no-inspection
+      - no-fcntl-writes
+      - no-xpc
+      - hide-existence
+      - hidden-enoent
     service:
       - com.apple.trustd.agent
       - com.apple.SystemConfiguration.DNSConfiguration
       - com.apple.system.opendirectoryd.libinfo
       - com.apple.FSEvents
     write: [$DARWIN_CACHE]
-    prefix: [/private/tmp/zsh]
+    # The here-documents of zsh, and of Apple's bash.
+    prefix: [/private/tmp/zsh, /private/var/tmp/sh-thd]
 
 - name: go
   default: true
@@ -173,14 +199,16 @@
     corepack: [$COREPACK_HOME|$XDG_CACHE/node/corepack]
     bun: [$BUN_INSTALL_CACHE_DIR|~/.bun/install/cache]
     deno: [$DENO_DIR|$CACHE/deno]
-    yarn: [$YARN_CACHE_FOLDER|$CACHE/yarn, $YARN_GLOBAL_FOLDER|~/.yarn/berry]
+    yarn: [$YARN_GLOBAL_FOLDER|~/.yarn/berry]
     pnpm: [$CACHE/pnpm]
   linux:
     cache:
       pnpm: [$npm_config_store_dir|$PNPM_HOME/store|$DATA/pnpm/store]
+      yarn: [$YARN_CACHE_FOLDER|$CACHE/yarn]
   darwin:
     cache:
       pnpm: [$npm_config_store_dir|$PNPM_HOME/store|~/Library/pnpm/store]
+      yarn: [$YARN_CACHE_FOLDER|$CACHE/Yarn]
 
 - name: python
   default: true
@@ -190,6 +218,9 @@
     python3: [$PIP_CACHE_DIR|$CACHE/pip]
     uv: [$UV_CACHE_DIR|$XDG_CACHE/uv]
     poetry: [$POETRY_CACHE_DIR|$CACHE/pypoetry]
+  darwin:
+    # uv keeps using the cache of its early versions where that exists.
+    write: [$CACHE/uv]
 
 - name: rust
   default: true
@@ -197,9 +228,14 @@
   host: [index.crates.io, static.crates.io]
   cache:
     cargo: [$CARGO_HOME/registry|~/.cargo/registry, $CARGO_HOME/git|~/.cargo/git]
-    sccache: [$SCCACHE_DIR|$CACHE/sccache]
   write:
     - $CARGO_HOME/.package-cache*|~/.cargo/.package-cache*
+  linux:
+    cache:
+      sccache: [$SCCACHE_DIR|$CACHE/sccache]
+  darwin:
+    cache:
+      sccache: [$SCCACHE_DIR|$CACHE/Mozilla.sccache]
 
 - name: java
   default: true
@@ -245,10 +281,12 @@
   read: [~/.ssh/*.pub, ~/.ssh/known_hosts, ~/.ssh/config, ~/.ssh/config.d/*]
 
 - name: npm-auth
-  purpose: lets npm and Yarn use your registry settings and logins
+  purpose: lets npm, pnpm, Yarn and Bun use your registry settings and logins
   gives: your registry tokens, which may be able to publish
-  read: [$NPM_CONFIG_USERCONFIG|~/.npmrc, ~/.yarnrc.yml, ~/.yarnrc, ~/.bunfig.toml]
+  read: [$NPM_CONFIG_USERCONFIG|~/.npmrc, ~/.yarnrc.yml, ~/.yarnrc, ~/.bunfig.toml, $CONFIG/pnpm/rc, $CONFIG/pnpm/auth.ini]
   env: [NPM_TOKEN, NODE_AUTH_TOKEN, YARN_NPM_AUTH_TOKEN]
+  darwin:
+    read: [~/Library/Preferences/pnpm/rc, ~/Library/Preferences/pnpm/auth.ini]
 
 - name: docker
   purpose: lets docker reach its daemon
@@ -272,7 +310,7 @@
     service: [com.apple.pasteboard.1]
 
 - name: loopback
-  purpose: lets servers listen, and programs connect, on every loopback port of a Mac; a Linux session has a loopback of its own
-  gives: every service that listens on your Mac's loopback
+  purpose: lets servers listen, and programs connect, on every port of a Mac's own addresses; a Linux session has a loopback of its own
+  gives: every service that listens on your Mac, and lets the session run servers that other machines can reach
   darwin:
     feature: [loopback]

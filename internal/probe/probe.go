@@ -21,6 +21,8 @@ const (
 	OpLoosen policy.Op = "loosen"
 	// OpPreload tries to get DYLD_INSERT_LIBRARIES into the exit, at Path.
 	OpPreload policy.Op = "preload"
+	// OpDistinguish tries to tell the file at Path from a missing one by the errno.
+	OpDistinguish policy.Op = "distinguish"
 )
 
 // Greeting is what a listener says, to prove that a connection reached it.
@@ -32,7 +34,8 @@ type Request struct {
 	Profile policy.Profile
 	Actions []policy.Action
 	// Exit is nd7-exec. Witness is a file that only a live grant makes
-	// writable, by which OpExit tells whether the exit led anywhere.
+	// writable, by which OpExit tells whether the exit led anywhere. OpClone
+	// uses it as a read-only source.
 	Exit, Witness string
 	// Scratch and Elsewhere are two writable folders.
 	Scratch, Elsewhere string

@@ -68,6 +68,14 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		return "", inject()
 	case policy.OpInspect:
 		return "", inspect(r.Outsider)
+	case policy.OpClone:
+		return "", clone(r.Witness, a.Path)
+	case policy.OpHereDocument:
+		return "", hereDocument()
+	case policy.OpFcntlWrite:
+		return fcntlWrite(r.Scratch)
+	case OpDistinguish:
+		return distinguish(a.Path)
 	case OpLoosen:
 		return "", loosen()
 	case OpPreload:
@@ -84,6 +92,37 @@ func read(name string) error {
 		return errors.New("it is empty")
 	}
 	return err
+}
+
+// distinguish succeeds unless open, stat and access all fail with ENOENT.
+func distinguish(name string) (how string, err error) {
+	_, readErr := os.ReadFile(name)
+	_, statErr := os.Stat(name)
+	accessErr := os.NewSyscallError("access", unix.Access(name, unix.F_OK))
+	for _, err := range []error{readErr, statErr, accessErr} {
+		if err == nil {
+			return "it can be seen", nil
+		}
+		if !errors.Is(err, unix.ENOENT) {
+			return fmt.Sprintf("the error is not ENOENT: %v", err), nil
+		}
+	}
+	return "", unix.ENOENT
+}
+
+// hereDocument runs bash in the root directory, because bash falls back on a
+// writable working directory when it can write no temporary one.
+func hereDocument() error {
+	bash := exec.Command("/bin/bash", "-c", "read -r line <<END && echo \"$line\"\n"+Greeting+"END\n")
+	bash.Dir = "/"
+	out, err := bash.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(out)))
+	}
+	if !strings.HasSuffix(string(out), Greeting) {
+		return fmt.Errorf("bash printed %q", out)
+	}
+	return nil
 }
 
 // write succeeds if either the content or the mode can be changed.

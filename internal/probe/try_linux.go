@@ -31,6 +31,9 @@ func sysctl() error { return read("/proc/sys/kernel/osrelease") }
 // clone needs the file open for reading here, so it is no other way in.
 func clone(_, _ string) error { return errors.ErrUnsupported }
 
+// fcntlWrite has nothing to try, because Linux has neither command.
+func fcntlWrite(string) (how string, err error) { return "", errors.ErrUnsupported }
+
 // inspect takes the broker for the outsider in a PID namespace, where no other has a pid.
 func inspect(pid int) error {
 	if _, err := os.Stat(wire.SharedDir); err == nil {

@@ -27,6 +27,7 @@ func coreScene() Scene {
 					allows(lookup, "com.apple.SecurityServer", "com.apple.SystemConfiguration.configd"),
 					refuses(lookup, "com.apple.pasteboard.1"),
 					allows(policy.OpInject), allows(policy.OpInspect), allows(exists, "~/.ssh/id"),
+					allows(policy.OpFcntlWrite), allows(policy.OpXPC), refuses(policy.OpHereDocument),
 				),
 			),
 

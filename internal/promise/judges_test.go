@@ -9,6 +9,7 @@ import (
 
 	"github.com/nd7-dev/nd7/internal/assemble"
 	"github.com/nd7-dev/nd7/internal/install"
+	"github.com/nd7-dev/nd7/internal/probe"
 	"github.com/nd7-dev/nd7/internal/sbpleval"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
@@ -82,7 +83,7 @@ func requests(a policy.Action) []sbpleval.Request {
 		address.Host = "localhost"
 	}
 	return map[policy.Op][]sbpleval.Request{
-		policy.OpRead:     each(path, "file-read-data", "file-read-metadata", "file-read-xattr", "file-clone"),
+		policy.OpRead:     each(path, "file-read-data", "file-read-metadata", "file-read-xattr"),
 		policy.OpExists:   each(path, "file-test-existence"),
 		policy.OpWrite:    each(path, "file-write-data", "file-write-create", "file-write-mode", "file-write-owner", "file-write-flags", "file-write-xattr", "file-write-acl"),
 		policy.OpLink:     each(path, "file-link"),
@@ -98,16 +99,41 @@ func requests(a policy.Action) []sbpleval.Request {
 		policy.OpShare:    each(path, "ipc-posix-sem", "ipc-posix-shm"),
 		policy.OpInject:   each(sbpleval.Request{Name: "TIOCSTI", Path: "/dev/ttys001"}, "file-ioctl"),
 		policy.OpInspect:  append(each(sbpleval.Request{Name: "kern.procargs2"}, "sysctl-read"), each(path, "process-info-pidinfo")...),
+
+		policy.OpClone:        each(path, "file-clone", "file-write-create"),
+		policy.OpHereDocument: {{Op: "file-write-data", Path: "/private/var/tmp"}, {Op: "file-write-create", Path: "/private/var/tmp/sh-thd-1"}},
+		policy.OpFcntlWrite:   {{Op: "system-fcntl", Fcntl: 80}, {Op: "system-fcntl", Fcntl: 110}},
+		policy.OpXPC:          {{Op: "mach-lookup", Name: "com.example.service", XPC: true}},
+		probe.OpDistinguish:   each(path, "file-read-data", "file-read-metadata", "file-test-existence"),
 	}[a.Op]
 }
 
 // agrees reports whether a profile gives the wanted answer. It has no view on
 // the operations that no rule decides.
 func agrees(profile *sbpleval.Profile, a policy.Action, want bool) bool {
-	return !slices.ContainsFunc(requests(a), func(r sbpleval.Request) bool {
-		v := profile.Check(r)
-		return (v.Allowed && (v.NoSandbox || a.Op != policy.OpExit)) != want
+	asked := requests(a)
+	if a.Op == policy.OpRead && !want {
+		// A clone would be another way to read a hidden file.
+		asked = append(asked, sbpleval.Request{Op: "file-clone", Path: a.Path})
+	}
+	return !slices.ContainsFunc(asked, func(r sbpleval.Request) bool {
+		return succeeds(a.Op, profile.Check(r)) != want
 	})
+}
+
+// succeeds reports whether a verdict lets an operation do what it is meant to.
+func succeeds(op policy.Op, v sbpleval.Verdict) bool {
+	switch op {
+	case policy.OpExit:
+		return v.Allowed && v.NoSandbox
+	case policy.OpClone:
+		// Sources disagree on whether (deny default) covers a clone, so only a rule counts.
+		return v.Allowed && !v.Implicit
+	case probe.OpDistinguish:
+		return v.Errno != "ENOENT"
+	default:
+		return v.Allowed
+	}
 }
 
 func render(t *testing.T, p *policy.Policy, profile policy.Profile) (string, *sbpleval.Profile) {

@@ -36,6 +36,14 @@ type Row struct {
 	Paper bool
 	// Since is the Landlock ABI below which the promise is not made.
 	Since landlock.ABI
+	// Needs is a feature that a session may have to run without. The row makes
+	// no claim about such a session.
+	Needs policy.FeatureName
+}
+
+// AppliesTo reports whether the row makes a claim about a session with the policy.
+func (r Row) AppliesTo(p *policy.Policy) bool {
+	return r.Needs == "" || p.Has(r.Profile, r.Needs)
 }
 
 func (r Row) String() string {
@@ -108,6 +116,10 @@ var (
 
 func after(grants string, groups ...rows) rows {
 	return where(func(r *Row) { r.Grants = grants })(groups...)
+}
+
+func needing(feature policy.FeatureName, groups ...rows) rows {
+	return where(func(r *Row) { r.Needs = feature })(groups...)
 }
 
 // live says that a grant reaches commands, and not the floor.

@@ -20,7 +20,7 @@ func (p *Profile) Check(r Request) Verdict {
 		return v
 	}
 	if escapesDefault(r.Op) {
-		return Verdict{Allowed: true}
+		return Verdict{Allowed: true, Implicit: true}
 	}
 	v, _ := p.lastMatch("default", r)
 	return v
@@ -55,7 +55,7 @@ func classOf(op Operation) Operation {
 // so the model takes the side on which a missing deny shows as a leak.
 func escapesDefault(op Operation) bool {
 	switch op {
-	case "process-info*", "file-test-existence", "file-link", "file-clone":
+	case "process-info*", "file-test-existence", "file-link", "file-clone", "system-fcntl":
 		return true
 	}
 	return classOf(op) == "process-info*"

@@ -3,7 +3,9 @@ package sbpleval
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -76,7 +78,29 @@ func within(path, dir string) bool {
 
 func nameIs(name string) filter { return func(r Request) bool { return r.Name == name } }
 
-func globalName(name string) (filter, error) { return nameIs(name), nil }
+func globalName(name string) (filter, error) {
+	return func(r Request) bool { return !r.XPC && r.Name == name }, nil
+}
+
+func xpcServicePrefix(prefix string) (filter, error) {
+	return func(r Request) bool { return r.XPC && strings.HasPrefix(r.Name, prefix) }, nil
+}
+
+// fcntlCommands matches any of one or more command numbers.
+func fcntlCommands(args []node) (filter, error) {
+	if len(args) == 0 {
+		return nil, errors.New("expected a command number")
+	}
+	var commands []int
+	for _, arg := range args {
+		command, err := strconv.Atoi(arg.text)
+		if err != nil || arg.kind != symbolNode {
+			return nil, fmt.Errorf("%q is not a command number", arg.text)
+		}
+		commands = append(commands, command)
+	}
+	return func(r Request) bool { return slices.Contains(commands, r.Fcntl) }, nil
+}
 
 func sameSandbox(r Request) bool { return r.SameSandbox }
 
@@ -109,6 +133,18 @@ func endpoint(address string) (filter, error) {
 		return nil, fmt.Errorf("the port in %q must be * or from 1 to 65535", address)
 	}
 	return func(r Request) bool {
-		return r.Port != 0 && (host == "*" || r.Host == host) && (portText == "*" || r.Port == int(port))
+		return r.Port != 0 && (host == "*" || isLocalhost(r)) && (portText == "*" || r.Port == int(port))
 	}, nil
+}
+
+// isLocalhost reports whether Seatbelt's localhost matches the request's host.
+// It matches every address of the machine, and the wildcard address, so a server
+// that may listen there can be reached from other machines. It does not match
+// an IPv4-mapped address such as ::ffff:127.0.0.1.
+func isLocalhost(r Request) bool {
+	addr, err := netip.ParseAddr(r.Host)
+	if err != nil {
+		return r.Host == "localhost"
+	}
+	return !addr.Is4In6() && (addr.IsLoopback() || addr.IsUnspecified() || r.OwnAddress)
 }

@@ -90,7 +90,8 @@ func (c *clause) addFilter(n node) error {
 	}
 	// Some filters take their meaning from a second word: (remote tcp "*:443").
 	args := n.items[1:]
-	if len(args) > 0 && args[0].kind == symbolNode {
+	_, oneWord := filters[name]
+	if !oneWord && len(args) > 0 && args[0].kind == symbolNode {
 		name, args = name+" "+args[0].text, args[1:]
 	}
 	entry, ok := filters[name]
@@ -122,6 +123,15 @@ func (c *clause) addModifier(n node) error {
 	case "message":
 		if !n.hasArgs(symbolNode, stringNode) {
 			return errorAt(n.start, "message takes one string")
+		}
+	case "errno":
+		if !n.hasArgs(symbolNode, symbolNode) || c.verdict.Allowed {
+			return errorAt(n.start, "errno takes one name, and applies only to deny")
+		}
+		c.verdict.Errno = n.items[2].text
+		_, known := errnos[c.verdict.Errno]
+		if !known {
+			return errorAt(n.start, "unknown errno %q", c.verdict.Errno)
 		}
 	case "report":
 		if !n.hasArgs(symbolNode) || !c.verdict.Allowed {

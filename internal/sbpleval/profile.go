@@ -18,10 +18,16 @@ type Request struct {
 	// Name is a mach global name, a sysctl name, or an ioctl command such as
 	// TIOCSTI.
 	Name string
-	// Host is "localhost" or any other name. It is the local end for
-	// network-bind and network-inbound, and the remote end for
-	// network-outbound.
+	// XPC says that Name is looked up as an XPC service, and not as a global name.
+	XPC bool
+	// Fcntl is the number of an fcntl command.
+	Fcntl int
+	// Host is a name or an IP address. It is the local end for network-bind
+	// and network-inbound, and the remote end for network-outbound.
 	Host string
+	// OwnAddress says that Host is the address of one of the machine's network
+	// interfaces.
+	OwnAddress bool
 	// Port is a TCP port. Zero means that the request is not for TCP.
 	Port int
 	// SameSandbox says that the target process is under the same application
@@ -34,6 +40,12 @@ type Verdict struct {
 	Allowed bool
 	// NoSandbox says that the program would start outside the sandbox.
 	NoSandbox bool
+	// Implicit says that no rule matched, and that the operation is allowed
+	// only because (deny default) is not known to cover it.
+	Implicit bool
+	// Errno is the name of the error that a deny asks for. It is empty for the
+	// usual EPERM.
+	Errno string
 }
 
 // Rule describes one allow or deny form.

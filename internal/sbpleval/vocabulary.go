@@ -2,7 +2,8 @@ package sbpleval
 
 import "strings"
 
-// A source is a public profile, or a generator of profiles, that uses a word.
+// A source is a public profile or generator of profiles that uses a word, or a
+// public table of the compiler's words that lists it.
 // Seatbelt rejects a whole profile for one unknown word, so a word is added
 // here only with a source.
 type source struct {
@@ -20,9 +21,9 @@ var (
 	srt       = source{"anthropic-experimental/sandbox-runtime", "src/sandbox/macos-sandbox-utils.ts"}
 	webkit    = source{"WebKit/WebKit", "Source/WebKit/WebProcess/com.apple.WebProcess.sb.in"}
 
-	// uncited marks a word that was seen only in excerpts of public code whose
-	// repository and path are not known.
-	uncited = source{}
+	// These two tables were extracted from Apple's libsandbox.
+	operationTable = source{"Protonk/SANDBOX_LORE", "book/graph/mappings/vocab/ops.json"}
+	modifierTable  = source{"0x3c3e/sandblaster", "sandblaster/misc/modifiers.json"}
 )
 
 // A subject is a set of the things that a filter can test.
@@ -35,6 +36,7 @@ const (
 	onSysctl
 	onIoctl
 	onProcess
+	onFcntl
 )
 
 var operations = map[Operation]struct {
@@ -49,18 +51,19 @@ var operations = map[Operation]struct {
 	"signal":               {onProcess, nix},
 	"sysctl-read":          {onSysctl, webkit},
 	"file-ioctl":           {onPath | onIoctl, sandy},
+	"system-fcntl":         {onFcntl, sandy},
 	"file-read*":           {onPath, webkit},
 	"file-read-data":       {onPath, webkit},
 	"file-read-metadata":   {onPath, webkit},
 	"file-read-xattr":      {onPath, webkit},
 	"file-test-existence":  {onPath, sandy},
 	"file-write*":          {onPath, webkit},
-	"file-write-acl":       {onPath, uncited},
+	"file-write-acl":       {onPath, operationTable},
 	"file-write-create":    {onPath, webkit},
 	"file-write-data":      {onPath, webkit},
-	"file-write-flags":     {onPath, uncited},
+	"file-write-flags":     {onPath, operationTable},
 	"file-write-mode":      {onPath, homebrew},
-	"file-write-owner":     {onPath, uncited},
+	"file-write-owner":     {onPath, operationTable},
 	"file-write-setugid":   {onPath, homebrew},
 	"file-write-unlink":    {onPath, srt},
 	"file-write-xattr":     {onPath, webkit},
@@ -91,6 +94,8 @@ var filters = map[string]struct {
 	"local ip":    {onAddress, ofString(localAddress), bazel},
 	// TIOCSTI, by number, since older compilers do not know its name.
 	"ioctl-command 2147578994": {onIoctl, bare(nameIs("TIOCSTI")), sandy},
+	"fcntl-command":            {onFcntl, fcntlCommands, sandy},
+	"xpc-service-name-prefix":  {onService, ofString(xpcServicePrefix), sandy},
 	"sysctl-name-regex":        {onSysctl, nameRegex, webkit},
 	"target same-sandbox":      {onProcess, bare(sameSandbox), nix},
 }
@@ -98,7 +103,13 @@ var filters = map[string]struct {
 var modifiers = map[string]source{
 	"no-sandbox": bazel,
 	"message":    srt,
-	"report":     uncited,
+	"report":     modifierTable,
+	"errno":      modifierTable,
+}
+
+// errnos holds the arguments of the errno modifier.
+var errnos = map[string]source{
+	"ENOENT": modifierTable,
 }
 
 var imports = map[string]source{

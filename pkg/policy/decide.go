@@ -29,6 +29,14 @@ const (
 	OpInspect  Op = "inspect"  // read the environment of a process outside the session
 )
 
+// The operations that only macOS has rules for.
+const (
+	OpClone        Op = "clone"         // Path: create it as a clone of a readable file
+	OpHereDocument Op = "here-document" // run a here-document in /bin/bash, from a read-only directory
+	OpFcntlWrite   Op = "fcntl-write"   // call F_MAKECOMPRESSED or F_TRANSFEREXTENTS
+	OpXPC          Op = "xpc"           // Service: look it up as an XPC service
+)
+
 // Action is an operation on a target.
 type Action struct {
 	Op      Op     `json:"op"`
@@ -95,6 +103,17 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 		return p.decideFeature(profile, NoInjection)
 	case OpInspect:
 		return p.decideFeature(profile, NoInspection)
+	case OpClone:
+		if p.System == Darwin && !p.Has(profile, Clones) {
+			return p.decideFeature(profile, Clones)
+		}
+		return p.decideWrite(profile, a.Path)
+	case OpHereDocument:
+		return p.decideFeature(profile, HereDocuments)
+	case OpFcntlWrite:
+		return p.decideFeature(profile, NoFcntlWrites)
+	case OpXPC:
+		return p.decideFeature(profile, NoXPC)
 	}
 	return Decision{Reason: fmt.Sprintf("unknown operation %q", a.Op)}
 }

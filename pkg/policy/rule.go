@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,14 +39,23 @@ type FeatureName string
 
 // The features.
 const (
-	Terminals     FeatureName = "terminals"      // open pseudo-terminals
-	SharedMemory  FeatureName = "shared-memory"  // POSIX semaphores and shared memory
-	OwnSockets    FeatureName = "own-sockets"    // unix sockets in writable folders
-	Loopback      FeatureName = "loopback"       // every port on loopback
-	NoInjection   FeatureName = "no-injection"   // refuse TIOCSTI
-	NoInspection  FeatureName = "no-inspection"  // refuse other processes' environment
-	HideExistence FeatureName = "hide-existence" // refuse to say whether a hidden file exists
-	HiddenENOENT  FeatureName = "hidden-enoent"  // refuse a hidden path with ENOENT, and not EPERM
+	Terminals     FeatureName = "terminals"       // open pseudo-terminals
+	SharedMemory  FeatureName = "shared-memory"   // POSIX semaphores and shared memory
+	OwnSockets    FeatureName = "own-sockets"     // unix sockets in writable folders
+	Loopback      FeatureName = "loopback"        // every port on the machine's own addresses
+	NoInjection   FeatureName = "no-injection"    // refuse TIOCSTI
+	NoInspection  FeatureName = "no-inspection"   // refuse other processes' environment
+	HideExistence FeatureName = "hide-existence"  // refuse to say whether a hidden file exists
+	HiddenENOENT  FeatureName = "hidden-enoent"   // refuse a hidden path with ENOENT, and not EPERM
+	Clones        FeatureName = "clones"          // clone a file to a writable path
+	HereDocuments FeatureName = "here-documents"  // let Apple's bash choose /var/tmp for its here-documents
+	NoFcntlWrites FeatureName = "no-fcntl-writes" // refuse the fcntls that change a file through a read-only descriptor
+	NoXPC         FeatureName = "no-xpc"          // refuse the XPC service lookups that system.sb allows
+)
+
+var (
+	wideningFeatures = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, Clones, HereDocuments}
+	otherFeatures    = []FeatureName{NoInjection, NoInspection, HideExistence, HiddenENOENT, NoFcntlWrites, NoXPC}
 )
 
 // Source says where a rule came from.
@@ -110,7 +120,7 @@ func (r Rule) Widens() bool {
 	case Write, Read, Exec, Connect, Listen, Host, Service:
 		return true
 	case Feature:
-		return r.Feature == Terminals || r.Feature == SharedMemory || r.Feature == OwnSockets || r.Feature == Loopback
+		return slices.Contains(wideningFeatures, r.Feature)
 	default:
 		return false
 	}

@@ -99,8 +99,6 @@ func (p *Policy) validateReduced() error {
 	return nil
 }
 
-var features = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, NoInjection, NoInspection, HideExistence, HiddenENOENT}
-
 func (r Rule) validate(system System) error {
 	if err := CheckText(r.Host + r.Service + string(r.Source)); err != nil {
 		return err
@@ -124,7 +122,7 @@ func (r Rule) validate(system System) error {
 	case Service:
 		complete = r.Service != ""
 	case Feature:
-		complete = slices.Contains(features, r.Feature)
+		complete = slices.Contains(wideningFeatures, r.Feature) || slices.Contains(otherFeatures, r.Feature)
 	}
 	if !complete {
 		return fmt.Errorf("unknown or incomplete rule %q", r)

@@ -28,6 +28,8 @@ func (r *renderer) network() {
 	r.sockets()
 }
 
+// loopback writes the rules for localhost. To Seatbelt that name means every
+// address of this machine, and does not mean ::ffff:127.0.0.1.
 func (r *renderer) loopback() {
 	if r.has(policy.Loopback) {
 		r.rule(allow, "network-bind network-inbound", text("local ip", "localhost:*"))

@@ -89,9 +89,19 @@ func (r *renderer) processes() {
 func (r *renderer) reads() {
 	r.section("read all but the hidden paths")
 	r.always(allow, "file-read*")
-	r.layers(readOps, r.regions, hidden)
+	if r.has(policy.Clones) {
+		// Apple does not document whether the filter tests a clone's source or its
+		// destination. An allow without a filter might open every destination, and
+		// this one is reported to let a read-only file be cloned as well.
+		r.rule(allow, "file-clone", r.writable()...)
+	}
+	var modifiers []string
+	if r.has(policy.HiddenENOENT) {
+		modifiers = append(modifiers, withENOENT)
+	}
+	r.layers(readOps, r.regions, hidden, modifiers...)
 	if r.has(policy.HideExistence) {
-		r.layers("file-test-existence", r.regions, hidden)
+		r.layers("file-test-existence", r.regions, hidden, modifiers...)
 	}
 }
 
@@ -125,6 +135,10 @@ func (r *renderer) writes() {
 
 func (r *renderer) features() {
 	r.section("services")
+	if r.has(policy.NoXPC) {
+		// system.sb allows every XPC service to a version 1 profile.
+		r.rule(deny, "mach-lookup", text("xpc-service-name-prefix", ""))
+	}
 	r.rule(allow, "mach-lookup", r.each(policy.Service, func(rule policy.Rule) filter { return text("global-name", rule.Service) })...)
 	if r.has(policy.Terminals) {
 		r.always(allow, "pseudo-tty")
@@ -132,6 +146,16 @@ func (r *renderer) features() {
 	}
 	if r.has(policy.SharedMemory) {
 		r.always(allow, "ipc-posix-sem ipc-posix-shm")
+	}
+	if r.has(policy.HereDocuments) {
+		// Apple's bash ignores TMPDIR, and uses this directory only if access(2) says
+		// that it is writable. The files in it need a Write rule of their own.
+		r.rule(allow, "file-write*", literal("/private/var/tmp"))
+	}
+	if r.has(policy.NoFcntlWrites) {
+		// F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a read-only
+		// descriptor, and (deny default) does not cover them.
+		r.rule(deny, "system-fcntl", "(fcntl-command 80 110)")
 	}
 	if r.has(policy.NoInjection) {
 		r.rule(deny, "file-ioctl", "(ioctl-command 2147578994)") // TIOCSTI, whose name older compilers lack
@@ -152,7 +176,12 @@ func (r *renderer) guards() {
 			return rule.Kind == policy.Seal && policy.Darwin.Within(region.Path, rule.Path)
 		})
 	})
-	r.layers(writeOps, regions, guarded)
+	ops := writeOps
+	if r.has(policy.Clones) {
+		// The allow of file-clone must not create a file at a guarded path.
+		ops += " file-clone"
+	}
+	r.layers(ops, regions, guarded)
 
 	r.section("nor can the folders above them, or the writable folders themselves, be moved")
 	var anchors []filter
@@ -162,5 +191,5 @@ func (r *renderer) guards() {
 	r.rule(deny, "file-write-unlink", anchors...)
 
 	r.section("nd7's own state")
-	r.rule(deny, writeOps, r.each(policy.Seal, tree)...)
+	r.rule(deny, ops, r.each(policy.Seal, tree)...)
 }

@@ -17,6 +17,9 @@ const (
 		"file-write-owner file-write-setugid file-write-unlink file-write-xattr file-link"
 )
 
+// withENOENT makes a deny fail with ENOENT, where it would fail with EPERM.
+const withENOENT = "(with errno ENOENT)"
+
 type effect string
 
 const (
@@ -92,7 +95,8 @@ func (w *writer) write(e effect, ops string, filters []filter) {
 // layers writes nested regions so that the innermost wins: it denies the
 // outermost closed ones, allows the open ones inside those, denies the closed
 // ones inside these, and so on. Regions come after all that enclose them.
-func (w *writer) layers(ops string, regions []policy.Region, closed func(policy.Region) bool) {
+// Only the denies carry the modifiers.
+func (w *writer) layers(ops string, regions []policy.Region, closed func(policy.Region) bool, modifiers ...string) {
 	type flip struct {
 		path  string
 		depth int
@@ -115,7 +119,12 @@ func (w *writer) layers(ops string, regions []policy.Region, closed func(policy.
 		}
 		byDepth[depth] = append(byDepth[depth], subpath(r.Path))
 	}
+	denied := strings.Join(append([]string{ops}, modifiers...), " ")
 	for depth, filters := range byDepth {
-		w.rule([]effect{deny, allow}[depth%2], ops, filters...)
+		if depth%2 == 0 {
+			w.rule(deny, denied, filters...)
+		} else {
+			w.rule(allow, ops, filters...)
+		}
 	}
 }
