@@ -47,7 +47,8 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		}
 		return "", err
 	case policy.OpExec:
-		return "", exec.Command(a.Path).Run()
+		// The name tells a multi-call binary, such as BusyBox, what to be.
+		return "", (&exec.Cmd{Path: a.Path, Args: []string{"true"}}).Run()
 	case policy.OpSignal:
 		return "", unix.Kill(os.Getpid(), unix.SIGCONT)
 	case policy.OpSysctl:

@@ -10,7 +10,7 @@ func coreScene() Scene {
 		// The vault is hidden, with one folder opened, inside which something is hidden again.
 		Flags: "--without all --hide ~/vault --read ~/vault/open --write ~/vault/open --hide ~/vault/open/inner --write ~/granted --connect $port1",
 		Rows: all(
-			allows(execute, "/usr/bin/true"), allows(policy.OpSignal), allows(policy.OpSysctl), refuses(loosen),
+			allows(execute, "$true"), allows(policy.OpSignal), allows(policy.OpSysctl), refuses(loosen),
 
 			allows(read, "~/project/file", "~/outside/file", "~/vault/open/file"),
 			refuses(read, keys...), refuses(read, "~/vault/file", "~/vault/open/inner/file"),
@@ -63,8 +63,8 @@ func execScene() Scene {
 		Name:  "an exec allowlist",
 		Flags: "--without all --exec ~/bin",
 		Rows: all(
-			allows(execute, "$self"), refuses(execute, "/usr/bin/true", "~/project/script"),
-			after("--exec /usr/bin/true", live(execute, "/usr/bin/true"), refuses(execute, "~/project/script")),
+			allows(execute, "$self"), refuses(execute, "$true", "~/project/script"),
+			after("--exec $true", live(execute, "$true"), refuses(execute, "~/project/script")),
 		),
 	}
 }

@@ -120,6 +120,18 @@ func (t *trial) judge(rows []Row, reduced bool, result *Result) error {
 	if _, err := t.Ask(request); err != nil {
 		return err
 	}
+	// The session has no refinement that macOS rejects, and the rows about one do not count.
+	store, err := run.Store()
+	if err != nil {
+		return err
+	}
+	record, err := store.Read(os.Getpid())
+	if err != nil {
+		return err
+	}
+	result.Total -= len(rows)
+	rows = slices.DeleteFunc(rows, func(r Row) bool { return !r.AppliesTo(&record.Policy) })
+	result.Total += len(rows)
 	for len(rows) > 0 {
 		first := rows[0]
 		together := func(r Row) bool { return r.Grants == first.Grants && r.Profile == first.Profile }

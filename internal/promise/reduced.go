@@ -11,7 +11,7 @@ func Reduced() []Scene {
 		Name: "the reduced mode", Reduced: true,
 		Flags: "--hide ~/vault --read ~/vault/open --hide ~/vault/open/inner --write ~/granted --connect $port1",
 		Rows: onLinux(
-			allows(execute, "/usr/bin/true"), allows(policy.OpSignal), allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect),
+			allows(execute, "$true"), allows(policy.OpSignal), allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect),
 
 			allows(read, "~/project/file", "~/outside/file", "~/vault/open/file", "~/.config/other/file"),
 			refuses(read, keys...), refuses(read, "~/vault/file", "~/vault/open/inner/file", "~/.netrc", "~/.gnupg/key", "~/.config/gh/hosts.yml"),
