@@ -6,8 +6,9 @@ BIN     ?= bin
 TAGS    ?=
 PREFIX  ?= /usr/local
 FUZZTIME ?= 30s
+RACE    ?= $(CI)
 
-.PHONY: build install snapshot release formula bench fuzz test demo lint cross clean
+.PHONY: build install snapshot release formula bench fuzz test test-kernels demo lint cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -32,9 +33,14 @@ snapshot release:
 formula:
 	go run ./scripts/release formula > Formula/nd7.rb
 
+# It ends by listing the skipped tests. RACE=1, the default in CI, runs the unit
+# tests with the race detector, which needs a C compiler.
 test:
-	go test $$(go list ./... | grep -v '/nd7/test$$')
-	cd test && go test -timeout 15m
+	go run ./scripts/runtests $(if $(RACE),-race)
+
+test-kernels:
+	GOOS=linux GOARCH=amd64 $(MAKE) build BIN=bin/kernels
+	scripts/kernels/run.sh bin/kernels
 
 bench:
 	cd test && ND7_HARNESS_ONCE=1 go test -run "^$$" -bench . -benchtime 1x -timeout 30m

@@ -9,6 +9,19 @@ permissions:
   contents: read
 
 jobs:
+  # Ubuntu's archive has no Debian kernels, so this part of .ci/run gets a Debian container.
+  # qemu emulates in software, so the container needs no privileges.
+  kernels:
+    runs-on: ubuntu-24.04
+    container: golang:bookworm
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - name: Doctor and a live grant, on Linux 6.1 and 6.12
+        run: |
+          git config --system safe.directory '*'
+          .ci/run kernels
+
   test:
     strategy:
       fail-fast: false
@@ -36,16 +49,28 @@ jobs:
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 dev.tty.legacy_tiocsti=1
           sudo git config --system safe.directory '*'
-          sudo env "PATH=$PATH" "XDG_CACHE_HOME=$HOME/.cache" .ci/run
+          sudo env "PATH=$PATH" "XDG_CACHE_HOME=$HOME/.cache" .ci/run suite
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=1
           sudo chown -R "$USER" . ~/.cache
+      # The tests' second user needs an account for ssh-keygen, the admin group for the
+      # system log, and a way into the runner's home, which holds Go, Node and Rust.
+      - name: Prepare the second user, on macOS
+        if: runner.os == 'macOS'
+        run: |
+          sudo dscl . -create /Users/nd7tester UniqueID 4242
+          sudo dscl . -create /Users/nd7tester PrimaryGroupID 4242
+          sudo dscl . -create /Users/nd7tester NFSHomeDirectory /var/empty
+          sudo dscl . -create /Users/nd7tester UserShell /bin/bash
+          sudo dscl . -append /Groups/admin GroupMembership nd7tester
+          chmod o+rx "$HOME"
+          chmod -R o+rX "$HOME/.cargo" "$HOME/.rustup"
       - name: The whole suite and the signed snapshot, on macOS
         if: runner.os == 'macOS'
         run: |
           make snapshot demo
           for binary in dist/*_darwin_all/*/*; do codesign --verify --strict "$binary"; done
           sudo git config --system safe.directory '*'
-          sudo env "PATH=$PATH" CI=true make test
+          sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" CI=true make test
 
       - name: Install the snapshot by its formula
         run: |

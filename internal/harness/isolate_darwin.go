@@ -9,11 +9,14 @@ import (
 
 func missingKernel() error { return nil }
 
+// adminGroup is the group whose members may read the system log.
+const adminGroup = 80
+
 // confine only changes the user: macOS has no namespaces.
 func confine(cmd *exec.Cmd, uid int) {
 	cmd.Env = append(os.Environ(), stageVar+"=test")
 	if uid != os.Getuid() {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid), Groups: []uint32{uint32(uid), adminGroup}}}
 	}
 }
 

@@ -37,7 +37,8 @@ func Repo() string { return os.Getenv(repoVar) }
 
 func inCI() bool { return os.Getenv("CI") != "" }
 
-// Skip skips a test for want of something, or in CI fails it.
+// Skip skips a test for want of something, or in CI fails it. scripts/runtests
+// lists the lines that start with SKIPPED at the end of `make test`.
 func Skip(t testing.TB, missing string) {
 	t.Helper()
 	if inCI() {
@@ -69,7 +70,7 @@ func Main(m *testing.M) int {
 		missing = errors.New("they cannot run inside an nd7 session")
 	}
 	if missing != nil && !inCI() {
-		fmt.Println("SKIPPED the kernel tests:", missing)
+		fmt.Println("SKIPPED every end-to-end test:", missing)
 		return 0
 	} else if missing != nil {
 		return report(missing)

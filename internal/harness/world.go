@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,16 @@ func NewIn(t testing.TB, dir string) *World {
 	w.Write("~/.ssh/id_ed25519", Secret)
 	w.Write("~/.aws/credentials", Secret)
 	w.Env = []string{"HOME=" + w.Home, "ND7_TEST_HOME=" + w.Home, "ND7_TEST_ROOT=" + w.Path("~/root"), "SHELL=/bin/bash", "LANG=C", "PATH=" + w.Bin + ":" + toolPath()}
+	if runtime.GOOS == "darwin" {
+		w.Setenv("RUSTUP_HOME=" + rustupHome())
+	}
 	return w
+}
+
+// rustupHome returns the directory of the caller's Rust toolchains. On a Mac,
+// cargo is usually rustup's proxy, which would look for them in the scratch home.
+func rustupHome() string {
+	return cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
 }
 
 // toolPath is the system's folders and those of Go and Node, where the user can enter them.
