@@ -9,6 +9,7 @@ if [ -z "${QUILL_SIGN_P12-}" ]; then
 	go run ./scripts/release harden "$1"
 else
 	: "${QUILL_NOTARY_KEY:?a Developer ID is set, so the notary key must be too}"
+	go run ./scripts/release chain QUILL_SIGN_P12
 	"$QUILL" sign-and-notarize --identity "$identity" "$1"
 fi
 chmod 755 "$1"

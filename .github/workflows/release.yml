@@ -8,11 +8,10 @@ permissions:
   contents: write
 
 jobs:
-  release:
+  draft:
     runs-on: ubuntu-latest
     env:
       GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
-      TAG: ${{ github.ref_name }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -28,6 +27,52 @@ jobs:
           QUILL_NOTARY_KEY: ${{ secrets.QUILL_NOTARY_KEY }}
           QUILL_NOTARY_KEY_ID: ${{ secrets.QUILL_NOTARY_KEY_ID }}
           QUILL_NOTARY_ISSUER: ${{ secrets.QUILL_NOTARY_ISSUER }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release
+          if-no-files-found: error
+          path: |
+            dist/*_darwin_all.tar.gz
+            dist/nd7.rb
+
+  # Apple's notary accepts signatures that macOS then refuses, so only a launch shows that one works.
+  launch:
+    needs: draft
+    permissions: {}
+    strategy:
+      matrix:
+        os: [macos-26, macos-15-intel]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 10
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: release
+      - name: Verify and launch the signed binaries
+        run: |
+          tar -xzf ./*_darwin_all.tar.gz
+          # With --verbose, codesign also checks the designated requirement.
+          codesign --verify --strict --verbose --all-architectures bin/nd7 libexec/nd7-exec
+          bin/nd7 version
+          status=0
+          libexec/nd7-exec 2>usage || status=$?
+          test "$status" = 2
+          grep 'usage: nd7-exec' usage
+
+  publish:
+    needs: launch
+    runs-on: ubuntu-latest
+    env:
+      GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
+      TAG: ${{ github.ref_name }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: actions/download-artifact@v4
+        with:
+          name: release
+          path: dist
       - name: Publish
         run: gh release edit "$TAG" --draft=false
       - name: Update the formula

@@ -13,7 +13,7 @@ import (
 	"github.com/nd7-dev/nd7/internal/codesign"
 )
 
-// dyld refuses a signature that starts off this alignment.
+// dyld refuses a signature that is not aligned to the size of a pointer. This is a multiple of that size.
 const signatureAlign = 16
 
 const flagAdHoc = 0x2
@@ -84,6 +84,12 @@ func checkMachO(data []byte) error {
 func checkSlice(data []byte, s codesign.Slice) error {
 	if s.Signature.Offset%signatureAlign != 0 {
 		return fmt.Errorf("%s: the signature is not aligned", s.Cpu)
+	}
+	// dyld requires the whole signature to lie inside __LINKEDIT. Its length is its second word.
+	end := s.Signature.Offset + int64(binary.BigEndian.Uint32(data[s.Offset+s.Signature.Offset+4:]))
+	linkEdit := s.Segment("__LINKEDIT")
+	if linkEdit == nil || uint64(end) > linkEdit.Offset+linkEdit.Filesz {
+		return fmt.Errorf("%s: the signature does not end inside __LINKEDIT", s.Cpu)
 	}
 	imports, err := s.ImportedSymbols()
 	for _, symbol := range []string{"_sandbox_init_with_parameters", "_sandbox_free_error", "_sandbox_check"} {

@@ -13,11 +13,12 @@ const usage = `usage: go run ./scripts/release STEP
   manual DIR      write the man pages and completions
   unsign FILE     take Go's own signature off a Mach-O file
   harden FILE     set the hardened-runtime flag in ad-hoc signatures
+  chain VARIABLE  check the certificate chain of the .p12 in a variable
   formula [DIST]  print the formula; without DIST, for --HEAD alone
   check DIST      check a finished release`
 
 func main() {
-	steps := map[string]func(string) error{"manual": manual, "unsign": unsign, "harden": harden, "formula": printFormula, "check": check}
+	steps := map[string]func(string) error{"manual": manual, "unsign": unsign, "harden": harden, "chain": chain, "formula": printFormula, "check": check}
 	args, err := slices.Concat(os.Args[1:], []string{"", ""}), errors.New(usage)
 	if step := steps[args[0]]; step != nil && (args[1] != "" || args[0] == "formula") {
 		err = step(args[1])

@@ -56,6 +56,8 @@ func TestTheCheckCanFail(t *testing.T) {
 	expect(checkSlice(data, parts[0]), "")
 	data[len(data)/2]++
 	expect(checkSlice(data, parts[0]), "is wrong")
+	parts[0].Segment("__LINKEDIT").Filesz--
+	expect(checkSlice(data, parts[0]), "does not end inside __LINKEDIT")
 	parts[0].Signature.Offset++
 	expect(checkSlice(data, parts[0]), "not aligned")
 	expect(checkBinary([]byte("ND7_SESSIONS_DIR"), false), "test seam")
