@@ -152,6 +152,9 @@ func TestEachToolsRefusalIsUnderstood(t *testing.T) {
 		"echo 'ssh: connect to host a.example port 22: Failed'":         "--preset git-ssh --connect a.example:22",
 		"r=$(mktemp -d); git init -q --bare $r && git push -qu $r main": "--write " + w.Path(".git/config"),
 	} {
+		if runtime.GOOS == "darwin" && strings.HasPrefix(script, "tar ") {
+			continue // The tar of macOS is bsdtar, whose message has no errno text to recognize.
+		}
 		if r := tell(s, script).Says(want); !strings.Contains(r.Err, want) {
 			t.Errorf("%s: the user was told %q", script, r.Err)
 		}

@@ -20,6 +20,13 @@ func logs(w *harness.World) []string {
 	return files
 }
 
+// copyProgram makes a new executable file. It copies nd7, because macOS may kill
+// one of Apple's own programs that is run from another path.
+func copyProgram(w *harness.World, name string) {
+	w.T.Helper()
+	w.Do(w.Cmd("cp", filepath.Join(w.Bin, "nd7"), w.Path(name))).OK()
+}
+
 func TestTheLogOutlivesItsSession(t *testing.T) {
 	w := newWorld(t)
 	w.ND7("log").Fails(1, "no session has left a log")
@@ -62,7 +69,7 @@ func TestTheLogOutlivesItsSession(t *testing.T) {
 func TestControlCharactersStayInertInEveryReport(t *testing.T) {
 	w := newWorld(t)
 	const name = "a\x1b[2J\u009b\u202e\r\x7fb"
-	w.Sh("cp /bin/ls '" + name + "'").OK()
+	copyProgram(w, name)
 	s := w.Start("--record")
 	reports := []harness.Result{
 		tell(s, "'./"+name+"' >/dev/null; echo > '../outside/"+name+"'").Says("nd7 refused"),
@@ -82,13 +89,17 @@ func TestControlCharactersStayInertInEveryReport(t *testing.T) {
 
 func TestAnExecAllowlist(t *testing.T) {
 	w := newWorld(t)
-	w.Sh("mkdir ~/tools; cp /usr/bin/true ~/tools/tool; cp /usr/bin/true copy; printf '#!/usr/bin/env perl\\n' > ~/script; chmod +x ~/script").OK()
+	w.Mkdir("~/tools")
+	copyProgram(w, "~/tools/tool")
+	copyProgram(w, "copy")
+	w.Sh("./copy version").OK()
+	w.Sh("printf '#!/usr/bin/env perl\\n' > ~/script; chmod +x ~/script").OK()
 	w.Start().Allow("--exec", "ls").Fails(1, "no exec allowlist")
 	s := w.Start("--exec", "ls", "--exec", "~/tools", "--exec", "~/script")
 	s.Said().Says("exec allowlist", "without its interpreter", "--exec /usr/bin/env --exec /usr/bin/perl")
 	for _, run := range s.Profiles() {
-		run("ls && ~/tools/tool").OK()
-		for _, program := range []string{"/usr/bin/true", "./copy", "~/script", "cat /dev/null"} {
+		run("ls && ~/tools/tool version").OK()
+		for _, program := range []string{"/usr/bin/true", "./copy version", "~/script", "cat /dev/null"} {
 			run(program).Refused()
 		}
 	}
