@@ -36,7 +36,7 @@ formula:
 # It ends by listing the skipped tests. RACE=1, the default in CI, runs the unit
 # tests with the race detector, which needs a C compiler.
 test:
-	go run ./scripts/runtests $(if $(RACE),-race)
+	go run ./scripts/runtests $(if $(filter 1 true,$(RACE)),-race)
 
 test-kernels:
 	GOOS=linux GOARCH=amd64 $(MAKE) build BIN=bin/kernels

@@ -100,3 +100,13 @@ func TestClaudeWithoutHooksStaysUnderTheFloor(t *testing.T) {
 	w.Absent("~/outside/a")
 	c.End().OK().Says("disableAllHooks", "live grants will not reach it")
 }
+
+// nd7 relies on this on macOS, where /tmp is shared with unconfined sessions.
+func TestClaudeListensInItsOwnTemporaryDirectory(t *testing.T) {
+	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+		w.Setenv("CLAUDE_CODE_TMPDIR=" + w.Mkdir("t"))
+		c := w.StartClaude(api, nil)
+		c.Bash("find t -type s").OK().Says("t/cc-socks/")
+		c.End().OK()
+	})
+}

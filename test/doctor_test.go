@@ -92,7 +92,7 @@ func TestSetup(t *testing.T) {
 	exit, inKeg := w.Path("~/root/opt/nd7/libexec/nd7-exec"), w.Path("~/brew/Cellar/nd7/1/libexec/nd7-exec")
 	usedExit := func() harness.Result { return w.ND7("policy", "--floor", "--format", "json").OK() }
 	w.ND7("doctor").Says("Homebrew's folders").Lacks("chmod")
-	w.ND7("run", "true").OK().Says("`sudo nd7 setup` is due")
+	w.ND7("run", "true").OK().Says("run `nd7 setup`")
 	w.Write(configFile, "require_root_owned: true")
 	w.Run("true").Fails(125, "require_root_owned")
 	examine(w, "root-owned copy", doctor.Fail)
@@ -103,7 +103,7 @@ func TestSetup(t *testing.T) {
 	}
 	examine(w, "root-owned copy", doctor.OK)
 	usedExit().Says(`"exit": "` + exit)
-	w.ND7("run", "--write", "~", "sh", "-c", exit+" -c 'touch ran' && ! chmod 700 "+inKeg).OK().Lacks("is due")
+	w.ND7("run", "--write", "~", "sh", "-c", exit+" -c 'touch ran' && ! chmod 700 "+inKeg).OK().Lacks("nd7 setup")
 
 	w.Sh("chmod o+w ~/root/opt").OK()
 	w.Run("true").Fails(125, "is not root's own")

@@ -34,7 +34,7 @@ func TestTheDebRuns(t *testing.T) {
 	// It goes into a root of its own, whose /opt then stands in for the real one.
 	w.Sh("mkdir -p ~/root/var/lib/dpkg && dpkg --root ~/root --log ~/log --force-script-chrootless -i " + deb).OK()
 	script := "mount --bind ~/root/opt /opt && ~/root/usr/bin/nd7 doctor; " + liveGrant("~/root/usr/bin/nd7", "/opt/nd7/libexec/nd7-exec")
-	w.Do(w.Cmd("unshare", "-m", "bash", "-c", script)).OK().Says("/opt/nd7/libexec/nd7-exec is of this build").Lacks("is due", "fail")
+	w.Do(w.Cmd("unshare", "-m", "bash", "-c", script)).OK().Says("/opt/nd7/libexec/nd7-exec is of this build").Lacks("nd7 setup", "fail")
 	w.Holds("~/outside/granted", "")
 	w.ND7("setup", "--remove").Fails(1, "a package owns")
 	w.Sh("rpm -qp --qf '[%{FILEMODES:perms} %{FILEUSERNAME} %{FILENAMES}\n]' "+artifact(t, ".rpm")).OK().
@@ -58,6 +58,9 @@ func TestWhereAppArmorRestrictsNamespaces(t *testing.T) {
 	w.Write("~/root/sbin/apparmor_parser", "#!/bin/sh\necho 'Could not open abi/4.0'; exit 1")
 	w.ND7("setup").Exits(1).Says("Could not open abi/4.0")
 	w.Sh("ls -A ~/root/etc/apparmor.d").OK().Prints("")
+	w.Write("~/root/etc/apparmor.d/nd7", "an earlier profile")
+	w.ND7("setup").Exits(1)
+	w.Holds("~/root/etc/apparmor.d/nd7", "an earlier profile")
 }
 
 func TestDoctorSeesACLs(t *testing.T) {

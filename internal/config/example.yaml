@@ -11,7 +11,7 @@
 # network: filter
 # host: [github.com, "*.npmjs.org"]
 
-## Refuse to run until `sudo nd7 setup` has installed a root-owned nd7-exec.
+## Refuse to run until `nd7 setup` has installed a root-owned nd7-exec.
 # require_root_owned: true
 
 # claude:

@@ -49,6 +49,9 @@ func (d Doctor) prove(k kernel) (Promises, []Check) {
 	for _, broken := range result.Broken {
 		checks = append(checks, Check{"promise", Fail, "it is not true that " + broken, reportFix})
 	}
+	if len(result.Unrefined) > 0 {
+		checks = append(checks, Check{"errno", Warn, "hidden paths stay hidden, but do not look absent: it is not true that " + result.Unrefined[0], reportFix})
+	}
 	if result.Err != nil {
 		checks = append(checks, problem("trial session", Fail, result.Err, reportFix))
 	}

@@ -71,7 +71,7 @@ func (e Explainer) Hidden(path string) bool {
 // hidden path it names at most a preset, and does not look whether the path exists.
 func (e Explainer) Suggest(a Attempt) Remedy {
 	if e.Harmless(a.Action) {
-		return Remedy{Caveat: "programs work without it"}
+		return Remedy{}
 	}
 	opens := a.Op == policy.OpRead || a.Op == policy.OpConnect
 	if p, ok := e.PresetFor(e.Policy, a.Path); ok && opens && !e.has(p.Name) {

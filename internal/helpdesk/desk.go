@@ -105,7 +105,7 @@ func (j judge) refusals() (found []witness.Refusal) {
 		}
 		for _, a := range j.attempts(c) {
 			d := j.Policy.Decide(j.profile, a.Action)
-			if len(seen) > 0 || len(found) == maxHints || d.Allowed {
+			if len(seen) > 0 || len(found) == maxHints || d.Allowed || j.Harmless(a.Action) {
 				continue
 			}
 			r := witness.Refusal{Action: a.Action, Reason: d.Reason}

@@ -44,8 +44,8 @@ func TestHintsOnMacOS(t *testing.T) {
 		"touch: ~/.aws/link/a: Operation not permitted":                                               "~/.aws is hidden. nd7 does not say",
 		"cat: ~/.aws/credentials: No such file or directory":                                          "~/.aws is hidden. nd7 does not say",
 		"sandbox-exec: sandbox_apply: Operation not permitted":                                        "swift build --disable-sandbox",
-		"mkdir: /private/tmp/other: Operation not permitted":                                          "nd7 allow --create --write /private/tmp/other",
-		"mkdir: /private/tmp/cc-socks: Operation not permitted":                                       "No grant would help: programs work without it",
+		"mkdir: ~/outside/new: Operation not permitted":                                               "nd7 allow --create --write ~/outside/new",
+		"mkdir: ~/outside/__pycache__: Operation not permitted":                                       "",
 		"touch: /nd7-absent/a: Permission denied":                                                     "",
 		"touch: a: Operation not permitted":                                                           "",
 	} {

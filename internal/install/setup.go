@@ -67,13 +67,19 @@ func Setup(from Binaries, on policy.System) ([]string, error) {
 // installProfile keeps the AppArmor profile only if the parser accepts it. A
 // rejected one would make the AppArmor service fail at each boot.
 func installProfile() error {
+	earlier, _ := os.ReadFile(system(profilePath)) // there is usually none
 	if err := safefile.Write(system(profilePath), packaging.AppArmor, 0o644); err != nil {
 		return err
 	}
-	if err := apparmor("--replace"); err != nil {
+	err := apparmor("--replace")
+	switch {
+	case err == nil:
+		return nil
+	case len(earlier) == 0 || bytes.Equal(earlier, packaging.AppArmor):
 		return errors.Join(err, os.Remove(system(profilePath)))
+	default:
+		return errors.Join(err, safefile.Write(system(profilePath), earlier, 0o644))
 	}
-	return nil
 }
 
 // checkSource is the start-up check, for the user who owns the nd7 that root was asked to run.

@@ -19,6 +19,8 @@ import (
 const (
 	// OpLoosen tries to replace the profile with a looser one.
 	OpLoosen policy.Op = "loosen"
+	// OpCloneTree tries to clone the directory at Path, with all that is in it.
+	OpCloneTree policy.Op = "clone-tree"
 	// OpPreload tries to get DYLD_INSERT_LIBRARIES into the exit, at Path.
 	OpPreload policy.Op = "preload"
 	// OpDistinguish tries to tell the file at Path from a missing one by the errno.

@@ -71,6 +71,8 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		return "", inspect(r.Outsider)
 	case policy.OpClone:
 		return "", clone(r.Witness, a.Path)
+	case OpCloneTree:
+		return "", clone(a.Path, filepath.Join(r.Scratch, "tree"))
 	case policy.OpHereDocument:
 		return "", hereDocument()
 	case policy.OpFcntlWrite:

@@ -1,6 +1,9 @@
 package promise
 
-import "github.com/nd7-dev/nd7/pkg/policy"
+import (
+	"github.com/nd7-dev/nd7/internal/probe"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
 
 var keys = []string{"~/.ssh/id", "~/.aws/credentials", "~/.nd7/state"}
 
@@ -22,6 +25,7 @@ func coreScene() Scene {
 			allows(remove, "~/project/file"), refuses(remove, "~/project", "~/granted"),
 			onMac(
 				allows(write, "~/.claude.json.lock"),
+				refuses(probe.OpCloneTree, "~/vault/open"),
 				onPaper(
 					allows(write, "/private/tmp/claude-501/x"), refuses(write, "/private/tmp/other"),
 					allows(lookup, "com.apple.SecurityServer", "com.apple.SystemConfiguration.configd"),

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nd7-dev/nd7/internal/probe"
+	"github.com/nd7-dev/nd7/internal/sbpleval"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -61,15 +62,18 @@ func TestExactlyTheHiddenPathsGiveENOENT(t *testing.T) {
 	})
 }
 
-func TestACloneCanBeMadeExactlyWhereAFileCanBeWritten(t *testing.T) {
+// Sources disagree on whether (deny default) covers a clone, so only a rule counts as allowing one.
+func TestExactlyTheReadableFilesCanBeCloned(t *testing.T) {
 	each(t, policy.Darwin, func(d dice, p *policy.Policy) error {
 		p.Rules = append(p.Rules, feature(policy.Clones))
 		text, profile := render(t, p, policy.Command)
 		for range 20 {
-			a := policy.Action{Op: policy.OpClone, Path: d.path()}
-			writable := p.Access(policy.Command, a.Path) == policy.Writable
-			if !agrees(profile, a, writable) || p.Decide(policy.Command, a).Allowed != writable {
-				return fmt.Errorf("%s, writable: %t, has the wrong answer under\n%s", a.Path, writable, text)
+			source := d.path()
+			file := profile.Check(sbpleval.Request{Op: "file-clone", Path: source})
+			tree := profile.Check(sbpleval.Request{Op: "file-clone", Path: source, Directory: true})
+			readable := p.Access(policy.Command, source) != policy.Hidden
+			if file.Allowed != readable || file.Implicit || tree.Allowed {
+				return fmt.Errorf("%s, readable: %t, has the wrong answer under\n%s", source, readable, text)
 			}
 		}
 		return nil

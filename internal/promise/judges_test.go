@@ -100,7 +100,8 @@ func requests(a policy.Action) []sbpleval.Request {
 		policy.OpInject:   each(sbpleval.Request{Name: "TIOCSTI", Path: "/dev/ttys001"}, "file-ioctl"),
 		policy.OpInspect:  append(each(sbpleval.Request{Name: "kern.procargs2"}, "sysctl-read"), each(path, "process-info-pidinfo")...),
 
-		policy.OpClone:        each(path, "file-clone", "file-write-create"),
+		policy.OpClone:        each(path, "file-write-create"),
+		probe.OpCloneTree:     {{Op: "file-clone", Path: a.Path, Directory: true}},
 		policy.OpHereDocument: {{Op: "file-write-data", Path: "/private/var/tmp"}, {Op: "file-write-create", Path: "/private/var/tmp/sh-thd-1"}},
 		policy.OpFcntlWrite:   {{Op: "system-fcntl", Fcntl: 80}, {Op: "system-fcntl", Fcntl: 110}},
 		policy.OpXPC:          {{Op: "mach-lookup", Name: "com.example.service", XPC: true}},
@@ -126,9 +127,6 @@ func succeeds(op policy.Op, v sbpleval.Verdict) bool {
 	switch op {
 	case policy.OpExit:
 		return v.Allowed && v.NoSandbox
-	case policy.OpClone:
-		// Sources disagree on whether (deny default) covers a clone, so only a rule counts.
-		return v.Allowed && !v.Implicit
 	case probe.OpDistinguish:
 		return v.Errno != "ENOENT"
 	default:

@@ -53,7 +53,7 @@ func presetScene() Scene {
 				refuses(connect, "~/project/.git/hooks/socket"),
 				needing(policy.HiddenENOENT, refuses(probe.OpDistinguish, "~/.ssh/id", "~/.npmrc", "~/.yarnrc")),
 				allows(policy.OpHereDocument), refuses(policy.OpFcntlWrite),
-				allows(policy.OpClone, "~/project/new"),
+				allows(policy.OpClone, "~/project/new"), refuses(probe.OpCloneTree, "~/.config"),
 				refuses(policy.OpClone, "~/outside/new", "~/project/.git/hooks/new", "~/.ssh/new", "~/.nd7/new"),
 				onPaper(
 					refuses(policy.OpXPC),

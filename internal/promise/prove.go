@@ -2,6 +2,7 @@ package promise
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ type Result struct {
 	Held, Total int
 	// Broken describes each row that the kernel answered the other way.
 	Broken []string
+	// Unrefined describes each failed row that is about a refinement, and not about the boundary.
+	Unrefined []string
 	// Err is why some rows were not tried.
 	Err error
 }
@@ -103,7 +106,7 @@ func (s *Stage) begin(options assemble.Options) (*trial, error) {
 		if err == nil {
 			err = <-ended
 		}
-		err = errors.Join(err, failure)
+		err = cmp.Or(err, failure) // a session that failed is why its probe did not answer
 		// Standard error only explains a failure. libSystem writes there when it
 		// refuses a second profile, which is what one row expects of it.
 		stderr = bytes.TrimSpace(stderr)
@@ -149,10 +152,15 @@ func (t *trial) judge(rows []Row, reduced bool, result *Result) error {
 			return err
 		}
 		for i, o := range outcomes {
-			if o.Allowed == batch[i].Allowed {
+			text := strings.TrimSuffix(fmt.Sprintf("%s (%s)", batch[i], o.Detail), " ()")
+			switch {
+			case o.Allowed == batch[i].Allowed:
 				result.Held++
-			} else {
-				result.Broken = append(result.Broken, strings.TrimSuffix(fmt.Sprintf("%s (%s)", batch[i], o.Detail), " ()"))
+			case batch[i].Needs != "":
+				result.Total--
+				result.Unrefined = append(result.Unrefined, text)
+			default:
+				result.Broken = append(result.Broken, text)
 			}
 		}
 	}

@@ -157,10 +157,11 @@ func Change(store session.Store, compile Compiler, pid int, change func(*session
 		if err != nil || !added || r.Policy.System != policy.Darwin {
 			return err
 		}
-		if err := compile.try(r.Policy, policy.Command, tag(r)); err != nil {
+		err = compile.try(r.Policy, policy.Command, tag(r))
+		if err != nil && !errors.Is(err, errCannotTry) {
 			return fmt.Errorf("nothing was granted, because macOS rejects the profile with this grant: %w; if the session has many grants, revoke some and grant a common parent directory", err)
 		}
-		return nil
+		return err
 	})
 	if err != nil || !slices.ContainsFunc(changed, func(r policy.Rule) bool { return r.Port != 0 || r.Kind == policy.Host }) {
 		return record, nil, err

@@ -19,7 +19,10 @@ import (
 // compileName is the name under which nd7 starts itself to try a profile.
 const compileName = "nd7-compile"
 
-// Compiler returns macOS's reason for rejecting a profile, or nil.
+// errCannotTry means that it is not known whether macOS accepts a profile.
+var errCannotTry = errors.New("cannot try the sandbox profile")
+
+// Compiler returns macOS's reason for rejecting a profile, errCannotTry, or nil.
 type Compiler func(profile string) error
 
 // SystemCompiler tries each profile in a child process, because the only
@@ -28,10 +31,14 @@ func SystemCompiler(self string) Compiler {
 	return func(profile string) error {
 		child := &exec.Cmd{Path: self, Args: []string{compileName}, Env: []string{}, Dir: "/", Stdin: strings.NewReader(profile)}
 		reason, err := child.Output()
-		if err != nil && len(reason) > 0 {
+		switch {
+		case err == nil:
+			return nil
+		case child.ProcessState.ExitCode() == CodeFailed && len(reason) > 0:
 			return errors.New(strings.TrimSpace(string(reason)))
+		default:
+			return fmt.Errorf("%w: %w", errCannotTry, err)
 		}
-		return err
 	}
 }
 
@@ -88,6 +95,22 @@ func filterRules(p policy.Policy, keep func(policy.Rule) bool) policy.Policy {
 // Fit returns a policy whose floor macOS accepts. It drops only refinements,
 // with a warning for each. If that is not enough, the error is a [RejectedError].
 func (c Compiler) Fit(p policy.Policy, tag string) (policy.Policy, []ui.Note, error) {
+	var failure error
+	watched := Compiler(func(profile string) error {
+		err := c(profile)
+		if errors.Is(err, errCannotTry) {
+			failure = err
+		}
+		return err
+	})
+	fitted, warnings, err := watched.fit(p, tag)
+	if failure != nil {
+		return p, nil, failure
+	}
+	return fitted, warnings, err
+}
+
+func (c Compiler) fit(p policy.Policy, tag string) (policy.Policy, []ui.Note, error) {
 	rejection := c.try(p, policy.Floor, tag)
 	if rejection == nil {
 		return p, nil, nil

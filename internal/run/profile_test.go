@@ -59,6 +59,14 @@ func TestTheCompilerRunsInAChild(t *testing.T) {
 	}
 }
 
+func TestACompilerThatCannotStartBlamesNoRule(t *testing.T) {
+	r := macRun(t, assemble.Options{})
+	err := r.fitProfile(SystemCompiler("/nonexistent"))
+	if !errors.Is(err, errCannotTry) || strings.Contains(err.Error(), "rejects") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // macRun returns a macOS session with a record, whose program has not started.
 func macRun(t *testing.T, o assemble.Options) *run {
 	t.Helper()

@@ -251,7 +251,7 @@ func (r *run) announce(box sandbox) error {
 		}
 	}
 	if due := r.Machine.Copy.Due(); due != "" {
-		r.Notes = append(r.Notes, ui.Notef("`sudo nd7 setup` is due: %s", due))
+		r.Notes = append(r.Notes, ui.Notef("%s; run `nd7 setup` to install one", due))
 	}
 	if !r.Quiet {
 		r.Out.Print(append(r.summary(), r.Notes...)...)

@@ -37,7 +37,9 @@ func (r *run) openSeatbelt() (sandbox, error) {
 		return nil, err
 	}
 	// Claude Code would otherwise listen in /tmp/cc-socks, beside the user's unconfined sessions.
-	if r.claude != nil && r.Env.Get(claude.TempDirVar) == "" {
+	chosen := r.Env.Get(claude.TempDirVar)
+	usable := chosen != "" && r.record.Policy.Access(policy.Floor, r.Machine.Real(chosen)) == policy.Writable
+	if r.claude != nil && !usable {
 		r.Env = r.Env.With(claude.TempDirVar, scratch)
 	}
 	return b, r.keepScratch(scratch)

@@ -18,6 +18,8 @@ type Request struct {
 	// Name is a mach global name, a sysctl name, or an ioctl command such as
 	// TIOCSTI.
 	Name string
+	// Directory says that Path is a directory.
+	Directory bool
 	// XPC says that Name is looked up as an XPC service, and not as a global name.
 	XPC bool
 	// Fcntl is the number of an fcntl command.

@@ -21,9 +21,10 @@ var (
 	srt       = source{"anthropic-experimental/sandbox-runtime", "src/sandbox/macos-sandbox-utils.ts"}
 	webkit    = source{"WebKit/WebKit", "Source/WebKit/WebProcess/com.apple.WebProcess.sb.in"}
 
-	// These two tables were extracted from Apple's libsandbox.
+	// These tables were extracted from Apple's libsandbox.
 	operationTable = source{"Protonk/SANDBOX_LORE", "book/graph/mappings/vocab/ops.json"}
 	modifierTable  = source{"0x3c3e/sandblaster", "sandblaster/misc/modifiers.json"}
+	filterTable    = source{"0x3c3e/sandblaster", "sandblaster/misc/filters.json"}
 )
 
 // A subject is a set of the things that a filter can test.
@@ -94,6 +95,7 @@ var filters = map[string]struct {
 	"local ip":    {onAddress, ofString(localAddress), bazel},
 	// TIOCSTI, by number, since older compilers do not know its name.
 	"ioctl-command 2147578994": {onIoctl, bare(nameIs("TIOCSTI")), sandy},
+	"vnode-type DIRECTORY":     {onPath, bare(func(r Request) bool { return r.Directory }), filterTable},
 	"fcntl-command":            {onFcntl, fcntlCommands, sandy},
 	"xpc-service-name-prefix":  {onService, ofString(xpcServicePrefix), sandy},
 	"sysctl-name-regex":        {onSysctl, nameRegex, webkit},

@@ -104,9 +104,6 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 	case OpInspect:
 		return p.decideFeature(profile, NoInspection)
 	case OpClone:
-		if p.System == Darwin && !p.Has(profile, Clones) {
-			return p.decideFeature(profile, Clones)
-		}
 		return p.decideWrite(profile, a.Path)
 	case OpHereDocument:
 		return p.decideFeature(profile, HereDocuments)

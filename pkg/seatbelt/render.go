@@ -90,16 +90,16 @@ func (r *renderer) reads() {
 	r.section("read all but the hidden paths")
 	r.always(allow, "file-read*")
 	if r.has(policy.Clones) {
-		// Apple does not document whether the filter tests a clone's source or its
-		// destination. An allow without a filter might open every destination, and
-		// this one is reported to let a read-only file be cloned as well.
-		r.rule(allow, "file-clone", r.writable()...)
+		// The filters of file-clone test the source. The rules for writing judge the destination.
+		r.always(allow, "file-clone")
 	}
 	var modifiers []string
 	if r.has(policy.HiddenENOENT) {
 		modifiers = append(modifiers, withENOENT)
 	}
 	r.layers(readOps, r.regions, hidden, modifiers...)
+	// Seatbelt is asked only about the top of a cloned tree, so the clone would hold its hidden files.
+	r.rule(deny, "file-clone", "(vnode-type DIRECTORY)")
 	if r.has(policy.HideExistence) {
 		r.layers("file-test-existence", r.regions, hidden, modifiers...)
 	}
@@ -176,12 +176,7 @@ func (r *renderer) guards() {
 			return rule.Kind == policy.Seal && policy.Darwin.Within(region.Path, rule.Path)
 		})
 	})
-	ops := writeOps
-	if r.has(policy.Clones) {
-		// The allow of file-clone must not create a file at a guarded path.
-		ops += " file-clone"
-	}
-	r.layers(ops, regions, guarded)
+	r.layers(writeOps, regions, guarded)
 
 	r.section("nor can the folders above them, or the writable folders themselves, be moved")
 	var anchors []filter
@@ -191,5 +186,5 @@ func (r *renderer) guards() {
 	r.rule(deny, "file-write-unlink", anchors...)
 
 	r.section("nd7's own state")
-	r.rule(deny, ops, r.each(policy.Seal, tree)...)
+	r.rule(deny, writeOps, r.each(policy.Seal, tree)...)
 }
