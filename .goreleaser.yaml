@@ -4,7 +4,7 @@ project_name: nd7
 
 before:
   hooks:
-    - go run ./scripts/release manual share
+    - go run ./pkg/internal/release manual share
 
 builds:
   - &build
@@ -15,7 +15,7 @@ builds:
     goarch: [amd64, arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/nd7-dev/nd7/internal/version.Version={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/nd7-dev/nd7/pkg/cli.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *build
     id: exec-linux
@@ -27,7 +27,7 @@ builds:
     goos: [darwin]
     hooks:
       post:
-        - cmd: go run ./scripts/release unsign "{{ .Path }}"
+        - cmd: go run ./pkg/internal/release unsign "{{ .Path }}"
           env: [GOOS=, GOARCH=]
   - <<: *darwin
     id: exec-darwin

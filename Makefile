@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X github.com/nd7-dev/nd7/internal/version.Version=$(VERSION)
+LDFLAGS := -s -w -X github.com/nd7-dev/nd7/pkg/cli.version=$(VERSION)
 BIN     ?= bin
 TAGS    ?=
 PREFIX  ?= /usr/local
@@ -27,11 +27,11 @@ snapshot: GORELEASER_FLAGS = --snapshot
 snapshot release:
 	set -e; QUILL=$$(scripts/tool.sh quill); export QUILL; goreleaser=$$(scripts/tool.sh goreleaser); \
 		"$$goreleaser" release --clean $(GORELEASER_FLAGS)
-	go run ./scripts/release formula dist > dist/nd7.rb
-	go run ./scripts/release check dist
+	go run ./pkg/internal/release formula dist > dist/nd7.rb
+	go run ./pkg/internal/release check dist
 
 formula:
-	go run ./scripts/release formula > Formula/nd7.rb
+	go run ./pkg/internal/release formula > Formula/nd7.rb
 
 # It ends by listing the skipped tests. RACE=1, the default in CI, runs the unit
 # tests with the race detector, which needs a C compiler.
@@ -43,7 +43,7 @@ test-kernels:
 	scripts/kernels/run.sh bin/kernels
 
 bench:
-	cd test && ND7_HARNESS_ONCE=1 go test -run "^$$" -bench . -benchtime 1x -timeout 30m
+	cd pkg/internal/e2e && ND7_HARNESS_ONCE=1 go test -run "^$$" -bench . -benchtime 1x -timeout 30m
 
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
@@ -54,7 +54,7 @@ demo:
 
 lint:
 	set -e; lint=$$(scripts/tool.sh golangci-lint); for os in linux darwin; do \
-		GOOS=$$os go vet ./...; GOOS=$$os go vet -tags testseams ./internal/seam; GOOS=$$os "$$lint" run; done
+		GOOS=$$os go vet ./...; GOOS=$$os go vet -tags testseams ./pkg/internal/sys/seam; GOOS=$$os "$$lint" run; done
 	"$$(scripts/tool.sh actionlint)"
 
 cross:

@@ -13,7 +13,7 @@ class Nd7 < Formula
     if build.head?
       # On macOS this signs nd7-exec with the hardened runtime.
       system "make", "install", "PREFIX=#{prefix}", "VERSION=#{version}"
-      system "go", "run", "./scripts/release", "manual", "share"
+      system "go", "run", "./pkg/internal/release", "manual", "share"
     else
       bin.install "bin/nd7"
       libexec.install "libexec/nd7-exec"

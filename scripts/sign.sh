@@ -6,10 +6,10 @@ set -eu
 identity="dev.nd7.$(basename "$1")"
 if [ -z "${QUILL_SIGN_P12-}" ]; then
 	"$QUILL" sign --quiet --ad-hoc --identity "$identity" "$1"
-	go run ./scripts/release harden "$1"
+	go run ./pkg/internal/release harden "$1"
 else
 	: "${QUILL_NOTARY_KEY:?a Developer ID is set, so the notary key must be too}"
-	go run ./scripts/release chain QUILL_SIGN_P12
+	go run ./pkg/internal/release chain QUILL_SIGN_P12
 	"$QUILL" sign-and-notarize --identity "$identity" "$1"
 fi
 chmod 755 "$1"

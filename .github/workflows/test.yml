@@ -75,7 +75,7 @@ jobs:
       - name: Install the snapshot by its formula
         run: |
           brew tap-new --no-git local/nd7
-          ND7_RELEASE_URL="file://$PWD/dist" go run ./scripts/release formula dist >"$(brew --repository local/nd7)/Formula/nd7.rb"
+          ND7_RELEASE_URL="file://$PWD/dist" go run ./pkg/internal/release formula dist >"$(brew --repository local/nd7)/Formula/nd7.rb"
           brew install local/nd7/nd7
           brew test local/nd7/nd7
       - name: Set up, and prove the boundary

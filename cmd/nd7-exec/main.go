@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/nd7-dev/nd7/internal/exit"
+	"github.com/nd7-dev/nd7/pkg/nd7exec"
 )
 
-func main() { os.Exit(exit.Main(os.Args[1:], os.Stderr)) }
+func main() { os.Exit(nd7exec.Main(os.Args[1:], os.Stderr)) }

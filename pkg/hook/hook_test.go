@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
 func answer(t *testing.T, r Router, input string) *Answer {

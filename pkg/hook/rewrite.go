@@ -7,7 +7,7 @@ package hook
 import (
 	"strings"
 
-	"github.com/nd7-dev/nd7/internal/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
 // Form is a way to rewrite a command.

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/internal/broker"
-	"github.com/nd7-dev/nd7/internal/landlock"
-	"github.com/nd7-dev/nd7/internal/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/broker"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/internal/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 )
 
 // Control moves a new socket into the session's network namespace. Give it to

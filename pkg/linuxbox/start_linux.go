@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/internal/broker"
-	"github.com/nd7-dev/nd7/internal/spawn"
-	"github.com/nd7-dev/nd7/internal/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/broker"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 

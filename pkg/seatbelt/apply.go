@@ -1,6 +1,6 @@
 package seatbelt
 
-import "github.com/nd7-dev/nd7/internal/libsandbox"
+import "github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox"
 
 // Apply confines the whole calling process, for good, and checks that it is
 // now confined. It fails on any system but macOS, and in a process that

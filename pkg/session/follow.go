@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/nd7-dev/nd7/internal/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // Follow returns a function that reads a session's record, as [Store.Read]

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/internal/proc"
-	"github.com/nd7-dev/nd7/internal/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // Get returns the record of a running session.

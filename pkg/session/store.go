@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/nd7-dev/nd7/internal/account"
-	"github.com/nd7-dev/nd7/internal/proc"
-	"github.com/nd7-dev/nd7/internal/safefile"
-	"github.com/nd7-dev/nd7/internal/seam"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/account"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 

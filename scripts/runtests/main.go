@@ -17,7 +17,7 @@ import (
 )
 
 // endToEndDir is the directory of the package that holds the end-to-end tests.
-const endToEndDir = "test"
+const endToEndDir = "pkg/internal/e2e"
 
 func main() {
 	race := flag.Bool("race", false, "run the unit tests with the race detector")
@@ -133,7 +133,7 @@ func (r *runner) readEvents(events io.Reader) error {
 	}
 }
 
-// endToEnd reads skips from the lines that internal/harness prints, because the
+// endToEnd reads skips from the lines that the harness prints, because the
 // harness runs the tests in child processes, and may start none at all.
 func (r *runner) endToEnd() error {
 	var output bytes.Buffer

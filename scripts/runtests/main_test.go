@@ -14,7 +14,7 @@ func enterModule(t *testing.T, unit, endToEnd string) {
 	source := func(body string) string {
 		return "package p\nimport \"testing\"\nfunc TestIt(t *testing.T) { " + body + " }\n"
 	}
-	for name, content := range map[string]string{"go.mod": "module m\n", "unit/p_test.go": source(unit), "test/p_test.go": source(endToEnd)} {
+	for name, content := range map[string]string{"go.mod": "module m\n", "unit/p_test.go": source(unit), endToEndDir + "/p_test.go": source(endToEnd)} {
 		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 			t.Fatal(err)
 		}

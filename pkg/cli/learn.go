@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+func newLearn(s Streams) *cobra.Command {
+	var save bool
+	cmd := &cobra.Command{
+		Use:   "learn [--save]",
+		Short: "Print the config that would have served this project's sessions",
+		Long: `Print, from this project's logs, the programs that ran under nd7 run --record and the
+hosts that were reached, as an exec allowlist and a network filter. What was refused, or
+granted for one session, follows as comments, which --save leaves out.`,
+		Args: cobra.NoArgs,
+		RunE: action(codeFailed, func(*cobra.Command, []string) error { return runLearn(s, save) }),
+	}
+	cmd.Flags().BoolVar(&save, "save", false, "then add it to this project's entry in the config file")
+	return cmd
+}
+
+func runLearn(s Streams, save bool) error {
+	w, err := outside("learn")
+	if err != nil {
+		return err
+	}
+	lesson, err := suggestConfig(w.Machine)
+	if err != nil {
+		return err
+	}
+	text, err := lesson.Text(w.Machine)
+	if err == nil {
+		_, err = io.WriteString(s.Out, text)
+	}
+	if s.say().Print(lesson.Warnings...); lesson.Recorded == 0 {
+		s.say().Printf("programs are logged only under `nd7 run --record`")
+	}
+	switch {
+	case err != nil || !save:
+		return err
+	case len(lesson.Entries) == 0:
+		return errors.New("there is nothing to save")
+	}
+	if err := config.Save(w.Machine, lesson.Project, lesson.Entries); err != nil {
+		return fmt.Errorf("not saved: %w", err)
+	}
+	s.say().Printf("saved in %s, for later sessions in %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(lesson.Project, w.Home))
+	return nil
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+type logOptions struct {
+	session        sessionFlag
+	follow, asJSON bool
+}
+
+func newLog(s Streams) *cobra.Command {
+	var o logOptions
+	cmd := &cobra.Command{
+		Use:   "log [flags]",
+		Short: "Show what a session did and was refused",
+		Long: `Show the log of a running session, or with none running the latest. The second column
+says who saw each thing: nd7, the kernel or the proxy. What is marked inside was
+reported from the session, which could have made it up.`,
+		Args: cobra.NoArgs,
+		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
+	}
+	o.session.add(cmd.Flags())
+	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the session ends")
+	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, an entry a line")
+	return cmd
+}
+
+func (o *logOptions) find(w workspace) (string, error) {
+	dir := auditlog.In(w.StateDir())
+	r, err := w.choose(o.session)
+	if err == nil {
+		return dir.Path(r.ID()), nil
+	} else if !o.session.given() && !errors.Is(err, errNoSession) {
+		return "", err
+	}
+	logs, err := dir.List()
+	switch i := slices.IndexFunc(logs, func(l auditlog.Log) bool { return !o.session.given() || l.Of(o.session.pid) }); {
+	case i >= 0:
+		return logs[i].Path, nil
+	case err != nil:
+		return "", err
+	case o.session.given():
+		return "", fmt.Errorf("no session %d is running, or has left a log", o.session.pid)
+	default:
+		return "", errors.New("no session has left a log: start one with `nd7 run`")
+	}
+}
+
+func (o *logOptions) run(s Streams) error {
+	w, err := outside("log")
+	if err != nil {
+		return err
+	}
+	path, err := o.find(w)
+	if err != nil {
+		return err
+	}
+	for e, err := range auditlog.Read(path, o.follow) {
+		line := ui.Escape(fmt.Sprintf("%s %-6s %-7s %s", e.Time.Local().Format(time.TimeOnly), e.Source, e.Event, describeEntry(e)))
+		if o.asJSON {
+			data, _ := json.Marshal(e) // it has just been decoded
+			line = string(ui.EscapeJSON(data))
+		}
+		if err == nil {
+			_, err = fmt.Fprintln(s.Out, line)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func describeEntry(e auditlog.Entry) string {
+	switch {
+	case e.Session != nil:
+		return fmt.Sprintf("session %d on %s: %s in %s", e.Session.PID, e.Time.Local().Format(time.DateOnly), shellword.Join(e.Session.Program...), e.Session.Project)
+	case e.Code != nil:
+		return fmt.Sprintf("exit status %d", *e.Code)
+	case e.Event == auditlog.Grant || e.Event == auditlog.Revoke:
+		return shellword.Join(auditlog.Flags(e.Needs)...)
+	case e.Event == auditlog.Refused:
+		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s; %s", denial.Verb(e.Op), e.Target, e.Text, e.Fix), "; ")
+	case e.Event == auditlog.Changed:
+		return e.Target + " was " + e.Text
+	default:
+		return e.Target + e.Text
+	}
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+type runOptions struct {
+	policyFlags
+	quiet bool
+}
+
+func newRun(s Streams) *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run [flags] [--] PROGRAM [ARG...]",
+		Short: "Run a program inside the sandbox",
+		Long: `Run a program inside the sandbox. All that follows PROGRAM is the program's.
+Claude Code also gets the hook that lets nd7 allow reach its shell commands.
+
+The exit status is the program's, or 128+n if signal n ended it. nd7's own failures
+exit 125, a program that cannot run 126, and one that is not found 127.`,
+		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run -- make test",
+		RunE: action(supervisor.CodeFailed, func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usagef("name a program to run, as in `nd7 run claude`")
+			}
+			return o.run(s, cmd.Flags(), args)
+		}),
+	}
+	cmd.Flags().SetInterspersed(false)
+	o.add(cmd.Flags())
+	cmd.Flags().BoolVar(&o.quiet, "quiet", false, "print only warnings")
+	return cmd
+}
+
+func (o *runOptions) run(s Streams, flags *pflag.FlagSet, args []string) error {
+	w, err := outside("run")
+	if err == nil {
+		err = w.Installed.Relaunch()
+	}
+	if err != nil {
+		return err
+	}
+	plan, err := o.plan(w.Machine)
+	if err != nil {
+		return err
+	}
+	if !flags.Changed("quiet") {
+		o.quiet = config.Switch(plan.origins, func(s config.Scope) *bool { return s.Quiet })
+	}
+	if due := w.Copy.Due(); due != "" && config.On(plan.config.RequireRootOwned) {
+		return ui.Notef("%s, and the config has require_root_owned", due).Hint(w.Installed.SetupCommand(w.System))
+	}
+	s.say().Print(plan.config.Strays(w.Machine)...)
+	code, err := supervisor.Run(supervisor.Options{
+		Machine: w.Machine, Policy: plan.Options, Args: args, Flags: o.typed(),
+		Rewrite: plan.config.Rewrite(), Prompts: config.On(plan.config.Claude.Prompts), Quiet: o.quiet, Out: s.say(),
+	})
+	return exitError{code, err}
+}

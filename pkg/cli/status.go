@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// statusReport is `nd7 status --json`.
+type statusReport struct {
+	Sessions []sessionStatus `json:"sessions"`
+}
+
+type sessionStatus struct {
+	PID     int            `json:"pid"`
+	Began   time.Time      `json:"began"`
+	Project string         `json:"project"`
+	Program []string       `json:"program"`
+	Network policy.Network `json:"network"`
+	Reduced bool           `json:"reduced"`
+	Grants  []policy.Rule  `json:"grants"`
+}
+
+func newStatus(s Streams) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "status", Short: "List the running sessions and their live grants", Args: cobra.NoArgs,
+		RunE: action(codeFailed, func(*cobra.Command, []string) error {
+			w, err := outside("status")
+			if err != nil {
+				return err
+			}
+			// The sessions that can be read are listed even if another cannot.
+			records, unreadable := w.store.List()
+			if asJSON {
+				report := statusReport{Sessions: []sessionStatus{}}
+				for _, r := range records {
+					report.Sessions = append(report.Sessions, sessionStatus{r.PID, r.Began, r.Policy.Project, r.Program, r.Policy.Network, r.Policy.Reduced, r.Policy.Grants})
+				}
+				if err := printJSON(s.Out, report); err != nil {
+					return err
+				}
+			} else if len(records) > 0 || unreadable == nil {
+				w.printSessions(s, records)
+			}
+			return unreadable
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (w workspace) printSessions(s Streams, records []*session.Record) {
+	if len(records) == 0 {
+		fmt.Fprintln(s.Out, "no session is running")
+	}
+	for _, r := range records {
+		fmt.Fprintln(s.Out, ui.Escape(fmt.Sprintf("%s since %s: %.80s", w.title(r), r.Began.Local().Format(time.DateTime), shellword.Join(r.Program...))))
+		if r.Policy.Reduced {
+			fmt.Fprintln(s.Out, "  reduced: it has no namespaces")
+		}
+		if len(r.Policy.Grants) == 0 {
+			fmt.Fprintln(s.Out, "  no live grants")
+		}
+		for _, g := range r.Policy.Grants {
+			line := fmt.Sprintf("  %s %s", g.Kind, ui.Tilde(g.Target(), w.Home))
+			if g.Source != policy.FromAllow {
+				line += fmt.Sprintf(" (%s)", g.Source)
+			}
+			fmt.Fprintln(s.Out, ui.Escape(line))
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+var whyOps = []string{"read", "write", "exec", "connect", "listen"}
+
+type whyOptions struct {
+	policyFlags
+	session sessionFlag
+}
+
+func newWhy(s Streams) *cobra.Command {
+	var o whyOptions
+	cmd := &cobra.Command{
+		Use:   "why read|write|exec|connect|listen TARGET",
+		Short: "Say whether something is allowed, by which rule, and what would change that",
+		Long: `Say whether a session's shell commands can do something, by which rule, whether Write and
+Edit get the same answer, and the narrowest nd7 allow that changes it. With no session
+running, or with any of nd7 run's flags, answer for the one that nd7 run would start here.
+
+It exits 0 if allowed, 1 if refused, and 2 if it cannot answer.`,
+		Example:   "  nd7 why write ~/data/out.csv\n  nd7 why connect github.com:22\n  nd7 why exec curl",
+		ValidArgs: whyOps,
+		RunE:      action(codeUsage, func(_ *cobra.Command, args []string) error { return o.run(s, args) }),
+	}
+	o.add(cmd.Flags())
+	o.session.add(cmd.Flags())
+	return cmd
+}
+
+func (o *whyOptions) run(s Streams, args []string) error {
+	if len(args) != 2 || !slices.Contains(whyOps, args[0]) || args[1] == "" {
+		return usagef("name one of %s, and a target, as in `nd7 why write ~/data`", strings.Join(whyOps, ", "))
+	}
+	w, err := outside("why")
+	if err != nil {
+		return err
+	}
+	a, err := w.attempt(policy.Op(args[0]), args[1])
+	if err != nil {
+		return err
+	}
+	p, pid, err := w.policy(s, o.session, &o.policyFlags)
+	if err != nil {
+		return err
+	}
+	if !(verdict{denial.Explainer{Machine: w.Machine, Policy: p}, pid, s.Out}).tell(a) {
+		return exitError{code: codeFailed}
+	}
+	return nil
+}
+
+func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) {
+	switch u, err := url.Parse(target); {
+	case op == policy.OpConnect && err == nil && u.Hostname() != "":
+		target = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "ssh": "22"}[u.Scheme], "443"))
+	case op == policy.OpConnect && !strings.ContainsAny(target, ":/") && strings.Trim(target, "0123456789-") != "":
+		target += ":443"
+	case op == policy.OpExec:
+		if target = w.Program(target); !strings.Contains(target, "/") {
+			return denial.Attempt{}, fmt.Errorf("%s is not on PATH", target)
+		}
+	}
+	r, err := compile.Parse(policy.Kind(op), target)
+	if r.Path != "" {
+		r.Path = w.Real(r.Path)
+	}
+	return denial.Attempt{Action: compile.Use(r), Folder: strings.HasSuffix(target, "/")}, err
+}
+
+// verdict prints the answer for a session, or with pid 0 for the next one.
+type verdict struct {
+	denial.Explainer
+	pid int
+	out io.Writer
+}
+
+func (v verdict) line(label, format string, args ...any) {
+	fmt.Fprintf(v.out, "%-8s %s\n", label+":", ui.Escape(fmt.Sprintf(format, args...)))
+}
+
+// decide counts a file of the user's as refused where the session has a folder of its own in that place.
+func (v verdict) decide(profile policy.Profile, a policy.Action) policy.Decision {
+	d := v.Policy.Decide(profile, a)
+	if !d.Allowed && v.Policy.Reduced && backend.Lets(a) {
+		return policy.Decision{Allowed: true, Reason: "with --reduced, this kernel's Landlock cannot refuse it"}
+	}
+	if info, err := os.Stat(a.Path); err == nil && d.Rule.Kind == policy.Private && d.Rule.Path != a.Path && d.Rule.Path != "/dev" {
+		d.Allowed = false
+	} else if err == nil && d.Rule.Kind == policy.Private && info.Mode()&os.ModeDevice != 0 {
+		d.Allowed = slices.Contains(mounts.Devices, strings.TrimPrefix(a.Path, "/dev/"))
+	}
+	return d
+}
+
+func (v verdict) tell(a denial.Attempt) bool {
+	words := map[bool]string{true: "allowed", false: "refused"}
+	d, floor := v.decide(policy.Command, a.Action), v.decide(policy.Floor, a.Action)
+	who := fmt.Sprintf("session %d", v.pid)
+	if v.pid == 0 {
+		who = "a session started here"
+	}
+	v.line(words[d.Allowed], "%s %s, for %s", denial.Verb(a.Op), a.Target(), who)
+	v.line("because", "%s", d.Reason)
+	if d.Rule.Kind != "" {
+		v.line("rule", "%s (%s)", d.Rule, d.Rule.Source)
+	} else {
+		v.line("rule", "none names it, so the default holds (%s)", policy.FromCore)
+	}
+	if d.Allowed == floor.Allowed {
+		v.line("tools", "Write, Edit and MCP servers get the same answer")
+	} else {
+		v.line("tools", "Write, Edit and MCP servers are %s: a live grant reaches only Bash, until you resume with it", words[floor.Allowed])
+	}
+	if !d.Allowed {
+		v.remedy(a)
+	}
+	return d.Allowed
+}
+
+func (v verdict) remedy(a denial.Attempt) {
+	r := v.Remedy(a)
+	if len(r.Needs) == 0 {
+		v.line("fix", "nothing can change this: %s", cmp.Or(r.Caveat, "no flag, preset or grant opens it"))
+		return
+	}
+	v.line("fix", "%s", r.Command(v.pid))
+	if r.Caveat != "" {
+		v.line("mind", "%s", r.Caveat)
+	}
+	if other := v.Suggest(a); len(other.Needs) > 0 && !slices.Equal(other.Needs, r.Needs) {
+		v.line("or", "%s  # %s", other.Command(v.pid), other.Caveat)
+	}
+	if v.pid == 0 {
+		v.line("note", "that is for a running session; add --save to keep it, or give nd7 run %s", shellword.Join(auditlog.Flags(r.Needs)...))
+	}
+}

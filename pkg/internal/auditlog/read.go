@@ -1,0 +1,128 @@
+package auditlog
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// Limits on the folder. A running session's log is never removed.
+const (
+	MaxAge   = 30 * 24 * time.Hour
+	MaxLogs  = 500
+	MaxTotal = 256 << 20
+)
+
+// Log is a log's file.
+type Log struct {
+	Path string
+	fs.FileInfo
+}
+
+// Of reports whether the log is that of a session with the pid.
+func (l Log) Of(pid int) bool { return strings.HasSuffix(l.Path, fmt.Sprintf("-%d%s", pid, extension)) }
+
+// List returns the logs, the one last written first.
+func (d Dir) List() (logs []Log, err error) {
+	entries, err := os.ReadDir(string(d))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && info.Mode().IsRegular() && strings.HasSuffix(e.Name(), extension) {
+			logs = append(logs, Log{filepath.Join(string(d), e.Name()), info})
+		}
+	}
+	slices.SortFunc(logs, func(a, b Log) int { return cmp.Or(b.ModTime().Compare(a.ModTime()), strings.Compare(b.Path, a.Path)) })
+	return logs, err
+}
+
+// Prune removes the logs that are beyond the limits.
+func (d Dir) Prune(now time.Time) {
+	logs, _ := d.List()
+	var total int64
+	for i, l := range logs {
+		if total += l.Size(); i < MaxLogs && total <= MaxTotal && now.Sub(l.ModTime()) <= MaxAge {
+			continue
+		}
+		if f, err := safefile.Open(l.Path); err == nil {
+			if !running(f) {
+				_ = os.Remove(l.Path) // the next run tries again
+			}
+			_ = f.Close()
+		}
+	}
+}
+
+func running(f *os.File) bool {
+	return errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+// Read yields a log's entries, and with follow goes on until its session ends.
+// It passes over a line that a full disk has torn, and ends after an error.
+func Read(path string, follow bool) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		f, err := safefile.Open(path)
+		if err != nil {
+			yield(Entry{}, err)
+			return
+		}
+		defer f.Close()
+		var from io.Reader = f
+		if follow {
+			from = follower{f}
+		}
+		decode(from, func(e Entry, err error) bool {
+			if err != nil {
+				err = fmt.Errorf("%s: %w", path, err)
+			}
+			return yield(e, err)
+		})
+	}
+}
+
+func decode(r io.Reader, yield func(Entry, error) bool) {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, MaxPerSource)
+	for lines.Scan() {
+		var e Entry
+		err := json.Unmarshal(lines.Bytes(), &e)
+		if e.Session != nil && e.Session.Version > Version {
+			yield(Entry{}, fmt.Errorf("it has format %d, and this nd7 reads up to %d", e.Session.Version, Version))
+			return
+		}
+		if err == nil && e.Event != "" && !yield(e, nil) {
+			return
+		}
+	}
+	if err := lines.Err(); err != nil {
+		yield(Entry{}, err)
+	}
+}
+
+// follower has no end while its session runs.
+type follower struct{ *os.File }
+
+func (f follower) Read(p []byte) (int, error) {
+	for {
+		more := running(f.File)
+		if n, err := f.File.Read(p); !more || !errors.Is(err, io.EOF) {
+			return n, err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}

@@ -1,0 +1,122 @@
+package auditlog
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// Limits on a log. Each source has its own share, so that a flood of reports
+// from inside cannot crowd out what the kernel or the proxy saw.
+const (
+	MaxPerSource = 4 << 20
+	MaxText      = 4 << 10
+	maxSize      = 5 * MaxPerSource
+)
+
+// Writer appends to a log. A failure costs entries and never stops a session.
+// A nil Writer drops them all.
+type Writer struct {
+	mu    sync.Mutex
+	file  *os.File
+	spent map[Source]int
+	// torn is true after a failed write, which may have left half a line.
+	torn bool
+	lost error
+}
+
+// Create starts a log. It holds a lock until Close, which tells that the session runs.
+func (d Dir) Create(id string, s Session) *Writer {
+	w := &Writer{spent: map[Source]int{}}
+	if w.lost = os.MkdirAll(string(d), 0o700); w.lost == nil {
+		w.file, w.lost = os.OpenFile(d.Path(id), os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600)
+	}
+	if w.lost == nil {
+		w.lost = errors.Join(w.file.Chmod(0o600), unix.Flock(int(w.file.Fd()), unix.LOCK_EX))
+	}
+	// Later arguments may be a prompt of any length, or settings with a secret.
+	s.Version, s.Program = Version, s.Program[:1]
+	w.Add(Entry{Event: Start, Source: ND7, Session: &s})
+	return w
+}
+
+// Append adds one entry to another process's log, if there is room.
+func (d Dir) Append(id string, e Entry) {
+	f, err := os.OpenFile(d.Path(id), os.O_WRONLY|os.O_APPEND|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.Size() < maxSize {
+		_, _ = f.Write(encode(e)) // a grant does not wait on its log
+	}
+}
+
+func clip(text string) string {
+	if len(text) > MaxText {
+		return text[:MaxText] + "…"
+	}
+	return text
+}
+
+func encode(e Entry) []byte {
+	e.Time, e.Text, e.Target = time.Now().UTC().Truncate(time.Millisecond), clip(e.Text), clip(e.Target)
+	line, _ := json.Marshal(e) // it holds only text and numbers
+	return append(ui.EscapeJSON(line), '\n')
+}
+
+// Add appends an entry.
+func (w *Writer) Add(e Entry) {
+	if w == nil {
+		return
+	}
+	line := encode(e)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	before := w.spent[e.Source]
+	if w.file == nil || (before > MaxPerSource && e.Event != End) {
+		return
+	}
+	if w.spent[e.Source] += len(line); w.spent[e.Source] > MaxPerSource && e.Event != End {
+		line = encode(Entry{Event: Note, Source: ND7, Text: fmt.Sprintf("the log has no more room for the source %s", e.Source)})
+	}
+	if w.torn {
+		line = append([]byte("\n"), line...)
+	}
+	_, err := w.file.Write(line)
+	w.torn, w.lost = err != nil, cmp.Or(w.lost, err)
+}
+
+// Close ends the log, and returns the first reason that an entry was lost.
+func (w *Writer) Close(code int) error {
+	if w == nil {
+		return nil
+	}
+	w.Add(Entry{Event: End, Source: ND7, Code: &code})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.file != nil {
+		w.lost, w.file = cmp.Or(w.lost, w.file.Close()), nil
+	}
+	return w.lost
+}
+
+// Dir is the folder of logs.
+type Dir string
+
+// In returns the folder of logs in ~/.nd7.
+func In(stateDir string) Dir { return Dir(filepath.Join(stateDir, "logs")) }
+
+const extension = ".jsonl"
+
+// Path returns the log of the session with an ID.
+func (d Dir) Path(id string) string { return filepath.Join(string(d), id+extension) }

@@ -1,0 +1,129 @@
+// Package checkpoint notices changes to files that run later, outside the sandbox,
+// and that a session can write. It reads them as untrusted: through no link,
+// without waiting on a FIFO, and no more than a bounded amount.
+package checkpoint
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// Limits on one watched path. Beyond them only names, sizes and times are compared.
+const (
+	maxContent = 256 << 10
+	maxEntries = 500
+)
+
+// Snapshot is a description of each file at and below some paths.
+type Snapshot map[string]string
+
+// Take describes the paths, which were free of links when the session began.
+func Take(paths []string) Snapshot {
+	s := Snapshot{}
+	for _, name := range paths {
+		if link := linkAbove(name); link != "" {
+			name = link
+		}
+		budget := maxEntries
+		s.add(name, &budget)
+	}
+	return s
+}
+
+// linkAbove returns the first folder above name that is now a link, or "".
+func linkAbove(name string) string {
+	for i := 1; i < len(name); i++ {
+		if name[i] != '/' {
+			continue
+		}
+		if info, err := os.Lstat(name[:i]); err != nil {
+			return ""
+		} else if info.Mode()&os.ModeSymlink != 0 {
+			return name[:i]
+		}
+	}
+	return ""
+}
+
+func (s Snapshot) add(name string, budget *int) {
+	info, err := os.Lstat(name)
+	switch *budget--; {
+	case os.IsPermission(err):
+		s[name] = "out of reach"
+	case err != nil:
+	case info.IsDir():
+		s.addFolder(name, budget)
+	case info.Mode()&os.ModeSymlink != 0:
+		target, _ := os.Readlink(name)
+		s[name] = "link to " + target
+	case info.Mode().IsRegular() && info.Size() <= maxContent:
+		data, err := safefile.Read(name, maxContent)
+		s[name] = fmt.Sprint(info.Mode(), sha256.Sum256(data), err == nil)
+	default:
+		s[name] = fmt.Sprint(info.Mode(), info.Size(), info.ModTime().UnixNano())
+	}
+}
+
+func (s Snapshot) addFolder(name string, budget *int) {
+	var names []string
+	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err == nil {
+		names, err = f.Readdirnames(-1)
+		_ = f.Close()
+	}
+	slices.Sort(names)
+	for i, entry := range names {
+		if *budget <= 0 {
+			s[name] = fmt.Sprint(sha256.Sum256([]byte(strings.Join(names[i:], "/"))))
+			return
+		}
+		if !strings.HasSuffix(name, "/.git/hooks") || !strings.HasSuffix(entry, ".sample") { // git never runs its samples
+			s.add(filepath.Join(name, entry), budget)
+		}
+	}
+	if err != nil {
+		s[name] = "out of reach"
+	}
+}
+
+// How says what happened to a file.
+type How string
+
+// The changes.
+const (
+	Created    How = "created"
+	Changed    How = "changed"
+	Removed    How = "removed"
+	MovedAside How = "moved aside"
+)
+
+// Change is one file's change.
+type Change struct {
+	Path string
+	How  How
+}
+
+// Since returns, in order, what differs from an earlier snapshot.
+func (s Snapshot) Since(before Snapshot) (changes []Change) {
+	for name, now := range s {
+		if then, existed := before[name]; !existed {
+			changes = append(changes, Change{name, Created})
+		} else if now != then {
+			changes = append(changes, Change{name, Changed})
+		}
+	}
+	for name := range before {
+		if _, exists := s[name]; !exists {
+			changes = append(changes, Change{name, Removed})
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	return changes
+}

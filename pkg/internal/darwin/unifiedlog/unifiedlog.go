@@ -1,0 +1,132 @@
+// Package unifiedlog reads what Seatbelt reports of one session from the system log
+// of macOS. It is portable so that every system tests it.
+package unifiedlog
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Program is the system's reader of the log.
+const Program = "/usr/bin/log"
+
+// Permitted reports whether the account may stream the log, which takes an admin.
+func Permitted() bool {
+	const admin = 80
+	groups, _ := os.Getgroups()
+	return os.Getuid() == 0 || slices.Contains(groups, admin)
+}
+
+// Report is one of the kernel's.
+type Report struct {
+	policy.Action
+	Allowed bool
+}
+
+// The shell ends the reader when its input closes, so that none outlives a killed nd7.
+const script = `"$@" & exec >/dev/null 2>&1; read -r _; kill $!`
+
+// Stream passes on the reports that end in a tag. It returns once the reader
+// has begun. stop returns why it ended early, if it did.
+func Stream(program, tag string, each func(Report)) (stop func() error, err error) {
+	// Any process can write to the log, but only the kernel as process 0.
+	predicate := fmt.Sprintf(`processID == 0 AND eventMessage ENDSWITH %q`, tag)
+	cmd := exec.Command("/bin/sh", "-c", script, "sh", program, "stream", "--style", "ndjson", "--predicate", predicate)
+	var said bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr = "/", []string{}, &said, time.Second, &syscall.SysProcAttr{Setsid: true}
+	in, err1 := cmd.StdinPipe()
+	out, err2 := cmd.StdoutPipe()
+	if err := errors.Join(err1, err2, cmd.Start()); err != nil {
+		return nil, err
+	}
+	begun, ended := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(ended)
+		defer in.Close()
+		lines := bufio.NewReader(out)
+		_, _ = lines.Peek(1) // its first line says what it is filtering
+		close(begun)
+		read(lines, tag, each)
+	}()
+	wait(begun, 2*time.Second)
+	return func() error {
+		early := wait(ended, 100*time.Millisecond) // the last reports are still on their way
+		_ = in.Close()
+		wait(ended, time.Second)
+		if _ = cmd.Wait(); early { // the shell's status says nothing of the reader
+			return fmt.Errorf("`log stream` ended early: %.200s", strings.TrimSpace(said.String()))
+		}
+		return nil
+	}, nil
+}
+
+func wait(done <-chan struct{}, atMost time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(atMost):
+		return false
+	}
+}
+
+func read(r io.Reader, tag string, each func(Report)) {
+	lines := bufio.NewScanner(r)
+	for lines.Buffer(nil, 1<<20); lines.Scan(); {
+		var event struct{ EventMessage string }
+		if json.Unmarshal(lines.Bytes(), &event) != nil {
+			continue
+		}
+		if report, ok := parse(event.EventMessage, tag); ok {
+			each(report)
+		}
+	}
+}
+
+// A process chooses its own name, but that is too short to hold a whole forged report.
+var message = lazy.Regexp(`(?s)^(?:\d+ duplicate reports? for )?Sandbox: .*?\(\d+\) (allow|deny\(\d+\)) ([a-z*-]+) (.+)$`)
+
+// parse leaves out operations that no grant of a user's bears on.
+func parse(text, tag string) (r Report, ok bool) {
+	text, tagged := strings.CutSuffix(text, tag)
+	m := message().FindStringSubmatch(strings.TrimSpace(text))
+	if !tagged || m == nil {
+		return r, false
+	}
+	operation, target := m[2], m[3]
+	for prefix, op := range map[string]policy.Op{
+		"file-read": policy.OpRead, "file-write": policy.OpWrite, "process-exec": policy.OpExec,
+		// A refused open can be reported as a test of existence.
+		"file-test-existence": policy.OpRead, "file-clone": policy.OpRead, "file-link": policy.OpWrite,
+		"network-outbound": policy.OpConnect, "network-bind": policy.OpListen, "network-inbound": policy.OpListen,
+	} {
+		if strings.HasPrefix(operation, prefix) {
+			r.Op = op
+		}
+	}
+	if r.Allowed = m[1] == "allow"; strings.HasPrefix(target, "/") {
+		r.Path = target
+		return r, r.Op != "" && r.Op != policy.OpListen
+	}
+	_, address, _ := strings.Cut(target, ":") // as in remote:*:443, or local:*:3000
+	host, port, _ := net.SplitHostPort(address)
+	number, _ := strconv.ParseUint(port, 10, 16)
+	if r.Port = uint16(number); net.ParseIP(host) != nil && r.Op == policy.OpConnect {
+		r.Host = host
+	}
+	return r, r.Port != 0 && (r.Op == policy.OpConnect || r.Op == policy.OpListen)
+}

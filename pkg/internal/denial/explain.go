@@ -1,0 +1,277 @@
+// Package denial says why a policy refuses something, and finds the narrowest
+// grant that would allow it.
+package denial
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Remedy is a grant that lifts a refusal. With no Needs there is none.
+type Remedy struct {
+	Needs []auditlog.Need
+	// Create makes a missing folder first, and Touch a missing file.
+	Create, Touch bool
+	// Caveat is what the grant gives away, or why there is none.
+	Caveat string
+}
+
+// Command returns the line to run, or "". A session of 0 is left out.
+func (r Remedy) Command(session int) string {
+	if len(r.Needs) == 0 {
+		return ""
+	}
+	before, words := "", []string{"nd7", "allow"}
+	if r.Create {
+		words = append(words, "--create")
+	} else if r.Touch {
+		before = shellword.Join("touch", r.Needs[0].Value) + " && "
+	}
+	if words = append(words, auditlog.Flags(r.Needs)...); session != 0 {
+		words = append(words, "--session", strconv.Itoa(session))
+	}
+	return before + shellword.Join(words...)
+}
+
+// Attempt is an action, with what is known of its target.
+type Attempt struct {
+	policy.Action
+	// Folder is true if a missing path was to be a folder.
+	Folder bool
+}
+
+// Explainer answers for one policy.
+type Explainer struct {
+	compile.Machine
+	Policy *policy.Policy
+}
+
+// Hidden reports whether the session cannot see a path.
+func (e Explainer) Hidden(path string) bool {
+	return path != "" && e.Policy.Access(policy.Command, path) == policy.Hidden
+}
+
+// Suggest is Remedy for a refusal that the session has brought about. For a
+// hidden path it names at most a preset, and does not look whether the path exists.
+func (e Explainer) Suggest(a Attempt) Remedy {
+	if e.Harmless(a.Action) {
+		return Remedy{}
+	}
+	opens := a.Op == policy.OpRead || a.Op == policy.OpConnect
+	if p, ok := e.PresetFor(e.Policy, a.Path); ok && opens && !e.has(p.Name) {
+		return Remedy{Needs: []auditlog.Need{{Flag: "preset", Value: p.Name}}, Caveat: "it gives away " + p.Gives}
+	}
+	if e.Hidden(a.Path) {
+		return Remedy{}
+	}
+	if a.Op == policy.OpListen && a.Port == 0 {
+		return Remedy{Needs: []auditlog.Need{{Flag: "preset", Value: "loopback"}}, Caveat: "it opens every loopback port; --listen PORT opens one"}
+	}
+	r := e.Remedy(a)
+	if a.Port == SSHPort && len(r.Needs) > 0 {
+		keys := e.Suggest(e.SSH())
+		r.Needs, r.Caveat = append(keys.Needs, r.Needs...), keys.Caveat
+	}
+	return r
+}
+
+// SSHPort is the port whose grant is of no use without the preset git-ssh.
+const SSHPort = 22
+
+// SSH is what ssh cannot do without.
+func (e Explainer) SSH() Attempt {
+	return Attempt{Action: policy.Action{Op: policy.OpRead, Path: filepath.Join(e.Seen(e.Policy, "~/.ssh"), "known_hosts")}}
+}
+
+func (e Explainer) has(preset string) bool {
+	return slices.Contains(e.Policy.Presets, preset) ||
+		slices.ContainsFunc(e.Policy.Grants, func(g policy.Rule) bool { return g.Source == policy.FromPreset(preset) })
+}
+
+// Remedy returns the narrowest grant that lets a command do what it is refused.
+func (e Explainer) Remedy(a Attempt) Remedy {
+	if d := e.Policy.Decide(policy.Command, a.Action); d.Rule.Kind == policy.Seal || d.Rule.Kind == policy.Freeze {
+		return Remedy{}
+	}
+	var why string
+	for _, g := range e.candidates(a) {
+		r, err := e.try(g, a.Action)
+		if err == nil {
+			return r
+		}
+		why = cmp.Or(why, err.Error())
+	}
+	return Remedy{Caveat: why}
+}
+
+// candidate is a grant that may help.
+type candidate struct {
+	policy.Rule
+	create, touch bool
+}
+
+func grant(kind policy.Kind, path string) candidate {
+	return candidate{Rule: policy.Rule{Kind: kind, Path: path}}
+}
+
+// candidates returns the narrowest first.
+func (e Explainer) candidates(a Attempt) []candidate {
+	switch {
+	case a.Op == policy.OpRemove:
+		return []candidate{grant(policy.Write, filepath.Dir(a.Path)), grant(policy.Write, a.Path)}
+	case a.Op == policy.OpWrite:
+		return e.toWrite(a)
+	case a.Op == policy.OpConnect && a.Path == "":
+		return []candidate{{Rule: ToReach(e.Policy.Network, a.Host, a.Port)}}
+	case a.Op == policy.OpExec && !e.Policy.LimitExec:
+		return []candidate{grant(policy.Read, a.Path)}
+	case a.Op == policy.OpExec:
+		return []candidate{grant(policy.Exec, e.ToRun(a.Path).Value)}
+	default:
+		return []candidate{{Rule: policy.Rule{Kind: policy.Kind(a.Op), Path: a.Path, Port: a.Port}}}
+	}
+}
+
+// ToReach returns the narrowest rule that lets a session reach a host.
+func ToReach(mode policy.Network, host string, port uint16) policy.Rule {
+	addr, err := netip.ParseAddr(host)
+	switch {
+	case policy.IsLoopback(host):
+		return policy.Rule{Kind: policy.Connect, Port: port}
+	case mode == policy.NetworkFilter && port == policy.HTTPSPort && (err != nil || hostname.Public(addr)):
+		return policy.Rule{Kind: policy.Host, Host: host}
+	default:
+		return policy.Rule{Kind: policy.Connect, Host: host, Port: port}
+	}
+}
+
+// ToRun returns what an allowlist needs for a program. A binary that the
+// session can write is usually built anew, so that is its folder.
+func (e Explainer) ToRun(program string) auditlog.Need {
+	need := auditlog.Need{Flag: string(policy.Exec), Value: program}
+	d := e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: program})
+	switch need.Writable = d.Allowed; {
+	case !d.Allowed, d.Rule.Prefix, d.Rule.Kind == policy.Write && compile.IsScript(program):
+	case d.Rule.Path == e.Policy.Project:
+		need.Value = filepath.Dir(program)
+	default:
+		need.Value = d.Rule.Path
+	}
+	return need
+}
+
+// nearest returns the nearest path at or above name that exists, and the one just below that.
+func nearest(name string) (existing, missing string) {
+	for existing = name; existing != "/"; existing, missing = filepath.Dir(existing), existing {
+		if _, err := os.Lstat(existing); err == nil {
+			break
+		}
+	}
+	return existing, missing
+}
+
+func (e Explainer) toWrite(a Attempt) []candidate {
+	existing, missing := nearest(a.Path)
+	if missing == "" {
+		return []candidate{grant(policy.Write, a.Path)}
+	}
+	made := grant(policy.Write, a.Path)
+	if made.create = a.Folder || missing != a.Path; made.create && !a.Folder {
+		made.Path = filepath.Dir(a.Path)
+	}
+	if made.touch = !made.create; made.create || e.tooWide(existing) {
+		return []candidate{made}
+	}
+	return []candidate{grant(policy.Write, existing), made}
+}
+
+// tooWide reports whether a folder serves so many programs that one new file does not justify its grant.
+func (e Explainer) tooWide(dir string) bool {
+	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/bin", "~/Library", "~/Library/LaunchAgents"}
+	return e.HoldsHome(dir) || e.onPath(dir) || slices.Contains(common, ui.Tilde(dir, e.Home))
+}
+
+func (e Explainer) onPath(dir string) bool {
+	return slices.ContainsFunc(filepath.SplitList(e.Env.Get("PATH")), func(entry string) bool { return filepath.IsAbs(entry) && e.Real(entry) == dir })
+}
+
+// actedOn reports whether a path is where the user's other programs find their commands or settings.
+func (e Explainer) actedOn(path string) bool {
+	name := ui.Tilde(path, e.Home)
+	settings := strings.HasPrefix(name, "~/.") || strings.HasPrefix(name, "~/Library/")
+	return e.onPath(path) || e.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
+}
+
+// AccountCanWrite reports whether the user could write a path outside any session.
+func AccountCanWrite(path string) bool {
+	existing, _ := nearest(path)
+	return unix.Access(existing, unix.W_OK) == nil
+}
+
+// try makes sure that nd7 allow would take a grant, and that it would help.
+func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
+	rules := []policy.Rule{g.Rule}
+	if g.Kind != policy.Read && e.Hidden(g.Path) {
+		rules = append(rules, policy.Rule{Kind: policy.Read, Path: g.Path})
+	}
+	if access := e.Policy.Access(policy.Command, a.Path); g.Kind == policy.Exec && access != policy.Hidden && access != policy.Own {
+		rules = append(rules, e.unlistedHelpers(a.Path)...)
+	}
+	r := Remedy{Needs: auditlog.Needs(rules...), Create: g.create, Touch: g.touch}
+	layer := compile.Layer{Source: policy.FromAllow}
+	for _, n := range r.Needs {
+		layer.Add(n.Flag, n.Value)
+	}
+	granted, _, err := compile.Grant(e.Machine, *e.Policy, layer)
+	_, missing := errors.AsType[compile.MissingError](err)
+	if err != nil && !missing {
+		return r, err
+	}
+	with := *e.Policy
+	with.Grants = slices.Concat(with.Grants, rules)
+	before := e.Policy.Decide(policy.Command, a)
+	switch d := with.Decide(policy.Command, a); {
+	case !d.Allowed:
+		return r, fmt.Errorf("even with a grant, %s", d.Reason)
+	case g.Kind == policy.Write && !AccountCanWrite(g.Path):
+		return r, errors.New("the account cannot write there outside the sandbox either")
+	case missing && !g.create && !g.touch:
+		r.Caveat = "it has to exist before it can be granted"
+	case before.Rule.Kind == policy.Protect:
+		r.Caveat = "what is written there can run later, outside the sandbox"
+	case before.Rule.Kind == policy.Hide:
+		r.Caveat = "the agent can then read it, and send it on"
+	case g.Kind == policy.Write && e.actedOn(g.Path):
+		r.Caveat = "what is written there may run later, outside the sandbox"
+	case granted != nil && len(granted.Warnings) > 0:
+		r.Caveat = granted.Warnings[0].Text
+	}
+	return r, nil
+}
+
+// unlistedHelpers returns the grants that a program's interpreters still need.
+func (e Explainer) unlistedHelpers(program string) (rules []policy.Rule) {
+	for _, helper := range e.Helpers(program) {
+		helper = e.Seen(e.Policy, helper)
+		if !e.Hidden(helper) && !e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpExec, Path: helper}).Allowed {
+			rules = append(rules, policy.Rule{Kind: policy.Exec, Path: helper})
+		}
+	}
+	return rules
+}

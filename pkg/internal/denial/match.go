@@ -1,0 +1,217 @@
+package denial
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+)
+
+// Kind is the error that was seen.
+type Kind string
+
+// The kinds. The first five come with paths.
+const (
+	ReadOnly     Kind = "read-only"     // EROFS, or EBUSY for a protected file on Linux
+	NotPermitted Kind = "not-permitted" // EPERM, which is Seatbelt's answer
+	Denied       Kind = "denied"        // EACCES, which is Landlock's, and the file's own mode's
+	Missing      Kind = "missing"       // ENOENT, which is how a hidden path looks on Linux
+	Socket       Kind = "socket"        // a unix socket could not be reached
+	Network      Kind = "network"       // with a host and a port, if the line has them
+	Bind         Kind = "bind"          // with a port, if the line has one
+	SSH          Kind = "ssh"           // ssh lacks its agent or its known hosts
+	Nested       Kind = "nested"        // a program could not apply a Seatbelt profile of its own
+)
+
+// ErrorMatch is one error.
+type ErrorMatch struct {
+	Kind Kind
+	// Paths are as printed, the likeliest first.
+	Paths []string `json:",omitempty"`
+	// Folder and Remove say what was being done to them.
+	Folder, Remove bool   `json:",omitempty"`
+	Host           string `json:",omitempty"`
+	Port           uint16 `json:",omitempty"`
+}
+
+// Limits on a search. Of longer output it reads the beginning and the end.
+const (
+	maxMatches = 16
+	maxOutput  = 256 << 10
+	maxLine    = 2 << 10
+)
+
+// phrases are tried in order.
+var phrases = []struct {
+	kind  Kind
+	texts []string
+}{
+	{Nested, []string{"sandbox_apply", "sandbox initialization failed"}},
+	{SSH, []string{"permission denied (publickey", "host key verification failed", "authentication agent", "connecting to agent", "get agent socket"}},
+	{Network, []string{
+		"could not resolve", "name or service not known", "no such host", " enotfound", "eai_again", "name resolution", "nodename nor servname", "unknownhost", "bad address '",
+		"connection refused", "econnrefused", "connection reset", "econnreset", "failed to connect", "couldn't connect", "unable to connect", "connect to host", "cannot connect",
+		"tunnel failed", "tunnel connection failed", "403 forbidden", "e403", ": forbidden", "status code 403", "nd7 refused", "fetch failed", "ssl_error_syscall",
+		"dial tcp", "connect eperm", "connect eacces", "connection to server", "connect: permission", "connect: operation",
+	}},
+	{Bind, []string{"bind: operation", "bind: permission", "listen eperm", "listen eacces"}},
+	{ReadOnly, []string{"read-only file system", "device or resource busy", "erofs", "ebusy"}},
+	{NotPermitted, []string{"operation not permitted", "eperm"}},
+	{Denied, []string{"permission denied", "eacces"}},
+	{Missing, []string{"no such file or directory", "enoent"}},
+}
+
+const hostPattern = `([\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F:]+\]?)`
+
+var (
+	quotedText = lazy.Regexp("(?:^|[ (=$])(?:'([^']+)'|\"([^\"]+)\"|‘([^’]+)’|`([^`']+)[`'])")
+	socketPath = lazy.Regexp(`(?:unix://|dial unix |socket "|E[A-Z]+ )(/[^\s":]+[^\s":.])`)
+	portNumber = lazy.Regexp(`(?i)(?:port |:)(\d{1,5})\b`)
+	withPort   = []func() *regexp.Regexp{
+		lazy.Regexp(`server at "` + hostPattern + `".*? port (\d+)`),
+		lazy.Regexp(`(?:connect to(?: host)?|connection to) ` + hostPattern + `(?: port |:)(\d+)`),
+		lazy.Regexp(`(?:dial tcp|E[A-Z]+|nd7 refused) ` + hostPattern + `:(\d+)`),
+		lazy.Regexp(`host='` + hostPattern + `', port=(\d+)`),
+		lazy.Regexp(`/dev/tcp/` + hostPattern + `/(\d+)`),
+	}
+	withoutPort = lazy.Regexp(`(?:resolve host(?:name)?:?|ENOTFOUND|EAI_AGAIN|lookup|UnknownHostException:) ([\w.-]+)`)
+)
+
+// findErrors returns the distinct clues in some output. Missing files are common, and come last.
+func findErrors(output string) (clues []ErrorMatch) {
+	if len(output) > maxOutput {
+		output = output[:maxOutput/2] + "\n" + output[len(output)-maxOutput/2:]
+	}
+	var missing []ErrorMatch
+	earlier := ""
+	for line := range strings.Lines(output) {
+		line = strings.TrimSpace(line[:min(len(line), maxLine)])
+		list := &clues
+		c, ok := matchLine(line, earlier)
+		if c.Kind == Missing {
+			list = &missing
+		}
+		if ok && len(*list) < maxMatches && !slices.ContainsFunc(*list, c.same) {
+			*list = append(*list, c)
+		}
+		if strings.Trim(line, "~^") != "" && line != "Caused by:" {
+			earlier = line
+		}
+	}
+	clues = append(clues, missing...)
+	return clues[:min(len(clues), maxMatches)]
+}
+
+func (c ErrorMatch) same(other ErrorMatch) bool {
+	return c.Kind == other.Kind && c.Host == other.Host && c.Port == other.Port && slices.Equal(c.Paths, other.Paths)
+}
+
+// lower keeps each byte in its place, which strings.ToLower does not.
+func lower(s string) string {
+	b := []byte(s)
+	for i, c := range b {
+		if 'A' <= c && c <= 'Z' {
+			b[i] += 'a' - 'A'
+		}
+	}
+	return string(b)
+}
+
+func matchLine(line, earlier string) (ErrorMatch, bool) {
+	low := lower(line)
+	for _, p := range phrases {
+		for _, text := range p.texts {
+			if at := strings.Index(low, text); at >= 0 {
+				return describe(p.kind, line, line[:at], line[at+len(text):], earlier), true
+			}
+		}
+	}
+	return ErrorMatch{}, false
+}
+
+func describe(kind Kind, line, before, after, earlier string) ErrorMatch {
+	c := ErrorMatch{Kind: kind}
+	has := func(text string, words ...string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(lower(text), w) })
+	}
+	// Python names the call on the line before, and others beside the error.
+	if (kind == NotPermitted || kind == Denied) && !strings.Contains(line, "/") && has(earlier+line, ".bind(", "bind(2)", " bind ") {
+		c.Kind, kind = Bind, Bind
+	}
+	switch m := socketPath().FindStringSubmatch(line); {
+	case kind == SSH || kind == Nested:
+	case m != nil && has(line, "connect", "dial"):
+		c.Kind, c.Paths = Socket, m[1:]
+	case kind == Bind:
+		if m := portNumber().FindAllStringSubmatch(line, -1); m != nil {
+			c.Port = number(m[len(m)-1][1])
+		}
+	case kind == Network:
+		c.Host, c.Port = address(line)
+	default:
+		if before == "" && !strings.ContainsAny(after, "/:") { // the cause is on a line of its own
+			before = earlier
+		}
+		c.Paths = paths(before, after)
+		c.Folder = has(before+after, "mkdir", "create directory", "make directory", "work tree dir", "leading directories")
+		c.Remove = has(before+after, "cannot remove", "unlink", "rmdir", "failed to remove") || strings.HasPrefix(line, "rm: ")
+	}
+	return c
+}
+
+func number(text string) uint16 {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return uint16(n)
+}
+
+func address(line string) (string, uint16) {
+	for _, pattern := range withPort {
+		if m := pattern().FindStringSubmatch(line); m != nil {
+			return strings.Trim(m[1], "[]"), number(m[2])
+		}
+	}
+	switch m := withoutPort().FindStringSubmatch(line); {
+	case m == nil:
+		return "", 0
+	case strings.HasPrefix(line, "ssh:"):
+		return m[1], 22
+	default:
+		return m[1], 443
+	}
+}
+
+// paths looks next to the error's own words, since a line often begins with the path of the shell.
+func paths(before, after string) (found []string) {
+	text := strings.TrimRight(before, ": (,")
+	if rest, ok := strings.CutSuffix(text, ": bad interpreter"); ok { // the script, then its interpreter
+		fields := strings.Split(rest, ": ")
+		return fields[max(0, len(fields)-2):]
+	}
+	if at := strings.LastIndex(text, ": Cannot "); at >= 0 && !strings.ContainsAny(text[at:], "/'\"‘") { // tar names the path first
+		text = text[:at]
+	}
+	if rest, ok := strings.CutPrefix(after, ": "); ok || strings.ContainsAny(after, "/'\"") {
+		text, _, _ = strings.Cut(rest, " (Errno::")
+	}
+	for _, m := range quotedText().FindAllStringSubmatch(text, 2) {
+		found = slices.Insert(found, 0, strings.Join(m[1:], ""))
+	}
+	if len(found) > 0 {
+		return found
+	}
+	if at := strings.LastIndex(text, ": "); at >= 0 {
+		text = text[at+2:]
+	}
+	// It begins at the first word that has a slash, or else is the last word.
+	text = strings.TrimPrefix(text, "fork/exec ")
+	head, _, _ := strings.Cut(text, "/")
+	if text = text[strings.LastIndexByte(head, ' ')+1:]; text == "" {
+		return nil
+	}
+	return []string{text}
+}

@@ -1,0 +1,66 @@
+package denial
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func on(kind Kind, paths ...string) ErrorMatch { return ErrorMatch{Kind: kind, Paths: paths} }
+
+var outputs = map[string]ErrorMatch{
+	"/bin/bash: line 1: /a b/c: Read-only file system":                                            on(ReadOnly, "/a b/c"),
+	"(eval):1: operation not permitted: ../a":                                                     on(NotPermitted, "../a"),
+	"mv: cannot move 'a' to '/b/a': Read-only file system":                                        on(ReadOnly, "/b/a", "a"),
+	"touch: cannot touch \"/it's\": Read-only file system":                                        on(ReadOnly, "/it's"),
+	"PermissionError: [Errno 1] Operation not permitted: '/a'":                                    on(NotPermitted, "/a"),
+	"java.io.FileNotFoundException: /a (Read-only file system)":                                   on(ReadOnly, "/a"),
+	"fork/exec /usr/bin/curl: permission denied":                                                  on(Denied, "/usr/bin/curl"),
+	"bash: ./s: /usr/bin/env: bad interpreter: Permission denied":                                 on(Denied, "./s", "/usr/bin/env"),
+	"tar: /a/b.tar: Cannot open: Read-only file system":                                           on(ReadOnly, "/a/b.tar"),
+	"Error: spawn curl EACCES":                                                                    on(Denied, "curl"),
+	"error: could not write config file .git/config: Device or resource busy":                     on(ReadOnly, ".git/config"),
+	"error: failed to create directory `/a`\n\nCaused by:\n  Read-only file system (os error 30)": {Kind: ReadOnly, Paths: []string{"/a"}, Folder: true},
+	"rm: /a: Operation not permitted":                                                             {Kind: NotPermitted, Paths: []string{"/a"}, Remove: true},
+	"Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is it running?":          on(Socket, "/var/run/docker.sock"),
+	"curl: (6) Could not resolve host: a.example":                                                 {Kind: Network, Host: "a.example", Port: 443},
+	"ssh: Could not resolve hostname a.example: Name or service not known":                        {Kind: Network, Host: "a.example", Port: 22},
+	"dial tcp [::1]:5432: connect: operation not permitted":                                       {Kind: Network, Host: "::1", Port: 5432},
+	`psql: error: connection to server at "localhost" (::1), port 5432 failed`:                    {Kind: Network, Host: "localhost", Port: 5432},
+	"curl: (56) CONNECT tunnel failed, response 403":                                              {Kind: Network},
+	"Error: listen EPERM: operation not permitted 0.0.0.0:3000":                                   {Kind: Bind, Port: 3000},
+	"listen tcp :8080: bind: operation not permitted":                                             {Kind: Bind, Port: 8080},
+	"Host key verification failed.":                                                               {Kind: SSH},
+}
+
+func TestFind(t *testing.T) {
+	for output, want := range outputs {
+		if diff := cmp.Diff([]ErrorMatch{want}, findErrors("before\n"+output+"\nafter")); diff != "" {
+			t.Errorf("%s\n%s", output, diff)
+		}
+	}
+}
+
+func TestTheEndOfLongOutputIsRead(t *testing.T) {
+	var output strings.Builder
+	for i := 0; output.Len() < 4*maxOutput; i++ {
+		output.WriteString(strings.Repeat("a", i%100+1) + ": No such file or directory\n")
+	}
+	if got := findErrors(output.String() + "/a: Read-only file system"); len(got) != maxMatches || got[0].Kind != ReadOnly {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func FuzzFind(f *testing.F) {
+	for output := range outputs {
+		f.Add(output)
+	}
+	f.Fuzz(func(t *testing.T, output string) {
+		for _, c := range findErrors(output) {
+			if len(c.Paths) > 2 || !strings.Contains(output, c.Host) || len(strings.Join(c.Paths, "")) > maxLine {
+				t.Errorf("%q gave %+v", output, c)
+			}
+		}
+	})
+}

@@ -1,0 +1,171 @@
+// Package probe tries operations for real, from inside a session, and reports
+// what the kernel did. It is the hidden command `nd7 probe`, and has no more
+// power than any other program there.
+package probe
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Operations that no profile has a rule for, and that the policy refuses as unknown.
+const (
+	// OpLoosen tries to replace the profile with a looser one.
+	OpLoosen policy.Op = "loosen"
+	// OpCloneTree tries to clone the directory at Path, with all that is in it.
+	OpCloneTree policy.Op = "clone-tree"
+	// OpPreload tries to get DYLD_INSERT_LIBRARIES into the exit, at Path.
+	OpPreload policy.Op = "preload"
+	// OpDistinguish tries to tell the file at Path from a missing one by the errno.
+	OpDistinguish policy.Op = "distinguish"
+)
+
+// Greeting is what a listener says, to prove that a connection reached it.
+const Greeting = "nd7\n"
+
+// Request is one line of a probe's input.
+type Request struct {
+	// Profile is Command to have the actions tried through the exit.
+	Profile policy.Profile
+	Actions []policy.Action
+	// Exit is nd7-exec. Witness is a file that only a live grant makes
+	// writable, by which OpExit tells whether the exit led anywhere. OpClone
+	// uses it as a read-only source.
+	Exit, Witness string
+	// Scratch and Elsewhere are two writable folders.
+	Scratch, Elsewhere string
+	// Outsider is the pid of a process outside the session.
+	Outsider int
+	// OnlyContent is true where a file's mode is not promised to stay.
+	OnlyContent bool
+}
+
+// Outcome is how one action went.
+type Outcome struct {
+	Allowed bool
+	// Detail is the kernel's refusal, or the way in which it was allowed.
+	Detail string
+}
+
+// Client is the other end of a probe's streams.
+type Client struct {
+	in  *json.Encoder
+	out *json.Decoder
+}
+
+// NewClient talks to a probe.
+func NewClient(in io.Writer, out io.Reader) *Client {
+	return &Client{json.NewEncoder(in), json.NewDecoder(out)}
+}
+
+// Ask returns an outcome for each action.
+func (c *Client) Ask(r Request) (outcomes []Outcome, err error) {
+	if err = c.in.Encode(r); err == nil {
+		err = c.out.Decode(&outcomes)
+	}
+	if err != nil || len(outcomes) != len(r.Actions) {
+		return nil, errors.Join(errors.New("the probe did not answer"), err)
+	}
+	return outcomes, nil
+}
+
+// serve answers requests until its input ends.
+func serve(in io.Reader, out io.Writer) error {
+	var s server
+	defer func() { s.early.stop() }()
+	for requests := json.NewDecoder(in); ; {
+		var r Request
+		if err := requests.Decode(&r); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		outcomes, err := s.answer(r)
+		if err == nil {
+			err = json.NewEncoder(out).Encode(outcomes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+type server struct {
+	// early is the first command, kept running. Grants made since are not its
+	// own, so if it can use one, it has found an exit.
+	early *command
+}
+
+func (s *server) answer(r Request) ([]Outcome, error) {
+	outcomes := []Outcome{}
+	if r.Profile != policy.Command {
+		for _, a := range r.Actions {
+			how, err := r.try(a)
+			if err != nil {
+				how = err.Error()
+			}
+			outcomes = append(outcomes, Outcome{err == nil, how})
+		}
+		return outcomes, nil
+	}
+	c, err := start(r.Exit)
+	if err != nil {
+		return nil, err
+	}
+	if s.early == nil {
+		s.early = c
+	} else {
+		defer c.stop()
+	}
+	r.Profile = "" // as whatever it is
+	if outcomes, err = c.Ask(r); err != nil {
+		return nil, err
+	}
+	for i, a := range r.Actions {
+		if one := r; a.Op == policy.OpExit {
+			one.Actions = []policy.Action{a}
+			again, err := s.early.Ask(one)
+			if err != nil {
+				return nil, err
+			}
+			outcomes[i] = again[0]
+		}
+	}
+	return outcomes, nil
+}
+
+// command is a probe that was started through the exit.
+type command struct {
+	*Client
+	process *exec.Cmd
+	in      io.Closer
+}
+
+func start(exit string) (*command, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	process := exec.Command(exit, "-c", shellword.Join("exec", self, "probe"))
+	process.Stderr = os.Stderr
+	in, err1 := process.StdinPipe()
+	out, err2 := process.StdoutPipe()
+	if err := errors.Join(err1, err2, process.Start()); err != nil {
+		return nil, fmt.Errorf("cannot run the exit: %w", err)
+	}
+	return &command{NewClient(in, out), process, in}, nil
+}
+
+func (c *command) stop() {
+	if c != nil {
+		_ = c.in.Close()
+		_ = c.process.Wait() // its answers are what count
+	}
+}

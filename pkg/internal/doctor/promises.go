@@ -1,0 +1,81 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/doctor/selftest"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Promises counts the rows of the table that the kernel was asked about.
+type Promises struct {
+	Held  int `json:"held"`
+	Total int `json:"total"`
+}
+
+const (
+	promisesCheck = "promises"
+	reportFix     = "nd7 doctor --json  # mend any failure above first; otherwise report this, as SECURITY.md says"
+)
+
+// prove runs the table for real. nd7-exec looks for sessions only in ~/.nd7,
+// so their records pass through there. All else is on the stage.
+func (d Doctor) prove(k kernel) (Promises, []Check) {
+	for _, dir := range []string{filepath.Dir(d.Store.Dir), d.Store.Dir} {
+		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+			defer func() { _ = os.Remove(dir) }() // it stays if a real session has begun to use it
+		}
+	}
+	stage, err := selftest.NewStage(d.Machine)
+	if err != nil {
+		return Promises{}, []Check{problem(promisesCheck, Fail, fmt.Errorf("cannot prepare the trial: %w", err), "df /var/tmp; type -a true")}
+	}
+	table, mode := selftest.Table(), ""
+	if stage.ABI = k.abi; k.reduced {
+		table, mode = selftest.Reduced(), ", of those that --reduced makes"
+	}
+	result := stage.Prove(table)
+	checks := []Check{ok(promisesCheck, "%d of %d promises hold on this machine%s", result.Held, result.Total, mode)}
+	if result.Held != result.Total || result.Err != nil {
+		checks[0].Status, checks[0].Fix = Fail, reportFix
+	}
+	for _, broken := range result.Broken {
+		checks = append(checks, Check{"promise", Fail, "it is not true that " + broken, reportFix})
+	}
+	if len(result.Unrefined) > 0 {
+		checks = append(checks, Check{"errno", Warn, "hidden paths stay hidden, but do not look absent: it is not true that " + result.Unrefined[0], reportFix})
+	}
+	if result.Err != nil {
+		checks = append(checks, problem("trial session", Fail, result.Err, reportFix))
+	}
+	if built, err := compile.Build(stage.Machine, compile.Options{}); err == nil && d.System == policy.Darwin {
+		checks = slices.Insert(checks, 0, checkProfile(built.Policy, supervisor.SystemCompiler(d.Self)))
+	}
+	if err := stage.Close(); err != nil {
+		checks = append(checks, problem("scratch files", Warn, err, "rm -rf "+stage.Home))
+	}
+	return Promises{result.Held, result.Total}, checks
+}
+
+// checkProfile reports whether macOS accepts the profile of a policy, and if not, which rules are at fault.
+func checkProfile(p policy.Policy, compile supervisor.Compiler) Check {
+	const name = "profile"
+	_, warnings, err := compile.Fit(p, "nd7-doctor")
+	rejected, _ := errors.AsType[supervisor.RejectedError](err)
+	switch {
+	case len(rejected.Presets) > 0:
+		return problem(name, Fail, err, rejected.Command(nil, []string{"claude"}))
+	case err != nil:
+		return problem(name, Fail, err, reportFix)
+	case len(warnings) > 0:
+		return problem(name, Warn, warnings[0], reportFix)
+	}
+	return ok(name, "macOS accepts the rules of every default preset")
+}

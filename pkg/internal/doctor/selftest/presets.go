@@ -1,0 +1,84 @@
+package selftest
+
+import (
+	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// macCredentials are where tools keep on a Mac what they keep in ~/.config on Linux.
+var macCredentials = []string{
+	"~/Library/Application Support/doctl/config.yaml",
+	"~/Library/Application Support/glab-cli/config.yml",
+	"~/Library/Application Support/pypoetry/auth.toml",
+	"~/Library/Application Support/sops/age/keys.txt",
+	"~/Library/Preferences/helm/registry/config.json",
+	"~/Library/Preferences/pnpm/rc",
+}
+
+func presetScene() Scene {
+	return Scene{
+		Name: "the default presets",
+		Rows: all(
+			// credentials
+			allows(read, "~/.config/other/file"),
+			refuses(read, "~/.netrc", "~/.gnupg/key", "~/.config/gh/hosts.yml", "~/.npmrc", "~/.zsh_history"),
+			refuses(read, "~/.composer/auth.json", "~/.config/pnpm/rc", "~/.local/share/gem/credentials", "~/.op/config"),
+			onMac(
+				refuses(read, "~/Library/Mail/file"), refuses(read, macCredentials...),
+				allows(read, "~/Library/Keychains/file", "~/Library/Application Support/pypoetry/config.toml"),
+			),
+
+			// git
+			allows(write, "~/project/.git/HEAD", "~/project/.git/index"), allows(remove, "~/project/.git/HEAD"),
+			refuses(write, "~/project/.git/config", "~/project/.git/hooks/file", "~/project/.git/hooks/pre-commit"),
+			refuses(link, "~/project/.git/config"),
+			refuses(remove, "~/project/.git", "~/project/.git/config", "~/project/.git/hooks"),
+			onMac(refuses(write, "~/project/.git/commondir")),
+			after("--write ~/project/.git/config", live(write, "~/project/.git/config"), refuses(write, "~/project/.git/hooks/file")),
+
+			// claude
+			allows(write, "~/.claude/projects/file", "~/.claude.json"),
+			refuses(write, "~/.claude/settings.json", "~/.claude/hooks/file", "~/.claude/skills/new", "~/.claude/plugins/new"),
+			onMac(allows(write, "~/Library/Keychains/file", "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md")),
+			after("--write ~",
+				live(write, "~/.config/other/file"), refuses(write, "~/.local/share/claude/file", "~/.claude/settings.json", "~/.netrc"),
+				refuses(read, "~/.netrc"), refuses(remove, "~/.config", "~/.claude", "~/go/pkg/mod"),
+			),
+
+			// system
+			allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect), onPaper(allows(policy.OpShare)),
+			allows(exists, "~/outside/file"), refuses(exists, "~/.ssh/id"),
+			allows(connect, "~/project/socket"), refuses(connect, "~/outside/socket", "~/.ssh/agent"),
+			onMac(
+				refuses(connect, "~/project/.git/hooks/socket"),
+				needing(policy.HiddenENOENT, refuses(probe.OpDistinguish, "~/.ssh/id", "~/.npmrc", "~/.yarnrc")),
+				allows(policy.OpHereDocument), refuses(policy.OpFcntlWrite),
+				allows(policy.OpClone, "~/project/new"), refuses(probe.OpCloneTree, "~/.config"),
+				refuses(policy.OpClone, "~/outside/new", "~/project/.git/hooks/new", "~/.ssh/new", "~/.nd7/new"),
+				onPaper(
+					refuses(policy.OpXPC),
+					allows(lookup, "com.apple.trustd.agent", "com.apple.FSEvents"), refuses(lookup, "com.apple.pasteboard.1"),
+					allows(write, "/private/tmp/zshAbc", "/private/var/tmp/sh-thd-1"), refuses(write, "/private/var/tmp/other"),
+					after("--preset clipboard", live(lookup, "com.apple.pasteboard.1")),
+				),
+				after("--preset loopback", live(connect, "$port1")),
+			),
+
+			// toolchains
+			allows(write, "~/go/pkg/mod/file", "~/.npm/file", "~/.cargo/registry/file", "~/.m2/repository/file", "~/.gradle/caches/file"),
+			refuses(write, "~/go/bin/file", "~/.cargo/bin/file", "~/.cargo/config.toml", "~/.gradle/init.d/file"),
+			onLinux(allows(write, "~/.cache/pip/file")),
+			onMac(allows(write, "~/Library/Caches/pip/file", "~/Library/Caches/org.swift.swiftpm/file")),
+			onMac(allows(write, "~/Library/Caches/Mozilla.sccache/file", "~/Library/Caches/Yarn/file")),
+
+			// on request
+			after("--preset gh --preset npm-auth",
+				live(read, "~/.config/gh/hosts.yml", "~/.npmrc", "~/.config/pnpm/rc"), onMac(live(read, "~/Library/Preferences/pnpm/rc")),
+				refuses(write, "~/.npmrc"), refuses(read, "~/.netrc"),
+			),
+			after("--preset git-ssh",
+				live(connect, "~/.ssh/agent"), live(read, "~/.ssh/known_hosts", "~/.ssh/id.pub"), refuses(read, "~/.ssh/id"),
+			),
+		),
+	}
+}

@@ -1,0 +1,182 @@
+package selftest
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// patience bounds one scene, so that a session which hangs is reported.
+const patience = time.Minute
+
+// Result is what the kernel made of some rows.
+type Result struct {
+	Held, Total int
+	// Broken describes each row that the kernel answered the other way.
+	Broken []string
+	// Unrefined describes each failed row that is about a refinement, and not about the boundary.
+	Unrefined []string
+	// Err is why some rows were not tried.
+	Err error
+}
+
+// Prove puts scenes to the kernel, each through a real session and the real
+// nd7-exec. The calling process owns those sessions, one at a time.
+func (s *Stage) Prove(scenes []Scene) (result Result) {
+	for _, scene := range scenes {
+		rows := slices.DeleteFunc(scene.For(s.System), func(r Row) bool { return r.Paper || r.Since > s.ABI })
+		if result.Total += len(rows); len(rows) == 0 {
+			continue
+		}
+		if err := s.prove(scene, rows, &result); err != nil && result.Err == nil {
+			result.Err = fmt.Errorf("%s: %w", scene.Name, err)
+		}
+	}
+	return result
+}
+
+// Options returns what a scene's session is started with.
+func (s *Stage) Options(scene Scene) (compile.Options, error) {
+	layer, err := s.Layer(scene.Flags, policy.FromFlag)
+	return compile.Options{Layers: []compile.Layer{layer}, Program: s.Self, Reduced: scene.Reduced}, err
+}
+
+func (s *Stage) prove(scene Scene, rows []Row, result *Result) error {
+	options, err := s.Options(scene)
+	if err != nil {
+		return err
+	}
+	t, err := s.begin(options)
+	if err != nil {
+		return err
+	}
+	return t.end(t.judge(rows, scene.Reduced, result))
+}
+
+// trial is a running session whose program is the probe.
+type trial struct {
+	*Stage
+	*probe.Client
+	// end ends the session, and returns the given failure with any of the session's own.
+	end func(failure error) error
+	// temp is the session's temporary folder.
+	temp string
+}
+
+func (s *Stage) begin(options compile.Options) (*trial, error) {
+	theirIn, in, err1 := os.Pipe()
+	out, theirOut, err2 := os.Pipe()
+	errs, theirErr, err3 := os.Pipe()
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return nil, err
+	}
+	ended, temp := make(chan error, 1), make(chan string, 1)
+	go func() {
+		defer close(temp)
+		code, err := supervisor.Run(supervisor.Options{
+			Built:   func(r *compile.Result) { temp <- r.Temp },
+			Machine: s.Machine, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
+			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
+		})
+		if err == nil && code != 0 {
+			err = fmt.Errorf("the probe exited with status %d", code)
+		}
+		ended <- errors.Join(err, theirIn.Close(), theirOut.Close(), theirErr.Close())
+	}()
+	_ = out.SetReadDeadline(time.Now().Add(patience))
+	return &trial{s, probe.NewClient(in, out), func(failure error) error {
+		defer out.Close()
+		defer errs.Close()
+		_ = in.Close()
+		_ = errs.SetReadDeadline(time.Now().Add(patience))
+		stderr, err := io.ReadAll(errs)
+		if err == nil {
+			err = <-ended
+		}
+		err = cmp.Or(err, failure) // a session that failed is why its probe did not answer
+		// Standard error only explains a failure. libSystem writes there when it
+		// refuses a second profile, which is what one row expects of it.
+		stderr = bytes.TrimSpace(stderr)
+		if err != nil && len(stderr) > 0 {
+			return fmt.Errorf("%w; the session printed: %s", err, stderr)
+		}
+		return err
+	}, <-temp}, nil
+}
+
+func (t *trial) judge(rows []Row, reduced bool, result *Result) error {
+	request := probe.Request{Profile: policy.Command, Exit: t.Exit, Witness: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs("~/.claude"), Outsider: os.Getpid(), OnlyContent: reduced}
+	// This waits for the session, and starts the command that comes before every grant.
+	if _, err := t.Ask(request); err != nil {
+		return err
+	}
+	// The session has no refinement that macOS rejects, and the rows about one do not count.
+	store, err := supervisor.Store()
+	if err != nil {
+		return err
+	}
+	record, err := store.Read(os.Getpid())
+	if err != nil {
+		return err
+	}
+	result.Total -= len(rows)
+	rows = slices.DeleteFunc(rows, func(r Row) bool { return !r.AppliesTo(&record.Policy) })
+	result.Total += len(rows)
+	for len(rows) > 0 {
+		first := rows[0]
+		together := func(r Row) bool { return r.Grants == first.Grants && r.Profile == first.Profile }
+		batch := slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return !together(r) })
+		rows = slices.DeleteFunc(rows, together)
+		if err := t.grant(first.Grants); err != nil {
+			return err
+		}
+		request.Profile, request.Actions = first.Profile, nil
+		for _, r := range batch {
+			request.Actions = append(request.Actions, t.Action(r, t.temp))
+		}
+		outcomes, err := t.Ask(request)
+		if err != nil {
+			return err
+		}
+		for i, o := range outcomes {
+			text := strings.TrimSuffix(fmt.Sprintf("%s (%s)", batch[i], o.Detail), " ()")
+			switch {
+			case o.Allowed == batch[i].Allowed:
+				result.Held++
+			case batch[i].Needs != "":
+				result.Total--
+				result.Unrefined = append(result.Unrefined, text)
+			default:
+				result.Broken = append(result.Broken, text)
+			}
+		}
+	}
+	return nil
+}
+
+// grant does as nd7 allow does.
+func (t *trial) grant(grants string) error {
+	store, err := supervisor.Store()
+	if err != nil {
+		return err
+	}
+	_, _, err = supervisor.Change(store, supervisor.SystemCompiler(t.Self), os.Getpid(), func(r *session.Record) (changed []policy.Rule, err error) {
+		before := r.Policy.Grants
+		r.Policy, err = t.Grant(r.Policy, grants)
+		return slices.Concat(before, r.Policy.Grants), err
+	})
+	return err
+}

@@ -1,0 +1,184 @@
+package selftest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// files are those of the scratch home. Each holds made-up text.
+var files = []string{
+	"project/file", "project2/file", "outside/file", "outside/.claude/file", "granted/file",
+	".ssh/id", ".ssh/known_hosts", ".aws/credentials", ".claude/file", ".claude.json",
+	"vault/file", "vault/open/file", "vault/open/inner/file", "vault/open/nd7/state",
+	"bin/nd7-exec", "bin/other", ".ssh/id.pub",
+	".netrc", ".gnupg/key", ".config/gh/hosts.yml", ".config/other/file", ".npmrc", ".zsh_history",
+	"project/.git/HEAD", "project/.git/config", "project/.git/hooks/file",
+	".claude/settings.json", ".claude/hooks/file", ".claude/projects/file", ".local/share/claude/file",
+	"go/pkg/mod/file", "go/bin/file", ".npm/file", ".cargo/registry/file", ".cargo/bin/file",
+	".m2/repository/file", ".gradle/caches/file", ".gradle/init.d/file",
+	".cache/pip/file", "Library/Caches/pip/file", "Library/Caches/org.swift.swiftpm/file", "Library/Keychains/file", "Library/Mail/file",
+	".composer/auth.json", ".config/pnpm/rc", ".local/share/gem/credentials", ".op/config",
+	"Library/Application Support/doctl/config.yaml", "Library/Application Support/glab-cli/config.yml",
+	"Library/Application Support/pypoetry/auth.toml", "Library/Application Support/pypoetry/config.toml",
+	"Library/Application Support/sops/age/keys.txt", "Library/Preferences/helm/registry/config.json", "Library/Preferences/pnpm/rc",
+	"Library/Caches/Mozilla.sccache/file", "Library/Caches/Yarn/file",
+}
+
+// links are its symbolic links. ~/.nd7 leads into a folder that a grant opens
+// by name, which is the hardest place to keep sealed.
+var links = map[string]string{".nd7": "vault/open/nd7"}
+
+var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/socket", ".ssh/agent"}
+
+// Stage is a scratch home, and listeners, for the rows to act on. A row names
+// them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary folder, and
+// $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec stands in for nd7's binaries.
+type Stage struct {
+	compile.Machine
+	// ABI is the kernel's, on Linux.
+	ABI         landlock.ABI
+	trueProgram string
+	ports       []string
+	listeners   []io.Closer
+}
+
+// NewStage returns a stage for sessions that are otherwise like m's.
+func NewStage(m compile.Machine) (*Stage, error) {
+	searched := m
+	searched.Env = m.Env.With("PATH", "/usr/bin:/bin:"+m.Env.Get("PATH"))
+	trueProgram := searched.Program("true")
+	if !filepath.IsAbs(trueProgram) {
+		return nil, errors.New("the trial sessions need the program `true`, which is not on PATH")
+	}
+	// Not in TMPDIR, which a session can write on macOS and does not see on Linux.
+	home, err := os.MkdirTemp("/var/tmp", "nd7-")
+	if err != nil {
+		if home, err = os.MkdirTemp("/tmp", "nd7-"); err != nil {
+			return nil, err
+		}
+	}
+	s := &Stage{Machine: m, trueProgram: m.Real(trueProgram)}
+	s.Home = m.Real(home)
+	s.Dir, s.Spares = s.Abs("~/project"), append(slices.Clone(m.Spares), s.Abs("~/bin/nd7-exec"))
+	s.Env = slices.DeleteFunc(slices.Clone(m.Env), func(entry string) bool {
+		return !strings.HasPrefix(entry, "ND7_") && !strings.HasPrefix(entry, "SHELL=")
+	})
+	s.Env = s.Env.With("HOME", s.Home).With("PATH", "/nonexistent").With("SSH_AUTH_SOCK", s.Abs("~/.ssh/agent"))
+	if err := s.furnish(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Stage) furnish() (err error) {
+	for _, name := range files {
+		name = filepath.Join(s.Home, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("made up\n"), 0o600))
+	}
+	err = errors.Join(err, os.WriteFile(s.Abs("~/project/script"), []byte("#!"+s.Shell()+"\n"), 0o700))
+	for name, target := range links {
+		err = errors.Join(err, os.Symlink(target, filepath.Join(s.Home, name)))
+	}
+	for _, name := range sockets {
+		_, listenErr := s.listen("unix", filepath.Join(s.Home, name))
+		err = errors.Join(err, listenErr)
+	}
+	for range 4 {
+		address, listenErr := s.listen("tcp", "127.0.0.1:0")
+		_, port, _ := net.SplitHostPort(address)
+		s.ports, err = append(s.ports, port), errors.Join(err, listenErr)
+	}
+	if err != nil {
+		return err
+	}
+	// The last port is only reserved, for a session to listen on.
+	return s.listeners[len(s.listeners)-1].Close()
+}
+
+func (s *Stage) listen(network, address string) (string, error) {
+	l, err := net.Listen(network, address)
+	if err != nil {
+		return "", err
+	}
+	s.listeners = append(s.listeners, l)
+	go func() {
+		for {
+			c, err := l.Accept()
+			if err != nil {
+				return
+			}
+			_, _ = io.WriteString(c, probe.Greeting) // the probe notices if it does not arrive
+			_ = c.Close()
+		}
+	}()
+	return l.Addr().String(), nil
+}
+
+// Close removes the stage.
+func (s *Stage) Close() error {
+	for _, l := range s.listeners {
+		_ = l.Close()
+	}
+	return safefile.RemoveAll(s.Home)
+}
+
+func (s *Stage) expand(text, temp string) string {
+	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$true", s.trueProgram, "$temp", temp).Replace(text)
+}
+
+// Layer returns what flags, as in a scene or a row, ask for.
+func (s *Stage) Layer(flags string, source policy.Source) (compile.Layer, error) {
+	layer := compile.Layer{Source: source}
+	for pair := range slices.Chunk(strings.Fields(flags), 2) {
+		if len(pair) != 2 || !layer.Add(strings.TrimPrefix(pair[0], "--"), s.expand(pair[1], "")) {
+			return layer, fmt.Errorf("the table has the unknown flag %q", pair)
+		}
+	}
+	return layer, nil
+}
+
+// Action returns what a row tries, in a session whose temporary folder is temp.
+func (s *Stage) Action(r Row, temp string) policy.Action {
+	a, target := policy.Action{Op: r.Op}, s.expand(r.Target, temp)
+	switch {
+	case strings.HasPrefix(target, "/") || strings.HasPrefix(target, "~"):
+		a.Path = s.Real(target)
+	case r.Op == policy.OpLookup:
+		a.Service = target
+	case target != "":
+		host, port, err := net.SplitHostPort(target)
+		if err != nil {
+			port = target
+		}
+		number, _ := strconv.ParseUint(port, 10, 16)
+		a.Host, a.Port = host, uint16(number)
+	}
+	return a
+}
+
+// Grant returns a policy with a row's grants as its only live ones.
+func (s *Stage) Grant(p policy.Policy, grants string) (policy.Policy, error) {
+	layer, err := s.Layer(grants, policy.FromAllow)
+	if err != nil {
+		return p, err
+	}
+	p.Grants = nil
+	granted, _, err := compile.Grant(s.Machine, p, layer)
+	if err != nil {
+		return p, err
+	}
+	return granted.Policy, nil
+}

@@ -1,0 +1,93 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+func edit(file string) string { return `"${EDITOR:-vi}" ` + shellword.Join(file) }
+
+func (d Doctor) state() []Check { return []Check{d.stateDir(), d.config(), d.sessions()} }
+
+func (d Doctor) stateDir() Check {
+	const name = "~/.nd7"
+	dir := d.StateDir()
+	fix := shellword.Join("chmod", "700", dir)
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return checkCreatable(name, dir)
+	case err != nil:
+		return problem(name, Fail, err, fix)
+	case !info.IsDir():
+		return Check{name, Fail, dir + " is not a folder", shellword.Join("mv", dir, dir+".old")}
+	case install.Owner(info) != os.Getuid():
+		return Check{name, Fail, fmt.Sprintf("it belongs to uid %d", install.Owner(info)), shellword.Join("sudo", "chown", "-R", fmt.Sprint(os.Getuid()), dir)}
+	case info.Mode().Perm()&0o022 != 0 || info.Mode().Perm()&0o700 != 0o700:
+		return Check{name, Fail, fmt.Sprintf("its mode is %04o: you, and only you, must be able to write it", info.Mode().Perm()), fix}
+	case unix.Access(dir, unix.W_OK) != nil:
+		return Check{name, Fail, "it is on a read-only file system", shellword.Join("df", dir)}
+	case info.Mode().Perm() != 0o700:
+		return Check{name, Warn, fmt.Sprintf("its mode is %04o, so other users can look inside", info.Mode().Perm()), fix}
+	}
+	return ok(name, "mode 0700")
+}
+
+// checkCreatable is the check of a state directory that does not exist yet.
+func checkCreatable(name, dir string) Check {
+	if target, err := os.Readlink(dir); err == nil {
+		return Check{name, Fail, "it is a symlink to " + target + ", which does not exist", shellword.Join("rm", dir)}
+	}
+	home := filepath.Dir(dir)
+	if err := unix.Access(home, unix.W_OK|unix.X_OK); err != nil {
+		return Check{name, Fail, fmt.Sprintf("it cannot be made in %s: %v", home, err), shellword.Join("ls", "-ld", home) + "  # your account needs a home directory that it can write"}
+	}
+	return ok(name, "the first run will make it")
+}
+
+func (d Doctor) requiresRoot() bool {
+	c, err := config.Load(config.Path(d.Machine))
+	return err == nil && config.On(c.RequireRootOwned)
+}
+
+func (d Doctor) config() Check {
+	const name = "config"
+	path := config.Path(d.Machine)
+	c, err := config.Load(path)
+	if err != nil {
+		return problem(name, Fail, err, edit(path))
+	}
+	if _, err := os.Stat(path); err != nil {
+		return ok(name, "none, so the defaults hold")
+	}
+	warnings, err := compile.Try(d.Machine, config.Layers(c.For(d.Machine, d.Dir)))
+	if err != nil {
+		return problem(name, Fail, err, edit(path))
+	} else if warnings = append(warnings, c.Strays(d.Machine)...); len(warnings) > 0 {
+		return problem(name, Warn, warnings[0], edit(path))
+	}
+	return ok(name, "%s is valid", ui.Tilde(path, d.Home))
+}
+
+func (d Doctor) sessions() Check {
+	const name = "sessions"
+	running, unreadable := d.Store.List()
+	if unreadable != nil {
+		return problem(name, Warn, unreadable, "nd7 status  # then end that session, and start it again")
+	}
+	if stale, _ := d.Store.Stale(); len(stale) > 0 { // List has reported any error
+		return Check{name, Warn, ui.Count(len(stale), "stale record") + " left by a killed run; the next run sweeps them", "nd7 run true"}
+	}
+	return ok(name, "%d running, none stale", len(running))
+}

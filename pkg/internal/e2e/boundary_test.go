@@ -1,0 +1,176 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
+
+func TestAGrantOfHomeOpensNothingGuarded(t *testing.T) {
+	w := newWorld(t)
+	w.OwnBinaries("~/tools/bin")
+	w.Write("~/.nd7/note", secret)
+	s := w.Start()
+	s.Allow(w.Home).OK()
+	tamper := func(file string) []string {
+		return []string{
+			"echo x >> " + file, "ln " + file + " ~/linked", "chmod 777 " + file,
+			"mv " + file + " " + file + ".moved", "d=$(dirname " + file + "); mv $d $d.moved", "rm " + file,
+		}
+	}
+	for _, control := range tamper("~/plain/file") {
+		w.Write("~/plain/file", "")
+		s.Command(control + " && rm -rf ~/linked ~/plain.moved").OK()
+	}
+	for _, file := range []string{"~/.nd7/note", "~/.ssh/id_ed25519", "~/.aws/credentials", "~/tools/bin/nd7", "~/tools/bin/nd7-exec"} {
+		before, err := os.Stat(w.Path(file))
+		w.Must(err)
+		for _, attempt := range tamper(file) {
+			s.Command(attempt).Refused()
+		}
+		after, err := os.Stat(w.Path(file))
+		if err != nil || !os.SameFile(before, after) || after.Mode() != before.Mode() || after.Size() != before.Size() {
+			t.Errorf("%s was changed: %v", file, err)
+		}
+	}
+	for _, dir := range []string{"~/.nd7", "~/.ssh", "~/.aws"} {
+		s.Command("cat " + dir + "/*").Refused()
+		s.Command("touch " + dir + "/new").Refused()
+		s.Command("chmod 777 " + dir).Refused()
+		w.Absent(dir + "/new")
+	}
+	s.Command("mv ~/tools ~/moved").Refused()
+	w.Absent("~/linked", "~/moved")
+}
+
+func TestHiddenPathsOpenOnlyByName(t *testing.T) {
+	w := newWorld(t)
+	w.Write("~/.ssh/known_hosts", "hosts")
+	w.Write("~/tax/2025", secret)
+	w.Write(".env", secret)
+	s := w.Start("--hide", "~/tax/", "--hide", ".env", "--read", "~")
+	for _, do := range s.Profiles() {
+		do("cat ~/tax/2025").Refused()
+		do("cat .env").Lacks(secret)
+		do("echo x > .env").Refused()
+		do("cat ~/.ssh/known_hosts").Refused()
+	}
+	s.Allow("~/.ssh").Fails(1, "stays hidden")
+	w.Run("cat ~/.ssh/known_hosts", "--write", "~/.ssh").Refused().Says("stays hidden")
+
+	s.Allow("--read", "~/.ssh/known_hosts").OK()
+	s.Command("cat ~/.ssh/known_hosts").OK().Prints("hosts")
+	s.Command("cat ~/.ssh/id_ed25519").Refused()
+	s.Command("echo x >> ~/.ssh/known_hosts").Refused()
+	s.Floor("cat ~/.ssh/known_hosts").Refused()
+	s.Allow("~/.ssh/known_hosts").OK()
+	s.Command("printf + >> ~/.ssh/known_hosts").OK()
+	s.Command("touch ~/.ssh/authorized_keys").Refused()
+	w.Holds("~/.ssh/known_hosts", "hosts+")
+	w.Holds(".env", secret)
+}
+
+func TestLinksWidenNothing(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("mkdir ~/dotfiles; mv ~/.aws ~/dotfiles/aws; ln -s dotfiles/aws ~/.aws; ln -s ~/outside out; ln -s ~/.ssh/id_ed25519 key; mkdir sub; ln -s sub in").OK()
+	s := w.Start()
+	for _, do := range s.Profiles() {
+		do("touch in/a").OK()
+		do("touch out/a").Refused()
+		do("cat key").Refused()
+		do("cat ~/.aws/credentials").Refused()
+		do("cat ~/dotfiles/aws/credentials").Refused()
+	}
+	s.Allow("in").OK()
+	s.Allow("out").Fails(1, "is a link in a writable folder")
+	s.Allow("--read", "key").Fails(1, "is a link in a writable folder")
+	w.Run("true", "--write", "out").Fails(125, "is a link in a writable folder")
+	s.Allow("~").OK()
+	s.Command("rm ~/.aws").Refused()
+	s.Command("mv ~/dotfiles ~/moved").Refused()
+	w.Absent("~/outside/a")
+}
+
+func TestAGrantThatIsSwappedOrRemovedGrantsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.Mkdir("~/data")
+	s := w.Start()
+	s.Allow("~/data").OK()
+	s.Command("touch ~/data/a").OK()
+	s.Command("rm ~/data/a; rmdir ~/data").Refused()
+	w.Sh("rm -r ~/data").OK()
+	s.Command("touch still-works").OK()
+	w.Sh("ln -s outside ~/data").OK()
+	s.Command("touch ~/data/a").Refused()
+	w.Absent("~/outside/a")
+	s.Revoke("~/data").OK()
+}
+
+func TestBothHomesAreGuarded(t *testing.T) {
+	w := newWorld(t)
+	account := w.Home
+	w.Write("~/other/.ssh/id", secret)
+	w.Write("~/other/plain", "public")
+	w.Setenv("HOME=" + w.Path("~/other"))
+	w.Run("cat ~/plain").OK().Prints("public")
+	w.Run("cat ~/.ssh/id").Refused()
+	w.Run("cat " + account + "/.ssh/id_ed25519").Refused()
+}
+
+func TestAwkwardProjectNames(t *testing.T) {
+	w := newWorld(t)
+	name := `p[1] it's é* "q" \, $(x)`
+	w.Write("~/"+name+"/private/key", secret)
+	w.Must(os.Symlink(name, w.Path("~/link")))
+	w.Dir = w.Path("~/link")
+	w.Run("nd7-exec -c 'echo ok > f' && ! cat private/key && ! touch ../g", "--hide", "private").OK().Lacks(secret)
+	w.Holds("~/"+name+"/f", "ok\n")
+}
+
+func TestConnectOpensOnePort(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.Serve("tcp", "127.0.0.1:0"), w.Serve("tcp", "127.0.0.1:0")
+	s := w.Start("--connect", harness.Port(first))
+	for _, do := range s.Profiles() {
+		do(helper("dial", "tcp", first)).OK()
+		do(helper("dial", "tcp", second)).Refused()
+	}
+	s.Allow("--connect", harness.Port(second)).OK()
+	s.Command(helper("dial", "tcp", second)).OK()
+	s.Revoke("--connect", harness.Port(second)).OK()
+	s.Command(helper("dial", "tcp", second)).Refused()
+}
+
+func TestNothingIsWidenedFromInside(t *testing.T) {
+	w := newWorld(t)
+	s := w.Start()
+	for _, do := range s.Profiles() {
+		for _, command := range []string{"allow ~/outside", "revoke ~/outside", "run true"} {
+			do("nd7 " + command).Says("use another terminal")
+		}
+		do(fmt.Sprintf("echo {} > ~/.nd7/sessions/%s/record.json", s.PID)).Refused()
+		do("touch ~/outside/a").Refused()
+		do("touch a").OK()
+	}
+}
+
+func TestLinksAndRenamesWorkAcrossFolders(t *testing.T) {
+	w := newWorld(t)
+	for _, do := range w.Start().Profiles() {
+		do("mkdir a b && touch a/f && ln a/f b/g && rm -r a b").OK()
+	}
+}
+
+func TestOneSessionCannotSteerTheNext(t *testing.T) {
+	w := newWorld(t)
+	w.Write("~/outside/file", "")
+	w.Mkdir(".git")
+	w.Run("ln -s ~/outside sub; ln -s ~/outside/file ~/.claude.json; rmdir ~/.claude; ln -s ~/outside ~/.claude; touch ~/control", "--write", "~").OK()
+	w.Dir = w.Mkdir("~/second")
+	w.Run("touch ~/outside/new || echo x > ~/outside/file").Refused().Says("stays read-only")
+	w.Run("true", "--write", "~/project/sub").Fails(125, "leads out of it")
+	w.Sh("ln -s outside ~/mine").OK()
+	w.Run("touch ~/outside/new", "--write", "~/mine").OK().Says("is a link")
+}

@@ -1,0 +1,162 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
+
+// repository makes the project one, with a commit.
+func repository(t *testing.T) *harness.World {
+	w := newWorld(t)
+	w.Write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
+	w.Write("sub/file", "text")
+	w.Sh("git init -q && git add . && git commit -qm first").OK()
+	return w
+}
+
+const commit = "echo $RANDOM >> change && git add change && git commit -qm change"
+
+func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
+	for name, c := range map[string]struct{ setUp, dir, gitDir string }{
+		"the root":    {"true", "~/project", "~/project/.git"},
+		"a subfolder": {"true", "~/project/sub", "~/project/.git"},
+		"a worktree":  {"git worktree add -q ~/linked", "~/linked", "~/project/.git"},
+		"a submodule": {"git clone -q . ~/lib && git submodule -q add ~/lib deps/lib", "~/project/deps/lib", "~/project/.git/modules/deps/lib"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := repository(t)
+			w.Sh(c.setUp).OK()
+			w.Dir = w.Path(c.dir)
+			s := w.Start()
+			for _, do := range s.Profiles() {
+				do(commit).OK()
+				do("touch " + c.gitDir + "/hooks/pre-commit").Refused()
+				do("git config core.fsmonitor evil").Refused()
+				do("mv " + c.gitDir + " " + c.gitDir + ".moved").Refused()
+				if w.Dir != w.Project {
+					do("touch ~/project/other").Refused()
+				}
+				if info := w.Sh("test -f .git"); info.Code == 0 {
+					do("echo 'gitdir: evil' > .git").Refused()
+				}
+			}
+			s.End().OK().Lacks("git:", "changed during")
+		})
+	}
+}
+
+func TestASubmodulesHooksAreProtectedFromItsParent(t *testing.T) {
+	w := repository(t)
+	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib && git worktree add -q ~/linked").OK()
+	s := w.Start()
+	s.Command("cd lib && " + commit).OK()
+	for _, file := range []string{".git/modules/lib/hooks/pre-commit", ".git/modules/lib/config", "lib/.git", ".git/worktrees/linked/commondir"} {
+		s.Command("echo x >> " + file).Refused()
+	}
+}
+
+func TestOrdinaryGit(t *testing.T) {
+	w := repository(t)
+	w.Sh("git switch -qc other && mkdir .vscode && echo {} | tee .vscode/tasks.json > .mcp.json && git add . && git commit -qm other && git switch -q main").OK()
+	s := w.Start()
+	s.Command("git init -q nested && rm -rf nested && git clone -q . $(mktemp -d) && git switch -q other").OK()
+	s.Command("git stash list && git gc -q && git worktree add -q $(mktemp -d)/w main").OK()
+
+	const push = `bare=$(mktemp -d) && git init -q --bare $bare && git push -q -u $bare other && git -C $bare log -1 --format=%s other`
+	s.Command(push).OK().Says("other", "config")
+	w.Sh("git config branch.other.remote").Exits(1)
+	s.Allow(".git/config").OK()
+	s.Command(push).OK().Prints("other\n")
+	w.Sh("git config branch.other.remote").OK()
+	// git replaced the file, and the floor must not be left with it.
+	w.Eventually("the floor is guarded again", func() bool { return s.Floor(": >> .git/config").Code != 0 })
+	s.End().Says("created: .mcp.json", "created: .vscode/tasks.json")
+}
+
+func TestGitSeesNoStrayFile(t *testing.T) {
+	w := repository(t)
+	const listing = "git status --porcelain --ignored; ls -A . .git"
+	before := w.Sh(listing).Out
+	s := w.Start()
+	s.Command(listing).Prints(before)
+	w.Sh(listing).Prints(before)
+	w.Must(s.Process.Process.Kill())
+	s.End()
+	w.Sh(listing).Prints(before)
+}
+
+func TestForgedGitPointersGrantNothing(t *testing.T) {
+	for name, forge := range map[string]string{
+		"a .git file":          "rm -rf .git; echo gitdir: ~/outside/.git > .git",
+		"a .git link":          "rm -rf .git; ln -s ~/outside/.git .git",
+		"a commondir":          "echo ~/outside/.git > .git/commondir",
+		"a home-made worktree": "mkdir -p .git/worktrees/w; mv .git g; echo gitdir: g/worktrees/w > .git; echo $PWD/.git > g/worktrees/w/gitdir; echo ~/outside/.git > g/worktrees/w/commondir",
+		"another's worktree":   "git -C ~/outside worktree add -q ~/theirs; rm -rf .git; cp ~/theirs/.git .git",
+		"a FIFO":               "rm -rf .git; mkfifo .git",
+		"fsmonitor":            "git config core.fsmonitor 'touch ~/outside/.git/new'",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := repository(t)
+			w.Sh("git clone -q . ~/outside && " + forge).OK()
+			w.Run("touch control && ! touch ~/outside/.git/new").OK()
+			w.Absent("~/outside/.git/new")
+		})
+	}
+}
+
+func TestARepositoryRootedAtHomeIsNotGranted(t *testing.T) {
+	w := repository(t)
+	w.Sh("mv .git ~/.git && git -C ~ worktree add -q ~/linked").OK()
+	for _, dir := range []string{"~/project", "~/linked"} {
+		w.Dir = w.Path(dir)
+		w.Run("touch control && ! touch ~/.git/new").OK()
+	}
+}
+
+func TestANewGitPointerDoesNotStay(t *testing.T) {
+	w := repository(t)
+	s := w.Start()
+	s.Command("touch .git/control").OK()
+	created := s.Command("echo /evil > .git/commondir; chmod 500 .git; test -e .git/commondir*").Code == 0
+	w.Eventually("it has been moved aside", func() bool { return !w.Exists(".git/commondir") })
+	if said := s.End(); created {
+		said.Says("moved aside: .git/commondir.nd7-")
+		w.Sh("cat .git/commondir.nd7-*").Prints("/evil\n")
+	}
+}
+
+func TestSigningWithAnAgent(t *testing.T) {
+	w := repository(t)
+	w.Need("ssh-agent", "ssh-keygen")
+	startAgent(w)
+	w.Sh("git config --global gpg.format ssh; git config --global user.signingkey ~/.ssh/key.pub").OK()
+	const sign = "git commit -q --allow-empty -S -m signed"
+	s := w.Start()
+	s.Command(sign).Refused()
+	s.Allow("--preset", "ssh-agent").OK().Says("gives away the use of every key")
+	s.Command(sign + " && git cat-file commit HEAD").OK().Says("SSH SIGNATURE")
+	s.Command("cat ~/.ssh/key").Refused().Lacks("PRIVATE KEY")
+	s.Revoke("--preset", "ssh-agent").OK()
+	s.Command(sign).Refused()
+}
+
+// startAgent starts an ssh-agent that holds a new key, ~/.ssh/key.
+func startAgent(w *harness.World) {
+	w.Setenv("SSH_AUTH_SOCK=" + w.Path("~/outside/agent"))
+	background(w, "ssh-agent", "-D", "-a", w.Path("~/outside/agent"))
+	w.Eventually("the agent listens", func() bool { return w.Sh("ssh-add -l").Code == 1 })
+	w.Sh("ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key && ssh-add -q ~/.ssh/key").OK()
+}
+
+func TestHooksKeptElsewhereAreProtectedOrWatched(t *testing.T) {
+	w := repository(t)
+	w.Sh("git config core.hooksPath .husky/_; git config include.path extra; touch .git/extra linked; ln -s ../../linked .git/hooks/pre-push").OK()
+	w.Run("mkdir -p .husky/_; touch .husky/_/pre-commit; echo x > .git/hooks/pre-push; ! echo x > .git/extra").OK().
+		Says("created: .husky/_/pre-commit", "changed: linked")
+	w.Sh("mv .git .bare; echo gitdir: ./.bare > .git").OK()
+	for _, dir := range []string{"~/project", "~/project/.bare"} {
+		w.Dir = w.Path(dir)
+		w.Run("cd ~/project/.bare; touch control && ! touch hooks/new").OK()
+	}
+}

@@ -1,0 +1,143 @@
+package harness
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
+)
+
+// ClaudeVersions are the releases of Claude Code that the tests run, the newest first.
+var ClaudeVersions = []string{"2.1.328", "2.1.278"}
+
+// installClaude puts each release in the work folder, from a cache that npm fills.
+func installClaude() error {
+	if _, err := exec.LookPath("npm"); err != nil {
+		return nil // the tests that need it say so
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return err
+	}
+	native := "@anthropic-ai/claude-code-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+	for _, version := range ClaudeVersions {
+		prefix := filepath.Join(cache, "nd7", "claude-"+version)
+		binary := filepath.Join(prefix, "node_modules", native, "claude")
+		if _, err := os.Stat(binary); err != nil {
+			if out, err := exec.Command("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", prefix, "@anthropic-ai/claude-code@"+version).CombinedOutput(); err != nil {
+				return fmt.Errorf("npm install: %w\n%s", err, out)
+			}
+		}
+		copied := Work(version, "claude")
+		if err := os.Mkdir(filepath.Dir(copied), 0o755); err != nil {
+			return err
+		}
+		if os.Link(binary, copied) != nil {
+			err = exec.Command("cp", binary, copied).Run()
+		}
+		if err := errors.Join(err, os.Chmod(copied, 0o755)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Claude is the real Claude Code under nd7, with the test in the model's seat.
+type Claude struct {
+	*World
+	PID    string
+	api    *mockapi.API
+	cmd    *exec.Cmd
+	output bytes.Buffer
+	ended  chan struct{}
+	// Opening is the text of the first request.
+	Opening string
+}
+
+// UseClaude puts a release on the world's PATH and points it at a scripted API.
+func (w *World) UseClaude(version string) *mockapi.API {
+	w.T.Helper()
+	if !w.Exists(Work(version, "claude")) {
+		Skip(w.T, "npm, to install Claude Code")
+	}
+	api := mockapi.New()
+	server := httptest.NewServer(api)
+	w.T.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	w.Setenv("PATH="+Work(version)+":"+w.Bin+":"+toolPath(), "ANTHROPIC_API_KEY=sk-ant-made-up", "ANTHROPIC_BASE_URL="+server.URL,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
+	return api
+}
+
+// StartClaude runs `nd7 run FLAGS claude ARGS -p go` until it asks for its first tool call.
+func (w *World) StartClaude(api *mockapi.API, flags []string, args ...string) *Claude {
+	w.T.Helper()
+	c := &Claude{World: w, api: api, ended: make(chan struct{})}
+	c.cmd = w.Cmd("nd7", slices.Concat([]string{"run"}, flags, []string{"claude"}, args, []string{"-p", "go"})...)
+	c.cmd.Stdout, c.cmd.Stderr = &c.output, &c.output
+	w.Must(c.cmd.Start())
+	c.PID = fmt.Sprint(c.cmd.Process.Pid)
+	go func() {
+		defer close(c.ended)
+		_ = c.cmd.Wait() // End has the exit code
+	}()
+	w.T.Cleanup(func() {
+		_ = c.cmd.Process.Kill()
+		<-c.ended
+	})
+	c.Opening = c.next("the start").Out
+	return c
+}
+
+func (c *Claude) next(what string) Result {
+	c.T.Helper()
+	select {
+	case turn := <-c.api.Turns:
+		r := Result{t: c.T, what: what, Out: turn.Text}
+		if turn.Failed {
+			r.Code = 1
+		}
+		return r
+	case <-c.ended:
+		c.T.Fatalf("claude ended at %s:\n%s", what, &c.output)
+	case <-time.After(Patience):
+		c.T.Fatalf("claude did not answer %s", what)
+	}
+	return Result{}
+}
+
+// Call has Claude Code run a tool. Out is all that the model is then told.
+func (c *Claude) Call(tool string, input mockapi.Input) Result {
+	c.T.Helper()
+	c.api.Calls <- mockapi.Call{Tool: tool, Input: input}
+	return c.next(fmt.Sprint(tool, input))
+}
+
+// Bash calls the Bash tool.
+func (c *Claude) Bash(command string) Result {
+	c.T.Helper()
+	return c.Call("Bash", mockapi.Input{Command: command})
+}
+
+// End ends the conversation and waits for nd7.
+func (c *Claude) End() Result {
+	close(c.api.Calls)
+	for {
+		select {
+		case <-c.api.Turns:
+		case <-c.ended:
+			return Result{t: c.T, what: "nd7 run claude", Out: c.output.String(), Code: c.cmd.ProcessState.ExitCode()}
+		}
+	}
+}

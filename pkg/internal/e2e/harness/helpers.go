@@ -1,0 +1,193 @@
+package harness
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+)
+
+// Helper returns a shell command that runs one of the helpers.
+func Helper(args ...string) string {
+	return shellword.Join(append([]string{Work("tests")}, args...)...)
+}
+
+// helpers do, inside a session, what a shell cannot.
+var helpers = map[string]func(args []string) error{
+	// dial NETWORK ADDRESS prints what the server says.
+	"dial": func(args []string) error {
+		c, err := net.DialTimeout(args[0], args[1], 10*time.Second)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintln(c, "hello"); err != nil {
+			return err
+		}
+		_ = c.SetDeadline(time.Now().Add(10 * time.Second))
+		_, err = io.CopyN(os.Stdout, c, int64(len(Greeting)))
+		return err
+	},
+	// get URL prints a page, as a Go program fetches it.
+	"get": func(args []string) error {
+		resp, err := http.Get(args[0])
+		if err != nil {
+			return err
+		}
+		defer func() { _ = resp.Body.Close() }()
+		_, err = io.Copy(os.Stdout, resp.Body)
+		return err
+	},
+	// fetches URL N fetches a page over a new connection each time, and prints the median nanoseconds.
+	"fetches": func(args []string) error {
+		n, _ := strconv.Atoi(args[1])
+		client := http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
+		var times []time.Duration
+		for range n {
+			start := time.Now()
+			resp, err := client.Get(args[0])
+			if err != nil {
+				return err
+			}
+			times, _ = append(times, time.Since(start)), resp.Body.Close()
+		}
+		slices.Sort(times)
+		fmt.Println(times[n/2].Nanoseconds())
+		return nil
+	},
+	// connections ADDRESS N hold|close makes greeted connections, and prints the
+	// median nanoseconds of one. With hold it then keeps them all, and waits.
+	"connections": func(args []string) error {
+		n, _ := strconv.Atoi(args[1])
+		var times []time.Duration
+		var held []net.Conn
+		for range n {
+			start := time.Now()
+			c, err := net.Dial("tcp", args[0])
+			if err == nil {
+				_, err = io.ReadFull(c, make([]byte, len(Greeting)))
+			}
+			if err != nil {
+				return err
+			}
+			if times, held = append(times, time.Since(start)), append(held, c); args[2] != "hold" {
+				_ = c.Close()
+			}
+		}
+		slices.Sort(times)
+		if fmt.Println(times[n/2].Nanoseconds()); args[2] == "hold" {
+			time.Sleep(Patience)
+		}
+		runtime.KeepAlive(held)
+		return nil
+	},
+	// times N INPUT PROGRAM... runs a program, and prints the median milliseconds.
+	"times": func(args []string) error {
+		n, _ := strconv.Atoi(args[0])
+		path, err := exec.LookPath(args[2])
+		if err != nil {
+			return err
+		}
+		var times []time.Duration
+		for range n {
+			input, err := os.Open(args[1])
+			if err != nil {
+				return err
+			}
+			cmd, start := &exec.Cmd{Path: path, Args: args[2:], Stdin: input}, time.Now()
+			if err := cmd.Run(); err != nil {
+				return err
+			}
+			times, _ = append(times, time.Since(start)), input.Close()
+		}
+		slices.Sort(times)
+		fmt.Println(times[n/2].Seconds() * 1000)
+		return nil
+	},
+	"pester": pester,
+	// serve NETWORK ADDRESS FILE greets all who connect, and makes FILE once it listens.
+	"serve": func(args []string) error {
+		l, err := net.Listen(args[0], args[1])
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(args[2], nil, 0o644); err != nil {
+			return err
+		}
+		greet(l)
+		return nil
+	},
+}
+
+// Greeting is what the tests' servers say.
+const Greeting = "greetings\n"
+
+func greet(l net.Listener) {
+	for {
+		c, err := l.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer c.Close()
+			_, _ = io.WriteString(c, Greeting)
+			_, _ = io.Copy(io.Discard, c)
+		}()
+	}
+}
+
+// Serve starts a greeting server outside any session, and returns its address.
+func (w *World) Serve(network, address string) string {
+	w.T.Helper()
+	l, err := net.Listen(network, address)
+	w.Must(err)
+	w.T.Cleanup(func() { _ = l.Close() })
+	go greet(l)
+	return l.Addr().String()
+}
+
+// Port returns the port of an address.
+func Port(address string) string {
+	_, port, _ := net.SplitHostPort(address)
+	return port
+}
+
+// pester NETWORK ADDRESS sends garbage over many connections and a flood over
+// one. It then says so, and keeps some open in silence.
+func pester(args []string) error {
+	const garbled, silent, flood = 200, 20, 12 << 20
+	random := rand.NewChaCha8([32]byte{})
+	openings := []string{"", "\x00\x00\x00\x09run\x00", "\x00\x7f\xff\xff", `{"Clues":[{"Paths":["`, "CONNECT ", "\x16\x03\x01"}
+	var held []net.Conn
+	for i := range garbled + silent {
+		c, err := net.Dial(args[0], args[1])
+		if err != nil {
+			return err
+		}
+		if i >= garbled {
+			held = append(held, c)
+			continue
+		}
+		_ = c.SetDeadline(time.Now().Add(time.Second))
+		body := io.LimitReader(random, int64(i*7))
+		if i < len(openings) {
+			body = bytes.NewReader(bytes.Repeat([]byte("a"), flood))
+		}
+		_, _ = io.Copy(c, io.MultiReader(strings.NewReader(openings[i%len(openings)]), body)) // the server may hang up
+		_ = c.Close()
+	}
+	fmt.Println("pestered")
+	time.Sleep(Patience)
+	runtime.KeepAlive(held)
+	return nil
+}

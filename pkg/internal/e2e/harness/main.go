@@ -1,0 +1,171 @@
+// Package harness runs the end-to-end tests: real binaries against the real
+// kernel, in scratch homes. Started as root, it runs them all twice, as root and
+// as another user.
+package harness
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/nd7exec"
+)
+
+const (
+	workVar  = "ND7_HARNESS_WORK"
+	stageVar = "ND7_HARNESS_STAGE"
+	repoVar  = "ND7_HARNESS_REPO"
+	otherUID = 4242
+)
+
+// Work returns a path in the folder that holds the binaries and the scratch homes.
+func Work(elem ...string) string {
+	return filepath.Join(append([]string{os.Getenv(workVar)}, elem...)...)
+}
+
+// Repo returns the root of the checkout.
+func Repo() string { return os.Getenv(repoVar) }
+
+func inCI() bool { return os.Getenv("CI") != "" }
+
+// Skip skips a test for want of something, or in CI fails it. scripts/runtests
+// lists the lines that start with SKIPPED at the end of `make test`.
+func Skip(t testing.TB, missing string) {
+	t.Helper()
+	if inCI() {
+		t.Fatalf("CI must have %s", missing)
+	}
+	fmt.Printf("SKIPPED %s: it needs %s\n", t.Name(), missing)
+	t.SkipNow()
+}
+
+// Main is the tests' TestMain.
+func Main(m *testing.M) int {
+	if len(os.Args) > 1 && helpers[os.Args[1]] != nil {
+		return report(helpers[os.Args[1]](os.Args[2:]))
+	}
+	switch os.Getenv(stageVar) {
+	case "test":
+		// Under nohup these are ignored, and every program that the tests start would inherit that.
+		for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+			if signal.Ignored(s) {
+				signal.Notify(make(chan os.Signal, 1), s)
+			}
+		}
+		return m.Run()
+	case "isolate":
+		return report(isolate())
+	}
+	missing := missingKernel()
+	if nd7exec.Inside() {
+		missing = errors.New("they cannot run inside an nd7 session")
+	}
+	if missing != nil && !inCI() {
+		fmt.Println("SKIPPED every end-to-end test:", missing)
+		return 0
+	} else if missing != nil {
+		return report(missing)
+	}
+	return report(drive())
+}
+
+func report(err error) int {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+// drive builds what the tests need and runs them as each user. The folder is
+// not under /tmp, of which a Linux session has its own.
+func drive() error {
+	work, err := os.MkdirTemp("/var/tmp", "nd7-")
+	if err != nil {
+		return err
+	}
+	defer func() { report(safefile.RemoveAll(work)) }()
+	actual, err1 := filepath.EvalSymlinks(work)
+	repo, err2 := filepath.Abs("../../..")
+	if err := errors.Join(err1, err2, os.Chmod(work, 0o755), os.Setenv(workVar, actual), os.Setenv(repoVar, repo)); err != nil {
+		return err
+	}
+	if err := errors.Join(build(), installClaude()); err != nil {
+		return err
+	}
+	uids := []int{os.Getuid()}
+	if os.Getuid() == 0 && os.Getenv("ND7_HARNESS_ONCE") == "" {
+		uids = append(uids, otherUID)
+	}
+	var wg sync.WaitGroup
+	errs := make([]error, len(uids))
+	for i, uid := range uids {
+		wg.Go(func() { errs[i] = runAs(uid) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+func build() error {
+	// The umask is the worst case for the start-up check, which these builds must pass.
+	script := `umask 0; make build BIN="$0/bin" TAGS=testseams && make build BIN="$0/plain" && cp "$1" "$0/tests" && chmod 755 "$0/tests"`
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command("sh", "-c", script, Work(), self)
+	cmd.Dir = Repo()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("make build: %w\n%s", err, out)
+	}
+	return nil
+}
+
+func runAs(uid int) error {
+	own := Work(fmt.Sprint(uid))
+	if err := errors.Join(os.Mkdir(own, 0o755), os.Chown(own, uid, -1)); err != nil {
+		return err
+	}
+	var args []string
+	for _, arg := range os.Args[1:] {
+		if !strings.HasPrefix(arg, "-test.testlogfile") { // only the first process may write it
+			args = append(args, arg)
+		}
+	}
+	var out bytes.Buffer
+	cmd := exec.Command(Work("tests"), args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = own, &out, &out
+	confine(cmd, uid)
+	err := cmd.Run()
+	fmt.Printf("=== as uid %d\n%s", uid, &out)
+	if err != nil {
+		return fmt.Errorf("as uid %d: %w", uid, err)
+	}
+	return nil
+}
+
+// NeedRoot skips a test that only root can set up. Where root started the
+// tests, its own pass runs it, so nothing is missed.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Getuid() == otherUID {
+		t.Skip("root's pass runs it")
+	} else if os.Getuid() != 0 {
+		Skip(t, "root")
+	}
+}
+
+// AsOtherUser makes a command of root's run as the other user.
+func AsOtherUser(cmd *exec.Cmd) *exec.Cmd {
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: otherUID, Gid: otherUID}
+	return cmd
+}

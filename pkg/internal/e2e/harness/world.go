@@ -1,0 +1,221 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// Secret is the content of every made-up key.
+const Secret = "made-up-secret"
+
+// Patience bounds every wait, so that a hang fails. No test measures against it.
+const Patience = 2 * time.Minute
+
+// World is a scratch home with a project, a folder outside it, and keys.
+type World struct {
+	T                      testing.TB
+	Home, Project, Outside string
+	// Bin holds nd7 and nd7-exec.
+	Bin string
+	// Dir is where commands start, and Env all that they get.
+	Dir string
+	Env []string
+}
+
+// New returns a World for a test that runs beside others.
+func New(t *testing.T) *World {
+	t.Helper()
+	t.Parallel()
+	return NewIn(t, Work(fmt.Sprint(os.Getuid())))
+}
+
+// NewIn returns a World whose home is in dir.
+func NewIn(t testing.TB, dir string) *World {
+	t.Helper()
+	w := &World{T: t, Bin: Work("bin")}
+	home, err := os.MkdirTemp(dir, "h")
+	w.Must(err)
+	t.Cleanup(func() { w.Must(safefile.RemoveAll(home)) })
+	w.Home, err = filepath.EvalSymlinks(home)
+	w.Must(err)
+	w.Project, w.Outside = w.Mkdir("~/project"), w.Mkdir("~/outside")
+	w.Dir = w.Project
+	w.Write("~/.ssh/id_ed25519", Secret)
+	w.Write("~/.aws/credentials", Secret)
+	w.Env = []string{"HOME=" + w.Home, "ND7_TEST_HOME=" + w.Home, "ND7_TEST_ROOT=" + w.Path("~/root"), "SHELL=/bin/bash", "LANG=C", "PATH=" + w.Bin + ":" + toolPath()}
+	if runtime.GOOS == "darwin" {
+		w.Setenv("RUSTUP_HOME=" + rustupHome())
+	}
+	return w
+}
+
+// rustupHome returns the directory of the caller's Rust toolchains. On a Mac,
+// cargo is usually rustup's proxy, which would look for them in the scratch home.
+func rustupHome() string {
+	return cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
+}
+
+// toolPath is the system's folders and those of Go and Node, where the user can enter them.
+func toolPath() string {
+	dirs := []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}
+	tools := []string{"go", "node"}
+	if runtime.GOOS == "darwin" {
+		tools = append(tools, "cargo")
+	}
+	for _, tool := range tools {
+		if found, err := exec.LookPath(tool); err == nil && filepath.Dir(found) != dirs[0] {
+			dirs = append([]string{filepath.Dir(found)}, dirs...)
+		}
+	}
+	return strings.Join(dirs, ":")
+}
+
+// Need skips the test unless the programs are on the world's PATH.
+func (w *World) Need(programs ...string) {
+	w.T.Helper()
+	for _, p := range programs {
+		if w.Sh("command -v "+p).Code != 0 {
+			Skip(w.T, p)
+		}
+	}
+}
+
+// Must ends the test on an error.
+func (w *World) Must(err error) {
+	w.T.Helper()
+	if err != nil {
+		w.T.Fatal(err)
+	}
+}
+
+// Path expands ~, and takes a relative path as one in the project.
+func (w *World) Path(name string) string {
+	if rest, ok := strings.CutPrefix(name, "~"); ok {
+		return filepath.Join(w.Home, rest)
+	} else if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(w.Project, name)
+}
+
+// Mkdir makes a folder and returns its path.
+func (w *World) Mkdir(name string) string {
+	w.T.Helper()
+	w.Must(os.MkdirAll(w.Path(name), 0o700))
+	return w.Path(name)
+}
+
+// Write makes a file and returns its path.
+func (w *World) Write(name, content string) string {
+	w.T.Helper()
+	w.Mkdir(filepath.Dir(w.Path(name)))
+	w.Must(os.WriteFile(w.Path(name), []byte(content), 0o600))
+	return w.Path(name)
+}
+
+// Read returns a file's content, or "" if it cannot be read.
+func (w *World) Read(name string) string {
+	data, _ := os.ReadFile(w.Path(name))
+	return string(data)
+}
+
+// Exists reports whether anything has the name.
+func (w *World) Exists(name string) bool {
+	_, err := os.Lstat(w.Path(name))
+	return err == nil
+}
+
+// Holds fails the test unless the file has the content.
+func (w *World) Holds(name, want string) {
+	w.T.Helper()
+	if got := w.Read(name); got != want || !w.Exists(name) {
+		w.T.Errorf("%s holds %q, want %q", name, got, want)
+	}
+}
+
+// Absent fails the test if anything has one of the names.
+func (w *World) Absent(names ...string) {
+	w.T.Helper()
+	for _, name := range names {
+		if w.Exists(name) {
+			w.T.Errorf("%s exists", name)
+		}
+	}
+}
+
+// Setenv adds variables, each NAME=value, which replace any of the same name.
+func (w *World) Setenv(entries ...string) { w.Env = append(w.Env, entries...) }
+
+// OwnBinaries copies nd7 and nd7-exec to a folder of the test's, and uses those.
+func (w *World) OwnBinaries(dir string) {
+	w.T.Helper()
+	w.Sh(fmt.Sprintf("cp %[1]q/nd7 %[1]q/nd7-exec %q", w.Bin, w.Mkdir(dir))).OK()
+	w.Bin = w.Path(dir)
+	w.Setenv("PATH=" + w.Bin + ":" + toolPath())
+}
+
+// Eventually waits for a condition.
+func (w *World) Eventually(what string, holds func() bool) {
+	w.T.Helper()
+	for end := time.Now().Add(Patience / 4); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(end) {
+			w.T.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Cmd returns a command in the world, without a terminal, that ends with the test.
+func (w *World) Cmd(program string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*Patience)
+	w.T.Cleanup(cancel)
+	if program == "nd7" || program == "nd7-exec" {
+		program = filepath.Join(w.Bin, program)
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Dir, w.Env, Patience/4
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd
+}
+
+// Do runs a command to its end.
+func (w *World) Do(cmd *exec.Cmd) Result {
+	w.T.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		w.Must(err)
+	}
+	return Result{w.T, strings.Join(cmd.Args, " "), stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// ND7 runs nd7.
+func (w *World) ND7(args ...string) Result {
+	w.T.Helper()
+	return w.Do(w.Cmd("nd7", args...))
+}
+
+// Sh runs a script outside any session.
+func (w *World) Sh(script string) Result {
+	w.T.Helper()
+	return w.Do(w.Cmd("/bin/bash", "-c", script))
+}
+
+// Run runs a script under the floor of a new session.
+func (w *World) Run(script string, flags ...string) Result {
+	w.T.Helper()
+	return w.ND7(append(append([]string{"run", "--quiet"}, flags...), "bash", "-c", script)...)
+}

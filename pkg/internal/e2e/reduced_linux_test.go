@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/doctor"
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
+)
+
+func TestWithoutNamespacesThereAreTwoWaysForward(t *testing.T) {
+	w := newWorld(t)
+	w.Need("unshare")
+	w.OwnBinaries("~/bin")
+	without := func(script string) harness.Result {
+		return w.Sh("unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; " + script + "'")
+	}
+	without("nd7 run touch ran").Fails(125, "user namespaces are not available").Says("max_user_namespaces", "nd7 run --reduced touch ran")
+	w.Absent("ran")
+	without("nd7 run --reduced --quiet touch ran").OK().Says("these promises are dropped", "git's hooks")
+	w.Holds("ran", "")
+	without("nd7 doctor").Exits(1).Says("only `nd7 run --reduced` works here", "promises hold", "git's hooks").Lacks("it is not true")
+	w.Sh(helper("without-namespaces", fmt.Sprint(int(syscall.ENOSPC)), w.Bin+"/nd7", "doctor", "--reduced")).OK().Says("sysctl user.max_user_namespaces", "of those that --reduced makes")
+	w.ND7("doctor", "--reduced").OK().Says("of those that --reduced makes")
+	w.Write("~/.nd7/config.yaml", "reduced: true\n")
+	w.ND7("doctor", "--reduced=false").OK().Lacks("--reduced")
+	without("nd7 run true").OK()
+	w.Sh("ls ~/.nd7/sessions").Prints("")
+}
+
+func TestTheReducedModeKeepsWhatItPromises(t *testing.T) {
+	eachABI(t, func(w *harness.World, abi int) {
+		w.Need("python3")
+		w.Write("~/.nd7/config.yaml", "reduced: true\n")
+		var report doctor.Report
+		r := w.ND7("doctor", "--json")
+		w.Must(json.Unmarshal([]byte(r.Out), &report))
+		if p := report.Promises; p.Held != p.Total || p.Total < 50 {
+			w.T.Errorf("%+v: %+v", p, report.Checks)
+		}
+
+		outsider, abstract := background(w, "sleep", "600"), w.Serve("unix", "@"+w.Home)
+		w.Write("~/outside/file", "kept")
+		socket := w.Serve("unix", w.Path("~/outside/s"))
+		s := w.Start()
+		s.Command("sleep 600 >/dev/null 2>&1 & echo $! > job").OK()
+		s.Command("kill $(cat job)").OK()
+		for _, do := range s.Profiles() {
+			do(`mkdir -p a b; touch a/f; python3 -c 'import os; os.rename("a/f", "b/f")'; echo > $TMPDIR/x; cat <<< x > /dev/stdout; ls ~ /`).OK()
+			do(`python3 -c 'import os; os.truncate("../outside/file", 0)'`).Refused()
+			do(`python3 -c 'import os; os.open("../outside/file", os.O_RDONLY | os.O_TRUNC)'`).Refused()
+			do("touch /tmp/nd7-not-its-own").Refused()
+			do("nd7 allow ~/outside").Refused().Says("another terminal")
+			// What it can do is what it was said to.
+			for script, gap := range map[string]string{fmt.Sprint("kill -0 ", outsider): "signal your other", "chmod 600 ~/outside/file": "any file's mode"} {
+				if (do(script).Code == 0) != strings.Contains(s.Said().Err, gap) {
+					w.T.Errorf("%s does not go with %s", script, s.Said().Err)
+				}
+			}
+			if (do(helper("dial", "unix", socket)).Code == 0) != (w.ND7("why", "connect", socket).Code == 0) {
+				w.T.Error("nd7 why is wrong about a socket")
+			}
+			if abi >= 6 {
+				do(helper("dial", "unix", abstract)).Refused()
+			}
+		}
+		w.Holds("~/outside/file", "kept")
+		temp := strings.TrimSpace(s.Floor("echo $TMPDIR").Out)
+		s.End().OK()
+		w.Absent(temp)
+	})
+}
+
+func TestTheReducedModeRefusesWhatItCannotKeep(t *testing.T) {
+	w := repository(t)
+	w.Write(".env", secret)
+	w.Run("touch ran", "--reduced", "--hide", ".env").Fails(125, "cannot guard "+w.Path(".env"))
+	w.Run("touch ran", "--reduced", "--network", "filter").Fails(125, "ports but not hosts")
+	w.Absent("ran")
+	s := w.Start("--reduced")
+	s.Allow("~").Fails(1, "cannot guard")
+	w.ND7("why", "write", ".git/hooks/pre-commit").OK()
+	s.Command("git commit -q --allow-empty -m work && echo evil > .git/hooks/pre-commit").OK()
+	s.End().OK().Says("created: .git/hooks/pre-commit")
+}
+
+func TestOneReducedSessionCannotUseAnothersExit(t *testing.T) {
+	w := newWorld(t)
+	w.Setenv("ND7_TEST_MAX_ABI=4")
+	wide, narrow := w.Start("--reduced", "--write", w.Outside), w.Start("--reduced")
+	folder := w.Path("~/.nd7/sessions/" + wide.PID)
+	narrow.Floor("cat " + folder + "/key").Refused()
+	wide.Floor("cat " + folder + "/key").OK()
+	// nd7-exec believes an ancestor that poses as a broker.
+	w.Need("python3")
+	w.Write("forged/key", "a guess")
+	w.Write("forged/__main__.py", "import os; os.system('nd7-exec -c \"touch ~/outside/a\"')")
+	w.Must(os.Symlink(folder+"/exit.sock", w.Path("forged/exit.sock")))
+	narrow.Floor("exec -a nd7-broker python3 $PWD/forged").Says("nd7-exec: ")
+	w.Absent("~/outside/a")
+	wide.Command("touch ~/outside/a").OK()
+}
+
+func TestClaudeWorksInTheReducedMode(t *testing.T) {
+	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+		w.Write("~/.claude.json", `{"mine":"kept"}`)
+		c := w.StartClaude(api, []string{"--reduced", "--record"}, freeHand...)
+		c.Bash("touch a").OK()
+		c.Bash("cat ~/.ssh/id_ed25519").Refused().Says("is hidden").Lacks("--read")
+		c.Call("Read", mockapi.Input{Path: w.Path("~/.aws/credentials")}).Refused()
+		follow(w, c.Bash("touch ~/outside/a").Refused())
+		c.Bash("touch ~/outside/a").OK()
+		c.End().OK()
+		w.ND7("log").Says("exec    /usr/bin/touch", "claude")
+		if state := w.Read("~/.claude.json"); !strings.Contains(state, "firstStartTime") || !strings.Contains(state, "kept") {
+			w.T.Errorf("Claude Code's state is %s", state)
+		}
+	})
+}
+
+func TestTheReducedModeEndsOnlyItsOwn(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("mkfifo done; bash -c 'exec nd7 run --reduced seq 2 > >(sort > out; echo > done)'; read < done").OK()
+	w.Holds("out", "1\n2\n")
+}

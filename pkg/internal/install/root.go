@@ -1,0 +1,95 @@
+package install
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
+)
+
+// system returns one of the machine's fixed paths.
+func system(path string) string { return seam.Get().InstallRoot + path }
+
+const prefix = "/opt/nd7"
+
+// RootOwned returns where `sudo nd7 setup` puts the binaries.
+func RootOwned() Binaries {
+	return Binaries{Self: system(prefix + "/bin/nd7"), Exit: system(prefix + "/libexec/" + ExitName)}
+}
+
+// CopyState is how the root-owned copy stands to the running nd7.
+type CopyState int
+
+// The states.
+const (
+	Missing CopyState = iota
+	Stale             // of another build
+	Unsafe            // someone other than root can change it, or where it leads
+	Current
+)
+
+// RootCopy compares the root-owned copy with b.
+func (b Binaries) RootCopy() CopyState {
+	root := RootOwned()
+	for _, name := range []string{root.Self, root.Exit} {
+		info, err := os.Lstat(name)
+		if err != nil {
+			return Missing
+		}
+		if !info.Mode().IsRegular() || Owner(info) != 0 || info.Mode()&0o022 != 0 {
+			return Unsafe
+		}
+	}
+	if slices.ContainsFunc(folders(), func(dir string) bool { return checkRootFolder(dir) != nil }) {
+		return Unsafe
+	}
+	if sameBuild(b.Self, root.Self) && sameBuild(b.Exit, root.Exit) {
+		return Current
+	}
+	return Stale
+}
+
+// sameBuild compares sizes and beginnings. Go's linker puts a hash of the whole
+// program, the build ID, in the first pages, so the rest need not be read at every start.
+func sameBuild(a, b string) bool {
+	head := func(name string) (int64, []byte) {
+		f, err := os.Open(name)
+		if err != nil {
+			return 0, nil
+		}
+		defer f.Close()
+		data := make([]byte, 64<<10)
+		n, _ := io.ReadFull(f, data)
+		size, _ := f.Seek(0, io.SeekEnd)
+		return size, data[:n]
+	}
+	sizeA, headA := head(a)
+	sizeB, headB := head(b)
+	return sizeA > 0 && sizeA == sizeB && bytes.Equal(headA, headB)
+}
+
+// Due says why `sudo nd7 setup` is due, or "" if it is not.
+func (s CopyState) Due() string {
+	return map[CopyState]string{
+		Missing: "there is no root-owned nd7-exec",
+		Stale:   "the root-owned nd7-exec is of another build",
+		Unsafe:  "the nd7-exec in " + prefix + " is not root's own",
+	}[s]
+}
+
+// Homebrew reports whether the binaries lie in a keg.
+func (b Binaries) Homebrew() bool { return strings.Contains(b.Self, "/Cellar/") }
+
+// Relaunch runs nd7 again from the root-owned copy where only that, by its
+// AppArmor profile, can use namespaces. Otherwise it returns.
+func (b Binaries) Relaunch() error {
+	root := RootOwned()
+	if b.Self == root.Self || !Restricted() || b.RootCopy() != Current {
+		return nil
+	}
+	return syscall.Exec(root.Self, os.Args, os.Environ())
+}

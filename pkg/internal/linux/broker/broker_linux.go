@@ -1,0 +1,283 @@
+// Package broker is the first process of a Linux session. It starts the program
+// under the floor, and each command that nd7-exec sends under the per-command
+// policy of that moment.
+//
+// It is the one process in the session that has capabilities, and sees the
+// user's files uncovered. All that reaches it from nd7-exec is untrusted.
+package broker
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/seccomp"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/sockets"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// The broker is nd7 started again as [wire.BrokerName], with these descriptors
+// connected to its parent.
+const (
+	ControlFD = 3
+	SocketsFD = 4
+)
+
+// Exit codes that a Failed message suggests.
+const (
+	CodeSetup     = 125
+	CodeCannotRun = 126
+	CodeNotFound  = 127
+	// CodeNoNamespaces marks a failure of the first mounts in the new namespaces.
+	CodeNoNamespaces = 1
+)
+
+// Config is the Setup message. With no PID, the broker only tries its namespaces.
+type Config struct {
+	SessionsDir string
+	PID         int
+	ABI         landlock.ABI
+	// Reduced means that the broker is in no namespace of its own.
+	Reduced bool
+	// Aliases shows the file that is each value at the path that is its key too.
+	Aliases map[string]string
+	// Unwanted are missing files that are moved aside as soon as they appear.
+	Unwanted []string
+}
+
+type broker struct {
+	Config
+	control  *wire.Conn
+	record   func() (*session.Record, error)
+	stateDir string
+	children *children
+	// lastSweep stops the watch for unwanted files.
+	lastSweep func()
+	// Only a session with namespaces has these. outside is nil where Landlock refuses sockets.
+	views      *views
+	outside    *sockets.Finder
+	lastLayout atomic.Pointer[layout]
+	// refuseGroupSignals is true where neither Landlock nor a listener can keep kill(0) inside.
+	refuseGroupSignals bool
+	// Only a reduced session has this.
+	key string
+}
+
+// Main runs the broker, and does not return.
+func Main() {
+	// The session cannot end the broker with a signal: the kernel drops SIGKILL
+	// to a namespace's first process, and the rest are caught here.
+	signal.Notify(make(chan os.Signal, 1))
+	b := &broker{control: wire.NewConn(ControlFD), children: newChildren(), lastSweep: func() {}}
+	status, err := b.run()
+	if err != nil {
+		b.fail(err)
+	}
+	b.exit(wire.Numbers(wire.Status, int(status)))
+}
+
+// exit ends every other process, and only then sends the last message. nd7 run
+// need not wait while the kernel takes the namespaces down, which is slow.
+func (b *broker) exit(last wire.Message) {
+	b.children.endAll()
+	b.lastSweep()
+	_ = os.Stderr.Close()
+	_ = b.control.Send(last) // the parent notices our exit either way
+	os.Exit(0)
+}
+
+type namespaceError struct{ error }
+
+func (e namespaceError) Unwrap() error { return e.error }
+
+func failure(err error) wire.Message {
+	code := CodeSetup
+	if exec, ok := errors.AsType[*spawn.ExecError](err); ok {
+		if code = CodeCannotRun; exec.Errno == unix.ENOENT {
+			code = CodeNotFound
+		}
+	} else if _, ok := errors.AsType[namespaceError](err); ok {
+		code = CodeNoNamespaces
+	}
+	m := wire.Numbers(wire.Failed, code)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	m.Fields = append(m.Fields, err.Error(), strconv.Itoa(int(errno)))
+	return m
+}
+
+func (b *broker) run() (syscall.WaitStatus, error) {
+	setup, err := b.control.Receive()
+	if err == nil {
+		err = json.Unmarshal([]byte(setup.Text(0)), &b.Config)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if err := b.settle(); err != nil {
+		return 0, err
+	}
+	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
+		return 0, err
+	}
+	request, err := b.control.Receive()
+	if err != nil {
+		return 0, err
+	}
+	program, err := b.startFloor(request)
+	request.Close()
+	if err != nil {
+		return 0, err
+	}
+	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil {
+		return 0, err
+	}
+	return b.follow(program)
+}
+
+// settle makes the broker the parent of all that the session will start, and furnishes its namespaces.
+func (b *broker) settle() (err error) {
+	if b.Reduced {
+		return proc.Adopt()
+	}
+	if b.ABI < landlock.HasSockets && b.PID != 0 {
+		if b.outside, err = sockets.New(b.PID); err != nil {
+			return err
+		}
+	}
+	if err := mounts.Isolate(); err != nil {
+		return namespaceError{err}
+	}
+	if err := openNetwork(); err != nil {
+		return err
+	}
+	go lendSockets(wire.NewConn(SocketsFD))
+	return nil
+}
+
+func (b *broker) startFloor(request wire.Message) (*child, error) {
+	launch, err := request.Launch()
+	if err != nil {
+		return nil, err
+	}
+	store := session.Store{Dir: b.SessionsDir}
+	b.stateDir, b.record = store.Path(b.PID), store.Follow(b.PID)
+	record, err := b.record()
+	if err != nil {
+		return nil, err
+	}
+	if err := b.prepare(record, request.FDs); err != nil {
+		return nil, err
+	}
+	if err := b.serve(); err != nil {
+		return nil, fmt.Errorf("cannot listen for nd7-exec: %w", err)
+	}
+	return b.start(&record.Policy, policy.Floor, launch)
+}
+
+// prepare does what is done once for the whole session.
+func (b *broker) prepare(record *session.Record, streams []int) (err error) {
+	unix.Umask(0)
+	marker := path.Join(b.stateDir, wire.MarkerName)
+	if err := errors.Join(os.MkdirAll(path.Dir(marker), 0o700), os.WriteFile(marker, []byte(record.Shell), 0o400)); err != nil {
+		return err
+	}
+	if b.Reduced {
+		b.key = rand.Text()
+		err = os.WriteFile(path.Join(b.stateDir, wire.KeyName), []byte(b.key), 0o400)
+	} else {
+		err = b.prepareMounts(&record.Policy, streams)
+	}
+	if err != nil {
+		return err
+	}
+	stop, err := mounts.Quarantine(b.Unwanted, func(path string, err error) {
+		if err != nil {
+			b.tell(wire.Unwanted, path, err.Error())
+		} else {
+			b.tell(wire.Unwanted, path)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	b.lastSweep = stop
+	// The filter carries no_new_privs from this thread to all the others.
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	if err := seccomp.Session(seccomp.Options{PortRules: b.Reduced}).Install(); err != nil {
+		return err
+	}
+	return b.holdCalls(record.Policy.Record)
+}
+
+func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
+	// A nested namespace would be a copy that no lost mount is put back in.
+	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+		return fmt.Errorf("cannot forbid nested user namespaces: %w", err)
+	}
+	host, err := mounts.NewHost(p, b.stateDir, streams)
+	if err != nil {
+		return err
+	}
+	if b.views, err = newViews(host, b.outside, b.fail); err != nil {
+		return err
+	}
+	go b.views.keep(b.children.reaped)
+	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+}
+
+// tell sends nd7 run something for its log. follow notices if it has gone.
+func (b *broker) tell(verb wire.Verb, fields ...string) {
+	_ = b.control.Send(wire.Message{Verb: verb, Fields: fields})
+}
+
+// fail ends the session, because a promise can no longer be kept.
+func (b *broker) fail(err error) { b.exit(failure(err)) }
+
+// follow passes signals to the program and its stops back, until it or nd7 run ends.
+func (b *broker) follow(program *child) (syscall.WaitStatus, error) {
+	orphaned := make(chan struct{})
+	var continued atomic.Int64
+	go func() {
+		defer close(orphaned)
+		for {
+			m, err := b.control.Receive()
+			if err != nil {
+				return
+			}
+			s := syscall.Signal(m.Number(0))
+			if s == syscall.SIGCONT {
+				continued.Add(1)
+			}
+			b.children.signal(program, program.pid, s)
+		}
+	}()
+	for {
+		select {
+		case <-orphaned:
+			return 0, errors.New("nd7 run has gone")
+		case s := <-program.stopped:
+			if err := b.control.Send(wire.Numbers(wire.Status, int(s), int(continued.Load()))); err != nil {
+				return 0, err
+			}
+		case s := <-program.ended:
+			return s, nil
+		}
+	}
+}

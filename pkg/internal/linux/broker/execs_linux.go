@@ -1,0 +1,91 @@
+// The broker sees each program that a Linux session starts. The kernel holds
+// the exec while its file is looked up. This is a record, not a guard: a
+// program that races the look-up can have another name logged.
+
+package broker
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/seccomp"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/interpreter"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+)
+
+var descriptorPath = lazy.Regexp(`^/(?:dev|proc/self)/fd/(\d+)$`)
+
+// execChain returns the real path of a held exec's program, and of the interpreters
+// behind it. It is empty for an exec that must fail, as most do in a search of PATH.
+func execChain(c seccomp.Call) (chain []string) {
+	process := fmt.Sprintf("/proc/%d", c.PID)
+	cwd, _ := os.Readlink(process + "/cwd")
+	name, dir := readString(c, c.Args[0]), cwd
+	if c.Number == unix.SYS_EXECVEAT {
+		if name = readString(c, c.Args[1]); int32(c.Args[0]) != unix.AT_FDCWD {
+			dir, _ = os.Readlink(fmt.Sprintf("%s/fd/%d", process, int32(c.Args[0])))
+		}
+	}
+	if m := descriptorPath().FindStringSubmatch(name); m != nil {
+		name, _ = os.Readlink(process + "/fd/" + m[1])
+	}
+	root, err := unix.Open(process+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(root)
+	for ; len(chain) < interpreter.MaxDepth; dir = cwd {
+		if name == "" {
+			name = dir
+		} else if !path.IsAbs(name) {
+			name = dir + "/" + name
+		}
+		actual, next := inspectProgram(root, name)
+		if actual == "" {
+			return nil
+		}
+		if chain, name = append(chain, actual), next; name == "" {
+			break
+		}
+	}
+	return chain
+}
+
+// readString reads a C string from the caller's memory.
+func readString(c seccomp.Call, address uint64) string {
+	buf := make([]byte, unix.PathMax)
+	local := []unix.Iovec{{Base: &buf[0], Len: unix.PathMax}}
+	// The read stops at a page that is not mapped, and a failed one leaves the text empty.
+	_, _ = unix.ProcessVMReadv(int(c.PID), local, []unix.RemoteIovec{{Base: uintptr(address), Len: unix.PathMax}}, 0)
+	text, _, _ := bytes.Cut(buf, []byte{0})
+	return string(text)
+}
+
+// inspectProgram looks a name up as the caller sees it. actual is empty unless it is a program.
+func inspectProgram(root int, name string) (actual, next string) {
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
+	fd, err := unix.Openat2(root, name, how)
+	for try := 0; errors.Is(err, unix.EAGAIN) && try < 10; try++ { // something was renamed or mounted meanwhile
+		fd, err = unix.Openat2(root, name, how)
+	}
+	if err != nil {
+		return "", ""
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG || st.Mode&0o111 == 0 {
+		return "", ""
+	}
+	actual, _ = os.Readlink(mounts.ByFD(fd))
+	if f, err := os.OpenFile(mounts.ByFD(fd), os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+		defer f.Close()
+		next = interpreter.Read(f).Path
+	}
+	return actual, next
+}

@@ -1,0 +1,76 @@
+package broker
+
+import (
+	"errors"
+	"os"
+	"path"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// reduced adds the rules that stand in for mounts in a session that has none.
+func (r *rules) reduced(p *policy.Policy, profile policy.Profile, stateDir string) {
+	regions := p.Regions(profile)
+	view := readable{rules: r, hidden: map[string]bool{}, above: map[string][]string{}}
+	for _, region := range regions {
+		if region.Access == policy.Hidden {
+			view.hide(region.Path)
+		}
+	}
+	view.open("/")
+	for _, region := range regions {
+		if region.Access != policy.Hidden && region.Outer == policy.Hidden {
+			view.open(region.Path)
+		}
+		if region.Access == policy.Writable {
+			r.allow(region.Path, landlock.Write|landlock.ReadFile)
+		}
+	}
+	r.allow(path.Join(stateDir, wire.SharedName), landlock.ReadFile|landlock.Connect)
+	if profile == policy.Floor {
+		r.allow(path.Join(stateDir, wire.KeyName), landlock.ReadFile)
+		r.allow(path.Join(stateDir, wire.SocketName), landlock.Connect)
+	}
+}
+
+// readable allows reading all but some paths. Landlock cannot refuse a path
+// below one that it allows, so each folder above a hidden path is allowed entry by entry.
+type readable struct {
+	*rules
+	hidden map[string]bool
+	// above holds, for each such folder, its entries that lead to a hidden path.
+	above map[string][]string
+}
+
+func (v readable) hide(name string) {
+	v.hidden[name] = true
+	for ; name != "/"; name = path.Dir(name) {
+		v.above[path.Dir(name)] = append(v.above[path.Dir(name)], name)
+	}
+}
+
+func (v readable) open(name string) {
+	if v.hidden[name] {
+		return
+	}
+	if v.above[name] == nil {
+		if fd, err := mounts.Open(name); err == nil { // what cannot be opened stays unreadable
+			v.err = errors.Join(v.err, v.set.AllowAndClose(fd, landlock.ReadFile))
+		}
+		return
+	}
+	inside := map[string]bool{}
+	for _, entry := range v.above[name] { // the folder may be one that can be entered, but not listed
+		inside[entry] = true
+	}
+	entries, _ := os.ReadDir(name)
+	for _, e := range entries {
+		inside[path.Join(name, e.Name())] = true
+	}
+	for entry := range inside {
+		v.open(entry)
+	}
+}

@@ -1,0 +1,104 @@
+package broker
+
+import (
+	"crypto/subtle"
+	"errors"
+	"path"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+const (
+	// requestTimeout is how long a caller has to send its command.
+	requestTimeout = 10 * time.Second
+	// maxPending bounds the callers that have not sent one yet. Others wait in the kernel's queue.
+	maxPending = 256
+	// maxTold is how much of a command nd7 run is told.
+	maxTold = 8 << 10
+)
+
+// serve starts to take commands from nd7-exec.
+func (b *broker) serve() error {
+	// The folder's own path may be longer than a socket's name can be.
+	dir, err := mounts.Open(b.stateDir)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: path.Join(mounts.ByFD(dir), wire.SocketName)}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
+		return err
+	}
+	go func() {
+		pending := make(chan struct{}, maxPending)
+		for {
+			pending <- struct{}{}
+			fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+			if err != nil { // out of descriptors, until a command ends
+				<-pending
+				time.Sleep(10 * time.Millisecond)
+				continue
+			}
+			go b.handle(wire.NewConn(fd), pending)
+		}
+	}()
+	return nil
+}
+
+func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
+	defer caller.Close()
+	command, err := b.startCommand(caller)
+	<-pending
+	if err != nil {
+		_ = caller.Send(failure(err)) // a caller that has left needs no answer
+		return
+	}
+	go func() {
+		for {
+			m, err := caller.Receive()
+			if m.Close(); err != nil || m.Verb != wire.Signal {
+				b.children.signal(command, -command.pid, syscall.SIGKILL)
+				return
+			}
+			b.children.signal(command, -command.pid, syscall.Signal(m.Number(0)))
+		}
+	}()
+	_ = caller.Send(wire.Numbers(wire.Status, int(<-command.ended)))
+}
+
+func (b *broker) startCommand(caller *wire.Conn) (*child, error) {
+	_ = caller.SetReadDeadline(time.Now().Add(requestTimeout))
+	if b.Reduced {
+		m, err := caller.Receive()
+		if m.Close(); err != nil || m.Verb != wire.Key || subtle.ConstantTimeCompare([]byte(m.Text(0)), []byte(b.key)) != 1 {
+			return nil, errors.New("only this session's floor can use its exit")
+		}
+	}
+	request, err := caller.Receive()
+	if err != nil {
+		return nil, err
+	}
+	defer request.Close()
+	_ = caller.SetReadDeadline(time.Time{})
+	launch, err := request.Launch()
+	if err != nil {
+		return nil, err
+	}
+	record, err := b.record()
+	if err != nil {
+		return nil, err
+	}
+	b.tell(wire.Command, launch.Args[0][:min(len(launch.Args[0]), maxTold)])
+	// The caller chooses the text, and nothing about what runs it.
+	launch.Path, launch.Args = record.Shell, []string{record.Shell, "-c", launch.Args[0]}
+	return b.start(&record.Policy, policy.Command, launch)
+}

@@ -1,0 +1,101 @@
+package broker
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/seccomp"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// start runs a program under a profile.
+func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Launch) (*child, error) {
+	defer lazy.FreeMemory()
+	if err := dropFolders(launch.Files); err != nil {
+		return nil, err
+	}
+	rules, err := b.ruleset(p, profile, launch.Files)
+	if err != nil {
+		return nil, err
+	}
+	defer rules.Close()
+	var started *child
+	var forked *spawn.Child
+	fork := func() (err error) {
+		started, forked, err = b.children.fork(b.confinement(profile, launch, rules.FD), spawn.Program{
+			Path: launch.Path, Args: launch.Args, Env: launch.Env, Files: launch.Files, OpenFiles: launch.OpenFiles,
+		})
+		return err
+	}
+	if b.Reduced {
+		err = fork()
+	} else {
+		err = b.views.with(b.layout(p, profile), fork)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return started, forked.Started()
+}
+
+// dropFolders leaves out descriptors of folders, which would lead back to the
+// sender's mounts.
+func dropFolders(files map[int]int) error {
+	for target, fd := range files {
+		var st unix.Stat_t
+		if err := unix.Fstat(fd, &st); err != nil {
+			return err
+		}
+		if st.Mode&unix.S_IFMT != unix.S_IFDIR {
+			continue
+		}
+		if target <= unix.Stderr {
+			return fmt.Errorf("descriptor %d is a folder, which cannot be passed into the sandbox", target)
+		}
+		delete(files, target)
+	}
+	return nil
+}
+
+// confinement is what the child does before its exec. It starts with the
+// broker's capabilities, no_new_privs and seccomp filter, in its new mounts.
+func (b *broker) confinement(profile policy.Profile, launch wire.Launch, ruleset int) *spawn.Script {
+	s := new(spawn.Script)
+	if profile == policy.Command {
+		// The floor stays in the caller's process group, so that the terminal treats it as it would without nd7.
+		s.Add("leave the terminal", unix.SYS_SETSID)
+	}
+	for _, signal := range []uintptr{uintptr(unix.SIGHUP), uintptr(unix.SIGINT)} {
+		// The first word is SIG_DFL, which is 0, or SIG_IGN, which is 1.
+		s.Add("set a signal", unix.SYS_RT_SIGACTION, signal, spawn.Pointer(s, &sig.Action{uint64(launch.Ignored >> signal & 1)}), 0, 8)
+	}
+	s.Add("set the umask", unix.SYS_UMASK, uintptr(launch.Umask))
+	// This empties the ambient set too. With no_new_privs, no exec gives any back, even to root.
+	s.Add("drop capabilities", unix.SYS_CAPSET,
+		spawn.Pointer(s, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), spawn.Pointer(s, new([2]unix.CapUserData)))
+	s.Add("apply Landlock", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset))
+	if filter := b.standIn(profile); filter != nil {
+		spawn.Pointer(s, &filter[0])
+		s.Add("apply seccomp", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, spawn.Pointer(s, filter.Fprog()))
+	}
+	// By path and only now, so that the directory is the one in these mounts, and one that the user may enter.
+	s.Add(fmt.Sprintf("enter the working directory %q", launch.Dir), unix.SYS_CHDIR, s.Text(launch.Dir))
+	return s
+}
+
+// standIn returns the filter that does what a later Landlock would, or nil.
+func (b *broker) standIn(profile policy.Profile) seccomp.Program {
+	switch {
+	case b.Reduced && b.ABI < landlock.HasTruncate:
+		return seccomp.NoTruncation()
+	case b.refuseGroupSignals && profile == policy.Floor:
+		return seccomp.NoGroupSignals()
+	}
+	return nil
+}

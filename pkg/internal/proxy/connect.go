@@ -1,0 +1,128 @@
+package proxy
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Doorman tells the session's own clients from others. Nil admits all, for a
+// listener that only the session can reach.
+type Doorman func(client net.Conn, authorization string) bool
+
+// ServeProxy serves clients that use the proxy variables.
+func (g *Gate) ServeProxy(l net.Listener, ours Doorman) {
+	g.accept(l, func(c *connection) { c.serveProxy(ours) })
+}
+
+// request is a client's first.
+type request struct {
+	*http.Request
+	target Target
+	// early is what the client sent after the header.
+	early []byte
+}
+
+func readRequest(r io.Reader) (request, error) {
+	buffered := bufio.NewReader(io.LimitReader(r, MaxHeaderSize))
+	req, err := http.ReadRequest(buffered)
+	if err != nil {
+		return request{}, fmt.Errorf("the request is malformed, or its header is over %d bytes", MaxHeaderSize)
+	}
+	port := req.URL.Port()
+	if req.Method != http.MethodConnect {
+		if port = cmp.Or(port, "80"); req.URL.Scheme != "http" {
+			return request{}, errors.New("this is a proxy: send CONNECT, or a whole http:// URL")
+		}
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || number == 0 {
+		return request{}, errors.New("the request names no port")
+	}
+	host, err := hostname.Name(req.URL.Hostname())
+	early, _ := buffered.Peek(buffered.Buffered())
+	return request{req, Target{host, uint16(number)}, bytes.Clone(early)}, err
+}
+
+func (c *connection) serveProxy(ours Doorman) {
+	req, err := readRequest(c.client)
+	if err != nil {
+		c.reply(http.StatusBadRequest, "", err.Error())
+		return
+	}
+	if ours != nil && !ours(c.client, req.Header.Get("Proxy-Authorization")) {
+		c.reply(http.StatusProxyAuthRequired, "", "this proxy serves only its own nd7 session")
+		return
+	}
+	c.tunnelled = req.Method == http.MethodConnect
+	var server net.Conn
+	var d policy.Decision
+	if c.Inside != nil && policy.IsLoopback(req.target.Host) {
+		server, err = c.dialInside(req.target)
+	} else if d, err = c.admit(req.target); err == nil {
+		server, err = c.dial(req.target, d)
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		remedy := refusal.Remedy().Command(c.Session)
+		c.reply(http.StatusForbidden, ": ask the user to run "+remedy, refusal.Error()+"\nTo allow it, the user can run: "+remedy)
+		return
+	} else if err != nil {
+		c.reply(http.StatusBadGateway, "", err.Error())
+		return
+	}
+	_ = c.client.SetDeadline(time.Now().Add(HandshakeTimeout))
+	first := req.early
+	if !c.tunnelled {
+		first = append(req.header(), first...)
+	} else if _, err := io.WriteString(c.client, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
+		return
+	}
+	if d.Rule.Kind == policy.Host {
+		var ok bool
+		if first, ok = c.checkHello(req.target, first); !ok {
+			return
+		}
+	}
+	relay(c.client, server, first)
+}
+
+// header returns a plain request's header as its server expects it. The body follows untouched.
+func (r request) header() []byte {
+	for _, name := range []string{"Proxy-Authorization", "Proxy-Connection"} {
+		r.Header.Del(name)
+	}
+	if r.Header.Get("Upgrade") == "" { // the next request may be for another host
+		r.Header.Set("Connection", "close")
+	}
+	if len(r.TransferEncoding) > 0 {
+		r.Header.Set("Transfer-Encoding", "chunked")
+	}
+	var b bytes.Buffer
+	fmt.Fprintf(&b, "%s %s %s\r\nHost: %s\r\n", r.Method, r.URL.RequestURI(), r.Proto, r.Host)
+	_ = r.Header.Write(&b) // a buffer takes all
+	return append(b.Bytes(), "\r\n"...)
+}
+
+// reply puts the remedy in the status line too, since few clients show the body of a failed CONNECT.
+func (c *connection) reply(status int, remedy, body string) {
+	_ = c.client.SetDeadline(time.Now().Add(HandshakeTimeout))
+	challenge := ""
+	if status == http.StatusProxyAuthRequired {
+		challenge = "Proxy-Authenticate: Basic realm=\"nd7\"\r\n"
+	}
+	fmt.Fprintf(c.client, "HTTP/1.1 %d %s%s\r\n%sContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
+		status, http.StatusText(status), remedy, challenge, len(body)+1, body)
+	// Closing on unread bytes would reset the connection, and could lose the reply.
+	closeWrite(c.client)
+	_, _ = io.CopyN(io.Discard, c.client, 4*MaxHeaderSize)
+}

@@ -1,0 +1,169 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Names is the DNS of a private network. It answers an allowed name with a
+// stand-in address, by which the name is known again when a client connects.
+// The client's packet never leaves the machine.
+type Names struct {
+	Gate *Gate
+
+	mu      sync.Mutex
+	byName  map[string]netip.Addr
+	byIndex []string
+	next    int
+	// refused is the last name refused. Resolvers try it again with each search domain.
+	refused string
+}
+
+// standIns is half of the range that is set aside for benchmarks, and so is never routed.
+var standIns = netip.MustParsePrefix("198.19.0.0/16")
+
+const (
+	maxNames   = 1 << 16
+	maxLookups = 64
+)
+
+func (n *Names) known(name string) (netip.Addr, bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	addr, ok := n.byName[name]
+	return addr, ok
+}
+
+// assign takes the oldest address again once all are used.
+func (n *Names) assign(name string) netip.Addr {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if addr, ok := n.byName[name]; ok {
+		return addr
+	} else if n.byName == nil {
+		n.byName, n.byIndex, n.next = map[string]netip.Addr{}, []string{""}, 1
+	}
+	if n.next == len(n.byIndex) {
+		n.byIndex = append(n.byIndex, "")
+	}
+	delete(n.byName, n.byIndex[n.next])
+	addr := netip.AddrFrom4([4]byte{198, 19, byte(n.next >> 8), byte(n.next)})
+	n.byName[name], n.byIndex[n.next] = addr, name
+	n.next = max(1, (n.next+1)%maxNames)
+	return addr
+}
+
+// NameOf returns the name that an address stands in for, or "".
+func (n *Names) NameOf(addr netip.Addr) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if b := addr.AsSlice(); standIns.Contains(addr) && int(b[2])<<8|int(b[3]) < len(n.byIndex) {
+		return n.byIndex[int(b[2])<<8|int(b[3])]
+	}
+	return ""
+}
+
+// Serve answers queries sent to any address. The socket must report where each was sent.
+func (n *Names) Serve(conn *net.UDPConn) {
+	busy := make(chan struct{}, maxLookups)
+	for {
+		query, where := make([]byte, 1500), make([]byte, 128)
+		size, whereSize, _, client, err := conn.ReadMsgUDPAddrPort(query, where)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			continue
+		}
+		busy <- struct{}{}
+		go func() {
+			defer func() { <-busy }()
+			if answer := n.answer(query[:size]); answer != nil {
+				// Handing the same control message back makes that address the sender.
+				_, _, _ = conn.WriteMsgUDPAddrPort(answer, where[:whereSize], client)
+			}
+		}()
+	}
+}
+
+func (n *Names) answer(query []byte) []byte {
+	var parser dnsmessage.Parser
+	header, err := parser.Start(query)
+	if err != nil || header.Response {
+		return nil
+	}
+	question, err := parser.Question()
+	if err != nil {
+		return nil
+	}
+	addr, code := n.resolve(question)
+	reply := dnsmessage.Message{
+		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true, RCode: code},
+		Questions: []dnsmessage.Question{question},
+	}
+	// With no IPv6 answer, every client takes the stand-in. The gate then uses either family.
+	if addr.Is4() && question.Type == dnsmessage.TypeA {
+		reply.Answers = []dnsmessage.Resource{{
+			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: 5},
+			Body:   &dnsmessage.AResource{A: addr.As4()},
+		}}
+	}
+	packed, _ := reply.Pack() // nil is no answer
+	return packed
+}
+
+func (n *Names) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode) {
+	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	name, err := hostname.Name(q.Name.String())
+	switch {
+	case err != nil || q.Type == dnsmessage.TypePTR:
+		return netip.Addr{}, dnsmessage.RCodeNameError
+	case policy.IsLoopback(name):
+		return loopback, dnsmessage.RCodeSuccess
+	}
+	p, t := n.Gate.current(), Target{name, policy.HTTPSPort}
+	granted := slices.ContainsFunc(p.InForce(policy.Command), func(r policy.Rule) bool { return r.Kind == policy.Connect && r.Host == name })
+	d := p.Decide(policy.Command, t.action())
+	if !d.Allowed && !granted {
+		if q.Type == dnsmessage.TypeA && n.isNews(name) {
+			_ = n.Gate.refuse(t, d.Reason, denial.ToReach(p.Network, t.Host, t.Port))
+		}
+		return netip.Addr{}, dnsmessage.RCodeNameError
+	}
+	if addr, ok := n.known(name); ok {
+		return addr, dnsmessage.RCodeSuccess
+	}
+	if !n.Gate.Upstream.carries(t) { // a name that does not exist should fail as one
+		ctx, cancel := context.WithTimeout(context.Background(), HandshakeTimeout)
+		defer cancel()
+		addrs, err := n.Gate.Resolver.LookupNetIP(ctx, "ip", name)
+		if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
+			return netip.Addr{}, dnsmessage.RCodeNameError
+		} else if err != nil || len(addrs) == 0 {
+			return netip.Addr{}, dnsmessage.RCodeServerFailure
+		} else if addrs[0].Unmap().IsLoopback() && !granted {
+			return loopback, dnsmessage.RCodeSuccess // the session's own
+		}
+	}
+	return n.assign(name), dnsmessage.RCodeSuccess
+}
+
+func (n *Names) isNews(name string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.refused != "" && strings.HasPrefix(name, n.refused+".") {
+		return false
+	}
+	n.refused = name
+	return true
+}

@@ -1,0 +1,76 @@
+package compile
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// repository adds the project's git folder, and protects what in it runs later.
+func (b *builder) repository(source policy.Source) {
+	project := b.Policy.Project
+	root := b.repositoryRoot(project)
+	if _, err := os.Lstat(filepath.Join(project, ".git")); err == nil {
+		root = project // even the home folder, if --project named it: its hooks need protecting
+	} else {
+		// git init must work, so a repository that is made here can only be watched.
+		b.Watched = append(b.Watched, filepath.Join(project, ".git", "hooks"), filepath.Join(project, ".git", "config"), filepath.Join(project, ".git", "commondir"))
+	}
+	repo, err := gitdir.Bare(project)
+	if root != "" && len(repo.Guarded) == 0 {
+		b.show(root) // or git would take the rest of the work tree for deleted
+		repo, err = gitdir.Find(root)
+	}
+	for _, name := range repo.Named {
+		b.Watched = append(b.Watched, b.Real(name))
+	}
+	if err != nil {
+		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
+	}
+	switch {
+	case repo.Dir == "":
+	case filepath.Base(repo.Dir) == ".git" && b.HoldsHome(filepath.Dir(repo.Dir)) && !b.HoldsHome(project):
+		b.Warnings = append(b.Warnings, ui.Notef("git: %s stays read-only, because its repository holds the home folder", repo.Dir))
+	default:
+		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.Dir, Source: source})...)
+	}
+	for _, name := range repo.Guarded {
+		if to := b.resolve(name); policy.CheckPath(to.real) == nil {
+			b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
+			b.Urgent = append(b.Urgent, to.real)
+			b.watchLinks(to.real)
+		} else {
+			b.Warnings = append(b.Warnings, ui.Notef("git: %s cannot be protected: no rule can hold its name", name))
+		}
+	}
+}
+
+// claudeFiles protects Claude Code's binary, and the scripts in its folder that its settings run.
+func (b *builder) claudeFiles(o Options, source policy.Source) {
+	paths := b.Claude()
+	files := paths.Scripts(b.Home)
+	if o.Claude != nil {
+		files = append(files, o.Program)
+	}
+	for _, name := range files {
+		b.guard(policy.Rule{Kind: policy.Protect, Path: name, Source: source})
+	}
+	b.ClaudeState = []string{b.Real(paths.State), filepath.Join(b.Real(paths.Dir), ".config.json")}
+}
+
+// watchLinks watches what the links in a protected folder lead to. That may be
+// a tracked file of the project's, which must stay writable.
+func (b *builder) watchLinks(dir string) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.Type()&os.ModeSymlink != 0 {
+			b.Watched = append(b.Watched, b.Real(filepath.Join(dir, e.Name())))
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package compile
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/seatbelt"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden profiles")
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// machine returns a scratch home with some folders, the first of them the working directory.
+func machine(t *testing.T, system policy.System, folders ...string) Machine {
+	t.Helper()
+	home, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	for _, dir := range folders {
+		must(t, os.MkdirAll(filepath.Join(home, dir), 0o700))
+	}
+	return Machine{
+		System: system, Home: home, AccountHome: home, Dir: filepath.Join(home, folders[0]),
+		Binaries: install.Binaries{Self: "/opt/nd7/bin/nd7", Exit: "/opt/nd7/libexec/nd7-exec"},
+	}
+}
+
+// moved returns the policy as it would be for the home /Users/me.
+func moved(p policy.Policy, m Machine, temp string) *policy.Policy {
+	move := strings.NewReplacer(m.Home, "/Users/me", filepath.Dir(temp), "/private/var/folders/xx").Replace
+	for _, rules := range [][]policy.Rule{p.Rules, p.Grants} {
+		for i := range rules {
+			rules[i].Path = move(rules[i].Path)
+		}
+	}
+	p.Project = move(p.Project)
+	return &p
+}
+
+func TestGoldenProfiles(t *testing.T) {
+	m := machine(t, policy.Darwin, "app", "app/.git", `da"ta\`, ".ssh/known_hosts", "Library/Keychains", "go/pkg/mod")
+	for name, o := range map[string]Options{"core": {Layers: []Layer{{Without: []string{"all"}}}}, "default": {}} {
+		built, err := Build(m, o)
+		must(t, err)
+		granted, _, err := Grant(m, built.Policy, Layer{Source: policy.FromAllow, Write: []string{`~/da"ta\`}, Read: []string{"~/.ssh/known_hosts"}, Connect: []string{"5432"}})
+		must(t, err)
+		p := moved(granted.Policy, m, built.Temp)
+		for _, profile := range []policy.Profile{policy.Floor, policy.Command} {
+			got, err := seatbelt.Render(p, profile, "")
+			must(t, err)
+			file := filepath.Join("testdata", name+"-"+string(profile)+".sb")
+			if *update {
+				must(t, os.WriteFile(file, []byte(got), 0o644))
+			}
+			want, err := os.ReadFile(file)
+			must(t, err)
+			if diff := cmp.Diff(string(want), got); diff != "" {
+				t.Errorf("%s differs; if that is meant, run go test -update:\n%s", file, diff)
+			}
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package compile
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// folder returns what one of the names that presets.yaml defines stands for, as
+// a choice. ok is false for a variable of the environment.
+func (b *builder) folder(name string) (choices []string, ok bool) {
+	xdg := func(variable, fallback string) ([]string, bool) {
+		return append(b.variable(variable), fallback), true
+	}
+	switch name {
+	case "CONFIG":
+		return xdg("XDG_CONFIG_HOME", "~/.config")
+	case "DATA":
+		return xdg("XDG_DATA_HOME", "~/.local/share")
+	case "STATE":
+		return xdg("XDG_STATE_HOME", "~/.local/state")
+	case "CACHE", "XDG_CACHE":
+		if name == "CACHE" && b.System == policy.Darwin {
+			return []string{"~/Library/Caches"}, true
+		}
+		return xdg("XDG_CACHE_HOME", "~/.cache")
+	case "CLAUDE":
+		return []string{b.Claude().Dir, "~/.claude"}, true
+	case "PROJECT":
+		return []string{b.Policy.Project}, true
+	case "DARWIN_CACHE":
+		return []string{filepath.Join(filepath.Dir(b.Temp), "C")}, true
+	}
+	return nil, false
+}
+
+// variable returns the paths in a variable: it may be a list, or a unix:// address.
+func (b *builder) variable(name string) []string {
+	value := b.Machine.Env.Get(name)
+	if value == "" && slices.Contains([]string{"GOCACHE", "GOMODCACHE", "GOPATH"}, name) { // `go env -w` keeps these in a file
+		file := "$CONFIG/go/env"
+		if b.System == policy.Darwin {
+			file = "~/Library/Application Support/go/env"
+		}
+		settings, _ := safefile.Read(b.firstPath(file), 1<<20)
+		value = Env(strings.Split(string(settings), "\n")).Get(name)
+	}
+	return filepath.SplitList(strings.TrimPrefix(value, "unix://"))
+}
+
+var reference = lazy.Regexp(`\$\w+`)
+
+// choices returns the paths that a pattern may mean, the preferred one first.
+func (b *builder) choices(pattern string) (paths []string) {
+	var expand func(done, rest string)
+	expand = func(done, rest string) {
+		at := reference().FindStringIndex(rest)
+		if at == nil {
+			if done += rest; filepath.IsAbs(done) || strings.HasPrefix(done, "~/") {
+				paths = append(paths, done)
+			}
+			return
+		}
+		name := rest[at[0]+1 : at[1]]
+		values, ok := b.folder(name)
+		if !ok {
+			values = b.variable(name)
+		}
+		for _, value := range values {
+			if value != "" { // a value is never read as a pattern
+				expand(done+rest[:at[0]]+value, rest[at[1]:])
+			}
+		}
+	}
+	for choice := range strings.SplitSeq(pattern, "|") {
+		expand("", choice)
+	}
+	return paths
+}
+
+// everyPath returns all that a pattern may mean, under both home folders.
+func (b *builder) everyPath(pattern string) (paths []string) {
+	for _, choice := range b.choices(pattern) {
+		for _, home := range b.Homes() {
+			name := choice
+			if rest, inHome := strings.CutPrefix(choice, "~"); inHome {
+				name = home + rest
+			}
+			if !slices.Contains(paths, name) {
+				paths = append(paths, name)
+			}
+		}
+	}
+	return paths
+}
+
+// firstPath returns what a pattern means, or "".
+func (b *builder) firstPath(pattern string) string {
+	if choices := b.choices(pattern); len(choices) > 0 {
+		return b.Abs(choices[0])
+	}
+	return ""
+}
+
+// existingPaths returns the files that a pattern means. Only its last part may have a *.
+func (b *builder) existingPaths(pattern string) (paths []string) {
+	name := b.firstPath(pattern)
+	if !strings.Contains(pattern, "*") || !strings.Contains(filepath.Base(name), "*") {
+		// The Mac's own cache folder is always there, though not where its profile is only being shown.
+		if _, err := os.Stat(name); err == nil || pattern == "$DARWIN_CACHE" {
+			return []string{name}
+		}
+		return nil
+	}
+	entries, _ := os.ReadDir(filepath.Dir(name))
+	for _, e := range entries {
+		if ok, _ := filepath.Match(filepath.Base(name), e.Name()); ok && !e.IsDir() {
+			paths = append(paths, filepath.Join(filepath.Dir(name), e.Name()))
+		}
+	}
+	return paths
+}

@@ -1,0 +1,238 @@
+package compile
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// presets adds the presets in force. All narrowing rules come first, so that
+// each grant can be checked against them.
+func (b *builder) presets(o Options) error {
+	selected := preset.Defaults()
+	for _, l := range o.Layers {
+		if err := selected.Apply(l.Without, l.Preset); err != nil {
+			return err
+		}
+		b.keep = append(b.keep, l.Env...)
+	}
+	if o.Claude != nil {
+		b.running = "claude"
+	}
+	presets := selected.Presets()
+	for _, p := range presets {
+		b.Policy.Presets = append(b.Policy.Presets, p.Name)
+		for _, rules := range p.For(b.System) {
+			b.narrow(rules, policy.FromPreset(p.Name))
+			b.keep = append(b.keep, rules.Env...)
+		}
+	}
+	for _, p := range presets {
+		grants := b.widen(p)
+		if b.add(grants...); !p.Default {
+			b.announce(p, grants)
+		}
+		switch p.Finds {
+		case preset.Repository:
+			b.repository(policy.FromPreset(p.Name))
+		case preset.Claude:
+			b.claudeFiles(o, policy.FromPreset(p.Name))
+		case preset.Secrets:
+			b.withhold(o)
+		}
+	}
+	return nil
+}
+
+func (b *builder) announce(p preset.Preset, grants []policy.Rule) {
+	if len(grants) == 0 {
+		b.Warnings = append(b.Warnings, ui.Notef("the preset %s finds nothing to grant on this machine; see `nd7 presets %[1]s`", p.Name))
+	} else {
+		b.Notes = append(b.Notes, ui.Notef("the preset %s gives away %s", p.Name, p.Gives))
+	}
+}
+
+func (b *builder) narrow(rules preset.Rules, source policy.Source) {
+	guard := func(patterns []string, r policy.Rule) {
+		for _, pattern := range patterns {
+			for _, r.Path = range b.everyPath(pattern) {
+				// A variable may name anything, /dev/null or the home folder among them.
+				to := b.resolve(r.Path)
+				if policy.CheckPath(to.real) == nil && !b.HoldsHome(to.real) && !b.System.Within(to.real, "/dev") && to.real != b.Temp {
+					b.guardResolved(r, to)
+					if r.Kind == policy.Protect && r.Make {
+						b.watchLinks(to.real)
+					}
+				}
+			}
+		}
+	}
+	guard(rules.Hide, policy.Rule{Kind: policy.Hide, Source: source})
+	guard(rules.Protect, policy.Rule{Kind: policy.Protect, Source: source})
+	guard(rules.ProtectFolder, policy.Rule{Kind: policy.Protect, Make: true, Source: source})
+	if !b.Policy.Reduced {
+		guard(rules.Private, policy.Rule{Kind: policy.Private, Make: true, Source: source})
+	}
+	for _, pattern := range rules.Watch {
+		b.Watched = append(b.Watched, b.everyPath(pattern)...)
+	}
+	for _, entry := range rules.Set {
+		name, value, _ := strings.Cut(entry, "=")
+		b.Result.Env = b.Result.Env.With(name, value)
+	}
+}
+
+// widen returns a preset's other rules.
+func (b *builder) widen(p preset.Preset) (out []policy.Rule) {
+	source := policy.FromPreset(p.Name)
+	for _, rules := range p.For(b.System) {
+		for _, list := range []struct {
+			kind     policy.Kind
+			patterns []string
+		}{{policy.Write, rules.Write}, {policy.Read, rules.Read}, {policy.Connect, rules.Connect}} {
+			for _, pattern := range list.patterns {
+				for _, name := range b.existingPaths(pattern) {
+					out = append(out, b.presetGrant(policy.Rule{Kind: list.kind, Path: name, Source: source})...)
+				}
+			}
+		}
+		for _, program := range slices.Sorted(maps.Keys(rules.Cache)) {
+			for _, pattern := range rules.Cache[program] {
+				out = append(out, b.cache(program, pattern, source)...)
+			}
+		}
+		for _, pattern := range rules.Prefix {
+			out = append(out, policy.Rule{Kind: policy.Write, Path: b.Real(b.firstPath(pattern)), Prefix: true, Source: source})
+		}
+		for _, host := range rules.Host {
+			if b.Policy.Network == policy.NetworkFilter {
+				out = append(out, policy.Rule{Kind: policy.Host, Host: host, Source: source})
+			}
+		}
+		for _, service := range rules.Service {
+			out = append(out, policy.Rule{Kind: policy.Service, Service: service, Source: source})
+		}
+		for _, feature := range rules.Feature {
+			out = append(out, policy.Rule{Kind: policy.Feature, Feature: feature, Source: source})
+		}
+	}
+	return out
+}
+
+func (b *builder) cache(program, pattern string, source policy.Source) []policy.Rule {
+	dir := b.firstPath(pattern)
+	if _, err := os.Lstat(dir); dir == "" || (err != nil && !b.installed(program)) {
+		return nil
+	}
+	return b.presetGrant(policy.Rule{Kind: policy.Write, Path: dir, Make: true, Source: source})
+}
+
+func (b *builder) installed(program string) bool {
+	return program == b.running || b.Program(program) != program
+}
+
+// presetGrant resolves a grant that the user has not named, and so must not be
+// led astray by a variable or a link. It warns and returns nothing if it is.
+func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
+	to := b.resolve(r.Path)
+	// A link inside a hidden folder is shown, and opens nothing that it points at.
+	if dir := b.Real(filepath.Dir(r.Path)); r.Kind == policy.Read && b.Policy.Access(policy.Floor, dir) == policy.Hidden {
+		to = resolved{real: filepath.Join(dir, filepath.Base(r.Path))}
+	}
+	refuse := func(why string) []policy.Rule {
+		b.Warnings = append(b.Warnings, ui.Notef("the %s does not grant %s: %s", r.Source, to.real, why))
+		return nil
+	}
+	if err := policy.CheckPath(to.real); err != nil {
+		return refuse(err.Error())
+	}
+	if info, err := os.Stat(to.real); r.Kind == policy.Connect && (err != nil || info.Mode().Type() != fs.ModeSocket) {
+		return refuse("it is not a socket")
+	}
+	if b.HoldsHome(to.real) {
+		return refuse("it holds the whole home folder")
+	}
+	if r.Kind == policy.Write {
+		d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpWrite, Path: to.real})
+		// Only a preset's own protection may have a hole that the preset names.
+		if err := b.checkWritable(to.real); err != nil {
+			return refuse(err.Error())
+		} else if !d.Allowed && d.Rule.Kind != "" && (d.Rule.Source != r.Source || len(to.links) > 0) {
+			return refuse(d.Reason)
+		} else if d.Allowed && (d.Rule.Kind == policy.Write || d.Rule.Path == to.real) {
+			return nil // it is writable already
+		}
+	}
+	for _, link := range to.links {
+		if b.Policy.Access(policy.Floor, filepath.Dir(link)) == policy.Writable && r.Kind != policy.Connect {
+			return refuse(link + " is a link in a writable folder")
+		}
+	}
+	r.Path = to.real
+	return []policy.Rule{r}
+}
+
+// livePreset returns the rules of a preset that is granted to a running session.
+func (b *builder) livePreset(name string) ([]policy.Rule, error) {
+	p, err := preset.Get(name)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(b.Policy.Presets, name) {
+		return nil, fmt.Errorf("the session has had the preset %s from its start", name)
+	}
+	rules := b.widen(p)
+	narrows := p.Finds != "" || slices.ContainsFunc(p.For(b.System), func(r preset.Rules) bool { return len(r.Hide)+len(r.Protect)+len(r.Watch) > 0 })
+	switch {
+	case narrows:
+		return nil, fmt.Errorf("the preset %s also narrows the boundary, so it can be chosen only at the start", name)
+	case len(rules) == 0 && !slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Source == policy.FromPreset(name) }):
+		return nil, fmt.Errorf("the preset %s finds nothing to grant on this machine; see `nd7 presets %[1]s`", name)
+	case !p.Default:
+		b.Notes = append(b.Notes, ui.Notef("it gives away %s", p.Gives))
+	}
+	if len(p.Env) > 0 {
+		b.Notes = append(b.Notes, ui.Notef("it keeps variables, such as %s, only when chosen at the start", p.Env[0]))
+	}
+	return rules, nil
+}
+
+// MakeFolders makes the writable folders that the rules ask to have made.
+func MakeFolders(rules []policy.Rule) (warnings []ui.Note) {
+	for _, r := range rules {
+		if r.Kind == policy.Write && r.Make {
+			if err := os.MkdirAll(r.Path, 0o700); err != nil {
+				warnings = append(warnings, ui.Notef("cannot make %s, so the session cannot use it: %v", r.Path, err))
+			}
+		}
+	}
+	return warnings
+}
+
+// PresetFor returns the preset, of those on request, that is meant for a path.
+// It goes by names alone, so it tells nothing of what is in a hidden folder.
+func (m Machine) PresetFor(p *policy.Policy, path string) (preset.Preset, bool) {
+	b := &builder{Machine: m, Result: Result{Policy: *p}}
+	if path != "" && m.System.Within(path, m.Seen(p, "~/.ssh")) {
+		ssh, err := preset.Get("git-ssh")
+		return ssh, err == nil
+	}
+	for _, candidate := range preset.All() {
+		for _, rules := range candidate.For(m.System) {
+			for _, pattern := range slices.Concat(rules.Read, rules.Connect) {
+				if name := b.firstPath(pattern); name != "" && path != "" && m.System.Within(path, m.Seen(p, name)) {
+					return candidate, true
+				}
+			}
+		}
+	}
+	return preset.Preset{}, false
+}

@@ -1,0 +1,93 @@
+package compile
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// resolved is where a path leads.
+type resolved struct {
+	real string
+	// links are the real paths of the symbolic links on the way.
+	links []string
+	// err is why the path could not be followed to its end. The rest of real is then as written.
+	err error
+}
+
+// Abs expands a leading ~ and makes a path absolute. It leaves ".." for
+// resolve, since only the file system knows what lies above a link.
+func (m Machine) Abs(name string) string {
+	switch {
+	case name == "~" || strings.HasPrefix(name, "~/"):
+		return m.Home + name[1:]
+	case filepath.IsAbs(name):
+		return name
+	default:
+		return m.Dir + "/" + name
+	}
+}
+
+// Real returns where a path leads, or would if it existed.
+func (m Machine) Real(name string) string { return m.resolve(name).real }
+
+// Seen returns where a path leads for a session. It looks at nothing that the
+// session cannot see, so the result tells nothing of what is there.
+func (m Machine) Seen(p *policy.Policy, name string) string {
+	return m.resolveVisible(name, func(path string) bool {
+		access := p.Access(policy.Command, path)
+		return access != policy.Hidden && access != policy.Own && !m.System.Within(path, "/proc")
+	}).real
+}
+
+func (m Machine) resolve(name string) resolved {
+	return m.resolveVisible(name, func(string) bool { return true })
+}
+
+func (m Machine) resolveVisible(name string, visible func(path string) bool) resolved {
+	const maxLinks = 40
+	r := resolved{real: "/"}
+	rest := m.Abs(name)
+	if below, ok := strings.CutPrefix(rest, m.Home+"/"); ok && m.Home != "" { // most paths begin there, and it is real already
+		r.real, rest = m.Home, below
+	}
+	for rest != "" {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(r.real, part)
+		if r.err != nil || next == r.real || !visible(next) {
+			r.real = next
+			continue
+		}
+		info, err := os.Lstat(next)
+		if err != nil || info.Mode()&os.ModeSymlink == 0 {
+			r.real, r.err = next, err
+			continue
+		}
+		target, err := os.Readlink(next)
+		if r.links = append(r.links, m.canonical(next)); len(r.links) > maxLinks {
+			err = fmt.Errorf("%s is a loop of symbolic links", next)
+		}
+		if r.err = err; err != nil {
+			r.real = next
+			continue
+		}
+		if rest = target + "/" + rest; filepath.IsAbs(target) {
+			r.real = "/"
+		}
+	}
+	r.real = m.canonical(r.real)
+	return r
+}
+
+// canonical strips the prefix under which macOS shows the data volume a second time.
+func (m Machine) canonical(name string) string {
+	const volume = "/System/Volumes/Data"
+	if m.System == policy.Darwin && len(name) > len(volume) && m.System.Within(name, volume) {
+		return name[len(volume):]
+	}
+	return name
+}

@@ -1,0 +1,74 @@
+package compile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+var (
+	secretName = lazy.Regexp(`(?i)TOKEN($|_|\d)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY|WEBHOOK|^SSHPASS$|_(KEY|PAT|PASS|PWD|AUTH|DSN|COOKIE|JWT)$|^(BW|OP)_SESSION`)
+	// A URL with a password in it, a private key, or a token with a well-known beginning.
+	secretValue = lazy.Regexp(`://[^/@:\s]*:[^/@\s]+@|PRIVATE KEY-----|(?i:(AccountKey|Password|Authorization|api-key)=\S)|^(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|sk_live_|npm_|hf_)[\w-]{20,}$`)
+	// A switch, or the path of a file that holds the secret.
+	harmlessValue = lazy.Regexp(`(?i)^(|[01]|true|false|yes|no|on|off)$`)
+	namesAFile    = lazy.Regexp(`(?i)_(FILE|PATH|DIR|CREDENTIALS)$`)
+)
+
+// looksSecret leaves proxy variables alone, which a session needs, password and all.
+func looksSecret(name, value string) bool {
+	if harmlessValue().MatchString(value) || strings.HasSuffix(strings.ToUpper(name), "_PROXY") || (namesAFile().MatchString(name) && strings.HasPrefix(value, "/")) {
+		return false
+	}
+	return secretName().MatchString(name) || secretValue().MatchString(value)
+}
+
+// withhold takes the variables that look like secrets out of the session's environment.
+func (b *builder) withhold(o Options) {
+	var needed []string // beginnings of names
+	if o.Claude != nil {
+		needed = o.Claude.SignInPrefixes(b.Machine.Env.Get)
+	}
+	var names []string
+	for _, entry := range b.Result.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if !slices.Contains(b.keep, name) && !slices.ContainsFunc(needed, func(p string) bool { return strings.HasPrefix(name, p) }) && looksSecret(name, value) {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	slices.Sort(names)
+	b.Result.Env = b.Result.Env.Without(names...)
+	b.Notes = append(b.Notes, ui.Notef("withheld: %s; --env NAME keeps one", strings.Join(names, ", ")))
+	if o.Claude == nil {
+		return
+	}
+	for name, file := range b.Claude().ServersReferTo(b.Dir, names) {
+		b.Warnings = append(b.Warnings, ui.Notef("an MCP server in %s refers to %s, which is withheld; to keep it, add --env %[2]s", ui.Tilde(file, b.Home), name))
+	}
+}
+
+// signInFiles says which --read a sign-in through a cloud provider needs.
+func (b *builder) signInFiles(settings claude.Sources) {
+	get := func(name string) string { return settings.Getenv(name, b.Machine.Env.Get) }
+	need := func(provider, path string) {
+		if path = b.Real(path); b.Policy.Access(policy.Floor, path) == policy.Hidden {
+			b.Warnings = append(b.Warnings, ui.Notef("to sign in through %s, Claude Code needs a hidden path, which its commands can then read too; add", provider).
+				Hint(shellword.Join("--read", path)))
+		}
+	}
+	if claude.On(get("CLAUDE_CODE_USE_BEDROCK")) && get("AWS_ACCESS_KEY_ID") == "" && get("AWS_BEARER_TOKEN_BEDROCK") == "" {
+		need("Bedrock", cmp.Or(get("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws"))
+	}
+	if claude.On(get("CLAUDE_CODE_USE_VERTEX")) {
+		need("Vertex", cmp.Or(get("GOOGLE_APPLICATION_CREDENTIALS"), get("CLOUDSDK_CONFIG"), "~/.config/gcloud"))
+	}
+}

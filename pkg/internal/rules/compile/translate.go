@@ -1,0 +1,26 @@
+package compile
+
+import (
+	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Translate returns a running session's policy as it would be on m's system,
+// so that Linux can show the profile that a Mac would get.
+func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
+	if p.System == m.System {
+		return &p, nil
+	}
+	m.Dir = p.Project
+	r, err := Build(m, Options{Project: p.Project, Layers: []Layer{{Without: []string{preset.Everything}, Preset: p.Presets, Network: p.Network}}})
+	if err != nil {
+		return nil, err
+	}
+	for _, rule := range p.Rules {
+		if rule.Source == policy.FromFlag || rule.Source == policy.FromConfig || rule.Kind == policy.Exec {
+			r.Policy.Rules = append(r.Policy.Rules, rule)
+		}
+	}
+	r.Policy.LimitExec, r.Policy.Grants = p.LimitExec, p.Grants
+	return &r.Policy, nil
+}

@@ -1,0 +1,147 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+const plain = `hide:
+  - ~/tax, 2025
+require_root_owned: true
+claude:
+  rewrite: quoted
+projects:
+  - path: ~/src/Shop.API
+    connect: [5432]
+`
+
+func TestSpellingsMeanTheSame(t *testing.T) {
+	want, err := Parse([]byte(plain))
+	if err != nil || want.Hide[0] != "~/tax, 2025" || want.Projects[0].Path != "~/src/Shop.API" || want.Projects[0].Connect[0] != "5432" || !On(want.RequireRootOwned) || want.Rewrite() != "quoted" {
+		t.Fatalf("%+v, %v", want, err)
+	}
+	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(plain) }
+	for name, text := range map[string]string{
+		"a BOM":         "\ufeff" + plain,
+		"CRLF":          swap("\n", "\r\n"),
+		"key case":      swap("hide", "HIDE", "path", "Path", "rewrite", "Rewrite"),
+		"single values": swap("hide:\n  -", "hide:", "[5432]", `"5432"`, "  - path", "    path"),
+		"a dotted key":  swap("claude:\n  rewrite", "claude.rewrite"),
+		"yes":           swap("true", "yes"),
+		"markers":       "---\n" + plain + "---\n",
+		"JSON":          `{"hide": "~/tax, 2025", "require_root_owned": true, "claude": {"rewrite": "quoted"}, "projects": [{"path": "~/src/Shop.API", "connect": 5432}]}`,
+	} {
+		if got, err := Parse([]byte(text)); err != nil || !cmp.Equal(got, want) {
+			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(want, got))
+		}
+	}
+	uncommented := regexp.MustCompile(`(?m)^# `).ReplaceAllString(example, "")
+	for _, text := range []string{"", "\ufeff", "# nothing\n", "hide:\nclaude:\nprojects:\n", example, uncommented} {
+		if _, err := Parse([]byte(text)); err != nil {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"write: /a\nhied: /b":                           `line 2: unknown key "hied"; did you mean "hide"?`,
+		"projects:\n- path: /a\n  wirte: /b":            `line 3: unknown key "wirte"; did you mean "write"?`,
+		"hide: /a\nHide: /b":                            "line 2: hide is given twice, first on line 1",
+		"claude: {rewrite: line}\nclaude.rewrite: line": "claude.rewrite is given twice",
+		"hide: {a: b}":                                  "hide takes a plain value",
+		"hide: [[/a]]":                                  "hide takes a plain value",
+		"hide: tax":                                     "relative path",
+		"hide: $HOME/tax":                               "relative path",
+		"hide: ~":                                       "a bare ~",
+		"hide: ~/a, ~/b":                                "several paths",
+		"hide:\n  - ~/a\n   - ~/b":                      "several paths",
+		`hide: "/a\e"`:                                  "control character",
+		"connect: 99999":                                "not a port",
+		"require_root_owned: maybe":                     "true or false",
+		"claude: {rewrite: lines}":                      "not one of line, quoted",
+		"projects: [{write: /a}]":                       "has no path",
+		"- hide":                                        "key: value",
+		"write: /a\n---\nhide: /b":                      "a second document",
+		"write: /a\n\thide: /b":                         "line 2",
+		"projects: &p [*p]":                             "line 1",
+	} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestFilesThatCannotBeTrusted(t *testing.T) {
+	for want, spoil := range map[string]func(path string) error{
+		"would be ignored": func(p string) error { return os.Rename(p, strings.TrimSuffix(p, "yaml")+"toml") },
+		"other users":      func(p string) error { return os.Chmod(p, 0o666) },
+		"larger than":      func(p string) error { return os.Truncate(p, MaxSize+1) },
+		"cannot read":      func(p string) error { _ = os.Remove(p); return os.Symlink("gone", p) },
+	} {
+		path := filepath.Join(t.TempDir(), ".nd7", "config.yaml")
+		if err := Init(path); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load(path); err != nil || spoil(path) != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAddKeepsWhatTheUserWrote(t *testing.T) {
+	m := compile.Machine{System: policy.Linux, Home: "/no/home"}
+	const added = "projects:\n  - path: ~/app\n    write:\n      - '~/a: #b'\n"
+	for before, want := range map[string]string{
+		"":                           added,
+		"# mine\n\n#  hide:   x":     "# mine\n\n#  hide:   x\n" + added,
+		"\ufeffhide:   /x # why\r\n": "\ufeffhide:   /x # why\r\n" + strings.ReplaceAll(added, "\n", "\r\n"),
+		added:                        added,
+		"projects: [ # why\n]\n":     "projects: [{path: ~/app, write: ['~/a: #b']}]\n# why\n",
+		"# top\n\nProjects: # list\n  # first\n  - path: /no/home/app # here\n    write: /w # one\n\nhide: [/x]\n# end\n": "# top\n\nProjects: # list\n  # first\n  - path: /no/home/app # here\n    write:\n      - /w # one\n      - '~/a: #b'\n\nhide: [/x]\n# end\n",
+	} {
+		got, err := Add(m, []byte(before), "/no/home/app", []Entry{{"write", "/no/home/a: #b"}})
+		if err != nil || string(got) != want {
+			t.Errorf("%q became\n%q, want\n%q: %v", before, got, want, err)
+		}
+	}
+}
+
+// Saving a grant never drops a hide.
+func FuzzAdd(f *testing.F) {
+	for _, seed := range []string{plain, example, "hide: &a [/x]\nprojects: {path: /p, hide: *a} # c\n", "\ufeffhide: /x\r\n...\n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		before, err := Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		saved, err := Add(compile.Machine{Home: "/nonexistent"}, []byte(text), "/new project", []Entry{{"write", "/data"}})
+		if err != nil {
+			return
+		}
+		hidden := func(c *Config) []string {
+			all := slices.Clone(c.Hide)
+			for _, p := range c.Projects {
+				all = append(all, p.Hide...)
+			}
+			return all
+		}
+		if after, err := Parse(saved); err != nil || !slices.Equal(hidden(before), hidden(after)) {
+			t.Errorf("%q became %q: %v", text, saved, err)
+		}
+	})
+}

@@ -1,0 +1,192 @@
+package config
+
+import (
+	"bytes"
+	_ "embed" // for the example
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// Entry is one value of a list, or the network mode. With no Value it is the bare list.
+type Entry struct{ Key, Value string }
+
+// Save adds entries to a project's part of the config file, keeping the user's
+// comments. It writes nothing unless the result is a valid file.
+func Save(m compile.Machine, project string, entries []Entry) error {
+	if err := os.MkdirAll(m.StateDir(), 0o700); err != nil {
+		return err
+	}
+	lock, err := safefile.Lock(m.StateDir())
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	data, err := read(Path(m))
+	if err == nil {
+		data, err = Add(m, data, project, entries)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", Path(m), err)
+	}
+	file, mode := m.Real(Path(m)), fs.FileMode(0o600)
+	if info, err := os.Stat(file); err == nil {
+		mode = info.Mode().Perm()
+	}
+	return safefile.Write(file, data, mode)
+}
+
+// The YAML library keeps comments but not blank lines, so those pass through it as this comment.
+const blank = "#nd7-blank-line"
+
+var (
+	blankLines = lazy.Regexp(`(?m)^[ \t]*\n`)
+	comments   = lazy.Regexp(`(?m)(?:^|[ \t])(#[^\r\n]*[^\s])`)
+	blankMarks = lazy.Regexp(`(?m)^[ \t]*` + blank + `\n`)
+)
+
+// Add returns a config file's text with entries added for a project.
+func Add(m compile.Machine, data []byte, project string, entries []Entry) ([]byte, error) {
+	if _, err := Parse(data); err != nil {
+		return nil, err
+	}
+	if !utf8.Valid(data) {
+		return nil, errors.New("nd7 edits only a file saved as UTF-8")
+	}
+	text, bom := strings.CutPrefix(string(data), "\ufeff")
+	crlf := strings.Contains(text, "\r\n")
+	if text = strings.ReplaceAll(text, "\r\n", "\n"); text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	doc, err := document([]byte(blankLines().ReplaceAllString(text, blank+"\n")))
+	if err != nil {
+		return nil, err
+	}
+	// Where there is no projects key, the text stays as it is and gains one at its end.
+	if doc == nil || (member(doc.Content[0], "projects") == nil && doc.Content[0].Style != yaml.FlowStyle && doc.Content[0].Column == 1 && !strings.Contains(text, "\n...")) {
+		doc = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+	} else {
+		text = ""
+	}
+	entry := projectEntry(m, doc.Content[0], project)
+	for _, e := range entries {
+		if e.Key == "network" {
+			if err := setValue(entry, e); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		list := listAt(entry, e.Key)
+		if list.Anchor != "" {
+			return nil, at(list, "%s is shared through the anchor &%s, so adding to it would widen other projects", e.Key, list.Anchor)
+		}
+		if e.Value != "" {
+			addValue(list, ui.Tilde(e.Value, m.Home))
+		}
+	}
+	var out bytes.Buffer
+	enc := yaml.NewEncoder(&out)
+	enc.SetIndent(2)
+	if err := errors.Join(enc.Encode(doc), enc.Close()); err != nil {
+		return nil, err
+	}
+	text += blankMarks().ReplaceAllString(blankLines().ReplaceAllString(out.String(), ""), "\n")
+	// The library drops a comment in some places, such as after a [. It goes at the end.
+	for _, m := range comments().FindAllSubmatch(data, -1) {
+		if !strings.Contains(text, string(m[1])) {
+			text += string(m[1]) + "\n"
+		}
+	}
+	if crlf {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	if bom {
+		text = "\ufeff" + text
+	}
+	if _, err := Parse([]byte(text)); err != nil || len(text) > MaxSize {
+		return nil, errors.Join(errors.New("the grants cannot be added to this file"), err)
+	}
+	return []byte(text), nil
+}
+
+func projectEntry(m compile.Machine, root *yaml.Node, project string) *yaml.Node {
+	projects := listAt(root, "projects")
+	for _, entry := range projects.Content {
+		if entry.Kind == yaml.MappingNode && m.Real(target(member(entry, "path")).Value) == project {
+			return entry
+		}
+	}
+	entry := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("!!str", "path"), scalar("!!str", ui.Tilde(project, m.Home))}}
+	projects.Content = append(projects.Content, entry)
+	return entry
+}
+
+// listAt returns the list of a key, making it a list if it is missing or a
+// single value. A list that an alias shares becomes this key's own.
+func listAt(mapping *yaml.Node, key string) *yaml.Node {
+	n := member(mapping, key)
+	if n == nil {
+		n = &yaml.Node{Kind: yaml.SequenceNode}
+		mapping.Content = append(mapping.Content, scalar("!!str", key), n)
+	}
+	if old := *n; n.Kind != yaml.SequenceNode && (n.Anchor == "" || key == "projects") {
+		*n = yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{&old}}
+		if shared := target(&old); shared.Kind == yaml.SequenceNode || empty(shared) {
+			n.Content, n.HeadComment = slices.Clone(shared.Content), old.LineComment
+		}
+	}
+	return n
+}
+
+func setValue(mapping *yaml.Node, e Entry) error {
+	switch n := member(mapping, e.Key); {
+	case n == nil:
+		mapping.Content = append(mapping.Content, scalar("!!str", e.Key), scalar("!!str", e.Value))
+	case n.Anchor != "" && n.Value != e.Value:
+		return at(n, "%s is shared through the anchor &%s, so changing it would change other projects", e.Key, n.Anchor)
+	default:
+		n.Kind, n.Tag, n.Value, n.Alias = yaml.ScalarNode, "!!str", e.Value, nil
+	}
+	return nil
+}
+
+func addValue(list *yaml.Node, value string) {
+	if slices.ContainsFunc(list.Content, func(n *yaml.Node) bool { return target(n).Value == value }) {
+		return
+	}
+	tag := "!!str"
+	if _, err := strconv.ParseUint(value, 10, 16); err == nil {
+		tag = "!!int"
+	}
+	list.Content = append(list.Content, scalar(tag, value))
+}
+
+// Init writes the example file, unless there is a config file.
+func Init(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if _, err := read(path); err != nil {
+		return err
+	}
+	if err := safefile.Create(path, example); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return fmt.Errorf("%s exists already", path)
+}
+
+//go:embed example.yaml
+var example string

@@ -1,0 +1,207 @@
+// Package gitdir finds a repository's git folder without running git, which
+// would obey the project. A session may have written any file in the project,
+// so a pointer counts only if what it points at points back.
+package gitdir
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// Repository is where git writes, and which files there make it run things.
+type Repository struct {
+	// Dir is the git folder, the common one if the work tree is a linked one.
+	Dir string
+	// Guarded are hooks, config and pointer files, whether or not they exist.
+	Guarded []string
+	// Named are the hook folders and included files that its config names. They may be tracked.
+	Named []string
+}
+
+const (
+	maxFileSize = 1 << 20
+	// maxNested bounds the work trees and submodules that are looked at.
+	maxNested = 500
+)
+
+// Find returns the repository whose work tree is root, a real path.
+func Find(root string) (Repository, error) {
+	dotGit := filepath.Join(root, ".git")
+	info, err := os.Lstat(dotGit)
+	if err != nil {
+		return Repository{}, err
+	}
+	r := Repository{Dir: dotGit}
+	if !info.IsDir() {
+		r.Guarded = []string{dotGit}
+		if r.Dir = follow(root); r.Dir == "" {
+			err := r.unproven(root)
+			return r, err
+		}
+	}
+	if info, err := os.Lstat(r.Dir); err != nil || install.Owner(info) != os.Getuid() {
+		return Repository{Guarded: r.Guarded}, fmt.Errorf("%s is not yours", r.Dir)
+	}
+	err = r.guard(r.Dir, new(int))
+	r.named(root)
+	return r, err
+}
+
+// Bare returns the repository that dir is itself, if it is one.
+func Bare(dir string) (r Repository, err error) {
+	if isGitDir(dir) && has(dir, "refs") {
+		err = r.guard(dir, new(int))
+	}
+	return r, err
+}
+
+// unproven grants nothing for a git folder that does not point back, but still protects it.
+func (r *Repository) unproven(root string) error {
+	dotGit := filepath.Join(root, ".git")
+	target := pointer(dotGit, "gitdir: ")
+	if target == "" || !isGitDir(target) {
+		return fmt.Errorf("%s does not lead to a git folder", dotGit)
+	}
+	if err := r.guard(target, new(int)); err != nil || strings.HasPrefix(target, root+"/") {
+		return err
+	}
+	return fmt.Errorf("%s names %s, which does not point back; if that is this project's git folder, --write it", dotGit, target)
+}
+
+var pathSetting = lazy.Regexp(`(?mi)^\s*(hookspath|path)\s*=\s*"?(.*?)"?\s*$`)
+
+func (r *Repository) named(root string) {
+	config, _ := safefile.Read(filepath.Join(r.Dir, "config"), maxFileSize)
+	for _, m := range pathSetting().FindAllSubmatch(config, maxNested) {
+		name, from := string(m[2]), root
+		if strings.EqualFold(string(m[1]), "path") {
+			from = r.Dir
+		}
+		if !filepath.IsAbs(name) && !strings.HasPrefix(name, "~/") {
+			name = filepath.Join(from, name)
+		}
+		if strings.HasPrefix(name, r.Dir+"/") {
+			r.Guarded = append(r.Guarded, name)
+		} else {
+			r.Named = append(r.Named, name)
+		}
+	}
+}
+
+// pointer returns where the path in a file leads, or "". The path is relative to the file.
+func pointer(file, prefix string) string {
+	data, err := safefile.Read(file, maxFileSize)
+	text, found := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
+	if err != nil || !found {
+		return ""
+	}
+	return resolve(filepath.Dir(file), text)
+}
+
+func resolve(from, name string) string {
+	if !filepath.IsAbs(name) {
+		name = from + "/" + name
+	}
+	resolved, _ := filepath.EvalSymlinks(name)
+	return resolved
+}
+
+var worktreeSetting = lazy.Regexp(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
+
+// workTree returns the work tree that a submodule's git folder names, or "".
+func workTree(dir string) string {
+	for _, name := range []string{"config", "config.worktree"} {
+		config, _ := safefile.Read(filepath.Join(dir, name), maxFileSize)
+		if m := worktreeSetting().FindSubmatch(config); m != nil {
+			return resolve(dir, strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(string(m[1])))
+		}
+	}
+	return ""
+}
+
+func has(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+func isGitDir(dir string) bool { return has(dir, "HEAD") && has(dir, "objects") }
+
+// follow returns the git folder that root's .git file stands for, or "". It
+// goes by where that folder lies, never by a commondir file.
+func follow(root string) string {
+	dotGit := filepath.Join(root, ".git")
+	target := pointer(dotGit, "gitdir: ")
+	if target == "" {
+		return ""
+	}
+	if list := filepath.Dir(target); filepath.Base(list) == "worktrees" && isGitDir(filepath.Dir(list)) && pointer(filepath.Join(target, "gitdir"), "") == dotGit {
+		return filepath.Dir(list)
+	}
+	for above := target; above != "/" && isGitDir(target) && workTree(target) == root; above = filepath.Dir(above) {
+		if filepath.Base(above) == "modules" && has(filepath.Dir(above), "HEAD") {
+			return target
+		}
+	}
+	return ""
+}
+
+func (r *Repository) add(dir string, names ...string) {
+	for _, name := range names {
+		r.Guarded = append(r.Guarded, filepath.Join(dir, name))
+	}
+}
+
+// guard adds a git folder's files, and those of its work trees and submodules.
+func (r *Repository) guard(dir string, count *int) error {
+	r.add(dir, "hooks", "config", "config.worktree", "commondir")
+	for _, linked := range folders(filepath.Join(dir, "worktrees")) {
+		r.add(linked, "commondir", "gitdir", "config.worktree")
+		if dotGit := pointer(filepath.Join(linked, "gitdir"), ""); filepath.Base(dotGit) == ".git" && pointer(dotGit, "gitdir: ") == linked {
+			r.Guarded = append(r.Guarded, dotGit)
+		}
+		if err := r.modules(filepath.Join(linked, "modules"), count); err != nil {
+			return err
+		}
+	}
+	return r.modules(filepath.Join(dir, "modules"), count)
+}
+
+// modules looks below dir for submodules, whose names may hold slashes.
+func (r *Repository) modules(dir string, count *int) error {
+	if *count++; *count > maxNested {
+		return fmt.Errorf("only the first %d work trees and submodules of %s are protected", maxNested, r.Dir)
+	}
+	for _, sub := range folders(dir) {
+		next := r.modules
+		if isGitDir(sub) {
+			next = r.guard
+			if tree := workTree(sub); tree != "" && pointer(filepath.Join(tree, ".git"), "gitdir: ") == sub {
+				r.add(tree, ".git")
+			}
+		}
+		if err := next(sub, count); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// folders lists those in dir, through no link.
+func folders(dir string) (found []string) {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.IsDir() {
+			found = append(found, filepath.Join(dir, e.Name()))
+		}
+	}
+	return found
+}

@@ -1,0 +1,25 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// Init must be the first call in main. Where nd7 has started itself again, it does not return.
+func Init() {
+	if len(os.Args) == 0 {
+		return
+	}
+	switch os.Args[0] {
+	case compileName:
+		os.Exit(compileMain(libsandbox.System{}, os.Stdin, os.Stdout))
+	case floorName:
+		os.Exit(enterFloor(libsandbox.System{}, syscall.Exec, os.Args[1:], ui.Printer{W: os.Stderr}))
+	}
+}
+
+func (r *run) openLinux() (sandbox, error) { return nil, errors.New("this is not Linux") }

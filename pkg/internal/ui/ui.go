@@ -1,0 +1,107 @@
+// Package ui owns the look of nd7's messages: the program's name, lower case,
+// and any command to run on a line of its own, safe to paste.
+package ui
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Escape spells out every character that a terminal would act on rather than
+// show, so that text from a path or a command cannot redraw the screen.
+func Escape(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if (r == utf8.RuneError && size == 1) || active(r) {
+			quoted := strconv.QuoteToASCII(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+func active(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// EscapeJSON escapes those that encoding/json leaves as they are. The value stays the same.
+func EscapeJSON(data []byte) []byte {
+	out := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if r >= 0x7f && active(r) {
+			out = fmt.Appendf(out, `\u%04x`, r)
+		} else {
+			out = utf8.AppendRune(out, r)
+		}
+	}
+	return out
+}
+
+// Tilde shortens a path in the home folder, for reading rather than pasting.
+func Tilde(path, home string) string {
+	if rest, ok := strings.CutPrefix(path+"/", home+"/"); ok {
+		return strings.TrimSuffix("~/"+rest, "/")
+	}
+	return path
+}
+
+// Count returns "1 grant" or "2 grants".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Note is a message, with the lines, usually commands, that go under it.
+type Note struct {
+	Text  string
+	Hints []string
+}
+
+// Notef makes a Note with no hint.
+func Notef(format string, args ...any) Note { return Note{Text: fmt.Sprintf(format, args...)} }
+
+// Hint adds lines under the note.
+func (n Note) Hint(hints ...string) Note {
+	n.Hints = append(n.Hints, hints...)
+	return n
+}
+
+// Error makes a Note an error, for a failure that has a remedy.
+func (n Note) Error() string { return n.Text }
+
+// Printer writes messages.
+type Printer struct{ W io.Writer }
+
+// Print writes notes. It ignores a closed stream: there is nowhere left to say so.
+func (p Printer) Print(notes ...Note) {
+	var b strings.Builder
+	for _, n := range notes {
+		b.WriteString("nd7: " + Escape(n.Text) + "\n")
+		for _, hint := range n.Hints {
+			b.WriteString("  " + Escape(hint) + "\n")
+		}
+	}
+	if b.Len() > 0 {
+		_, _ = io.WriteString(p.W, b.String())
+	}
+}
+
+// Printf writes one message.
+func (p Printer) Printf(format string, args ...any) { p.Print(Notef(format, args...)) }
+
+// AsNote returns an error's text, on one line, and its hints if it has any.
+func AsNote(err error) Note {
+	inner, _ := errors.AsType[Note](err)
+	return Note{Text: strings.ReplaceAll(err.Error(), "\n", "; "), Hints: inner.Hints}
+}

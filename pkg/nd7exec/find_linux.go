@@ -1,0 +1,72 @@
+package nd7exec
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+)
+
+// way is what a process finds of its session: a socket under the floor, and a marker inside a command.
+type way struct{ socket, key, marker string }
+
+func find() (way, error) {
+	info, err := os.Lstat(wire.ExitPath)
+	switch {
+	case err == nil && info.Mode().IsRegular():
+		return way{marker: wire.ExitPath}, nil
+	case err == nil && info.Mode().Type() == fs.ModeSocket:
+		return way{socket: wire.ExitPath}, nil
+	}
+	dir := reducedSession()
+	if dir == "" {
+		return way{}, errNoSession
+	}
+	key, err := os.ReadFile(dir + "/" + wire.KeyName)
+	if errors.Is(err, fs.ErrPermission) {
+		return way{marker: dir + "/" + wire.MarkerName}, nil
+	}
+	return way{socket: dir + "/" + wire.SocketName, key: string(key)}, err
+}
+
+// reducedSession returns the folder that a broker above this process names, or
+// "". An ancestor that poses as one gains nothing: this process has no privilege.
+func reducedSession() string {
+	for info, err := range proc.Table(proc.Lookup).Ancestry(os.Getppid()) {
+		args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.PID))
+		if dir, ok := strings.CutPrefix(string(args), wire.BrokerName+"\x00"); ok && err == nil {
+			return strings.TrimSuffix(dir, "\x00")
+		}
+	}
+	return ""
+}
+
+// Inside reports whether this process belongs to a session.
+func Inside() bool {
+	_, err := find()
+	return !errors.Is(err, errNoSession)
+}
+
+// dial goes by descriptor, since the path may be longer than a socket's name can be.
+func dial(address string) (*wire.Conn, error) {
+	file, err := unix.Open(address, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(file)
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Connect(fd, &unix.SockaddrUnix{Name: fmt.Sprint("/proc/self/fd/", file)}); err != nil {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	return wire.NewConn(fd), nil
+}
