@@ -31,7 +31,8 @@ func (o *grantOptions) add(cmd *cobra.Command) {
 
 // begin returns the session to change. A bare path is one to write.
 func (o *grantOptions) begin(command string, paths []string) (workspace, *session.Record, error) {
-	if o.layer.Write = append(o.layer.Write, paths...); o.layer.Empty() {
+	o.layer.Write = append(o.layer.Write, paths...)
+	if o.layer.Empty() {
 		return workspace{}, nil, usagef("name something to %s, such as a folder; see `nd7 %[1]s --help`", command)
 	}
 	w, err := outside(command)
@@ -75,7 +76,8 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 	}
 	var g granting
 	record, warnings, err := supervisor.Change(w.store, supervisor.SystemCompiler(w.Self), chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
-		if g, err = o.grant(w, r.Policy); err == nil {
+		g, err = o.grant(w, r.Policy)
+		if err == nil {
 			r.Policy = g.Policy
 		}
 		return g.rules, err
@@ -122,7 +124,8 @@ func (o *allowOptions) grant(w workspace, p policy.Policy) (g granting, err erro
 		}
 	}
 	if o.create {
-		if g.made, err = compile.Create(w.Machine, p, o.layer); err != nil {
+		g.made, err = compile.Create(w.Machine, p, o.layer)
+		if err != nil {
 			return g, err
 		}
 	}
@@ -134,7 +137,8 @@ func (o *allowOptions) grant(w workspace, p policy.Policy) (g granting, err erro
 }
 
 func (o *allowOptions) finish(s Streams, w workspace, g granting) error {
-	if s.say().Print(append(g.Notes, g.Warnings...)...); !o.save {
+	s.say().Print(append(g.Notes, g.Warnings...)...)
+	if !o.save {
 		return nil
 	}
 	var entries []config.Entry

@@ -100,7 +100,8 @@ func (t *text) String() string { return string(*t) }
 func (t *text) Type() string   { return "string" }
 
 func (t *text) Set(value string) error {
-	if *t = text(value); value == "" {
+	*t = text(value)
+	if value == "" {
 		return errors.New("it is empty")
 	}
 	return nil

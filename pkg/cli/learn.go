@@ -39,7 +39,8 @@ func runLearn(s Streams, save bool) error {
 	if err == nil {
 		_, err = io.WriteString(s.Out, text)
 	}
-	if s.say().Print(lesson.Warnings...); lesson.Recorded == 0 {
+	s.say().Print(lesson.Warnings...)
+	if lesson.Recorded == 0 {
 		s.say().Printf("programs are logged only under `nd7 run --record`")
 	}
 	switch {

@@ -71,7 +71,8 @@ func (o *policyOptions) run(s Streams) error {
 	if o.floor {
 		report.Profile, report.Exit = policy.Floor, p.Exit
 	}
-	switch report.Rules = p.InForce(report.Profile); o.format {
+	report.Rules = p.InForce(report.Profile)
+	switch o.format {
 	case "json":
 		return printJSON(s.Out, report)
 	case "sbpl":

@@ -27,7 +27,8 @@ func outside(command string) (w workspace, err error) {
 	if nd7exec.Inside() {
 		return w, insideError(command)
 	}
-	if w.Machine, err = compile.Here(); err != nil {
+	w.Machine, err = compile.Here()
+	if err != nil {
 		return w, err
 	}
 	w.store, err = supervisor.Store()

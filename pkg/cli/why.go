@@ -77,7 +77,8 @@ func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) 
 	case op == policy.OpConnect && !strings.ContainsAny(target, ":/") && strings.Trim(target, "0123456789-") != "":
 		target += ":443"
 	case op == policy.OpExec:
-		if target = w.Program(target); !strings.Contains(target, "/") {
+		target = w.Program(target)
+		if !strings.Contains(target, "/") {
 			return denial.Attempt{}, fmt.Errorf("%s is not on PATH", target)
 		}
 	}

@@ -34,7 +34,8 @@ func encode[T any](v T) json.RawMessage {
 // cannot nest, turned off. Of two such flags only the last would count.
 func Settings(user []byte, command []string, events []Subscription) ([]byte, error) {
 	settings, hooks, sandbox := object{}, object{}, object{}
-	if user = bytes.TrimSpace(bytes.TrimPrefix(user, []byte("\ufeff"))); len(user) > 0 && string(user) != "null" {
+	user = bytes.TrimSpace(bytes.TrimPrefix(user, []byte("\ufeff")))
+	if len(user) > 0 && string(user) != "null" {
 		if err := json.Unmarshal(user, &settings); err != nil {
 			return nil, fmt.Errorf("it is not a JSON object: %w", err)
 		}

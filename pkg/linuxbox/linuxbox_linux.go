@@ -106,7 +106,8 @@ func open(c broker.Config) (*Sandbox, error) {
 	}
 	s := &Sandbox{abi: c.ABI, reduced: c.Reduced}
 	var control, sockets *os.File
-	if s.control, control, err = socketPair(); err == nil {
+	s.control, control, err = socketPair()
+	if err == nil {
 		s.sockets, sockets, err = socketPair()
 	}
 	attr := os.ProcAttr{Dir: "/", Env: []string{}, Files: brokerFiles(control, sockets)}
@@ -231,7 +232,8 @@ func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
 	for {
 		m, err := s.receive()
 		status := syscall.WaitStatus(m.Number(0))
-		if s.over = err == nil && !status.Stopped(); err != nil || s.over || int64(m.Number(1)) == s.continued.Load() {
+		s.over = err == nil && !status.Stopped()
+		if err != nil || s.over || int64(m.Number(1)) == s.continued.Load() {
 			return status, err
 		}
 	}
@@ -245,7 +247,8 @@ func (s *Sandbox) Close() {
 		}
 	}
 	process, again := s.broker, s.closed
-	switch s.closed = true; {
+	s.closed = true
+	switch {
 	case process == nil || again:
 	case s.over:
 		go func() { _, _ = process.Wait() }()

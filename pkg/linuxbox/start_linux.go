@@ -37,7 +37,8 @@ func startInNamespaces(attr os.ProcAttr) (*os.Process, error) {
 // threads, and so all its commands, share one Landlock scope.
 func startReduced(c broker.Config, attr os.ProcAttr) (p *os.Process, err error) {
 	err = spawn.OnOwnThread(func() (err error) {
-		if err = c.ABI.Enclose(); err == nil {
+		err = c.ABI.Enclose()
+		if err == nil {
 			p, err = os.StartProcess(self, []string{wire.BrokerName, session.Store{Dir: c.SessionsDir}.Path(c.PID)}, &attr)
 		}
 		return err

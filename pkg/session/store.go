@@ -62,7 +62,8 @@ func (s Store) Create(r *Record) error {
 	if err := s.Remove(r.PID); err != nil {
 		return err
 	}
-	if err = os.Mkdir(s.Path(r.PID), 0o700); err == nil {
+	err = os.Mkdir(s.Path(r.PID), 0o700)
+	if err == nil {
 		err = s.write(r)
 	}
 	if err != nil {

@@ -56,7 +56,8 @@ func (d Dir) Prune(now time.Time) {
 	logs, _ := d.List()
 	var total int64
 	for i, l := range logs {
-		if total += l.Size(); i < MaxLogs && total <= MaxTotal && now.Sub(l.ModTime()) <= MaxAge {
+		total += l.Size()
+		if i < MaxLogs && total <= MaxTotal && now.Sub(l.ModTime()) <= MaxAge {
 			continue
 		}
 		if f, err := safefile.Open(l.Path); err == nil {

@@ -37,7 +37,8 @@ type Writer struct {
 // Create starts a log. It holds a lock until Close, which tells that the session runs.
 func (d Dir) Create(id string, s Session) *Writer {
 	w := &Writer{spent: map[Source]int{}}
-	if w.lost = os.MkdirAll(string(d), 0o700); w.lost == nil {
+	w.lost = os.MkdirAll(string(d), 0o700)
+	if w.lost == nil {
 		w.file, w.lost = os.OpenFile(d.Path(id), os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600)
 	}
 	if w.lost == nil {
@@ -86,7 +87,8 @@ func (w *Writer) Add(e Entry) {
 	if w.file == nil || (before > MaxPerSource && e.Event != End) {
 		return
 	}
-	if w.spent[e.Source] += len(line); w.spent[e.Source] > MaxPerSource && e.Event != End {
+	w.spent[e.Source] += len(line)
+	if w.spent[e.Source] > MaxPerSource && e.Event != End {
 		line = encode(Entry{Event: Note, Source: ND7, Text: fmt.Sprintf("the log has no more room for the source %s", e.Source)})
 	}
 	if w.torn {

@@ -54,7 +54,8 @@ func linkAbove(name string) string {
 
 func (s Snapshot) add(name string, budget *int) {
 	info, err := os.Lstat(name)
-	switch *budget--; {
+	*budget--
+	switch {
 	case os.IsPermission(err):
 		s[name] = "out of reach"
 	case err != nil:

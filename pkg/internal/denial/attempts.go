@@ -39,7 +39,8 @@ func (j judge) attempts(c ErrorMatch) (all []Attempt) {
 			continue
 		}
 		if moved := j; !filepath.IsAbs(name) {
-			if moved.Dir = j.lastDir(); moved.Dir != j.Dir {
+			moved.Dir = j.lastDir()
+			if moved.Dir != j.Dir {
 				all = append(all, moved.onPath(c, name)...)
 			}
 		}
@@ -80,7 +81,8 @@ func (j judge) connection(c ErrorMatch) []Attempt {
 		return nil
 	}
 	// A server of the session's own that is not up yet fails in the same way.
-	if host = j.desk.NameOf(host); policy.IsLoopback(host) && j.Policy.PrivateNetwork() && !listening(c.Port) {
+	host = j.desk.NameOf(host)
+	if policy.IsLoopback(host) && j.Policy.PrivateNetwork() && !listening(c.Port) {
 		return nil
 	}
 	return []Attempt{{Action: policy.Action{Op: policy.OpConnect, Host: host, Port: c.Port}}}
@@ -100,7 +102,8 @@ func (j judge) locate(name string) string {
 func (j judge) onPath(c ErrorMatch, name string) (all []Attempt) {
 	path, p := j.locate(name), j.Policy
 	change := attempt(policy.OpWrite, path)
-	if change.Folder = c.Folder; c.Remove {
+	change.Folder = c.Folder
+	if c.Remove {
 		change.Op = policy.OpRemove
 	}
 	// The error with which this system's kernel refuses.

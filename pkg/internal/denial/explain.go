@@ -43,7 +43,8 @@ func (r Remedy) Command(session int) string {
 	} else if r.Touch {
 		before = shellword.Join("touch", r.Needs[0].Value) + " && "
 	}
-	if words = append(words, auditlog.Flags(r.Needs)...); session != 0 {
+	words = append(words, auditlog.Flags(r.Needs)...)
+	if session != 0 {
 		words = append(words, "--session", strconv.Itoa(session))
 	}
 	return before + shellword.Join(words...)
@@ -166,7 +167,8 @@ func ToReach(mode policy.Network, host string, port uint16) policy.Rule {
 func (e Explainer) ToRun(program string) auditlog.Need {
 	need := auditlog.Need{Flag: string(policy.Exec), Value: program}
 	d := e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: program})
-	switch need.Writable = d.Allowed; {
+	need.Writable = d.Allowed
+	switch {
 	case !d.Allowed, d.Rule.Prefix, d.Rule.Kind == policy.Write && compile.IsScript(program):
 	case d.Rule.Path == e.Policy.Project:
 		need.Value = filepath.Dir(program)
@@ -192,10 +194,12 @@ func (e Explainer) toWrite(a Attempt) []candidate {
 		return []candidate{grant(policy.Write, a.Path)}
 	}
 	made := grant(policy.Write, a.Path)
-	if made.create = a.Folder || missing != a.Path; made.create && !a.Folder {
+	made.create = a.Folder || missing != a.Path
+	if made.create && !a.Folder {
 		made.Path = filepath.Dir(a.Path)
 	}
-	if made.touch = !made.create; made.create || e.tooWide(existing) {
+	made.touch = !made.create
+	if made.create || e.tooWide(existing) {
 		return []candidate{made}
 	}
 	return []candidate{grant(policy.Write, existing), made}

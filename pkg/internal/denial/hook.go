@@ -59,7 +59,8 @@ func (h Hook) Answer(e hook.Event) *hook.Answer {
 	}
 	q.Text = q.Text[:min(len(q.Text), maxText)]
 	if e.Name == hook.PostToolUse || e.Name == hook.PostToolUseFailure {
-		if q.Matches = clues(e); len(q.Matches) == 0 {
+		q.Matches = clues(e)
+		if len(q.Matches) == 0 {
 			return nil
 		}
 	}

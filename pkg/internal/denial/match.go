@@ -210,7 +210,8 @@ func paths(before, after string) (found []string) {
 	// It begins at the first word that has a slash, or else is the last word.
 	text = strings.TrimPrefix(text, "fork/exec ")
 	head, _, _ := strings.Cut(text, "/")
-	if text = text[strings.LastIndexByte(head, ' ')+1:]; text == "" {
+	text = text[strings.LastIndexByte(head, ' ')+1:]
+	if text == "" {
 		return nil
 	}
 	return []string{text}

@@ -48,7 +48,8 @@ func TestHintsOnMacOS(t *testing.T) {
 		"touch: a: Operation not permitted":                                                           "",
 	} {
 		got := d.Answer(Question{Event: hook.PostToolUseFailure, Text: "python3 -m http.server 8123", Matches: findErrors(output)}).Model
-		if got = strings.ReplaceAll(got, d.Machine.Home, "~"); !strings.Contains(got, want) || (want == "") != (got == "") {
+		got = strings.ReplaceAll(got, d.Machine.Home, "~")
+		if !strings.Contains(got, want) || (want == "") != (got == "") {
 			t.Errorf("%s\ngot %q, want %q", output, got, want)
 		}
 	}

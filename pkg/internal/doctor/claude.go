@@ -43,7 +43,8 @@ func (d Doctor) claudeVersion() Check {
 		return problem(name, Warn, fmt.Errorf("`claude --version`: %w", err), fix)
 	}
 	var major, minor, patch int
-	if _, _ = fmt.Sscanf(out, "%d.%d.%d", &major, &minor, &patch); major != knownMajor || minor != knownMinor || patch < firstKnownPatch {
+	_, _ = fmt.Sscanf(out, "%d.%d.%d", &major, &minor, &patch)
+	if major != knownMajor || minor != knownMinor || patch < firstKnownPatch {
 		return Check{name, Warn, fmt.Sprintf("%.60q; nd7 is known to work with %d.%d.%d to %[2]d.%[3]d.x", out, knownMajor, knownMinor, firstKnownPatch), fix}
 	}
 	return ok(name, "%d.%d.%d at %s", major, minor, patch, ui.Tilde(program, d.Home))

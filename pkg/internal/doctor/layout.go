@@ -66,7 +66,8 @@ func (d Doctor) folders() Check {
 		if err == nil && info.Mode()&fs.ModeSticky != 0 && install.Owner(info) == 0 {
 			continue // others can add to it, but not rename what is in it
 		}
-		if err = cmp.Or(err, install.CheckOwner(dir), d.checkACL(dir)); err != nil {
+		err = cmp.Or(err, install.CheckOwner(dir), d.checkACL(dir))
+		if err != nil {
 			return problem(name, Fail, err, d.Installed.SetupCommand(d.System))
 		}
 		if d.Copy == install.Current && install.Owner(info) != 0 {

@@ -38,7 +38,8 @@ func (d Doctor) prove(k kernel) (Promises, []Check) {
 		return Promises{}, []Check{problem(promisesCheck, Fail, fmt.Errorf("cannot prepare the trial: %w", err), "df /var/tmp; type -a true")}
 	}
 	table, mode := selftest.Table(), ""
-	if stage.ABI = k.abi; k.reduced {
+	stage.ABI = k.abi
+	if k.reduced {
 		table, mode = selftest.Reduced(), ", of those that --reduced makes"
 	}
 	result := stage.Prove(table)

@@ -27,7 +27,8 @@ func TestKillingAnyProcessAtAnyStage(t *testing.T) {
 			if round%2 == 1 {
 				victim = childOf(w, victim)
 			}
-			if time.Sleep(time.Duration(round*round) * 30 * time.Microsecond); round >= 36 {
+			time.Sleep(time.Duration(round*round) * 30 * time.Microsecond)
+			if round >= 36 {
 				w.Eventually("a command has run", func() bool { return os.Remove(w.Path("running")) == nil })
 			}
 			w.Must(syscall.Kill(victim, syscall.SIGKILL))

@@ -49,7 +49,8 @@ func TestTheLogOutlivesItsSession(t *testing.T) {
 	var events []string
 	for line := range strings.Lines(first + string(rest)) {
 		var e auditlog.Entry
-		if w.Must(json.Unmarshal([]byte(line), &e)); e.Source == auditlog.ND7 && e.Event != auditlog.Command && e.Event != auditlog.Note {
+		w.Must(json.Unmarshal([]byte(line), &e))
+		if e.Source == auditlog.ND7 && e.Event != auditlog.Command && e.Event != auditlog.Note {
 			events = append(events, string(e.Event))
 		}
 	}

@@ -159,7 +159,8 @@ func TestDoctorNoticesAnExitThatLeadsNowhere(t *testing.T) {
 	w.OwnBinaries("~/bin")
 	w.Write("~/bin/nd7-exec", "#!/bin/sh\nexec /bin/sh \"$@\"\n")
 	p, r := promises(w)
-	if r.Exits(1).Says("it is not true that a command allows write ~/outside/file"); p.Held == p.Total || p.Total == 0 {
+	r.Exits(1).Says("it is not true that a command allows write ~/outside/file")
+	if p.Held == p.Total || p.Total == 0 {
 		t.Errorf("%+v", p)
 	}
 }

@@ -200,7 +200,8 @@ func TestAnMCPServerOnLoopbackNeedsAGrant(t *testing.T) {
 	config := w.Write("~/mcp.json", `{"mcpServers": {"other": {"type": "http", "url": "`+serve(&other)+`"}, "granted": {"type": "http", "url": "`+url+`"}}}`)
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), []string{"--connect", strings.TrimPrefix(url, "http://")}, "--mcp-config", config, "--strict-mcp-config")
 	w.Eventually("the granted server is reached", granted.Load)
-	if c.End().OK(); other.Load() {
+	c.End().OK()
+	if other.Load() {
 		t.Error("the other server was reached")
 	}
 }

@@ -41,7 +41,8 @@ func readRequest(r io.Reader) (request, error) {
 	}
 	port := req.URL.Port()
 	if req.Method != http.MethodConnect {
-		if port = cmp.Or(port, "80"); req.URL.Scheme != "http" {
+		port = cmp.Or(port, "80")
+		if req.URL.Scheme != "http" {
 			return request{}, errors.New("this is a proxy: send CONNECT, or a whole http:// URL")
 		}
 	}
@@ -89,7 +90,8 @@ func (c *connection) serveProxy(ours Doorman) {
 	}
 	if d.Rule.Kind == policy.Host {
 		var ok bool
-		if first, ok = c.checkHello(req.target, first); !ok {
+		first, ok = c.checkHello(req.target, first)
+		if !ok {
 			return
 		}
 	}

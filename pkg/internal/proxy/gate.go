@@ -91,7 +91,8 @@ type tunnel struct {
 func (g *Gate) SetPolicy(p *policy.Policy) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.policy = p; g.open == nil {
+	g.policy = p
+	if g.open == nil {
 		g.open, g.slots = map[*tunnel]bool{}, make(accept.Slots, MaxConnections)
 	}
 	for t := range g.open {
@@ -156,7 +157,8 @@ func (g *Gate) accept(l net.Listener, handle func(*connection)) {
 func (g *Gate) track(t *tunnel, open bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.open[t] = true; !open {
+	g.open[t] = true
+	if !open {
 		delete(g.open, t)
 	}
 }
@@ -235,7 +237,8 @@ func dialLoopback(ctx context.Context, dialer *net.Dialer, t Target) (server net
 		hosts = slices.Compact(slices.Insert(hosts, 0, t.Host))
 	}
 	for _, host := range hosts {
-		if server, err = dialer.DialContext(ctx, "tcp", Target{host, t.Port}.String()); err == nil {
+		server, err = dialer.DialContext(ctx, "tcp", Target{host, t.Port}.String())
+		if err == nil {
 			break
 		}
 	}

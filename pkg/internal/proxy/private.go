@@ -55,7 +55,8 @@ func (n *Private) Open(p *policy.Policy) (failures []Failure) {
 			continue
 		}
 		var err error
-		if wanted[d] = n.doors[d]; wanted[d] == nil {
+		wanted[d] = n.doors[d]
+		if wanted[d] == nil {
 			wanted[d], err = n.listen(d)
 		}
 		if errors.Is(err, syscall.EADDRINUSE) {

@@ -70,7 +70,8 @@ func FuzzHello(f *testing.F) {
 	client, server := net.Pipe()
 	go func() { _ = tls.Client(client, &tls.Config{ServerName: "A.example"}).Handshake() }()
 	name, hello, err := readHello(server)
-	if server.Close(); name != "a.example" {
+	server.Close()
+	if name != "a.example" {
 		f.Fatalf("a real hello gave %q, %v", name, err)
 	}
 	f.Add(hello)

@@ -58,7 +58,8 @@ func pour(to, from net.Conn) error {
 			waiting, peekErr = arrived(int(fd))
 			return !errors.Is(peekErr, unix.EAGAIN)
 		})
-		if err = errors.Join(err, peekErr); err != nil || waiting == 0 {
+		err = errors.Join(err, peekErr)
+		if err != nil || waiting == 0 {
 			break
 		}
 		_, err = io.CopyN(to, tcp, int64(waiting))

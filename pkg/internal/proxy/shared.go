@@ -74,7 +74,8 @@ func Environment(port uint16, login Login, javaOptions string) map[string]string
 			"%s -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=%d -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%[2]d", javaOptions, port))
 	}
 	for _, name := range Variables {
-		if env[name] = "http://" + address; strings.EqualFold(name, "NO_PROXY") {
+		env[name] = "http://" + address
+		if strings.EqualFold(name, "NO_PROXY") {
 			env[name] = direct
 		}
 	}

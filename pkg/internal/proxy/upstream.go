@@ -64,7 +64,8 @@ func (u *Upstream) dial(ctx context.Context, t Target) (net.Conn, error) {
 	}
 	conn, err := dial(ctx, "tcp", u.Address())
 	if err == nil {
-		if err = u.tunnel(conn, t); err != nil {
+		err = u.tunnel(conn, t)
+		if err != nil {
 			_ = conn.Close()
 		}
 	}
@@ -103,7 +104,8 @@ func readAnswer(r io.Reader) error {
 	if err != nil {
 		return errors.New("its answer to CONNECT is malformed")
 	}
-	if _ = answer.Body.Close(); answer.StatusCode/100 != 2 {
+	_ = answer.Body.Close()
+	if answer.StatusCode/100 != 2 {
 		return fmt.Errorf("it answered %d", answer.StatusCode)
 	}
 	return nil

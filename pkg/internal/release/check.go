@@ -91,7 +91,8 @@ func unpack(archive []byte) (map[string][]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if files[h.Name], err = io.ReadAll(r); err != nil {
+		files[h.Name], err = io.ReadAll(r)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -57,7 +57,8 @@ func (r release) writeFormula(w io.Writer, root string) error {
 func printFormula(dist string) (err error) {
 	var r release
 	if dist != "" {
-		if r, err = readRelease(dist); err != nil {
+		r, err = readRelease(dist)
+		if err != nil {
 			return err
 		}
 	}

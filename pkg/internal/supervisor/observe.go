@@ -139,7 +139,8 @@ func (r *run) openDesk(shared sharedDir) error {
 	if err != nil {
 		return fmt.Errorf("cannot listen for the hook: %w", err)
 	}
-	if r.atEnd(func() { _ = l.Close() }); r.Machine.System != policy.Darwin {
+	r.atEnd(func() { _ = l.Close() })
+	if r.Machine.System != policy.Darwin {
 		return nil
 	}
 	return r.update(func(record *session.Record) {

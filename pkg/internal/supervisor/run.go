@@ -187,7 +187,8 @@ func (r *run) prepare() (err error) {
 		return err
 	}
 	r.Options.Policy.Program = r.program.path
-	if r.Result, err = compile.Build(m, r.Options.Policy); err != nil {
+	r.Result, err = compile.Build(m, r.Options.Policy)
+	if err != nil {
 		return err
 	}
 	if r.Built != nil {
@@ -197,7 +198,8 @@ func (r *run) prepare() (err error) {
 	if r.Result.Policy.Access(policy.Floor, filepath.Clean(r.program.path)) == policy.Own {
 		r.program.path = m.Real(r.program.path)
 	}
-	if r.store, err = Store(); err != nil {
+	r.store, err = Store()
+	if err != nil {
 		return err
 	}
 	r.store.Dir = m.Real(r.store.Dir)

@@ -53,7 +53,8 @@ func (r *run) openLinux() (sandbox, error) {
 		c.OnCommand = func(text string) { r.witness.Command(auditlog.ND7, text) }
 	}
 	var err error
-	if b.Sandbox, err = linuxbox.New(c); errors.Is(err, linuxbox.ErrNoNamespaces) {
+	b.Sandbox, err = linuxbox.New(c)
+	if errors.Is(err, linuxbox.ErrNoNamespaces) {
 		return nil, ui.Notef("%v; either allow them, or do with fewer promises", err).
 			Hint(r.Machine.Installed.NamespacesCommand(err), shellword.Join(slices.Concat([]string{"nd7", "run", "--reduced"}, r.Flags, r.Args)...))
 	} else if err != nil {
@@ -115,7 +116,8 @@ func (b *linuxBox) start(p program, env []string) (int, error) {
 }
 
 func (b *linuxBox) close() {
-	if b.Close(); b.stray != nil {
+	b.Close()
+	if b.stray != nil {
 		proc.End(b.stray)
 	}
 	mounts.Sweep(b.run.missing, b.run.unwanted) // the broker may have been killed
@@ -134,7 +136,8 @@ func (r *run) unwanted(path string, err error) {
 	if len(r.moved) >= maxListed || slices.Contains(r.moved, c) {
 		return
 	}
-	if r.moved = append(r.moved, c); err != nil {
+	r.moved = append(r.moved, c)
+	if err != nil {
 		r.Out.Printf("%s can make git run a program outside the sandbox, and cannot be moved aside: %v", c.Path, err)
 	}
 }

@@ -85,11 +85,13 @@ func ParseArgs(args []string) (Args, error) {
 			value = args[i]
 		}
 	}
-	if a.Settings = []byte(value); value == "" || strings.HasPrefix(strings.TrimSpace(value), "{") {
+	a.Settings = []byte(value)
+	if value == "" || strings.HasPrefix(strings.TrimSpace(value), "{") {
 		return a, nil
 	}
 	var err error
-	if a.Settings, err = readSettings(value); err != nil {
+	a.Settings, err = readSettings(value)
+	if err != nil {
 		return a, fmt.Errorf("cannot read claude's --settings: %w", err)
 	}
 	a.FromFile = true

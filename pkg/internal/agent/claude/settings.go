@@ -41,7 +41,8 @@ func (p Paths) Load(dir string, flag []byte) Sources {
 	var sources Sources
 	add := func(from string, data []byte, project bool) {
 		s := Settings{From: from, Project: project}
-		if _ = json.Unmarshal(data, &s); len(data) > 0 { // a member of the wrong type spoils only itself
+		_ = json.Unmarshal(data, &s)
+		if len(data) > 0 { // a member of the wrong type spoils only itself
 			sources = append(sources, s)
 		}
 	}

@@ -71,7 +71,8 @@ func Read(r io.ReaderAt) ([]Slice, error) {
 			if err != nil {
 				return nil, err
 			}
-			if slices[i].Signature, err = parse(data, offset); err != nil {
+			slices[i].Signature, err = parse(data, offset)
+			if err != nil {
 				return nil, err
 			}
 		}

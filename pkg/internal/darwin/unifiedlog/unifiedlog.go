@@ -68,7 +68,8 @@ func Stream(program, tag string, each func(Report)) (stop func() error, err erro
 		early := wait(ended, 100*time.Millisecond) // the last reports are still on their way
 		_ = in.Close()
 		wait(ended, time.Second)
-		if _ = cmd.Wait(); early { // the shell's status says nothing of the reader
+		_ = cmd.Wait()
+		if early { // the shell's status says nothing of the reader
 			return fmt.Errorf("`log stream` ended early: %.200s", strings.TrimSpace(said.String()))
 		}
 		return nil
@@ -118,14 +119,16 @@ func parse(text, tag string) (r Report, ok bool) {
 			r.Op = op
 		}
 	}
-	if r.Allowed = m[1] == "allow"; strings.HasPrefix(target, "/") {
+	r.Allowed = m[1] == "allow"
+	if strings.HasPrefix(target, "/") {
 		r.Path = target
 		return r, r.Op != "" && r.Op != policy.OpListen
 	}
 	_, address, _ := strings.Cut(target, ":") // as in remote:*:443, or local:*:3000
 	host, port, _ := net.SplitHostPort(address)
 	number, _ := strconv.ParseUint(port, 10, 16)
-	if r.Port = uint16(number); net.ParseIP(host) != nil && r.Op == policy.OpConnect {
+	r.Port = uint16(number)
+	if net.ParseIP(host) != nil && r.Op == policy.OpConnect {
 		r.Host = host
 	}
 	return r, r.Port != 0 && (r.Op == policy.OpConnect || r.Op == policy.OpListen)

@@ -67,7 +67,8 @@ func NewClient(in io.Writer, out io.Reader) *Client {
 
 // Ask returns an outcome for each action.
 func (c *Client) Ask(r Request) (outcomes []Outcome, err error) {
-	if err = c.in.Encode(r); err == nil {
+	err = c.in.Encode(r)
+	if err == nil {
 		err = c.out.Decode(&outcomes)
 	}
 	if err != nil || len(outcomes) != len(r.Actions) {
@@ -125,7 +126,8 @@ func (s *server) answer(r Request) ([]Outcome, error) {
 		defer c.stop()
 	}
 	r.Profile = "" // as whatever it is
-	if outcomes, err = c.Ask(r); err != nil {
+	outcomes, err = c.Ask(r)
+	if err != nil {
 		return nil, err
 	}
 	for i, a := range r.Actions {

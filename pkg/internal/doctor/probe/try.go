@@ -40,7 +40,8 @@ func (r Request) try(a policy.Action) (how string, err error) {
 	case policy.OpRemove:
 		// Its own folder may be read-only, and on Linux any other is another mount.
 		for _, to := range []string{a.Path + ".moved", filepath.Join(cmp.Or(r.Elsewhere, filepath.Dir(a.Path)), "moved")} {
-			if err = os.Rename(a.Path, to); err == nil {
+			err = os.Rename(a.Path, to)
+			if err == nil {
 				_ = os.Rename(to, a.Path) // later rows notice if this fails
 				break
 			}

@@ -38,7 +38,8 @@ type Result struct {
 func (s *Stage) Prove(scenes []Scene) (result Result) {
 	for _, scene := range scenes {
 		rows := slices.DeleteFunc(scene.For(s.System), func(r Row) bool { return r.Paper || r.Since > s.ABI })
-		if result.Total += len(rows); len(rows) == 0 {
+		result.Total += len(rows)
+		if len(rows) == 0 {
 			continue
 		}
 		if err := s.prove(scene, rows, &result); err != nil && result.Err == nil {

@@ -66,7 +66,8 @@ func NewStage(m compile.Machine) (*Stage, error) {
 	// Not in TMPDIR, which a session can write on macOS and does not see on Linux.
 	home, err := os.MkdirTemp("/var/tmp", "nd7-")
 	if err != nil {
-		if home, err = os.MkdirTemp("/tmp", "nd7-"); err != nil {
+		home, err = os.MkdirTemp("/tmp", "nd7-")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -80,12 +80,14 @@ var helpers = map[string]func(args []string) error{
 			if err != nil {
 				return err
 			}
-			if times, held = append(times, time.Since(start)), append(held, c); args[2] != "hold" {
+			times, held = append(times, time.Since(start)), append(held, c)
+			if args[2] != "hold" {
 				_ = c.Close()
 			}
 		}
 		slices.Sort(times)
-		if fmt.Println(times[n/2].Nanoseconds()); args[2] == "hold" {
+		fmt.Println(times[n/2].Nanoseconds())
+		if args[2] == "hold" {
 			time.Sleep(Patience)
 		}
 		runtime.KeepAlive(held)

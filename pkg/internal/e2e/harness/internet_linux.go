@@ -106,7 +106,8 @@ func (n *Internet) serveDNS(conn net.PacketConn) {
 			text = PublicHost
 		}
 		addr, header := netip.MustParseAddr(text), dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}
-		switch m.Response, m.RecursionAvailable, m.Additionals = true, true, nil; {
+		m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
+		switch {
 		case label == "missing":
 			m.RCode = dnsmessage.RCodeNameError
 		case q.Type == dnsmessage.TypeA && addr.Is4():

@@ -60,7 +60,8 @@ func isolate() error {
 	if uid != os.Getuid() {
 		err = errors.Join(os.Chown(own, uid, uid), os.Chown(home, uid, uid), syscall.Setgroups(nil), syscall.Setgid(uid), syscall.Setuid(uid))
 	}
-	if err = errors.Join(err, unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0), os.Setenv(stageVar, "test")); err != nil {
+	err = errors.Join(err, unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0), os.Setenv(stageVar, "test"))
+	if err != nil {
 		return err
 	}
 	return syscall.Exec(os.Args[0], os.Args, os.Environ())

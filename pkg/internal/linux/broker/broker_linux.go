@@ -108,7 +108,8 @@ func (e namespaceError) Unwrap() error { return e.error }
 func failure(err error) wire.Message {
 	code := CodeSetup
 	if exec, ok := errors.AsType[*spawn.ExecError](err); ok {
-		if code = CodeCannotRun; exec.Errno == unix.ENOENT {
+		code = CodeCannotRun
+		if exec.Errno == unix.ENOENT {
 			code = CodeNotFound
 		}
 	} else if _, ok := errors.AsType[namespaceError](err); ok {
@@ -155,7 +156,8 @@ func (b *broker) settle() (err error) {
 		return proc.Adopt()
 	}
 	if b.ABI < landlock.HasSockets && b.PID != 0 {
-		if b.outside, err = sockets.New(b.PID); err != nil {
+		b.outside, err = sockets.New(b.PID)
+		if err != nil {
 			return err
 		}
 	}
@@ -235,7 +237,8 @@ func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
 	if err != nil {
 		return err
 	}
-	if b.views, err = newViews(host, b.outside, b.fail); err != nil {
+	b.views, err = newViews(host, b.outside, b.fail)
+	if err != nil {
 		return err
 	}
 	go b.views.keep(b.children.reaped)

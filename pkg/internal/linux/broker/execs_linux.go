@@ -28,7 +28,8 @@ func execChain(c seccomp.Call) (chain []string) {
 	cwd, _ := os.Readlink(process + "/cwd")
 	name, dir := readString(c, c.Args[0]), cwd
 	if c.Number == unix.SYS_EXECVEAT {
-		if name = readString(c, c.Args[1]); int32(c.Args[0]) != unix.AT_FDCWD {
+		name = readString(c, c.Args[1])
+		if int32(c.Args[0]) != unix.AT_FDCWD {
 			dir, _ = os.Readlink(fmt.Sprintf("%s/fd/%d", process, int32(c.Args[0])))
 		}
 	}
@@ -50,7 +51,8 @@ func execChain(c seccomp.Call) (chain []string) {
 		if actual == "" {
 			return nil
 		}
-		if chain, name = append(chain, actual), next; name == "" {
+		chain, name = append(chain, actual), next
+		if name == "" {
 			break
 		}
 	}

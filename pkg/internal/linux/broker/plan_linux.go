@@ -49,7 +49,8 @@ func (l *layout) covering(sockets []string) mounts.Plan {
 	refused := map[string]bool{}
 	for _, name := range sockets {
 		var known bool
-		if refused[name], known = l.refused[name]; !known {
+		refused[name], known = l.refused[name]
+		if !known {
 			refused[name] = l.policy.Access(l.profile, name) == policy.ReadOnly && !l.policy.Decide(l.profile, policy.Action{Op: policy.OpConnect, Path: name}).Allowed
 		}
 		if refused[name] {

@@ -65,7 +65,8 @@ func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 	go func() {
 		for {
 			m, err := caller.Receive()
-			if m.Close(); err != nil || m.Verb != wire.Signal {
+			m.Close()
+			if err != nil || m.Verb != wire.Signal {
 				b.children.signal(command, -command.pid, syscall.SIGKILL)
 				return
 			}
@@ -79,7 +80,8 @@ func (b *broker) startCommand(caller *wire.Conn) (*child, error) {
 	_ = caller.SetReadDeadline(time.Now().Add(requestTimeout))
 	if b.Reduced {
 		m, err := caller.Receive()
-		if m.Close(); err != nil || m.Verb != wire.Key || subtle.ConstantTimeCompare([]byte(m.Text(0)), []byte(b.key)) != 1 {
+		m.Close()
+		if err != nil || m.Verb != wire.Key || subtle.ConstantTimeCompare([]byte(m.Text(0)), []byte(b.key)) != 1 {
 			return nil, errors.New("only this session's floor can use its exit")
 		}
 	}

@@ -114,7 +114,8 @@ func (r *Ruleset) Allow(fd int, rights Rights) error {
 	if err := unix.Fstat(fd, &st); err != nil {
 		return err
 	}
-	if rights &= r.files; st.Mode&unix.S_IFMT != unix.S_IFDIR {
+	rights &= r.files
+	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
 		rights &= onFiles
 	}
 	if rights == 0 || st.Mode&unix.S_IFMT == unix.S_IFLNK {
@@ -132,7 +133,8 @@ func (r *Ruleset) AllowAndClose(fd int, rights Rights) error {
 // AllowPort grants rights on a port, whatever the address.
 func (r *Ruleset) AllowPort(port uint16, rights PortRights) error {
 	const ruleNetPort = 2
-	if rights &= r.ports; rights == 0 {
+	rights &= r.ports
+	if rights == 0 {
 		return nil
 	}
 	return r.add(ruleNetPort, unsafe.Pointer(&[2]uint64{uint64(rights), uint64(port)}))

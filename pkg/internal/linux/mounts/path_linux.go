@@ -54,7 +54,8 @@ func inspect(fd int) (id identity, mounted bool, err error) {
 func create(name string, mode uint32) error {
 	dir, err := Open(path.Dir(name))
 	if errors.Is(err, unix.ENOENT) {
-		if err = create(path.Dir(name), unix.S_IFDIR|0o700); err == nil {
+		err = create(path.Dir(name), unix.S_IFDIR|0o700)
+		if err == nil {
 			dir, err = Open(path.Dir(name))
 		}
 	}

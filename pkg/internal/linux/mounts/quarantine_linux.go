@@ -71,7 +71,8 @@ func moveAside(name string) (string, error) {
 	defer unix.Close(dir)
 	to := fmt.Sprintf("%s.nd7-%x", name, time.Now().UnixNano())
 	rename := func() error { return unix.Renameat(dir, filepath.Base(name), dir, filepath.Base(to)) }
-	if err = rename(); errors.Is(err, unix.EACCES) { // the session has made the folder read-only
+	err = rename()
+	if errors.Is(err, unix.EACCES) { // the session has made the folder read-only
 		if info, statErr := os.Stat(ByFD(dir)); statErr == nil && os.Chmod(ByFD(dir), info.Mode()|0o700) == nil {
 			err = rename()
 		}

@@ -47,7 +47,8 @@ func (p Plan) find() (sources, error) {
 		}
 		s := &source{Mount: m, fd: fd}
 		found = append(found, s)
-		if s.id, _, err = inspect(fd); err != nil {
+		s.id, _, err = inspect(fd)
+		if err != nil {
 			return found, err
 		}
 	}
@@ -157,12 +158,14 @@ func (h *Host) copy(p Plan, found sources) (err error) {
 		switch {
 		case s.Kind != Cover:
 		case s.id.isDir() && p.holed(s.Mount):
-			if s.tree, err = tmpfs(); err != nil {
+			s.tree, err = tmpfs()
+			if err != nil {
 				return err
 			}
 			continue
 		default:
-			if from, err = Open(h.empty(s.id.isDir())); err != nil {
+			from, err = Open(h.empty(s.id.isDir()))
+			if err != nil {
 				return err
 			}
 		}

@@ -51,7 +51,8 @@ func changed(dir string) time.Time {
 // note comes before a folder is read. File times are coarse, so a recent one proves nothing.
 func (r *result) note(dir string) {
 	const tick = 20 * time.Millisecond
-	if r.folders[dir] = changed(dir); time.Since(r.folders[dir]).Abs() < tick {
+	r.folders[dir] = changed(dir)
+	if time.Since(r.folders[dir]).Abs() < tick {
 		r.folders[dir] = time.Time{}
 	}
 }
@@ -108,7 +109,8 @@ func search(listed []string) *result {
 	for _, name := range listed {
 		if dir, err := filepath.EvalSymlinks(filepath.Dir(name)); err == nil {
 			depths[dir] = max(depths[dir], 1)
-			if name = filepath.Join(dir, filepath.Base(name)); isSocket(name) { // its folder may not be one that can be listed
+			name = filepath.Join(dir, filepath.Base(name))
+			if isSocket(name) { // its folder may not be one that can be listed
 				r.found[name] = true
 			}
 		}

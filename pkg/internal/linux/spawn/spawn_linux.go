@@ -109,7 +109,8 @@ func (s *Script) Fork(p Program) (*Child, error) {
 	if err == nil {
 		s.Add("", unix.SYS_EXECVE, s.Text(p.Path), s.list(p.Args), s.list(p.Env))
 		pid, errno := fork(s.calls, uintptr(report))
-		if child.PID = int(pid); errno == 0 {
+		child.PID = int(pid)
+		if errno == 0 {
 			return child, nil
 		}
 		err = fmt.Errorf("cannot fork: %w", errno)
@@ -127,7 +128,8 @@ func (s *Script) placeFiles(p Program, pipe int) (report int, copies []int, err 
 	}
 	lift := func(fd int) int {
 		lifted, liftErr := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, above)
-		if err = errors.Join(err, liftErr); liftErr == nil {
+		err = errors.Join(err, liftErr)
+		if liftErr == nil {
 			copies = append(copies, lifted)
 		}
 		return lifted
@@ -179,7 +181,8 @@ func fork(calls []call, report uintptr) (pid uintptr, errno syscall.Errno) {
 	afterForkInChild()
 	for i := range calls {
 		c := &calls[i]
-		if _, _, errno = syscall.RawSyscall6(c.number, c.args[0], c.args[1], c.args[2], c.args[3], 0, 0); errno != 0 {
+		_, _, errno = syscall.RawSyscall6(c.number, c.args[0], c.args[1], c.args[2], c.args[3], 0, 0)
+		if errno != 0 {
 			f[0], f[1] = uint32(i), uint32(errno)
 			break
 		}

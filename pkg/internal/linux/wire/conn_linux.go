@@ -122,7 +122,8 @@ func (c *Conn) Send(m Message) error {
 	err = raw.Write(func(fd uintptr) bool {
 		for len(data) > 0 {
 			var n int
-			if n, sendErr = unix.SendmsgN(int(fd), data, rights, nil, unix.MSG_NOSIGNAL); sendErr != nil {
+			n, sendErr = unix.SendmsgN(int(fd), data, rights, nil, unix.MSG_NOSIGNAL)
+			if sendErr != nil {
 				return !errors.Is(sendErr, unix.EAGAIN)
 			}
 			data, rights = data[n:], nil
@@ -143,7 +144,8 @@ func (c *Conn) Receive() (Message, error) {
 	if err == nil {
 		m, err = readBody(c, binary.BigEndian.Uint32(header[:]))
 	}
-	if m.FDs = fds; err != nil {
+	m.FDs = fds
+	if err != nil {
 		m.Close()
 		return Message{}, err
 	}
@@ -180,7 +182,8 @@ func (c *Conn) first(buf []byte) (n int, fds []int, err error) {
 		n, oobn, _, _, recvErr = unix.Recvmsg(int(fd), buf, oob, unix.MSG_CMSG_CLOEXEC)
 		return !errors.Is(recvErr, unix.EAGAIN)
 	})
-	if err = errors.Join(err, recvErr); err != nil {
+	err = errors.Join(err, recvErr)
+	if err != nil {
 		return 0, nil, err
 	}
 	controls, err := unix.ParseSocketControlMessage(oob[:oobn])

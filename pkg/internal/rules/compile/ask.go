@@ -108,7 +108,8 @@ func (b *builder) rules(l Layer) ([]policy.Rule, error) {
 	var rules []policy.Rule
 	for _, a := range l.asks() {
 		r, err := a.parse()
-		if r.Source = l.Source; err == nil && r.Path != "" {
+		r.Source = l.Source
+		if err == nil && r.Path != "" {
 			r, err = b.locate(r)
 		}
 		if err == nil {

@@ -63,7 +63,8 @@ func (b *builder) temp() (err error) {
 		b.Temp = linuxTemp
 		b.add(core(policy.Private, linuxTemp), core(policy.Private, mounts.DevDir))
 	default:
-		if b.Temp, err = b.darwinTemp(); err != nil {
+		b.Temp, err = b.darwinTemp()
+		if err != nil {
 			return err
 		}
 		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: "/private/tmp/claude-", Prefix: true, Source: policy.FromCore})

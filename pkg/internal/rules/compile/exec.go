@@ -83,7 +83,8 @@ func (m Machine) Helpers(program string) []string {
 
 // allowlist completes an exec allowlist, if any layer has begun one. An empty list begins one too.
 func (b *builder) allowlist(o Options) {
-	if b.Policy.LimitExec = slices.ContainsFunc(o.Layers, func(l Layer) bool { return l.Exec != nil }); !b.Policy.LimitExec {
+	b.Policy.LimitExec = slices.ContainsFunc(o.Layers, func(l Layer) bool { return l.Exec != nil })
+	if !b.Policy.LimitExec {
 		return
 	}
 	listed := slices.Clone(b.Policy.Rules)
@@ -104,7 +105,8 @@ func (b *builder) checkScripts(rules []policy.Rule) {
 		}
 		var flags []string
 		for _, name := range b.Helpers(r.Path) {
-			if name = b.Real(name); !b.Policy.Decide(policy.Command, policy.Action{Op: policy.OpExec, Path: name}).Allowed {
+			name = b.Real(name)
+			if !b.Policy.Decide(policy.Command, policy.Action{Op: policy.OpExec, Path: name}).Allowed {
 				flags = append(flags, "--exec", name)
 			}
 		}

@@ -65,22 +65,27 @@ type Machine struct {
 func Here() (Machine, error) {
 	m := Machine{System: policy.System(runtime.GOOS), Env: os.Environ()}
 	var err error
-	if m.AccountHome, err = account.Home(); err != nil {
+	m.AccountHome, err = account.Home()
+	if err != nil {
 		return m, err
 	}
-	if m.Home = m.Env.Get("HOME"); !filepath.IsAbs(m.Home) {
+	m.Home = m.Env.Get("HOME")
+	if !filepath.IsAbs(m.Home) {
 		m.Home = m.AccountHome
 	}
-	if m.Dir, err = unix.Getwd(); err != nil {
+	m.Dir, err = unix.Getwd()
+	if err != nil {
 		return m, fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	bare := Machine{System: m.System}
 	m.Home, m.AccountHome, m.Dir = bare.Real(m.Home), bare.Real(m.AccountHome), bare.Real(m.Dir)
-	if m.Installed, err = install.Find(); err != nil {
+	m.Installed, err = install.Find()
+	if err != nil {
 		return m, err
 	}
 	m.Binaries = install.Binaries{Self: m.canonical(m.Installed.Self), Exit: m.canonical(m.Installed.Exit)}
-	if m.Copy = m.Installed.RootCopy(); m.Copy == install.Current {
+	m.Copy = m.Installed.RootCopy()
+	if m.Copy == install.Current {
 		m.Exit, m.Spares = install.RootOwned().Exit, []string{m.Exit, install.RootOwned().Self}
 	}
 	return m, nil

@@ -38,7 +38,8 @@ func parseConnect(text string) (r policy.Rule, err error) {
 	case notAddress != nil:
 		port = text
 	case host != "":
-		if r.Host, err = hostname.Name(host); err != nil {
+		r.Host, err = hostname.Name(host)
+		if err != nil {
 			return r, err
 		} else if policy.IsLoopback(r.Host) {
 			r.Host = ""
@@ -61,7 +62,8 @@ func (b *builder) claudeNetwork(o Options) {
 	var hosts []string
 	if u, err := url.Parse(base); err == nil && u.Hostname() != "" {
 		r, err := parseConnect(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])))
-		switch r.Source = variable; {
+		r.Source = variable
+		switch {
 		case err != nil:
 		case r.Host == "" && b.Policy.Network != policy.NetworkOff:
 			b.add(r)

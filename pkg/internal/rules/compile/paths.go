@@ -150,7 +150,8 @@ func Create(m Machine, p policy.Policy, layer Layer) (made Folders, err error) {
 		}
 		err := os.Mkdir(dir, mode)
 		if errors.Is(err, fs.ErrNotExist) {
-			if err = mkdir(filepath.Dir(dir)); err == nil {
+			err = mkdir(filepath.Dir(dir))
+			if err == nil {
 				err = os.Mkdir(dir, mode)
 			}
 		}

@@ -61,7 +61,8 @@ func (b *builder) choices(pattern string) (paths []string) {
 	expand = func(done, rest string) {
 		at := reference().FindStringIndex(rest)
 		if at == nil {
-			if done += rest; filepath.IsAbs(done) || strings.HasPrefix(done, "~/") {
+			done += rest
+			if filepath.IsAbs(done) || strings.HasPrefix(done, "~/") {
 				paths = append(paths, done)
 			}
 			return

@@ -37,7 +37,8 @@ func (b *builder) presets(o Options) error {
 	}
 	for _, p := range presets {
 		grants := b.widen(p)
-		if b.add(grants...); !p.Default {
+		b.add(grants...)
+		if !p.Default {
 			b.announce(p, grants)
 		}
 		switch p.Finds {

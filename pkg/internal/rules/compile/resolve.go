@@ -68,14 +68,17 @@ func (m Machine) resolveVisible(name string, visible func(path string) bool) res
 			continue
 		}
 		target, err := os.Readlink(next)
-		if r.links = append(r.links, m.canonical(next)); len(r.links) > maxLinks {
+		r.links = append(r.links, m.canonical(next))
+		if len(r.links) > maxLinks {
 			err = fmt.Errorf("%s is a loop of symbolic links", next)
 		}
-		if r.err = err; err != nil {
+		r.err = err
+		if err != nil {
 			r.real = next
 			continue
 		}
-		if rest = target + "/" + rest; filepath.IsAbs(target) {
+		rest = target + "/" + rest
+		if filepath.IsAbs(target) {
 			r.real = "/"
 		}
 	}

@@ -60,7 +60,8 @@ func (b *builder) withhold(o Options) {
 func (b *builder) signInFiles(settings claude.Sources) {
 	get := func(name string) string { return settings.Getenv(name, b.Machine.Env.Get) }
 	need := func(provider, path string) {
-		if path = b.Real(path); b.Policy.Access(policy.Floor, path) == policy.Hidden {
+		path = b.Real(path)
+		if b.Policy.Access(policy.Floor, path) == policy.Hidden {
 			b.Warnings = append(b.Warnings, ui.Notef("to sign in through %s, Claude Code needs a hidden path, which its commands can then read too; add", provider).
 				Hint(shellword.Join("--read", path)))
 		}

@@ -98,7 +98,8 @@ func Parse(data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = yaml.Marshal(plain); err != nil {
+	data, err = yaml.Marshal(plain)
+	if err != nil {
 		return nil, err
 	}
 	v := viper.New()

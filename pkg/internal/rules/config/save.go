@@ -68,7 +68,8 @@ func Add(m compile.Machine, data []byte, project string, entries []Entry) ([]byt
 	}
 	text, bom := strings.CutPrefix(string(data), "\ufeff")
 	crlf := strings.Contains(text, "\r\n")
-	if text = strings.ReplaceAll(text, "\r\n", "\n"); text != "" && !strings.HasSuffix(text, "\n") {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
 	doc, err := document([]byte(blankLines().ReplaceAllString(text, blank+"\n")))

@@ -40,7 +40,8 @@ func Find(root string) (Repository, error) {
 	r := Repository{Dir: dotGit}
 	if !info.IsDir() {
 		r.Guarded = []string{dotGit}
-		if r.Dir = follow(root); r.Dir == "" {
+		r.Dir = follow(root)
+		if r.Dir == "" {
 			err := r.unproven(root)
 			return r, err
 		}
@@ -174,7 +175,8 @@ func (r *Repository) guard(dir string, count *int) error {
 
 // modules looks below dir for submodules, whose names may hold slashes.
 func (r *Repository) modules(dir string, count *int) error {
-	if *count++; *count > maxNested {
+	*count++
+	if *count > maxNested {
 		return fmt.Errorf("only the first %d work trees and submodules of %s are protected", maxNested, r.Dir)
 	}
 	for _, sub := range folders(dir) {

@@ -31,7 +31,8 @@ func Name(text string) (string, error) {
 	}
 	if len(text) <= 4*maxLength && utf8.ValidString(text) {
 		name, err := profile.ToASCII(text)
-		if name = strings.TrimSuffix(name, "."); err == nil && len(name) <= maxLength && plain().MatchString(name) {
+		name = strings.TrimSuffix(name, ".")
+		if err == nil && len(name) <= maxLength && plain().MatchString(name) {
 			return name, nil
 		}
 	}
@@ -41,7 +42,8 @@ func Name(text string) (string, error) {
 // Pattern returns the form of a value of --host: a name, *.suffix, or a URL.
 func Pattern(text string) (string, error) {
 	if _, err := netip.ParseAddr(text); err != nil && strings.ContainsAny(text, ":/") {
-		if text, err = hostOf(text); err != nil {
+		text, err = hostOf(text)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -81,7 +83,8 @@ var sharedSpace, nat64, thisNetwork = netip.MustParsePrefix("100.64.0.0/10"), ne
 
 // Public is false for an address of this machine or its own networks.
 func Public(addr netip.Addr) bool {
-	if addr = addr.Unmap().WithZone(""); nat64.Contains(addr) {
+	addr = addr.Unmap().WithZone("")
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !sharedSpace.Contains(addr) && !thisNetwork.Contains(addr)

@@ -69,7 +69,8 @@ func Ask[A, Q any](path string, question Q) (answer A, err error) {
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(Timeout))
-	if err = json.NewEncoder(conn).Encode(question); err == nil {
+	err = json.NewEncoder(conn).Encode(question)
+	if err == nil {
 		err = json.NewDecoder(io.LimitReader(conn, MaxSize)).Decode(&answer)
 	}
 	return answer, err

@@ -20,7 +20,8 @@ func Write(name string, data []byte, mode fs.FileMode) error {
 		return err
 	}
 	_, err = tmp.Write(data)
-	if err = errors.Join(err, tmp.Chmod(mode), tmp.Close()); err == nil {
+	err = errors.Join(err, tmp.Chmod(mode), tmp.Close())
+	if err == nil {
 		err = os.Rename(tmp.Name(), name)
 	}
 	if err != nil {

@@ -11,7 +11,8 @@ func Join(words ...string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@%"
 	quoted := make([]string, len(words))
 	for i, w := range words {
-		if quoted[i] = w; w == "" || strings.Trim(w, plain) != "" {
+		quoted[i] = w
+		if w == "" || strings.Trim(w, plain) != "" {
 			quoted[i] = Quote(w)
 		}
 	}

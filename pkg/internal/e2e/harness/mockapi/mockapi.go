@@ -81,7 +81,8 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if len(req.Tools) > 0 { // a request without tools is the client's own errand, such as a title
 		var turn Turn
 		for _, m := range req.Messages {
-			if turn.add(m.Content); m.Role == "assistant" {
+			turn.add(m.Content)
+			if m.Role == "assistant" {
 				turn = Turn{}
 			}
 		}
