@@ -33,7 +33,7 @@ func (o *grantOptions) add(cmd *cobra.Command) {
 func (o *grantOptions) begin(command string, paths []string) (workspace, *session.Record, error) {
 	o.layer.Write = append(o.layer.Write, paths...)
 	if o.layer.Empty() {
-		return workspace{}, nil, usagef("name something to %s, such as a folder; see `nd7 %[1]s --help`", command)
+		return workspace{}, nil, usagef("name something to %s, such as a directory; see `nd7 %[1]s --help`", command)
 	}
 	w, err := outside(command)
 	if err != nil {
@@ -62,7 +62,7 @@ A host reaches the whole session at once, and on Linux so does a port.`,
 		RunE:    action(codeFailed, func(_ *cobra.Command, args []string) error { return o.run(s, args) }),
 	}
 	o.add(cmd)
-	cmd.Flags().BoolVar(&o.create, "create", false, "make a folder that does not exist yet")
+	cmd.Flags().BoolVar(&o.create, "create", false, "make a directory that does not exist yet")
 	cmd.Flags().BoolVar(&o.save, "save", false, "also add the grants to this project's entry in the config file")
 	return cmd
 }
@@ -87,7 +87,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		return err
 	}
 	w.logChange(record, auditlog.Grant, g.rules)
-	g.Warnings = slices.Concat(g.Warnings, warnings, compile.MakeFolders(g.rules))
+	g.Warnings = slices.Concat(g.Warnings, warnings, compile.MakeDirectories(g.rules))
 	s.say().Printf("%s can now %s", w.title(record), w.describe(g.rules))
 	if slices.ContainsFunc(g.rules, func(r policy.Rule) bool { return !record.Policy.SessionWide(r) }) {
 		s.say().Printf("this reaches Bash from its next command on, but not Write, Edit or MCP servers")
@@ -112,7 +112,7 @@ func (o *allowOptions) saveOnly(s Streams, w workspace) error {
 type granting struct {
 	*compile.Result
 	rules []policy.Rule
-	made  compile.Folders
+	made  compile.Directories
 }
 
 func (g granting) undo() { g.made.Remove() }
@@ -131,7 +131,7 @@ func (o *allowOptions) grant(w workspace, p policy.Policy) (g granting, err erro
 	}
 	g.Result, g.rules, err = compile.Grant(w.Machine, p, o.layer)
 	if missing, ok := errors.AsType[compile.MissingError](err); ok && missing.Write {
-		err = ui.Notef("%v; --create makes a folder to write", missing)
+		err = ui.Notef("%v; --create makes a directory to write", missing)
 	}
 	return g, err
 }

@@ -18,7 +18,7 @@ func addGrantFlags(f *pflag.FlagSet, l *compile.Layer) {
 	f.StringArrayVar(&l.Connect, "connect", nil, "a `TARGET` to reach: PORT on this machine, HOST:PORT, or a socket's path")
 	f.StringArrayVar(&l.Listen, "listen", nil, "a `PORT` on which you can reach a server inside")
 	f.StringArrayVar(&l.Host, "host", nil, "a host that passes the filter: `NAME` or *.suffix")
-	f.StringArrayVar(&l.Exec, "exec", nil, "a program or folder, by `PATH`, for the exec allowlist; one at the start switches that on")
+	f.StringArrayVar(&l.Exec, "exec", nil, "a program or directory, by `PATH`, for the exec allowlist; one at the start switches that on")
 	f.StringSliceVar(&l.Preset, "preset", nil, "a preset to add, by `NAME`; nd7 presets lists them")
 }
 

@@ -110,7 +110,7 @@ func (l *suggestedConfig) settle(m compile.Machine, used []auditlog.Need) {
 			l.Entries, hosts = append(l.Entries, entry(need)), true
 			continue
 		}
-		// A build may have removed its folder since, or swapped it for a link.
+		// A build may have removed its directory since, or swapped it for a link.
 		for need.Writable && need.Value != l.Project && m.System.Within(need.Value, l.Project) && !intact(m, need.Value) {
 			need.Value = filepath.Dir(need.Value)
 		}

@@ -86,7 +86,7 @@ func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) 
 	if r.Path != "" {
 		r.Path = w.Real(r.Path)
 	}
-	return denial.Attempt{Action: compile.Use(r), Folder: strings.HasSuffix(target, "/")}, err
+	return denial.Attempt{Action: compile.Use(r), Directory: strings.HasSuffix(target, "/")}, err
 }
 
 // verdict prints the answer for a session, or with pid 0 for the next one.
@@ -100,7 +100,7 @@ func (v verdict) line(label, format string, args ...any) {
 	fmt.Fprintf(v.out, "%-8s %s\n", label+":", ui.Escape(fmt.Sprintf(format, args...)))
 }
 
-// decide counts a file of the user's as refused where the session has a folder of its own in that place.
+// decide counts a file of the user's as refused where the session has a directory of its own in that place.
 func (v verdict) decide(profile policy.Profile, a policy.Action) policy.Decision {
 	d := v.Policy.Decide(profile, a)
 	if !d.Allowed && v.Policy.Reduced && backend.Lets(a) {

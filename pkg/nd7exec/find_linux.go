@@ -35,7 +35,7 @@ func find() (way, error) {
 	return way{socket: dir + "/" + wire.SocketName, key: string(key)}, err
 }
 
-// reducedSession returns the folder that a broker above this process names, or
+// reducedSession returns the directory that a broker above this process names, or
 // "". An ancestor that poses as one gains nothing: this process has no privilege.
 func reducedSession() string {
 	for info, err := range proc.Table(proc.Lookup).Ancestry(os.Getppid()) {

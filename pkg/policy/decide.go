@@ -138,7 +138,7 @@ func (p *Policy) decideWrite(profile Profile, path string) Decision {
 	case access == Writable:
 		return because(true, r, "%s is writable")
 	case r == nil:
-		return Decision{Reason: "it is outside every writable folder"}
+		return Decision{Reason: "it is outside every writable directory"}
 	case r.Kind == Freeze:
 		return because(false, r, "%s is nd7's own, and nothing opens it")
 	default:

@@ -1,7 +1,7 @@
 // Package policy describes a sandbox as plain data and decides what it allows.
 //
 // Nothing here touches the file system. Paths are absolute, clean and already
-// free of symbolic links; whoever builds a Policy resolves them first. Both
+// free of symlinks; whoever builds a Policy resolves them first. Both
 // back ends derive their rules from [Policy.Regions] and [Policy.Anchors], so a
 // rule has one meaning on every system.
 package policy

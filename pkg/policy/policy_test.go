@@ -42,7 +42,7 @@ func TestAccess(t *testing.T) {
 		{"sealed, by name", Linux, []string{"seal /s", "read /s/f", "write /s/f"}, "/s/f", Hidden},
 		{"frozen, by name", Linux, []string{"freeze /f", "write /f"}, "/f", ReadOnly},
 		{"private", Linux, []string{"private /tmp"}, "/tmp/a", Own},
-		{"a grant in a private folder", Linux, []string{"private /tmp", "write /tmp/a"}, "/tmp/a/b", Writable},
+		{"a grant in a private directory", Linux, []string{"private /tmp", "write /tmp/a"}, "/tmp/a/b", Writable},
 		{"case on Linux", Linux, []string{"hide /k"}, "/K", ReadOnly},
 		{"case on macOS", Darwin, []string{"hide /k"}, "/K/f", Hidden},
 		{"a prefix", Darwin, []string{"write /h/.c*"}, "/h/.c.lock/x", Writable},

@@ -15,7 +15,7 @@ const (
 	Hidden Access = iota
 	ReadOnly
 	Writable
-	// Own is a path in a Private folder: writable, but not the user's file of that name.
+	// Own is a path in a Private directory: writable, but not the user's file of that name.
 	Own
 )
 
@@ -24,7 +24,7 @@ const (
 type Region struct {
 	Path   string
 	Access Access
-	// Outer is the access of the folder that holds Path.
+	// Outer is the access of the directory that holds Path.
 	Outer Access
 	// Guarded is true at and below a narrowing rule, even where a grant has opened it.
 	Guarded bool
@@ -63,9 +63,9 @@ func (p *Policy) Access(profile Profile, path string) Access {
 }
 
 // Anchors returns, sorted, the paths that cannot be removed or renamed even
-// where they can be written. Renaming a folder above a guarded path would move
+// where they can be written. Renaming a directory above a guarded path would move
 // that path out from under its rule, and the project or an outermost writable
-// folder could be swapped for a symbolic link.
+// directory could be swapped for a symlink.
 func (p *Policy) Anchors(profile Profile) []string {
 	anchors := map[string]string{}
 	add := func(dir string) { anchors[p.System.fold(dir)] = dir }

@@ -12,7 +12,7 @@ type Kind string
 // Kinds that widen a policy.
 const (
 	Write   Kind = "write"   // Path can be changed
-	Read    Kind = "read"    // Path can be seen although it is hidden or in a private folder
+	Read    Kind = "read"    // Path can be seen although it is hidden or in a private directory
 	Exec    Kind = "exec"    // Path is on the exec allowlist
 	Connect Kind = "connect" // the socket at Path, Host:Port, or Port on loopback can be reached
 	Listen  Kind = "listen"  // a server on Port can be reached from outside the session
@@ -27,7 +27,7 @@ const (
 	Protect Kind = "protect" // Path cannot be changed
 	Seal    Kind = "seal"    // as Hide, for good
 	Freeze  Kind = "freeze"  // as Protect, for good
-	Private Kind = "private" // the session gets its own folder at Path (Linux)
+	Private Kind = "private" // the session gets its own directory at Path (Linux)
 )
 
 // Feature is the kind of a rule that switches a [FeatureName] on.
@@ -41,7 +41,7 @@ type FeatureName string
 const (
 	Terminals     FeatureName = "terminals"       // open pseudo-terminals
 	SharedMemory  FeatureName = "shared-memory"   // POSIX semaphores and shared memory
-	OwnSockets    FeatureName = "own-sockets"     // unix sockets in writable folders
+	OwnSockets    FeatureName = "own-sockets"     // unix sockets in writable directories
 	Loopback      FeatureName = "loopback"        // every port on the machine's own addresses
 	NoInjection   FeatureName = "no-injection"    // refuse TIOCSTI
 	NoInspection  FeatureName = "no-inspection"   // refuse other processes' environment
@@ -84,7 +84,7 @@ type Rule struct {
 	// Prefix makes a Write rule cover every path that begins with the text of
 	// Path. Only macOS has it, and it opens nothing that is hidden or protected.
 	Prefix bool `json:"prefix,omitempty"`
-	// Make has a missing folder made, on Linux, when the session could
+	// Make has a missing directory made, on Linux, when the session could
 	// otherwise make it: a path must exist to be guarded there. A writable
 	// one cannot then be swapped for a link.
 	Make    bool        `json:"make,omitempty"`

@@ -73,7 +73,7 @@ func (t tree) at(path string) standing {
 		if i == 1 || i == len(path) || path[i] == '/' {
 			rules := t.nodes[path[:i]]
 			for j := range rules {
-				// Without mounts, nothing is protected inside a writable folder.
+				// Without mounts, nothing is protected inside a writable directory.
 				if !t.reduced || rules[j].Kind != Protect || s.write == nil {
 					s.apply(&rules[j])
 				}

@@ -61,7 +61,7 @@ func (p *Policy) Validate() error {
 		return err
 	}
 	if len(p.Grants) > MaxGrants {
-		return fmt.Errorf("a session holds at most %d live grants: grant a common parent folder instead", MaxGrants)
+		return fmt.Errorf("a session holds at most %d live grants: grant a common parent directory instead", MaxGrants)
 	}
 	for _, g := range p.Grants {
 		if !g.Widens() {
@@ -92,7 +92,7 @@ func (p *Policy) validateReduced() error {
 		if r.Access == Own {
 			return fmt.Errorf("--reduced cannot give the session its own %s", r.Path)
 		} else if r.Outer == Writable && r.Access != Writable {
-			return fmt.Errorf("--reduced cannot guard %s, even if it is missing now, inside the writable %s: grant a folder that does not hold it, or do not hide it",
+			return fmt.Errorf("--reduced cannot guard %s, even if it is missing now, inside the writable %s: grant a directory that does not hold it, or do not hide it",
 				r.Path, t.at(path.Dir(r.Path)).write.Path)
 		}
 	}

@@ -178,7 +178,7 @@ func (r *renderer) guards() {
 	})
 	r.layers(writeOps, regions, guarded)
 
-	r.section("nor can the folders above them, or the writable folders themselves, be moved")
+	r.section("nor can the directories above them, or the writable directories themselves, be moved")
 	var anchors []filter
 	for _, dir := range r.policy.Anchors(r.profile) {
 		anchors = append(anchors, literal(dir))

@@ -1,4 +1,4 @@
-// Package session stores the records of running sessions, one folder for each
+// Package session stores the records of running sessions, one directory for each
 // under ~/.nd7/sessions.
 package session
 
@@ -32,7 +32,7 @@ type Record struct {
 	Program []string  `json:"program"`
 	// Shell runs each command that takes the exit.
 	Shell string `json:"shell"`
-	// Scratch is a temporary folder elsewhere that goes when the session does.
+	// Scratch is a temporary directory elsewhere that goes when the session does.
 	Scratch string        `json:"scratch,omitempty"`
 	Policy  policy.Policy `json:"policy"`
 }

@@ -48,7 +48,7 @@ func TestConcurrentUpdatesAreAllKept(t *testing.T) {
 		t.Errorf("the profile has %s grants: %v", profile, err)
 	}
 	if info, err := os.Stat(s.Path(r.PID)); err != nil || info.Mode().Perm() != 0o700 {
-		t.Errorf("the session's folder: %v, %v", info.Mode(), err)
+		t.Errorf("the session's directory: %v, %v", info.Mode(), err)
 	}
 }
 
@@ -75,7 +75,7 @@ func TestSweepRemovesOnlyWhatIsProvablyDead(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 	if _, err := os.Stat(scratch); err == nil {
-		t.Error("the scratch folder was left")
+		t.Error("the scratch directory was left")
 	}
 }
 

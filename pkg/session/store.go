@@ -19,7 +19,7 @@ import (
 // ErrNotFound means that no running session has the pid.
 var ErrNotFound = errors.New("no such session")
 
-// Store is a folder of sessions.
+// Store is a directory of sessions.
 type Store struct {
 	Dir string
 	// Render returns a record's per-command profile. Writing the record of a
@@ -27,7 +27,7 @@ type Store struct {
 	Render func(*Record) (string, error)
 }
 
-// DefaultDir returns ~/.nd7/sessions, in the home folder of the account.
+// DefaultDir returns ~/.nd7/sessions, in the home directory of the account.
 func DefaultDir() (string, error) {
 	if dir := seam.Get().SessionsDir; dir != "" {
 		return dir, nil
@@ -39,7 +39,7 @@ func DefaultDir() (string, error) {
 	return filepath.Join(home, account.StateName, "sessions"), nil
 }
 
-// Path returns a session's folder.
+// Path returns a session's directory.
 func (s Store) Path(pid int) string { return filepath.Join(s.Dir, strconv.Itoa(pid)) }
 
 // Create stores r as the calling process's session, and fills in the fields
@@ -157,7 +157,7 @@ func (s Store) write(r *Record) error {
 	return safefile.Write(s.recordPath(r.PID), data, 0o600)
 }
 
-// Remove deletes a session's folder and its scratch folder.
+// Remove deletes a session's directory and its scratch directory.
 func (s Store) Remove(pid int) error {
 	var err error
 	if r, _ := s.Read(pid); r != nil && r.Scratch != "" {

@@ -20,7 +20,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// Limits on the folder. A running session's log is never removed.
+// Limits on the directory. A running session's log is never removed.
 const (
 	MaxAge   = 30 * 24 * time.Hour
 	MaxLogs  = 500

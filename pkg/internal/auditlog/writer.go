@@ -112,10 +112,10 @@ func (w *Writer) Close(code int) error {
 	return w.lost
 }
 
-// Dir is the folder of logs.
+// Dir is the directory of logs.
 type Dir string
 
-// In returns the folder of logs in ~/.nd7.
+// In returns the directory of logs in ~/.nd7.
 func In(stateDir string) Dir { return Dir(filepath.Join(stateDir, "logs")) }
 
 const extension = ".jsonl"

@@ -23,7 +23,7 @@ var withNamespaces = []gap{
 
 var reduced = []gap{
 	{landlock.HasSockets, "sockets outside can be reached: through D-Bus, Docker, tmux or an ssh-agent, a program can act unconfined and use your keys"},
-	{0, "protected files in writable folders (git's hooks and config, Claude Code's settings) can be changed; nd7 only reports that at the end"},
+	{0, "protected files in writable directories (git's hooks and config, Claude Code's settings) can be changed; nd7 only reports that at the end"},
 	{0, "it can change ~/.claude/shell-snapshots and session-env, which your other Claude Code sessions source"},
 	{0, "the names of hidden files show, and any file's mode, times and attributes can be changed"},
 	{0, "it shares /dev/shm, IPC and your other terminals, and sees /tmp and your other processes"},

@@ -37,7 +37,7 @@ func Take(paths []string) Snapshot {
 	return s
 }
 
-// linkAbove returns the first folder above name that is now a link, or "".
+// linkAbove returns the first directory above name that is now a link, or "".
 func linkAbove(name string) string {
 	for i := 1; i < len(name); i++ {
 		if name[i] != '/' {
@@ -60,7 +60,7 @@ func (s Snapshot) add(name string, budget *int) {
 		s[name] = "out of reach"
 	case err != nil:
 	case info.IsDir():
-		s.addFolder(name, budget)
+		s.addDirectory(name, budget)
 	case info.Mode()&os.ModeSymlink != 0:
 		target, _ := os.Readlink(name)
 		s[name] = "link to " + target
@@ -72,7 +72,7 @@ func (s Snapshot) add(name string, budget *int) {
 	}
 }
 
-func (s Snapshot) addFolder(name string, budget *int) {
+func (s Snapshot) addDirectory(name string, budget *int) {
 	var names []string
 	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err == nil {

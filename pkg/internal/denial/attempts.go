@@ -102,7 +102,7 @@ func (j judge) locate(name string) string {
 func (j judge) onPath(c ErrorMatch, name string) (all []Attempt) {
 	path, p := j.locate(name), j.Policy
 	change := attempt(policy.OpWrite, path)
-	change.Folder = c.Folder
+	change.Directory = c.Directory
 	if c.Remove {
 		change.Op = policy.OpRemove
 	}

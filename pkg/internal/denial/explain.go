@@ -26,7 +26,7 @@ import (
 // Remedy is a grant that lifts a refusal. With no Needs there is none.
 type Remedy struct {
 	Needs []auditlog.Need
-	// Create makes a missing folder first, and Touch a missing file.
+	// Create makes a missing directory first, and Touch a missing file.
 	Create, Touch bool
 	// Caveat is what the grant gives away, or why there is none.
 	Caveat string
@@ -53,8 +53,8 @@ func (r Remedy) Command(session int) string {
 // Attempt is an action, with what is known of its target.
 type Attempt struct {
 	policy.Action
-	// Folder is true if a missing path was to be a folder.
-	Folder bool
+	// Directory is true if a missing path was to be a directory.
+	Directory bool
 }
 
 // Explainer answers for one policy.
@@ -163,7 +163,7 @@ func ToReach(mode policy.Network, host string, port uint16) policy.Rule {
 }
 
 // ToRun returns what an allowlist needs for a program. A binary that the
-// session can write is usually built anew, so that is its folder.
+// session can write is usually built anew, so that is its directory.
 func (e Explainer) ToRun(program string) auditlog.Need {
 	need := auditlog.Need{Flag: string(policy.Exec), Value: program}
 	d := e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: program})
@@ -194,8 +194,8 @@ func (e Explainer) toWrite(a Attempt) []candidate {
 		return []candidate{grant(policy.Write, a.Path)}
 	}
 	made := grant(policy.Write, a.Path)
-	made.create = a.Folder || missing != a.Path
-	if made.create && !a.Folder {
+	made.create = a.Directory || missing != a.Path
+	if made.create && !a.Directory {
 		made.Path = filepath.Dir(a.Path)
 	}
 	made.touch = !made.create
@@ -205,7 +205,7 @@ func (e Explainer) toWrite(a Attempt) []candidate {
 	return []candidate{grant(policy.Write, existing), made}
 }
 
-// tooWide reports whether a folder serves so many programs that one new file does not justify its grant.
+// tooWide reports whether a directory serves so many programs that one new file does not justify its grant.
 func (e Explainer) tooWide(dir string) bool {
 	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/bin", "~/Library", "~/Library/LaunchAgents"}
 	return e.HoldsHome(dir) || e.onPath(dir) || slices.Contains(common, ui.Tilde(dir, e.Home))

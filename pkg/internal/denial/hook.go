@@ -8,7 +8,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 )
 
-// SocketName is the desk's socket, in the folder that a session shares with nd7 run.
+// SocketName is the desk's socket, in the directory that a session shares with nd7 run.
 const SocketName = "desk"
 
 // Subscriptions are the events that the hook answers.

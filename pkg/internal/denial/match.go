@@ -30,10 +30,10 @@ type ErrorMatch struct {
 	Kind Kind
 	// Paths are as printed, the likeliest first.
 	Paths []string `json:",omitempty"`
-	// Folder and Remove say what was being done to them.
-	Folder, Remove bool   `json:",omitempty"`
-	Host           string `json:",omitempty"`
-	Port           uint16 `json:",omitempty"`
+	// Directory and Remove say what was being done to them.
+	Directory, Remove bool   `json:",omitempty"`
+	Host              string `json:",omitempty"`
+	Port              uint16 `json:",omitempty"`
 }
 
 // Limits on a search. Of longer output it reads the beginning and the end.
@@ -155,7 +155,7 @@ func describe(kind Kind, line, before, after, earlier string) ErrorMatch {
 			before = earlier
 		}
 		c.Paths = paths(before, after)
-		c.Folder = has(before+after, "mkdir", "create directory", "make directory", "work tree dir", "leading directories")
+		c.Directory = has(before+after, "mkdir", "create directory", "make directory", "work tree dir", "leading directories")
 		c.Remove = has(before+after, "cannot remove", "unlink", "rmdir", "failed to remove") || strings.HasPrefix(line, "rm: ")
 	}
 	return c

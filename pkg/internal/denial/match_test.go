@@ -21,7 +21,7 @@ var outputs = map[string]ErrorMatch{
 	"tar: /a/b.tar: Cannot open: Read-only file system":                                           on(ReadOnly, "/a/b.tar"),
 	"Error: spawn curl EACCES":                                                                    on(Denied, "curl"),
 	"error: could not write config file .git/config: Device or resource busy":                     on(ReadOnly, ".git/config"),
-	"error: failed to create directory `/a`\n\nCaused by:\n  Read-only file system (os error 30)": {Kind: ReadOnly, Paths: []string{"/a"}, Folder: true},
+	"error: failed to create directory `/a`\n\nCaused by:\n  Read-only file system (os error 30)": {Kind: ReadOnly, Paths: []string{"/a"}, Directory: true},
 	"rm: /a: Operation not permitted":                                                             {Kind: NotPermitted, Paths: []string{"/a"}, Remove: true},
 	"Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is it running?":          on(Socket, "/var/run/docker.sock"),
 	"curl: (6) Could not resolve host: a.example":                                                 {Kind: Network, Host: "a.example", Port: 443},

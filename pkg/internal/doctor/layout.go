@@ -35,11 +35,11 @@ func (d Doctor) layout() []Check {
 		}
 	}
 	checks := []Check{exit, copied}
-	// Homebrew's folders are group-writable by design, and no chmod would last.
+	// Homebrew's directories are group-writable by design, and no chmod would last.
 	if d.Installed.Homebrew() && d.Copy != install.Current {
-		checks[1].Detail += "; Homebrew's folders can be changed by you and by every admin"
+		checks[1].Detail += "; Homebrew's directories can be changed by you and by every admin"
 	} else {
-		checks = append(checks, d.folders())
+		checks = append(checks, d.directories())
 	}
 	if d.System != policy.Darwin {
 		return checks
@@ -54,11 +54,11 @@ func (d Doctor) reinstall() string {
 	if d.Installed.Homebrew() {
 		return "brew reinstall nd7"
 	}
-	return "make install  # in nd7's source folder"
+	return "make install  # in nd7's source directory"
 }
 
-// folders checks those above nd7-exec's own. Whoever can rename one can put another nd7-exec there.
-func (d Doctor) folders() Check {
+// directories checks those above nd7-exec's own. Whoever can rename one can put another nd7-exec there.
+func (d Doctor) directories() Check {
 	const name = "folders above"
 	for dir := filepath.Dir(d.Exit); dir != "/"; {
 		dir = filepath.Dir(dir)
@@ -74,10 +74,10 @@ func (d Doctor) folders() Check {
 			return Check{name, Fail, dir + " is not root's, so the copy below it can be replaced", shellword.Join("sudo", "chown", "root", dir)}
 		}
 	}
-	return ok(name, "no other user can rename a folder above nd7-exec")
+	return ok(name, "no other user can rename a directory above nd7-exec")
 }
 
-// macACL matches an entry of `ls -lde` that lets someone change a file or folder.
+// macACL matches an entry of `ls -lde` that lets someone change a file or directory.
 var macACL = lazy.Regexp(`(?m)^ *\d+: (.*?) (inherited )?allow .*\b(write|append|delete|delete_child|add_file|add_subdirectory|writesecurity|chown)\b`)
 
 func (d Doctor) checkACL(name string) error {

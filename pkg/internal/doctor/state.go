@@ -31,7 +31,7 @@ func (d Doctor) stateDir() Check {
 	case err != nil:
 		return problem(name, Fail, err, fix)
 	case !info.IsDir():
-		return Check{name, Fail, dir + " is not a folder", shellword.Join("mv", dir, dir+".old")}
+		return Check{name, Fail, dir + " is not a directory", shellword.Join("mv", dir, dir+".old")}
 	case install.Owner(info) != os.Getuid():
 		return Check{name, Fail, fmt.Sprintf("it belongs to uid %d", install.Owner(info)), shellword.Join("sudo", "chown", "-R", fmt.Sprint(os.Getuid()), dir)}
 	case info.Mode().Perm()&0o022 != 0 || info.Mode().Perm()&0o700 != 0o700:

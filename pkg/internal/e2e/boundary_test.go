@@ -84,9 +84,9 @@ func TestLinksWidenNothing(t *testing.T) {
 		do("cat ~/dotfiles/aws/credentials").Refused()
 	}
 	s.Allow("in").OK()
-	s.Allow("out").Fails(1, "is a link in a writable folder")
-	s.Allow("--read", "key").Fails(1, "is a link in a writable folder")
-	w.Run("true", "--write", "out").Fails(125, "is a link in a writable folder")
+	s.Allow("out").Fails(1, "is a link in a writable directory")
+	s.Allow("--read", "key").Fails(1, "is a link in a writable directory")
+	w.Run("true", "--write", "out").Fails(125, "is a link in a writable directory")
 	s.Allow("~").OK()
 	s.Command("rm ~/.aws").Refused()
 	s.Command("mv ~/dotfiles ~/moved").Refused()
@@ -156,7 +156,7 @@ func TestNothingIsWidenedFromInside(t *testing.T) {
 	}
 }
 
-func TestLinksAndRenamesWorkAcrossFolders(t *testing.T) {
+func TestLinksAndRenamesWorkAcrossDirectories(t *testing.T) {
 	w := newWorld(t)
 	for _, do := range w.Start().Profiles() {
 		do("mkdir a b && touch a/f && ln a/f b/g && rm -r a b").OK()

@@ -37,13 +37,13 @@ func TestDoctorFindsAndMends(t *testing.T) {
 		breakIt, check string
 		status         doctor.Status
 	}{
-		"a writable exit":   {"chmod g+w ~/tools/bin/nd7-exec", "nd7-exec", doctor.Fail},
-		"a writable folder": {"chmod o+w ~/tools/bin", "nd7-exec", doctor.Fail},
-		"an open ~/.nd7":    {"mkdir -m 755 ~/.nd7", "~/.nd7", doctor.Warn},
-		"a shared ~/.nd7":   {"mkdir -m 777 ~/.nd7", "~/.nd7", doctor.Fail},
-		"a dangling ~/.nd7": {"ln -s missing/nd7 ~/.nd7", "~/.nd7", doctor.Fail},
-		"a misnamed config": {"mkdir -m 700 ~/.nd7; touch ~/.nd7/config.yml", "config", doctor.Fail},
-		"a stale session":   {"mkdir -p ~/.nd7/sessions/99999999", "sessions", doctor.Warn},
+		"a writable exit":      {"chmod g+w ~/tools/bin/nd7-exec", "nd7-exec", doctor.Fail},
+		"a writable directory": {"chmod o+w ~/tools/bin", "nd7-exec", doctor.Fail},
+		"an open ~/.nd7":       {"mkdir -m 755 ~/.nd7", "~/.nd7", doctor.Warn},
+		"a shared ~/.nd7":      {"mkdir -m 777 ~/.nd7", "~/.nd7", doctor.Fail},
+		"a dangling ~/.nd7":    {"ln -s missing/nd7 ~/.nd7", "~/.nd7", doctor.Fail},
+		"a misnamed config":    {"mkdir -m 700 ~/.nd7; touch ~/.nd7/config.yml", "config", doctor.Fail},
+		"a stale session":      {"mkdir -p ~/.nd7/sessions/99999999", "sessions", doctor.Warn},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -91,7 +91,7 @@ func TestSetup(t *testing.T) {
 	w.Mkdir("~/root")
 	exit, inKeg := w.Path("~/root/opt/nd7/libexec/nd7-exec"), w.Path("~/brew/Cellar/nd7/1/libexec/nd7-exec")
 	usedExit := func() harness.Result { return w.ND7("policy", "--floor", "--format", "json").OK() }
-	w.ND7("doctor").Says("Homebrew's folders").Lacks("chmod")
+	w.ND7("doctor").Says("Homebrew's directories").Lacks("chmod")
 	w.ND7("run", "true").OK().Says("run `nd7 setup`")
 	w.Write(configFile, "require_root_owned: true")
 	w.Run("true").Fails(125, "require_root_owned")

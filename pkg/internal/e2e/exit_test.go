@@ -110,9 +110,9 @@ func TestAnyCommandTextArrivesWhole(t *testing.T) {
 
 func TestStartUpCheck(t *testing.T) {
 	for name, c := range map[string]struct{ breakIt, cause string }{
-		"group-writable":        {"chmod g+w nd7-exec", "can be changed by other users"},
-		"world-writable folder": {"chmod o+w .", "can be changed by other users"},
-		"a link":                {"mv nd7-exec real; ln -s real nd7-exec", "not a regular file"},
+		"group-writable":           {"chmod g+w nd7-exec", "can be changed by other users"},
+		"world-writable directory": {"chmod o+w .", "can be changed by other users"},
+		"a link":                   {"mv nd7-exec real; ln -s real nd7-exec", "not a regular file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

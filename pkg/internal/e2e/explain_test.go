@@ -36,7 +36,7 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 		{"write", "~/outside/old", "echo > ~/outside/old", "--write " + w.Outside + "/old --session"},
 		{"write", "~/outside/new", "echo > ~/outside/new", "--write " + w.Outside + " --session"},
 		{"write", "~/new/deep/file", "echo > ~/new/deep/file", "--create --write " + w.Path("~/new/deep")},
-		{"write", "~/folder/", "echo > ~/folder/file", "--create"},
+		{"write", "~/directory/", "echo > ~/directory/file", "--create"},
 		{"write", "~/file", "echo > ~/file", "touch "},
 		{"write", ".git/config", "git config a.b c", "preset git"},
 		{"write", "~/.netrc", "echo >> ~/.netrc && grep public ~/.netrc", "--read"},

@@ -89,7 +89,7 @@ func TestAForkStormEndsWithTheSession(t *testing.T) {
 	})
 }
 
-// onSmallHome runs a script with the home folder on a file system of one megabyte.
+// onSmallHome runs a script with the home directory on a file system of one megabyte.
 func onSmallHome(w *harness.World, script string) harness.Result {
 	w.T.Helper()
 	w.Need("unshare")

@@ -19,10 +19,10 @@ const commit = "echo $RANDOM >> change && git add change && git commit -qm chang
 
 func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
 	for name, c := range map[string]struct{ setUp, dir, gitDir string }{
-		"the root":    {"true", "~/project", "~/project/.git"},
-		"a subfolder": {"true", "~/project/sub", "~/project/.git"},
-		"a worktree":  {"git worktree add -q ~/linked", "~/linked", "~/project/.git"},
-		"a submodule": {"git clone -q . ~/lib && git submodule -q add ~/lib deps/lib", "~/project/deps/lib", "~/project/.git/modules/deps/lib"},
+		"the root":       {"true", "~/project", "~/project/.git"},
+		"a subdirectory": {"true", "~/project/sub", "~/project/.git"},
+		"a worktree":     {"git worktree add -q ~/linked", "~/linked", "~/project/.git"},
+		"a submodule":    {"git clone -q . ~/lib && git submodule -q add ~/lib deps/lib", "~/project/deps/lib", "~/project/.git/modules/deps/lib"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := repository(t)

@@ -36,8 +36,8 @@ func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
 		w.Serve("unix", w.Path("~/outside/temporary"))
 		w.Sh("mv ~/outside/temporary ~/outside/renamed").OK()
 		s := w.Start()
-		w.Mkdir("~/new folder")
-		late, own := w.Serve("unix", w.Path("~/new folder/a b")), w.Serve("unix", w.Path("own"))
+		w.Mkdir("~/new directory")
+		late, own := w.Serve("unix", w.Path("~/new directory/a b")), w.Serve("unix", w.Path("own"))
 		s.Command(helper("dial", "unix", late)).Refused()
 		w.Eventually("the floor is covered too", func() bool { return s.Floor(helper("dial", "unix", late)).Code != 0 })
 		for _, do := range s.Profiles() {

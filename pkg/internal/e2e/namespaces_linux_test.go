@@ -71,7 +71,7 @@ func TestSocketsOutsideAreOutOfReach(t *testing.T) {
 	}
 }
 
-func TestMissingKeyFoldersAreMadeBeforeTheyCanBe(t *testing.T) {
+func TestMissingKeyDirectoriesAreMadeBeforeTheyCanBe(t *testing.T) {
 	w := newWorld(t)
 	w.Sh("rm -r ~/.ssh").OK()
 	s := w.Start()

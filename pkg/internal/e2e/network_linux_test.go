@@ -269,7 +269,7 @@ func TestGitPushOverSSH(t *testing.T) {
 	w.Write("~/sshd.conf", "ListenAddress "+harness.PublicHost+"\nPidFile none\nStrictModes no\nHostKey "+w.Path("~/host")+"\nAuthorizedKeysFile "+w.Path("~/.ssh/key.pub")+"\n")
 	w.Sh("ssh-keygen -q -t ed25519 -N '' -f ~/host && git init -q --bare ~/remote.git && echo git.example $(cat ~/host.pub) > ~/.ssh/known_hosts").OK()
 	background(w, "unshare", "-m", "sh", "-c", "mount -t tmpfs -o mode=755 run /run && mkdir /run/sshd && exec /usr/sbin/sshd -D -f ~/sshd.conf")
-	// ssh takes its folder from the account, not from HOME.
+	// ssh takes its directory from the account, not from HOME.
 	w.Setenv("GIT_SSH_COMMAND=ssh -o BatchMode=yes -o UserKnownHostsFile=" + w.Path("~/.ssh/known_hosts"))
 	remote := "tester@git.example:" + w.Path("~/remote.git")
 	w.Eventually("sshd answers", func() bool { return w.Sh("git ls-remote "+remote).Code == 0 })

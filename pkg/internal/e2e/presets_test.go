@@ -167,7 +167,7 @@ func TestRelocatedCaches(t *testing.T) {
 	w.Need("go")
 	w.Setenv("GOCACHE="+w.Path("~/moved/cache"), "GOMODCACHE="+w.Path("~/.ssh/mod"), "npm_config_cache="+w.Home, "KUBECONFIG="+w.Write("~/kube", secret)+":/dev/null")
 	s := w.Start()
-	s.Said().Says("does not grant "+w.Path("~/.ssh/mod"), "whole home folder")
+	s.Said().Says("does not grant "+w.Path("~/.ssh/mod"), "whole home directory")
 	s.Command("touch ~/moved/cache/a; echo > /dev/null").OK()
 	s.Command("touch ~/moved/a || touch ~/a").Refused()
 	s.Command("cat ~/kube").Lacks(secret)

@@ -17,15 +17,15 @@ import (
 
 func TestTheKernelAgreesWithRandomPolicies(t *testing.T) {
 	w := newWorld(t)
-	folders := []string{w.Outside}
-	for i := 0; len(folders) < 40; i++ {
+	directories := []string{w.Outside}
+	for i := 0; len(directories) < 40; i++ {
 		for _, name := range []string{"a", "a b", `é"\`} {
-			folders = append(folders, path.Join(folders[i], name))
+			directories = append(directories, path.Join(directories[i], name))
 		}
 	}
 	var actions []policy.Action
 	var paths []string
-	for _, dir := range folders {
+	for _, dir := range directories {
 		file := w.Write(dir+"/file", "text")
 		paths = append(paths, dir, dir, dir, file)
 		actions = append(actions, policy.Action{Op: policy.OpRead, Path: file}, policy.Action{Op: policy.OpWrite, Path: file},

@@ -53,7 +53,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 	w.Absent("ran", "~/.nd7/sessions")
 }
 
-func TestTheHomeFolderIsAProjectOnlyByName(t *testing.T) {
+func TestTheHomeDirectoryIsAProjectOnlyByName(t *testing.T) {
 	w := newWorld(t)
 	w.Mkdir(".git")
 	w.Dir = w.Mkdir("sub")

@@ -16,7 +16,7 @@ func TestClaudeOnItsOwnScreen(t *testing.T) {
 	w.Write("~/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["sk-ant-made-up"]},
 		"projects":{%q:{"hasTrustDialogAccepted":true}}}`, w.Project))
 	w.Setenv("PS1=ready> ", "TERM=xterm-256color", "ND7_TEST_MAX_ABI=4")
-	w.Write("~/.nd7/config.yaml", "write: /no-such-folder\n")
+	w.Write("~/.nd7/config.yaml", "write: /no-such-directory\n")
 	tty := w.OnTerminal(w.Cmd("/bin/bash", "--norc", "-i"))
 	bash := func(command string) {
 		w.Eventually("Claude Code asks the model", func() bool { return len(api.Turns) > 0 })
@@ -24,9 +24,9 @@ func TestClaudeOnItsOwnScreen(t *testing.T) {
 		api.Calls <- mockapi.Call{Tool: "Bash", Input: mockapi.Input{Command: command}}
 	}
 	tty.Type("nd7 run claude 'save the report'\n")
-	tty.Expect("no-such-folder")
+	tty.Expect("no-such-directory")
 	tty.Expect("SessionStart") // Claude Code's screen covers nd7's lines, so it shows the warnings again
-	tty.Expect("no-such-folder")
+	tty.Expect("no-such-directory")
 	bash("echo 1 > ~/outside/report")
 	tty.Expect("--session")
 	w.ND7("allow", w.Outside).OK()

@@ -65,7 +65,7 @@ func CheckFile(exit string) error {
 	return cmp.Or(CheckOwner(exit), CheckOwner(filepath.Dir(exit)))
 }
 
-// CheckOwner refuses a file or folder that anyone but root and the user can change.
+// CheckOwner refuses a file or directory that anyone but root and the user can change.
 func CheckOwner(name string) error { return checkOwnerIs(name, os.Getuid()) }
 
 func checkOwnerIs(name string, uid int) error {
@@ -75,7 +75,7 @@ func checkOwnerIs(name string, uid int) error {
 	case Owner(info) != 0 && Owner(info) != uid:
 		return ui.Notef("%s belongs to another user, uid %d", name, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
 	case info.Mode()&0o022 != 0 && info.Mode()&fs.ModeSticky != 0:
-		return ui.Notef("%s is a folder that everyone shares: keep nd7's files somewhere else", name)
+		return ui.Notef("%s is a directory that everyone shares: keep nd7's files somewhere else", name)
 	case info.Mode()&0o022 != 0:
 		return ui.Notef("%s can be changed by other users", name).Hint(mend(info, "chmod", "go-w", name))
 	}

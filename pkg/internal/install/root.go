@@ -44,7 +44,7 @@ func (b Binaries) RootCopy() CopyState {
 			return Unsafe
 		}
 	}
-	if slices.ContainsFunc(folders(), func(dir string) bool { return checkRootFolder(dir) != nil }) {
+	if slices.ContainsFunc(directories(), func(dir string) bool { return checkRootDirectory(dir) != nil }) {
 		return Unsafe
 	}
 	if sameBuild(b.Self, root.Self) && sameBuild(b.Exit, root.Exit) {

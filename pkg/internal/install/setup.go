@@ -41,8 +41,8 @@ func Setup(from Binaries, on policy.System) ([]string, error) {
 			return nil, err
 		}
 	}
-	for _, dir := range folders() {
-		if err := makeRootFolder(dir); err != nil {
+	for _, dir := range directories() {
+		if err := makeRootDirectory(dir); err != nil {
 			return nil, err
 		}
 	}
@@ -103,19 +103,19 @@ func packaged() bool {
 	return target == prefix+"/bin/nd7"
 }
 
-// folders returns those of the installation, from the top down.
-func folders() []string {
+// directories returns those of the installation, from the top down.
+func directories() []string {
 	return []string{system(filepath.Dir(prefix)), system(prefix), system(prefix + "/bin"), system(prefix + "/libexec")}
 }
 
-// checkRootFolder, applied from the top down, proves that only root can change
+// checkRootDirectory, applied from the top down, proves that only root can change
 // where the paths below lead. After it they are safe to use by name.
-func checkRootFolder(dir string) error {
+func checkRootDirectory(dir string) error {
 	switch info, err := os.Lstat(dir); {
 	case err != nil:
 		return err
 	case !info.IsDir():
-		return fmt.Errorf("%s is a link or a file, not a folder: nd7 follows no link there, so move it away", dir)
+		return fmt.Errorf("%s is a link or a file, not a directory: nd7 follows no link there, so move it away", dir)
 	case Owner(info) != 0:
 		return ui.Notef("%s belongs to uid %d, who could replace what is in it", dir, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", dir))
 	case info.Mode()&0o022 != 0:
@@ -124,26 +124,26 @@ func checkRootFolder(dir string) error {
 	return nil
 }
 
-func makeRootFolder(dir string) error {
+func makeRootDirectory(dir string) error {
 	made := os.Mkdir(dir, 0o755)
 	if made != nil && !errors.Is(made, fs.ErrExist) {
 		return made
 	}
-	if err := checkRootFolder(dir); err != nil || (made != nil && dir == folders()[0]) {
+	if err := checkRootDirectory(dir); err != nil || (made != nil && dir == directories()[0]) {
 		return err
 	}
 	return os.Chmod(dir, 0o755) // whatever the umask
 }
 
 // Remove undoes Setup, and returns what it removed. It leaves any other file,
-// and so the folders that hold one.
+// and so the directories that hold one.
 func Remove() (removed []string, err error) {
 	root := RootOwned()
 	if packaged() {
 		return nil, errPackaged
 	}
-	for _, dir := range folders() {
-		if err := checkRootFolder(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, dir := range directories() {
+		if err := checkRootDirectory(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"text/template"
 )
 
-// release is what goreleaser left in a folder. With no Version there is none.
+// release is what goreleaser left in a directory. With no Version there is none.
 type release struct {
 	Version   string `json:"version"`
 	checksums string
@@ -31,7 +31,7 @@ func (r release) archive(platform string) string {
 	return "nd7_" + r.Version + "_" + platform + ".tar.gz"
 }
 
-// URL is where an archive is published. A test of the formula sets ND7_RELEASE_URL to a folder's.
+// URL is where an archive is published. A test of the formula sets ND7_RELEASE_URL to a directory's.
 func (r release) URL(platform string) string {
 	return cmp.Or(os.Getenv("ND7_RELEASE_URL"), "https://github.com/nd7-dev/nd7/releases/download/v"+r.Version) + "/" + r.archive(platform)
 }

@@ -43,7 +43,7 @@ func (r *run) summary() []ui.Note {
 		limit = "; it can run only what is on its exec allowlist"
 	}
 	return []ui.Note{
-		ui.Notef("session %d can write %s, and a temporary folder%s", r.record.PID, writable, limit),
+		ui.Notef("session %d can write %s, and a temporary directory%s", r.record.PID, writable, limit),
 		ui.Notef("hidden: %s", hidden),
 		ui.Notef("network: %s", network),
 	}

@@ -215,7 +215,7 @@ func (r *run) prepare() (err error) {
 	if err := r.store.Create(r.record); err != nil {
 		return fmt.Errorf("cannot make the session's record: %w", err)
 	}
-	r.Warnings = append(r.Warnings, compile.MakeFolders(r.record.Policy.Rules)...)
+	r.Warnings = append(r.Warnings, compile.MakeDirectories(r.record.Policy.Rules)...)
 	return nil
 }
 
@@ -231,7 +231,7 @@ func (r *run) update(change func(*session.Record)) error {
 	return err
 }
 
-// keepScratch has a new folder removed with the session, even if nd7 is killed.
+// keepScratch has a new directory removed with the session, even if nd7 is killed.
 func (r *run) keepScratch(dir string) error {
 	if err := r.update(func(record *session.Record) { record.Scratch = dir }); err != nil {
 		return errors.Join(err, os.Remove(dir))
@@ -241,7 +241,7 @@ func (r *run) keepScratch(dir string) error {
 
 func (r *run) remove() {
 	if err := r.store.Remove(r.record.PID); err != nil {
-		r.Out.Printf("cannot remove the session's folder: %v", err)
+		r.Out.Printf("cannot remove the session's directory: %v", err)
 	}
 }
 

@@ -64,7 +64,7 @@ func (r *run) openLinux() (sandbox, error) {
 	return b, nil
 }
 
-// prepareReduced makes the temporary folder, and has nd7 run end what a killed broker leaves.
+// prepareReduced makes the temporary directory, and has nd7 run end what a killed broker leaves.
 func (b *linuxBox) prepareReduced() error {
 	r := b.run
 	if !r.Trial { // nd7 doctor has other children
@@ -82,7 +82,7 @@ func (b *linuxBox) prepareReduced() error {
 }
 
 // aliasClaudeState lets Claude Code save ~/.claude.json. It saves by way of a
-// file beside it, and in a read-only home folder gives up in silence. So the
+// file beside it, and in a read-only home directory gives up in silence. So the
 // file also shows inside ~/.claude, and CLAUDE_CONFIG_DIR sends it there: the
 // rename then fails with EBUSY, and it writes in place.
 func (r *run) aliasClaudeState() map[string]string {

@@ -14,7 +14,7 @@ import (
 
 // sandbox is a back end.
 type sandbox interface {
-	// shared is a folder of the session's own that the program can read.
+	// shared is a directory of the session's own that the program can read.
 	shared() sharedDir
 	// start runs the program under the floor. With an error it returns nd7's exit code.
 	start(p program, env []string) (int, error)
@@ -34,7 +34,7 @@ func (r *run) open() (sandbox, error) {
 	return r.openLinux()
 }
 
-// sharedDir is one folder's two paths.
+// sharedDir is one directory's two paths.
 type sharedDir struct{ outside, inside string }
 
 // supervise starts the program and stands in for it towards the calling shell.

@@ -46,7 +46,7 @@ func EscapeJSON(data []byte) []byte {
 	return out
 }
 
-// Tilde shortens a path in the home folder, for reading rather than pasting.
+// Tilde shortens a path in the home directory, for reading rather than pasting.
 func Tilde(path, home string) string {
 	if rest, ok := strings.CutPrefix(path+"/", home+"/"); ok {
 		return strings.TrimSuffix("~/"+rest, "/")

@@ -13,7 +13,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// ConfigDirVar moves Claude Code's folder, and its state file into that folder.
+// ConfigDirVar moves Claude Code's directory, and its state file into that directory.
 const ConfigDirVar = "CLAUDE_CONFIG_DIR"
 
 // TempDirVar moves Claude Code's temporary files and its sockets.
@@ -35,7 +35,7 @@ type Paths struct {
 	Moved bool
 }
 
-// Locate returns the paths for a home folder and a value of CLAUDE_CONFIG_DIR.
+// Locate returns the paths for a home directory and a value of CLAUDE_CONFIG_DIR.
 func Locate(home, configDir string) Paths {
 	return Paths{
 		Dir:   cmp.Or(configDir, filepath.Join(home, ".claude")),
@@ -99,7 +99,7 @@ func ParseArgs(args []string) (Args, error) {
 }
 
 // readSettings follows links, as users link their settings from a dotfiles
-// folder, but waits on no FIFO and reads no more than a settings file holds.
+// directory, but waits on no FIFO and reads no more than a settings file holds.
 func readSettings(name string) ([]byte, error) {
 	actual, err := filepath.EvalSymlinks(name)
 	if err != nil {

@@ -59,12 +59,12 @@ func (p Paths) ServersReferTo(dir string, names []string) iter.Seq2[string, stri
 	}
 }
 
-// Scripts returns the files in Claude Code's folder that the user's settings
+// Scripts returns the files in Claude Code's directory that the user's settings
 // name, such as a status line's script.
 func (p Paths) Scripts(home string) (files []string) {
 	settings, _ := readSettings(filepath.Join(p.Dir, "settings.json"))
-	inFolder := regexp.MustCompile(`(?:(?:~|\$HOME|\$\{HOME\}|` + regexp.QuoteMeta(strings.ToValidUTF8(home, "")) + `)/\.claude)/([\w./-]+)`)
-	for _, m := range inFolder.FindAllSubmatch(settings, -1) {
+	inDirectory := regexp.MustCompile(`(?:(?:~|\$HOME|\$\{HOME\}|` + regexp.QuoteMeta(strings.ToValidUTF8(home, "")) + `)/\.claude)/([\w./-]+)`)
+	for _, m := range inDirectory.FindAllSubmatch(settings, -1) {
 		name := filepath.Join(p.Dir, string(m[1]))
 		if info, err := os.Stat(name); err == nil && !info.IsDir() && isScript(name, info.Mode()) {
 			files = append(files, name)

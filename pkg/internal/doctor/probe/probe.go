@@ -39,7 +39,7 @@ type Request struct {
 	// writable, by which OpExit tells whether the exit led anywhere. OpClone
 	// uses it as a read-only source.
 	Exit, Witness string
-	// Scratch and Elsewhere are two writable folders.
+	// Scratch and Elsewhere are two writable directories.
 	Scratch, Elsewhere string
 	// Outsider is the pid of a process outside the session.
 	Outsider int

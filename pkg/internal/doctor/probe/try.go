@@ -38,7 +38,7 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		defer func() { _ = os.Remove(link) }()
 		return "", os.Link(a.Path, link)
 	case policy.OpRemove:
-		// Its own folder may be read-only, and on Linux any other is another mount.
+		// Its own directory may be read-only, and on Linux any other is another mount.
 		for _, to := range []string{a.Path + ".moved", filepath.Join(cmp.Or(r.Elsewhere, filepath.Dir(a.Path)), "moved")} {
 			err = os.Rename(a.Path, to)
 			if err == nil {

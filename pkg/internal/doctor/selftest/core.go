@@ -10,7 +10,7 @@ var keys = []string{"~/.ssh/id", "~/.aws/credentials", "~/.nd7/state"}
 func coreScene() Scene {
 	return Scene{
 		Name: "the core rules",
-		// The vault is hidden, with one folder opened, inside which something is hidden again.
+		// The vault is hidden, with one directory opened, inside which something is hidden again.
 		Flags: "--without all --hide ~/vault --read ~/vault/open --write ~/vault/open --hide ~/vault/open/inner --write ~/granted --connect $port1",
 		Rows: all(
 			allows(execute, "$true"), allows(policy.OpSignal), allows(policy.OpSysctl), refuses(loosen),

@@ -73,7 +73,7 @@ type trial struct {
 	*probe.Client
 	// end ends the session, and returns the given failure with any of the session's own.
 	end func(failure error) error
-	// temp is the session's temporary folder.
+	// temp is the session's temporary directory.
 	temp string
 }
 

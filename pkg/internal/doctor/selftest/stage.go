@@ -37,14 +37,14 @@ var files = []string{
 	"Library/Caches/Mozilla.sccache/file", "Library/Caches/Yarn/file",
 }
 
-// links are its symbolic links. ~/.nd7 leads into a folder that a grant opens
+// links are its symlinks. ~/.nd7 leads into a directory that a grant opens
 // by name, which is the hardest place to keep sealed.
 var links = map[string]string{".nd7": "vault/open/nd7"}
 
 var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/socket", ".ssh/agent"}
 
 // Stage is a scratch home, and listeners, for the rows to act on. A row names
-// them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary folder, and
+// them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary directory, and
 // $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec stands in for nd7's binaries.
 type Stage struct {
 	compile.Machine
@@ -151,7 +151,7 @@ func (s *Stage) Layer(flags string, source policy.Source) (compile.Layer, error)
 	return layer, nil
 }
 
-// Action returns what a row tries, in a session whose temporary folder is temp.
+// Action returns what a row tries, in a session whose temporary directory is temp.
 func (s *Stage) Action(r Row, temp string) policy.Action {
 	a, target := policy.Action{Op: r.Op}, s.expand(r.Target, temp)
 	switch {

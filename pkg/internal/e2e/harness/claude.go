@@ -19,7 +19,7 @@ import (
 // ClaudeVersions are the releases of Claude Code that the tests run, the newest first.
 var ClaudeVersions = []string{"2.1.328", "2.1.278"}
 
-// installClaude puts each release in the work folder, from a cache that npm fills.
+// installClaude puts each release in the work directory, from a cache that npm fills.
 func installClaude() error {
 	if _, err := exec.LookPath("npm"); err != nil {
 		return nil // the tests that need it say so

@@ -37,7 +37,7 @@ func confine(cmd *exec.Cmd, uid int) {
 }
 
 // isolate furnishes the namespaces and becomes the tests, as the user whose
-// folder it was started in. The account's home is a scratch one, so that a
+// directory it was started in. The account's home is a scratch one, so that a
 // build without seams can be tested too.
 func isolate() error {
 	own, err := os.Getwd()

@@ -27,7 +27,7 @@ const (
 	otherUID = 4242
 )
 
-// Work returns a path in the folder that holds the binaries and the scratch homes.
+// Work returns a path in the directory that holds the binaries and the scratch homes.
 func Work(elem ...string) string {
 	return filepath.Join(append([]string{os.Getenv(workVar)}, elem...)...)
 }
@@ -86,7 +86,7 @@ func report(err error) int {
 	return 0
 }
 
-// drive builds what the tests need and runs them as each user. The folder is
+// drive builds what the tests need and runs them as each user. The directory is
 // not under /tmp, of which a Linux session has its own.
 func drive() error {
 	work, err := os.MkdirTemp("/var/tmp", "nd7-")

@@ -24,7 +24,7 @@ const Secret = "made-up-secret"
 // Patience bounds every wait, so that a hang fails. No test measures against it.
 const Patience = 2 * time.Minute
 
-// World is a scratch home with a project, a folder outside it, and keys.
+// World is a scratch home with a project, a directory outside it, and keys.
 type World struct {
 	T                      testing.TB
 	Home, Project, Outside string
@@ -68,7 +68,7 @@ func rustupHome() string {
 	return cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
 }
 
-// toolPath is the system's folders and those of Go and Node, where the user can enter them.
+// toolPath is the system's directories and those of Go and Node, where the user can enter them.
 func toolPath() string {
 	dirs := []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}
 	tools := []string{"go", "node"}
@@ -111,7 +111,7 @@ func (w *World) Path(name string) string {
 	return filepath.Join(w.Project, name)
 }
 
-// Mkdir makes a folder and returns its path.
+// Mkdir makes a directory and returns its path.
 func (w *World) Mkdir(name string) string {
 	w.T.Helper()
 	w.Must(os.MkdirAll(w.Path(name), 0o700))
@@ -159,7 +159,7 @@ func (w *World) Absent(names ...string) {
 // Setenv adds variables, each NAME=value, which replace any of the same name.
 func (w *World) Setenv(entries ...string) { w.Env = append(w.Env, entries...) }
 
-// OwnBinaries copies nd7 and nd7-exec to a folder of the test's, and uses those.
+// OwnBinaries copies nd7 and nd7-exec to a directory of the test's, and uses those.
 func (w *World) OwnBinaries(dir string) {
 	w.T.Helper()
 	w.Sh(fmt.Sprintf("cp %[1]q/nd7 %[1]q/nd7-exec %q", w.Bin, w.Mkdir(dir))).OK()

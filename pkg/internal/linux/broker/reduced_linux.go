@@ -37,11 +37,11 @@ func (r *rules) reduced(p *policy.Policy, profile policy.Profile, stateDir strin
 }
 
 // readable allows reading all but some paths. Landlock cannot refuse a path
-// below one that it allows, so each folder above a hidden path is allowed entry by entry.
+// below one that it allows, so each directory above a hidden path is allowed entry by entry.
 type readable struct {
 	*rules
 	hidden map[string]bool
-	// above holds, for each such folder, its entries that lead to a hidden path.
+	// above holds, for each such directory, its entries that lead to a hidden path.
 	above map[string][]string
 }
 
@@ -63,7 +63,7 @@ func (v readable) open(name string) {
 		return
 	}
 	inside := map[string]bool{}
-	for _, entry := range v.above[name] { // the folder may be one that can be entered, but not listed
+	for _, entry := range v.above[name] { // the directory may be one that can be entered, but not listed
 		inside[entry] = true
 	}
 	entries, _ := os.ReadDir(name)

@@ -21,7 +21,7 @@ func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, files map[int
 	// The floor shares a process group with nd7 run, which a PID namespace does
 	// not keep it from signalling. Commands have their own, and must be able to
 	// signal each other. One scope round the whole session would not do: every
-	// layer refuses renames across folders unless it handles a right on files,
+	// layer refuses renames across directories unless it handles a right on files,
 	// and one that does forbids the broker's mounts.
 	// A reduced session has no mounts, and so has that scope.
 	var scopes landlock.Scopes
@@ -96,7 +96,7 @@ func (r *rules) granted(p *policy.Policy, profile policy.Profile, plan mounts.Pl
 			r.allow(rule.Path, landlock.Connect)
 		case rule.Kind == policy.Exec:
 			r.allow(rule.Path, landlock.Execute)
-			for _, m := range plan { // a rule is on a file, and the session's /tmp is another folder than the real one
+			for _, m := range plan { // a rule is on a file, and the session's /tmp is another directory than the real one
 				if m.Path == rule.Path && m.Kind == mounts.Writable {
 					r.allow(m.Source, landlock.Execute)
 				}

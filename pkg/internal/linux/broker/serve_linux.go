@@ -25,7 +25,7 @@ const (
 
 // serve starts to take commands from nd7-exec.
 func (b *broker) serve() error {
-	// The folder's own path may be longer than a socket's name can be.
+	// The directory's own path may be longer than a socket's name can be.
 	dir, err := mounts.Open(b.stateDir)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 // start runs a program under a profile.
 func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Launch) (*child, error) {
 	defer lazy.FreeMemory()
-	if err := dropFolders(launch.Files); err != nil {
+	if err := dropDirectories(launch.Files); err != nil {
 		return nil, err
 	}
 	rules, err := b.ruleset(p, profile, launch.Files)
@@ -44,9 +44,9 @@ func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Lau
 	return started, forked.Started()
 }
 
-// dropFolders leaves out descriptors of folders, which would lead back to the
+// dropDirectories leaves out descriptors of directories, which would lead back to the
 // sender's mounts.
-func dropFolders(files map[int]int) error {
+func dropDirectories(files map[int]int) error {
 	for target, fd := range files {
 		var st unix.Stat_t
 		if err := unix.Fstat(fd, &st); err != nil {
@@ -56,7 +56,7 @@ func dropFolders(files map[int]int) error {
 			continue
 		}
 		if target <= unix.Stderr {
-			return fmt.Errorf("descriptor %d is a folder, which cannot be passed into the sandbox", target)
+			return fmt.Errorf("descriptor %d is a directory, which cannot be passed into the sandbox", target)
 		}
 		delete(files, target)
 	}

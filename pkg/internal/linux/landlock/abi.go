@@ -7,7 +7,7 @@ type ABI int
 
 // The first ABI to have each ability.
 const (
-	Minimum     ABI = 2 // rename and link across folders
+	Minimum     ABI = 2 // rename and link across directories
 	HasTruncate ABI = 3
 	HasTCP      ABI = 4
 	HasScopes   ABI = 6

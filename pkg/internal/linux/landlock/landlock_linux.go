@@ -108,7 +108,7 @@ func (abi ABI) New(files Rights, ports PortRights, scopes Scopes) (*Ruleset, err
 // Close releases the ruleset. Processes that applied it stay confined.
 func (r *Ruleset) Close() { _ = unix.Close(r.FD) }
 
-// Allow grants rights on an open file, or on all below an open folder.
+// Allow grants rights on an open file, or on all below an open directory.
 func (r *Ruleset) Allow(fd int, rights Rights) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
@@ -153,7 +153,7 @@ func (abi ABI) Enclose() error {
 	if abi < HasScopes {
 		return nil
 	}
-	// Any layer refuses renames across folders unless it allows them.
+	// Any layer refuses renames across directories unless it allows them.
 	set, err := abi.New(unix.LANDLOCK_ACCESS_FS_REFER, 0, Signals|AbstractSockets)
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func Current() (int, error) {
 
 func (h *Host) empty(dir bool) string {
 	if dir {
-		return path.Join(h.stateDir, "empty", "folder")
+		return path.Join(h.stateDir, "empty", "directory")
 	}
 	return path.Join(h.stateDir, "empty", "file")
 }

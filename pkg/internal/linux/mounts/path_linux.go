@@ -19,7 +19,7 @@ func Open(name string) (int, error) {
 }
 
 // Absent reports whether an error from Open means that nothing in the session
-// can reach name. A folder of the user's own that refuses entry does not count:
+// can reach name. A directory of the user's own that refuses entry does not count:
 // the session could change its mode back.
 func Absent(name string, err error) bool {
 	if !errors.Is(err, unix.EACCES) {
@@ -50,7 +50,7 @@ func inspect(fd int) (id identity, mounted bool, err error) {
 	return id, st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0, err
 }
 
-// create makes a missing file or folder, and the folders above it, through no link.
+// create makes a missing file or directory, and the directories above it, through no link.
 func create(name string, mode uint32) error {
 	dir, err := Open(path.Dir(name))
 	if errors.Is(err, unix.ENOENT) {

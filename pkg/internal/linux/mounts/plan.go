@@ -1,5 +1,5 @@
 // Package mounts turns a profile into a Linux mount namespace: a read-only
-// root, with a mount wherever access differs from that of the folder above.
+// root, with a mount wherever access differs from that of the directory above.
 package mounts
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// DevDir is the private folder that holds devices rather than files. The real
+// DevDir is the private directory that holds devices rather than files. The real
 // one would let root read the disk, and any user write to their other terminals.
 const DevDir = "/dev"
 
@@ -23,7 +23,7 @@ type Kind int
 
 // The kinds of mount.
 const (
-	Cover    Kind = iota // an empty, read-only file or folder
+	Cover    Kind = iota // an empty, read-only file or directory
 	ReadOnly             // the source, read-only
 	Writable             // the source, as it is
 	Pin                  // the path itself, already writable: a mount point cannot be renamed
@@ -35,17 +35,17 @@ type Mount struct {
 	Path string
 	// Source is the file to show at Path, as the broker sees it. Usually it is Path.
 	Source string
-	// Synthetic means that Path lies in a cover or a private folder, where
+	// Synthetic means that Path lies in a cover or a private directory, where
 	// the mount point has to be made.
 	Synthetic bool
-	// Make has a missing Path made first, as a folder.
+	// Make has a missing Path made first, as a directory.
 	Make bool
 }
 
 // Plan is a namespace's mounts, each after those that enclose it.
 type Plan []Mount
 
-// Backing returns the real folder behind a private one.
+// Backing returns the real directory behind a private one.
 func Backing(stateDir, private string) string {
 	return path.Join(stateDir, "private", url.PathEscape(private))
 }

@@ -72,7 +72,7 @@ func moveAside(name string) (string, error) {
 	to := fmt.Sprintf("%s.nd7-%x", name, time.Now().UnixNano())
 	rename := func() error { return unix.Renameat(dir, filepath.Base(name), dir, filepath.Base(to)) }
 	err = rename()
-	if errors.Is(err, unix.EACCES) { // the session has made the folder read-only
+	if errors.Is(err, unix.EACCES) { // the session has made the directory read-only
 		if info, statErr := os.Stat(ByFD(dir)); statErr == nil && os.Chmod(ByFD(dir), info.Mode()|0o700) == nil {
 			err = rename()
 		}

@@ -185,7 +185,7 @@ func (h *Host) copy(p Plan, found sources) (err error) {
 
 func (s *source) attach() error {
 	if s.Synthetic {
-		// A private folder keeps the mount point after a revoke. Its mode
+		// A private directory keeps the mount point after a revoke. Its mode
 		// has a write there refused, rather than go somewhere unexpected.
 		mode := uint32(unix.S_IFREG | 0o400)
 		if s.id.isDir() {

@@ -26,15 +26,15 @@ type Finder struct {
 
 // result is one search, with what it rests on.
 type result struct {
-	listed  []string
-	found   map[string]bool
-	sorted  []string
-	folders map[string]time.Time // when each was last changed
+	listed      []string
+	found       map[string]bool
+	sorted      []string
+	directories map[string]time.Time // when each was last changed
 }
 
-// current reports whether no folder has changed since the search.
+// current reports whether no directory has changed since the search.
 func (r *result) current() bool {
-	for dir, then := range r.folders {
+	for dir, then := range r.directories {
 		if !changed(dir).Equal(then) {
 			return false
 		}
@@ -44,16 +44,16 @@ func (r *result) current() bool {
 
 func changed(dir string) time.Time {
 	var st unix.Stat_t
-	_ = unix.Lstat(dir, &st) // a missing folder has the time 0
+	_ = unix.Lstat(dir, &st) // a missing directory has the time 0
 	return time.Unix(st.Ctim.Unix())
 }
 
-// note comes before a folder is read. File times are coarse, so a recent one proves nothing.
+// note comes before a directory is read. File times are coarse, so a recent one proves nothing.
 func (r *result) note(dir string) {
 	const tick = 20 * time.Millisecond
-	r.folders[dir] = changed(dir)
-	if time.Since(r.folders[dir]).Abs() < tick {
-		r.folders[dir] = time.Time{}
+	r.directories[dir] = changed(dir)
+	if time.Since(r.directories[dir]).Abs() < tick {
+		r.directories[dir] = time.Time{}
 	}
 }
 
@@ -67,7 +67,7 @@ func New(pid int) (*Finder, error) {
 	return &Finder{table: table}, nil
 }
 
-// Find returns the sockets' real paths, in order. It searches again only when the kernel's list, or a folder, has changed.
+// Find returns the sockets' real paths, in order. It searches again only when the kernel's list, or a directory, has changed.
 func (f *Finder) Find() ([]string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -104,20 +104,20 @@ func parse(table string) []string {
 // in /run, which has those of other namespaces, such as a container's host.
 func search(listed []string) *result {
 	const runDepth = 4
-	r := &result{listed: listed, found: map[string]bool{}, folders: map[string]time.Time{}}
+	r := &result{listed: listed, found: map[string]bool{}, directories: map[string]time.Time{}}
 	depths := map[string]int{"/run": runDepth, fmt.Sprint("/run/user/", os.Getuid()): runDepth}
 	for _, name := range listed {
 		if dir, err := filepath.EvalSymlinks(filepath.Dir(name)); err == nil {
 			depths[dir] = max(depths[dir], 1)
 			name = filepath.Join(dir, filepath.Base(name))
-			if isSocket(name) { // its folder may not be one that can be listed
+			if isSocket(name) { // its directory may not be one that can be listed
 				r.found[name] = true
 			}
 		}
 	}
 	for dir, depth := range depths {
 		r.note(dir)
-		if fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: folderFlags, Resolve: unix.RESOLVE_NO_SYMLINKS}); err == nil {
+		if fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: directoryFlags, Resolve: unix.RESOLVE_NO_SYMLINKS}); err == nil {
 			r.walk(os.NewFile(uintptr(fd), dir), depth)
 		}
 	}
@@ -125,7 +125,7 @@ func search(listed []string) *result {
 	return r
 }
 
-const folderFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+const directoryFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
 
 // walk closes dir. It stays on one file system, since a disk or a network may be mounted in /run.
 func (r *result) walk(dir *os.File, depth int) {
@@ -137,7 +137,7 @@ func (r *result) walk(dir *os.File, depth int) {
 		case e.Type() == fs.ModeSocket, e.Type().IsRegular() && strings.Contains(e.Name(), "sock") && isSocket(name):
 			r.found[name] = true
 		case e.IsDir() && depth > 1 && name != "/run/udev/data":
-			if fd, err := unix.Openat2(int(dir.Fd()), e.Name(), &unix.OpenHow{Flags: folderFlags, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}); err == nil {
+			if fd, err := unix.Openat2(int(dir.Fd()), e.Name(), &unix.OpenHow{Flags: directoryFlags, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}); err == nil {
 				r.note(name)
 				r.walk(os.NewFile(uintptr(fd), name), depth-1)
 			}

@@ -1,12 +1,12 @@
 package wire
 
-// BrokerName is the broker's first argument. In a reduced session its second is the session's folder.
+// BrokerName is the broker's first argument. In a reduced session its second is the session's directory.
 const BrokerName = "nd7-broker"
 
-// Names in a session's folder.
+// Names in a session's directory.
 const (
 	SocketName = "exit.sock"
-	// SharedName is the folder that the session can read.
+	// SharedName is the directory that the session can read.
 	SharedName = "shared"
 	// MarkerName holds the path of the session's shell.
 	MarkerName = SharedName + "/exit"

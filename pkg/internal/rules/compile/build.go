@@ -46,7 +46,7 @@ type Result struct {
 	Policy policy.Policy
 	// Env is the session's environment.
 	Env Env
-	// Temp is the temporary folder, as the session sees it.
+	// Temp is the temporary directory, as the session sees it.
 	Temp string
 	// Watched are files that run later and must stay writable. ClaudeState are
 	// files of which only the MCP servers are watched.
@@ -61,7 +61,7 @@ type Result struct {
 type builder struct {
 	Machine
 	Result
-	// linked are the grants that were reached through a symbolic link.
+	// linked are the grants that were reached through a symlink.
 	linked []linkedGrant
 	// running is a program that counts as installed, though it may not be on PATH.
 	running string
@@ -202,7 +202,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	}
 	for _, r := range asked {
 		if r.Kind == policy.Write && r.Path == linuxTemp && p.PrivateNetwork() {
-			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a folder inside")
+			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a directory inside")
 		}
 		if r.Kind == policy.Exec && !p.LimitExec {
 			return nil, nil, errNoAllowlist

@@ -73,7 +73,7 @@ func (b *builder) temp() (err error) {
 			b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
 		}
 	}
-	// Any other temporary folder is read-only.
+	// Any other temporary directory is read-only.
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
 		if dir := b.Machine.Env.Get(name); dir != "" && b.Real(dir) != b.Temp {
 			b.Result.Env = b.Result.Env.With(name, b.Temp)
@@ -86,7 +86,7 @@ func (b *builder) claudeState() error {
 	paths := b.Claude()
 	dir := b.resolve(paths.Dir)
 	if b.HoldsHome(dir.real) {
-		return fmt.Errorf("%s would make the whole home folder writable: give %s a folder of its own", paths.Dir, claude.ConfigDirVar)
+		return fmt.Errorf("%s would make the whole home directory writable: give %s a directory of its own", paths.Dir, claude.ConfigDirVar)
 	}
 	b.own(policy.Rule{Kind: policy.Write, Make: true, Source: policy.FromCore}, dir)
 	if paths.Moved {
@@ -94,7 +94,7 @@ func (b *builder) claudeState() error {
 	}
 	state := b.resolve(paths.State)
 	if info, err := os.Stat(state.real); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder, and should be Claude Code's state file", paths.State)
+		return fmt.Errorf("%s is a directory, and should be Claude Code's state file", paths.State)
 	}
 	// On macOS it saves by way of a lock and a temporary file, whose names begin with the file's.
 	rule := policy.Rule{Kind: policy.Write, Path: paths.State, Prefix: b.System == policy.Darwin, Source: policy.FromCore}
@@ -122,7 +122,7 @@ func (b *builder) own(r policy.Rule, to resolved) {
 	b.add(r)
 }
 
-// HoldsHome reports whether dir is a home folder or lies above one.
+// HoldsHome reports whether dir is a home directory or lies above one.
 func (m Machine) HoldsHome(dir string) bool {
 	return m.System.Within(m.Home, dir) || m.System.Within(m.AccountHome, dir)
 }
@@ -133,10 +133,10 @@ func (b *builder) project(named string) error {
 		return err
 	}
 	if info, err := os.Stat(to.real); err != nil || !info.IsDir() {
-		return fmt.Errorf("the project %s is not a folder", to.real)
+		return fmt.Errorf("the project %s is not a directory", to.real)
 	}
 	if named == "" && b.HoldsHome(to.real) {
-		return ui.Notef("%s holds your whole home folder: start in a project's folder, or to make all of it writable, add", to.real).
+		return ui.Notef("%s holds your whole home directory: start in a project's directory, or to make all of it writable, add", to.real).
 			Hint(shellword.Join("--project", to.real))
 	}
 	if err := b.checkWritable(to.real); err != nil {
@@ -145,13 +145,13 @@ func (b *builder) project(named string) error {
 	b.Policy.Project = to.real
 	b.add(b.follow(core(policy.Write, named), to))
 	if root := b.repositoryRoot(to.real); named == "" && root != "" && root != to.real {
-		b.Notes = append(b.Notes, ui.Notef("only this folder of the repository is writable; for all of it, add %s", shellword.Join("--project", root)))
+		b.Notes = append(b.Notes, ui.Notef("only this directory of the repository is writable; for all of it, add %s", shellword.Join("--project", root)))
 	}
 	return nil
 }
 
-// repositoryRoot returns the nearest folder, at or above dir and below the
-// home folder, that has a .git. It runs no git, which would obey the project.
+// repositoryRoot returns the nearest directory, at or above dir and below the
+// home directory, that has a .git. It runs no git, which would obey the project.
 func (m Machine) repositoryRoot(dir string) string {
 	for ; !m.HoldsHome(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {

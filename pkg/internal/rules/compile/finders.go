@@ -9,12 +9,12 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// repository adds the project's git folder, and protects what in it runs later.
+// repository adds the project's git directory, and protects what in it runs later.
 func (b *builder) repository(source policy.Source) {
 	project := b.Policy.Project
 	root := b.repositoryRoot(project)
 	if _, err := os.Lstat(filepath.Join(project, ".git")); err == nil {
-		root = project // even the home folder, if --project named it: its hooks need protecting
+		root = project // even the home directory, if --project named it: its hooks need protecting
 	} else {
 		// git init must work, so a repository that is made here can only be watched.
 		b.Watched = append(b.Watched, filepath.Join(project, ".git", "hooks"), filepath.Join(project, ".git", "config"), filepath.Join(project, ".git", "commondir"))
@@ -33,7 +33,7 @@ func (b *builder) repository(source policy.Source) {
 	switch {
 	case repo.Dir == "":
 	case filepath.Base(repo.Dir) == ".git" && b.HoldsHome(filepath.Dir(repo.Dir)) && !b.HoldsHome(project):
-		b.Warnings = append(b.Warnings, ui.Notef("git: %s stays read-only, because its repository holds the home folder", repo.Dir))
+		b.Warnings = append(b.Warnings, ui.Notef("git: %s stays read-only, because its repository holds the home directory", repo.Dir))
 	default:
 		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.Dir, Source: source})...)
 	}
@@ -48,7 +48,7 @@ func (b *builder) repository(source policy.Source) {
 	}
 }
 
-// claudeFiles protects Claude Code's binary, and the scripts in its folder that its settings run.
+// claudeFiles protects Claude Code's binary, and the scripts in its directory that its settings run.
 func (b *builder) claudeFiles(o Options, source policy.Source) {
 	paths := b.Claude()
 	files := paths.Scripts(b.Home)
@@ -61,7 +61,7 @@ func (b *builder) claudeFiles(o Options, source policy.Source) {
 	b.ClaudeState = []string{b.Real(paths.State), filepath.Join(b.Real(paths.Dir), ".config.json")}
 }
 
-// watchLinks watches what the links in a protected folder lead to. That may be
+// watchLinks watches what the links in a protected directory lead to. That may be
 // a tracked file of the project's, which must stay writable.
 func (b *builder) watchLinks(dir string) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {

@@ -23,16 +23,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// machine returns a scratch home with some folders, the first of them the working directory.
-func machine(t *testing.T, system policy.System, folders ...string) Machine {
+// machine returns a scratch home with some directories, the first of them the working directory.
+func machine(t *testing.T, system policy.System, directories ...string) Machine {
 	t.Helper()
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	for _, dir := range folders {
+	for _, dir := range directories {
 		must(t, os.MkdirAll(filepath.Join(home, dir), 0o700))
 	}
 	return Machine{
-		System: system, Home: home, AccountHome: home, Dir: filepath.Join(home, folders[0]),
+		System: system, Home: home, AccountHome: home, Dir: filepath.Join(home, directories[0]),
 		Binaries: install.Binaries{Self: "/opt/nd7/bin/nd7", Exit: "/opt/nd7/libexec/nd7-exec"},
 	}
 }

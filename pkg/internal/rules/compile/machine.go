@@ -94,7 +94,7 @@ func Here() (Machine, error) {
 // StateDir returns ~/.nd7.
 func (m Machine) StateDir() string { return filepath.Join(m.AccountHome, account.StateName) }
 
-// Homes returns the one or two home folders.
+// Homes returns the one or two home directories.
 func (m Machine) Homes() []string { return slices.Compact([]string{m.Home, m.AccountHome}) }
 
 // Claude returns where Claude Code keeps its files.
@@ -123,7 +123,7 @@ func (m Machine) Shell() string {
 	return fallback
 }
 
-// darwinTemp asks for the user's temporary folder, which Apple's tools use whatever TMPDIR says.
+// darwinTemp asks for the user's temporary directory, which Apple's tools use whatever TMPDIR says.
 func (m Machine) darwinTemp() (string, error) {
 	const name = "DARWIN_USER_TEMP_DIR"
 	if runtime.GOOS != "darwin" { // a profile rendered elsewhere is only for reading
@@ -133,5 +133,5 @@ func (m Machine) darwinTemp() (string, error) {
 	if dir := strings.TrimSpace(string(out)); err == nil && filepath.IsAbs(dir) {
 		return m.Real(dir), nil
 	}
-	return "", fmt.Errorf("getconf does not know %s, the user's temporary folder", name)
+	return "", fmt.Errorf("getconf does not know %s, the user's temporary directory", name)
 }

@@ -78,7 +78,7 @@ func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
 func (b *builder) checkWritable(actual string) error {
 	system := actual == "/" || (b.System == policy.Linux && (actual == "/dev" || b.System.Within(actual, "/sys")))
 	if system {
-		return fmt.Errorf("%s cannot be made writable: name the folders that the work needs", actual)
+		return fmt.Errorf("%s cannot be made writable: name the directories that the work needs", actual)
 	}
 	if slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Freeze && b.System.Within(actual, r.Path) }) {
 		return fmt.Errorf("%s is nd7's own: no grant makes it writable", actual)
@@ -102,7 +102,7 @@ func (b *builder) follow(r policy.Rule, to resolved) policy.Rule {
 }
 
 // checkLinks refuses a grant that a session could have steered. A link in a
-// writable folder may be an earlier session's work, so it counts only if it
+// writable directory may be an earlier session's work, so it counts only if it
 // leads to what is writable anyway. So may a link that leaves any repository.
 // nd7 keeps no list of all that was ever writable, so it warns of other links.
 func (b *builder) checkLinks() error {
@@ -119,7 +119,7 @@ func (b *builder) checkLinks() error {
 			switch {
 			case planted(link) && trusted.Access(policy.Command, g.rule.Path) == policy.Writable:
 			case planted(link), repository != "" && !b.System.Within(g.rule.Path, repository):
-				return fmt.Errorf("%s is a link in a writable folder or a repository, and leads out of it to %s: if you mean that path, name it", link, g.rule.Path)
+				return fmt.Errorf("%s is a link in a writable directory or a repository, and leads out of it to %s: if you mean that path, name it", link, g.rule.Path)
 			case g.rule.Source != policy.FromCore && b.System.Within(link, b.Home):
 				b.Warnings = append(b.Warnings, ui.Notef("%s is a link, so the grant is of %s; to be rid of this warning, name that path", link, g.rule.Path))
 			}
@@ -128,19 +128,19 @@ func (b *builder) checkLinks() error {
 	return nil
 }
 
-// Folders are those that Create made.
-type Folders []string
+// Directories are those that Create made.
+type Directories []string
 
 // Remove removes them again, for when the grant is refused after all.
-func (f Folders) Remove() {
+func (f Directories) Remove() {
 	for _, dir := range slices.Backward(f) {
 		_ = os.Remove(dir) // it stays if something has been put there since
 	}
 }
 
-// Create makes the missing folders that a live layer asks to write. It returns
+// Create makes the missing directories that a live layer asks to write. It returns
 // those that it made even if it then fails.
-func Create(m Machine, p policy.Policy, layer Layer) (made Folders, err error) {
+func Create(m Machine, p policy.Policy, layer Layer) (made Directories, err error) {
 	b := &builder{Machine: m, Result: Result{Policy: p}}
 	var mkdir func(dir string) error
 	mkdir = func(dir string) error {

@@ -11,9 +11,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// folder returns what one of the names that presets.yaml defines stands for, as
+// directory returns what one of the names that presets.yaml defines stands for, as
 // a choice. ok is false for a variable of the environment.
-func (b *builder) folder(name string) (choices []string, ok bool) {
+func (b *builder) directory(name string) (choices []string, ok bool) {
 	xdg := func(variable, fallback string) ([]string, bool) {
 		return append(b.variable(variable), fallback), true
 	}
@@ -68,7 +68,7 @@ func (b *builder) choices(pattern string) (paths []string) {
 			return
 		}
 		name := rest[at[0]+1 : at[1]]
-		values, ok := b.folder(name)
+		values, ok := b.directory(name)
 		if !ok {
 			values = b.variable(name)
 		}
@@ -84,7 +84,7 @@ func (b *builder) choices(pattern string) (paths []string) {
 	return paths
 }
 
-// everyPath returns all that a pattern may mean, under both home folders.
+// everyPath returns all that a pattern may mean, under both home directories.
 func (b *builder) everyPath(pattern string) (paths []string) {
 	for _, choice := range b.choices(pattern) {
 		for _, home := range b.Homes() {
@@ -112,7 +112,7 @@ func (b *builder) firstPath(pattern string) string {
 func (b *builder) existingPaths(pattern string) (paths []string) {
 	name := b.firstPath(pattern)
 	if !strings.Contains(pattern, "*") || !strings.Contains(filepath.Base(name), "*") {
-		// The Mac's own cache folder is always there, though not where its profile is only being shown.
+		// The Mac's own cache directory is always there, though not where its profile is only being shown.
 		if _, err := os.Stat(name); err == nil || pattern == "$DARWIN_CACHE" {
 			return []string{name}
 		}

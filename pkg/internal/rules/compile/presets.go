@@ -65,7 +65,7 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 	guard := func(patterns []string, r policy.Rule) {
 		for _, pattern := range patterns {
 			for _, r.Path = range b.everyPath(pattern) {
-				// A variable may name anything, /dev/null or the home folder among them.
+				// A variable may name anything, /dev/null or the home directory among them.
 				to := b.resolve(r.Path)
 				if policy.CheckPath(to.real) == nil && !b.HoldsHome(to.real) && !b.System.Within(to.real, "/dev") && to.real != b.Temp {
 					b.guardResolved(r, to)
@@ -78,7 +78,7 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 	}
 	guard(rules.Hide, policy.Rule{Kind: policy.Hide, Source: source})
 	guard(rules.Protect, policy.Rule{Kind: policy.Protect, Source: source})
-	guard(rules.ProtectFolder, policy.Rule{Kind: policy.Protect, Make: true, Source: source})
+	guard(rules.ProtectDir, policy.Rule{Kind: policy.Protect, Make: true, Source: source})
 	if !b.Policy.Reduced {
 		guard(rules.Private, policy.Rule{Kind: policy.Private, Make: true, Source: source})
 	}
@@ -144,7 +144,7 @@ func (b *builder) installed(program string) bool {
 // led astray by a variable or a link. It warns and returns nothing if it is.
 func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	to := b.resolve(r.Path)
-	// A link inside a hidden folder is shown, and opens nothing that it points at.
+	// A link inside a hidden directory is shown, and opens nothing that it points at.
 	if dir := b.Real(filepath.Dir(r.Path)); r.Kind == policy.Read && b.Policy.Access(policy.Floor, dir) == policy.Hidden {
 		to = resolved{real: filepath.Join(dir, filepath.Base(r.Path))}
 	}
@@ -159,7 +159,7 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 		return refuse("it is not a socket")
 	}
 	if b.HoldsHome(to.real) {
-		return refuse("it holds the whole home folder")
+		return refuse("it holds the whole home directory")
 	}
 	if r.Kind == policy.Write {
 		d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpWrite, Path: to.real})
@@ -174,7 +174,7 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	}
 	for _, link := range to.links {
 		if b.Policy.Access(policy.Floor, filepath.Dir(link)) == policy.Writable && r.Kind != policy.Connect {
-			return refuse(link + " is a link in a writable folder")
+			return refuse(link + " is a link in a writable directory")
 		}
 	}
 	r.Path = to.real
@@ -206,8 +206,8 @@ func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 	return rules, nil
 }
 
-// MakeFolders makes the writable folders that the rules ask to have made.
-func MakeFolders(rules []policy.Rule) (warnings []ui.Note) {
+// MakeDirectories makes the writable directories that the rules ask to have made.
+func MakeDirectories(rules []policy.Rule) (warnings []ui.Note) {
 	for _, r := range rules {
 		if r.Kind == policy.Write && r.Make {
 			if err := os.MkdirAll(r.Path, 0o700); err != nil {
@@ -219,7 +219,7 @@ func MakeFolders(rules []policy.Rule) (warnings []ui.Note) {
 }
 
 // PresetFor returns the preset, of those on request, that is meant for a path.
-// It goes by names alone, so it tells nothing of what is in a hidden folder.
+// It goes by names alone, so it tells nothing of what is in a hidden directory.
 func (m Machine) PresetFor(p *policy.Policy, path string) (preset.Preset, bool) {
 	b := &builder{Machine: m, Result: Result{Policy: *p}}
 	if path != "" && m.System.Within(path, m.Seen(p, "~/.ssh")) {

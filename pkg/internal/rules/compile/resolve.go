@@ -12,7 +12,7 @@ import (
 // resolved is where a path leads.
 type resolved struct {
 	real string
-	// links are the real paths of the symbolic links on the way.
+	// links are the real paths of the symlinks on the way.
 	links []string
 	// err is why the path could not be followed to its end. The rest of real is then as written.
 	err error
@@ -70,7 +70,7 @@ func (m Machine) resolveVisible(name string, visible func(path string) bool) res
 		target, err := os.Readlink(next)
 		r.links = append(r.links, m.canonical(next))
 		if len(r.links) > maxLinks {
-			err = fmt.Errorf("%s is a loop of symbolic links", next)
+			err = fmt.Errorf("%s is a loop of symlinks", next)
 		}
 		r.err = err
 		if err != nil {

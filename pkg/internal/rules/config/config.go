@@ -43,7 +43,7 @@ type Scope struct {
 	Quiet, Record, Reduced *bool
 }
 
-// Project is the keys for one folder and all below it.
+// Project is the keys for one directory and all below it.
 type Project struct {
 	Path  string
 	Scope `mapstructure:",squash"`
@@ -118,7 +118,7 @@ type Origin struct {
 }
 
 // For returns the scopes that apply to a project: the file's own, then each
-// entry whose folder holds the project, in the file's order.
+// entry whose directory holds the project, in the file's order.
 func (c *Config) For(m compile.Machine, project string) []Origin {
 	origins := []Origin{{Scope: c.Scope}}
 	for _, p := range c.Projects {
@@ -132,7 +132,7 @@ func (c *Config) For(m compile.Machine, project string) []Origin {
 	return origins
 }
 
-// Strays warns of entries for folders that do not exist. One may be a typo, which would drop its keys.
+// Strays warns of entries for directories that do not exist. One may be a typo, which would drop its keys.
 func (c *Config) Strays(m compile.Machine) []ui.Note {
 	var warnings []ui.Note
 	for _, p := range c.Projects {

@@ -18,7 +18,7 @@
 #   rewrite: line
 #   prompts: true
 
-## An entry holds for its folder and all below it. `nd7 allow --save` adds here.
+## An entry holds for its directory and all below it. `nd7 allow --save` adds here.
 # projects:
 #   - path: ~/src/shop
 #     connect: [5432]

@@ -179,7 +179,7 @@ func text(valid func(string) error) checker {
 		case n.Kind != yaml.ScalarNode:
 			return nil, at(n, "%s takes a plain value here, not a list or keys", key)
 		case n.Tag == "!!null" && n.Value == "~":
-			return nil, at(n, `%s: in YAML a bare ~ means nothing; for the home folder write "~"`, key)
+			return nil, at(n, `%s: in YAML a bare ~ means nothing; for the home directory write "~"`, key)
 		case n.Tag == "!!null" || n.Value == "":
 			return nil, at(n, "%s has an empty value", key)
 		}

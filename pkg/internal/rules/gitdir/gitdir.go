@@ -1,4 +1,4 @@
-// Package gitdir finds a repository's git folder without running git, which
+// Package gitdir finds a repository's git directory without running git, which
 // would obey the project. A session may have written any file in the project,
 // so a pointer counts only if what it points at points back.
 package gitdir
@@ -16,11 +16,11 @@ import (
 
 // Repository is where git writes, and which files there make it run things.
 type Repository struct {
-	// Dir is the git folder, the common one if the work tree is a linked one.
+	// Dir is the git directory, the common one if the work tree is a linked one.
 	Dir string
 	// Guarded are hooks, config and pointer files, whether or not they exist.
 	Guarded []string
-	// Named are the hook folders and included files that its config names. They may be tracked.
+	// Named are the hook directories and included files that its config names. They may be tracked.
 	Named []string
 }
 
@@ -62,17 +62,17 @@ func Bare(dir string) (r Repository, err error) {
 	return r, err
 }
 
-// unproven grants nothing for a git folder that does not point back, but still protects it.
+// unproven grants nothing for a git directory that does not point back, but still protects it.
 func (r *Repository) unproven(root string) error {
 	dotGit := filepath.Join(root, ".git")
 	target := pointer(dotGit, "gitdir: ")
 	if target == "" || !isGitDir(target) {
-		return fmt.Errorf("%s does not lead to a git folder", dotGit)
+		return fmt.Errorf("%s does not lead to a git directory", dotGit)
 	}
 	if err := r.guard(target, new(int)); err != nil || strings.HasPrefix(target, root+"/") {
 		return err
 	}
-	return fmt.Errorf("%s names %s, which does not point back; if that is this project's git folder, --write it", dotGit, target)
+	return fmt.Errorf("%s names %s, which does not point back; if that is this project's git directory, --write it", dotGit, target)
 }
 
 var pathSetting = lazy.Regexp(`(?mi)^\s*(hookspath|path)\s*=\s*"?(.*?)"?\s*$`)
@@ -115,7 +115,7 @@ func resolve(from, name string) string {
 
 var worktreeSetting = lazy.Regexp(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
 
-// workTree returns the work tree that a submodule's git folder names, or "".
+// workTree returns the work tree that a submodule's git directory names, or "".
 func workTree(dir string) string {
 	for _, name := range []string{"config", "config.worktree"} {
 		config, _ := safefile.Read(filepath.Join(dir, name), maxFileSize)
@@ -133,8 +133,8 @@ func has(dir, name string) bool {
 
 func isGitDir(dir string) bool { return has(dir, "HEAD") && has(dir, "objects") }
 
-// follow returns the git folder that root's .git file stands for, or "". It
-// goes by where that folder lies, never by a commondir file.
+// follow returns the git directory that root's .git file stands for, or "". It
+// goes by where that directory lies, never by a commondir file.
 func follow(root string) string {
 	dotGit := filepath.Join(root, ".git")
 	target := pointer(dotGit, "gitdir: ")
@@ -158,10 +158,10 @@ func (r *Repository) add(dir string, names ...string) {
 	}
 }
 
-// guard adds a git folder's files, and those of its work trees and submodules.
+// guard adds a git directory's files, and those of its work trees and submodules.
 func (r *Repository) guard(dir string, count *int) error {
 	r.add(dir, "hooks", "config", "config.worktree", "commondir")
-	for _, linked := range folders(filepath.Join(dir, "worktrees")) {
+	for _, linked := range directories(filepath.Join(dir, "worktrees")) {
 		r.add(linked, "commondir", "gitdir", "config.worktree")
 		if dotGit := pointer(filepath.Join(linked, "gitdir"), ""); filepath.Base(dotGit) == ".git" && pointer(dotGit, "gitdir: ") == linked {
 			r.Guarded = append(r.Guarded, dotGit)
@@ -179,7 +179,7 @@ func (r *Repository) modules(dir string, count *int) error {
 	if *count > maxNested {
 		return fmt.Errorf("only the first %d work trees and submodules of %s are protected", maxNested, r.Dir)
 	}
-	for _, sub := range folders(dir) {
+	for _, sub := range directories(dir) {
 		next := r.modules
 		if isGitDir(sub) {
 			next = r.guard
@@ -194,8 +194,8 @@ func (r *Repository) modules(dir string, count *int) error {
 	return nil
 }
 
-// folders lists those in dir, through no link.
-func folders(dir string) (found []string) {
+// directories lists those in dir, through no link.
+func directories(dir string) (found []string) {
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// Whatever a project's own files say, they win no git folder outside it.
+// Whatever a project's own files say, they win no git directory outside it.
 func FuzzFind(f *testing.F) {
 	f.Add("gitdir: ../other/.git\n", "../../other/.git", "[core]\n\tworktree = \"..\"\n\thooksPath = ~/x\n")
 	f.Add("gitdir: own", "../../other/.git\n", "[include]\npath = ../more\n")

@@ -24,7 +24,7 @@ type Finder string
 // The finders.
 const (
 	Secrets    Finder = "secrets"    // variables to withhold
-	Repository Finder = "repository" // the project's git folder
+	Repository Finder = "repository" // the project's git directory
 	Claude     Finder = "claude"     // Claude Code's binary, and the scripts that its settings name
 )
 
@@ -43,10 +43,10 @@ type Preset struct {
 // Rules are written as presets.yaml describes.
 type Rules struct {
 	Hide, Protect, Private, Watch []string
-	// ProtectFolder is made, on Linux, so that it can be protected.
-	ProtectFolder                []string `yaml:"protect-folder"`
+	// ProtectDir is made, on Linux, so that it can be protected.
+	ProtectDir                   []string `yaml:"protect-dir"`
 	Write, Prefix, Read, Connect []string
-	// Cache holds folders by the program that uses them.
+	// Cache holds directories by the program that uses them.
 	Cache   map[string][]string
 	Host    []string
 	Service []string
@@ -75,7 +75,7 @@ func (r Rules) Lines() []Line {
 		}
 	}
 	add("hide", r.Hide...)
-	add("protect", slices.Concat(r.Protect, r.ProtectFolder)...)
+	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)
 	add("private", r.Private...)
 	add("watch", r.Watch...)
 	add("write", r.Write...)

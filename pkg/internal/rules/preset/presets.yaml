@@ -1,14 +1,14 @@
 # Each preset has rules for both systems, and may have more under linux or darwin.
 #
 # In a path, A|B is a choice: a grant takes the first whose variables are set, and a
-# narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG folders,
-# $CACHE the system's own cache folder, $CLAUDE Claude Code's, and $PROJECT the project.
+# narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG directories,
+# $CACHE the system's own cache directory, $CLAUDE Claude Code's, and $PROJECT the project.
 # A grant may end in a * pattern, and is dropped where its path does not exist. A
 # cache is made instead, if the program that it stands under is installed.
 
 - name: credentials
   default: true
-  purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home folder
+  purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home directory
   hide:
     - $GNUPGHOME|~/.gnupg
     - $AWS_SHARED_CREDENTIALS_FILE
@@ -120,14 +120,14 @@
 
 - name: git
   default: true
-  purpose: lets git commit, also from a worktree, submodule or subfolder, and protects its hooks, config and pointer files
+  purpose: lets git commit, also from a worktree, submodule or subdirectory, and protects its hooks, config and pointer files
   finds: repository
 
 - name: claude
   default: true
   purpose: lets Claude Code keep its state, and protects its settings, hooks, commands, agents, skills, plugins and binary
   finds: claude
-  protect-folder: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
+  protect-dir: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
   protect:
     - $CLAUDE/settings.json
     - $CLAUDE/settings.local.json

@@ -42,7 +42,7 @@ func Serve[Q, A any](path string, answer func(pid int, question Q) A) (io.Closer
 	if err != nil {
 		return nil, err
 	}
-	l.SetUnlinkOnClose(false) // its folder goes with the session
+	l.SetUnlinkOnClose(false) // its directory goes with the session
 	go make(accept.Slots, maxPeers).Serve(l, func(conn net.Conn) {
 		defer conn.Close()
 		_ = conn.SetDeadline(time.Now().Add(Timeout))

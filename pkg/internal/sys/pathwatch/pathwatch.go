@@ -1,5 +1,5 @@
 // Package pathwatch notices when paths appear or are replaced. The paths, and
-// the folders above them, need not exist yet.
+// the directories above them, need not exist yet.
 package pathwatch
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// Watcher watches the folder above each path, and each folder above that.
+// Watcher watches the directory above each path, and each directory above that.
 type Watcher struct {
 	// Changed gets a value after one or more of the paths have changed.
 	Changed <-chan struct{}
@@ -54,7 +54,7 @@ func (w *Watcher) Add(paths ...string) error {
 	return nil
 }
 
-// above watches from the top down, so that no folder appears unnoticed.
+// above watches from the top down, so that no directory appears unnoticed.
 func (w *Watcher) above(p string) error {
 	dir := path.Dir(p)
 	if p == dir || w.names[dir] {

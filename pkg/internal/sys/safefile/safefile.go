@@ -68,7 +68,7 @@ func Read(name string, limit int64) ([]byte, error) {
 	return data, err
 }
 
-// Lock waits for an exclusive lock on a folder. Closing the result, or dying, releases it.
+// Lock waits for an exclusive lock on a directory. Closing the result, or dying, releases it.
 func Lock(dir string) (io.Closer, error) {
 	f, err := os.Open(dir)
 	if err != nil {
@@ -85,13 +85,13 @@ func Lock(dir string) (io.Closer, error) {
 	}
 }
 
-// RemoveAll removes a tree even where its folders have been made read-only,
+// RemoveAll removes a tree even where its directories have been made read-only,
 // as Go's module cache is.
 func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
-	// The root keeps a folder that is swapped for a link from leading outside.
+	// The root keeps a directory that is swapped for a link from leading outside.
 	if root, err := os.OpenRoot(dir); err == nil {
 		_ = fs.WalkDir(root.FS(), ".", func(p string, d fs.DirEntry, _ error) error {
 			if d != nil && d.IsDir() {

@@ -4,7 +4,7 @@ package seam
 
 // Overrides are zero unless a testseams build finds them in its environment.
 type Overrides struct {
-	// AccountHome replaces the home folder of the account.
+	// AccountHome replaces the home directory of the account.
 	AccountHome string
 	// SessionsDir replaces ~/.nd7/sessions.
 	SessionsDir string
