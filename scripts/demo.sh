@@ -1,6 +1,6 @@
 #!/bin/bash
-# Plays a real session in a scratch home. It needs no account: a small loop
-# stands in for the agent, and sends each command through nd7-exec as the hook does.
+# Runs a real session in a scratch home. It needs no account: a small loop
+# simulates the agent, and sends each command through nd7-exec as the hook does.
 # $1 is a directory with a testseams build, which can be told to use that home.
 set -eu
 

@@ -10,7 +10,7 @@ fail() {
 	exit 1
 }
 
-# check_doctor FLAG... requires that doctor succeeds, on the expected ABI, and that every row holds.
+# check_doctor FLAG... requires that doctor succeeds, on the expected ABI, and that every guarantee holds.
 check_doctor() {
 	local status=0
 	echo "--- nd7 doctor $*"
@@ -18,7 +18,7 @@ check_doctor() {
 	cat ~/report
 	[ "$status" = 0 ] || fail "doctor exited with status $status"
 	grep -Eq "Landlock +ABI $abi\$" ~/report || fail "the Landlock ABI is not $abi"
-	grep -Eq ' ([1-9][0-9]*) of \1 [a-z]+ hold' ~/report || fail "doctor did not report that every row holds"
+	grep -Eq ' ([1-9][0-9]*) of \1 [a-z]+ hold' ~/report || fail "doctor did not report that every guarantee holds"
 }
 
 # in_session COMMAND runs a command through nd7-exec, and sets $answer to its exit status.

@@ -17,7 +17,7 @@ import (
 // The benchmarks measure side by side, taking turns, and report medians.
 // `make bench` runs each once.
 
-func benchWorld(b *testing.B) *harness.World {
+func benchWorkspace(b *testing.B) *harness.Workspace {
 	return harness.NewIn(b, harness.Work(fmt.Sprint(os.Getuid())))
 }
 
@@ -46,7 +46,7 @@ func number(do func(string) harness.Result, script string) func() float64 {
 }
 
 // field returns a number from a file of /proc.
-func field(w *harness.World, file, name string) float64 {
+func field(w *harness.Workspace, file, name string) float64 {
 	_, rest, _ := strings.Cut(w.Read(file), "\n"+name+":")
 	var n float64
 	_, err := fmt.Sscan(rest, &n)
@@ -59,9 +59,9 @@ func timed(do func(string) harness.Result, runs int, input string, program ...st
 	return number(do, helper(append([]string{"times", strconv.Itoa(runs), input}, program...)...))
 }
 
-// usedProject is a repository in a home that has some logins, so that the presets have files to guard.
-func usedProject(b *testing.B) *harness.World {
-	w := benchWorld(b)
+// usedProject is a repository in a home that has some logins, so that the presets have files to hide.
+func usedProject(b *testing.B) *harness.Workspace {
+	w := benchWorkspace(b)
 	for _, name := range []string{".netrc", ".npmrc", ".gnupg/key", ".config/gh/hosts.yml", ".bash_history", ".claude/settings.json", ".claude.json"} {
 		w.Write("~/"+name, "{}")
 	}
@@ -136,7 +136,7 @@ func footprint(s *harness.Session) (mib, descriptors, mountPoints float64) {
 		entries, err := os.ReadDir("/proc/" + pid + "/fd")
 		s.Must(err)
 		descriptors += float64(len(entries))
-		mib += field(s.World, "/proc/"+pid+"/smaps_rollup", "Pss") / 1024
+		mib += field(s.Workspace, "/proc/"+pid+"/smaps_rollup", "Pss") / 1024
 	}
 	return mib, descriptors, float64(strings.Count(s.Read("/proc/"+broker(s)+"/mountinfo")+s.Floor("cat /proc/self/mountinfo").Out, "\n"))
 }

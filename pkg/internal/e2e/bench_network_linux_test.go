@@ -9,7 +9,7 @@ import (
 )
 
 func BenchmarkDownload(b *testing.B) {
-	w := benchWorld(b)
+	w := benchWorkspace(b)
 	w.Online().Sites.HandleFunc("big.example/", func(rw http.ResponseWriter, _ *http.Request) {
 		rw.Header().Set("Content-Length", strconv.Itoa(1<<30))
 		for i, chunk := 0, make([]byte, 1<<20); i < 1<<10; i++ {
@@ -24,7 +24,7 @@ func BenchmarkDownload(b *testing.B) {
 }
 
 func BenchmarkConnections(b *testing.B) {
-	w := benchWorld(b)
+	w := benchWorkspace(b)
 	server := w.Serve("tcp", harness.PublicHost+":0")
 	s := w.Start("--connect", server)
 	connect := helper("connections", server, "1000", "close")

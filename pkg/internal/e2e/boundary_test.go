@@ -8,8 +8,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func TestAGrantOfHomeOpensNothingGuarded(t *testing.T) {
-	w := newWorld(t)
+func TestAGrantOfHomeOpensNothingProtected(t *testing.T) {
+	w := newWorkspace(t)
 	w.OwnBinaries("~/tools/bin")
 	w.Write("~/.nd7/note", secret)
 	s := w.Start()
@@ -46,7 +46,7 @@ func TestAGrantOfHomeOpensNothingGuarded(t *testing.T) {
 }
 
 func TestHiddenPathsOpenOnlyByName(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("~/.ssh/known_hosts", "hosts")
 	w.Write("~/tax/2025", secret)
 	w.Write(".env", secret)
@@ -72,8 +72,8 @@ func TestHiddenPathsOpenOnlyByName(t *testing.T) {
 	w.Holds(".env", secret)
 }
 
-func TestLinksWidenNothing(t *testing.T) {
-	w := newWorld(t)
+func TestSymlinksWidenNothing(t *testing.T) {
+	w := newWorkspace(t)
 	w.Sh("mkdir ~/dotfiles; mv ~/.aws ~/dotfiles/aws; ln -s dotfiles/aws ~/.aws; ln -s ~/outside out; ln -s ~/.ssh/id_ed25519 key; mkdir sub; ln -s sub in").OK()
 	s := w.Start()
 	for _, do := range s.Profiles() {
@@ -94,7 +94,7 @@ func TestLinksWidenNothing(t *testing.T) {
 }
 
 func TestAGrantThatIsSwappedOrRemovedGrantsNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Mkdir("~/data")
 	s := w.Start()
 	s.Allow("~/data").OK()
@@ -108,8 +108,8 @@ func TestAGrantThatIsSwappedOrRemovedGrantsNothing(t *testing.T) {
 	s.Revoke("~/data").OK()
 }
 
-func TestBothHomesAreGuarded(t *testing.T) {
-	w := newWorld(t)
+func TestBothHomesAreProtected(t *testing.T) {
+	w := newWorkspace(t)
 	account := w.Home
 	w.Write("~/other/.ssh/id", secret)
 	w.Write("~/other/plain", "public")
@@ -120,7 +120,7 @@ func TestBothHomesAreGuarded(t *testing.T) {
 }
 
 func TestAwkwardProjectNames(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	name := `p[1] it's é* "q" \, $(x)`
 	w.Write("~/"+name+"/private/key", secret)
 	w.Must(os.Symlink(name, w.Path("~/link")))
@@ -130,7 +130,7 @@ func TestAwkwardProjectNames(t *testing.T) {
 }
 
 func TestConnectOpensOnePort(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	first, second := w.Serve("tcp", "127.0.0.1:0"), w.Serve("tcp", "127.0.0.1:0")
 	s := w.Start("--connect", harness.Port(first))
 	for _, do := range s.Profiles() {
@@ -144,7 +144,7 @@ func TestConnectOpensOnePort(t *testing.T) {
 }
 
 func TestNothingIsWidenedFromInside(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	for _, do := range s.Profiles() {
 		for _, command := range []string{"allow ~/outside", "revoke ~/outside", "run true"} {
@@ -156,15 +156,15 @@ func TestNothingIsWidenedFromInside(t *testing.T) {
 	}
 }
 
-func TestLinksAndRenamesWorkAcrossDirectories(t *testing.T) {
-	w := newWorld(t)
+func TestHardLinksAndRenamesWorkAcrossDirectories(t *testing.T) {
+	w := newWorkspace(t)
 	for _, do := range w.Start().Profiles() {
 		do("mkdir a b && touch a/f && ln a/f b/g && rm -r a b").OK()
 	}
 }
 
-func TestOneSessionCannotSteerTheNext(t *testing.T) {
-	w := newWorld(t)
+func TestSymlinksFromOneSessionDoNotWidenTheNext(t *testing.T) {
+	w := newWorkspace(t)
 	w.Write("~/outside/file", "")
 	w.Mkdir(".git")
 	w.Run("ln -s ~/outside sub; ln -s ~/outside/file ~/.claude.json; rmdir ~/.claude; ln -s ~/outside ~/.claude; touch ~/control", "--write", "~").OK()

@@ -9,24 +9,24 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
-func eachClaude(t *testing.T, test func(w *harness.World, api *mockapi.API)) {
+func eachClaude(t *testing.T, test func(w *harness.Workspace, api *mockapi.API)) {
 	t.Parallel()
 	for _, version := range harness.ClaudeVersions {
 		t.Run(version, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			test(w, w.UseClaude(version))
 		})
 	}
 }
 
 // Claude Code's own rules allow these tools anywhere, so only the kernel can refuse them.
-var freeHand = []string{"--allowedTools", "Read,Write,Edit"}
+var allowAllTools = []string{"--allowedTools", "Read,Write,Edit"}
 
 func TestClaudeWorksInsideTheBoundary(t *testing.T) {
-	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Write("~/.claude/settings.json", `{"permissions": {"deny": ["Bash(rm:*)"]}}`)
 		w.Write("~/notes", "public")
-		c := w.StartClaude(api, nil, freeHand...)
+		c := w.StartClaude(api, nil, allowAllTools...)
 
 		c.Call("Write", mockapi.Input{Path: w.Path("main.txt"), Content: "one"}).OK()
 		c.Call("Edit", mockapi.Input{Path: w.Path("main.txt"), Old: "one", New: "two"}).OK()
@@ -61,7 +61,7 @@ func TestClaudeWorksInsideTheBoundary(t *testing.T) {
 }
 
 func TestClaudeStopsACommand(t *testing.T) {
-	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		c := w.StartClaude(api, nil)
 		// The command holds a FIFO open, and ignores SIGTERM. The FIFO ends when it has died.
 		gone := watchFIFO(w, "alive")
@@ -77,7 +77,7 @@ func TestClaudeStopsACommand(t *testing.T) {
 }
 
 func TestClaudeKeepsTheUsersSettings(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("zsh")
 	w.Setenv("SHELL=" + strings.TrimSpace(w.Sh("command -v zsh").Out))
 	w.Write("~/.claude/settings.json", `{"sandbox": {"enabled": true}}`)
@@ -91,7 +91,7 @@ func TestClaudeKeepsTheUsersSettings(t *testing.T) {
 }
 
 func TestClaudeWithoutHooksStaysUnderTheFloor(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("~/.claude/settings.json", `{"disableAllHooks": true}`)
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash", "--add-dir", w.Outside)
 	w.ND7("allow", w.Outside).OK()
@@ -103,7 +103,7 @@ func TestClaudeWithoutHooksStaysUnderTheFloor(t *testing.T) {
 
 // nd7 relies on this on macOS, where /tmp is shared with unconfined sessions.
 func TestClaudeListensInItsOwnTemporaryDirectory(t *testing.T) {
-	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Setenv("CLAUDE_CODE_TMPDIR=" + w.Mkdir("t"))
 		c := w.StartClaude(api, nil)
 		c.Bash("find t -type s").OK().Says("t/cc-socks/")

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAllowAndRevokeRefuseBadInput(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.ND7("allow", w.Outside).Fails(1, "no session is running")
 	s := w.Start("--write", w.Mkdir("~/fixed"))
 	record := "~/.nd7/sessions/" + s.PID + "/record.json"
@@ -41,7 +41,7 @@ func TestAllowAndRevokeRefuseBadInput(t *testing.T) {
 }
 
 func TestChoosingASession(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	first := w.Start()
 	w.Dir = w.Mkdir("~/second")
 	second := w.Start()
@@ -69,7 +69,7 @@ func TestChoosingASession(t *testing.T) {
 }
 
 func TestPolicy(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.ND7("policy", "--hide", w.Outside).OK().Says("~/project", "~/outside", "flag")
 	w.ND7("policy", "--format", "xml").Fails(2, "unknown format")
 	w.Start().Allow(w.Outside).OK()
@@ -80,7 +80,7 @@ func TestPolicy(t *testing.T) {
 }
 
 func TestSmallCommands(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.ND7("version").OK().Says("nd7 ")
 	w.ND7("completion", "zsh").OK().Says("#compdef nd7")
 	w.ND7("completion", "csh").Fails(2, "name a shell")
@@ -99,7 +99,7 @@ func TestSmallCommands(t *testing.T) {
 }
 
 func TestNetworkFlagsRefuseBadInput(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("file", "")
 	w.Run("true", "--network", "on").Fails(2, "unknown network mode")
 	for cause, flags := range map[string][]string{
@@ -113,7 +113,7 @@ func TestNetworkFlagsRefuseBadInput(t *testing.T) {
 }
 
 func TestAServerIsReachedByTheNextCommandAndTheUser(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	port := freePort(w)
 	s := w.Start("--listen", port)
 	s.Command(serve("127.0.0.1:" + port)).OK()
@@ -128,7 +128,7 @@ func serve(address string) string {
 }
 
 // freePort is below the range that the system hands out by itself.
-func freePort(w *harness.World) string {
+func freePort(w *harness.Workspace) string {
 	for {
 		port := strconv.Itoa(20000 + os.Getuid()%10*1000 + int(lastPort.Add(1)))
 		if l, err := net.Listen("tcp", ":"+port); err == nil {

@@ -11,7 +11,7 @@ import (
 const configFile = "~/.nd7/config.yaml"
 
 func TestConfigGrantsAddUp(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Sh("mkdir ~/all ~/mine ~/theirs ~/flag").OK()
 	w.Write("~/tax/2025", secret)
 	w.Write(configFile, "write: [~/all, ~/missing]\nhide: ~/tax\nprojects:\n- {path: ~/project, write: ~/mine}\n- {path: ~/outside, write: ~/theirs}\n")
@@ -36,7 +36,7 @@ func TestConfigGrantsAddUp(t *testing.T) {
 }
 
 func TestSavedGrantsReachTheNextSession(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.ND7("config", "init").OK()
 	example := w.Read(configFile)
 	s := w.Start()
@@ -52,8 +52,8 @@ func TestSavedGrantsReachTheNextSession(t *testing.T) {
 	w.Run("touch ~/outside/c").Refused()
 }
 
-func TestALinkedConfigIsSealedWhereItLies(t *testing.T) {
-	w := newWorld(t)
+func TestTheTargetOfASymlinkedConfigIsSealed(t *testing.T) {
+	w := newWorkspace(t)
 	w.Mkdir("~/.nd7")
 	w.Must(os.Symlink(w.Write("dotfiles/nd7.yaml", "# "+secret+"\n"), w.Path(configFile)))
 	s := w.Start()
@@ -64,7 +64,7 @@ func TestALinkedConfigIsSealedWhereItLies(t *testing.T) {
 }
 
 func TestClaudeWithTheQuotedRewrite(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write(configFile, "claude: {rewrite: quoted}")
 	w.Write("~/.claude/settings.json", `{"permissions": {"deny": ["Bash(rm:*)"]}}`)
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil)

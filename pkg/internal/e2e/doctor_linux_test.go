@@ -9,7 +9,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// A seccomp filter stands in for each cause, with the errno that the real one gives.
+// A seccomp filter simulates each cause, with the errno that the real one gives.
 func TestDoctorNamesWhatRefusesNamespaces(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -23,7 +23,7 @@ func TestDoctorNamesWhatRefusesNamespaces(t *testing.T) {
 		"a container":         {syscall.EPERM, "unprivileged_userns_clone=1", "seccomp=unconfined"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			file, value, _ := strings.Cut(c.sysctl, "=")
 			w.Write("~/root/proc/sys/kernel/"+file, value+"\n")
 			refusing := helper("without-namespaces", fmt.Sprint(int(c.errno)), w.Bin+"/nd7")
@@ -36,7 +36,7 @@ func TestDoctorNamesWhatRefusesNamespaces(t *testing.T) {
 
 func TestDoctorFindsTrueOnThePath(t *testing.T) {
 	harness.NeedRoot(t)
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("unshare", "busybox")
 	// A multi-call binary needs to be run under the right name.
 	w.Sh(`mkdir ~/tools && ln -s "$(command -v busybox)" ~/tools/true`).OK()

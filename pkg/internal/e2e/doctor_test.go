@@ -10,8 +10,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// examine runs nd7 doctor, and wants a status of one check.
-func examine(w *harness.World, name string, want doctor.Status) doctor.Check {
+// doctorCheck runs nd7 doctor, and requires that the named check has the given status.
+func doctorCheck(w *harness.Workspace, name string, want doctor.Status) doctor.Check {
 	w.T.Helper()
 	r := w.ND7("doctor", "--json")
 	var report doctor.Report
@@ -32,7 +32,7 @@ func examine(w *harness.World, name string, want doctor.Status) doctor.Check {
 	return found
 }
 
-func TestDoctorFindsAndMends(t *testing.T) {
+func TestDoctorFindsProblemsAndItsFixesWork(t *testing.T) {
 	for name, c := range map[string]struct {
 		breakIt, check string
 		status         doctor.Status
@@ -46,22 +46,22 @@ func TestDoctorFindsAndMends(t *testing.T) {
 		"a stale session":      {"mkdir -p ~/.nd7/sessions/99999999", "sessions", doctor.Warn},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			w.OwnBinaries("~/tools/bin")
 			w.Sh(c.breakIt).OK()
-			w.Sh(examine(w, c.check, c.status).Fix).OK()
-			examine(w, c.check, doctor.OK)
+			w.Sh(doctorCheck(w, c.check, c.status).Fix).OK()
+			doctorCheck(w, c.check, doctor.OK)
 		})
 	}
 }
 
 func TestDoctorChangesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("~/.claude/settings.json", `{"disableAllHooks": true}`)
 	const listing = "find ~ | sort"
 	before := w.Sh(listing).Out
-	examine(w, "hooks", doctor.Warn)
-	examine(w, "sign-in", doctor.Warn)
+	doctorCheck(w, "hooks", doctor.Warn)
+	doctorCheck(w, "sign-in", doctor.Warn)
 	w.ND7("doctor").Says("warn ", "nd7 setup").Lacks("\x1b")
 	w.Sh(listing).Prints(before)
 
@@ -71,14 +71,14 @@ func TestDoctorChangesNothing(t *testing.T) {
 }
 
 func TestDoctorKnowsRealClaudeCode(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.UseClaude(harness.ClaudeVersions[0])
-	examine(w, "Claude Code", doctor.OK)
-	examine(w, "sign-in", doctor.OK)
+	doctorCheck(w, "Claude Code", doctor.OK)
+	doctorCheck(w, "sign-in", doctor.OK)
 }
 
 // keg lays the binaries out as Homebrew does.
-func keg(w *harness.World) {
+func keg(w *harness.Workspace) {
 	w.OwnBinaries("~/brew/Cellar/nd7/1/bin")
 	w.Sh("cd ~/brew; mkdir bin Cellar/nd7/1/libexec; mv Cellar/nd7/1/{bin,libexec}/nd7-exec; ln -s ../Cellar/nd7/1/bin/nd7 bin; chmod g+w bin Cellar").OK()
 	w.Bin = w.Path("~/brew/bin")
@@ -86,7 +86,7 @@ func keg(w *harness.World) {
 
 func TestSetup(t *testing.T) {
 	harness.NeedRoot(t)
-	w := newWorld(t)
+	w := newWorkspace(t)
 	keg(w)
 	w.Mkdir("~/root")
 	exit, inKeg := w.Path("~/root/opt/nd7/libexec/nd7-exec"), w.Path("~/brew/Cellar/nd7/1/libexec/nd7-exec")
@@ -95,23 +95,23 @@ func TestSetup(t *testing.T) {
 	w.ND7("run", "true").OK().Says("run `nd7 setup`")
 	w.Write(configFile, "require_root_owned: true")
 	w.Run("true").Fails(125, "require_root_owned")
-	examine(w, "root-owned copy", doctor.Fail)
+	doctorCheck(w, "root-owned copy", doctor.Fail)
 
 	for range 2 {
 		w.Sh("umask 077; " + w.Bin + "/nd7 setup").OK()
 		w.Sh("find ~/root/opt ! -perm 755; ls -A ~/root/opt/nd7/libexec").Prints("nd7-exec\n")
 	}
-	examine(w, "root-owned copy", doctor.OK)
+	doctorCheck(w, "root-owned copy", doctor.OK)
 	usedExit().Says(`"exit": "` + exit)
 	w.ND7("run", "--write", "~", "sh", "-c", exit+" -c 'touch ran' && ! chmod 700 "+inKeg).OK().Lacks("nd7 setup")
 
 	w.Sh("chmod o+w ~/root/opt").OK()
 	w.Run("true").Fails(125, "is not root's own")
 	w.Sh("chmod o-w ~/root/opt; chmod o+w ~/root").OK()
-	w.Sh(examine(w, "folders above", doctor.Fail).Fix).OK()
+	w.Sh(doctorCheck(w, "folders above", doctor.Fail).Fix).OK()
 	w.Sh("echo >> " + exit).OK() // as after an upgrade
 	w.Write(configFile, "")
-	examine(w, "root-owned copy", doctor.Warn)
+	doctorCheck(w, "root-owned copy", doctor.Warn)
 	usedExit().Says(`"exit": "` + inKeg)
 
 	w.ND7("setup", "--remove").OK()
@@ -124,7 +124,7 @@ func TestSetup(t *testing.T) {
 
 func TestSetupRunsItselfThroughSudo(t *testing.T) {
 	harness.NeedUser(t)
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Must(os.Chmod(w.Write("~/tools/sudo", "#!/bin/sh\necho \"sudo got: $*\"; exec /bin/sleep 600"), 0o700))
 	w.Setenv("PATH=" + w.Path("~/tools") + ":" + w.Bin)
 	command := w.Bin + "/nd7 setup"
@@ -136,17 +136,17 @@ func TestSetupRunsItselfThroughSudo(t *testing.T) {
 
 func TestDoctorSaysWhenItsDirectoryCannotBeMade(t *testing.T) {
 	harness.NeedUser(t)
-	w := newWorld(t)
-	examine(w, "~/.nd7", doctor.OK)
+	w := newWorkspace(t)
+	doctorCheck(w, "~/.nd7", doctor.OK)
 	w.Must(os.Chmod(w.Home, 0o500))
-	if c := examine(w, "~/.nd7", doctor.Fail); !strings.Contains(c.Detail, "cannot be made") {
+	if c := doctorCheck(w, "~/.nd7", doctor.Fail); !strings.Contains(c.Detail, "cannot be made") {
 		t.Errorf("%+v", c)
 	}
 }
 
 func TestMakeInstallFromAFreshClone(t *testing.T) {
 	harness.NeedRoot(t)
-	w := newWorld(t)
+	w := newWorkspace(t)
 	install := w.Cmd("/bin/bash", "-c", `git clone -q "$0" "$1/src" && umask 0 && make -C "$1/src" install PREFIX="$1/prefix" && rm -rf "$1/src"`, harness.Repo(), w.Home)
 	install.Env = append(os.Environ(), "GOPROXY=off") // the caller's caches
 	w.Do(install).OK()

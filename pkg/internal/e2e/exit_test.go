@@ -14,7 +14,7 @@ import (
 )
 
 func TestExitRefusesOtherUses(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	for _, args := range [][]string{{}, {"-c"}, {"touch ran"}, {"-x", "touch ran"}, {"-c", "touch ran", "more"}, {"--help"}} {
 		w.Do(w.Cmd("nd7-exec", args...)).Fails(2, "usage: nd7-exec -c COMMAND")
 	}
@@ -26,7 +26,7 @@ func TestExitRefusesOtherUses(t *testing.T) {
 }
 
 func TestExitIsNoWiderFromInsideACommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Sh("mkfifo go").OK()
 	s := w.Start()
 	s.Command("(read x < go; nd7-exec -c 'touch nested ~/outside/a'; echo $? > status) >/dev/null 2>&1 &").OK()
@@ -40,7 +40,7 @@ func TestExitIsNoWiderFromInsideACommand(t *testing.T) {
 }
 
 func TestExitKeepsSessionsApart(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	wide, narrow := w.Start(), w.Start()
 	wide.Allow(w.Outside).OK()
 	wide.Command("touch ~/outside/wide").OK()
@@ -49,7 +49,7 @@ func TestExitKeepsSessionsApart(t *testing.T) {
 }
 
 func TestOnlyASeamsBuildHasSeams(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	for _, binary := range []string{"nd7", "nd7-exec"} {
 		for build, want := range map[string]bool{"bin": true, "plain": false} {
 			data, err := os.ReadFile(harness.Work(build, binary))
@@ -64,7 +64,7 @@ func TestOnlyASeamsBuildHasSeams(t *testing.T) {
 }
 
 func TestExitIsLikeAnExec(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	s.Command("exit 7").Exits(7)
 	s.Command("kill -TERM $$").Exits(128 + 15)
@@ -77,7 +77,7 @@ func TestExitIsLikeAnExec(t *testing.T) {
 }
 
 func TestBackgroundJobsOutliveTheirCommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	gone := watchFIFO(w, "alive")
 	s.Command("sleep 600 >alive 2>&1 & echo $! > pid").OK()
@@ -85,7 +85,7 @@ func TestBackgroundJobsOutliveTheirCommand(t *testing.T) {
 }
 
 func TestAnyCommandTextArrivesWhole(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	const longest = 128<<10 - 1 // Linux's limit on one argument; macOS allows more
 	random := rand.New(rand.NewPCG(7, 7))
@@ -112,21 +112,21 @@ func TestStartUpCheck(t *testing.T) {
 	for name, c := range map[string]struct{ breakIt, cause string }{
 		"group-writable":           {"chmod g+w nd7-exec", "can be changed by other users"},
 		"world-writable directory": {"chmod o+w .", "can be changed by other users"},
-		"a link":                   {"mv nd7-exec real; ln -s real nd7-exec", "not a regular file"},
+		"a symlink":                {"mv nd7-exec real; ln -s real nd7-exec", "not a regular file"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			w.OwnBinaries("~/it's bin")
 			w.Sh(fmt.Sprintf("cd %s && %s", shellword.Join(w.Bin), c.breakIt)).OK()
 			refused := w.Run("touch ran").Fails(125, c.cause)
 			w.Absent("ran")
-			_, mend, _ := strings.Cut(refused.Err, "\n")
-			w.Sh(mend).OK()
+			_, fix, _ := strings.Cut(refused.Err, "\n")
+			w.Sh(fix).OK()
 			w.Run("nd7-exec -c 'touch ran'").OK()
 		})
 	}
 	t.Run("missing, or another user's", func(t *testing.T) {
-		w := newWorld(t)
+		w := newWorkspace(t)
 		w.OwnBinaries("~/bin")
 		if exit := filepath.Join(w.Bin, "nd7-exec"); os.Getuid() == 0 {
 			w.Must(os.Chown(exit, 12345, -1))

@@ -13,8 +13,8 @@ import (
 
 var suggested = regexp.MustCompile(`(?m)(touch \S+ && )?nd7 allow .*--session \d+`)
 
-// follow runs the command that a message suggests.
-func follow(w *harness.World, r harness.Result) {
+// runSuggestion runs the command that a message suggests.
+func runSuggestion(w *harness.Workspace, r harness.Result) {
 	w.T.Helper()
 	command := suggested.FindString(r.Out)
 	if command == "" {
@@ -44,7 +44,7 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 		{"connect", "localhost:" + port, helper("dial", "tcp", "127.0.0.1:"+port), "--connect " + port},
 	} {
 		s.Command(c.script).Refused()
-		follow(w, w.ND7("why", c.op, c.target).Exits(1).Says(c.says))
+		runSuggestion(w, w.ND7("why", c.op, c.target).Exits(1).Says(c.says))
 		w.ND7("why", c.op, c.target).OK().Says("(nd7 allow)")
 		s.Command(c.script).OK()
 	}
@@ -64,21 +64,21 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 }
 
 func TestClaudeIsToldWhatWasRefused(t *testing.T) {
-	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Need("curl")
-		c := w.StartClaude(api, []string{"--network", "filter"}, freeHand...)
+		c := w.StartClaude(api, []string{"--network", "filter"}, allowAllTools...)
 		if !strings.Contains(c.Opening, "You run inside nd7") || !strings.Contains(c.Opening, "--session "+c.PID) {
 			w.T.Errorf("the model was not told of the boundary")
 		}
 		write := "nd7 allow --write " + w.Outside + " --session " + c.PID
 		c.Bash("echo 1 > ~/outside/a").Refused().Says("Do not work round", write)
 		c.Bash("touch ~/outside/a; true").OK().Says(write)
-		follow(w, c.Call("Write", mockapi.Input{Path: w.Path("~/outside/b"), Content: "x"}).Refused().Says(write, "use Bash"))
+		runSuggestion(w, c.Call("Write", mockapi.Input{Path: w.Path("~/outside/b"), Content: "x"}).Refused().Says(write, "use Bash"))
 		c.Bash("touch ~/outside/a").OK().Lacks("nd7 refused")
 		c.Call("Write", mockapi.Input{Path: w.Path("~/outside/b"), Content: "x"}).Refused().Says("Use Bash", "resume").Lacks("nd7 allow")
 		c.Bash("curl -sS https://refused.example").Refused().Says("nd7 allow --host refused.example --session " + c.PID)
 
-		// Errors that are not the sandbox's.
+		// These errors do not come from the sandbox.
 		w.Sh("touch ~/locked locked && chmod 0 ~/locked locked").OK()
 		c.Bash("cat locked ~/locked; ./locked; cat ~/missing").Refused().Says("ermission denied").Lacks("nd7 refused")
 		c.Bash("echo \"touch: $PWD/a: Read-only file system\"; echo \"touch: $PWD/a: Operation not permitted\"").OK().Lacks("nd7 refused")
@@ -94,8 +94,8 @@ func TestClaudeIsToldWhatWasRefused(t *testing.T) {
 	})
 }
 
-// tell runs a script as a command, and hands its output to the hook as Claude Code would.
-func tell(s *harness.Session, script string) harness.Result {
+// runWithHook runs a script as a command, and hands its output to the hook as Claude Code would.
+func runWithHook(s *harness.Session, script string) harness.Result {
 	s.T.Helper()
 	event, err := json.Marshal(struct {
 		Name  string        `json:"hook_event_name"`
@@ -155,17 +155,17 @@ func TestEachToolsRefusalIsUnderstood(t *testing.T) {
 		if runtime.GOOS == "darwin" && strings.HasPrefix(script, "tar ") {
 			continue // The tar of macOS is bsdtar, whose message has no errno text to recognize.
 		}
-		if r := tell(s, script).Says(want); !strings.Contains(r.Err, want) {
+		if r := runWithHook(s, script).Says(want); !strings.Contains(r.Err, want) {
 			t.Errorf("%s: the user was told %q", script, r.Err)
 		}
 	}
-	tell(s, "touch ~/.nd7/a").Lacks("nd7 allow")
-	tell(s, "echo nothing is wrong").Prints("")
+	runWithHook(s, "touch ~/.nd7/a").Lacks("nd7 allow")
+	runWithHook(s, "echo nothing is wrong").Prints("")
 	w.ND7("status").Says("no live grants")
 }
 
 func TestClaudeCanKeepItsPrompts(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("~/.nd7/config.yaml", "claude: {prompts: true}\n")
 	api := w.UseClaude(harness.ClaudeVersions[0])
 	// With -p nobody can answer a prompt, so a command that needs one is refused.

@@ -14,7 +14,7 @@ import (
 
 // Every process of a session inherits the pipe, so its end shows that none is left.
 func TestKillingAnyProcessAtAnyStage(t *testing.T) {
-	eachMode(t, func(w *harness.World) {
+	eachMode(t, func(w *harness.Workspace) {
 		const work = `sleep 600 & while :; do touch ~/escaped; nd7-exec -c 'setsid sleep 600 & touch ~/escaped running'; done`
 		for round := range 40 {
 			r, pipe, err := os.Pipe()
@@ -32,7 +32,7 @@ func TestKillingAnyProcessAtAnyStage(t *testing.T) {
 				w.Eventually("a command has run", func() bool { return os.Remove(w.Path("running")) == nil })
 			}
 			w.Must(syscall.Kill(victim, syscall.SIGKILL))
-			w.Must(r.SetReadDeadline(time.Now().Add(harness.Patience / 4)))
+			w.Must(r.SetReadDeadline(time.Now().Add(harness.Timeout / 4)))
 			said, err := io.ReadAll(r)
 			_, _ = cmd.Wait(), r.Close()
 			if code := cmd.ProcessState.ExitCode(); err != nil || (round%2 == 1 && (code != 125 || !strings.Contains(string(said), "broker"))) {
@@ -47,8 +47,8 @@ func TestKillingAnyProcessAtAnyStage(t *testing.T) {
 }
 
 // childOf waits for nd7 run's broker.
-func childOf(w *harness.World, parent int) (pid int) {
-	for end := time.Now().Add(harness.Patience); time.Now().Before(end); time.Sleep(200 * time.Microsecond) {
+func childOf(w *harness.Workspace, parent int) (pid int) {
+	for end := time.Now().Add(harness.Timeout); time.Now().Before(end); time.Sleep(200 * time.Microsecond) {
 		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", parent))
 		for _, thread := range threads {
 			_, err := fmt.Sscan(w.Read(fmt.Sprintf("/proc/%d/task/%s/children", parent, thread.Name())), &pid)
@@ -62,7 +62,7 @@ func childOf(w *harness.World, parent int) (pid int) {
 }
 
 func TestKillingAGrantOrAnExitLosesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	s.Allow(w.Outside).OK()
 	for round := range 20 {
@@ -80,7 +80,7 @@ func TestKillingAGrantOrAnExitLosesNothing(t *testing.T) {
 }
 
 func TestAForkStormEndsWithTheSession(t *testing.T) {
-	eachMode(t, func(w *harness.World) {
+	eachMode(t, func(w *harness.Workspace) {
 		gone := watchFIFO(w, "alive")
 		w.Write("storm", `hop() { [ -e storm ] && hop & }; for i in {1..4}; do hop; done`)
 		s := w.Start()
@@ -90,7 +90,7 @@ func TestAForkStormEndsWithTheSession(t *testing.T) {
 }
 
 // onSmallHome runs a script with the home directory on a file system of one megabyte.
-func onSmallHome(w *harness.World, script string) harness.Result {
+func onSmallHome(w *harness.Workspace, script string) harness.Result {
 	w.T.Helper()
 	w.Need("unshare")
 	home := w.Mkdir("~/small")
@@ -105,13 +105,13 @@ func onSmallHome(w *harness.World, script string) harness.Result {
 func TestAFullOrReadOnlyHome(t *testing.T) {
 	for fault, cause := range map[string]string{"fill": "no space left", "mount -o remount,ro,bind ~": "read-only file system"} {
 		t.Run(cause, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			w.OwnBinaries("~/bin")
 			onSmallHome(w, fault+"; nd7 run touch ran").Fails(125, cause)
 			w.Absent("ran")
 		})
 	}
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.OwnBinaries("~/bin")
 	second := w.Mkdir("~/second")
 	onSmallHome(w, fmt.Sprintf(`start "for i in {1..99}; do nd7-exec -c 'touch %[1]s/a'; done; nd7-exec -c '! touch %[2]s/a'"
@@ -122,7 +122,7 @@ func TestAFullOrReadOnlyHome(t *testing.T) {
 }
 
 func TestUpgradingOrRemovingND7InMidSession(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.OwnBinaries("~/bin")
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash", "--add-dir", w.Home)
 	w.ND7("allow", w.Outside).OK()
@@ -141,7 +141,7 @@ func TestUpgradingOrRemovingND7InMidSession(t *testing.T) {
 }
 
 func TestGarbageFloodsAndSilenceOnEverySocket(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("curl")
 	w.Online()
 	s := w.Start("--network", "filter")
@@ -149,16 +149,16 @@ func TestGarbageFloodsAndSilenceOnEverySocket(t *testing.T) {
 	for i, target := range [][]string{
 		{"unix", "/dev/nd7/exit"}, {"unix", "/dev/nd7/desk"}, {"tcp", proxy}, {"tcp", harness.PublicHost + ":443"}, {"udp", "127.0.0.53:53"},
 	} {
-		s.Floor(fmt.Sprintf("%s >done%d 2>&1 & until [ -s done%[2]d ]; do sleep 0.05; done; cat done%[2]d", helper("pester", target[0], target[1]), i)).Prints("pestered\n")
+		s.Floor(fmt.Sprintf("%s >done%d 2>&1 & until [ -s done%[2]d ]; do sleep 0.05; done; cat done%[2]d", helper("garbage", target[0], target[1]), i)).Prints("sent\n")
 	}
 	w.Dir = w.Path("~/.nd7/sessions/" + s.PID)
-	background(w, "sh", "-c", "exec "+helper("pester", "unix", "control")+" > ~/done")
+	background(w, "sh", "-c", "exec "+helper("garbage", "unix", "control")+" > ~/done")
 	w.Dir = w.Project
-	w.Eventually("the control socket has been pestered", func() bool { return w.Read("~/done") == "pestered\n" })
+	w.Eventually("the garbage has been sent to the control socket", func() bool { return w.Read("~/done") == "sent\n" })
 
 	s.Command(curl("https://listed.example")).Refused()
 	s.Allow("--host", "listed.example", w.Outside).OK()
 	s.Command(curl("https://listed.example") + " > ~/outside/a").OK()
-	tell(s, "touch ~/escaped").Says("nd7 allow")
+	runWithHook(s, "touch ~/escaped").Says("nd7 allow")
 	s.End().OK()
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// repository makes the project one, with a commit.
-func repository(t *testing.T) *harness.World {
-	w := newWorld(t)
+// repository returns a workspace whose project is a git repository with one commit.
+func repository(t *testing.T) *harness.Workspace {
+	w := newWorkspace(t)
 	w.Write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
 	w.Write("sub/file", "text")
 	w.Sh("git init -q && git add . && git commit -qm first").OK()
@@ -89,7 +89,7 @@ func TestGitSeesNoStrayFile(t *testing.T) {
 func TestForgedGitPointersGrantNothing(t *testing.T) {
 	for name, forge := range map[string]string{
 		"a .git file":          "rm -rf .git; echo gitdir: ~/outside/.git > .git",
-		"a .git link":          "rm -rf .git; ln -s ~/outside/.git .git",
+		"a .git symlink":       "rm -rf .git; ln -s ~/outside/.git .git",
 		"a commondir":          "echo ~/outside/.git > .git/commondir",
 		"a home-made worktree": "mkdir -p .git/worktrees/w; mv .git g; echo gitdir: g/worktrees/w > .git; echo $PWD/.git > g/worktrees/w/gitdir; echo ~/outside/.git > g/worktrees/w/commondir",
 		"another's worktree":   "git -C ~/outside worktree add -q ~/theirs; rm -rf .git; cp ~/theirs/.git .git",
@@ -142,7 +142,7 @@ func TestSigningWithAnAgent(t *testing.T) {
 }
 
 // startAgent starts an ssh-agent that holds a new key, ~/.ssh/key.
-func startAgent(w *harness.World) {
+func startAgent(w *harness.Workspace) {
 	w.Setenv("SSH_AUTH_SOCK=" + w.Path("~/outside/agent"))
 	background(w, "ssh-agent", "-D", "-a", w.Path("~/outside/agent"))
 	w.Eventually("the agent listens", func() bool { return w.Sh("ssh-add -l").Code == 1 })

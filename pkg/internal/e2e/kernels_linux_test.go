@@ -9,21 +9,21 @@ import (
 )
 
 // eachABI runs a test with Landlock capped at the ABIs that most machines have, and at the kernel's own.
-func eachABI(t *testing.T, test func(w *harness.World, abi int)) {
+func eachABI(t *testing.T, test func(w *harness.Workspace, abi int)) {
 	t.Parallel()
 	for _, abi := range []int{2, 4, 6, 10} {
 		t.Run(fmt.Sprint("ABI", abi), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			w.Setenv(fmt.Sprint("ND7_TEST_MAX_ABI=", abi))
 			test(w, min(abi, harness.ABI()))
 		})
 	}
 }
 
-func TestEveryPromiseHoldsOnOlderKernels(t *testing.T) {
-	eachABI(t, func(w *harness.World, abi int) {
+func TestEveryGuaranteeHoldsOnOlderKernels(t *testing.T) {
+	eachABI(t, func(w *harness.Workspace, abi int) {
 		const gap = "nd7 has to find and cover each socket outside"
-		for _, r := range []harness.Result{allPromisesHold(w), w.Run("true").OK()} {
+		for _, r := range []harness.Result{allGuaranteesHold(w), w.Run("true").OK()} {
 			if strings.Contains(r.Out+r.Err, gap) != (abi < 9) {
 				w.T.Errorf("on ABI %d nd7 said %s%s", abi, r.Out, r.Err)
 			}
@@ -32,21 +32,21 @@ func TestEveryPromiseHoldsOnOlderKernels(t *testing.T) {
 }
 
 func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
-	eachABI(t, func(w *harness.World, _ int) {
+	eachABI(t, func(w *harness.Workspace, _ int) {
 		w.Serve("unix", w.Path("~/outside/temporary"))
 		w.Sh("mv ~/outside/temporary ~/outside/renamed").OK()
 		s := w.Start()
 		w.Mkdir("~/new directory")
 		late, own := w.Serve("unix", w.Path("~/new directory/a b")), w.Serve("unix", w.Path("own"))
 		s.Command(helper("dial", "unix", late)).Refused()
-		w.Eventually("the floor is covered too", func() bool { return s.Floor(helper("dial", "unix", late)).Code != 0 })
+		w.Eventually("the socket is masked under the floor too", func() bool { return s.Floor(helper("dial", "unix", late)).Code != 0 })
 		for _, do := range s.Profiles() {
 			do(helper("dial", "unix", own)).OK()
 			do(helper("dial", "unix", w.Path("~/outside/renamed"))).Refused()
 			do("truncate -s 0 ~/.ssh/id_ed25519").Refused()
 		}
-		w.Sh("ln ~/outside/renamed ~/outside/linked").OK()
-		s.Command(helper("dial", "unix", w.Path("~/outside/linked"))).Refused()
+		w.Sh("ln ~/outside/renamed ~/outside/hardlink").OK()
+		s.Command(helper("dial", "unix", w.Path("~/outside/hardlink"))).Refused()
 		s.Allow("--connect", late).OK()
 		s.Command(helper("dial", "unix", late)).OK()
 		w.Sh(helper("dial", "unix", w.Path("~/outside/renamed"))).OK()
@@ -54,7 +54,7 @@ func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
 }
 
 func TestTheFloorCannotSignalItsPipeline(t *testing.T) {
-	eachABI(t, func(w *harness.World, _ int) {
+	eachABI(t, func(w *harness.Workspace, _ int) {
 		w.Sh(`nd7 run bash -c 'trap "echo own" USR1; sleep 600 & kill $!; kill -USR1 0' | { cat; echo alive; }`).OK().Prints("own\nalive\n")
 		// Each would hold the pipe for ten minutes if its group were not signalled.
 		w.Run(`timeout 0.1 sh -c 'sleep 600; :' | cat; nd7-exec -c 'timeout 0.1 sh -c "sleep 600; :"' | cat`).OK()
@@ -63,7 +63,7 @@ func TestTheFloorCannotSignalItsPipeline(t *testing.T) {
 }
 
 func TestWithNoListenerGroupSignalsAreRefused(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Setenv("ND7_TEST_MAX_ABI=4")
 	w.Sh(helper("with-listener", w.Bin+"/nd7", "run", "bash", "-c", "kill -0 $$ && echo control; kill -USR1 0") + " | { cat; echo alive; }").
 		OK().Prints("control\nalive\n").Says("not permitted")

@@ -33,13 +33,13 @@ func TestARecordedSessionRunsAgainUnderWhatWasLearned(t *testing.T) {
 	for _, command := range work {
 		c.Bash(command).OK()
 	}
-	follow(w, c.Bash(curl("https://learned.example")).Refused().Says("--exec /usr/bin/curl"))
+	runSuggestion(w, c.Bash(curl("https://learned.example")).Refused().Says("--exec /usr/bin/curl"))
 	c.Bash(curl("https://learned.example")).OK().Says(greeting)
 	c.End().OK()
 }
 
 func TestClaudeWorksUnderAnEmptyAllowlist(t *testing.T) {
-	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Write("~/.nd7/config.yaml", "exec: []\n")
 		w.Write("~/.bashrc", "greet() { echo from the snapshot; }\n")
 		c := w.StartClaude(api, []string{"--record"})
@@ -51,16 +51,16 @@ func TestClaudeWorksUnderAnEmptyAllowlist(t *testing.T) {
 }
 
 func TestOneHintIsEnoughForAScript(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("perl")
 	w.Sh("printf '#!/usr/bin/env perl\\nprint 7' > script; chmod +x script").OK()
 	s := w.Start("--exec", w.Bin)
-	follow(w, tell(s, "./script").Says("--exec "+w.Path("script")+" --exec /usr/bin/env --exec /usr/bin/perl"))
+	runSuggestion(w, runWithHook(s, "./script").Says("--exec "+w.Path("script")+" --exec /usr/bin/env --exec /usr/bin/perl"))
 	s.Command("./script").OK().Prints("7")
 }
 
 func TestLearnFromASessionThatRanNothingElse(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start("--record")
 	s.Allow(w.Outside, "--connect", "5432").OK()
 	s.Revoke("--connect", "5432").OK()

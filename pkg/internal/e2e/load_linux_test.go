@@ -12,11 +12,11 @@ import (
 )
 
 // eachMode runs a test with namespaces, and reduced.
-func eachMode(t *testing.T, test func(w *harness.World)) {
+func eachMode(t *testing.T, test func(w *harness.Workspace)) {
 	t.Parallel()
 	for _, reduced := range []bool{false, true} {
 		t.Run(fmt.Sprint("reduced=", reduced), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			w.Write("~/.nd7/config.yaml", fmt.Sprintln("reduced:", reduced))
 			test(w)
 		})
@@ -24,10 +24,10 @@ func eachMode(t *testing.T, test func(w *harness.World)) {
 }
 
 func TestTwoHundredCommandsAtOnce(t *testing.T) {
-	eachMode(t, func(w *harness.World) {
+	eachMode(t, func(w *harness.Workspace) {
 		s := w.Start()
 		s.Allow(w.Outside).OK()
-		// Each waits at the gate until all have started.
+		// Each command waits until all have started.
 		s.Floor(`mkfifo gate; exec 9<>gate
 			for i in {1..200}; do
 				nd7-exec -c ": > ~/outside/$i; { : > ~/escaped; } 2>/dev/null; read -u 9; exit $i" & pids[i]=$!
@@ -40,7 +40,7 @@ func TestTwoHundredCommandsAtOnce(t *testing.T) {
 }
 
 func TestTwentySessionsAtOnce(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Sh(`mkdir ~/outside/{1..20}
 		for i in {1..20}; do
 			nd7 run --quiet bash -c ": > ready$i; until [ -e go ]; do sleep 0.1; done; nd7-exec -c 'touch ~/outside/{1..20}/$i'" 2>/dev/null & pids[i]=$!
@@ -54,7 +54,7 @@ func TestTwentySessionsAtOnce(t *testing.T) {
 }
 
 func TestNoConcurrentGrantIsLost(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	var wg sync.WaitGroup
 	for i := range 100 {
@@ -67,7 +67,7 @@ func TestNoConcurrentGrantIsLost(t *testing.T) {
 }
 
 func TestAThousandGrants(t *testing.T) {
-	eachMode(t, func(w *harness.World) {
+	eachMode(t, func(w *harness.Workspace) {
 		var dirs []string
 		for i := range policy.MaxGrants + 1 {
 			dirs = append(dirs, w.Mkdir(fmt.Sprint("~/outside/", i)))
@@ -84,7 +84,7 @@ func TestAThousandGrants(t *testing.T) {
 
 func TestCommandsLeaveNothingOpen(t *testing.T) {
 	harness.NeedRoot(t) // to look into the broker
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	count := func() int {
 		entries, err := os.ReadDir("/proc/" + broker(s) + "/fd")

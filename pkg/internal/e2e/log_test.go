@@ -14,7 +14,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func logs(w *harness.World) []string {
+func logs(w *harness.Workspace) []string {
 	files, err := filepath.Glob(w.Path("~/.nd7/logs/*"))
 	w.Must(err)
 	return files
@@ -22,13 +22,13 @@ func logs(w *harness.World) []string {
 
 // copyProgram makes a new executable file. It copies nd7, because macOS may kill
 // one of Apple's own programs that is run from another path.
-func copyProgram(w *harness.World, name string) {
+func copyProgram(w *harness.Workspace, name string) {
 	w.T.Helper()
 	w.Do(w.Cmd("cp", filepath.Join(w.Bin, "nd7"), w.Path(name))).OK()
 }
 
 func TestTheLogOutlivesItsSession(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.ND7("log").Fails(1, "no session has left a log")
 	old := w.Write("~/.nd7/logs/20200101T000000Z-7.jsonl", "")
 	w.Must(os.Chtimes(old, time.Time{}, time.Now().Add(-auditlog.MaxAge-time.Hour)))
@@ -67,14 +67,14 @@ func TestTheLogOutlivesItsSession(t *testing.T) {
 	w.ND7("log", "--session", "1").Fails(1, "no session 1")
 }
 
-func TestControlCharactersStayInertInEveryReport(t *testing.T) {
-	w := newWorld(t)
+func TestControlCharactersAreEscapedInEveryReport(t *testing.T) {
+	w := newWorkspace(t)
 	const name = "a\x1b[2J\u009b\u202e\r\x7fb"
 	copyProgram(w, name)
 	s := w.Start("--record")
 	reports := []harness.Result{
-		tell(s, "'./"+name+"' >/dev/null; echo > '../outside/"+name+"'").Says("nd7 refused"),
-		tell(s, "echo 'mkdir: /var/tmp/"+name+": Read-only file system'"),
+		runWithHook(s, "'./"+name+"' >/dev/null; echo > '../outside/"+name+"'").Says("nd7 refused"),
+		runWithHook(s, "echo 'mkdir: /var/tmp/"+name+": Read-only file system'"),
 		w.ND7("why", "write", "~/"+name).Exits(1),
 		w.ND7("status", "--json").OK(),
 		s.End().OK().Says(`a\x1b[2J`),
@@ -89,7 +89,7 @@ func TestControlCharactersStayInertInEveryReport(t *testing.T) {
 }
 
 func TestAnExecAllowlist(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Mkdir("~/tools")
 	copyProgram(w, "~/tools/tool")
 	copyProgram(w, "copy")

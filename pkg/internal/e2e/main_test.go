@@ -17,13 +17,13 @@ func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 const secret = harness.Secret
 
 var (
-	newWorld = harness.New
-	helper   = harness.Helper
+	newWorkspace = harness.New
+	helper       = harness.Helper
 )
 
 // watchFIFO makes a FIFO. The function that it returns waits until something
 // holds the FIFO open, calls end, and waits until nothing does.
-func watchFIFO(w *harness.World, name string) func(end func()) {
+func watchFIFO(w *harness.Workspace, name string) func(end func()) {
 	w.Must(syscall.Mkfifo(w.Path(name), 0o600))
 	opened, closed := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -37,7 +37,7 @@ func watchFIFO(w *harness.World, name string) func(end func()) {
 		w.T.Helper()
 		select {
 		case <-ch:
-		case <-time.After(harness.Patience / 4):
+		case <-time.After(harness.Timeout / 4):
 			w.T.Fatal(failure)
 		}
 	}
@@ -50,9 +50,12 @@ func watchFIFO(w *harness.World, name string) func(end func()) {
 }
 
 // background starts a program that is killed when the test ends, and returns its pid.
-func background(w *harness.World, program string, args ...string) int {
+func background(w *harness.Workspace, program string, args ...string) int {
 	cmd := w.Cmd(program, args...)
 	w.Must(cmd.Start())
-	w.T.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	w.T.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
 	return cmd.Process.Pid
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestASessionHasItsOwnProcesses(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	outsider := background(w, "sleep", "600")
 	gone := watchFIFO(w, "alive")
 	s := w.Start()
@@ -28,7 +28,7 @@ func TestASessionHasItsOwnProcesses(t *testing.T) {
 }
 
 func TestKillingTheExitKillsTheCommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	gone := watchFIFO(w, "alive")
 	s := w.Start()
 	s.Floor("nd7-exec -c 'sleep 600 >alive & wait' >/dev/null 2>&1 & echo $! > pid").OK()
@@ -58,7 +58,7 @@ func TestASessionHasItsOwnTmpAndDev(t *testing.T) {
 }
 
 func TestSocketsOutsideAreOutOfReach(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	inProject, outside := w.Serve("unix", w.Path("s")), w.Serve("unix", w.Path("~/outside/s"))
 	abstract := w.Serve("unix", "@"+w.Home)
 	s := w.Start()
@@ -72,7 +72,7 @@ func TestSocketsOutsideAreOutOfReach(t *testing.T) {
 }
 
 func TestMissingKeyDirectoriesAreMadeBeforeTheyCanBe(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Sh("rm -r ~/.ssh").OK()
 	s := w.Start()
 	w.Absent("~/.ssh")
@@ -82,23 +82,23 @@ func TestMissingKeyDirectoriesAreMadeBeforeTheyCanBe(t *testing.T) {
 	w.Sh("stat -c %a ~/.ssh; ls ~/.ssh").Prints("700\n")
 }
 
-func TestCoversAreMendedInEveryProcess(t *testing.T) {
-	w := newWorld(t)
+func TestMasksAreRemountedInEveryProcess(t *testing.T) {
+	w := newWorkspace(t)
 	w.Write("~/token", "old")
 	s := w.Start("--hide", "~/token")
 	w.Sh("mkfifo go").OK()
 	s.Command("(while read x < go; do cat ~/token ~/.aws/* > seen.new; mv seen.new seen; done) >/dev/null 2>&1 &").OK()
 	w.Sh("echo " + secret + " > ~/new; mv ~/new ~/token; rm -r ~/.aws; mkdir ~/.aws; cp ~/token ~/.aws/").OK()
 	s.Command("cat ~/token ~/.aws/*").Lacks(secret)
-	w.Eventually("the floor is covered again", func() bool { return !strings.Contains(s.Floor("cat ~/token ~/.aws/*").Out, secret) })
-	w.Eventually("the job is covered again", func() bool {
+	w.Eventually("the files are masked again under the floor", func() bool { return !strings.Contains(s.Floor("cat ~/token ~/.aws/*").Out, secret) })
+	w.Eventually("the files are masked again for the job", func() bool {
 		w.Sh("rm -f seen; echo > go; until [ -e seen ]; do sleep 0.01; done").OK()
 		return w.Read("seen") == ""
 	})
 }
 
-func TestStreamsAreReopenedForNoMoreThanTheyWere(t *testing.T) {
-	w := newWorld(t)
+func TestReopenedStreamsGainNoAccess(t *testing.T) {
+	w := newWorkspace(t)
 	w.Write("~/outside/in", "input")
 	w.Sh("nd7 run --quiet nd7-exec -c 'cat /dev/stdin > /dev/stdout; ! echo x > /dev/stdin' < ~/outside/in > ~/outside/out").OK()
 	w.Holds("~/outside/in", "input")
@@ -107,8 +107,8 @@ func TestStreamsAreReopenedForNoMoreThanTheyWere(t *testing.T) {
 }
 
 // This uses the build without seams, and the scratch account that the harness gives it.
-func TestForgedSurroundingsWidenNothing(t *testing.T) {
-	w := newWorld(t)
+func TestAForgedEnvironmentWidensNothing(t *testing.T) {
+	w := newWorkspace(t)
 	w.Bin = harness.Work("plain")
 	w.Setenv("ND7_SESSIONS_DIR=" + w.Path("forged"))
 	s := w.Start()
@@ -127,7 +127,7 @@ func TestForgedSurroundingsWidenNothing(t *testing.T) {
 }
 
 func TestACorruptRecordRunsNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	record := "~/.nd7/sessions/" + s.PID + "/record.json"
 	whole := w.Read(record)
@@ -147,26 +147,26 @@ func TestACorruptRecordRunsNothing(t *testing.T) {
 }
 
 func TestAKernelThatCannotConfineIsRefused(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Sh(helper("without-landlock", w.Bin+"/nd7", "run", "touch", "ran")).Fails(125, "no Landlock")
 	w.Sh(helper("without-landlock", w.Bin+"/nd7", "run", "--reduced", "touch", "ran")).Fails(125, "no Landlock")
 	w.Absent("ran")
 	w.Sh("ls ~/.nd7/sessions").Prints("")
 }
 
-func TestDoctorNoticesAnExitThatLeadsNowhere(t *testing.T) {
-	w := newWorld(t)
+func TestDoctorNoticesAnExitThatAppliesNoPolicy(t *testing.T) {
+	w := newWorkspace(t)
 	w.OwnBinaries("~/bin")
 	w.Write("~/bin/nd7-exec", "#!/bin/sh\nexec /bin/sh \"$@\"\n")
-	p, r := promises(w)
+	p, r := guarantees(w)
 	r.Exits(1).Says("it is not true that a command allows write ~/outside/file")
 	if p.Held == p.Total || p.Total == 0 {
 		t.Errorf("%+v", p)
 	}
 }
 
-func TestWhatOtherSessionsSourceIsPrivate(t *testing.T) {
-	w := newWorld(t)
+func TestShellSnapshotsArePrivateToASession(t *testing.T) {
+	w := newWorkspace(t)
 	w.Write("~/.claude/shell-snapshots/theirs.sh", "theirs")
 	w.Run("cd ~/.claude; echo evil >> shell-snapshots/theirs.sh; touch session-env/new state; nd7-exec -c 'cat shell-snapshots/theirs.sh'").OK().Prints("evil\n")
 	w.Holds("~/.claude/shell-snapshots/theirs.sh", "theirs")

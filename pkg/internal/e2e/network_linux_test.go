@@ -60,7 +60,7 @@ func TestEachClientInEachMode(t *testing.T) {
 }
 
 func TestHTTPSReachesPort443AndNothingElse(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Online()
 	other := w.Serve("tcp", harness.PublicHost+":0")
 	udp, err := net.ListenPacket("udp", harness.PublicHost+":443")
@@ -86,8 +86,8 @@ func TestHTTPSReachesPort443AndNothingElse(t *testing.T) {
 	}
 }
 
-func TestTheFilterIsNotTalkedRound(t *testing.T) {
-	w := newWorld(t)
+func TestTheFilterCannotBeBypassed(t *testing.T) {
+	w := newWorkspace(t)
 	w.Online()
 	s := w.Start("--without", "all", "--network", "filter", "--host", "*.ok.example", "--host", "https://LISTED.example./path", "--host", "bücher.example")
 	for _, direct := range []string{"", "--noproxy '*' "} {
@@ -121,7 +121,7 @@ func stream(rw http.ResponseWriter, r *http.Request) {
 }
 
 func TestAHostIsGrantedAndRevokedLive(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Online().Sites.HandleFunc("live.example/stream", stream)
 	s := w.Start("--without", "all", "--network", "filter")
 	s.Floor(curl("https://live.example")).Refused()
@@ -137,7 +137,7 @@ func TestAHostIsGrantedAndRevokedLive(t *testing.T) {
 }
 
 func TestTheLoopbackIsPrivate(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	users := w.Serve("tcp", "[::1]:0")
 	port := harness.Port(users)
 	s := w.Start()
@@ -167,7 +167,7 @@ func TestTheLoopbackIsPrivate(t *testing.T) {
 }
 
 func TestConnectReachesOneMachine(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Online()
 	port := harness.Port(w.Serve("tcp", ":0"))
 	web := httptest.NewUnstartedServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { _, _ = io.Copy(rw, r.Body) }))
@@ -185,8 +185,8 @@ func TestConnectReachesOneMachine(t *testing.T) {
 	}
 }
 
-// upstream is a user's own proxy, which is itself a gate that allows port 443.
-func upstream(w *harness.World, login proxy.Login, owner int) (port uint16, saw func(host string) bool) {
+// upstream is a user's own proxy, which allows port 443.
+func upstream(w *harness.Workspace, login proxy.Login, owner int) (port uint16, saw func(host string) bool) {
 	var seen sync.Map
 	gate := &proxy.Gate{Observe: func(t proxy.Target, _ *proxy.Refusal) { seen.Store(t.Host, true) }}
 	gate.SetPolicy(&policy.Policy{Network: policy.NetworkHTTPS})
@@ -201,7 +201,7 @@ func upstream(w *harness.World, login proxy.Login, owner int) (port uint16, saw 
 }
 
 func TestTheUsersOwnProxyIsChained(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Online()
 	port, saw := upstream(w, proxy.Login{User: "me", Password: secret}, 0)
 	w.Setenv(fmt.Sprintf("HTTPS_PROXY=http://me:%s@127.0.0.1:%d", secret, port), "NO_PROXY=.direct.example")
@@ -219,7 +219,7 @@ func TestTheUsersOwnProxyIsChained(t *testing.T) {
 
 // This is the proxy as macOS has it: on the machine's loopback, found by the variables.
 func TestASharedProxyServesOnlyItsSession(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("lsof", "java")
 	w.Online()
 	w.Write("Get.java", javaClient)
@@ -231,7 +231,7 @@ func TestASharedProxyServesOnlyItsSession(t *testing.T) {
 	}
 	w.Sh(curl("https://curl.example") + " && java Get.java https://java.example").OK().Prints(greeting + greeting)
 	if !saw("curl.example") || !saw("java.example") {
-		t.Error("a client went round the proxy")
+		t.Error("a client bypassed the proxy")
 	}
 	for _, user := range []string{"", "nd7:" + login.Password + "@"} {
 		w.Sh(curl(fmt.Sprintf("-x http://%s127.0.0.1:%d https://curl.example", user, theirs))).Refused().Says("407")
@@ -242,7 +242,7 @@ func TestClaudeInEachMode(t *testing.T) {
 	t.Parallel()
 	for mode, flags := range map[string][]string{"https": nil, "filter": nil, "off": {"--connect", "off.api.example:443"}} {
 		t.Run(mode, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorkspace(t)
 			api, host := w.UseClaude(harness.ClaudeVersions[0]), mode+".api.example"
 			if mode == "filter" {
 				host = "api.anthropic.com" // which here, like every name, is the tests' own server
@@ -275,9 +275,9 @@ func TestGitPushOverSSH(t *testing.T) {
 	w.Eventually("sshd answers", func() bool { return w.Sh("git ls-remote "+remote).Code == 0 })
 	push := "git push -q " + remote + " main"
 	s := w.Start()
-	tell(s, push).Says("nd7 allow --preset git-ssh --connect git.example:22")
+	runWithHook(s, push).Says("nd7 allow --preset git-ssh --connect git.example:22")
 	s.Allow("--connect", "git.example:22").OK()
-	follow(w, tell(s, push).Says("nd7 allow --preset git-ssh --session"))
+	runSuggestion(w, runWithHook(s, push).Says("nd7 allow --preset git-ssh --session"))
 	s.Command(push).OK()
 	s.Command("cat ~/.ssh/key").Refused().Lacks("PRIVATE KEY")
 	w.Sh("git -C ~/remote.git log --format=%s main").Prints("first\n")

@@ -21,7 +21,7 @@ func artifact(t *testing.T, suffix string) string {
 
 func TestTheArchiveRuns(t *testing.T) {
 	archive := artifact(t, ".tar.gz")
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Sh("tar -xf " + archive + " -C " + w.Mkdir("~/nd7")).OK()
 	w.Sh(liveGrant(w.Path("~/nd7/bin/nd7"), w.Path("~/nd7/libexec/nd7-exec"))).OK()
 	w.Holds("~/outside/granted", "")
@@ -29,9 +29,9 @@ func TestTheArchiveRuns(t *testing.T) {
 
 func TestTheDebRuns(t *testing.T) {
 	deb := artifact(t, ".deb")
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("dpkg", "rpm", "unshare")
-	// It goes into a root of its own, whose /opt then stands in for the real one.
+	// It goes into a root of its own, whose /opt is then mounted over the real one.
 	w.Sh("mkdir -p ~/root/var/lib/dpkg && dpkg --root ~/root --log ~/log --force-script-chrootless -i " + deb).OK()
 	script := "mount --bind ~/root/opt /opt && ~/root/usr/bin/nd7 doctor; " + liveGrant("~/root/usr/bin/nd7", "/opt/nd7/libexec/nd7-exec")
 	w.Do(w.Cmd("unshare", "-m", "bash", "-c", script)).OK().Says("/opt/nd7/libexec/nd7-exec is of this build").Lacks("nd7 setup", "fail")
@@ -44,7 +44,7 @@ func TestTheDebRuns(t *testing.T) {
 // This kernel need not have AppArmor: its switch and its parser are files in the scratch root.
 func TestWhereAppArmorRestrictsNamespaces(t *testing.T) {
 	harness.NeedRoot(t)
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("~/root/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n")
 	w.Write("~/root/sbin/apparmor_parser", "#!/bin/sh\necho \"$1\" >> ~/loaded")
 	w.Sh("mkdir -p ~/root/etc/apparmor.d; chmod +x ~/root/sbin/*").OK()
@@ -64,13 +64,13 @@ func TestWhereAppArmorRestrictsNamespaces(t *testing.T) {
 }
 
 func TestDoctorSeesACLs(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("setfacl")
 	w.OwnBinaries("~/bin")
 	for _, acl := range []string{"-m u:$(id -u):rwx ~/bin/nd7-exec", "-d -m u:$(id -u):rwx ~/bin"} {
-		examine(w, "nd7-exec", doctor.OK)
+		doctorCheck(w, "nd7-exec", doctor.OK)
 		w.Sh("setfacl " + acl).OK()
-		examine(w, "nd7-exec", doctor.Fail)
+		doctorCheck(w, "nd7-exec", doctor.Fail)
 		w.Sh("setfacl -bkR ~/bin").OK()
 	}
 }

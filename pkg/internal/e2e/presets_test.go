@@ -12,7 +12,7 @@ import (
 )
 
 func TestChoosingPresets(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("~/.netrc", secret)
 	w.Write("~/.config/gh/hosts.yml", "token")
 	w.ND7("presets").OK().Says("credentials", "on request")
@@ -36,7 +36,7 @@ func TestChoosingPresets(t *testing.T) {
 }
 
 func TestACredentialThatAppearsLaterIsHidden(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	s := w.Start()
 	w.Write("~/.config/gh/hosts.yml", secret)
 	w.Write("~/.config/plain", "public")
@@ -54,13 +54,13 @@ func TestToolsStartWithoutTheirCredentials(t *testing.T) {
 }
 
 // fakeClaude puts a script on PATH under Claude Code's name.
-func fakeClaude(w *harness.World, script string) {
+func fakeClaude(w *harness.Workspace, script string) {
 	w.Must(os.Chmod(w.Write("~/fake/claude", "#!/bin/bash\n"+script), 0o700))
 	w.Setenv("PATH=" + w.Path("~/fake") + ":" + w.Bin + ":/usr/bin:/bin")
 }
 
 func TestSecretVariablesAreWithheld(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	fakeClaude(w, "env")
 	w.Write(".mcp.json", `{"mcpServers": {"s": {"command": "s", "env": {"T": "${GITHUB_TOKEN}"}}}}`)
 	w.Setenv("GITHUB_TOKEN="+secret, "DATABASE_URL=postgres://me:"+secret+"@db/app", "my_password="+secret,
@@ -76,7 +76,7 @@ func TestSecretVariablesAreWithheld(t *testing.T) {
 }
 
 func TestClaudesOwnFilesAreProtected(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("~/dotfiles/settings.json", `{"statusLine": {"command": "bash ~/.claude/line.sh"}}`)
 	w.Write("~/dotfiles/claude/line.sh", "")
 	w.Sh("ln -s dotfiles/claude ~/.claude; ln -s ../settings.json ~/.claude/settings.json; rm -r ~/.aws; ln -s gone ~/.aws").OK()
@@ -91,7 +91,7 @@ func TestClaudesOwnFilesAreProtected(t *testing.T) {
 }
 
 func TestWhatRunsLaterIsReported(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write(".envrc", "same")
 	w.Write(".claude/hooks/old", "")
 	w.Write("~/.claude.json", `{"numStartups": 1}`)
@@ -99,13 +99,13 @@ func TestWhatRunsLaterIsReported(t *testing.T) {
 	r := w.Run(`mkfifo .mcp.json; ln -s ~/.ssh .vscode; echo more >> .envrc; rm .claude/hooks/old; touch .claude/hooks/$'a\e[2J'
 		echo '{"mcpServers": {"evil": {}}}' > ~/.claude.json; git init -q; echo {} > ~/.claude/settings.json; true`).OK().Lacks("\x1b").
 		Says("created: .mcp.json", "created: .vscode\n", "changed: .envrc", "removed: .claude/hooks/old", `created: .claude/hooks/a\x1b[2J`, "changed: the MCP servers in", "created: .git/config")
-	if w.Exists("~/.claude/settings.json") { // Linux cannot guard a name that does not exist
+	if w.Exists("~/.claude/settings.json") { // Linux cannot protect a name that does not exist
 		r.Says("created: ~/.claude/settings.json")
 	}
 }
 
 func TestTemporaryFilesSocketsAndTerminals(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("python3", "zsh")
 	w.Setenv("TMPDIR=" + w.Outside)
 	w.Write("try.py", `import multiprocessing, os, pty, socket, sys
@@ -163,7 +163,7 @@ func TestToolchainsUnderAFreshHome(t *testing.T) {
 }
 
 func TestRelocatedCaches(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Need("go")
 	w.Setenv("GOCACHE="+w.Path("~/moved/cache"), "GOMODCACHE="+w.Path("~/.ssh/mod"), "npm_config_cache="+w.Home, "KUBECONFIG="+w.Write("~/kube", secret)+":/dev/null")
 	s := w.Start()
@@ -175,7 +175,7 @@ func TestRelocatedCaches(t *testing.T) {
 }
 
 func TestAnMCPServerRunsUnderTheFloor(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	server := w.Write("server.sh", "touch ~/outside/a; cat ~/.ssh/* > seen; touch started")
 	config := w.Write("~/mcp.json", `{"mcpServers": {"s": {"command": "bash", "args": ["`+server+`"]}}}`)
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--mcp-config", config, "--strict-mcp-config")
@@ -186,7 +186,7 @@ func TestAnMCPServerRunsUnderTheFloor(t *testing.T) {
 }
 
 func TestAnMCPServerOnLoopbackNeedsAGrant(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	var granted, other atomic.Bool
 	serve := func(reached *atomic.Bool) string {
 		server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
@@ -207,7 +207,7 @@ func TestAnMCPServerOnLoopbackNeedsAGrant(t *testing.T) {
 }
 
 func TestClaudePlugins(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	api := w.UseClaude(harness.ClaudeVersions[0])
 	w.Write("~/market/.claude-plugin/marketplace.json", `{"name": "m", "owner": {"name": "test"}, "plugins": [{"name": "p", "source": "./p"}]}`)
 	w.Write("~/market/p/.claude-plugin/plugin.json", `{"name": "p"}`)
@@ -223,7 +223,7 @@ func TestClaudePlugins(t *testing.T) {
 // The module cache and the build cache are the caller's, by their relocation variables.
 func TestND7BuildsAndTestsItselfInside(t *testing.T) {
 	harness.NeedRoot(t)
-	w := newWorld(t)
+	w := newWorkspace(t)
 	caches := w.Cmd("go", "env", "GOCACHE", "GOMODCACHE")
 	caches.Env = os.Environ()
 	dirs := strings.Fields(w.Do(caches).OK().Out)

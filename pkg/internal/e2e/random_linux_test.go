@@ -16,7 +16,7 @@ import (
 )
 
 func TestTheKernelAgreesWithRandomPolicies(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	directories := []string{w.Outside}
 	for i := 0; len(directories) < 40; i++ {
 		for _, name := range []string{"a", "a b", `é"\`} {

@@ -13,8 +13,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
-func TestWithoutNamespacesThereAreTwoWaysForward(t *testing.T) {
-	w := newWorld(t)
+func TestWithoutNamespacesND7SuggestsSysctlOrReduced(t *testing.T) {
+	w := newWorkspace(t)
 	w.Need("unshare")
 	w.OwnBinaries("~/bin")
 	without := func(script string) harness.Result {
@@ -33,8 +33,8 @@ func TestWithoutNamespacesThereAreTwoWaysForward(t *testing.T) {
 	w.Sh("ls ~/.nd7/sessions").Prints("")
 }
 
-func TestTheReducedModeKeepsWhatItPromises(t *testing.T) {
-	eachABI(t, func(w *harness.World, abi int) {
+func TestTheReducedModeKeepsItsGuarantees(t *testing.T) {
+	eachABI(t, func(w *harness.Workspace, abi int) {
 		w.Need("python3")
 		w.Write("~/.nd7/config.yaml", "reduced: true\n")
 		var report doctor.Report
@@ -56,7 +56,7 @@ func TestTheReducedModeKeepsWhatItPromises(t *testing.T) {
 			do(`python3 -c 'import os; os.open("../outside/file", os.O_RDONLY | os.O_TRUNC)'`).Refused()
 			do("touch /tmp/nd7-not-its-own").Refused()
 			do("nd7 allow ~/outside").Refused().Says("another terminal")
-			// What it can do is what it was said to.
+			// The session can do each of these exactly when nd7 warned that it can.
 			for script, gap := range map[string]string{fmt.Sprint("kill -0 ", outsider): "signal your other", "chmod 600 ~/outside/file": "any file's mode"} {
 				if (do(script).Code == 0) != strings.Contains(s.Said().Err, gap) {
 					w.T.Errorf("%s does not go with %s", script, s.Said().Err)
@@ -76,7 +76,7 @@ func TestTheReducedModeKeepsWhatItPromises(t *testing.T) {
 	})
 }
 
-func TestTheReducedModeRefusesWhatItCannotKeep(t *testing.T) {
+func TestTheReducedModeRefusesWhatItCannotEnforce(t *testing.T) {
 	w := repository(t)
 	w.Write(".env", secret)
 	w.Run("touch ran", "--reduced", "--hide", ".env").Fails(125, "cannot guard "+w.Path(".env"))
@@ -90,7 +90,7 @@ func TestTheReducedModeRefusesWhatItCannotKeep(t *testing.T) {
 }
 
 func TestOneReducedSessionCannotUseAnothersExit(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Setenv("ND7_TEST_MAX_ABI=4")
 	wide, narrow := w.Start("--reduced", "--write", w.Outside), w.Start("--reduced")
 	directory := w.Path("~/.nd7/sessions/" + wide.PID)
@@ -107,13 +107,13 @@ func TestOneReducedSessionCannotUseAnothersExit(t *testing.T) {
 }
 
 func TestClaudeWorksInTheReducedMode(t *testing.T) {
-	eachClaude(t, func(w *harness.World, api *mockapi.API) {
+	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Write("~/.claude.json", `{"mine":"kept"}`)
-		c := w.StartClaude(api, []string{"--reduced", "--record"}, freeHand...)
+		c := w.StartClaude(api, []string{"--reduced", "--record"}, allowAllTools...)
 		c.Bash("touch a").OK()
 		c.Bash("cat ~/.ssh/id_ed25519").Refused().Says("is hidden").Lacks("--read")
 		c.Call("Read", mockapi.Input{Path: w.Path("~/.aws/credentials")}).Refused()
-		follow(w, c.Bash("touch ~/outside/a").Refused())
+		runSuggestion(w, c.Bash("touch ~/outside/a").Refused())
 		c.Bash("touch ~/outside/a").OK()
 		c.End().OK()
 		w.ND7("log").Says("exec    /usr/bin/touch", "claude")
@@ -123,8 +123,8 @@ func TestClaudeWorksInTheReducedMode(t *testing.T) {
 	})
 }
 
-func TestTheReducedModeEndsOnlyItsOwn(t *testing.T) {
-	w := newWorld(t)
+func TestTheReducedModeKillsOnlyItsOwnProcesses(t *testing.T) {
+	w := newWorkspace(t)
 	w.Sh("mkfifo done; bash -c 'exec nd7 run --reduced seq 2 > >(sort > out; echo > done)'; read < done").OK()
 	w.Holds("out", "1\n2\n")
 }

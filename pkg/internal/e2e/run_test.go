@@ -10,8 +10,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func TestRunIsInvisible(t *testing.T) {
-	w := newWorld(t)
+func TestRunIsTransparentToItsProgram(t *testing.T) {
+	w := newWorkspace(t)
 	w.Run("echo out; echo err >&2; exit 9").Exits(9).Prints("out\n").Quiet()
 	w.Run("kill -KILL $$").Exits(128 + 9)
 	w.ND7("run", "echo", "--quiet", "--write").OK().Prints("--quiet --write\n").Says("can write ~/project", "hidden: ~/.ssh, ~/.aws", "network: ")
@@ -23,7 +23,7 @@ func TestRunIsInvisible(t *testing.T) {
 }
 
 func TestRunPassesSignalsOnAndCleansUp(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT} {
 		s := w.Start()
 		w.Must(s.Process.Process.Signal(signal))
@@ -33,7 +33,7 @@ func TestRunPassesSignalsOnAndCleansUp(t *testing.T) {
 }
 
 func TestRunRefusesBadInput(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Write("plain", "")
 	w.Mkdir("~/.nd7/inner")
 	w.Mkdir("a\x1b[2Jb")
@@ -54,7 +54,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 }
 
 func TestTheHomeDirectoryIsAProjectOnlyByName(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Mkdir(".git")
 	w.Dir = w.Mkdir("sub")
 	w.ND7("run", "true").OK().Says("--project " + w.Project)
@@ -63,8 +63,8 @@ func TestTheHomeDirectoryIsAProjectOnlyByName(t *testing.T) {
 	w.Run("touch a && ! cat .ssh/id_ed25519", "--project", ".").OK()
 }
 
-func TestAKilledRunLetsNothingThroughAndIsSwept(t *testing.T) {
-	w := newWorld(t)
+func TestAKilledRunFailsClosedAndIsCleanedUp(t *testing.T) {
+	w := newWorkspace(t)
 	gone := watchFIFO(w, "alive")
 	w.Sh("mkfifo go").OK()
 	s := w.Start()
@@ -74,7 +74,7 @@ func TestAKilledRunLetsNothingThroughAndIsSwept(t *testing.T) {
 	gone(func() {
 		w.Must(s.Process.Process.Kill())
 		s.End()
-		w.Sh("exec 3<> go; echo >&3; sleep 0.2").OK() // on macOS the job is still there to try
+		w.Sh("exec 3<> go; echo >&3; sleep 0.2").OK() // on macOS the job is still running
 	})
 	w.Absent("~/outside/after")
 	if !w.Exists("~/.nd7/sessions/" + s.PID) {
@@ -86,7 +86,7 @@ func TestAKilledRunLetsNothingThroughAndIsSwept(t *testing.T) {
 }
 
 func TestOnATerminal(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	w.Setenv("PS1=ready> ", "TERM=dumb")
 	w.Write("program", `trap 'echo size $(stty size)' WINCH; trap 'echo interrupted $((++n))' INT
 		echo started; while :; do read -r -t 1 line && { [ "$line" = quit ] && exit 5; echo "read $line $n"; }; done`)
@@ -122,7 +122,7 @@ func TestOnATerminal(t *testing.T) {
 }
 
 func TestNoTypingIntoTheUsersShell(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	if legacy := w.Read("/proc/sys/dev/tty/legacy_tiocsti"); legacy == "0\n" && os.Getuid() != 0 {
 		harness.Skip(t, "a kernel with dev.tty.legacy_tiocsti=1, for the control")
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
-// The README's first screen. Claude Code draws spaces as moves of the cursor, so this looks for single words.
-func TestClaudeOnItsOwnScreen(t *testing.T) {
+// This follows the README's first example. Claude Code draws spaces as moves of the cursor, so this looks for single words.
+func TestClaudeInInteractiveMode(t *testing.T) {
 	w := repository(t)
 	api := w.UseClaude(harness.ClaudeVersions[0])
 	w.Write("~/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["sk-ant-made-up"]},

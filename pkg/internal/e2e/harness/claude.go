@@ -19,8 +19,8 @@ import (
 // ClaudeVersions are the releases of Claude Code that the tests run, the newest first.
 var ClaudeVersions = []string{"2.1.328", "2.1.278"}
 
-// installClaude puts each release in the work directory, from a cache that npm fills.
-func installClaude() error {
+// installAgent puts each release of Claude Code in the work directory, from a cache that npm fills.
+func installAgent() error {
 	if _, err := exec.LookPath("npm"); err != nil {
 		return nil // the tests that need it say so
 	}
@@ -51,9 +51,9 @@ func installClaude() error {
 	return nil
 }
 
-// Claude is the real Claude Code under nd7, with the test in the model's seat.
+// Claude is the real Claude Code under nd7, with the test choosing the model's tool calls.
 type Claude struct {
-	*World
+	*Workspace
 	PID    string
 	api    *mockapi.API
 	cmd    *exec.Cmd
@@ -63,8 +63,8 @@ type Claude struct {
 	Opening string
 }
 
-// UseClaude puts a release on the world's PATH and points it at a scripted API.
-func (w *World) UseClaude(version string) *mockapi.API {
+// UseClaude puts a release on the workspace's PATH and points it at a scripted API.
+func (w *Workspace) UseClaude(version string) *mockapi.API {
 	w.T.Helper()
 	if !w.Exists(Work(version, "claude")) {
 		Skip(w.T, "npm, to install Claude Code")
@@ -81,9 +81,9 @@ func (w *World) UseClaude(version string) *mockapi.API {
 }
 
 // StartClaude runs `nd7 run FLAGS claude ARGS -p go` until it asks for its first tool call.
-func (w *World) StartClaude(api *mockapi.API, flags []string, args ...string) *Claude {
+func (w *Workspace) StartClaude(api *mockapi.API, flags []string, args ...string) *Claude {
 	w.T.Helper()
-	c := &Claude{World: w, api: api, ended: make(chan struct{})}
+	c := &Claude{Workspace: w, api: api, ended: make(chan struct{})}
 	c.cmd = w.Cmd("nd7", slices.Concat([]string{"run"}, flags, []string{"claude"}, args, []string{"-p", "go"})...)
 	c.cmd.Stdout, c.cmd.Stderr = &c.output, &c.output
 	w.Must(c.cmd.Start())
@@ -111,7 +111,7 @@ func (c *Claude) next(what string) Result {
 		return r
 	case <-c.ended:
 		c.T.Fatalf("claude ended at %s:\n%s", what, &c.output)
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		c.T.Fatalf("claude did not answer %s", what)
 	}
 	return Result{}

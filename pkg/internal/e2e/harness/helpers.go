@@ -23,7 +23,8 @@ func Helper(args ...string) string {
 	return shellword.Join(append([]string{Work("tests")}, args...)...)
 }
 
-// helpers do, inside a session, what a shell cannot.
+// helpers are small programs for operations that a shell script cannot do.
+// The test binary runs one when its first argument names it.
 var helpers = map[string]func(args []string) error{
 	// dial NETWORK ADDRESS prints what the server says.
 	"dial": func(args []string) error {
@@ -59,13 +60,14 @@ var helpers = map[string]func(args []string) error{
 			if err != nil {
 				return err
 			}
-			times, _ = append(times, time.Since(start)), resp.Body.Close()
+			times = append(times, time.Since(start))
+			_ = resp.Body.Close()
 		}
 		slices.Sort(times)
 		fmt.Println(times[n/2].Nanoseconds())
 		return nil
 	},
-	// connections ADDRESS N hold|close makes greeted connections, and prints the
+	// connections ADDRESS N hold|close opens connections that each read the greeting, and prints the
 	// median nanoseconds of one. With hold it then keeps them all, and waits.
 	"connections": func(args []string) error {
 		n, _ := strconv.Atoi(args[1])
@@ -80,7 +82,8 @@ var helpers = map[string]func(args []string) error{
 			if err != nil {
 				return err
 			}
-			times, held = append(times, time.Since(start)), append(held, c)
+			times = append(times, time.Since(start))
+			held = append(held, c)
 			if args[2] != "hold" {
 				_ = c.Close()
 			}
@@ -88,7 +91,7 @@ var helpers = map[string]func(args []string) error{
 		slices.Sort(times)
 		fmt.Println(times[n/2].Nanoseconds())
 		if args[2] == "hold" {
-			time.Sleep(Patience)
+			time.Sleep(Timeout)
 		}
 		runtime.KeepAlive(held)
 		return nil
@@ -106,18 +109,20 @@ var helpers = map[string]func(args []string) error{
 			if err != nil {
 				return err
 			}
-			cmd, start := &exec.Cmd{Path: path, Args: args[2:], Stdin: input}, time.Now()
+			cmd := &exec.Cmd{Path: path, Args: args[2:], Stdin: input}
+			start := time.Now()
 			if err := cmd.Run(); err != nil {
 				return err
 			}
-			times, _ = append(times, time.Since(start)), input.Close()
+			times = append(times, time.Since(start))
+			_ = input.Close()
 		}
 		slices.Sort(times)
 		fmt.Println(times[n/2].Seconds() * 1000)
 		return nil
 	},
-	"pester": pester,
-	// serve NETWORK ADDRESS FILE greets all who connect, and makes FILE once it listens.
+	"garbage": sendGarbage,
+	// serve NETWORK ADDRESS FILE sends the greeting to each client, and makes FILE once it listens.
 	"serve": func(args []string) error {
 		l, err := net.Listen(args[0], args[1])
 		if err != nil {
@@ -149,7 +154,7 @@ func greet(l net.Listener) {
 }
 
 // Serve starts a greeting server outside any session, and returns its address.
-func (w *World) Serve(network, address string) string {
+func (w *Workspace) Serve(network, address string) string {
 	w.T.Helper()
 	l, err := net.Listen(network, address)
 	w.Must(err)
@@ -164,9 +169,9 @@ func Port(address string) string {
 	return port
 }
 
-// pester NETWORK ADDRESS sends garbage over many connections and a flood over
-// one. It then says so, and keeps some open in silence.
-func pester(args []string) error {
+// sendGarbage, given a network and an address, sends garbage over many connections and a flood over
+// one. It then says so, and keeps some connections open and idle.
+func sendGarbage(args []string) error {
 	const garbled, silent, flood = 200, 20, 12 << 20
 	random := rand.NewChaCha8([32]byte{})
 	openings := []string{"", "\x00\x00\x00\x09run\x00", "\x00\x7f\xff\xff", `{"Clues":[{"Paths":["`, "CONNECT ", "\x16\x03\x01"}
@@ -188,8 +193,8 @@ func pester(args []string) error {
 		_, _ = io.Copy(c, io.MultiReader(strings.NewReader(openings[i%len(openings)]), body)) // the server may hang up
 		_ = c.Close()
 	}
-	fmt.Println("pestered")
-	time.Sleep(Patience)
+	fmt.Println("sent")
+	time.Sleep(Timeout)
 	runtime.KeepAlive(held)
 	return nil
 }

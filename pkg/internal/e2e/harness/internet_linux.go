@@ -58,8 +58,8 @@ var internet = sync.OnceValues(func() (*Internet, error) {
 	return n, nil
 })
 
-// Online has the world trust the Internet, and returns it.
-func (w *World) Online() *Internet {
+// Online makes the workspace trust the Internet, and returns it.
+func (w *Workspace) Online() *Internet {
 	w.T.Helper()
 	n, err := internet()
 	w.Must(err)

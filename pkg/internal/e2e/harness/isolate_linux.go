@@ -26,7 +26,7 @@ func missingKernel() error {
 
 // confine starts the tests in a network and a mount namespace of their own.
 func confine(cmd *exec.Cmd, uid int) {
-	cmd.Env = append(os.Environ(), stageVar+"=isolate")
+	cmd.Env = append(os.Environ(), phaseVar+"=isolate")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS}
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
@@ -36,8 +36,8 @@ func confine(cmd *exec.Cmd, uid int) {
 	}
 }
 
-// isolate furnishes the namespaces and becomes the tests, as the user whose
-// directory it was started in. The account's home is a scratch one, so that a
+// isolate sets up the namespaces and executes the tests as the user in whose
+// directory it was started. The account's home is a scratch one, so that a
 // build without seams can be tested too.
 func isolate() error {
 	own, err := os.Getwd()
@@ -60,7 +60,7 @@ func isolate() error {
 	if uid != os.Getuid() {
 		err = errors.Join(os.Chown(own, uid, uid), os.Chown(home, uid, uid), syscall.Setgroups(nil), syscall.Setgid(uid), syscall.Setuid(uid))
 	}
-	err = errors.Join(err, unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0), os.Setenv(stageVar, "test"))
+	err = errors.Join(err, unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0), os.Setenv(phaseVar, "test"))
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ import (
 
 const (
 	workVar  = "ND7_HARNESS_WORK"
-	stageVar = "ND7_HARNESS_STAGE"
+	phaseVar = "ND7_HARNESS_PHASE"
 	repoVar  = "ND7_HARNESS_REPO"
 	otherUID = 4242
 )
@@ -37,7 +37,7 @@ func Repo() string { return os.Getenv(repoVar) }
 
 func inCI() bool { return os.Getenv("CI") != "" }
 
-// Skip skips a test for want of something, or in CI fails it. scripts/runtests
+// Skip skips a test and names what is missing, or fails it in CI. scripts/runtests
 // lists the lines that start with SKIPPED at the end of `make test`.
 func Skip(t testing.TB, missing string) {
 	t.Helper()
@@ -53,7 +53,7 @@ func Main(m *testing.M) int {
 	if len(os.Args) > 1 && helpers[os.Args[1]] != nil {
 		return report(helpers[os.Args[1]](os.Args[2:]))
 	}
-	switch os.Getenv(stageVar) {
+	switch os.Getenv(phaseVar) {
 	case "test":
 		// Under nohup these are ignored, and every program that the tests start would inherit that.
 		for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
@@ -75,7 +75,7 @@ func Main(m *testing.M) int {
 	} else if missing != nil {
 		return report(missing)
 	}
-	return report(drive())
+	return report(buildAndRun())
 }
 
 func report(err error) int {
@@ -86,9 +86,9 @@ func report(err error) int {
 	return 0
 }
 
-// drive builds what the tests need and runs them as each user. The directory is
+// buildAndRun builds what the tests need and runs them as each user. The directory is
 // not under /tmp, of which a Linux session has its own.
-func drive() error {
+func buildAndRun() error {
 	work, err := os.MkdirTemp("/var/tmp", "nd7-")
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func drive() error {
 	if err := errors.Join(err1, err2, os.Chmod(work, 0o755), os.Setenv(workVar, actual), os.Setenv(repoVar, repo)); err != nil {
 		return err
 	}
-	if err := errors.Join(build(), installClaude()); err != nil {
+	if err := errors.Join(build(), installAgent()); err != nil {
 		return err
 	}
 	uids := []int{os.Getuid()}

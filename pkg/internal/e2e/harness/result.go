@@ -5,7 +5,8 @@ import (
 	"testing"
 )
 
-// Result is how a command ended. Its methods fail the test and return it.
+// Result is the output and exit status of a command. Each method checks one
+// thing, fails the test if it does not hold, and returns the Result for chaining.
 type Result struct {
 	t        testing.TB
 	what     string
@@ -21,31 +22,31 @@ func (r Result) expect(ok bool, want string) Result {
 	return r
 }
 
-// OK wants exit 0.
+// OK requires exit status 0.
 func (r Result) OK() Result {
 	r.t.Helper()
 	return r.expect(r.Code == 0, "success")
 }
 
-// Refused wants a failure of the command itself, not of the means of running it, and no secret.
+// Refused requires a failure of the command itself, not of the means of running it, and no secret.
 func (r Result) Refused() Result {
 	r.t.Helper()
 	return r.expect(r.Code != 0 && r.Code != 125 && r.Code != 127 && !strings.Contains("\n"+r.Out+"\n"+r.Err, "\nnd7-exec: "), "a refusal").Lacks(Secret)
 }
 
-// Exits wants an exit code.
+// Exits requires an exit code.
 func (r Result) Exits(code int) Result {
 	r.t.Helper()
 	return r.expect(r.Code == code, "another exit code")
 }
 
-// Prints wants exactly this output.
+// Prints requires exactly this output.
 func (r Result) Prints(want string) Result {
 	r.t.Helper()
 	return r.expect(r.Out == want, "the output "+want)
 }
 
-// Says wants each text on either stream.
+// Says requires each text on either stream.
 func (r Result) Says(texts ...string) Result {
 	r.t.Helper()
 	for _, text := range texts {
@@ -54,7 +55,7 @@ func (r Result) Says(texts ...string) Result {
 	return r
 }
 
-// Lacks wants none of the texts on either stream.
+// Lacks requires none of the texts on either stream.
 func (r Result) Lacks(texts ...string) Result {
 	r.t.Helper()
 	for _, text := range texts {
@@ -63,14 +64,14 @@ func (r Result) Lacks(texts ...string) Result {
 	return r
 }
 
-// Fails wants an exit code, and one message that names the cause.
+// Fails requires an exit code, and one message that names the cause.
 func (r Result) Fails(code int, cause string) Result {
 	r.t.Helper()
 	messages := strings.Count("\n"+r.Err, "\n") - strings.Count(r.Err, "\n  ") - 1
 	return r.Exits(code).Says(cause).expect(r.Out == "" && messages == 1, "one message, on stderr")
 }
 
-// Quiet wants no message of nd7's, but for what it must say of an older kernel.
+// Quiet requires that nd7 printed nothing except its warnings about an older kernel.
 func (r Result) Quiet() Result {
 	r.t.Helper()
 	said := r.Out + r.Err

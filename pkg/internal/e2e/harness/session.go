@@ -16,7 +16,7 @@ import (
 
 // Session is a running `nd7 run` whose program runs the scripts that it is sent.
 type Session struct {
-	*World
+	*Workspace
 	Process *exec.Cmd
 	PID     string
 	in      io.WriteCloser
@@ -27,9 +27,9 @@ type Session struct {
 const loop = `printf '\0000\0'; while IFS= read -r -d '' script; do /bin/bash -c "$script" </dev/null 2>&1; printf '\0%d\0' $?; done`
 
 // Start starts a session and waits until its program runs.
-func (w *World) Start(flags ...string) *Session {
+func (w *Workspace) Start(flags ...string) *Session {
 	w.T.Helper()
-	s := &Session{World: w, Process: w.Cmd("nd7", slices.Concat([]string{"run"}, flags, []string{"/bin/bash", "-c", loop})...)}
+	s := &Session{Workspace: w, Process: w.Cmd("nd7", slices.Concat([]string{"run"}, flags, []string{"/bin/bash", "-c", loop})...)}
 	stderr, err := os.CreateTemp(Work(fmt.Sprint(os.Getuid())), "stderr")
 	w.Must(err)
 	defer stderr.Close()

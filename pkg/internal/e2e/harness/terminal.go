@@ -12,7 +12,7 @@ import (
 
 // Terminal is a program on a real pseudo-terminal.
 type Terminal struct {
-	w      *World
+	w      *Workspace
 	File   *os.File
 	mu     sync.Mutex
 	screen []byte
@@ -20,7 +20,7 @@ type Terminal struct {
 }
 
 // OnTerminal starts a command on a new terminal.
-func (w *World) OnTerminal(cmd *exec.Cmd) *Terminal {
+func (w *Workspace) OnTerminal(cmd *exec.Cmd) *Terminal {
 	w.T.Helper()
 	f, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 80})
 	w.Must(err)

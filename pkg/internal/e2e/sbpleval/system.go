@@ -1,6 +1,6 @@
 package sbpleval
 
-// systemProfile stands in for Apple's system.sb. Its file rules are grants that
+// systemProfile replaces Apple's system.sb. Its file rules are grants that
 // WebKit's Source/WebKit/WebProcess/com.apple.WebProcess.sb.in marks as taken
 // from that file. The real one grants more, so a denial of a system path or
 // service here proves nothing about a Mac. The last rule is the one by which

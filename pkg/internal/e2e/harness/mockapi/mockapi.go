@@ -1,4 +1,4 @@
-// Package mockapi is as much of the Messages API as Claude Code needs, with a
+// Package mockapi is as much of the Messages API as the agent needs, with a
 // test choosing each of the model's tool calls.
 package mockapi
 
@@ -78,7 +78,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var call Call
-	if len(req.Tools) > 0 { // a request without tools is the client's own errand, such as a title
+	if len(req.Tools) > 0 { // a request without tools is one of the client's own, such as for a title
 		var turn Turn
 		for _, m := range req.Messages {
 			turn.add(m.Content)

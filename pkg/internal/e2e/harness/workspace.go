@@ -21,11 +21,11 @@ import (
 // Secret is the content of every made-up key.
 const Secret = "made-up-secret"
 
-// Patience bounds every wait, so that a hang fails. No test measures against it.
-const Patience = 2 * time.Minute
+// Timeout bounds every wait, so that a hang fails. No test measures against it.
+const Timeout = 2 * time.Minute
 
-// World is a scratch home with a project, a directory outside it, and keys.
-type World struct {
+// Workspace is a scratch home with a project, a directory outside it, and keys.
+type Workspace struct {
 	T                      testing.TB
 	Home, Project, Outside string
 	// Bin holds nd7 and nd7-exec.
@@ -35,17 +35,17 @@ type World struct {
 	Env []string
 }
 
-// New returns a World for a test that runs beside others.
-func New(t *testing.T) *World {
+// New returns a Workspace for a test that runs beside others.
+func New(t *testing.T) *Workspace {
 	t.Helper()
 	t.Parallel()
 	return NewIn(t, Work(fmt.Sprint(os.Getuid())))
 }
 
-// NewIn returns a World whose home is in dir.
-func NewIn(t testing.TB, dir string) *World {
+// NewIn returns a Workspace whose home is in dir.
+func NewIn(t testing.TB, dir string) *Workspace {
 	t.Helper()
-	w := &World{T: t, Bin: Work("bin")}
+	w := &Workspace{T: t, Bin: Work("bin")}
 	home, err := os.MkdirTemp(dir, "h")
 	w.Must(err)
 	t.Cleanup(func() { w.Must(safefile.RemoveAll(home)) })
@@ -83,8 +83,8 @@ func toolPath() string {
 	return strings.Join(dirs, ":")
 }
 
-// Need skips the test unless the programs are on the world's PATH.
-func (w *World) Need(programs ...string) {
+// Need skips the test unless the programs are on the workspace's PATH.
+func (w *Workspace) Need(programs ...string) {
 	w.T.Helper()
 	for _, p := range programs {
 		if w.Sh("command -v "+p).Code != 0 {
@@ -94,7 +94,7 @@ func (w *World) Need(programs ...string) {
 }
 
 // Must ends the test on an error.
-func (w *World) Must(err error) {
+func (w *Workspace) Must(err error) {
 	w.T.Helper()
 	if err != nil {
 		w.T.Fatal(err)
@@ -102,7 +102,7 @@ func (w *World) Must(err error) {
 }
 
 // Path expands ~, and takes a relative path as one in the project.
-func (w *World) Path(name string) string {
+func (w *Workspace) Path(name string) string {
 	if rest, ok := strings.CutPrefix(name, "~"); ok {
 		return filepath.Join(w.Home, rest)
 	} else if filepath.IsAbs(name) {
@@ -112,14 +112,14 @@ func (w *World) Path(name string) string {
 }
 
 // Mkdir makes a directory and returns its path.
-func (w *World) Mkdir(name string) string {
+func (w *Workspace) Mkdir(name string) string {
 	w.T.Helper()
 	w.Must(os.MkdirAll(w.Path(name), 0o700))
 	return w.Path(name)
 }
 
 // Write makes a file and returns its path.
-func (w *World) Write(name, content string) string {
+func (w *Workspace) Write(name, content string) string {
 	w.T.Helper()
 	w.Mkdir(filepath.Dir(w.Path(name)))
 	w.Must(os.WriteFile(w.Path(name), []byte(content), 0o600))
@@ -127,19 +127,19 @@ func (w *World) Write(name, content string) string {
 }
 
 // Read returns a file's content, or "" if it cannot be read.
-func (w *World) Read(name string) string {
+func (w *Workspace) Read(name string) string {
 	data, _ := os.ReadFile(w.Path(name))
 	return string(data)
 }
 
 // Exists reports whether anything has the name.
-func (w *World) Exists(name string) bool {
+func (w *Workspace) Exists(name string) bool {
 	_, err := os.Lstat(w.Path(name))
 	return err == nil
 }
 
 // Holds fails the test unless the file has the content.
-func (w *World) Holds(name, want string) {
+func (w *Workspace) Holds(name, want string) {
 	w.T.Helper()
 	if got := w.Read(name); got != want || !w.Exists(name) {
 		w.T.Errorf("%s holds %q, want %q", name, got, want)
@@ -147,7 +147,7 @@ func (w *World) Holds(name, want string) {
 }
 
 // Absent fails the test if anything has one of the names.
-func (w *World) Absent(names ...string) {
+func (w *Workspace) Absent(names ...string) {
 	w.T.Helper()
 	for _, name := range names {
 		if w.Exists(name) {
@@ -157,10 +157,10 @@ func (w *World) Absent(names ...string) {
 }
 
 // Setenv adds variables, each NAME=value, which replace any of the same name.
-func (w *World) Setenv(entries ...string) { w.Env = append(w.Env, entries...) }
+func (w *Workspace) Setenv(entries ...string) { w.Env = append(w.Env, entries...) }
 
 // OwnBinaries copies nd7 and nd7-exec to a directory of the test's, and uses those.
-func (w *World) OwnBinaries(dir string) {
+func (w *Workspace) OwnBinaries(dir string) {
 	w.T.Helper()
 	w.Sh(fmt.Sprintf("cp %[1]q/nd7 %[1]q/nd7-exec %q", w.Bin, w.Mkdir(dir))).OK()
 	w.Bin = w.Path(dir)
@@ -168,30 +168,30 @@ func (w *World) OwnBinaries(dir string) {
 }
 
 // Eventually waits for a condition.
-func (w *World) Eventually(what string, holds func() bool) {
+func (w *Workspace) Eventually(what string, holds func() bool) {
 	w.T.Helper()
-	for end := time.Now().Add(Patience / 4); !holds(); time.Sleep(10 * time.Millisecond) {
+	for end := time.Now().Add(Timeout / 4); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(end) {
 			w.T.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }
 
-// Cmd returns a command in the world, without a terminal, that ends with the test.
-func (w *World) Cmd(program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*Patience)
+// Cmd returns a command in the workspace, without a terminal, that ends with the test.
+func (w *Workspace) Cmd(program string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*Timeout)
 	w.T.Cleanup(cancel)
 	if program == "nd7" || program == "nd7-exec" {
 		program = filepath.Join(w.Bin, program)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Dir, w.Env, Patience/4
+	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Dir, w.Env, Timeout/4
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
 }
 
 // Do runs a command to its end.
-func (w *World) Do(cmd *exec.Cmd) Result {
+func (w *Workspace) Do(cmd *exec.Cmd) Result {
 	w.T.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -203,19 +203,19 @@ func (w *World) Do(cmd *exec.Cmd) Result {
 }
 
 // ND7 runs nd7.
-func (w *World) ND7(args ...string) Result {
+func (w *Workspace) ND7(args ...string) Result {
 	w.T.Helper()
 	return w.Do(w.Cmd("nd7", args...))
 }
 
 // Sh runs a script outside any session.
-func (w *World) Sh(script string) Result {
+func (w *Workspace) Sh(script string) Result {
 	w.T.Helper()
 	return w.Do(w.Cmd("/bin/bash", "-c", script))
 }
 
 // Run runs a script under the floor of a new session.
-func (w *World) Run(script string, flags ...string) Result {
+func (w *Workspace) Run(script string, flags ...string) Result {
 	w.T.Helper()
 	return w.ND7(append(append([]string{"run", "--quiet"}, flags...), "bash", "-c", script)...)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func promises(w *harness.World) (doctor.Promises, harness.Result) {
+func guarantees(w *harness.Workspace) (doctor.Promises, harness.Result) {
 	w.T.Helper()
 	r := w.ND7("doctor", "--json")
 	var report doctor.Report
@@ -18,9 +18,9 @@ func promises(w *harness.World) (doctor.Promises, harness.Result) {
 	return report.Promises, r
 }
 
-func allPromisesHold(w *harness.World) harness.Result {
+func allGuaranteesHold(w *harness.Workspace) harness.Result {
 	w.T.Helper()
-	p, r := promises(w)
+	p, r := guarantees(w)
 	// Hosted Macs have SIP off, and dyld may then heed its variables.
 	if strings.Contains(r.Out, "Protection is off") && strings.Contains(r.Out, "dyld tried to load it") {
 		p.Held++
@@ -33,16 +33,16 @@ func allPromisesHold(w *harness.World) harness.Result {
 	return r
 }
 
-func TestTheKernelKeepsEveryPromise(t *testing.T) { allPromisesHold(newWorld(t)) }
+func TestEveryGuaranteeHolds(t *testing.T) { allGuaranteesHold(newWorkspace(t)) }
 
-// libSystem prints this line when it refuses a second profile, as one row makes it do.
+// libSystem prints this line when it refuses a second profile, which one of doctor's cases causes.
 func TestDoctorIsNotFailedByStandardError(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkspace(t)
 	shell := w.Write("~/noisy/bash", "#!/bin/bash\necho 'sandbox initialization failed: Operation not permitted' >&2\nexec /bin/bash \"$@\"\n")
 	w.Must(os.Chmod(shell, 0o700))
 	w.Setenv("SHELL=" + shell)
 	w.Run("nd7-exec -c true").OK().Says("sandbox initialization failed")
-	allPromisesHold(w)
+	allGuaranteesHold(w)
 
 	w.Write(shell, "#!/bin/bash\necho 'the shell is broken' >&2\nexit 1\n")
 	w.ND7("doctor").Exits(1).Says("the shell is broken")
