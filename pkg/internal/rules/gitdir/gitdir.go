@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -46,7 +45,7 @@ func Find(root string) (Repository, error) {
 			return r, err
 		}
 	}
-	if info, err := os.Lstat(r.Dir); err != nil || install.Owner(info) != os.Getuid() {
+	if info, err := os.Lstat(r.Dir); err != nil || safefile.Owner(info) != os.Getuid() {
 		return Repository{Guarded: r.Guarded}, fmt.Errorf("%s is not yours", r.Dir)
 	}
 	err = r.guard(r.Dir, new(int))

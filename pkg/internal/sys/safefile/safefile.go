@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -67,6 +68,9 @@ func Read(name string, limit int64) ([]byte, error) {
 	}
 	return data, err
 }
+
+// Owner returns the uid of the user who owns a file.
+func Owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
 // Lock waits for an exclusive lock on a directory. Closing the result, or dying, releases it.
 func Lock(dir string) (io.Closer, error) {
