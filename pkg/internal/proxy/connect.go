@@ -16,16 +16,17 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Doorman tells the session's own clients from others. Nil admits all, for a
-// listener that only the session can reach.
-type Doorman func(client net.Conn, authorization string) bool
+// Authenticator reports whether a client belongs to the session, given its
+// Proxy-Authorization header. A nil Authenticator accepts every client, which
+// suits a listener that only the session can reach.
+type Authenticator func(client net.Conn, authorization string) bool
 
-// ServeProxy serves clients that use the proxy variables.
-func (g *Gate) ServeProxy(l net.Listener, ours Doorman) {
-	g.accept(l, func(c *connection) { c.serveProxy(ours) })
+// ServeProxy serves HTTP proxy requests on l until l is closed.
+func (px *Proxy) ServeProxy(l net.Listener, authenticate Authenticator) {
+	px.accept(l, func(c *connection) { c.serveProxy(authenticate) })
 }
 
-// request is a client's first.
+// request is the first HTTP request on a client's connection.
 type request struct {
 	*http.Request
 	target Target
@@ -55,13 +56,13 @@ func readRequest(r io.Reader) (request, error) {
 	return request{req, Target{host, uint16(number)}, bytes.Clone(early)}, err
 }
 
-func (c *connection) serveProxy(ours Doorman) {
+func (c *connection) serveProxy(authenticate Authenticator) {
 	req, err := readRequest(c.client)
 	if err != nil {
 		c.reply(http.StatusBadRequest, "", err.Error())
 		return
 	}
-	if ours != nil && !ours(c.client, req.Header.Get("Proxy-Authorization")) {
+	if authenticate != nil && !authenticate(c.client, req.Header.Get("Proxy-Authorization")) {
 		c.reply(http.StatusProxyAuthRequired, "", "this proxy serves only its own nd7 session")
 		return
 	}
@@ -70,23 +71,28 @@ func (c *connection) serveProxy(ours Doorman) {
 	var d policy.Decision
 	if c.Inside != nil && policy.IsLoopback(req.target.Host) {
 		server, err = c.dialInside(req.target)
-	} else if d, err = c.admit(req.target); err == nil {
-		server, err = c.dial(req.target, d)
+	} else {
+		d, err = c.authorize(req.target)
+		if err == nil {
+			server, err = c.dial(req.target, d)
+		}
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		remedy := refusal.Remedy().Command(c.Session)
-		c.reply(http.StatusForbidden, ": ask the user to run "+remedy, refusal.Error()+"\nTo allow it, the user can run: "+remedy)
+		c.replyForbidden(refusal)
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		c.reply(http.StatusBadGateway, "", err.Error())
 		return
 	}
 	_ = c.client.SetDeadline(time.Now().Add(HandshakeTimeout))
 	first := req.early
-	if !c.tunnelled {
+	if c.tunnelled {
+		if _, err := io.WriteString(c.client, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
+			return
+		}
+	} else {
 		first = append(req.header(), first...)
-	} else if _, err := io.WriteString(c.client, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
-		return
 	}
 	if d.Rule.Kind == policy.Host {
 		var ok bool
@@ -103,7 +109,7 @@ func (r request) header() []byte {
 	for _, name := range []string{"Proxy-Authorization", "Proxy-Connection"} {
 		r.Header.Del(name)
 	}
-	if r.Header.Get("Upgrade") == "" { // the next request may be for another host
+	if r.Header.Get("Upgrade") == "" { // The next request may be for another host.
 		r.Header.Set("Connection", "close")
 	}
 	if len(r.TransferEncoding) > 0 {
@@ -111,19 +117,33 @@ func (r request) header() []byte {
 	}
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "%s %s %s\r\nHost: %s\r\n", r.Method, r.URL.RequestURI(), r.Proto, r.Host)
-	_ = r.Header.Write(&b) // a buffer takes all
+	_ = r.Header.Write(&b) // Writing to a buffer cannot fail.
 	return append(b.Bytes(), "\r\n"...)
 }
 
-// reply puts the remedy in the status line too, since few clients show the body of a failed CONNECT.
-func (c *connection) reply(status int, remedy, body string) {
+// replyForbidden sends a 403 with the command that would allow the connection, if there is one.
+func (c *connection) replyForbidden(r *Refusal) {
+	var command string
+	if c.AllowCommand != nil && r.Grant.Kind != "" {
+		command = c.AllowCommand(r.Grant)
+	}
+	if command == "" {
+		c.reply(http.StatusForbidden, "", r.Error())
+		return
+	}
+	c.reply(http.StatusForbidden, ": ask the user to run "+command, r.Error()+"\nTo allow it, the user can run: "+command)
+}
+
+// reply sends an error response. The hint goes in the status line, because few
+// clients show the body of a failed CONNECT.
+func (c *connection) reply(status int, hint, body string) {
 	_ = c.client.SetDeadline(time.Now().Add(HandshakeTimeout))
 	challenge := ""
 	if status == http.StatusProxyAuthRequired {
 		challenge = "Proxy-Authenticate: Basic realm=\"nd7\"\r\n"
 	}
 	fmt.Fprintf(c.client, "HTTP/1.1 %d %s%s\r\n%sContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
-		status, http.StatusText(status), remedy, challenge, len(body)+1, body)
+		status, http.StatusText(status), hint, challenge, len(body)+1, body)
 	// Closing on unread bytes would reset the connection, and could lose the reply.
 	closeWrite(c.client)
 	_, _ = io.CopyN(io.Discard, c.client, 4*MaxHeaderSize)

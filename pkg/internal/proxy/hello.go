@@ -13,21 +13,22 @@ import (
 
 const maxHelloSize = 64 << 10
 
-// listening is a connection that crypto/tls can read and not answer.
-type listening struct {
+// readOnlyConn lets crypto/tls read a ClientHello without sending a response.
+type readOnlyConn struct {
 	net.Conn
 	from io.Reader
 }
 
-func (l listening) Read(p []byte) (int, error) { return l.from.Read(p) }
-func (listening) Write([]byte) (int, error)    { return 0, io.ErrClosedPipe }
+func (l readOnlyConn) Read(p []byte) (int, error) { return l.from.Read(p) }
+func (readOnlyConn) Write([]byte) (int, error)    { return 0, io.ErrClosedPipe }
 
-// readHello returns the host that a TLS hello names, which may be none, and all
-// the bytes that it read. crypto/tls does the parsing, and is stopped there.
+// readHello returns the server name (SNI) of a TLS ClientHello, which may be
+// empty, and all the bytes that it read. It lets crypto/tls parse the message
+// and then aborts the handshake.
 func readHello(r io.Reader) (name string, read []byte, err error) {
 	var seen bytes.Buffer
 	var hello *tls.ClientHelloInfo
-	_ = tls.Server(listening{from: io.TeeReader(io.LimitReader(r, maxHelloSize), &seen)}, &tls.Config{
+	_ = tls.Server(readOnlyConn{from: io.TeeReader(io.LimitReader(r, maxHelloSize), &seen)}, &tls.Config{
 		GetConfigForClient: func(h *tls.ClientHelloInfo) (*tls.Config, error) {
 			hello = h
 			return nil, io.EOF
@@ -42,13 +43,14 @@ func readHello(r io.Reader) (name string, read []byte, err error) {
 	return name, seen.Bytes(), err
 }
 
-// checkHello keeps an allowed host's address from being used to reach another
-// that shares it. It returns all that the client has sent so far.
+// checkHello refuses a ClientHello that names a host other than the target, so
+// that an allowed host cannot be used to reach another on the same address. It
+// returns everything that the client has sent so far.
 func (c *connection) checkHello(t Target, early []byte) ([]byte, bool) {
 	unread := bytes.NewBuffer(early)
 	name, read, err := readHello(io.MultiReader(unread, c.client))
 	switch {
-	case len(read) == 0: // it only wanted to know whether it could connect
+	case len(read) == 0: // The client only tested whether it could connect.
 	case err != nil:
 		_ = c.refuse(t, err.Error(), policy.Rule{Kind: policy.Connect, Host: t.Host, Port: t.Port})
 	case name != "" && name != t.Host:

@@ -11,16 +11,15 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Names is the DNS of a private network. It answers an allowed name with a
-// stand-in address, by which the name is known again when a client connects.
-// The client's packet never leaves the machine.
+// Names is the DNS server of a session's network namespace. It answers a query
+// for an allowed name with a synthetic address, which is mapped back to the name
+// when a client connects. The client's packet never leaves the machine.
 type Names struct {
-	Gate *Gate
+	Proxy *Proxy
 
 	mu      sync.Mutex
 	byName  map[string]netip.Addr
@@ -30,45 +29,51 @@ type Names struct {
 	refused string
 }
 
-// standIns is half of the range that is set aside for benchmarks, and so is never routed.
-var standIns = netip.MustParsePrefix("198.19.0.0/16")
+// syntheticRange is half of the range that is reserved for benchmarks, so it is
+// never routed on the internet.
+var syntheticRange = netip.MustParsePrefix("198.19.0.0/16")
 
 const (
 	maxNames   = 1 << 16
 	maxLookups = 64
 )
 
-func (n *Names) known(name string) (netip.Addr, bool) {
+func (n *Names) cached(name string) (netip.Addr, bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	addr, ok := n.byName[name]
 	return addr, ok
 }
 
-// assign takes the oldest address again once all are used.
+// assign returns the synthetic address for a name, and allocates one if needed.
+// When all are in use, it reuses the oldest.
 func (n *Names) assign(name string) netip.Addr {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if addr, ok := n.byName[name]; ok {
 		return addr
-	} else if n.byName == nil {
-		n.byName, n.byIndex, n.next = map[string]netip.Addr{}, []string{""}, 1
+	}
+	if n.byName == nil {
+		n.byName = map[string]netip.Addr{}
+		n.byIndex = []string{""}
+		n.next = 1
 	}
 	if n.next == len(n.byIndex) {
 		n.byIndex = append(n.byIndex, "")
 	}
 	delete(n.byName, n.byIndex[n.next])
 	addr := netip.AddrFrom4([4]byte{198, 19, byte(n.next >> 8), byte(n.next)})
-	n.byName[name], n.byIndex[n.next] = addr, name
+	n.byName[name] = addr
+	n.byIndex[n.next] = name
 	n.next = max(1, (n.next+1)%maxNames)
 	return addr
 }
 
-// NameOf returns the name that an address stands in for, or "".
+// NameOf returns the name that a synthetic address was assigned to, or "".
 func (n *Names) NameOf(addr netip.Addr) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if b := addr.AsSlice(); standIns.Contains(addr) && int(b[2])<<8|int(b[3]) < len(n.byIndex) {
+	if b := addr.AsSlice(); syntheticRange.Contains(addr) && int(b[2])<<8|int(b[3]) < len(n.byIndex) {
 		return n.byIndex[int(b[2])<<8|int(b[3])]
 	}
 	return ""
@@ -78,8 +83,9 @@ func (n *Names) NameOf(addr netip.Addr) string {
 func (n *Names) Serve(conn *net.UDPConn) {
 	busy := make(chan struct{}, maxLookups)
 	for {
-		query, where := make([]byte, 1500), make([]byte, 128)
-		size, whereSize, _, client, err := conn.ReadMsgUDPAddrPort(query, where)
+		query := make([]byte, 1500)
+		oob := make([]byte, 128)
+		size, oobSize, _, client, err := conn.ReadMsgUDPAddrPort(query, oob)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -90,7 +96,7 @@ func (n *Names) Serve(conn *net.UDPConn) {
 			defer func() { <-busy }()
 			if answer := n.answer(query[:size]); answer != nil {
 				// Handing the same control message back makes that address the sender.
-				_, _, _ = conn.WriteMsgUDPAddrPort(answer, where[:whereSize], client)
+				_, _, _ = conn.WriteMsgUDPAddrPort(answer, oob[:oobSize], client)
 			}
 		}()
 	}
@@ -111,14 +117,14 @@ func (n *Names) answer(query []byte) []byte {
 		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true, RCode: code},
 		Questions: []dnsmessage.Question{question},
 	}
-	// With no IPv6 answer, every client takes the stand-in. The gate then uses either family.
+	// With no IPv6 answer, every client uses the synthetic address. The proxy then dials either family.
 	if addr.Is4() && question.Type == dnsmessage.TypeA {
 		reply.Answers = []dnsmessage.Resource{{
 			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: 5},
 			Body:   &dnsmessage.AResource{A: addr.As4()},
 		}}
 	}
-	packed, _ := reply.Pack() // nil is no answer
+	packed, _ := reply.Pack() // On failure packed is nil, and no reply is sent.
 	return packed
 }
 
@@ -131,34 +137,40 @@ func (n *Names) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode) {
 	case policy.IsLoopback(name):
 		return loopback, dnsmessage.RCodeSuccess
 	}
-	p, t := n.Gate.current(), Target{name, policy.HTTPSPort}
+	p, err := n.Proxy.Policy()
+	if err != nil {
+		return netip.Addr{}, dnsmessage.RCodeServerFailure
+	}
+	t := Target{name, policy.HTTPSPort}
 	granted := slices.ContainsFunc(p.InForce(policy.Command), func(r policy.Rule) bool { return r.Kind == policy.Connect && r.Host == name })
 	d := p.Decide(policy.Command, t.action())
 	if !d.Allowed && !granted {
-		if q.Type == dnsmessage.TypeA && n.isNews(name) {
-			_ = n.Gate.refuse(t, d.Reason, denial.ToReach(p.Network, t.Host, t.Port))
+		if q.Type == dnsmessage.TypeA && n.shouldReport(name) {
+			_ = n.Proxy.refuse(t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port))
 		}
 		return netip.Addr{}, dnsmessage.RCodeNameError
 	}
-	if addr, ok := n.known(name); ok {
+	if addr, ok := n.cached(name); ok {
 		return addr, dnsmessage.RCodeSuccess
 	}
-	if !n.Gate.Upstream.carries(t) { // a name that does not exist should fail as one
+	if !n.Proxy.Upstream.handles(t) { // Resolve the name now, so that one that does not exist gets NXDOMAIN.
 		ctx, cancel := context.WithTimeout(context.Background(), HandshakeTimeout)
 		defer cancel()
-		addrs, err := n.Gate.Resolver.LookupNetIP(ctx, "ip", name)
+		addrs, err := n.Proxy.Resolver.LookupNetIP(ctx, "ip", name)
 		if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
 			return netip.Addr{}, dnsmessage.RCodeNameError
 		} else if err != nil || len(addrs) == 0 {
 			return netip.Addr{}, dnsmessage.RCodeServerFailure
 		} else if addrs[0].Unmap().IsLoopback() && !granted {
-			return loopback, dnsmessage.RCodeSuccess // the session's own
+			return loopback, dnsmessage.RCodeSuccess // This address is the session's own loopback.
 		}
 	}
 	return n.assign(name), dnsmessage.RCodeSuccess
 }
 
-func (n *Names) isNews(name string) bool {
+// shouldReport records a refused name. It returns false if the name is the
+// previous one with a search domain appended.
+func (n *Names) shouldReport(name string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.refused != "" && strings.HasPrefix(name, n.refused+".") {

@@ -15,21 +15,23 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Control is the Control of a net.Dialer or a net.ListenConfig.
+// Control is the type of the Control field of net.Dialer and net.ListenConfig.
 type Control func(network, address string, c syscall.RawConn) error
 
-// Private joins a session's own network namespace, in which every address is
-// local, to the machine's. Programs there need no proxy variables: a listener
-// learns from its own end of a connection where the client was going.
+// Private is a transparent proxy between a session's network namespace and the
+// host's. Every address is local in that namespace, so the local address of an
+// accepted connection is the client's destination, and programs need no proxy
+// variables.
 type Private struct {
 	Names
 
-	lock  sync.Mutex
-	doors map[door][]net.Listener
+	lock      sync.Mutex
+	listeners map[listenerKey][]net.Listener
 }
 
-// door is a port that is listened on: inside for Connect, outside for Listen.
-type door struct {
+// listenerKey identifies a listening port. The port is inside the namespace for
+// a Connect rule, and on the host for a Listen rule.
+type listenerKey struct {
 	kind policy.Kind
 	port uint16
 }
@@ -44,34 +46,38 @@ type Failure struct {
 func (n *Private) Open(p *policy.Policy) (failures []Failure) {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	wanted := map[door][]net.Listener{}
+	wanted := map[listenerKey][]net.Listener{}
 	rules := p.InForce(policy.Command)
 	if p.Network != policy.NetworkOff {
 		rules = append(rules, policy.Rule{Kind: policy.Connect, Port: policy.HTTPSPort})
 	}
 	for _, r := range rules {
-		d := door{r.Kind, r.Port}
+		d := listenerKey{r.Kind, r.Port}
 		if r.Port == 0 || wanted[d] != nil {
 			continue
 		}
 		var err error
-		wanted[d] = n.doors[d]
+		wanted[d] = n.listeners[d]
 		if wanted[d] == nil {
 			wanted[d], err = n.listen(d)
 		}
 		if errors.Is(err, syscall.EADDRINUSE) {
-			err = fmt.Errorf("port %d is in use %s", r.Port, map[policy.Kind]string{policy.Connect: "inside the session", policy.Listen: "on this machine"}[r.Kind])
+			where := "on this machine"
+			if r.Kind == policy.Connect {
+				where = "inside the session"
+			}
+			err = fmt.Errorf("port %d is in use %s", r.Port, where)
 		}
 		if err != nil {
 			failures = append(failures, Failure{r, err.Error()})
 		}
 	}
-	for d, listeners := range n.doors {
+	for d, listeners := range n.listeners {
 		if wanted[d] == nil {
 			closeAll(listeners)
 		}
 	}
-	n.doors = wanted
+	n.listeners = wanted
 	return failures
 }
 
@@ -79,7 +85,7 @@ func (n *Private) Open(p *policy.Policy) (failures []Failure) {
 func (n *Private) Close() {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	for _, listeners := range n.doors {
+	for _, listeners := range n.listeners {
 		closeAll(listeners)
 	}
 }
@@ -92,19 +98,19 @@ func closeAll(listeners []net.Listener) {
 
 // ListenInside listens in the namespace.
 func (n *Private) ListenInside(address string) (net.Listener, error) {
-	config := net.ListenConfig{Control: n.Gate.Inside}
+	config := net.ListenConfig{Control: n.Proxy.Inside}
 	config.SetMultipathTCP(false)
 	return config.Listen(context.Background(), "tcp", address)
 }
 
-func (n *Private) listen(d door) ([]net.Listener, error) {
+func (n *Private) listen(d listenerKey) ([]net.Listener, error) {
 	port := strconv.Itoa(int(d.port))
 	if d.kind == policy.Connect {
 		l, err := n.ListenInside(":" + port)
 		if err != nil {
 			return nil, err
 		}
-		go n.Gate.accept(l, n.outward)
+		go n.Proxy.accept(l, n.serveOutbound)
 		return []net.Listener{l}, nil
 	}
 	v4, err := net.Listen("tcp", "127.0.0.1:"+port)
@@ -112,13 +118,14 @@ func (n *Private) listen(d door) ([]net.Listener, error) {
 		return nil, err
 	}
 	listeners := []net.Listener{v4}
-	if v6, err := net.Listen("tcp", "[::1]:"+port); err == nil {
+	v6, err := net.Listen("tcp", "[::1]:"+port)
+	if err == nil {
 		listeners = append(listeners, v6)
-	} else if errors.Is(err, syscall.EADDRINUSE) { // any other error means no IPv6
+	} else if errors.Is(err, syscall.EADDRINUSE) { // Any other error means that the host has no IPv6.
 		return nil, errors.Join(err, v4.Close())
 	}
 	for _, l := range listeners {
-		go n.Gate.accept(l, n.inward)
+		go n.Proxy.accept(l, n.serveInbound)
 	}
 	return listeners, nil
 }
@@ -129,13 +136,14 @@ func destination(c net.Conn) (netip.Addr, Target) {
 	return addr, Target{addr.String(), local.Port()}
 }
 
-// inward carries a connection from the machine's loopback to a server inside.
-func (n *Private) inward(c *connection) {
+// serveInbound forwards a connection from the machine's loopback to a server inside.
+func (n *Private) serveInbound(c *connection) {
 	_, t := destination(c.client)
-	if !c.rest(&c.tunnel, policy.Action{Op: policy.OpListen, Port: t.Port}) {
+	if !c.require(requirement{action: policy.Action{Op: policy.OpListen, Port: t.Port}}) {
 		return
 	}
-	if server, err := c.dialInside(t); err == nil {
+	server, err := c.dialInside(t)
+	if err == nil {
 		relay(c.client, server, nil)
 	}
 }
@@ -149,33 +157,39 @@ func (c *connection) dialInside(t Target) (net.Conn, error) {
 	return server, err
 }
 
-// outward carries a connection that a program inside made directly.
-func (n *Private) outward(c *connection) {
+// serveOutbound forwards a connection that a program inside made directly.
+func (n *Private) serveOutbound(c *connection) {
 	addr, t := destination(c.client)
 	var first []byte
 	if name := n.NameOf(addr); name != "" {
 		t.Host = name
-	} else if !policy.IsLoopback(t.Host) && !c.current().Decide(policy.Command, t.action()).Allowed {
+	} else if !policy.IsLoopback(t.Host) {
 		t.Host, first = c.identify(addr, t)
 	}
-	d, err := c.admit(t)
+	d, err := c.authorize(t)
 	ok := err == nil
 	if ok && d.Rule.Kind == policy.Host {
 		first, ok = c.checkHello(t, first)
 	}
 	if ok {
-		if server, err := c.dial(t, d); err == nil {
+		server, err := c.dial(t, d)
+		if err == nil {
 			relay(c.client, server, first)
 			return
 		}
 	}
-	_ = c.client.(*net.TCPConn).SetLinger(0) // a reset is the nearest thing to a refused connection
+	_ = c.client.(*net.TCPConn).SetLinger(0) // A reset is the closest thing to a refused connection.
 }
 
-// identify finds the name behind an address that the client got elsewhere, as
-// from /etc/hosts. The connection then goes to the name, not to that address.
+// identify finds the name behind an address that the policy refuses and that the
+// client got elsewhere, such as from /etc/hosts. The connection then goes to
+// that name and not to the address. In any other case it returns t.Host. The
+// caller must still authorize the result.
 func (c *connection) identify(addr netip.Addr, t Target) (host string, read []byte) {
-	p := c.current()
+	p, err := c.Policy()
+	if err != nil || p.Decide(policy.Command, t.action()).Allowed {
+		return t.Host, nil
+	}
 	for _, r := range p.InForce(policy.Command) {
 		if r.Kind == policy.Connect && r.Port == t.Port && r.Host != "" {
 			addrs, _ := c.Resolver.LookupNetIP(c.ctx, "ip", r.Host)
@@ -185,7 +199,7 @@ func (c *connection) identify(addr netip.Addr, t Target) (host string, read []by
 		}
 	}
 	if p.Network == policy.NetworkFilter && t.Port == policy.HTTPSPort {
-		host, read, _ = readHello(c.client) // with no name, the address is refused
+		host, read, _ = readHello(c.client) // Without a name, the address is refused.
 	}
 	return cmp.Or(host, t.Host), read
 }

@@ -14,15 +14,18 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// closedGate allows nothing, so no test here makes a lookup or a connection.
-func closedGate() *Gate {
-	g := &Gate{Session: 7, Observe: func(Target, *Refusal) {}}
-	g.SetPolicy(&policy.Policy{System: policy.Linux, Network: policy.NetworkFilter})
-	return g
+// denyAll allows nothing, so no test here makes a lookup or a connection.
+func denyAll() *Proxy {
+	p := &policy.Policy{System: policy.Linux, Network: policy.NetworkFilter}
+	return &Proxy{
+		Policy:       func() (*policy.Policy, error) { return p, nil },
+		AllowCommand: func(r policy.Rule) string { return "nd7 allow --" + r.String() },
+		Observe:      func(Target, *Refusal) {},
+	}
 }
 
 var requests = map[string]string{
-	"CONNECT A.example.:443 HTTP/1.1\r\n\r\n":                                         "403 Forbidden: ask the user to run nd7 allow --host a.example --session 7",
+	"CONNECT A.example.:443 HTTP/1.1\r\n\r\n":                                         "403 Forbidden: ask the user to run nd7 allow --host a.example\r\n",
 	"CONNECT a.example:22 HTTP/1.1\r\n\r\nearly":                                      "--connect a.example:22",
 	"CONNECT [::1]:5432 HTTP/1.1\r\n\r\n":                                             "--connect 5432",
 	"GET http://a.example/ HTTP/1.1\r\n\r\n":                                          "--connect a.example:80",
@@ -39,7 +42,7 @@ func TestReplies(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer l.Close()
-	go closedGate().ServeProxy(l, nil)
+	go denyAll().ServeProxy(l, nil)
 	for request, want := range requests {
 		c, err := net.Dial("tcp", l.Addr().String())
 		if err != nil {
@@ -89,7 +92,7 @@ func FuzzUpstreamAnswer(f *testing.F) {
 	f.Add([]byte("HTTP/1.0 407 No\n\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const tunnel = "\x16tunnel"
-		if rest := bytes.NewBufferString(string(data) + tunnel); readAnswer(rest) == nil && rest.Len() < len(tunnel) {
+		if rest := bytes.NewBufferString(string(data) + tunnel); readConnectResponse(rest) == nil && rest.Len() < len(tunnel) {
 			t.Errorf("it read into the tunnel")
 		}
 	})
@@ -100,11 +103,11 @@ func FuzzQuery(f *testing.F) {
 		query, _ := (&dnsmessage.Message{Questions: []dnsmessage.Question{{Name: dnsmessage.MustNewName(name), Type: dnsmessage.TypeA}}}).Pack()
 		f.Add(query)
 	}
-	names := &Names{Gate: closedGate()}
+	names := &Names{Proxy: denyAll()}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var m dnsmessage.Message
 		if answer := names.answer(query); answer != nil && (m.Unpack(answer) != nil || len(names.byName) > 0) {
-			t.Errorf("a closed gate answered %+v", m)
+			t.Errorf("a proxy that allows nothing answered %+v", m)
 		}
 	})
 }

@@ -21,10 +21,11 @@ func relay(client, server net.Conn, first []byte) {
 		}
 	}
 	oneWay := func(to, from net.Conn) {
-		if pour(to, from) == nil {
+		if copyAvailable(to, from) == nil {
 			closeWrite(to)
-		} else { // the other direction must not wait for a peer that is gone
-			_, _ = to.Close(), from.Close()
+		} else { // The other direction must not wait for a peer that is gone.
+			_ = to.Close()
+			_ = from.Close()
 		}
 	}
 	done := make(chan struct{})
@@ -38,13 +39,14 @@ func relay(client, server net.Conn, first []byte) {
 
 func closeWrite(c net.Conn) {
 	if half, ok := c.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite() // the peer may have gone
+		_ = half.CloseWrite() // The peer may already have closed.
 	}
 }
 
-// pour copies only what has already arrived. A plain io.Copy would hold a
-// buffer, or on Linux a megabyte pipe, for each idle connection.
-func pour(to, from net.Conn) error {
+// copyAvailable copies until EOF like io.Copy, but starts each copy only once
+// data has arrived. A plain io.Copy would keep a buffer, or on Linux a
+// one-megabyte pipe, for each idle connection.
+func copyAvailable(to, from net.Conn) error {
 	tcp, ok := from.(*net.TCPConn)
 	if !ok {
 		_, err := io.Copy(to, from)
@@ -55,7 +57,7 @@ func pour(to, from net.Conn) error {
 		var waiting int
 		var peekErr error
 		err = raw.Read(func(fd uintptr) bool {
-			waiting, peekErr = arrived(int(fd))
+			waiting, peekErr = bytesAvailable(int(fd))
 			return !errors.Is(peekErr, unix.EAGAIN)
 		})
 		err = errors.Join(err, peekErr)
@@ -67,8 +69,8 @@ func pour(to, from net.Conn) error {
 	return err
 }
 
-// arrived returns how many bytes can be read, 0 at the end, or EAGAIN.
-func arrived(fd int) (int, error) {
+// bytesAvailable returns how many bytes can be read, 0 at EOF, or EAGAIN.
+func bytesAvailable(fd int) (int, error) {
 	fionread := uint(0x541b)
 	if runtime.GOOS == "darwin" {
 		fionread = 0x4004667f

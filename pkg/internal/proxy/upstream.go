@@ -21,8 +21,8 @@ import (
 
 // Upstream is the user's own HTTPS_PROXY, with their NO_PROXY.
 type Upstream struct {
-	URL    *url.URL
-	choose func(*url.URL) (*url.URL, error)
+	URL      *url.URL
+	proxyFor func(*url.URL) (*url.URL, error)
 }
 
 // FindUpstream returns nil if the environment names no proxy. Its errors do not
@@ -43,11 +43,11 @@ func FindUpstream(getenv func(string) string) (*Upstream, error) {
 	return &Upstream{u, config.ProxyFunc()}, nil
 }
 
-func (u *Upstream) carries(t Target) bool {
+func (u *Upstream) handles(t Target) bool {
 	if u == nil {
 		return false
 	}
-	via, _ := u.choose(&url.URL{Scheme: "https", Host: t.String()}) // it fails only for http
+	via, _ := u.proxyFor(&url.URL{Scheme: "https", Host: t.String()}) // It fails only for http URLs.
 	return via != nil
 }
 
@@ -85,20 +85,23 @@ func (u *Upstream) tunnel(conn net.Conn, t Target) error {
 	if _, err := fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", t, login); err != nil {
 		return err
 	}
-	return readAnswer(conn)
+	return readConnectResponse(conn)
 }
 
 func basic(user, password string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
-// readAnswer goes a byte at a time, so as to take nothing that is the tunnel's.
-func readAnswer(r io.Reader) error {
+// readConnectResponse reads the upstream proxy's response one byte at a time, so
+// that it consumes none of the tunnelled data.
+func readConnectResponse(r io.Reader) error {
 	var header []byte
-	for one := make([]byte, 1); !bytes.HasSuffix(header, []byte("\n\r\n")) && !bytes.HasSuffix(header, []byte("\n\n")); header = append(header, one[0]) {
+	one := make([]byte, 1)
+	for !bytes.HasSuffix(header, []byte("\n\r\n")) && !bytes.HasSuffix(header, []byte("\n\n")) {
 		if _, err := io.ReadFull(r, one); err != nil || len(header) > MaxHeaderSize {
 			return errors.New("it gave no answer to CONNECT")
 		}
+		header = append(header, one[0])
 	}
 	answer, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(header)), &http.Request{Method: http.MethodConnect})
 	if err != nil {
