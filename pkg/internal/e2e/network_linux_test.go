@@ -188,12 +188,14 @@ func TestConnectReachesOneMachine(t *testing.T) {
 // upstream is a user's own proxy, which allows port 443.
 func upstream(w *harness.Workspace, login proxy.Login, owner int) (port uint16, saw func(host string) bool) {
 	var seen sync.Map
-	gate := &proxy.Gate{Observe: func(t proxy.Target, _ *proxy.Refusal) { seen.Store(t.Host, true) }}
-	gate.SetPolicy(&policy.Policy{Network: policy.NetworkHTTPS})
+	gate := &proxy.Proxy{
+		Policy:  func() (*policy.Policy, error) { return &policy.Policy{Network: policy.NetworkHTTPS}, nil },
+		Observe: func(t proxy.Target, _ *proxy.Refusal) { seen.Store(t.Host, true) },
+	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	w.Must(err)
 	w.T.Cleanup(func() { _ = l.Close() })
-	go gate.ServeProxy(l, login.Doorman(owner))
+	go gate.ServeProxy(l, login.Authenticator(owner))
 	return l.Addr().(*net.TCPAddr).AddrPort().Port(), func(host string) bool {
 		_, ok := seen.Load(host)
 		return ok

@@ -21,7 +21,7 @@ import (
 
 // network is the session's proxy.
 type network struct {
-	gate *proxy.Gate
+	gate *proxy.Proxy
 	// private is nil unless the session has a network namespace.
 	private *proxy.Private
 	// reloading keeps an older record from being applied after a newer one.
@@ -39,8 +39,20 @@ func (r *run) openNetwork(box sandbox) error {
 	if err != nil && p.Network != policy.NetworkOff {
 		return err
 	}
-	r.net.gate = &proxy.Gate{Session: r.record.PID, Upstream: upstream, Observe: r.observeProxy}
-	r.net.gate.SetPolicy(p)
+	pid := r.record.PID
+	follow := r.store.Follow(pid)
+	r.net.gate = &proxy.Proxy{
+		Policy: func() (*policy.Policy, error) {
+			record, err := follow()
+			if err != nil {
+				return nil, err
+			}
+			return &record.Policy, nil
+		},
+		AllowCommand: func(grant policy.Rule) string { return remedyFor(grant).Command(pid) },
+		Upstream:     upstream,
+		Observe:      r.observeProxy,
+	}
 	r.Env = r.Env.Without(proxy.Variables...)
 	switch {
 	case p.PrivateNetwork():
@@ -74,8 +86,8 @@ func preferIPv4(env compile.Env, p *policy.Policy) compile.Env {
 }
 
 func (r *run) openPrivate(box sandbox) error {
-	n := &proxy.Private{Names: proxy.Names{Gate: r.net.gate}}
-	r.net.private, n.Gate.Inside = n, box.inside
+	n := &proxy.Private{Names: proxy.Names{Proxy: r.net.gate}}
+	r.net.private, n.Proxy.Inside = n, box.inside
 	r.atEnd(n.Close)
 	if failures := n.Open(&r.record.Policy); len(failures) > 0 {
 		return errors.New(failures[0].Reason)
@@ -86,7 +98,7 @@ func (r *run) openPrivate(box sandbox) error {
 	}
 	r.atEnd(func() { _ = dns.Close() })
 	go n.Serve(dns.(*net.UDPConn))
-	if r.record.Policy.Network != policy.NetworkFilter && n.Gate.Upstream == nil {
+	if r.record.Policy.Network != policy.NetworkFilter && n.Proxy.Upstream == nil {
 		return nil
 	}
 	// Programs need no proxy here, but only a proxy can tell them why they were refused, or failed.
@@ -104,7 +116,7 @@ func (r *run) openShared() error {
 		return err
 	}
 	login := proxy.NewLogin()
-	port := r.serveProxy(l, login, login.Doorman(r.record.PID))
+	port := r.serveProxy(l, login, login.Authenticator(r.record.PID))
 	return r.update(func(record *session.Record) {
 		record.Policy.Rules = append(record.Policy.Rules, policy.Rule{Kind: policy.Connect, Port: port, Source: fromProxy})
 	})
@@ -112,7 +124,7 @@ func (r *run) openShared() error {
 
 const fromProxy policy.Source = "nd7's proxy"
 
-func (r *run) serveProxy(l net.Listener, login proxy.Login, ours proxy.Doorman) uint16 {
+func (r *run) serveProxy(l net.Listener, login proxy.Login, ours proxy.Authenticator) uint16 {
 	r.atEnd(func() { _ = l.Close() })
 	go r.net.gate.ServeProxy(l, ours)
 	port := l.Addr().(*net.TCPAddr).AddrPort().Port()
@@ -132,11 +144,11 @@ type reloaded struct {
 func (r *run) reload() (answer reloaded) {
 	r.net.reloading.Lock()
 	defer r.net.reloading.Unlock()
+	r.net.gate.Revalidate()
 	record, err := r.store.Read(os.Getpid())
 	if err != nil {
 		return reloaded{Err: err.Error()}
 	}
-	r.net.gate.SetPolicy(&record.Policy)
 	r.witness.Regranted()
 	if r.net.private != nil {
 		answer.Failures = r.net.private.Open(&record.Policy)

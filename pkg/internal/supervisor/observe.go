@@ -63,7 +63,15 @@ func (r *run) observeProxy(t proxy.Target, refusal *proxy.Refusal) {
 		r.witness.Reached(a)
 		return
 	}
-	r.witness.Refused(auditlog.Proxy, denial.Refusal{Action: a, Reason: refusal.Reason, Remedy: refusal.Remedy()})
+	r.witness.Refused(auditlog.Proxy, denial.Refusal{Action: a, Reason: refusal.Reason, Remedy: remedyFor(refusal.Grant)})
+}
+
+// remedyFor returns the remedy that adds a grant, which may be the zero Rule.
+func remedyFor(grant policy.Rule) (remedy denial.Remedy) {
+	if grant.Kind != "" {
+		remedy.Needs = auditlog.Needs(grant)
+	}
+	return remedy
 }
 
 // tag marks a session's lines in the system log of macOS.
