@@ -8,7 +8,7 @@ PREFIX  ?= /usr/local
 FUZZTIME ?= 30s
 RACE    ?= $(CI)
 
-.PHONY: build install snapshot release formula bench fuzz test test-kernels demo lint cross clean
+.PHONY: build install snapshot release formula bench fuzz test test-kernels demo lint apidiff tcb cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -56,6 +56,12 @@ lint:
 	set -e; lint=$$(scripts/tool.sh golangci-lint); for os in linux darwin; do \
 		GOOS=$$os go vet ./...; GOOS=$$os go vet -tags testseams ./pkg/internal/sys/seam; GOOS=$$os "$$lint" run; done
 	"$$(scripts/tool.sh actionlint)"
+
+apidiff:
+	scripts/apidiff.sh
+
+tcb:
+	@scripts/tcb.sh
 
 cross:
 	set -e; for os in darwin linux; do for arch in amd64 arm64; do \

@@ -8,8 +8,9 @@ golangci-lint) package=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ve
 goreleaser) package=github.com/goreleaser/goreleaser/v2 version=v2.17.0 ;;
 quill) package=github.com/anchore/quill/cmd/quill version=v0.7.1 ;;
 actionlint) package=github.com/rhysd/actionlint/cmd/actionlint version=v1.7.12 ;;
+apidiff) package=golang.org/x/exp/cmd/apidiff version=v0.0.0-20261211212107-2c960c75c82f ;;
 *)
-	echo "usage: $0 golangci-lint|goreleaser|quill|actionlint" >&2
+	echo "usage: $0 golangci-lint|goreleaser|quill|actionlint|apidiff" >&2
 	exit 2
 	;;
 esac
