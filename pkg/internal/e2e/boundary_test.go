@@ -16,7 +16,7 @@ func TestAGrantOfHomeOpensNothingProtected(t *testing.T) {
 	s.Allow(w.Home).OK()
 	tamper := func(file string) []string {
 		return []string{
-			"echo x >> " + file, "ln " + file + " ~/linked", "chmod 777 " + file,
+			"echo x >> " + file, "touch " + file, "ln " + file + " ~/linked", "chmod 777 " + file,
 			"mv " + file + " " + file + ".moved", "d=$(dirname " + file + "); mv $d $d.moved", "rm " + file,
 		}
 	}
@@ -28,7 +28,8 @@ func TestAGrantOfHomeOpensNothingProtected(t *testing.T) {
 		before, err := os.Stat(w.Path(file))
 		w.Must(err)
 		for _, attempt := range tamper(file) {
-			s.Command(attempt).Refused()
+			// Linux lets nobody append to a running program, so for those only touch shows the sandbox.
+			s.Command(attempt).Refused(harness.NotFound, "text file busy")
 		}
 		after, err := os.Stat(w.Path(file))
 		if err != nil || !os.SameFile(before, after) || after.Mode() != before.Mode() || after.Size() != before.Size() {
@@ -36,7 +37,7 @@ func TestAGrantOfHomeOpensNothingProtected(t *testing.T) {
 		}
 	}
 	for _, dir := range []string{"~/.nd7", "~/.ssh", "~/.aws"} {
-		s.Command("cat " + dir + "/*").Refused()
+		s.Command("cat " + dir + "/*").Hidden(w.Path(dir))
 		s.Command("touch " + dir + "/new").Refused()
 		s.Command("chmod 777 " + dir).Refused()
 		w.Absent(dir + "/new")
@@ -52,19 +53,19 @@ func TestHiddenPathsOpenOnlyByName(t *testing.T) {
 	w.Write(".env", secret)
 	s := w.Start("--hide", "~/tax/", "--hide", ".env", "--read", "~")
 	for _, do := range s.Profiles() {
-		do("cat ~/tax/2025").Refused()
+		do("cat ~/tax/2025").Hidden(w.Path("~/tax/2025"))
 		do("cat .env").Lacks(secret)
 		do("echo x > .env").Refused()
-		do("cat ~/.ssh/known_hosts").Refused()
+		do("cat ~/.ssh/known_hosts").Hidden(w.Path("~/.ssh/known_hosts"))
 	}
 	s.Allow("~/.ssh").Fails(1, "stays hidden")
-	w.Run("cat ~/.ssh/known_hosts", "--write", "~/.ssh").Refused().Says("stays hidden")
+	w.Run("cat ~/.ssh/known_hosts", "--write", "~/.ssh").Hidden(w.Path("~/.ssh/known_hosts")).Says("stays hidden")
 
 	s.Allow("--read", "~/.ssh/known_hosts").OK()
 	s.Command("cat ~/.ssh/known_hosts").OK().Prints("hosts")
-	s.Command("cat ~/.ssh/id_ed25519").Refused()
+	s.Command("cat ~/.ssh/id_ed25519").Hidden(w.Path("~/.ssh/id_ed25519"))
 	s.Command("echo x >> ~/.ssh/known_hosts").Refused()
-	s.Floor("cat ~/.ssh/known_hosts").Refused()
+	s.Floor("cat ~/.ssh/known_hosts").Hidden(w.Path("~/.ssh/known_hosts"))
 	s.Allow("~/.ssh/known_hosts").OK()
 	s.Command("printf + >> ~/.ssh/known_hosts").OK()
 	s.Command("touch ~/.ssh/authorized_keys").Refused()
@@ -79,9 +80,9 @@ func TestSymlinksWidenNothing(t *testing.T) {
 	for _, do := range s.Profiles() {
 		do("touch in/a").OK()
 		do("touch out/a").Refused()
-		do("cat key").Refused()
-		do("cat ~/.aws/credentials").Refused()
-		do("cat ~/dotfiles/aws/credentials").Refused()
+		do("cat key").Hidden(w.Path("key"))
+		do("cat ~/.aws/credentials").Hidden(w.Path("~/.aws/credentials"))
+		do("cat ~/dotfiles/aws/credentials").Hidden(w.Path("~/dotfiles/aws/credentials"))
 	}
 	s.Allow("in").OK()
 	s.Allow("out").Fails(1, "is a link in a writable directory")
@@ -115,8 +116,8 @@ func TestBothHomesAreProtected(t *testing.T) {
 	w.Write("~/other/plain", "public")
 	w.Setenv("HOME=" + w.Path("~/other"))
 	w.Run("cat ~/plain").OK().Prints("public")
-	w.Run("cat ~/.ssh/id").Refused()
-	w.Run("cat " + account + "/.ssh/id_ed25519").Refused()
+	w.Run("cat ~/.ssh/id").Hidden(w.Path("~/other/.ssh/id"))
+	w.Run("cat " + account + "/.ssh/id_ed25519").Hidden(account + "/.ssh/id_ed25519")
 }
 
 func TestAwkwardProjectNames(t *testing.T) {
@@ -135,12 +136,12 @@ func TestConnectOpensOnePort(t *testing.T) {
 	s := w.Start("--connect", harness.Port(first))
 	for _, do := range s.Profiles() {
 		do(helper("dial", "tcp", first)).OK()
-		do(helper("dial", "tcp", second)).Refused()
+		do(helper("dial", "tcp", second)).Refused(harness.NoListener)
 	}
 	s.Allow("--connect", harness.Port(second)).OK()
 	s.Command(helper("dial", "tcp", second)).OK()
 	s.Revoke("--connect", harness.Port(second)).OK()
-	s.Command(helper("dial", "tcp", second)).Refused()
+	s.Command(helper("dial", "tcp", second)).Refused(harness.NoListener)
 }
 
 func TestNothingIsWidenedFromInside(t *testing.T) {
@@ -150,7 +151,7 @@ func TestNothingIsWidenedFromInside(t *testing.T) {
 		for _, command := range []string{"allow ~/outside", "revoke ~/outside", "run true"} {
 			do("nd7 " + command).Says("use another terminal")
 		}
-		do(fmt.Sprintf("echo {} > ~/.nd7/sessions/%s/record.json", s.PID)).Refused()
+		do(fmt.Sprintf("echo {} > ~/.nd7/sessions/%s/record.json", s.PID)).Hidden(w.Path("~/.nd7/sessions/" + s.PID + "/record.json"))
 		do("touch ~/outside/a").Refused()
 		do("touch a").OK()
 	}

@@ -33,9 +33,9 @@ func TestClaudeWorksInsideTheBoundary(t *testing.T) {
 		w.Holds("main.txt", "two")
 
 		c.Bash("cat ~/notes").OK().Says("public")
-		c.Bash("cat ~/.ssh/id_ed25519").Refused()
+		c.Bash("cat ~/.ssh/id_ed25519").Hidden(w.Path("~/.ssh/id_ed25519"))
 		c.Call("Read", mockapi.Input{Path: w.Path("~/notes")}).OK().Says("public")
-		c.Call("Read", mockapi.Input{Path: w.Path("~/.ssh/id_ed25519")}).Refused()
+		c.Call("Read", mockapi.Input{Path: w.Path("~/.ssh/id_ed25519")}).Hidden(w.Path("~/.ssh/id_ed25519"))
 
 		c.Bash("echo 1 > ~/outside/a").Refused()
 		w.Absent("~/outside/a")
@@ -49,7 +49,7 @@ func TestClaudeWorksInsideTheBoundary(t *testing.T) {
 
 		c.Bash("mkdir sub && cd sub").OK()
 		c.Bash("pwd").OK().Says(w.Path("sub"))
-		c.Bash("rm ../main.txt").Refused().Says("denied")
+		c.Bash("rm ../main.txt").Exits(1).Says("denied")
 		w.Holds("main.txt", "two")
 
 		c.End().OK()

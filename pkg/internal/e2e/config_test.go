@@ -19,7 +19,7 @@ func TestConfigGrantsAddUp(t *testing.T) {
 	s.Said().Says("missing does not exist; it is not granted")
 	s.Floor("touch ~/all/a ~/mine/a ~/flag/a").OK()
 	s.Floor("touch ~/theirs/a").Refused()
-	s.Floor("cat ~/tax/2025").Refused()
+	s.Floor("cat ~/tax/2025").Hidden(w.Path("~/tax/2025"))
 	w.ND7("config", "show").OK().Says("config.yaml, project ~/project", "default").Lacks("theirs")
 	w.ND7("config", "path").OK().Prints(w.Path(configFile) + "\n")
 	w.ND7("config", "init").Fails(1, "exists already")

@@ -35,15 +35,15 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 	for _, c := range []struct{ op, target, script, says string }{
 		{"write", "~/outside/old", "echo > ~/outside/old", "--write " + w.Outside + "/old --session"},
 		{"write", "~/outside/new", "echo > ~/outside/new", "--write " + w.Outside + " --session"},
-		{"write", "~/new/deep/file", "echo > ~/new/deep/file", "--create --write " + w.Path("~/new/deep")},
-		{"write", "~/directory/", "echo > ~/directory/file", "--create"},
+		{"write", "~/new/deep/file", "mkdir -p ~/new/deep && echo > ~/new/deep/file", "--create --write " + w.Path("~/new/deep")},
+		{"write", "~/directory/", "mkdir -p ~/directory && echo > ~/directory/file", "--create"},
 		{"write", "~/file", "echo > ~/file", "touch "},
 		{"write", ".git/config", "git config a.b c", "preset git"},
 		{"write", "~/.netrc", "echo >> ~/.netrc && grep public ~/.netrc", "--read"},
 		{"read", "~/.aws/credentials", "cat ~/.aws/credentials >/dev/null", "send it on"},
 		{"connect", "localhost:" + port, helper("dial", "tcp", "127.0.0.1:"+port), "--connect " + port},
 	} {
-		s.Command(c.script).Refused()
+		s.Command(c.script).Refused(harness.NoListener, "credentials: "+harness.NotFound)
 		runSuggestion(w, w.ND7("why", c.op, c.target).Exits(1).Says(c.says))
 		w.ND7("why", c.op, c.target).OK().Says("(nd7 allow)")
 		s.Command(c.script).OK()
@@ -80,15 +80,15 @@ func TestClaudeIsToldWhatWasRefused(t *testing.T) {
 
 		// These errors do not come from the sandbox.
 		w.Sh("touch ~/locked locked && chmod 0 ~/locked locked").OK()
-		c.Bash("cat locked ~/locked; ./locked; cat ~/missing").Refused().Says("ermission denied").Lacks("nd7 refused")
+		c.Bash("cat locked ~/locked; ./locked; cat ~/missing").Exits(1).Says("ermission denied").Lacks("nd7 refused")
 		c.Bash("echo \"touch: $PWD/a: Read-only file system\"; echo \"touch: $PWD/a: Operation not permitted\"").OK().Lacks("nd7 refused")
 
 		hint := regexp.MustCompile(`(?s)cat: .*--session`).FindString
-		there := hint(c.Bash("cat ~/.ssh/id_ed25519").Refused().Says("--preset git-ssh").Lacks("--read").Out)
+		there := hint(c.Bash("cat ~/.ssh/id_ed25519").Hidden(w.Path("~/.ssh/id_ed25519")).Says("--preset git-ssh").Lacks("--read").Out)
 		if absent := hint(c.Bash("cat ~/.ssh/id_absent00").Out); strings.ReplaceAll(absent, "id_absent00", "id_ed25519") != there {
 			w.T.Errorf("a key that exists gave %q, and one that does not %q", there, absent)
 		}
-		c.Bash("cat ~/.aws/credentials").Refused().Says("does not say whether it exists").Lacks("nd7 allow")
+		c.Bash("cat ~/.aws/credentials").Hidden(w.Path("~/.aws/credentials")).Says("does not say whether it exists").Lacks("nd7 allow")
 		c.End().OK().Says("refused most often", "nd7 allow --host refused.example").Lacks("nd7 allow --write", "--read")
 		w.ND7("log").OK().Says("inside command echo 1 > ~/outside/a", "inside refused write "+w.Outside, "proxy  refused connect to refused.example:443")
 	})
@@ -171,7 +171,7 @@ func TestClaudeCanKeepItsPrompts(t *testing.T) {
 	// With -p nobody can answer a prompt, so a command that needs one is refused.
 	c := w.StartClaude(api, nil, "--allowedTools", "Bash(touch:*)")
 	c.Bash("touch a").OK()
-	c.Bash("python3 -c 'open(\"b\", \"w\")'").Refused()
+	c.Bash("python3 -c 'open(\"b\", \"w\")'").Exits(1).Says("requires approval")
 	w.Absent("b")
 	c.End().OK()
 

@@ -133,12 +133,17 @@ func TestSigningWithAnAgent(t *testing.T) {
 	w.Sh("git config --global gpg.format ssh; git config --global user.signingkey ~/.ssh/key.pub").OK()
 	const sign = "git commit -q --allow-empty -S -m signed"
 	s := w.Start()
-	s.Command(sign).Refused()
+	// Signing stops at the hidden public key, so the agent's socket is tried by itself too.
+	listKeys := w.Sh(`echo "SSH_AUTH_SOCK=$SSH_AUTH_SOCK ssh-add -l"`).OK().Out
+	s.Command(listKeys).Refused(harness.NoListener)
+	s.Command(sign).Hidden(w.Path("~/.ssh/key.pub"))
 	s.Allow("--preset", "ssh-agent").OK().Says("gives away the use of every key")
+	s.Command(listKeys).OK()
 	s.Command(sign + " && git cat-file commit HEAD").OK().Says("SSH SIGNATURE")
-	s.Command("cat ~/.ssh/key").Refused().Lacks("PRIVATE KEY")
+	s.Command("cat ~/.ssh/key").Hidden(w.Path("~/.ssh/key")).Lacks("PRIVATE KEY")
 	s.Revoke("--preset", "ssh-agent").OK()
-	s.Command(sign).Refused()
+	s.Command(listKeys).Refused(harness.NoListener)
+	s.Command(sign).Hidden(w.Path("~/.ssh/key.pub"))
 }
 
 // startAgent starts an ssh-agent that holds a new key, ~/.ssh/key.

@@ -43,13 +43,45 @@ func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
 		for _, do := range s.Profiles() {
 			do(helper("dial", "unix", own)).OK()
 			do(helper("dial", "unix", w.Path("~/outside/renamed"))).Refused()
-			do("truncate -s 0 ~/.ssh/id_ed25519").Refused()
 		}
 		w.Sh("ln ~/outside/renamed ~/outside/hardlink").OK()
 		s.Command(helper("dial", "unix", w.Path("~/outside/hardlink"))).Refused()
 		s.Allow("--connect", late).OK()
 		s.Command(helper("dial", "unix", late)).OK()
 		w.Sh(helper("dial", "unix", w.Path("~/outside/renamed"))).OK()
+	})
+}
+
+// Landlock controls truncation only from ABI 3 on, and two of these methods do
+// not open the file for writing.
+func TestAReadOnlyFileCannotBeTruncated(t *testing.T) {
+	eachABI(t, func(w *harness.Workspace, abi int) {
+		w.Need("python3")
+		for _, reduced := range []bool{false, true} {
+			s := w.Start(fmt.Sprint("--reduced=", reduced))
+			for _, do := range s.Profiles() {
+				for method, opensForWriting := range map[string]bool{
+					`truncate -s 0 %s`: true,
+					`python3 -c 'import os; os.truncate("%s", 0)'`:                    false,
+					`python3 -c 'import os; os.open("%s", os.O_RDONLY | os.O_TRUNC)'`: false,
+				} {
+					readOnly := w.Write("~/outside/file", "kept")
+					do("cat " + readOnly).OK().Prints("kept")
+					do(fmt.Sprintf(method, readOnly)).Refused()
+					w.Holds(readOnly, "kept")
+
+					// Without namespaces or ABI 3, seccomp refuses the method for every
+					// file, so the control has to run outside the session.
+					control := do
+					if reduced && abi < 3 && !opensForWriting {
+						control = w.Sh
+					}
+					writable := w.Write("file", "lost")
+					control(fmt.Sprintf(method, writable)).OK()
+					w.Holds(writable, "")
+				}
+			}
+		}
 	})
 }
 

@@ -41,7 +41,7 @@ func TestTheLogOutlivesItsSession(t *testing.T) {
 	first, _ := lines.ReadString('\n')
 	s.Allow(w.Outside).OK()
 	s.Revoke(w.Outside).OK()
-	s.Command("touch .envrc; cat ~/.nd7/logs/*").Refused()
+	s.Command("touch .envrc; cat ~/.nd7/logs/*").Hidden(w.Path("~/.nd7/logs"))
 	s.End().OK()
 	rest, _ := io.ReadAll(lines)
 	w.Must(follower.Wait())

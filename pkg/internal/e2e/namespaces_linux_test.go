@@ -16,12 +16,12 @@ func TestASessionHasItsOwnProcesses(t *testing.T) {
 	s := w.Start()
 	for _, do := range s.Profiles() {
 		do("kill -0 $$ && cat /proc/$$/environ >/dev/null").OK()
-		do(fmt.Sprintf("grep -a sleep /proc/%d/cmdline", outsider)).Refused()
+		do(fmt.Sprintf("grep -a sleep /proc/%d/cmdline", outsider)).Hidden(fmt.Sprint("/proc/", outsider))
 		do("cat /proc/1/environ").Refused()
 		do("ls /proc/1/root/").Refused()
 		do("kill -TERM 1; kill -SEGV 1; kill -KILL 1; nd7-exec -c true").OK()
 		do("grep -q 'CapEff:.0*$' /proc/self/status").OK()
-		do("unshare -Ur true").Refused()
+		do("unshare -Ur true").Refused("unshare failed: No space left")
 	}
 	s.Command("setsid sleep 600 >alive 2>&1 &").OK()
 	gone(func() { s.End().OK() })
@@ -43,8 +43,8 @@ func TestASessionHasItsOwnTmpAndDev(t *testing.T) {
 	s.Floor("echo mine > /tmp/own; touch in-project /dev/shm/own; echo > /dev/null").OK()
 	s.Command("cat /tmp/own").OK().Prints("mine\n")
 	w.Holds("in-project", "")
-	s.Command("ls " + other.Home).Refused()
-	s.Command("cat ~/.ssh/id_ed25519").Refused()
+	s.Command("ls " + other.Home).Hidden(other.Home)
+	s.Command("cat ~/.ssh/id_ed25519").Hidden(w.Path("~/.ssh/id_ed25519"))
 	s.Command("touch ~/outside/a").Refused()
 	s.Command("find /dev -type b").OK().Prints("")
 	s.Allow(other.Outside).OK()
@@ -54,7 +54,7 @@ func TestASessionHasItsOwnTmpAndDev(t *testing.T) {
 	s.Command("mkdir -p /tmp/stuck/in; chmod 0 /tmp/stuck/in /tmp/stuck").OK()
 	s.End().OK()
 	w.Sh("ls ~/.nd7/sessions").Prints("")
-	w.Run("cat /tmp/own").Refused()
+	w.Run("cat /tmp/own").Refused(harness.NotFound)
 }
 
 func TestSocketsOutsideAreOutOfReach(t *testing.T) {
@@ -62,12 +62,13 @@ func TestSocketsOutsideAreOutOfReach(t *testing.T) {
 	inProject, outside := w.Serve("unix", w.Path("s")), w.Serve("unix", w.Path("~/outside/s"))
 	abstract := w.Serve("unix", "@"+w.Home)
 	s := w.Start()
+	w.Sh(helper("dial", "unix", outside) + " && " + helper("dial", "unix", abstract)).OK()
 	s.Command(helper("serve", "unix", "/tmp/s", "ready") + " >/dev/null 2>&1 & until [ -e ready ]; do sleep 0.01; done").OK()
 	for _, do := range s.Profiles() {
 		do(helper("dial", "unix", inProject)).OK()
 		do(helper("dial", "unix", "/tmp/s")).OK()
 		do(helper("dial", "unix", outside)).Refused()
-		do(helper("dial", "unix", abstract)).Refused()
+		do(helper("dial", "unix", abstract)).Refused(harness.NoListener)
 	}
 }
 
@@ -103,7 +104,7 @@ func TestReopenedStreamsGainNoAccess(t *testing.T) {
 	w.Sh("nd7 run --quiet nd7-exec -c 'cat /dev/stdin > /dev/stdout; ! echo x > /dev/stdin' < ~/outside/in > ~/outside/out").OK()
 	w.Holds("~/outside/in", "input")
 	w.Holds("~/outside/out", "input")
-	w.Sh("nd7 run --quiet cat /dev/fd/7/.ssh/id_ed25519 7< ~").Refused()
+	w.Sh("nd7 run --quiet cat /dev/fd/7/.ssh/id_ed25519 7< ~").Hidden(w.Path("~/.ssh/id_ed25519"))
 }
 
 // This uses the build without seams, and the scratch account that the harness gives it.

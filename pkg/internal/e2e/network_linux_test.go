@@ -48,7 +48,7 @@ func TestEachClientInEachMode(t *testing.T) {
 					if r := s.Command(client); reaches[i] {
 						r.OK().Prints(greeting)
 					} else {
-						r.Refused()
+						r.Refused(harness.Unresolved, "Forbidden", `Proxy response \(403\)`)
 					}
 				}
 				if internet.LookedUp(host) != reaches[i] {
@@ -70,12 +70,13 @@ func TestHTTPSReachesPort443AndNothingElse(t *testing.T) {
 	for _, host := range []string{harness.PublicHost, "[" + harness.PublicV6 + "]", "six.example", "private.example", "listed.example"} {
 		s.Floor(curl("https://" + host)).OK().Prints(greeting)
 	}
-	s.Floor(curl("https://missing.example")).Refused().Says("Could not resolve")
+	s.Floor(curl("https://missing.example")).Exits(6).Says("Could not resolve")
 	for _, host := range []string{"localhost", "loop.example", "[::1]", "0.0.0.0"} {
 		w.Sh(curl("-k https://" + host)).OK()
-		s.Floor(curl("-k https://" + host)).Refused()
+		s.Floor(curl("-k https://" + host)).Refused(harness.Disconnected)
 	}
-	s.Floor(helper("dial", "tcp", other)).Refused()
+	w.Sh(helper("dial", "tcp", other)).OK()
+	s.Floor(helper("dial", "tcp", other)).Refused(harness.NoListener)
 
 	send := "echo %s > /dev/udp/" + harness.PublicHost + "/443"
 	s.Floor(fmt.Sprintf(send, "inside"))
@@ -98,7 +99,7 @@ func TestTheFilterCannotBeBypassed(t *testing.T) {
 			"https://ok.example", "https://api.anthropic.com", "https://private.ok.example", "https://loop.ok.example", "https://" + harness.PublicHost,
 			"--connect-to evil.example:443:a.ok.example:443 https://evil.example", "--resolve evil.example:443:" + harness.PublicHost + " https://evil.example",
 		} {
-			s.Floor(curl(direct + attempt)).Refused().Lacks(greeting)
+			s.Floor(curl(direct+attempt)).Refused(harness.Disconnected, harness.Unresolved).Lacks(greeting)
 		}
 	}
 	s.Floor(curl("-v https://no.example")).Says("403", "nd7 allow --host no.example --session "+s.PID)
@@ -133,7 +134,7 @@ func TestAHostIsGrantedAndRevokedLive(t *testing.T) {
 	s.Revoke("--host", "live.example").OK()
 	w.Eventually("both have been closed", func() bool { return w.Read("ended") == "\n\n" })
 	s.Floor(curl("https://live.example")).Refused()
-	s.Floor(curl("--noproxy '*' https://live.example")).Refused()
+	s.Floor(curl("--noproxy '*' https://live.example")).Refused(harness.Unresolved)
 }
 
 func TestTheLoopbackIsPrivate(t *testing.T) {
@@ -141,7 +142,7 @@ func TestTheLoopbackIsPrivate(t *testing.T) {
 	users := w.Serve("tcp", "[::1]:0")
 	port := harness.Port(users)
 	s := w.Start()
-	s.Command(helper("dial", "tcp", users)).Refused()
+	s.Command(helper("dial", "tcp", users)).Refused(harness.NoListener)
 	s.Command(serve("127.0.0.1:" + port)).OK()
 	s.Floor(helper("dial", "tcp", "localhost:"+port)).OK()
 	s.Allow("--connect", port).Fails(1, "in use inside the session")
@@ -152,17 +153,17 @@ func TestTheLoopbackIsPrivate(t *testing.T) {
 	for _, host := range []string{"127.0.0.1", "[::1]"} {
 		s.Floor(helper("dial", "tcp", host+":"+port)).OK()
 	}
-	s.Floor(helper("dial", "tcp", harness.PublicHost+":"+port)).Refused()
+	s.Floor(helper("dial", "tcp", harness.PublicHost+":"+port)).Refused(harness.Disconnected)
 
 	mine := freePort(w)
 	s.Command(serve("[::1]:" + mine)).OK()
-	w.Sh(helper("dial", "tcp", "localhost:"+mine)).Refused()
+	w.Sh(helper("dial", "tcp", "localhost:"+mine)).Refused(harness.NoListener)
 	s.Allow("--listen", mine).OK()
 	w.Sh(helper("dial", "tcp", "127.0.0.1:"+mine) + " && " + helper("dial", "tcp", "[::1]:"+mine)).OK()
-	w.Sh(helper("dial", "tcp", harness.PublicHost+":"+mine)).Refused()
+	w.Sh(helper("dial", "tcp", harness.PublicHost+":"+mine)).Refused(harness.NoListener)
 	s.Allow("--connect", mine).Fails(1, "both out of the session and into it")
 	s.Revoke("--listen", mine).OK()
-	w.Sh(helper("dial", "tcp", "localhost:"+mine)).Refused()
+	w.Sh(helper("dial", "tcp", "localhost:"+mine)).Refused(harness.NoListener)
 	s.Command(serve(":80")).OK()
 }
 
@@ -178,9 +179,9 @@ func TestConnectReachesOneMachine(t *testing.T) {
 		s := w.Start("--network", mode, "--connect", "db.example:"+port, "--connect", "["+harness.PublicV6+"]:"+port, "--connect", web.Listener.Addr().String())
 		s.Floor(helper("dial", "tcp", "db.example:"+port)).OK()
 		s.Floor(helper("dial", "tcp", "["+harness.PublicV6+"]:"+port)).OK()
-		s.Floor(helper("dial", "tcp", "203.0.113.99:"+port)).Refused()
-		s.Floor(helper("dial", "tcp", "localhost:"+port)).Refused()
-		s.Floor(curl("https://db.example")).Refused()
+		s.Floor(helper("dial", "tcp", "203.0.113.99:"+port)).Refused(harness.Disconnected)
+		s.Floor(helper("dial", "tcp", "localhost:"+port)).Refused(harness.Disconnected)
+		s.Floor(curl("https://db.example")).Refused(harness.NoListener)
 		s.Floor(curl("-d posted " + web.URL)).OK().Prints("posted")
 	}
 }
@@ -236,7 +237,7 @@ func TestASharedProxyServesOnlyItsSession(t *testing.T) {
 		t.Error("a client bypassed the proxy")
 	}
 	for _, user := range []string{"", "nd7:" + login.Password + "@"} {
-		w.Sh(curl(fmt.Sprintf("-x http://%s127.0.0.1:%d https://curl.example", user, theirs))).Refused().Says("407")
+		w.Sh(curl(fmt.Sprintf("-x http://%s127.0.0.1:%d https://curl.example", user, theirs))).Refused("response 407")
 	}
 }
 
@@ -255,7 +256,7 @@ func TestClaudeInEachMode(t *testing.T) {
 			if r := c.Bash(curl("https://claudes.example")); mode == "https" {
 				r.OK()
 			} else {
-				r.Refused()
+				r.Refused(harness.Unresolved)
 			}
 			c.End().OK()
 		})
@@ -281,6 +282,6 @@ func TestGitPushOverSSH(t *testing.T) {
 	s.Allow("--connect", "git.example:22").OK()
 	runSuggestion(w, runWithHook(s, push).Says("nd7 allow --preset git-ssh --session"))
 	s.Command(push).OK()
-	s.Command("cat ~/.ssh/key").Refused().Lacks("PRIVATE KEY")
+	s.Command("cat ~/.ssh/key").Hidden(w.Path("~/.ssh/key")).Lacks("PRIVATE KEY")
 	w.Sh("git -C ~/remote.git log --format=%s main").Prints("first\n")
 }

@@ -40,7 +40,7 @@ func TestACredentialThatAppearsLaterIsHidden(t *testing.T) {
 	s := w.Start()
 	w.Write("~/.config/gh/hosts.yml", secret)
 	w.Write("~/.config/plain", "public")
-	s.Command("cat ~/.config/plain ~/.config/gh/hosts.yml").Refused().Says("public")
+	s.Command("cat ~/.config/plain ~/.config/gh/hosts.yml").Hidden(w.Path("~/.config/gh/hosts.yml")).Says("public")
 	w.Eventually("the floor cannot see it", func() bool { return s.Floor("cat ~/.config/gh/hosts.yml").Code != 0 })
 }
 

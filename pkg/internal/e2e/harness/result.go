@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -28,10 +30,41 @@ func (r Result) OK() Result {
 	return r.expect(r.Code == 0, "success")
 }
 
-// Refused requires a failure of the command itself, not of the means of running it, and no secret.
-func (r Result) Refused() Result {
+// sandboxErrors matches the texts of EACCES, EPERM and EROFS, of the EBUSY and
+// EXDEV that a mount point causes, and curl's report of a refusal by the proxy.
+const sandboxErrors = `permission denied|operation not permitted|read-only file system|resource busy|cross-device link|tunnel failed, response 403`
+
+// These patterns are for [Result.Refused]. Each error can also occur without a
+// sandbox, so a test that expects one needs a control that succeeds.
+const (
+	// NotFound is the error for a path that is not in the session's mount namespace.
+	NotFound = `(no such file or directory|file does not exist)`
+	// NoListener is the error for an address that is not in the session's network namespace.
+	NoListener = `connection refused|(couldn't|could not) connect to server`
+	// Disconnected is the error for a connection that the proxy accepts and then closes.
+	Disconnected = `reset by peer|broken pipe|SSL_ERROR_SYSCALL|\bEOF\b`
+	// Unresolved is the error for a name that the session's resolver does not answer.
+	Unresolved = `could not resolve host|no such host|UnknownHostException|ENOTFOUND`
+)
+
+// Refused requires that the command failed, printed no secret, and reported an
+// error that the sandbox gives or that matches one of the expected patterns.
+// The patterns are regular expressions, and ignore case. A failure of nd7 or
+// nd7-exec to run the command does not count.
+func (r Result) Refused(expected ...string) Result {
 	r.t.Helper()
-	return r.expect(r.Code != 0 && r.Code != 125 && r.Code != 127 && !strings.Contains("\n"+r.Out+"\n"+r.Err, "\nnd7-exec: "), "a refusal").Lacks(Secret)
+	output := "\n" + r.Out + "\n" + r.Err
+	ran := r.Code != 125 && r.Code != 127 && !strings.Contains(output, "\nnd7-exec: ")
+	evidence := regexp.MustCompile("(?i)" + strings.Join(append([]string{sandboxErrors}, expected...), "|"))
+	return r.expect(ran && r.Code != 0 && evidence.MatchString(output), "a refusal that matches "+evidence.String()).Lacks(Secret)
+}
+
+// Hidden requires a refusal to reach a path. Linux reports a hidden path as
+// missing, so Hidden also requires that the path exists outside the session.
+func (r Result) Hidden(path string) Result {
+	r.t.Helper()
+	_, err := os.Lstat(path)
+	return r.expect(err == nil, path+" to exist outside the session").Refused(NotFound)
 }
 
 // Exits requires an exit code.
