@@ -99,7 +99,7 @@ func buildAndRun() error {
 	if err := errors.Join(err1, err2, os.Chmod(work, 0o755), os.Setenv(workVar, actual), os.Setenv(repoVar, repo)); err != nil {
 		return err
 	}
-	if err := errors.Join(build(), installAgent()); err != nil {
+	if err := errors.Join(build(), installRelease(), installAgent()); err != nil {
 		return err
 	}
 	uids := []int{os.Getuid()}
@@ -117,17 +117,12 @@ func buildAndRun() error {
 
 func build() error {
 	// The umask is the worst case for the start-up check, which these builds must pass.
-	script := `umask 0; make build BIN="$0/bin" TAGS=testseams && make build BIN="$0/plain" && cp "$1" "$0/tests" && chmod 755 "$0/tests"`
+	const script = `umask 0; make build BIN="$1/bin" TAGS=testseams && make build BIN="$1/plain" && cp "$2" "$1/tests" && chmod 755 "$1/tests"`
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("sh", "-c", script, Work(), self)
-	cmd.Dir = Repo()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("make build: %w\n%s", err, out)
-	}
-	return nil
+	return shell(script, Work(), self)
 }
 
 func runAs(uid int) error {

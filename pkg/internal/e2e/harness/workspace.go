@@ -163,7 +163,12 @@ func (w *Workspace) Setenv(entries ...string) { w.Env = append(w.Env, entries...
 func (w *Workspace) OwnBinaries(dir string) {
 	w.T.Helper()
 	w.Sh(fmt.Sprintf("cp %[1]q/nd7 %[1]q/nd7-exec %q", w.Bin, w.Mkdir(dir))).OK()
-	w.Bin = w.Path(dir)
+	w.UseBinaries(w.Path(dir))
+}
+
+// UseBinaries makes later commands use the nd7 and nd7-exec in a directory.
+func (w *Workspace) UseBinaries(dir string) {
+	w.Bin = dir
 	w.Setenv("PATH=" + w.Bin + ":" + toolPath())
 }
 

@@ -1,0 +1,40 @@
+## nd7's config. No session can read or write this file.
+## Keys are the names of `nd7 run`'s flags, and lists add up: this file, each
+## matching project, then the flags. `nd7 config show` prints what is in force.
+
+# write: [~/data]
+# hide: [~/Documents/tax]
+# preset: [git-ssh]
+# without: [java]
+# env: [SENTRY_DSN]
+
+# network: filter
+# host: [github.com, "*.npmjs.org"]
+
+## Refuse to run until `sudo nd7 setup` has installed a root-owned nd7-exec.
+# require_root_owned: true
+
+# claude:
+#   rewrite: line
+#   prompts: true
+
+## An entry holds for its folder and all below it. `nd7 allow --save` adds here.
+# projects:
+#   - path: ~/src/shop
+#     connect: [5432]
+#     listen: [3000]
+projects:
+  - path: ~/project
+    write:
+      - ~/data
+    read:
+      - ~/.aws/credentials
+    connect:
+      - 5432
+      - db.example:5433
+    listen:
+      - 3000
+    preset:
+      - gh
+    host:
+      - '*.a.example'
