@@ -35,9 +35,12 @@ func (s *Sandbox) move(fd int) error {
 		return errKilled
 	}
 	reply, err := s.sockets.Receive()
-	if err != nil {
+	switch {
+	case errors.Is(err, wire.ErrTruncated):
+		return err
+	case err != nil:
 		return errKilled
-	} else if len(reply.FDs) != 1 {
+	case len(reply.FDs) != 1:
 		return fmt.Errorf("the broker made no socket: %s", reply.Text(1))
 	}
 	defer reply.Close()

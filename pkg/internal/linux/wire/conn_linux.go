@@ -26,6 +26,11 @@ const (
 	MaxFDs  = 250
 )
 
+// ErrTruncated means that the kernel dropped some of a message's descriptors,
+// usually because the receiver has too many open files. The whole message has
+// been discarded, and the connection can still be used.
+var ErrTruncated = errors.New("some of the descriptors sent with the message were lost: too many open files")
+
 // Verb is a message's first field.
 type Verb string
 
@@ -136,13 +141,18 @@ func (c *Conn) Send(m Message) error {
 // Receive reads one message. It returns io.EOF once the other end has closed.
 func (c *Conn) Receive() (Message, error) {
 	var header [4]byte
-	n, fds, err := c.first(header[:])
+	n, fds, truncated, err := c.receiveHeader(header[:])
 	if err == nil {
 		_, err = io.ReadFull(c, header[n:])
 	}
 	var m Message
 	if err == nil {
 		m, err = readBody(c, binary.BigEndian.Uint32(header[:]))
+	}
+	if err == nil && truncated {
+		// The number of descriptors decides where a Run message's arguments
+		// start, so with some missing it would decode as another command.
+		err = ErrTruncated
 	}
 	m.FDs = fds
 	if err != nil {
@@ -169,22 +179,23 @@ func readBody(r io.Reader, size uint32) (Message, error) {
 	return Message{Verb: Verb(fields[0]), Fields: fields[1:]}, nil
 }
 
-// first reads a message's first bytes, which carry its descriptors.
-func (c *Conn) first(buf []byte) (n int, fds []int, err error) {
+// receiveHeader reads a message's first bytes, which carry its descriptors.
+// truncated reports whether the kernel dropped any of them.
+func (c *Conn) receiveHeader(buf []byte) (n int, fds []int, truncated bool, err error) {
 	raw, err := c.SyscallConn()
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, false, err
 	}
 	oob := make([]byte, unix.CmsgSpace(4*MaxFDs))
-	var oobn int
+	var oobn, flags int
 	var recvErr error
 	err = raw.Read(func(fd uintptr) bool {
-		n, oobn, _, _, recvErr = unix.Recvmsg(int(fd), buf, oob, unix.MSG_CMSG_CLOEXEC)
+		n, oobn, flags, _, recvErr = unix.Recvmsg(int(fd), buf, oob, unix.MSG_CMSG_CLOEXEC)
 		return !errors.Is(recvErr, unix.EAGAIN)
 	})
 	err = errors.Join(err, recvErr)
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, false, err
 	}
 	controls, err := unix.ParseSocketControlMessage(oob[:oobn])
 	for _, control := range controls {
@@ -194,5 +205,5 @@ func (c *Conn) first(buf []byte) (n int, fds []int, err error) {
 	if n == 0 {
 		err = io.EOF
 	}
-	return n, fds, err
+	return n, fds, flags&unix.MSG_CTRUNC != 0, err
 }
