@@ -32,8 +32,6 @@ var errKilled = errors.New("the session's broker was killed, and the session wit
 
 // Init must be the first call in main. In the broker it does not return.
 func Init() {
-	// Go never ends the main thread, so keep throw-away work off it.
-	runtime.LockOSThread()
 	if len(os.Args) > 0 && os.Args[0] == wire.BrokerName {
 		broker.Main()
 	}

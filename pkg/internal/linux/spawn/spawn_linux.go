@@ -193,9 +193,13 @@ func fork(calls []call, report uintptr) (pid uintptr, errno syscall.Errno) {
 	}
 }
 
-// OnOwnThread runs f on a thread that ends with it, so that f may change what
-// belongs to a thread. The main goroutine must be locked to the main thread,
-// which Go never ends.
+// Go never terminates the main thread, so a change that OnOwnThread made to it
+// would last. Locking the main goroutine to it keeps other goroutines off it.
+// Only during init is that goroutine certain to be on the main thread.
+func init() { runtime.LockOSThread() }
+
+// OnOwnThread runs f on a thread that is terminated afterwards, so that f may
+// change per-thread state such as the mount namespace or the Landlock domain.
 func OnOwnThread(f func() error) error {
 	done := make(chan error)
 	go func() {
