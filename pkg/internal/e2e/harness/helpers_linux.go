@@ -19,7 +19,7 @@ func init() {
 		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 			return err
 		}
-		if _, err := (seccomp.Holds{GroupSignals: true}).Listen(); err != nil {
+		if _, err := (seccomp.Intercept{GroupSignals: true}).Listen(); err != nil {
 			return err
 		}
 		return (&exec.Cmd{Path: args[0], Args: args, Stdout: os.Stdout, Stderr: os.Stderr}).Run()

@@ -14,8 +14,8 @@ import (
 
 // holdCalls answers the system calls that a filter alone cannot judge.
 func (b *broker) holdCalls(record bool) error {
-	holds := seccomp.Holds{Execs: record, GroupSignals: !b.Reduced && b.ABI < landlock.HasScopes}
-	if holds == (seccomp.Holds{}) {
+	holds := seccomp.Intercept{Execs: record, GroupSignals: !b.Reduced && b.ABI < landlock.HasScopes}
+	if holds == (seccomp.Intercept{}) {
 		return nil
 	}
 	listener, err := holds.Listen()

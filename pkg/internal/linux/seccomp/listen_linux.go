@@ -7,28 +7,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Holds says which calls wait for an answer. A process can have only one listener.
-type Holds struct {
+// Intercept selects the system calls that block until a listener responds. A
+// process can have only one listener.
+type Intercept struct {
+	// Execs selects execve and execveat.
 	Execs bool
-	// GroupSignals is kill(0).
+	// GroupSignals selects kill(0, sig).
 	GroupSignals bool
 }
 
-// Listen holds the calls of this process, and of all that it starts.
-func (h Holds) Listen() (Listener, error) {
-	notify := Program{op(unix.BPF_RET|unix.BPF_K, unix.SECCOMP_RET_USER_NOTIF)}
-	var rules []Program
-	if h.Execs {
-		rules = append(rules, on(unix.SYS_EXECVE, notify), on(unix.SYS_EXECVEAT, notify))
-	}
-	if h.GroupSignals {
-		rules = append(rules, on(unix.SYS_KILL, argIn(0, notify, 0)))
-	}
-	fd, err := filter(rules...).install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+// Listen intercepts the selected calls of this process and its future descendants.
+func (i Intercept) Listen() (Listener, error) {
+	fd, err := i.program().install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	return Listener(fd), err
 }
 
-// Listener is the descriptor on which held calls arrive.
+func (i Intercept) program() Program {
+	notify := ret(unix.SECCOMP_RET_USER_NOTIF)
+	var rules []block
+	if i.Execs {
+		rules = append(rules, onSyscall(unix.SYS_EXECVE, notify), onSyscall(unix.SYS_EXECVEAT, notify))
+	}
+	if i.GroupSignals {
+		rules = append(rules, onSyscall(unix.SYS_KILL, ifArgIn(0, notify, 0)))
+	}
+	return assemble(rules...)
+}
+
+// Listener is the descriptor on which intercepted calls arrive.
 type Listener int
 
 // Call is the kernel's seccomp_notif.
@@ -40,7 +46,8 @@ type Call struct {
 	Args      [6]uint64
 }
 
-// Verdict is what becomes of a held call. The zero value has it return 0 without being made.
+// Verdict is the response to an intercepted call. The zero value makes the call
+// return 0 without running.
 type Verdict struct {
 	Proceed bool
 	Errno   unix.Errno
@@ -54,22 +61,33 @@ type response struct {
 	flags uint32
 }
 
-// Serve answers calls, and returns only on a failure.
-func (l Listener) Serve(judge func(Call) Verdict) error {
+// Serve responds to each intercepted call with handle's verdict. It returns only
+// on an error.
+func (l Listener) Serve(handle func(Call) Verdict) error {
 	for {
 		var c Call
-		if err := ioctl(l, unix.SECCOMP_IOCTL_NOTIF_RECV, &c); errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
+		err := ioctl(l, unix.SECCOMP_IOCTL_NOTIF_RECV, &c)
+		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		v := judge(c)
+		v := handle(c)
 		r := response{id: c.id, errno: -int32(v.Errno)}
 		if v.Proceed {
 			r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 		}
-		for errors.Is(ioctl(l, unix.SECCOMP_IOCTL_NOTIF_SEND, &r), unix.EINTR) { // any other error means that the caller was killed
-			continue
+		l.send(&r)
+	}
+}
+
+// send retries on EINTR. Any other error means that the caller was killed.
+func (l Listener) send(r *response) {
+	for {
+		err := ioctl(l, unix.SECCOMP_IOCTL_NOTIF_SEND, r)
+		if !errors.Is(err, unix.EINTR) {
+			return
 		}
 	}
 }
