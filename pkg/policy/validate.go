@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -109,12 +110,12 @@ func (r Rule) validate(system System) error {
 	var complete bool
 	switch r.Kind {
 	case Write, Read, Exec, Hide, Protect, Seal, Freeze, Private:
-		return CheckPath(r.Path)
+		return cmp.Or(CheckPath(r.Path), r.checkFields())
 	case Connect:
 		if r.Port == 0 {
-			return CheckPath(r.Path)
+			return cmp.Or(CheckPath(r.Path), r.checkFields())
 		}
-		complete = r.Path == ""
+		complete = true
 	case Listen:
 		complete = r.Port != 0
 	case Host:
@@ -126,6 +127,72 @@ func (r Rule) validate(system System) error {
 	}
 	if !complete {
 		return fmt.Errorf("unknown or incomplete rule %q", r)
+	}
+	return cmp.Or(r.checkFields(), r.checkWildcard())
+}
+
+// checkFields refuses a field that the rule's kind does not use. Its author
+// would expect an effect, such as a port limit on a Host rule, that it does not have.
+func (r Rule) checkFields() error {
+	// Clear the fields that the kind uses, and see what is left.
+	rest := r
+	switch r.Kind {
+	case Write, Hide, Protect, Seal, Freeze, Private:
+		rest.Path, rest.Make = "", false
+	case Read, Exec:
+		rest.Path = ""
+	case Connect:
+		if r.Port == 0 {
+			rest.Path = ""
+		} else {
+			rest.Host, rest.Port = "", 0
+		}
+	case Listen:
+		rest.Port = 0
+	case Host:
+		rest.Host = ""
+	case Service:
+		rest.Service = ""
+	case Feature:
+		rest.Feature = ""
+	}
+	var field string
+	switch {
+	case rest.Path != "":
+		field = "Path"
+	case rest.Make:
+		field = "Make"
+	case rest.Host != "":
+		field = "Host"
+	case rest.Port != 0:
+		field = "Port"
+	case rest.Service != "":
+		field = "Service"
+	case rest.Feature != "":
+		field = "Feature"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the field %s does not belong in the rule %q", field, r)
+}
+
+// checkWildcard allows a wildcard only in a Host rule, and only as "*." before
+// a domain of two labels or more. It does not consult the public suffix list,
+// which is too large to link into nd7-exec.
+func (r Rule) checkWildcard() error {
+	if !strings.Contains(r.Host, "*") {
+		return nil
+	}
+	if r.Kind != Host {
+		return fmt.Errorf("the rule %q has a wildcard, which only a host rule can have", r)
+	}
+	if strings.Trim(r.Host, "*.") == "" {
+		return fmt.Errorf("the rule %q would allow every host: for that, use the network mode https", r)
+	}
+	domain := strings.TrimPrefix(r.Host, "*.")
+	labels := strings.Split(domain, ".")
+	if strings.Contains(domain, "*") || len(labels) < 2 || slices.Contains(labels, "") {
+		return fmt.Errorf("the rule %q has an invalid wildcard: use the form *.example.com", r)
 	}
 	return nil
 }
