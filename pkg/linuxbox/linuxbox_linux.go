@@ -84,13 +84,22 @@ func Probe() (abi int, err error) {
 	return int(v), err
 }
 
-// New starts a session's broker, in namespaces unless the policy is Reduced. Nothing runs until Start.
+// New starts a session's broker, in namespaces unless the policy is Reduced.
+// Nothing runs until Start.
+//
+// It fails with [ErrWritableStore] if the record's policy lets the session
+// change c.Store. Grants that are added later are not checked: a Seal rule on
+// the store keeps any of them from opening it.
 func New(c Config) (*Sandbox, error) {
+	storeDir, err := checkStore(c.Store.Dir, &c.Record.Policy)
+	if err != nil {
+		return nil, err
+	}
 	abi, err := landlock.Version()
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: c.Store.Dir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, Unwanted: c.Unwanted})
+	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, Unwanted: c.Unwanted})
 	if err == nil {
 		s.config = c
 	}
