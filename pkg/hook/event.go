@@ -27,7 +27,7 @@ type Event struct {
 	Dir            string    `json:"cwd"`
 	PermissionMode string    `json:"permission_mode"`
 	Tool           string    `json:"tool_name"`
-	// Input keeps every field as it came, since an answer must repeat them all.
+	// Input keeps every field unparsed, because an answer must repeat them all.
 	Input    map[string]json.RawMessage `json:"tool_input"`
 	Response json.RawMessage            `json:"tool_response"`
 	Error    string                     `json:"error"`
@@ -87,7 +87,7 @@ func (r Router) Answer(e Event) *Answer {
 		return nil
 	}
 	input := maps.Clone(e.Input)
-	input["command"], _ = json.Marshal(r.Route(command)) // a string always encodes
+	input["command"], _ = json.Marshal(r.Route(command)) // Encoding a string cannot fail.
 	return &Answer{Output: Output{
 		Event: PreToolUse, Input: input,
 		Decision: "allow", Reason: "nd7: the command runs under this session's sandbox policy",

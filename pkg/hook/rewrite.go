@@ -1,6 +1,6 @@
 // Package hook routes Claude Code's shell commands through nd7-exec.
 //
-// The boundary never rests on it: a command that it misses runs under the
+// The sandbox does not depend on it: a command that it misses runs under the
 // floor, and loses only the live grants.
 package hook
 
@@ -32,8 +32,8 @@ type Router struct {
 
 // The line has three parts. The first shell replaces itself with nd7-exec,
 // which starts the same script again with ND7_ROUTED set. A shell that does not
-// know its own script says so. Either way the variable goes, so that it cannot
-// switch routing off for a later command.
+// know its own script prints a warning. Either way the variable is unset, so that
+// it cannot switch routing off for a later command.
 func (r Router) line() string {
 	const script = `"${BASH_EXECUTION_STRING:-$ZSH_EXECUTION_STRING}"`
 	return `[ -n "${ND7_ROUTED-}" ] || [ -z "${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}" ] || ` +

@@ -25,13 +25,14 @@ func get[T any](o object, key string, v *T) error {
 }
 
 func encode[T any](v T) json.RawMessage {
-	data, _ := json.Marshal(v) // only decoded JSON and plain structs come here
+	data, _ := json.Marshal(v) // Decoded JSON and plain structs always encode.
 	return data
 }
 
 // Settings returns a value for Claude Code's --settings: the user's own, which
 // may be empty, with command added as a hook and Claude Code's sandbox, which
-// cannot nest, turned off. Of two such flags only the last would count.
+// cannot nest, turned off. The two are merged because only the last --settings
+// flag takes effect.
 func Settings(user []byte, command []string, events []Subscription) ([]byte, error) {
 	settings, hooks, sandbox := object{}, object{}, object{}
 	user = bytes.TrimSpace(bytes.TrimPrefix(user, []byte("\ufeff")))

@@ -19,11 +19,11 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// Errors that callers tell apart.
+// Errors that callers can test for with errors.Is.
 var (
 	// ErrNoNamespaces means that this machine does not let the user make or use a user namespace.
 	ErrNoNamespaces = errors.New("user namespaces are not available")
-	// ErrCannotRun and ErrNotFound mean that the sandbox was ready, and the program was not.
+	// ErrCannotRun and ErrNotFound mean that the sandbox was set up, but the program's exec failed.
 	ErrCannotRun = errors.New("the program cannot run")
 	ErrNotFound  = errors.New("the program was not found")
 )
@@ -42,11 +42,12 @@ type Config struct {
 	// Store and Record are the session. The broker reads the record again for each command.
 	Store  session.Store
 	Record *session.Record
-	// Aliases shows the file that is each value at the path that is its key too.
-	// Both must exist and be writable.
+	// Aliases maps a path to the file that is bind-mounted there. Both must exist
+	// and be writable.
 	Aliases map[string]string
-	// Unwanted are files that do not exist, which no mount can guard. Each is
-	// renamed as soon as it appears. OnUnwanted gets its new path, or its own and an error.
+	// Unwanted lists files that do not exist, and that a mount therefore cannot
+	// protect. Each is renamed as soon as it appears. OnUnwanted is called with
+	// its new path, or with its original path and an error.
 	Unwanted   []string
 	OnUnwanted func(path string, err error)
 	// OnCommand gets the start of each command that takes the exit. OnExec, if
@@ -58,16 +59,18 @@ type Config struct {
 
 // Sandbox is a running broker.
 type Sandbox struct {
-	config  Config
-	abi     landlock.ABI
-	reduced bool
-	broker  *os.Process
-	control *wire.Conn
-	sockets *wire.Conn
-	lending sync.Mutex
-	// over is true once the broker has said that it has ended all the others.
-	over, closed bool
-	// continued counts the SIGCONTs sent, to tell a stop that is already over.
+	config    Config
+	abi       landlock.ABI
+	reduced   bool
+	broker    *os.Process
+	control   *wire.Conn
+	sockets   *wire.Conn
+	socketsMu sync.Mutex
+	// ended is true once the broker has reported that it killed every other
+	// process.
+	ended, closed bool
+	// continued counts the SIGCONTs sent, so that Wait can skip a stop from which
+	// the program has already been continued.
 	continued atomic.Int64
 }
 
@@ -99,7 +102,7 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, Unwanted: c.Unwanted})
+	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, Quarantine: c.Unwanted})
 	if err == nil {
 		s.config = c
 	}
@@ -123,7 +126,8 @@ func open(c broker.Config) (*Sandbox, error) {
 	} else if err == nil {
 		s.broker, err = startInNamespaces(attr)
 	}
-	_, _ = control.Close(), sockets.Close()
+	_ = control.Close()
+	_ = sockets.Close()
 	if err == nil {
 		err = s.request(wire.Message{Verb: wire.Setup, Fields: []string{string(setup)}})
 	}
@@ -157,7 +161,7 @@ type Program struct {
 
 // Start runs the program under the floor, in the caller's process group.
 func (s *Sandbox) Start(p Program) error {
-	launch, err := wire.Here()
+	launch, err := wire.InheritedLaunch()
 	if err != nil {
 		return err
 	}
@@ -183,33 +187,34 @@ func (s *Sandbox) request(m wire.Message) error {
 	return err
 }
 
-// failure keeps the broker's words, and matches one of this package's errors.
-type failure struct {
+// brokerError has the broker's message, and wraps the error that classifies it.
+type brokerError struct {
 	reason string
 	kind   error
 }
 
-func (f failure) Error() string { return f.reason }
-func (f failure) Unwrap() error { return f.kind }
+func (f brokerError) Error() string { return f.reason }
+func (f brokerError) Unwrap() error { return f.kind }
 
-// told passes on a message that is only news, and reports whether it was.
-func (c Config) told(m wire.Message) bool {
+// dispatchEvent passes an event to its callback, and reports whether m was an
+// event.
+func (c Config) dispatchEvent(m wire.Message) bool {
 	switch {
 	case m.Verb == wire.Command && c.OnCommand != nil:
 		c.OnCommand(m.Text(0))
 	case m.Verb == wire.Exec && c.OnExec != nil:
 		c.OnExec(m.Fields)
-	case m.Verb == wire.Unwanted && c.OnUnwanted != nil && m.Text(1) == "":
+	case m.Verb == wire.Quarantine && c.OnUnwanted != nil && m.Text(1) == "":
 		c.OnUnwanted(m.Text(0), nil)
-	case m.Verb == wire.Unwanted && c.OnUnwanted != nil:
+	case m.Verb == wire.Quarantine && c.OnUnwanted != nil:
 		c.OnUnwanted(m.Text(0), errors.New(m.Text(1)))
 	}
-	return m.Verb == wire.Command || m.Verb == wire.Exec || m.Verb == wire.Unwanted
+	return m.Verb == wire.Command || m.Verb == wire.Exec || m.Verb == wire.Quarantine
 }
 
 func (s *Sandbox) receive() (wire.Message, error) {
 	m, err := s.control.Receive()
-	for s.config.told(m) {
+	for s.config.dispatchEvent(m) {
 		m, err = s.control.Receive()
 	}
 	switch {
@@ -218,9 +223,9 @@ func (s *Sandbox) receive() (wire.Message, error) {
 	case m.Verb != wire.Failed:
 		return m, nil
 	case m.Number(0) == broker.CodeNoNamespaces:
-		return m, fmt.Errorf("%w: %w", ErrNoNamespaces, failure{m.Text(1), syscall.Errno(m.Number(2))})
+		return m, fmt.Errorf("%w: %w", ErrNoNamespaces, brokerError{m.Text(1), syscall.Errno(m.Number(2))})
 	}
-	return m, failure{m.Text(1), map[int]error{broker.CodeCannotRun: ErrCannotRun, broker.CodeNotFound: ErrNotFound}[m.Number(0)]}
+	return m, brokerError{m.Text(1), map[int]error{broker.CodeCannotRun: ErrCannotRun, broker.CodeNotFound: ErrNotFound}[m.Number(0)]}
 }
 
 // Signal sends a signal to the program.
@@ -228,7 +233,7 @@ func (s *Sandbox) Signal(sig syscall.Signal) error {
 	if sig == syscall.SIGCONT {
 		s.continued.Add(1)
 	}
-	if s.reduced { // its session can stop the broker
+	if s.reduced { // Without a PID namespace, the session can stop the broker.
 		_ = s.broker.Signal(syscall.SIGCONT)
 	}
 	return s.control.Send(wire.Numbers(wire.Signal, int(sig)))
@@ -239,8 +244,8 @@ func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
 	for {
 		m, err := s.receive()
 		status := syscall.WaitStatus(m.Number(0))
-		s.over = err == nil && !status.Stopped()
-		if err != nil || s.over || int64(m.Number(1)) == s.continued.Load() {
+		s.ended = err == nil && !status.Stopped()
+		if err != nil || s.ended || int64(m.Number(1)) == s.continued.Load() {
 			return status, err
 		}
 	}
@@ -253,15 +258,16 @@ func (s *Sandbox) Close() {
 			_ = conn.Close()
 		}
 	}
-	process, again := s.broker, s.closed
+	process, alreadyClosed := s.broker, s.closed
 	s.closed = true
 	switch {
-	case process == nil || again:
-	case s.over:
+	case process == nil || alreadyClosed:
+	case s.ended:
 		go func() { _, _ = process.Wait() }()
-	case s.reduced: // no kernel ends the others when it dies, so it gets the time to
+	case s.reduced: // Without a PID namespace the broker must kill the others itself, so give it time.
 		_ = process.Signal(syscall.SIGCONT)
-		defer time.AfterFunc(10*time.Second, func() { _ = process.Kill() }).Stop()
+		timer := time.AfterFunc(10*time.Second, func() { _ = process.Kill() })
+		defer timer.Stop()
 		_, _ = process.Wait()
 	default:
 		_ = process.Kill()

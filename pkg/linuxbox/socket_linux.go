@@ -29,8 +29,8 @@ func (s *Sandbox) move(fd int) error {
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	s.lending.Lock()
-	defer s.lending.Unlock()
+	s.socketsMu.Lock()
+	defer s.socketsMu.Unlock()
 	if err := s.sockets.Send(wire.Numbers(wire.Socket, family, kind)); err != nil {
 		return errKilled
 	}

@@ -23,7 +23,7 @@ func startInNamespaces(attr os.ProcAttr) (*os.Process, error) {
 	attr.Sys = &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
 		UidMappings: same(os.Geteuid()), GidMappings: same(os.Getegid()),
-		// These count only inside the new namespace, and on the user's own files.
+		// These capabilities apply only inside the new namespace, and on the user's own files.
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SYS_RESOURCE, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE},
 	}
 	p, err := os.StartProcess(self, []string{wire.BrokerName}, &attr)
@@ -33,11 +33,11 @@ func startInNamespaces(attr os.ProcAttr) (*os.Process, error) {
 	return p, err
 }
 
-// startReduced starts the broker from an enclosed thread, so that all its
+// startReduced starts the broker from a restricted thread, so that all its
 // threads, and so all its commands, share one Landlock scope.
 func startReduced(c broker.Config, attr os.ProcAttr) (p *os.Process, err error) {
 	err = spawn.OnOwnThread(func() (err error) {
-		err = c.ABI.Enclose()
+		err = c.ABI.RestrictScopes()
 		if err == nil {
 			p, err = os.StartProcess(self, []string{wire.BrokerName, session.Store{Dir: c.SessionsDir}.Path(c.PID)}, &attr)
 		}
@@ -46,8 +46,9 @@ func startReduced(c broker.Config, attr os.ProcAttr) (p *os.Process, err error) 
 	return p, err
 }
 
-// brokerFiles ends with a spare, which makes the kernel grow the broker's table
-// of descriptors before there are threads. Later, each doubling waits some 10 ms.
+// brokerFiles returns the broker's descriptors. The last is a high-numbered
+// duplicate, which makes the kernel grow the descriptor table before the broker
+// has threads. After that, each doubling would take about 10 ms.
 func brokerFiles(control, sockets *os.File) []*os.File {
 	const spare = 511
 	files := []*os.File{2: os.Stderr, broker.ControlFD: control, broker.SocketsFD: sockets, spare: sockets}

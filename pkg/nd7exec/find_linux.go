@@ -13,26 +13,28 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 )
 
-// way is what a process finds of its session: a socket under the floor, and a marker inside a command.
-type way struct{ socket, key, marker string }
+// endpoint is how a process reaches its session. Under the floor it has the
+// broker's socket, and in a reduced session a key. Inside a command it has only
+// a marker file, which names the shell.
+type endpoint struct{ socket, key, marker string }
 
-func find() (way, error) {
+func findEndpoint() (endpoint, error) {
 	info, err := os.Lstat(wire.ExitPath)
 	switch {
 	case err == nil && info.Mode().IsRegular():
-		return way{marker: wire.ExitPath}, nil
+		return endpoint{marker: wire.ExitPath}, nil
 	case err == nil && info.Mode().Type() == fs.ModeSocket:
-		return way{socket: wire.ExitPath}, nil
+		return endpoint{socket: wire.ExitPath}, nil
 	}
 	dir := reducedSession()
 	if dir == "" {
-		return way{}, errNoSession
+		return endpoint{}, errNoSession
 	}
 	key, err := os.ReadFile(dir + "/" + wire.KeyName)
 	if errors.Is(err, fs.ErrPermission) {
-		return way{marker: dir + "/" + wire.MarkerName}, nil
+		return endpoint{marker: dir + "/" + wire.MarkerName}, nil
 	}
-	return way{socket: dir + "/" + wire.SocketName, key: string(key)}, err
+	return endpoint{socket: dir + "/" + wire.SocketName, key: string(key)}, err
 }
 
 // reducedSession returns the directory that a broker above this process names, or
@@ -49,11 +51,12 @@ func reducedSession() string {
 
 // Inside reports whether this process belongs to a session.
 func Inside() bool {
-	_, err := find()
+	_, err := findEndpoint()
 	return !errors.Is(err, errNoSession)
 }
 
-// dial goes by descriptor, since the path may be longer than a socket's name can be.
+// dial connects by way of /proc/self/fd, because the path may be too long for a
+// socket address.
 func dial(address string) (*wire.Conn, error) {
 	file, err := unix.Open(address, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {

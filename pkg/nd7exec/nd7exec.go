@@ -1,7 +1,7 @@
 // Package nd7exec is nd7-exec: the one way out of the floor, which leads only
 // into the session's per-command policy.
 //
-// On macOS it starts unconfined on a caller's say, so no decision here may
+// On macOS any confined caller can start it unconfined, so no decision here may
 // depend on the environment or the working directory.
 package nd7exec
 
@@ -13,7 +13,7 @@ import (
 	"syscall"
 )
 
-// Exit codes of nd7-exec's own.
+// Exit codes for nd7-exec's own failures.
 const (
 	codeUsage   = 2
 	codeRefused = 126
@@ -27,11 +27,13 @@ func Main(args []string, stderr io.Writer) int {
 		fmt.Fprintln(stderr, "usage: nd7-exec -c COMMAND")
 		return codeUsage
 	}
-	fmt.Fprintln(stderr, "nd7-exec:", run(args[1]))
+	err := run(args[1])
+	fmt.Fprintln(stderr, "nd7-exec:", err)
 	return codeRefused
 }
 
-// becomeShell returns only if it fails.
-func becomeShell(shell, command string) error {
-	return fmt.Errorf("cannot run %s: %w", shell, syscall.Exec(shell, []string{shell, "-c", command}, os.Environ()))
+// execShell replaces this process with the shell. It returns only if that fails.
+func execShell(shell, command string) error {
+	err := syscall.Exec(shell, []string{shell, "-c", command}, os.Environ())
+	return fmt.Errorf("cannot run %s: %w", shell, err)
 }

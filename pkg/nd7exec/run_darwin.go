@@ -13,7 +13,7 @@ func run(command string) error {
 	if err != nil {
 		return err
 	}
-	return becomeShell(shell, command)
+	return execShell(shell, command)
 }
 
 // Inside reports whether this process is confined.

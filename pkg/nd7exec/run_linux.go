@@ -12,9 +12,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 )
 
-// run has no privilege on Linux: it stays confined, and only asks the broker.
+// run runs the command. On Linux nd7-exec has no privilege: it stays confined,
+// and sends the command to the broker.
 func run(command string) error {
-	found, err := find()
+	found, err := findEndpoint()
 	if err != nil {
 		return err
 	}
@@ -23,7 +24,7 @@ func run(command string) error {
 		if err != nil {
 			return err
 		}
-		return becomeShell(string(shell), command)
+		return execShell(string(shell), command)
 	}
 	broker, err := dial(found.socket)
 	if err == nil && found.key != "" {
@@ -32,13 +33,14 @@ func run(command string) error {
 	if err != nil {
 		return fmt.Errorf("cannot reach the session's broker: %w", err)
 	}
-	return ask(broker, command)
+	return runInBroker(broker, command)
 }
 
-// ask has the broker run the command, and stands in for it until it ends. If
-// this process dies, the broker sees the socket close and kills the command.
-func ask(broker *wire.Conn, command string) error {
-	launch, err := wire.Here()
+// runInBroker has the broker run the command, forwards signals to it, and exits
+// with its status. If this process dies, the broker sees the socket close and
+// kills the command.
+func runInBroker(broker *wire.Conn, command string) error {
+	launch, err := wire.InheritedLaunch()
 	if err != nil {
 		return err
 	}
@@ -49,7 +51,7 @@ func ask(broker *wire.Conn, command string) error {
 	signals := sig.Catch()
 	go func() {
 		for s := range signals {
-			_ = broker.Send(wire.Numbers(wire.Signal, int(s.(syscall.Signal)))) // Receive reports a lost broker
+			_ = broker.Send(wire.Numbers(wire.Signal, int(s.(syscall.Signal)))) // Receive fails if the broker has exited.
 		}
 	}()
 	reply, err := broker.Receive()
@@ -59,7 +61,7 @@ func ask(broker *wire.Conn, command string) error {
 	if reply.Verb == wire.Status {
 		status := syscall.WaitStatus(reply.Number(0))
 		if status.Signaled() {
-			_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // the core would be ours, not the command's
+			_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // A core dump would be of nd7-exec and not of the command.
 			sig.Raise(status.Signal())
 		}
 		os.Exit(sig.ExitCode(status))

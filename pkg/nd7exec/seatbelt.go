@@ -21,7 +21,8 @@ type Seatbelt struct {
 	SessionsDir func() (string, error)
 }
 
-// Enter returns the shell to run, and only once this process is confined.
+// Enter confines this process with its session's per-command profile, and
+// returns the shell to run.
 func (s Seatbelt) Enter() (string, error) {
 	confined, err := s.Kernel.Confined()
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Access is how much of a path a session has.
+// Access is a session's level of access to a path.
 type Access int
 
 // The levels of access. The zero value is the least.
@@ -19,12 +19,12 @@ const (
 	Own
 )
 
-// Region is a path that a rule names, with the access that holds from there
+// Region is a path that a rule names, with the access that applies from there
 // down to the next region.
 type Region struct {
 	Path   string
 	Access Access
-	// Outer is the access of the directory that holds Path.
+	// Outer is the access of the directory that contains Path.
 	Outer Access
 	// Guarded is true at and below a narrowing rule, even where a grant has opened it.
 	Guarded bool
@@ -56,14 +56,14 @@ func (t tree) regions() []Region {
 	return regions
 }
 
-// Access returns what a profile has of a path.
+// Access returns a profile's access to a path.
 func (p *Policy) Access(profile Profile, path string) Access {
 	access, _ := p.at(profile, path).access()
 	return access
 }
 
 // Anchors returns, sorted, the paths that cannot be removed or renamed even
-// where they can be written. Renaming a directory above a guarded path would move
+// where they can be written. Renaming a directory above a hidden or protected path would move
 // that path out from under its rule, and the project or an outermost writable
 // directory could be swapped for a symlink.
 func (p *Policy) Anchors(profile Profile) []string {

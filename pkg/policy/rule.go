@@ -25,8 +25,8 @@ const (
 const (
 	Hide    Kind = "hide"    // Path cannot be seen or changed
 	Protect Kind = "protect" // Path cannot be changed
-	Seal    Kind = "seal"    // as Hide, for good
-	Freeze  Kind = "freeze"  // as Protect, for good
+	Seal    Kind = "seal"    // as Hide, but no grant opens it
+	Freeze  Kind = "freeze"  // as Protect, but no grant opens it
 	Private Kind = "private" // the session gets its own directory at Path (Linux)
 )
 
@@ -74,19 +74,19 @@ const presetPrefix = "preset "
 // FromPreset is the source of a preset's rules.
 func FromPreset(name string) Source { return Source(presetPrefix + name) }
 
-// Preset returns the name of the preset that s stands for, if it does.
+// Preset returns the name of the preset that s refers to, if it refers to one.
 func (s Source) Preset() (string, bool) { return strings.CutPrefix(string(s), presetPrefix) }
 
-// Rule is one line of a policy. A Path covers itself and everything below it.
+// Rule is one line of a policy. A Path matches itself and everything below it.
 type Rule struct {
 	Kind Kind   `json:"kind"`
 	Path string `json:"path,omitempty"`
-	// Prefix makes a Write rule cover every path that begins with the text of
+	// Prefix makes a Write rule match every path that begins with the text of
 	// Path. Only macOS has it, and it opens nothing that is hidden or protected.
 	Prefix bool `json:"prefix,omitempty"`
-	// Make has a missing directory made, on Linux, when the session could
-	// otherwise make it: a path must exist to be guarded there. A writable
-	// one cannot then be swapped for a link.
+	// Make creates a missing directory, on Linux, if the session could otherwise
+	// create it, because only an existing path can be mounted on. A writable
+	// directory with Make cannot be replaced with a symlink.
 	Make    bool        `json:"make,omitempty"`
 	Host    string      `json:"host,omitempty"`
 	Port    uint16      `json:"port,omitempty"`

@@ -29,15 +29,15 @@ type tree struct {
 }
 
 // precedence orders rules on one path: the later overrides the earlier, so a
-// grant that names a guarded path opens it.
+// grant that names a hidden or protected path opens it.
 var precedence = map[Kind]int{Private: 1, Protect: 2, Hide: 3, Read: 4, Connect: 5, Write: 6, Freeze: 7, Seal: 8}
 
 func (p *Policy) tree(profile Profile) tree {
 	return p.treeOf(profile, func(string) bool { return true })
 }
 
-// at answers for one path, from only the rules that enclose it.
-func (p *Policy) at(profile Profile, path string) standing {
+// at returns the rules that apply to one path, without building the whole tree.
+func (p *Policy) at(profile Profile, path string) pathRules {
 	folded := p.System.fold(path)
 	return p.treeOf(profile, func(key string) bool { return strings.HasPrefix(folded, key) }).at(path)
 }
@@ -45,7 +45,8 @@ func (p *Policy) at(profile Profile, path string) standing {
 func (p *Policy) treeOf(profile Profile, wanted func(key string) bool) tree {
 	t := tree{system: p.System, reduced: p.Reduced, nodes: map[string][]Rule{}}
 	for r := range p.inForce(profile) {
-		switch key := p.System.fold(r.Path); {
+		key := p.System.fold(r.Path)
+		switch {
 		case r.Prefix:
 			t.prefixes = append(t.prefixes, r)
 		case key != "" && wanted(key) && precedence[r.Kind] > 0:
@@ -58,17 +59,18 @@ func (p *Policy) treeOf(profile Profile, wanted func(key string) bool) tree {
 	return t
 }
 
-// standing is which rules bear on a path. Each field is nil or the rule in effect.
-type standing struct {
+// pathRules holds the rules that apply to one path. Each field is the rule in
+// effect, or nil.
+type pathRules struct {
 	seal, freeze, hide, private *Rule
 	guard                       *Rule // the innermost Hide or Protect, opened or not
 	read, write                 *Rule
 }
 
 // at applies the rules from the root down to path.
-func (t tree) at(path string) standing {
+func (t tree) at(path string) pathRules {
 	path = t.system.fold(path)
-	var s standing
+	var s pathRules
 	for i := 1; i <= len(path); i++ {
 		if i == 1 || i == len(path) || path[i] == '/' {
 			rules := t.nodes[path[:i]]
@@ -88,7 +90,7 @@ func (t tree) at(path string) standing {
 	return s
 }
 
-func (s *standing) apply(r *Rule) {
+func (s *pathRules) apply(r *Rule) {
 	switch r.Kind {
 	case Seal:
 		s.seal = r
@@ -114,8 +116,8 @@ func (s *standing) apply(r *Rule) {
 	}
 }
 
-// access sums the standing up, with the rule that settles it.
-func (s standing) access() (Access, *Rule) {
+// access returns the resulting access, and the rule that decides it.
+func (s pathRules) access() (Access, *Rule) {
 	switch {
 	case s.private != nil:
 		return Own, s.private

@@ -28,7 +28,7 @@ func CheckText(s string) error {
 	return nil
 }
 
-// CheckPath refuses a path that no rule may hold.
+// CheckPath refuses a path that no rule may contain.
 func CheckPath(p string) error {
 	if len(p) > MaxPathLen {
 		return fmt.Errorf("%.40q... is longer than %d bytes", p, MaxPathLen)
@@ -42,7 +42,7 @@ func CheckPath(p string) error {
 	return nil
 }
 
-// CheckNetwork refuses what is not a network mode.
+// CheckNetwork refuses an unknown network mode.
 func CheckNetwork(n Network) error {
 	if !slices.Contains([]Network{NetworkHTTPS, NetworkFilter, NetworkOff}, n) {
 		return fmt.Errorf("unknown network mode %q: use https, filter or off", n)
@@ -80,7 +80,7 @@ func (p *Policy) Validate() error {
 	return nil
 }
 
-// validateReduced refuses what would take a namespace.
+// validateReduced refuses rules that only a namespace can enforce.
 func (p *Policy) validateReduced() error {
 	switch {
 	case p.System != Linux:

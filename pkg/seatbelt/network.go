@@ -51,7 +51,7 @@ func (r *renderer) loopback() {
 func (r *renderer) sockets() {
 	if r.has(policy.OwnSockets) {
 		r.rule(allow, "network-bind network-outbound", r.writable()...)
-		r.layers("network-outbound", r.regions, guarded)
+		r.layers("network-outbound", r.regions, writeProtected)
 	}
 	r.rule(allow, "network-outbound", r.each(policy.Connect, func(rule policy.Rule) filter {
 		if rule.Path == "" || r.policy.Access(r.profile, rule.Path) == policy.Hidden {

@@ -32,7 +32,7 @@ func Render(p *policy.Policy, profile policy.Profile, tag string) (string, error
 		r.section("the exit")
 		r.rule(allow, "process-exec (with no-sandbox)", literal(p.Exit))
 	}
-	r.guards()
+	r.denyRules()
 	return r.String(), nil
 }
 
@@ -44,8 +44,8 @@ type renderer struct {
 	regions []policy.Region
 }
 
-// each returns the distinct filters that as makes of the rules of one kind.
-// It leaves a rule out by returning "".
+// each converts the rules of one kind to filters with as, and removes
+// duplicates. To skip a rule, as returns "".
 func (r *renderer) each(kind policy.Kind, as func(policy.Rule) filter) []filter {
 	var filters []filter
 	for _, rule := range r.rules {
@@ -90,7 +90,7 @@ func (r *renderer) reads() {
 	r.section("read all but the hidden paths")
 	r.always(allow, "file-read*")
 	if r.has(policy.Clones) {
-		// The filters of file-clone test the source. The rules for writing judge the destination.
+		// The filters of file-clone test the source. The rules for writing check the destination.
 		r.always(allow, "file-clone")
 	}
 	var modifiers []string
@@ -107,10 +107,10 @@ func (r *renderer) reads() {
 
 func hidden(r policy.Region) bool { return r.Access == policy.Hidden }
 
-// guarded is true where a narrowing rule keeps a path from being written.
-func guarded(r policy.Region) bool { return r.Guarded && r.Access != policy.Writable }
+// writeProtected is true where a narrowing rule keeps a path from being written.
+func writeProtected(r policy.Region) bool { return r.Guarded && r.Access != policy.Writable }
 
-// writable returns the outermost writable paths. Guards cut them back later.
+// writable returns the outermost writable paths. denyRules narrows them later.
 func (r *renderer) writable() []filter {
 	var filters []filter
 	for _, region := range r.regions {
@@ -128,7 +128,7 @@ func (r *renderer) writable() []filter {
 
 func (r *renderer) writes() {
 	r.section("write")
-	// (deny default) leaves links alone, and a file can be changed through a link to it.
+	// (deny default) does not apply to hard links, and a file can be changed through one.
 	r.always(deny, "file-link")
 	r.rule(allow, "file-write* file-link", r.writable()...)
 }
@@ -154,7 +154,7 @@ func (r *renderer) features() {
 	}
 	if r.has(policy.NoFcntlWrites) {
 		// F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a read-only
-		// descriptor, and (deny default) does not cover them.
+		// descriptor, and (deny default) does not apply to them.
 		r.rule(deny, "system-fcntl", "(fcntl-command 80 110)")
 	}
 	if r.has(policy.NoInjection) {
@@ -167,16 +167,17 @@ func (r *renderer) features() {
 	}
 }
 
-// guards comes last, so that no allow follows its denies.
-func (r *renderer) guards() {
+// denyRules writes the rules that protect paths. It runs last, so that no later
+// allow overrides them.
+func (r *renderer) denyRules() {
 	r.section("hidden and protected paths, and nd7's binaries, cannot be changed")
-	// The last rule covers a sealed path. Whatever encloses it counts as open here.
+	// The last rule handles a sealed path. Whatever encloses it counts as open here.
 	regions := slices.DeleteFunc(slices.Clone(r.regions), func(region policy.Region) bool {
 		return slices.ContainsFunc(r.rules, func(rule policy.Rule) bool {
 			return rule.Kind == policy.Seal && policy.Darwin.Within(region.Path, rule.Path)
 		})
 	})
-	r.layers(writeOps, regions, guarded)
+	r.layers(writeOps, regions, writeProtected)
 
 	r.section("nor can the directories above them, or the writable directories themselves, be moved")
 	var anchors []filter

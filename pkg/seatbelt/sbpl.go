@@ -9,7 +9,7 @@ import (
 )
 
 // Seatbelt tries rules on a named operation before rules on a class, wherever
-// they stand. A deny, or an allow that must beat one, therefore names every
+// they appear. A deny, or an allow that overrides one, therefore names every
 // operation that another rule might name.
 const (
 	readOps  = "file-read* file-read-data file-read-metadata file-read-xattr file-clone"
@@ -97,15 +97,15 @@ func (w *writer) write(e effect, ops string, filters []filter) {
 // ones inside these, and so on. Regions come after all that enclose them.
 // Only the denies carry the modifiers.
 func (w *writer) layers(ops string, regions []policy.Region, closed func(policy.Region) bool, modifiers ...string) {
-	type flip struct {
+	type transition struct {
 		path  string
 		depth int
 	}
-	var flips []flip
+	var transitions []transition
 	var byDepth [][]filter
 	for _, r := range regions {
 		depth := 0 // odd inside a closed region
-		for _, f := range flips {
+		for _, f := range transitions {
 			if policy.Darwin.Within(r.Path, f.path) {
 				depth = max(depth, f.depth)
 			}
@@ -113,7 +113,7 @@ func (w *writer) layers(ops string, regions []policy.Region, closed func(policy.
 		if closed(r) == (depth%2 == 1) {
 			continue
 		}
-		flips = append(flips, flip{r.Path, depth + 1})
+		transitions = append(transitions, transition{r.Path, depth + 1})
 		if depth == len(byDepth) {
 			byDepth = append(byDepth, nil)
 		}

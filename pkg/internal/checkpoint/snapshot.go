@@ -1,6 +1,6 @@
-// Package checkpoint notices changes to files that run later, outside the sandbox,
-// and that a session can write. It reads them as untrusted: through no link,
-// without waiting on a FIFO, and no more than a bounded amount.
+// Package checkpoint detects changes to files that a session can write and that
+// later run outside the sandbox. The files are untrusted, so it follows no
+// symlink, never blocks on a FIFO, and reads a bounded amount.
 package checkpoint
 
 import (
@@ -24,12 +24,12 @@ const (
 // Snapshot is a description of each file at and below some paths.
 type Snapshot map[string]string
 
-// Take describes the paths, which were free of links when the session began.
+// Take describes the paths, which were free of symlinks when the session began.
 func Take(paths []string) Snapshot {
 	s := Snapshot{}
 	for _, name := range paths {
-		if link := linkAbove(name); link != "" {
-			name = link
+		if symlink := symlinkAncestor(name); symlink != "" {
+			name = symlink
 		}
 		budget := maxEntries
 		s.add(name, &budget)
@@ -37,8 +37,8 @@ func Take(paths []string) Snapshot {
 	return s
 }
 
-// linkAbove returns the first directory above name that is now a link, or "".
-func linkAbove(name string) string {
+// symlinkAncestor returns the first directory above name that is now a symlink, or "".
+func symlinkAncestor(name string) string {
 	for i := 1; i < len(name); i++ {
 		if name[i] != '/' {
 			continue
@@ -57,13 +57,13 @@ func (s Snapshot) add(name string, budget *int) {
 	*budget--
 	switch {
 	case os.IsPermission(err):
-		s[name] = "out of reach"
+		s[name] = "unreadable"
 	case err != nil:
 	case info.IsDir():
 		s.addDirectory(name, budget)
 	case info.Mode()&os.ModeSymlink != 0:
 		target, _ := os.Readlink(name)
-		s[name] = "link to " + target
+		s[name] = "symlink to " + target
 	case info.Mode().IsRegular() && info.Size() <= maxContent:
 		data, err := safefile.Read(name, maxContent)
 		s[name] = fmt.Sprint(info.Mode(), sha256.Sum256(data), err == nil)
@@ -85,12 +85,12 @@ func (s Snapshot) addDirectory(name string, budget *int) {
 			s[name] = fmt.Sprint(sha256.Sum256([]byte(strings.Join(names[i:], "/"))))
 			return
 		}
-		if !strings.HasSuffix(name, "/.git/hooks") || !strings.HasSuffix(entry, ".sample") { // git never runs its samples
+		if !strings.HasSuffix(name, "/.git/hooks") || !strings.HasSuffix(entry, ".sample") { // Git never runs its sample hooks.
 			s.add(filepath.Join(name, entry), budget)
 		}
 	}
 	if err != nil {
-		s[name] = "out of reach"
+		s[name] = "unreadable"
 	}
 }
 

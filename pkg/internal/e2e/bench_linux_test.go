@@ -79,9 +79,9 @@ func bubblewrap(s *harness.Session) []string {
 	for _, m := range mounts.For(&record.Policy, policy.Command, "") {
 		switch info, err := os.Stat(m.Path); {
 		case err != nil || m.Path == mounts.DevDir:
-		case m.Source != m.Path, m.Kind == mounts.Cover && info.IsDir():
+		case m.Source != m.Path, m.Kind == mounts.Mask && info.IsDir():
 			args = append(args, "--tmpfs", m.Path)
-		case m.Kind == mounts.Cover:
+		case m.Kind == mounts.Mask:
 			args = append(args, "--ro-bind", os.DevNull, m.Path)
 		case m.Kind == mounts.ReadOnly:
 			args = append(args, "--ro-bind", m.Path, m.Path)

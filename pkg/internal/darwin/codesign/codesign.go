@@ -44,7 +44,7 @@ type Signature struct {
 	// Directory is the code directory, whole.
 	Directory []byte
 	Flags     uint32
-	// AllowsDyld is true if an entitlement lets DYLD_ variables through after all.
+	// AllowsDyld is true if an entitlement allows DYLD_ variables despite the hardened runtime.
 	AllowsDyld bool
 }
 

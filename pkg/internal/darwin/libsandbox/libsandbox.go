@@ -1,5 +1,5 @@
 // Package libsandbox calls Seatbelt in macOS's libSystem, without cgo. It
-// stands apart from the renderer so that nd7-exec links nothing else.
+// is separate from the renderer so that nd7-exec links nothing else.
 package libsandbox
 
 import (
@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// Kernel is Seatbelt's two calls.
+// Kernel is the part of the Seatbelt API that nd7 uses.
 type Kernel interface {
 	// Init applies a profile, in SBPL, to the calling process.
 	Init(profile string) error
@@ -18,7 +18,8 @@ type Kernel interface {
 // System is the running system's Kernel.
 type System struct{}
 
-// Confine applies a profile, and believes it only once the kernel confirms it.
+// Confine applies a profile, and then checks with the kernel that the process is
+// confined.
 func Confine(k Kernel, profile string) error {
 	if err := k.Init(profile); err != nil {
 		return fmt.Errorf("cannot apply the sandbox profile: %w", err)

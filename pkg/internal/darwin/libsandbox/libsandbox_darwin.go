@@ -36,7 +36,7 @@ func (System) Init(profile string) error {
 		return errors.New("the profile holds a NUL byte")
 	}
 	var (
-		noParams [1]*byte // a list that ends at once
+		noParams [1]*byte // an empty, NULL-terminated list
 		message  *byte
 	)
 	const sbplText = 0 // the flags for a profile given as text
@@ -55,7 +55,8 @@ func (System) Init(profile string) error {
 // Confined calls sandbox_check with no operation. The function is variadic,
 // but reads no further argument when the filter type is 0.
 func (System) Confined() (bool, error) {
-	switch status, errno := call(checkAddr, uintptr(os.Getpid()), 0, 0, 0); status {
+	status, errno := call(checkAddr, uintptr(os.Getpid()), 0, 0, 0)
+	switch status {
 	case 0:
 		return false, nil
 	case 1:

@@ -6,8 +6,8 @@ import "errors"
 
 var errNotMacOS = errors.New("only macOS has Seatbelt")
 
-// Init refuses.
+// Init always fails, because only macOS has Seatbelt.
 func (System) Init(string) error { return errNotMacOS }
 
-// Confined refuses.
+// Confined always fails, because only macOS has Seatbelt.
 func (System) Confined() (bool, error) { return false, errNotMacOS }

@@ -32,7 +32,7 @@ func Permitted() bool {
 	return os.Getuid() == 0 || slices.Contains(groups, admin)
 }
 
-// Report is one of the kernel's.
+// Report is an action that the kernel logged as allowed or denied.
 type Report struct {
 	policy.Action
 	Allowed bool
@@ -41,36 +41,41 @@ type Report struct {
 // The shell ends the reader when its input closes, so that none outlives a killed nd7.
 const script = `"$@" & exec >/dev/null 2>&1; read -r _; kill $!`
 
-// Stream passes on the reports that end in a tag. It returns once the reader
-// has begun. stop returns why it ended early, if it did.
+// Stream calls each for every report that ends in tag. It returns once the log
+// reader has started. stop ends the reader, and returns an error if it had
+// exited early.
 func Stream(program, tag string, each func(Report)) (stop func() error, err error) {
 	// Any process can write to the log, but only the kernel as process 0.
 	predicate := fmt.Sprintf(`processID == 0 AND eventMessage ENDSWITH %q`, tag)
 	cmd := exec.Command("/bin/sh", "-c", script, "sh", program, "stream", "--style", "ndjson", "--predicate", predicate)
-	var said bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr = "/", []string{}, &said, time.Second, &syscall.SysProcAttr{Setsid: true}
+	var stderr bytes.Buffer
+	cmd.Dir = "/"
+	cmd.Env = []string{}
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	in, err1 := cmd.StdinPipe()
 	out, err2 := cmd.StdoutPipe()
 	if err := errors.Join(err1, err2, cmd.Start()); err != nil {
 		return nil, err
 	}
-	begun, ended := make(chan struct{}), make(chan struct{})
+	started, ended := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
 		defer in.Close()
 		lines := bufio.NewReader(out)
-		_, _ = lines.Peek(1) // its first line says what it is filtering
-		close(begun)
+		_, _ = lines.Peek(1) // The reader prints a header once it has started.
+		close(started)
 		read(lines, tag, each)
 	}()
-	wait(begun, 2*time.Second)
+	wait(started, 2*time.Second)
 	return func() error {
-		early := wait(ended, 100*time.Millisecond) // the last reports are still on their way
+		early := wait(ended, 100*time.Millisecond) // This also gives the last reports time to arrive.
 		_ = in.Close()
 		wait(ended, time.Second)
 		_ = cmd.Wait()
-		if early { // the shell's status says nothing of the reader
-			return fmt.Errorf("`log stream` ended early: %.200s", strings.TrimSpace(said.String()))
+		if early { // The shell's exit status does not reflect the reader's.
+			return fmt.Errorf("`log stream` ended early: %.200s", strings.TrimSpace(stderr.String()))
 		}
 		return nil
 	}, nil
@@ -87,7 +92,8 @@ func wait(done <-chan struct{}, atMost time.Duration) bool {
 
 func read(r io.Reader, tag string, each func(Report)) {
 	lines := bufio.NewScanner(r)
-	for lines.Buffer(nil, 1<<20); lines.Scan(); {
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
 		var event struct{ EventMessage string }
 		if json.Unmarshal(lines.Bytes(), &event) != nil {
 			continue
@@ -101,7 +107,7 @@ func read(r io.Reader, tag string, each func(Report)) {
 // A process chooses its own name, but that is too short to hold a whole forged report.
 var message = lazy.Regexp(`(?s)^(?:\d+ duplicate reports? for )?Sandbox: .*?\(\d+\) (allow|deny\(\d+\)) ([a-z*-]+) (.+)$`)
 
-// parse leaves out operations that no grant of a user's bears on.
+// parse decodes one log message. It skips operations that no grant could allow.
 func parse(text, tag string) (r Report, ok bool) {
 	text, tagged := strings.CutSuffix(text, tag)
 	m := message().FindStringSubmatch(strings.TrimSpace(text))

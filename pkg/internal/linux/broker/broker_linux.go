@@ -3,7 +3,7 @@
 // policy of that moment.
 //
 // It is the one process in the session that has capabilities, and sees the
-// user's files uncovered. All that reaches it from nd7-exec is untrusted.
+// user's files unmasked. All that reaches it from nd7-exec is untrusted.
 package broker
 
 import (
@@ -31,7 +31,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// The broker is nd7 started again as [wire.BrokerName], with these descriptors
+// The broker is nd7 executed again as [wire.BrokerName], with these descriptors
 // connected to its parent.
 const (
 	ControlFD = 3
@@ -47,17 +47,18 @@ const (
 	CodeNoNamespaces = 1
 )
 
-// Config is the Setup message. With no PID, the broker only tries its namespaces.
+// Config is the content of the Setup message. If PID is 0, the broker only tests
+// that its namespaces work, and exits.
 type Config struct {
 	SessionsDir string
 	PID         int
 	ABI         landlock.ABI
 	// Reduced means that the broker is in no namespace of its own.
 	Reduced bool
-	// Aliases shows the file that is each value at the path that is its key too.
+	// Aliases maps a path to the file that is bind-mounted there.
 	Aliases map[string]string
-	// Unwanted are missing files that are moved aside as soon as they appear.
-	Unwanted []string
+	// Quarantine lists missing files that are renamed as soon as they appear.
+	Quarantine []string
 }
 
 type broker struct {
@@ -66,15 +67,16 @@ type broker struct {
 	record   func() (*session.Record, error)
 	stateDir string
 	children *children
-	// lastSweep stops the watch for unwanted files.
-	lastSweep func()
-	// Only a session with namespaces has these. outside is nil where Landlock refuses sockets.
-	views      *views
-	outside    *sockets.Finder
-	lastLayout atomic.Pointer[layout]
+	// stopQuarantine stops watching for the files in Quarantine.
+	stopQuarantine func()
+	// The next three are set only in a session with namespaces. hostSockets is nil
+	// if Landlock can refuse connections to unix sockets.
+	namespaces  *mountNamespaces
+	hostSockets *sockets.Finder
+	lastLayout  atomic.Pointer[layout]
 	// refuseGroupSignals is true where neither Landlock nor a listener can keep kill(0) inside.
 	refuseGroupSignals bool
-	// Only a reduced session has this.
+	// key authenticates nd7-exec. It is set only in a reduced session.
 	key string
 }
 
@@ -83,7 +85,7 @@ func Main() {
 	// The session cannot end the broker with a signal: the kernel drops SIGKILL
 	// to a namespace's first process, and the rest are caught here.
 	signal.Notify(make(chan os.Signal, 1))
-	b := &broker{control: wire.NewConn(ControlFD), children: newChildren(), lastSweep: func() {}}
+	b := &broker{control: wire.NewConn(ControlFD), children: newChildren(), stopQuarantine: func() {}}
 	status, err := b.run()
 	if err != nil {
 		b.fail(err)
@@ -91,13 +93,14 @@ func Main() {
 	b.exit(wire.Numbers(wire.Status, int(status)))
 }
 
-// exit ends every other process, and only then sends the last message. nd7 run
-// need not wait while the kernel takes the namespaces down, which is slow.
+// exit kills every other process, and only then sends the last message. That way
+// nd7 run need not wait for the kernel to tear the namespaces down, which is
+// slow.
 func (b *broker) exit(last wire.Message) {
-	b.children.endAll()
-	b.lastSweep()
+	b.children.killAll()
+	b.stopQuarantine()
 	_ = os.Stderr.Close()
-	_ = b.control.Send(last) // the parent notices our exit either way
+	_ = b.control.Send(last) // The parent notices the exit even if this fails.
 	os.Exit(0)
 }
 
@@ -129,7 +132,7 @@ func (b *broker) run() (syscall.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := b.settle(); err != nil {
+	if err := b.initNamespaces(); err != nil {
 		return 0, err
 	}
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
@@ -147,16 +150,18 @@ func (b *broker) run() (syscall.WaitStatus, error) {
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil {
 		return 0, err
 	}
-	return b.follow(program)
+	return b.superviseProgram(program)
 }
 
-// settle makes the broker the parent of all that the session will start, and furnishes its namespaces.
-func (b *broker) settle() (err error) {
+// initNamespaces sets up the mounts and the network of the broker's new
+// namespaces. A reduced session has none, so there it makes the broker a
+// subreaper.
+func (b *broker) initNamespaces() (err error) {
 	if b.Reduced {
 		return proc.Adopt()
 	}
 	if b.ABI < landlock.HasSockets && b.PID != 0 {
-		b.outside, err = sockets.New(b.PID)
+		b.hostSockets, err = sockets.New(b.PID)
 		if err != nil {
 			return err
 		}
@@ -164,10 +169,10 @@ func (b *broker) settle() (err error) {
 	if err := mounts.Isolate(); err != nil {
 		return namespaceError{err}
 	}
-	if err := openNetwork(); err != nil {
+	if err := setUpNetwork(); err != nil {
 		return err
 	}
-	go lendSockets(wire.NewConn(SocketsFD))
+	go serveSockets(wire.NewConn(SocketsFD))
 	return nil
 }
 
@@ -177,7 +182,8 @@ func (b *broker) startFloor(request wire.Message) (*child, error) {
 		return nil, err
 	}
 	store := session.Store{Dir: b.SessionsDir}
-	b.stateDir, b.record = store.Path(b.PID), store.Follow(b.PID)
+	b.stateDir = store.Path(b.PID)
+	b.record = store.Follow(b.PID)
 	record, err := b.record()
 	if err != nil {
 		return nil, err
@@ -191,7 +197,7 @@ func (b *broker) startFloor(request wire.Message) (*child, error) {
 	return b.start(&record.Policy, policy.Floor, launch)
 }
 
-// prepare does what is done once for the whole session.
+// prepare does the setup that is shared by all of the session's processes.
 func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	unix.Umask(0)
 	marker := path.Join(b.stateDir, wire.MarkerName)
@@ -207,17 +213,17 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err != nil {
 		return err
 	}
-	stop, err := mounts.Quarantine(b.Unwanted, func(path string, err error) {
+	stop, err := mounts.Quarantine(b.Quarantine, func(path string, err error) {
 		if err != nil {
-			b.tell(wire.Unwanted, path, err.Error())
+			b.notify(wire.Quarantine, path, err.Error())
 		} else {
-			b.tell(wire.Unwanted, path)
+			b.notify(wire.Quarantine, path)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	b.lastSweep = stop
+	b.stopQuarantine = stop
 	// The filter carries no_new_privs from this thread to all the others.
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
@@ -225,11 +231,11 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err := seccomp.Session(seccomp.Options{PortRules: b.Reduced}).Install(); err != nil {
 		return err
 	}
-	return b.holdCalls(record.Policy.Record)
+	return b.interceptCalls(record.Policy.Record)
 }
 
 func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
-	// A nested namespace would be a copy that no lost mount is put back in.
+	// A nested namespace would have its own copy of the mounts, which the broker could not remount.
 	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
 		return fmt.Errorf("cannot forbid nested user namespaces: %w", err)
 	}
@@ -237,28 +243,30 @@ func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
 	if err != nil {
 		return err
 	}
-	b.views, err = newViews(host, b.outside, b.fail)
+	b.namespaces, err = newMountNamespaces(host, b.hostSockets, b.fail)
 	if err != nil {
 		return err
 	}
-	go b.views.keep(b.children.reaped)
+	go b.namespaces.maintain(b.children.reaped)
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 }
 
-// tell sends nd7 run something for its log. follow notices if it has gone.
-func (b *broker) tell(verb wire.Verb, fields ...string) {
+// notify sends an event to nd7 run. superviseProgram notices if nd7 run has
+// exited.
+func (b *broker) notify(verb wire.Verb, fields ...string) {
 	_ = b.control.Send(wire.Message{Verb: verb, Fields: fields})
 }
 
-// fail ends the session, because a promise can no longer be kept.
+// fail ends the session, because a guarantee can no longer be kept.
 func (b *broker) fail(err error) { b.exit(failure(err)) }
 
-// follow passes signals to the program and its stops back, until it or nd7 run ends.
-func (b *broker) follow(program *child) (syscall.WaitStatus, error) {
-	orphaned := make(chan struct{})
+// superviseProgram forwards signals to the program and reports its stops to nd7
+// run, until one of the two exits.
+func (b *broker) superviseProgram(program *child) (syscall.WaitStatus, error) {
+	parentGone := make(chan struct{})
 	var continued atomic.Int64
 	go func() {
-		defer close(orphaned)
+		defer close(parentGone)
 		for {
 			m, err := b.control.Receive()
 			if err != nil {
@@ -273,8 +281,8 @@ func (b *broker) follow(program *child) (syscall.WaitStatus, error) {
 	}()
 	for {
 		select {
-		case <-orphaned:
-			return 0, errors.New("nd7 run has gone")
+		case <-parentGone:
+			return 0, errors.New("nd7 run has exited")
 		case s := <-program.stopped:
 			if err := b.control.Send(wire.Numbers(wire.Status, int(s), int(continued.Load()))); err != nil {
 				return 0, err

@@ -18,12 +18,13 @@ type child struct {
 	stopped, ended chan syscall.WaitStatus
 }
 
-// children reaps every process of the session, orphans too, and tells those who wait.
+// children reaps every process of the session, including orphans, and delivers
+// the wait status of those that the broker started.
 type children struct {
 	mu      sync.Mutex
 	running map[int]*child
 	forked  chan struct{}
-	// Reaped gets a value after any process has ended.
+	// reaped receives a value after any process has ended.
 	reaped chan struct{}
 }
 
@@ -33,8 +34,9 @@ func newChildren() *children {
 	return c
 }
 
-// offer sends without waiting. A full channel already holds the news.
-func offer[T any](ch chan T, v T) {
+// trySend sends without blocking. If the channel is full, its receiver already
+// has a wake-up pending.
+func trySend[T any](ch chan T, v T) {
 	select {
 	case ch <- v:
 	default:
@@ -51,7 +53,7 @@ func (c *children) fork(s *spawn.Script, p spawn.Program) (*child, *spawn.Child,
 	}
 	started := &child{pid: forked.PID, stopped: make(chan syscall.WaitStatus, 1), ended: make(chan syscall.WaitStatus, 1)}
 	c.running[started.pid] = started
-	offer(c.forked, struct{}{})
+	trySend(c.forked, struct{}{})
 	return started, forked, nil
 }
 
@@ -67,29 +69,31 @@ func (c *children) reap() {
 		}
 		c.mu.Lock()
 		if known := c.running[pid]; known != nil && status.Stopped() {
-			offer(known.stopped, status)
+			trySend(known.stopped, status)
 		} else if known != nil {
 			delete(c.running, pid)
 			known.ended <- status
 		}
 		c.mu.Unlock()
-		offer(c.reaped, struct{}{})
+		trySend(c.reaped, struct{}{})
 	}
 }
 
-// signal sends to pid, which is the child or its group, if the child still runs.
+// signal sends s to pid, which is the child or its process group, unless the
+// child has been reaped.
 func (c *children) signal(of *child, pid int, s syscall.Signal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.running[of.pid] == of {
-		_ = syscall.Kill(pid, s) // it may be ending just now
+		_ = syscall.Kill(pid, s) // The process may be exiting.
 	}
 }
 
-// endAll keeps the lock, so that nothing more is started.
-func (c *children) endAll() {
+// killAll kills every process of the session. It never releases the lock, so
+// that no further child can be started.
+func (c *children) killAll() {
 	c.mu.Lock()
-	if os.Getpid() == 1 { // in the session's PID namespace, this reaches all of it and no more
+	if os.Getpid() == 1 { // As pid 1, this reaches exactly the session's PID namespace.
 		_ = syscall.Kill(-1, syscall.SIGKILL)
 	}
 	proc.EndChildren()

@@ -1,6 +1,6 @@
-// The broker sees each program that a Linux session starts. The kernel holds
-// the exec while its file is looked up. This is a record, not a guard: a
-// program that races the look-up can have another name logged.
+// This file logs the programs that a Linux session starts. The kernel blocks
+// each exec while the broker looks its file up. That is for auditing and not
+// for enforcement: a program that races the lookup can have another name logged.
 
 package broker
 
@@ -21,12 +21,14 @@ import (
 
 var descriptorPath = lazy.Regexp(`^/(?:dev|proc/self)/fd/(\d+)$`)
 
-// execChain returns the real path of a held exec's program, and of the interpreters
-// behind it. It is empty for an exec that must fail, as most do in a search of PATH.
+// execChain returns the real paths of an intercepted exec's program and of its
+// interpreters. It returns nil for an exec that will fail, as most do in a
+// search of PATH.
 func execChain(c seccomp.Call) (chain []string) {
 	process := fmt.Sprintf("/proc/%d", c.PID)
 	cwd, _ := os.Readlink(process + "/cwd")
-	name, dir := readString(c, c.Args[0]), cwd
+	name := readString(c, c.Args[0])
+	dir := cwd
 	if c.Number == unix.SYS_EXECVEAT {
 		name = readString(c, c.Args[1])
 		if int32(c.Args[0]) != unix.AT_FDCWD {
@@ -51,7 +53,8 @@ func execChain(c seccomp.Call) (chain []string) {
 		if actual == "" {
 			return nil
 		}
-		chain, name = append(chain, actual), next
+		chain = append(chain, actual)
+		name = next
 		if name == "" {
 			break
 		}
@@ -69,11 +72,12 @@ func readString(c seccomp.Call, address uint64) string {
 	return string(text)
 }
 
-// inspectProgram looks a name up as the caller sees it. actual is empty unless it is a program.
+// inspectProgram resolves a name under the caller's root, and returns its real
+// path and its interpreter. Both are empty unless it is an executable file.
 func inspectProgram(root int, name string) (actual, next string) {
 	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
 	fd, err := unix.Openat2(root, name, how)
-	for try := 0; errors.Is(err, unix.EAGAIN) && try < 10; try++ { // something was renamed or mounted meanwhile
+	for try := 0; errors.Is(err, unix.EAGAIN) && try < 10; try++ { // A rename or a mount raced with the lookup.
 		fd, err = unix.Openat2(root, name, how)
 	}
 	if err != nil {
@@ -84,8 +88,8 @@ func inspectProgram(root int, name string) (actual, next string) {
 	if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG || st.Mode&0o111 == 0 {
 		return "", ""
 	}
-	actual, _ = os.Readlink(mounts.ByFD(fd))
-	if f, err := os.OpenFile(mounts.ByFD(fd), os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+	actual, _ = os.Readlink(mounts.FDPath(fd))
+	if f, err := os.OpenFile(mounts.FDPath(fd), os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
 		defer f.Close()
 		next = interpreter.Read(f).Path
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 )
 
-// openNetwork makes every address local in the session's network namespace,
+// setUpNetwork makes every address local in the session's network namespace,
 // which has no other interface. So no packet leaves, and nd7 run's listeners
 // get the connections meant for other machines.
-func openNetwork() error {
+func setUpNetwork() error {
 	h, err := netlink.NewHandle(unix.NETLINK_ROUTE)
 	if err != nil {
 		return err
@@ -23,21 +23,22 @@ func openNetwork() error {
 	defer h.Close()
 	lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1}}
 	// getaddrinfo finds nothing for a family that has only a loopback address.
-	family := func(own, everywhere string) error {
+	addFamily := func(own, everywhere string) error {
 		addr, _ := netlink.ParseAddr(own)
 		_, all, _ := net.ParseCIDR(everywhere)
 		return errors.Join(h.AddrAdd(lo, addr),
 			h.RouteAdd(&netlink.Route{LinkIndex: lo.Index, Dst: all, Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST}))
 	}
-	if err := errors.Join(h.LinkSetUp(lo), family("198.18.0.1/32", "0.0.0.0/0"), os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)); err != nil {
+	if err := errors.Join(h.LinkSetUp(lo), addFamily("198.18.0.1/32", "0.0.0.0/0"), os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)); err != nil {
 		return fmt.Errorf("cannot set the session's network up: %w", err)
 	}
-	_ = family("fd6e:6437::1/128", "::/0") // the kernel may have no IPv6
+	_ = addFamily("fd6e:6437::1/128", "::/0") // The kernel may have no IPv6.
 	return nil
 }
 
-// lendSockets makes sockets in this namespace for nd7 run, which stays outside it.
-func lendSockets(parent *wire.Conn) {
+// serveSockets creates sockets in this network namespace on request, and passes
+// them to nd7 run, which stays outside it.
+func serveSockets(parent *wire.Conn) {
 	for {
 		m, err := parent.Receive()
 		if err != nil {
@@ -48,7 +49,7 @@ func lendSockets(parent *wire.Conn) {
 		if err != nil {
 			reply = failure(err)
 		}
-		_ = parent.Send(reply) // the next Receive reports a lost parent
+		_ = parent.Send(reply) // The next Receive fails if the parent has exited.
 		reply.Close()
 	}
 }

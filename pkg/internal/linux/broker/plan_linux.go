@@ -9,14 +9,15 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// layout is what follows from a profile alone. It is worked out once for each version of the record.
+// layout caches a profile's mount plan, which is computed once for each version
+// of the record.
 type layout struct {
 	policy  *policy.Policy
 	profile policy.Profile
 	plan    mounts.Plan
 
 	mu sync.Mutex
-	// refused holds, for each socket outside, whether the profile refuses it.
+	// refused holds, for each host socket, whether the profile refuses it.
 	refused map[string]bool
 }
 
@@ -38,14 +39,15 @@ func (b *broker) layout(p *policy.Policy, profile policy.Profile) *layout {
 	return l
 }
 
-// covering returns the plan with a cover over each socket that can be seen and is refused.
-func (l *layout) covering(sockets []string) mounts.Plan {
+// withSocketMasks returns the plan with a mask over each socket that the profile
+// leaves visible but refuses connections to.
+func (l *layout) withSocketMasks(sockets []string) mounts.Plan {
 	if len(sockets) == 0 {
 		return l.plan
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var covers []mounts.Mount
+	var masks []mounts.Mount
 	refused := map[string]bool{}
 	for _, name := range sockets {
 		var known bool
@@ -54,9 +56,9 @@ func (l *layout) covering(sockets []string) mounts.Plan {
 			refused[name] = l.policy.Access(l.profile, name) == policy.ReadOnly && !l.policy.Decide(l.profile, policy.Action{Op: policy.OpConnect, Path: name}).Allowed
 		}
 		if refused[name] {
-			covers = append(covers, mounts.Mount{Kind: mounts.Cover, Path: name, Source: name})
+			masks = append(masks, mounts.Mount{Kind: mounts.Mask, Path: name, Source: name})
 		}
 	}
 	l.refused = refused
-	return l.plan.With(covers...)
+	return l.plan.With(masks...)
 }

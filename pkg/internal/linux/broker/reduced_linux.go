@@ -11,19 +11,20 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// reduced adds the rules that stand in for mounts in a session that has none.
-func (r *rules) reduced(p *policy.Policy, profile policy.Profile, stateDir string) {
+// addReduced adds the Landlock rules that replace mounts in a session without
+// namespaces.
+func (r *rules) addReduced(p *policy.Policy, profile policy.Profile, stateDir string) {
 	regions := p.Regions(profile)
-	view := readable{rules: r, hidden: map[string]bool{}, above: map[string][]string{}}
+	reads := readAllowlist{rules: r, hidden: map[string]bool{}, above: map[string][]string{}}
 	for _, region := range regions {
 		if region.Access == policy.Hidden {
-			view.hide(region.Path)
+			reads.hide(region.Path)
 		}
 	}
-	view.open("/")
+	reads.open("/")
 	for _, region := range regions {
 		if region.Access != policy.Hidden && region.Outer == policy.Hidden {
-			view.open(region.Path)
+			reads.open(region.Path)
 		}
 		if region.Access == policy.Writable {
 			r.allow(region.Path, landlock.Write|landlock.ReadFile)
@@ -36,34 +37,34 @@ func (r *rules) reduced(p *policy.Policy, profile policy.Profile, stateDir strin
 	}
 }
 
-// readable allows reading all but some paths. Landlock cannot refuse a path
+// readAllowlist allows reading everything except the hidden paths. Landlock cannot refuse a path
 // below one that it allows, so each directory above a hidden path is allowed entry by entry.
-type readable struct {
+type readAllowlist struct {
 	*rules
 	hidden map[string]bool
 	// above holds, for each such directory, its entries that lead to a hidden path.
 	above map[string][]string
 }
 
-func (v readable) hide(name string) {
+func (v readAllowlist) hide(name string) {
 	v.hidden[name] = true
 	for ; name != "/"; name = path.Dir(name) {
 		v.above[path.Dir(name)] = append(v.above[path.Dir(name)], name)
 	}
 }
 
-func (v readable) open(name string) {
+func (v readAllowlist) open(name string) {
 	if v.hidden[name] {
 		return
 	}
 	if v.above[name] == nil {
-		if fd, err := mounts.Open(name); err == nil { // what cannot be opened stays unreadable
+		if fd, err := mounts.Open(name); err == nil { // A path that cannot be opened stays unreadable.
 			v.err = errors.Join(v.err, v.set.AllowAndClose(fd, landlock.ReadFile))
 		}
 		return
 	}
 	inside := map[string]bool{}
-	for _, entry := range v.above[name] { // the directory may be one that can be entered, but not listed
+	for _, entry := range v.above[name] { // The directory may be searchable but not listable.
 		inside[entry] = true
 	}
 	entries, _ := os.ReadDir(name)

@@ -13,14 +13,14 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// ruleset is a profile's Landlock rules. Beside the mounts they are a second
-// lock on writes, and the only one on sockets, FIFOs and devices, which a
-// read-only mount leaves open. Any ruleset also forbids mounting, and tracing a
-// process outside its own domain.
+// ruleset builds a profile's Landlock rules. They restrict writes a second time,
+// after the mounts, and are the only restriction on sockets, FIFOs and devices,
+// which a read-only mount leaves writable. Any ruleset also forbids mounting,
+// and tracing a process outside its own domain.
 func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, files map[int]int) (*landlock.Ruleset, error) {
 	// The floor shares a process group with nd7 run, which a PID namespace does
 	// not keep it from signalling. Commands have their own, and must be able to
-	// signal each other. One scope round the whole session would not do: every
+	// signal each other. One scope around the whole session would not do: every
 	// layer refuses renames across directories unless it handles a right on files,
 	// and one that does forbids the broker's mounts.
 	// A reduced session has no mounts, and so has that scope.
@@ -43,14 +43,14 @@ func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, files map[int
 	r := &rules{set: set}
 	var plan mounts.Plan
 	if b.Reduced {
-		r.reduced(p, profile, b.stateDir)
-		r.ports(p, profile)
+		r.addReduced(p, profile, b.stateDir)
+		r.addPorts(p, profile)
 	} else {
 		plan = b.layout(p, profile).plan
-		r.mounted(plan)
+		r.addMounts(plan)
 	}
-	r.granted(p, profile, plan)
-	r.streams(files)
+	r.addGrants(p, profile, plan)
+	r.addInheritedFiles(files)
 	if r.err != nil {
 		set.Close()
 		return nil, r.err
@@ -58,13 +58,13 @@ func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, files map[int
 	return set, nil
 }
 
-// rules adds to a ruleset and keeps the errors.
+// rules adds rules to a ruleset and collects the errors.
 type rules struct {
 	set *landlock.Ruleset
 	err error
 }
 
-// allow grants nothing on a path that is missing, or has become a link.
+// allow grants rights on a path, unless it is missing or has become a symlink.
 func (r *rules) allow(name string, rights landlock.Rights) {
 	fd, err := mounts.Open(name)
 	if err == nil {
@@ -75,7 +75,7 @@ func (r *rules) allow(name string, rights landlock.Rights) {
 	}
 }
 
-func (r *rules) mounted(plan mounts.Plan) {
+func (r *rules) addMounts(plan mounts.Plan) {
 	for _, m := range plan {
 		switch {
 		case m.Path == mounts.DevDir:
@@ -89,14 +89,14 @@ func (r *rules) mounted(plan mounts.Plan) {
 	}
 }
 
-func (r *rules) granted(p *policy.Policy, profile policy.Profile, plan mounts.Plan) {
+func (r *rules) addGrants(p *policy.Policy, profile policy.Profile, plan mounts.Plan) {
 	for _, rule := range p.InForce(profile) {
 		switch {
 		case rule.Kind == policy.Connect && rule.Path != "":
 			r.allow(rule.Path, landlock.Connect)
 		case rule.Kind == policy.Exec:
 			r.allow(rule.Path, landlock.Execute)
-			for _, m := range plan { // a rule is on a file, and the session's /tmp is another directory than the real one
+			for _, m := range plan { // Rules attach to inodes, and the session's /tmp is not the host's.
 				if m.Path == rule.Path && m.Kind == mounts.Writable {
 					r.allow(m.Source, landlock.Execute)
 				}
@@ -105,14 +105,14 @@ func (r *rules) granted(p *policy.Policy, profile policy.Profile, plan mounts.Pl
 	}
 }
 
-func (r *rules) ports(p *policy.Policy, profile policy.Profile) {
+func (r *rules) addPorts(p *policy.Policy, profile policy.Profile) {
 	const dns, anyFree = 53, 0
 	allow := func(port uint16, rights landlock.PortRights) {
 		r.err = errors.Join(r.err, r.set.AllowPort(port, rights))
 	}
 	allow(policy.HTTPSPort, landlock.ConnectTCP)
 	allow(dns, landlock.ConnectTCP|landlock.SendUDP)
-	allow(anyFree, landlock.BindTCP) // listen takes one unasked, so there is no refusing it
+	allow(anyFree, landlock.BindTCP) // listen(2) binds a free port implicitly, so this cannot be refused.
 	for _, rule := range p.InForce(profile) {
 		if rule.Kind == policy.Listen {
 			allow(rule.Port, landlock.BindTCP|landlock.ConnectTCP)
@@ -122,14 +122,14 @@ func (r *rules) ports(p *policy.Policy, profile policy.Profile) {
 	}
 }
 
-// streams lets an inherited file be opened again, as /dev/stdout, for what it
+// addInheritedFiles lets an inherited file be opened again, as /dev/stdout, for what it
 // is already open for and no more.
-func (r *rules) streams(files map[int]int) {
+func (r *rules) addInheritedFiles(files map[int]int) {
 	for _, fd := range files {
 		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
 		if err == nil && flags&unix.O_PATH == 0 {
 			rights := map[int]landlock.Rights{unix.O_RDONLY: landlock.ReadFile, unix.O_WRONLY: landlock.Overwrite, unix.O_RDWR: landlock.ReadFile | landlock.Overwrite}
-			_ = r.set.Allow(fd, rights[flags&unix.O_ACCMODE]) // pipes and sockets take no rule, and need none
+			_ = r.set.Allow(fd, rights[flags&unix.O_ACCMODE]) // This fails for pipes and sockets, which need no rule.
 		}
 	}
 }

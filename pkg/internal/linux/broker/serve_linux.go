@@ -19,11 +19,12 @@ const (
 	requestTimeout = 10 * time.Second
 	// maxPending bounds the callers that have not sent one yet. Others wait in the kernel's queue.
 	maxPending = 256
-	// maxTold is how much of a command nd7 run is told.
-	maxTold = 8 << 10
+	// maxLoggedCommand is how many bytes of a command are sent to nd7 run for its
+	// log.
+	maxLoggedCommand = 8 << 10
 )
 
-// serve starts to take commands from nd7-exec.
+// serve starts accepting commands from nd7-exec.
 func (b *broker) serve() error {
 	// The directory's own path may be longer than a socket's name can be.
 	dir, err := mounts.Open(b.stateDir)
@@ -35,7 +36,7 @@ func (b *broker) serve() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: path.Join(mounts.ByFD(dir), wire.SocketName)}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
+	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: path.Join(mounts.FDPath(dir), wire.SocketName)}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		return err
 	}
 	go func() {
@@ -43,7 +44,7 @@ func (b *broker) serve() error {
 		for {
 			pending <- struct{}{}
 			fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
-			if err != nil { // out of descriptors, until a command ends
+			if err != nil { // Descriptors have run out, until a command ends.
 				<-pending
 				time.Sleep(10 * time.Millisecond)
 				continue
@@ -59,7 +60,7 @@ func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 	command, err := b.startCommand(caller)
 	<-pending
 	if err != nil {
-		_ = caller.Send(failure(err)) // a caller that has left needs no answer
+		_ = caller.Send(failure(err)) // The caller may have disconnected.
 		return
 	}
 	go func() {
@@ -73,7 +74,8 @@ func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 			b.children.signal(command, -command.pid, syscall.Signal(m.Number(0)))
 		}
 	}()
-	_ = caller.Send(wire.Numbers(wire.Status, int(<-command.ended)))
+	status := <-command.ended
+	_ = caller.Send(wire.Numbers(wire.Status, int(status)))
 }
 
 func (b *broker) startCommand(caller *wire.Conn) (*child, error) {
@@ -99,8 +101,8 @@ func (b *broker) startCommand(caller *wire.Conn) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.tell(wire.Command, launch.Args[0][:min(len(launch.Args[0]), maxTold)])
-	// The caller chooses the text, and nothing about what runs it.
+	b.notify(wire.Command, launch.Args[0][:min(len(launch.Args[0]), maxLoggedCommand)])
+	// The caller chooses the command text, but the record chooses the shell.
 	launch.Path, launch.Args = record.Shell, []string{record.Shell, "-c", launch.Args[0]}
 	return b.start(&record.Policy, policy.Command, launch)
 }

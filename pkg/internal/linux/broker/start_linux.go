@@ -28,7 +28,7 @@ func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Lau
 	var started *child
 	var forked *spawn.Child
 	fork := func() (err error) {
-		started, forked, err = b.children.fork(b.confinement(profile, launch, rules.FD), spawn.Program{
+		started, forked, err = b.children.fork(b.confineScript(profile, launch, rules.FD), spawn.Program{
 			Path: launch.Path, Args: launch.Args, Env: launch.Env, Files: launch.Files, OpenFiles: launch.OpenFiles,
 		})
 		return err
@@ -36,7 +36,7 @@ func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Lau
 	if b.Reduced {
 		err = fork()
 	} else {
-		err = b.views.with(b.layout(p, profile), fork)
+		err = b.namespaces.runInNew(b.layout(p, profile), fork)
 	}
 	if err != nil {
 		return nil, err
@@ -63,9 +63,10 @@ func dropDirectories(files map[int]int) error {
 	return nil
 }
 
-// confinement is what the child does before its exec. It starts with the
-// broker's capabilities, no_new_privs and seccomp filter, in its new mounts.
-func (b *broker) confinement(profile policy.Profile, launch wire.Launch, ruleset int) *spawn.Script {
+// confineScript returns the system calls that the child makes before its exec.
+// The child starts in its new mount namespace, with the broker's capabilities,
+// no_new_privs and seccomp filter.
+func (b *broker) confineScript(profile policy.Profile, launch wire.Launch, ruleset int) *spawn.Script {
 	s := new(spawn.Script)
 	if profile == policy.Command {
 		// The floor stays in the caller's process group, so that the terminal treats it as it would without nd7.
@@ -80,17 +81,18 @@ func (b *broker) confinement(profile policy.Profile, launch wire.Launch, ruleset
 	s.Add("drop capabilities", unix.SYS_CAPSET,
 		spawn.Pointer(s, &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), spawn.Pointer(s, new([2]unix.CapUserData)))
 	s.Add("apply Landlock", unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset))
-	if filter := b.standIn(profile); filter != nil {
+	if filter := b.fallbackFilter(profile); filter != nil {
 		spawn.Pointer(s, &filter[0])
 		s.Add("apply seccomp", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, spawn.Pointer(s, filter.Fprog()))
 	}
-	// By path and only now, so that the directory is the one in these mounts, and one that the user may enter.
+	// This comes last and uses a path, so that the lookup sees the new mounts and has no capabilities.
 	s.Add(fmt.Sprintf("enter the working directory %q", launch.Dir), unix.SYS_CHDIR, s.Text(launch.Dir))
 	return s
 }
 
-// standIn returns the filter that does what a later Landlock would, or nil.
-func (b *broker) standIn(profile policy.Profile) seccomp.Program {
+// fallbackFilter returns the seccomp filter that makes up for an old Landlock
+// ABI, or nil if none is needed.
+func (b *broker) fallbackFilter(profile policy.Profile) seccomp.Program {
 	switch {
 	case b.Reduced && b.ABI < landlock.HasTruncate:
 		return seccomp.NoTruncation()

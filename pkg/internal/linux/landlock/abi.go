@@ -1,5 +1,6 @@
 // Package landlock builds Landlock rulesets as descriptors, for a child to
-// apply between fork and exec. It never falls back on less than it was asked for.
+// apply between fork and exec. A ruleset leaves out the rights that the kernel
+// does not support, and callers compensate for those or warn about them.
 package landlock
 
 // ABI is a version of Landlock.

@@ -38,7 +38,7 @@ const (
 	Connect  Rights = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	// Overwrite changes the content of a file that exists.
 	Overwrite Rights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
-	// Write is every change, and reaching the sockets there.
+	// Write allows every kind of change, and connecting to unix sockets.
 	Write = Overwrite | Connect | unix.LANDLOCK_ACCESS_FS_REFER |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
 		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
@@ -58,7 +58,8 @@ const (
 	SendUDP    PortRights = unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP
 )
 
-// Scopes is a set of things that a domain can do only to itself and to those inside it.
+// Scopes is a set of kinds of IPC that a Landlock domain can use only with
+// itself and its nested domains.
 type Scopes uint64
 
 // The scopes.
@@ -67,7 +68,7 @@ const (
 	AbstractSockets Scopes = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 )
 
-func (abi ABI) known(r Rights, p PortRights, s Scopes) (Rights, PortRights, Scopes) {
+func (abi ABI) supported(r Rights, p PortRights, s Scopes) (Rights, PortRights, Scopes) {
 	if abi < HasScopes {
 		s = 0
 	}
@@ -93,10 +94,10 @@ type Ruleset struct {
 	ports PortRights
 }
 
-// New returns a ruleset that handles as much as the ABI can. The caller must
-// make up for the rest, or tell the user.
+// New returns a ruleset that handles those of the rights that the ABI supports.
+// The caller must compensate for the others, or warn the user.
 func (abi ABI) New(files Rights, ports PortRights, scopes Scopes) (*Ruleset, error) {
-	files, ports, scopes = abi.known(files, ports, scopes)
+	files, ports, scopes = abi.supported(files, ports, scopes)
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: uint64(files), Handled_access_net: uint64(ports), Scoped: uint64(scopes)}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
@@ -147,9 +148,10 @@ func (r *Ruleset) add(kind uintptr, attr unsafe.Pointer) error {
 	return nil
 }
 
-// Enclose keeps the calling thread, and all that it starts, from signalling any
-// other process or using its abstract sockets. The thread can then mount nothing.
-func (abi ABI) Enclose() error {
+// RestrictScopes keeps the calling thread and its future descendants from
+// signalling other processes or connecting to their abstract sockets. The thread
+// cannot mount anything afterwards.
+func (abi ABI) RestrictScopes() error {
 	if abi < HasScopes {
 		return nil
 	}

@@ -11,15 +11,15 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Host is the broker's own mount namespace, from which every other is made. It
-// shows the user's files as they are, and a /proc of the session's own.
+// Host is the broker's own mount namespace, from which every other is cloned. It
+// has the user's files unmasked, and the session's own /proc.
 type Host struct {
 	namespace int
 	stateDir  string
 }
 
-// Isolate parts the calling process's new mount namespace from the machine's,
-// and gives it a /proc for its new PID namespace.
+// Isolate stops mounts from propagating to or from the calling process's new
+// mount namespace, and mounts a /proc for its new PID namespace.
 func Isolate() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("cannot mount in a user namespace: %w", err)
@@ -30,13 +30,14 @@ func Isolate() error {
 	return nil
 }
 
-// NewHost prepares the sources that the session's plans will need. Those in
-// terminals, which are open descriptors, keep a name inside the session.
+// NewHost creates the mount sources that the session's plans need. The first of
+// the descriptors in terminals that is a terminal appears in the session as
+// /dev/console.
 func NewHost(p *policy.Policy, stateDir string, terminals []int) (*Host, error) {
 	h := &Host{stateDir: stateDir}
 	for _, r := range p.Rules {
 		if r.Kind == policy.Private {
-			if err := os.MkdirAll(Backing(stateDir, r.Path), 0o700); err != nil {
+			if err := os.MkdirAll(BackingDir(stateDir, r.Path), 0o700); err != nil {
 				return nil, err
 			}
 		}
@@ -45,16 +46,16 @@ func NewHost(p *policy.Policy, stateDir string, terminals []int) (*Host, error) 
 		mountNew("tmpfs", path.Dir(h.empty(true)), "mode=700"),
 		os.Mkdir(h.empty(true), 0o500),
 		os.WriteFile(h.empty(false), nil, 0o400),
-		makeDev(Backing(stateDir, DevDir), terminals))
+		makeDev(BackingDir(stateDir, DevDir), terminals))
 	if err != nil {
 		return nil, fmt.Errorf("cannot prepare the session's mounts: %w", err)
 	}
-	h.namespace, err = Current()
+	h.namespace, err = OpenNamespace()
 	return h, err
 }
 
-// Current opens the calling thread's mount namespace.
-func Current() (int, error) {
+// OpenNamespace opens the calling thread's mount namespace.
+func OpenNamespace() (int, error) {
 	return unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
@@ -82,7 +83,7 @@ func makeDev(dev string, terminals []int) error {
 	bind := func(device, name string) {
 		err = errors.Join(err, os.WriteFile(dev+"/"+name, nil, 0o600), unix.Mount(device, dev+"/"+name, "", unix.MS_BIND, ""))
 		// Read-only keeps root from changing the real device's mode. It does not stop writes to a device.
-		err = errors.Join(err, restrict(unix.AT_FDCWD, dev+"/"+name, 0))
+		err = errors.Join(err, setReadOnly(unix.AT_FDCWD, dev+"/"+name, 0))
 	}
 	for _, name := range Devices {
 		bind("/dev/"+name, name)
@@ -104,8 +105,8 @@ func terminalName(fds []int) string {
 		if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err != nil {
 			continue
 		}
-		name, _ := os.Readlink(ByFD(fd))
-		open, err1 := os.Stat(ByFD(fd))
+		name, _ := os.Readlink(FDPath(fd))
+		open, err1 := os.Stat(FDPath(fd))
 		named, err2 := os.Stat(name)
 		if err1 == nil && err2 == nil && os.SameFile(open, named) {
 			return name

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Open returns an O_PATH descriptor. Every path in a policy was resolved when
-// it was granted, so a link met on the way is new, and is not followed. A link
-// at the end is itself opened.
+// Open returns an O_PATH descriptor, and follows no symlink. Every path in a
+// policy was resolved when it was granted, so a symlink in it must have appeared
+// since. If the last component is a symlink, the symlink itself is opened.
 func Open(name string) (int, error) {
 	return unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{
 		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
@@ -34,23 +34,23 @@ func Absent(name string, err error) bool {
 	return false
 }
 
-// identity tells one file from another.
-type identity struct {
+// fileID identifies a file and its type.
+type fileID struct {
 	device, inode uint64
 	kind          uint16
 }
 
-func (id identity) isDir() bool { return id.kind == unix.S_IFDIR }
+func (id fileID) isDir() bool { return id.kind == unix.S_IFDIR }
 
 // inspect returns a descriptor's file, and whether that is the root of a mount.
-func inspect(fd int) (id identity, mounted bool, err error) {
+func inspect(fd int) (id fileID, mounted bool, err error) {
 	var st unix.Statx_t
 	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_INO, &st)
-	id = identity{device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino, kind: st.Mode & unix.S_IFMT}
+	id = fileID{device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino, kind: st.Mode & unix.S_IFMT}
 	return id, st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0, err
 }
 
-// create makes a missing file or directory, and the directories above it, through no link.
+// create makes a missing file or directory, and the directories above it, without following symlinks.
 func create(name string, mode uint32) error {
 	dir, err := Open(path.Dir(name))
 	if errors.Is(err, unix.ENOENT) {
@@ -74,5 +74,5 @@ func create(name string, mode uint32) error {
 	return err
 }
 
-// ByFD returns a path that stands for an open descriptor.
-func ByFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+// FDPath returns the path in /proc that refers to an open descriptor.
+func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }

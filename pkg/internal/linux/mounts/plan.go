@@ -11,11 +11,11 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// DevDir is the private directory that holds devices rather than files. The real
-// one would let root read the disk, and any user write to their other terminals.
+// DevDir is the private directory that holds devices. The host's /dev would let
+// root read the disk, and any user write to their other terminals.
 const DevDir = "/dev"
 
-// Devices are those of the machine's that show in it.
+// Devices lists the host's devices that are bind-mounted into DevDir.
 var Devices = []string{"null", "zero", "full", "random", "urandom", "tty"}
 
 // Kind is what a mount does to its path.
@@ -23,7 +23,7 @@ type Kind int
 
 // The kinds of mount.
 const (
-	Cover    Kind = iota // an empty, read-only file or directory
+	Mask     Kind = iota // an empty, read-only file or directory
 	ReadOnly             // the source, read-only
 	Writable             // the source, as it is
 	Pin                  // the path itself, already writable: a mount point cannot be renamed
@@ -33,25 +33,26 @@ const (
 type Mount struct {
 	Kind Kind
 	Path string
-	// Source is the file to show at Path, as the broker sees it. Usually it is Path.
+	// Source is the file to mount at Path, as the broker sees it. Usually it is
+	// Path.
 	Source string
-	// Synthetic means that Path lies in a cover or a private directory, where
+	// Synthetic means that Path lies in a mask or a private directory, where
 	// the mount point has to be made.
 	Synthetic bool
-	// Make has a missing Path made first, as a directory.
+	// Make means that Path is created as a directory if it is missing.
 	Make bool
 }
 
-// Plan is a namespace's mounts, each after those that enclose it.
+// Plan lists a namespace's mounts, parents before children.
 type Plan []Mount
 
-// Backing returns the real directory behind a private one.
-func Backing(stateDir, private string) string {
+// BackingDir returns the host directory that is mounted at a private directory.
+func BackingDir(stateDir, private string) string {
 	return path.Join(stateDir, "private", url.PathEscape(private))
 }
 
-// For returns a profile's plan. Renames and links fail between two mounts, so
-// it has no more of them than it needs.
+// For returns a profile's mount plan. It uses as few mounts as it can, because
+// renames and hard links fail between two mounts.
 func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 	var plan Plan
 	made := map[string]bool{}
@@ -66,13 +67,13 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 		case r.Outer:
 			continue
 		case policy.Hidden:
-			m.Kind = Cover
+			m.Kind = Mask
 		case policy.ReadOnly:
 			m.Kind = ReadOnly
 		case policy.Writable:
 			m.Kind = Writable
 		case policy.Own:
-			m.Kind, m.Source = Writable, Backing(stateDir, r.Path)
+			m.Kind, m.Source = Writable, BackingDir(stateDir, r.Path)
 		}
 		plan = append(plan, m)
 	}
@@ -88,7 +89,7 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 	return plan.With()
 }
 
-// With returns the plan with more mounts, in order.
+// With returns a sorted copy of the plan with more mounts added.
 func (p Plan) With(more ...Mount) Plan {
 	p = slices.Concat(p, more)
 	slices.SortStableFunc(p, func(a, b Mount) int { return strings.Compare(a.Path, b.Path) })

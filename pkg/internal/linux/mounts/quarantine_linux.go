@@ -13,12 +13,14 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/pathwatch"
 )
 
-// Report is told a file's new path, or its own and why it could not be moved.
+// Report is called with a quarantined file's new path, or with its original path
+// and the error that kept it from being renamed.
 type Report func(path string, err error)
 
-// Quarantine moves aside each of the paths, which do not exist yet, as soon as
-// it does. Linux cannot guard a name that is not there, and these cannot wait
-// for the session to end. The returned function looks a last time, and stops.
+// Quarantine watches paths that do not exist yet, and renames each as soon as it
+// appears. A mount cannot protect a missing path, and these files could be used
+// outside the sandbox before the session ends. The returned function checks once
+// more and stops watching.
 func Quarantine(paths []string, report Report) (stop func(), err error) {
 	if len(paths) == 0 {
 		return func() {}, nil
@@ -48,14 +50,15 @@ func Quarantine(paths []string, report Report) (stop func(), err error) {
 	return func() {
 		close(done)
 		wg.Wait()
-		go func() { _ = watcher.Close() }() // the kernel takes milliseconds over this
+		go func() { _ = watcher.Close() }() // Closing an inotify instance takes milliseconds.
 	}, nil
 }
 
-// Sweep moves aside those of the paths that exist.
+// Sweep quarantines those of the paths that exist.
 func Sweep(paths []string, report Report) {
 	for _, name := range paths {
-		if to, err := moveAside(name); err == nil {
+		to, err := renameAway(name)
+		if err == nil {
 			report(to, nil)
 		} else if !Absent(name, err) {
 			report(name, err)
@@ -63,7 +66,7 @@ func Sweep(paths []string, report Report) {
 	}
 }
 
-func moveAside(name string) (string, error) {
+func renameAway(name string) (string, error) {
 	dir, err := Open(filepath.Dir(name))
 	if err != nil {
 		return "", err
@@ -72,8 +75,8 @@ func moveAside(name string) (string, error) {
 	to := fmt.Sprintf("%s.nd7-%x", name, time.Now().UnixNano())
 	rename := func() error { return unix.Renameat(dir, filepath.Base(name), dir, filepath.Base(to)) }
 	err = rename()
-	if errors.Is(err, unix.EACCES) { // the session has made the directory read-only
-		if info, statErr := os.Stat(ByFD(dir)); statErr == nil && os.Chmod(ByFD(dir), info.Mode()|0o700) == nil {
+	if errors.Is(err, unix.EACCES) { // The session has made the directory read-only.
+		if info, statErr := os.Stat(FDPath(dir)); statErr == nil && os.Chmod(FDPath(dir), info.Mode()|0o700) == nil {
 			err = rename()
 		}
 	}

@@ -1,5 +1,5 @@
 // Package sockets finds the unix sockets that lie outside a session, for the
-// kernels on which Landlock cannot refuse them and a mount has to cover each.
+// kernels on which Landlock cannot refuse them and a mount has to mask each.
 package sockets
 
 import (
@@ -17,14 +17,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Finder is safe for any goroutine.
+// Finder searches for sockets and caches the result. It is safe for concurrent
+// use.
 type Finder struct {
 	mu    sync.Mutex
 	table *os.File
 	last  *result
 }
 
-// result is one search, with what it rests on.
+// result is the outcome of one search, with the inputs that decide whether it is
+// still valid.
 type result struct {
 	listed      []string
 	found       map[string]bool
@@ -32,26 +34,27 @@ type result struct {
 	directories map[string]time.Time // when each was last changed
 }
 
-// current reports whether no directory has changed since the search.
-func (r *result) current() bool {
+// upToDate reports whether no directory has changed since the search.
+func (r *result) upToDate() bool {
 	for dir, then := range r.directories {
-		if !changed(dir).Equal(then) {
+		if !changeTime(dir).Equal(then) {
 			return false
 		}
 	}
 	return true
 }
 
-func changed(dir string) time.Time {
+func changeTime(dir string) time.Time {
 	var st unix.Stat_t
-	_ = unix.Lstat(dir, &st) // a missing directory has the time 0
+	_ = unix.Lstat(dir, &st) // A missing directory gets the time 0.
 	return time.Unix(st.Ctim.Unix())
 }
 
-// note comes before a directory is read. File times are coarse, so a recent one proves nothing.
-func (r *result) note(dir string) {
+// recordChangeTime must be called before a directory is read. Timestamps are
+// coarse, so a very recent one is discarded, which forces another search.
+func (r *result) recordChangeTime(dir string) {
 	const tick = 20 * time.Millisecond
-	r.directories[dir] = changed(dir)
+	r.directories[dir] = changeTime(dir)
 	if time.Since(r.directories[dir]).Abs() < tick {
 		r.directories[dir] = time.Time{}
 	}
@@ -78,7 +81,7 @@ func (f *Finder) Find() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if listed := parse(string(text)); f.last == nil || !slices.Equal(listed, f.last.listed) || !f.last.current() {
+	if listed := parse(string(text)); f.last == nil || !slices.Equal(listed, f.last.listed) || !f.last.upToDate() {
 		f.last = search(listed)
 	}
 	return f.last.sorted, nil
@@ -110,13 +113,13 @@ func search(listed []string) *result {
 		if dir, err := filepath.EvalSymlinks(filepath.Dir(name)); err == nil {
 			depths[dir] = max(depths[dir], 1)
 			name = filepath.Join(dir, filepath.Base(name))
-			if isSocket(name) { // its directory may not be one that can be listed
+			if isSocket(name) { // Its directory may not be listable.
 				r.found[name] = true
 			}
 		}
 	}
 	for dir, depth := range depths {
-		r.note(dir)
+		r.recordChangeTime(dir)
 		if fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: directoryFlags, Resolve: unix.RESOLVE_NO_SYMLINKS}); err == nil {
 			r.walk(os.NewFile(uintptr(fd), dir), depth)
 		}
@@ -127,18 +130,21 @@ func search(listed []string) *result {
 
 const directoryFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
 
-// walk closes dir. It stays on one file system, since a disk or a network may be mounted in /run.
+// walk records the sockets in dir, down to depth levels, and closes dir. It
+// stays on one file system, because a disk or a network share may be mounted in
+// /run.
 func (r *result) walk(dir *os.File, depth int) {
 	defer dir.Close()
 	entries, _ := dir.ReadDir(-1)
 	for _, e := range entries {
-		switch name := filepath.Join(dir.Name(), e.Name()); {
-		// A socket that is mounted in is listed as the file beneath it.
+		name := filepath.Join(dir.Name(), e.Name())
+		switch {
+		// A bind-mounted socket is listed with the type of its mount point.
 		case e.Type() == fs.ModeSocket, e.Type().IsRegular() && strings.Contains(e.Name(), "sock") && isSocket(name):
 			r.found[name] = true
 		case e.IsDir() && depth > 1 && name != "/run/udev/data":
 			if fd, err := unix.Openat2(int(dir.Fd()), e.Name(), &unix.OpenHow{Flags: directoryFlags, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV}); err == nil {
-				r.note(name)
+				r.recordChangeTime(name)
 				r.walk(os.NewFile(uintptr(fd), name), depth-1)
 			}
 		}

@@ -34,7 +34,8 @@ type call struct {
 	args   [4]uintptr
 }
 
-// Script is the calls that a child will make. The first to fail ends it.
+// Script is the list of system calls that a child makes before its exec. The
+// child exits at the first that fails.
 type Script struct {
 	calls []call
 	pins  runtime.Pinner
@@ -47,7 +48,7 @@ func (s *Script) Add(what string, number uintptr, args ...uintptr) {
 	s.calls = append(s.calls, c)
 }
 
-// Pointer keeps *p where it is until the script has started.
+// Pointer pins *p until the script has been forked, and returns its address.
 func Pointer[T any](s *Script, p *T) uintptr {
 	s.pins.Pin(p)
 	return uintptr(unsafe.Pointer(p))
@@ -64,7 +65,7 @@ func (s *Script) list(texts []string) uintptr {
 	return Pointer(s, &pointers[0])
 }
 
-// ExecError means that the child was set up, and the program would not run.
+// ExecError means that the child's setup succeeded, but its exec failed.
 type ExecError struct {
 	Path  string
 	Errno syscall.Errno
@@ -72,7 +73,7 @@ type ExecError struct {
 
 func (e *ExecError) Error() string { return fmt.Sprintf("cannot run %s: %v", e.Path, e.Errno) }
 
-// Program is what the child becomes.
+// Program is what the child executes.
 type Program struct {
 	Path      string
 	Args, Env []string
@@ -82,7 +83,7 @@ type Program struct {
 	OpenFiles int
 }
 
-// Child is a forked process that may not have reached its program yet.
+// Child is a forked process that may not have reached its exec yet.
 type Child struct {
 	PID    int
 	script *Script
@@ -126,19 +127,19 @@ func (s *Script) placeFiles(p Program, pipe int) (report int, copies []int, err 
 	for target := range p.Files {
 		above = max(above, target+1)
 	}
-	lift := func(fd int) int {
-		lifted, liftErr := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, above)
-		err = errors.Join(err, liftErr)
-		if liftErr == nil {
-			copies = append(copies, lifted)
+	dupAbove := func(fd int) int {
+		dup, dupErr := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, above)
+		err = errors.Join(err, dupErr)
+		if dupErr == nil {
+			copies = append(copies, dup)
 		}
-		return lifted
+		return dup
 	}
 	s.Add("close the broker's files", unix.SYS_CLOSE_RANGE, 0, ^uintptr(0), unix.CLOSE_RANGE_CLOEXEC)
 	for target, fd := range p.Files {
-		s.Add("pass a file on", unix.SYS_DUP3, uintptr(lift(fd)), uintptr(target))
+		s.Add("pass a file on", unix.SYS_DUP3, uintptr(dupAbove(fd)), uintptr(target))
 	}
-	report = lift(pipe)
+	report = dupAbove(pipe)
 	limit := new(unix.Rlimit)
 	err = errors.Join(err, unix.Getrlimit(unix.RLIMIT_NOFILE, limit))
 	limit.Cur = min(uint64(p.OpenFiles), limit.Max)
@@ -149,13 +150,15 @@ func (s *Script) placeFiles(p Program, pipe int) (report int, copies []int, err 
 // failure is what a child writes to the report pipe.
 type failure [2]uint32 // the call's index, its errno
 
-// Started waits until the child has become its program, or has failed to.
+// Started waits until the child's exec has succeeded, or the child has failed.
 func (c *Child) Started() error {
 	defer c.report.Close()
 	var f failure
-	if _, err := io.ReadFull(c.report, unsafe.Slice((*byte)(unsafe.Pointer(&f)), unsafe.Sizeof(f))); errors.Is(err, io.EOF) {
+	_, err := io.ReadFull(c.report, unsafe.Slice((*byte)(unsafe.Pointer(&f)), unsafe.Sizeof(f)))
+	if errors.Is(err, io.EOF) { // A successful exec closes the pipe.
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	failed, errno := c.script.calls[f[0]], syscall.Errno(f[1])

@@ -36,17 +36,17 @@ type Verb string
 
 // The verbs. Each is followed by its fields.
 const (
-	Run      Verb = "run"      // a Launch
-	Key      Verb = "key"      // a reduced session's key, before Run
-	Signal   Verb = "signal"   // number
-	Status   Verb = "status"   // wait status; for a stop, also how many SIGCONTs came before it
-	Failed   Verb = "failed"   // exit code, reason, errno or 0
-	Setup    Verb = "setup"    // the broker's configuration
-	Ready    Verb = "ready"    // none
-	Command  Verb = "command"  // text of a command that the broker started
-	Unwanted Verb = "unwanted" // a file's new path; or its path, and why it could not be moved aside
-	Socket   Verb = "socket"   // family, type
-	Exec     Verb = "exec"     // paths of a program that is being started, and of its interpreters
+	Run        Verb = "run"        // a Launch
+	Key        Verb = "key"        // a reduced session's key, before Run
+	Signal     Verb = "signal"     // number
+	Status     Verb = "status"     // wait status; for a stop, also how many SIGCONTs came before it
+	Failed     Verb = "failed"     // exit code, reason, errno or 0
+	Setup      Verb = "setup"      // the broker's configuration
+	Ready      Verb = "ready"      // none
+	Command    Verb = "command"    // text of a command that the broker started
+	Quarantine Verb = "quarantine" // a file's new path; or its path, and why it could not be renamed
+	Socket     Verb = "socket"     // family, type
+	Exec       Verb = "exec"       // paths of a program that is being started, and of its interpreters
 )
 
 // Message is one message. Whoever receives it must close its descriptors.
@@ -91,12 +91,12 @@ func (m Message) Close() {
 // Conn is one end of a socket. Any goroutine may send; one at a time may receive.
 type Conn struct {
 	*os.File
-	sending sync.Mutex
+	sendMu sync.Mutex
 }
 
 // NewConn takes over a connected socket.
 func NewConn(fd int) *Conn {
-	_ = unix.SetNonblock(fd, true) // without it, only deadlines are lost
+	_ = unix.SetNonblock(fd, true) // If this fails, only deadlines stop working.
 	return &Conn{File: os.NewFile(uintptr(fd), "socket")}
 }
 
@@ -121,8 +121,8 @@ func (c *Conn) Send(m Message) error {
 	if err != nil {
 		return err
 	}
-	c.sending.Lock()
-	defer c.sending.Unlock()
+	c.sendMu.Lock()
+	defer c.sendMu.Unlock()
 	var sendErr error
 	err = raw.Write(func(fd uintptr) bool {
 		for len(data) > 0 {
@@ -131,7 +131,8 @@ func (c *Conn) Send(m Message) error {
 			if sendErr != nil {
 				return !errors.Is(sendErr, unix.EAGAIN)
 			}
-			data, rights = data[n:], nil
+			data = data[n:]
+			rights = nil
 		}
 		return true
 	})
@@ -166,7 +167,7 @@ func readBody(r io.Reader, size uint32) (Message, error) {
 	if size > MaxSize {
 		return Message{}, errors.New("the message is too long")
 	}
-	// Memory is taken as the bytes arrive, not on the sender's word.
+	// The buffer grows as bytes arrive, because the declared size is untrusted.
 	data, err := io.ReadAll(io.LimitReader(r, int64(size)))
 	if err != nil {
 		return Message{}, err
@@ -199,7 +200,7 @@ func (c *Conn) receiveHeader(buf []byte) (n int, fds []int, truncated bool, err 
 	}
 	controls, err := unix.ParseSocketControlMessage(oob[:oobn])
 	for _, control := range controls {
-		rights, _ := unix.ParseUnixRights(&control) // any other kind holds no descriptor
+		rights, _ := unix.ParseUnixRights(&control) // Other control messages carry no descriptors.
 		fds = append(fds, rights...)
 	}
 	if n == 0 {

@@ -12,7 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Launch is a program with all that an exec would have let it inherit.
+// Launch describes a program to start, with the process state that it would have
+// inherited across an exec.
 type Launch struct {
 	Path string
 	Args []string
@@ -26,16 +27,17 @@ type Launch struct {
 	Ignored int
 }
 
-// Here returns a Launch with this process's own inheritance. Call it before
-// asking for any signal.
-func Here() (Launch, error) {
+// InheritedLaunch returns a Launch with the state that this process inherited.
+// Call it before signal.Notify, which hides whether a signal was ignored.
+func InheritedLaunch() (Launch, error) {
 	dir, err := unix.Getwd()
 	if err != nil {
 		return Launch{}, fmt.Errorf("cannot find the working directory: %w", err)
 	}
-	l := Launch{Env: os.Environ(), Dir: dir, Umask: unix.Umask(0o077), OpenFiles: inheritedFileLimit()}
-	unix.Umask(l.Umask)
-	for _, s := range []unix.Signal{unix.SIGHUP, unix.SIGINT} { // Go keeps only these ignored
+	umask := unix.Umask(0o077) // The umask can be read only by setting it.
+	unix.Umask(umask)
+	l := Launch{Env: os.Environ(), Dir: dir, Umask: umask, OpenFiles: inheritedFileLimit()}
+	for _, s := range []unix.Signal{unix.SIGHUP, unix.SIGINT} { // The Go runtime leaves only these two ignored.
 		if signal.Ignored(s) {
 			l.Ignored |= 1 << s
 		}
@@ -72,7 +74,8 @@ func (l Launch) Message() Message {
 	m := Numbers(Run, l.Umask, l.OpenFiles, l.Ignored, len(l.Args))
 	m.Fields = append(m.Fields, l.Path, l.Dir)
 	for target, fd := range l.Files {
-		m.Fields, m.FDs = append(m.Fields, strconv.Itoa(target)), append(m.FDs, fd)
+		m.Fields = append(m.Fields, strconv.Itoa(target))
+		m.FDs = append(m.FDs, fd)
 	}
 	m.Fields = slices.Concat(m.Fields, l.Args, l.Env)
 	return m

@@ -1,6 +1,7 @@
 // Package gitdir finds a repository's git directory without running git, which
-// would obey the project. A session may have written any file in the project,
-// so a pointer counts only if what it points at points back.
+// would obey the project's config. A session may have written any file in the
+// project, so a .git file is trusted only if the directory that it names refers
+// back to it.
 package gitdir
 
 import (
@@ -13,11 +14,13 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// Repository is where git writes, and which files there make it run things.
+// Repository describes where git writes, and which files can make git run a
+// program.
 type Repository struct {
 	// Dir is the git directory, the common one if the work tree is a linked one.
 	Dir string
-	// Guarded are hooks, config and pointer files, whether or not they exist.
+	// Guarded lists the hooks, config and pointer files to protect, whether or not
+	// they exist.
 	Guarded []string
 	// Named are the hook directories and included files that its config names. They may be tracked.
 	Named []string
@@ -39,36 +42,38 @@ func Find(root string) (Repository, error) {
 	r := Repository{Dir: dotGit}
 	if !info.IsDir() {
 		r.Guarded = []string{dotGit}
-		r.Dir = follow(root)
+		r.Dir = verifiedGitDir(root)
 		if r.Dir == "" {
-			err := r.unproven(root)
+			err := r.protectUnverified(root)
 			return r, err
 		}
 	}
 	if info, err := os.Lstat(r.Dir); err != nil || safefile.Owner(info) != os.Getuid() {
 		return Repository{Guarded: r.Guarded}, fmt.Errorf("%s is not yours", r.Dir)
 	}
-	err = r.guard(r.Dir, new(int))
-	r.named(root)
+	err = r.protect(r.Dir, new(int))
+	r.addConfigPaths(root)
 	return r, err
 }
 
 // Bare returns the repository that dir is itself, if it is one.
 func Bare(dir string) (r Repository, err error) {
 	if isGitDir(dir) && has(dir, "refs") {
-		err = r.guard(dir, new(int))
+		err = r.protect(dir, new(int))
 	}
 	return r, err
 }
 
-// unproven grants nothing for a git directory that does not point back, but still protects it.
-func (r *Repository) unproven(root string) error {
+// protectUnverified handles a git directory that does not point back to root. It
+// protects that directory's files, and leaves Dir empty so that nothing is
+// granted.
+func (r *Repository) protectUnverified(root string) error {
 	dotGit := filepath.Join(root, ".git")
-	target := pointer(dotGit, "gitdir: ")
+	target := readPointer(dotGit, "gitdir: ")
 	if target == "" || !isGitDir(target) {
 		return fmt.Errorf("%s does not lead to a git directory", dotGit)
 	}
-	if err := r.guard(target, new(int)); err != nil || strings.HasPrefix(target, root+"/") {
+	if err := r.protect(target, new(int)); err != nil || strings.HasPrefix(target, root+"/") {
 		return err
 	}
 	return fmt.Errorf("%s names %s, which does not point back; if that is this project's git directory, --write it", dotGit, target)
@@ -76,7 +81,7 @@ func (r *Repository) unproven(root string) error {
 
 var pathSetting = lazy.Regexp(`(?mi)^\s*(hookspath|path)\s*=\s*"?(.*?)"?\s*$`)
 
-func (r *Repository) named(root string) {
+func (r *Repository) addConfigPaths(root string) {
 	config, _ := safefile.Read(filepath.Join(r.Dir, "config"), maxFileSize)
 	for _, m := range pathSetting().FindAllSubmatch(config, maxNested) {
 		name, from := string(m[2]), root
@@ -94,8 +99,9 @@ func (r *Repository) named(root string) {
 	}
 }
 
-// pointer returns where the path in a file leads, or "". The path is relative to the file.
-func pointer(file, prefix string) string {
+// readPointer reads a file that contains prefix and a path, and returns that
+// path resolved, or "". A relative path is relative to the file's directory.
+func readPointer(file, prefix string) string {
 	data, err := safefile.Read(file, maxFileSize)
 	text, found := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
 	if err != nil || !found {
@@ -132,15 +138,16 @@ func has(dir, name string) bool {
 
 func isGitDir(dir string) bool { return has(dir, "HEAD") && has(dir, "objects") }
 
-// follow returns the git directory that root's .git file stands for, or "". It
-// goes by where that directory lies, never by a commondir file.
-func follow(root string) string {
+// verifiedGitDir returns the git directory that root's .git file names, or "" if
+// it does not point back. The common directory is derived from that directory's
+// location, never from a commondir file.
+func verifiedGitDir(root string) string {
 	dotGit := filepath.Join(root, ".git")
-	target := pointer(dotGit, "gitdir: ")
+	target := readPointer(dotGit, "gitdir: ")
 	if target == "" {
 		return ""
 	}
-	if list := filepath.Dir(target); filepath.Base(list) == "worktrees" && isGitDir(filepath.Dir(list)) && pointer(filepath.Join(target, "gitdir"), "") == dotGit {
+	if list := filepath.Dir(target); filepath.Base(list) == "worktrees" && isGitDir(filepath.Dir(list)) && readPointer(filepath.Join(target, "gitdir"), "") == dotGit {
 		return filepath.Dir(list)
 	}
 	for above := target; above != "/" && isGitDir(target) && workTree(target) == root; above = filepath.Dir(above) {
@@ -157,32 +164,32 @@ func (r *Repository) add(dir string, names ...string) {
 	}
 }
 
-// guard adds a git directory's files, and those of its work trees and submodules.
-func (r *Repository) guard(dir string, count *int) error {
+// protect adds a git directory's files, and those of its work trees and submodules.
+func (r *Repository) protect(dir string, count *int) error {
 	r.add(dir, "hooks", "config", "config.worktree", "commondir")
 	for _, linked := range directories(filepath.Join(dir, "worktrees")) {
 		r.add(linked, "commondir", "gitdir", "config.worktree")
-		if dotGit := pointer(filepath.Join(linked, "gitdir"), ""); filepath.Base(dotGit) == ".git" && pointer(dotGit, "gitdir: ") == linked {
+		if dotGit := readPointer(filepath.Join(linked, "gitdir"), ""); filepath.Base(dotGit) == ".git" && readPointer(dotGit, "gitdir: ") == linked {
 			r.Guarded = append(r.Guarded, dotGit)
 		}
-		if err := r.modules(filepath.Join(linked, "modules"), count); err != nil {
+		if err := r.protectModules(filepath.Join(linked, "modules"), count); err != nil {
 			return err
 		}
 	}
-	return r.modules(filepath.Join(dir, "modules"), count)
+	return r.protectModules(filepath.Join(dir, "modules"), count)
 }
 
-// modules looks below dir for submodules, whose names may hold slashes.
-func (r *Repository) modules(dir string, count *int) error {
+// protectModules looks below dir for submodules, whose names may hold slashes.
+func (r *Repository) protectModules(dir string, count *int) error {
 	*count++
 	if *count > maxNested {
 		return fmt.Errorf("only the first %d work trees and submodules of %s are protected", maxNested, r.Dir)
 	}
 	for _, sub := range directories(dir) {
-		next := r.modules
+		next := r.protectModules
 		if isGitDir(sub) {
-			next = r.guard
-			if tree := workTree(sub); tree != "" && pointer(filepath.Join(tree, ".git"), "gitdir: ") == sub {
+			next = r.protect
+			if tree := workTree(sub); tree != "" && readPointer(filepath.Join(tree, ".git"), "gitdir: ") == sub {
 				r.add(tree, ".git")
 			}
 		}
@@ -193,7 +200,7 @@ func (r *Repository) modules(dir string, count *int) error {
 	return nil
 }
 
-// directories lists those in dir, through no link.
+// directories lists the subdirectories of dir, without following symlinks.
 func directories(dir string) (found []string) {
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return nil

@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// Slots bounds the clients of one or more listeners.
+// Slots is a semaphore that limits the concurrent clients of one or more
+// listeners.
 type Slots chan struct{}
 
 // Serve runs handle for each client until the listener is closed. At the
@@ -17,7 +18,8 @@ func (s Slots) Serve(l net.Listener, handle func(net.Conn)) {
 		client, err := l.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil { // out of descriptors, until a connection ends
+		}
+		if err != nil { // Descriptors have run out, until a connection ends.
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}

@@ -1,6 +1,6 @@
-// Package channel is one question and one answer, in JSON, over a unix socket
-// that nd7 run listens on. The server takes nothing on trust: each question is
-// bounded in size and time, and so is their number.
+// Package channel exchanges one JSON request and one response over a unix socket
+// that nd7 run listens on. Clients are untrusted, so the size of a request, its
+// duration and the number of concurrent clients are all limited.
 package channel
 
 import (
@@ -36,42 +36,46 @@ func withAddress[T any](path string, use func(*net.UnixAddr) (T, error)) (T, err
 	return use(&net.UnixAddr{Net: "unix", Name: path})
 }
 
-// Serve answers questions until the result is closed. answer gets the asker's pid.
-func Serve[Q, A any](path string, answer func(pid int, question Q) A) (io.Closer, error) {
+// Serve handles requests until the result is closed. handle gets the client's
+// pid.
+func Serve[Request, Response any](path string, handle func(pid int, request Request) Response) (io.Closer, error) {
 	l, err := withAddress(path, func(a *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", a) })
 	if err != nil {
 		return nil, err
 	}
-	l.SetUnlinkOnClose(false) // its directory goes with the session
+	l.SetUnlinkOnClose(false) // Its directory is removed when the session ends.
 	go make(accept.Slots, maxPeers).Serve(l, func(conn net.Conn) {
 		defer conn.Close()
 		_ = conn.SetDeadline(time.Now().Add(Timeout))
-		var question Q
-		if pid := peer(conn.(*net.UnixConn)); json.NewDecoder(io.LimitReader(conn, MaxSize)).Decode(&question) == nil {
-			_ = json.NewEncoder(conn).Encode(answer(pid, question)) // the asker may have left
+		var request Request
+		pid := peer(conn.(*net.UnixConn))
+		if err := json.NewDecoder(io.LimitReader(conn, MaxSize)).Decode(&request); err != nil {
+			return
 		}
+		response := handle(pid, request)
+		_ = json.NewEncoder(conn).Encode(response) // The client may have disconnected.
 	})
 	return l, nil
 }
 
 func peer(conn *net.UnixConn) (pid int) {
 	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { pid, _ = proc.Peer(int(fd)) }) // 0 is nobody
+		_ = raw.Control(func(fd uintptr) { pid, _ = proc.Peer(int(fd)) }) // On failure the pid is 0.
 	}
 	return pid
 }
 
-// Ask puts a question.
-func Ask[A, Q any](path string, question Q) (answer A, err error) {
+// Ask sends a request and returns the response.
+func Ask[Response, Request any](path string, request Request) (response Response, err error) {
 	conn, err := withAddress(path, func(a *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, a) })
 	if err != nil {
-		return answer, err
+		return response, err
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(Timeout))
-	err = json.NewEncoder(conn).Encode(question)
+	err = json.NewEncoder(conn).Encode(request)
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(conn, MaxSize)).Decode(&answer)
+		err = json.NewDecoder(io.LimitReader(conn, MaxSize)).Decode(&response)
 	}
-	return answer, err
+	return response, err
 }

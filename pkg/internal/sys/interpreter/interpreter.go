@@ -1,6 +1,6 @@
-// Package interpreter finds what the kernel runs on a program's behalf: a script's
-// interpreter, and a Linux binary's dynamic loader. The files are not trusted,
-// which debug/elf would need.
+// Package interpreter finds what the kernel runs on a program's behalf: a
+// script's interpreter, or a Linux binary's dynamic loader. It avoids debug/elf,
+// which is not safe for untrusted files.
 package interpreter
 
 import (
@@ -13,7 +13,7 @@ import (
 // MaxDepth is how many interpreters Linux follows, with the loader.
 const MaxDepth = 6
 
-// Info is what a program names.
+// Info describes a program's interpreter.
 type Info struct {
 	Path string
 	// Args are the further words of a #! line.
@@ -24,7 +24,7 @@ type Info struct {
 // Read returns a program's interpreter. Its Path is empty if there is none.
 func Read(program io.ReaderAt) Info {
 	header := make([]byte, 256)
-	n, _ := program.ReadAt(header, 0) // a short file is read as far as it goes
+	n, _ := program.ReadAt(header, 0) // The file may be shorter than the buffer.
 	if rest, ok := bytes.CutPrefix(header[:n], []byte("#!")); ok {
 		line, _, _ := strings.Cut(strings.ReplaceAll(string(rest), "\x00", "\n"), "\n")
 		if words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' }); len(words) > 0 {

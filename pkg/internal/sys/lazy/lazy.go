@@ -1,5 +1,5 @@
-// Package lazy puts work off until it is needed. The hook starts nd7 for every
-// tool call, and would otherwise pay for all that nd7 can do.
+// Package lazy defers work until it is needed. The hook starts nd7 for every
+// tool call, and would otherwise pay for initializing every package.
 package lazy
 
 import (
@@ -14,11 +14,12 @@ func Regexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// rest is how long a process must have had nothing to do before it gives memory back.
-const rest = time.Second / 2
+// idleDelay is how long a process must have had nothing to do before it gives memory back.
+const idleDelay = time.Second / 2
 
-var tidying = sync.OnceValue(func() *time.Timer { return time.AfterFunc(rest, debug.FreeOSMemory) })
+var freeTimer = sync.OnceValue(func() *time.Timer { return time.AfterFunc(idleDelay, debug.FreeOSMemory) })
 
-// FreeMemory gives garbage back to the system once it has not been called for a
-// moment. A session is idle for most of its life, and Go would keep the garbage.
-func FreeMemory() { tidying().Reset(rest) }
+// FreeMemory returns unused memory to the system after idleDelay has passed
+// without another call. A session is idle for most of its life, and the Go
+// runtime would otherwise keep that memory.
+func FreeMemory() { freeTimer().Reset(idleDelay) }

@@ -20,7 +20,7 @@ type Watcher struct {
 
 	notify *fsnotify.Watcher
 	mu     sync.Mutex
-	names  map[string]bool // the paths and all above them; true for those above
+	names  map[string]bool // It has the paths, and with true their watched ancestors.
 }
 
 // New returns a Watcher with no paths.
@@ -36,7 +36,7 @@ func New() (*Watcher, error) {
 }
 
 func limitError(err error) error {
-	return fmt.Errorf("cannot watch the guarded paths: %w (on Linux, raise fs.inotify.max_user_instances and max_user_watches)", err)
+	return fmt.Errorf("cannot watch the protected paths: %w (on Linux, raise fs.inotify.max_user_instances and max_user_watches)", err)
 }
 
 // Add watches more paths.
@@ -47,20 +47,20 @@ func (w *Watcher) Add(paths ...string) error {
 		if _, known := w.names[p]; !known {
 			w.names[p] = false
 		}
-		if err := w.above(p); err != nil {
+		if err := w.watchAncestors(p); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// above watches from the top down, so that no directory appears unnoticed.
-func (w *Watcher) above(p string) error {
+// watchAncestors watches from the top down, so that no directory appears unnoticed.
+func (w *Watcher) watchAncestors(p string) error {
 	dir := path.Dir(p)
 	if p == dir || w.names[dir] {
 		return nil
 	}
-	err := w.above(dir)
+	err := w.watchAncestors(dir)
 	if err == nil {
 		err = w.watch(dir)
 	}
@@ -81,7 +81,7 @@ func (w *Watcher) Close() error { return w.notify.Close() }
 
 func (w *Watcher) run(changed chan<- struct{}) {
 	for {
-		rewatch := true // after an error, events were lost
+		rewatch := true // After an error, events may have been lost.
 		select {
 		case e, open := <-w.notify.Events:
 			if !open {
@@ -116,6 +116,6 @@ func (w *Watcher) rewatch() {
 		w.names[name] = false
 	}
 	for name := range w.names {
-		_ = w.above(name) // the next Add tries again, and reports it
+		_ = w.watchAncestors(name) // The next Add retries, and reports the error.
 	}
 }

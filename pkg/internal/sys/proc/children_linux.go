@@ -12,21 +12,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Adopt makes this process the parent of every orphan below it.
+// Adopt makes this process a subreaper, so that it becomes the parent of its
+// orphaned descendants.
 func Adopt() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// EndChildren kills and reaps all that lies below a process that has called [Adopt].
+// EndChildren kills and reaps every descendant of a process that has called
+// [Adopt].
 func EndChildren() {
 	for {
 		End(func(int) bool { return true })
-		if _, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil); errors.Is(err, unix.ECHILD) {
+		_, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
+		if errors.Is(err, unix.ECHILD) {
 			return
 		}
 	}
 }
 
-// End kills and reaps the chosen children, until none is left. It names only
-// its own children, whose pids cannot be another's.
+// End kills and reaps the chosen children until none is left. It chooses only
+// among this process's own children, whose pids cannot be reused before they are
+// reaped.
 func End(chosen func(pid int) bool) {
 	session, _ := unix.Getsid(0)
 	for {
@@ -35,7 +39,8 @@ func End(chosen func(pid int) bool) {
 			return
 		}
 		for _, pid := range pids {
-			// A whole group dies at once, which no fork outruns. One in our own session may hold outsiders.
+			// Killing a whole group is atomic with respect to fork. A group in our
+			// own session is spared, because it may have unrelated members.
 			if sid, err := unix.Getsid(pid); err == nil && sid != session {
 				if group, err := unix.Getpgid(pid); err == nil && group > 1 {
 					_ = unix.Kill(-group, unix.SIGKILL)
@@ -45,12 +50,12 @@ func End(chosen func(pid int) bool) {
 		}
 		_ = unix.Nanosleep(&unix.Timespec{Nsec: 100_000}, nil)
 		for _, pid := range pids {
-			_, _ = unix.Wait4(pid, nil, unix.WNOHANG|unix.WALL, nil) // one that is still dying is listed again
+			_, _ = unix.Wait4(pid, nil, unix.WNOHANG|unix.WALL, nil) // A child that is still exiting is listed again.
 		}
 	}
 }
 
-// Filters returns how many seccomp filters a process has. It can never have fewer.
+// Filters returns how many seccomp filters a process has. The number can never decrease.
 func Filters(pid int) (n int) {
 	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
 	_, rest, _ := strings.Cut(string(status), "\nSeccomp_filters:")
@@ -58,7 +63,7 @@ func Filters(pid int) (n int) {
 	return n
 }
 
-// Children returns this process's own.
+// Children returns the pids of this process's children.
 func Children() (pids []int) {
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
@@ -72,7 +77,7 @@ func Children() (pids []int) {
 	if len(lists) > 0 {
 		return pids
 	}
-	all, _ := All() // the kernel keeps no such lists
+	all, _ := All() // This kernel has no children files in /proc.
 	return slices.DeleteFunc(all, func(pid int) bool {
 		info, err := Lookup(pid)
 		return err != nil || info.Parent != os.Getpid()

@@ -12,14 +12,14 @@ type Info struct {
 	Start uint64
 }
 
-// Table looks a process up. [Lookup] is the kernel's.
+// Table looks a process up. [Lookup] is the implementation that asks the kernel.
 type Table func(pid int) (Info, error)
 
 // maxDepth ends a walk that reused pids have turned into a loop.
 const maxDepth = 4096
 
-// Ancestry yields pid, its parent and so on, stopping short of the first
-// process. It ends after an error.
+// Ancestry yields pid, its parent and so on, up to but not including
+// pid 1. It ends after an error.
 func (t Table) Ancestry(pid int) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		for depth := 0; pid > 1 && depth < maxDepth; depth++ {

@@ -31,7 +31,7 @@ func parseStat(pid int, stat []byte) (Info, error) {
 	return Info{}, fmt.Errorf("cannot understand /proc/%d/stat", pid)
 }
 
-// All lists the processes in /proc, but for the first.
+// All lists the processes in /proc, except pid 1.
 func All() (pids []int, err error) {
 	entries, err := os.ReadDir("/proc")
 	for _, e := range entries {

@@ -41,7 +41,7 @@ func Create(name, content string) error {
 	return errors.Join(err, f.Close())
 }
 
-// Open opens a regular file for reading. It neither follows a link at the end
+// Open opens a regular file for reading. It neither follows a symlink at the end
 // of name nor waits on a FIFO.
 func Open(name string) (*os.File, error) {
 	f, err := os.OpenFile(name, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
@@ -79,7 +79,8 @@ func Lock(dir string) (io.Closer, error) {
 		return nil, err
 	}
 	for {
-		switch err := unix.Flock(int(f.Fd()), unix.LOCK_EX); {
+		err := unix.Flock(int(f.Fd()), unix.LOCK_EX)
+		switch {
 		case err == nil:
 			return f, nil
 		case !errors.Is(err, unix.EINTR):
@@ -92,10 +93,10 @@ func Lock(dir string) (io.Closer, error) {
 // RemoveAll removes a tree even where its directories have been made read-only,
 // as Go's module cache is.
 func RemoveAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
+	if err := os.RemoveAll(dir); err == nil {
 		return nil
 	}
-	// The root keeps a directory that is swapped for a link from leading outside.
+	// The root keeps a directory that is swapped for a symlink from leading outside.
 	if root, err := os.OpenRoot(dir); err == nil {
 		_ = fs.WalkDir(root.FS(), ".", func(p string, d fs.DirEntry, _ error) error {
 			if d != nil && d.IsDir() {

@@ -3,7 +3,7 @@ package shellword
 
 import "strings"
 
-// Quote puts s in single quotes, inside which every byte stands for itself.
+// Quote puts s in single quotes, inside which every byte is literal.
 func Quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
 // Join makes a command line, quoting only the words that need it.

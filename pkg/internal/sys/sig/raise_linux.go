@@ -22,7 +22,8 @@ func Raise(s syscall.Signal) {
 	swap(s, &saved, nil)
 }
 
-// swap fails only for SIGKILL and SIGSTOP, which have no handler to swap.
+// swap installs a signal action and saves the old one. It fails only for SIGKILL
+// and SIGSTOP, which have no handler.
 func swap(s syscall.Signal, set, old *Action) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(old)), 8, 0, 0)
 }

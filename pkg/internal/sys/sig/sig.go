@@ -1,4 +1,5 @@
-// Package sig lets a process stand in for another one where signals are concerned.
+// Package sig helps a wrapper process forward signals to its child, and stop or
+// exit as the child did.
 package sig
 
 import (
@@ -7,8 +8,8 @@ import (
 	"syscall"
 )
 
-// Catch asks for the signals that a stand-in passes on, but for those that
-// this process was started ignoring.
+// Catch subscribes to the signals that a wrapper forwards, except those that
+// were ignored when this process started.
 func Catch(also ...syscall.Signal) chan os.Signal {
 	caught := make(chan os.Signal, 32)
 	for _, s := range append(also, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,

@@ -10,12 +10,12 @@ const (
 	SharedName = "shared"
 	// MarkerName holds the path of the session's shell.
 	MarkerName = SharedName + "/exit"
-	// KeyName is what a caller must show in a reduced session, where no mount
-	// keeps the socket to the floor. Only the floor can read it.
+	// KeyName holds the secret that a caller must send in a reduced session, where
+	// no mount hides the socket from commands. Only the floor can read it.
 	KeyName = "key"
 )
 
-// Where a session with namespaces sees them.
+// Paths inside a session that has namespaces.
 const (
 	SharedDir = "/dev/nd7"
 	// ExitPath is the socket under the floor, and the marker inside a command.
