@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -19,20 +19,20 @@ import (
 
 // grantOptions are what allow and revoke share.
 type grantOptions struct {
-	layer   compile.Layer
+	flags   grantFlags
 	session sessionFlag
+	grants  []grant.Grant
 }
 
 func (o *grantOptions) add(cmd *cobra.Command) {
-	o.layer.Source = policy.FromAllow
-	addGrantFlags(cmd.Flags(), &o.layer)
+	o.flags = addGrantFlags(cmd.Flags(), true)
 	o.session.add(cmd.Flags())
 }
 
-// begin returns the session to change. A bare path is one to write.
+// begin collects the grants and returns the session to change. A bare path is one to write.
 func (o *grantOptions) begin(command string, paths []string) (workspace, *session.Record, error) {
-	o.layer.Write = append(o.layer.Write, paths...)
-	if o.layer.Empty() {
+	o.grants = append(o.flags.grants(), grant.Of(grant.Write, paths...)...)
+	if len(o.grants) == 0 {
 		return workspace{}, nil, usagef("name something to %s, such as a directory; see `nd7 %[1]s --help`", command)
 	}
 	w, err := outside(command)
@@ -71,135 +71,94 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 	w, chosen, err := o.begin("allow", paths)
 	if errors.Is(err, errNoSession) && o.save {
 		return o.saveOnly(s, w)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	var g granting
-	record, warnings, err := supervisor.Change(w.store, supervisor.SystemCompiler(w.Self), chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
-		g, err = o.grant(w, r.Policy)
-		if err == nil {
-			r.Policy = g.Policy
-		}
-		return g.rules, err
+	var change supervisor.Change
+	err = o.withDirectories(w, &chosen.Policy, func() (err error) {
+		change, err = w.controller(chosen).Allow(o.grants)
+		return err
 	})
 	if err != nil {
-		g.undo()
 		return err
 	}
-	w.logChange(record, auditlog.Grant, g.rules)
-	g.Warnings = slices.Concat(g.Warnings, warnings, compile.MakeDirectories(g.rules))
-	s.say().Printf("%s can now %s", w.title(record), w.describe(g.rules))
-	if slices.ContainsFunc(g.rules, func(r policy.Rule) bool { return !record.Policy.SessionWide(r) }) {
-		s.say().Printf("this reaches Bash from its next command on, but not Write, Edit or MCP servers")
+	s.say().Printf("%s can now %s", w.title(change.Record), w.describe(change.Rules))
+	if grant.CommandsOnly(&change.Record.Policy, change.Rules) {
+		s.say().Printf("%s", liveGrantReach(change.Record))
 	}
-	return o.finish(s, w, g)
-}
-
-func (o *allowOptions) saveOnly(s Streams, w workspace) error {
-	p, err := w.fresh(s, new(policyFlags))
-	if err != nil {
-		return err
-	}
-	g, err := o.grant(w, *p)
-	if err != nil {
-		g.undo()
-		return err
-	}
-	return o.finish(s, w, g)
-}
-
-// granting is a policy with the grants added.
-type granting struct {
-	*compile.Result
-	rules []policy.Rule
-	made  compile.Directories
-}
-
-func (g granting) undo() { g.made.Remove() }
-
-func (o *allowOptions) grant(w workspace, p policy.Policy) (g granting, err error) {
-	if o.save { // a file that cannot be added to stops the whole command
-		if _, err := config.Load(config.Path(w.Machine)); err != nil {
-			return g, err
-		}
-	}
-	if o.create {
-		g.made, err = compile.Create(w.Machine, p, o.layer)
-		if err != nil {
-			return g, err
-		}
-	}
-	g.Result, g.rules, err = compile.Grant(w.Machine, p, o.layer)
-	if missing, ok := errors.AsType[compile.MissingError](err); ok && missing.Write {
-		err = ui.Notef("%v; --create makes a directory to write", missing)
-	}
-	return g, err
-}
-
-func (o *allowOptions) finish(s Streams, w workspace, g granting) error {
-	s.say().Print(append(g.Notes, g.Warnings...)...)
+	s.say().Print(change.Messages...)
 	if !o.save {
 		return nil
 	}
-	var entries []config.Entry
-	for _, need := range auditlog.Needs(g.rules...) {
-		entries = append(entries, config.Entry{Key: need.Flag, Value: need.Value})
+	return w.save(s, change.Record.Policy.Project, change.Rules)
+}
+
+// liveGrantReach says which of a session's processes get a live grant that the proxy does not serve.
+func liveGrantReach(r *session.Record) string {
+	if supervisor.Routed(r) {
+		return "this reaches Bash from its next command on, but not Write, Edit or MCP servers"
 	}
-	if err := config.Save(w.Machine, g.Policy.Project, entries); err != nil {
+	return "this reaches only commands that the session starts with `nd7-exec -c`, which its program does not do by itself; to reach the program, start it again with the grant"
+}
+
+// saveOnly checks the grants against the session that would start here, and saves them.
+func (o *allowOptions) saveOnly(s Streams, w workspace) error {
+	p, err := w.newPolicy(s, new(policyFlags))
+	if err != nil {
+		return err
+	}
+	var rules []policy.Rule
+	err = o.withDirectories(w, p, func() error {
+		result, asked, err := compile.Grant(w.Machine, *p, compile.Layer{Source: policy.FromAllow, Grants: o.grants})
+		if err == nil {
+			rules = asked
+			s.say().Print(append(result.Notes, result.Warnings...)...)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return w.save(s, p.Project, rules)
+}
+
+// withDirectories calls apply after making the directories of --create, and removes them again if it fails.
+func (o *allowOptions) withDirectories(w workspace, p *policy.Policy, apply func() error) (err error) {
+	if o.save { // A file that cannot be added to stops the whole command.
+		if _, err := config.Load(config.Path(w.Machine)); err != nil {
+			return err
+		}
+	}
+	var created compile.Created
+	if o.create {
+		created, err = compile.Create(w.Machine, *p, compile.Layer{Grants: o.grants})
+	}
+	if err == nil {
+		err = apply()
+	}
+	if err != nil {
+		created.Remove()
+	}
+	if missing, ok := errors.AsType[compile.MissingError](err); ok && missing.Write {
+		return ui.Notef("%v; --create makes a directory to write", missing)
+	}
+	return err
+}
+
+func (w workspace) save(s Streams, project string, rules []policy.Rule) error {
+	if err := config.Save(w.Machine, project, config.Addition{Grants: grant.FromRules(rules...)}); err != nil {
 		return fmt.Errorf("not saved: %w", err)
 	}
-	s.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(g.Policy.Project, w.Home), w.describe(g.rules))
+	s.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(rules))
 	return nil
-}
-
-func newRevoke(s Streams) *cobra.Command {
-	var o grantOptions
-	cmd := &cobra.Command{
-		Use:   "revoke [PATH...] [flags]",
-		Short: "Take a live grant back",
-		Long:  "Take back what nd7 allow granted. A command that is already running keeps the paths that it started with;\nconnections to a revoked host are closed.",
-		RunE: action(codeFailed, func(_ *cobra.Command, args []string) error {
-			w, chosen, err := o.begin("revoke", args)
-			if err != nil {
-				return err
-			}
-			var revoked []policy.Rule
-			record, warnings, err := supervisor.Change(w.store, supervisor.SystemCompiler(w.Self), chosen.PID, func(r *session.Record) (_ []policy.Rule, err error) {
-				r.Policy, revoked, err = compile.Revoke(w.Machine, r.Policy, o.layer)
-				return revoked, err
-			})
-			if err != nil {
-				return err
-			}
-			w.logChange(record, auditlog.Revoke, revoked)
-			s.say().Printf("%s has lost its grant to %s", w.title(record), w.describe(revoked))
-			s.say().Print(warnings...)
-			for _, r := range revoked {
-				if d := record.Policy.Decide(policy.Command, compile.Use(r)); d.Allowed && d.Rule.Kind == r.Kind && r.Source == policy.FromAllow {
-					s.say().Printf("it can still %s, because %s (%s)", w.describe([]policy.Rule{r}), d.Reason, d.Rule.Source)
-				}
-			}
-			return nil
-		}),
-	}
-	o.add(cmd)
-	return cmd
-}
-
-func (w workspace) logChange(r *session.Record, event auditlog.Event, rules []policy.Rule) {
-	auditlog.In(w.StateDir()).Append(r.ID(), auditlog.Entry{Event: event, Source: auditlog.ND7, Needs: auditlog.Needs(rules...)})
 }
 
 // describe says what rules allow, as in "write ~/data and connect to 5432".
 func (w workspace) describe(rules []policy.Rule) string {
-	verbs := map[policy.Kind]string{policy.Write: "write", policy.Read: "read", policy.Connect: "connect to", policy.Host: "reach", policy.Exec: "run", policy.Listen: "be reached on port"}
 	var parts []string
-	for _, r := range rules {
-		if _, fromPreset := r.Source.Preset(); fromPreset {
-			parts = append(parts, "use the "+string(r.Source))
-		} else {
-			parts = append(parts, verbs[r.Kind]+" "+ui.Tilde(r.Target(), w.Home))
-		}
+	for _, g := range grant.FromRules(rules...) {
+		parts = append(parts, g.Kind.Spec().Verb+" "+ui.Tilde(g.Value, w.Home))
 	}
 	return strings.Join(slices.Compact(parts), " and ")
 }

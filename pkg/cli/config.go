@@ -3,8 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strconv"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -41,61 +39,25 @@ func newConfig(s Streams) *cobra.Command {
 		return err
 	})
 	add("show", "Print the values in force here, and where each came from", func(w workspace, path string) error {
-		c, err := config.Load(path)
+		settings, err := config.For(w.Machine, "", nil)
 		if err != nil {
 			return err
 		}
-		return w.showConfig(s.Out, c, ui.Tilde(path, w.Home))
+		return showConfig(s.Out, settings.Values, ui.Tilde(path, w.Home))
 	})
 	return cmd
 }
 
-func (w workspace) showConfig(out io.Writer, c *config.Config, file string) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	row := func(key, value, from string) {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", key, ui.Escape(value), ui.Escape(from))
-	}
-	row("KEY", "VALUE", "FROM")
-	// For a key with one value, the last to give it wins.
-	type setting struct{ key, value, from string }
-	settings := []setting{{"network", "https", "default"}, {"claude.rewrite", "line", "default"}}
-	for _, key := range []string{"claude.prompts", "quiet", "record", "reduced", "require_root_owned"} {
-		settings = append(settings, setting{key, "false", "default"})
-	}
-	set := func(key, value, from string) {
-		for i := range settings {
-			if settings[i].key == key && value != "" {
-				settings[i] = setting{key, value, from}
-			}
-		}
-	}
-	for _, o := range c.For(w.Machine, w.Dir) {
+func showConfig(out io.Writer, values []config.Value, file string) error {
+	table := ui.NewTable(out, "KEY", "VALUE", "FROM")
+	for _, v := range values {
 		from := file
-		if o.Project != "" {
-			from += ", project " + o.Project
+		if v.Default {
+			from = "default"
+		} else if v.Project != "" {
+			from += ", project " + v.Project
 		}
-		for _, list := range o.Lists() {
-			for _, value := range *list.Values {
-				row(list.Flag, value, from)
-			}
-		}
-		set("network", string(o.Network), from)
-		set("record", switchText(o.Record), from)
-		set("reduced", switchText(o.Reduced), from)
-		set("quiet", switchText(o.Quiet), from)
-	}
-	set("require_root_owned", switchText(c.RequireRootOwned), file)
-	set("claude.prompts", switchText(c.Claude.Prompts), file)
-	set("claude.rewrite", string(c.Claude.Rewrite), file)
-	for _, s := range settings {
-		row(s.key, s.value, s.from)
+		table.Row(v.Key, v.Text, from)
 	}
 	return table.Flush()
-}
-
-func switchText(v *bool) string {
-	if v == nil {
-		return ""
-	}
-	return strconv.FormatBool(*v)
 }

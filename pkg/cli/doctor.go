@@ -14,6 +14,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor"
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -22,9 +23,9 @@ func newDoctor(s Streams) *cobra.Command {
 	var asJSON, reduced bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the installation, and prove the boundary on this machine",
-		Long: `Check the installation, with the command that mends each problem. Then start real
-sessions on scratch files, and see whether the kernel keeps each of nd7's promises.
+		Short: "Check the installation, and test the boundary on this machine",
+		Long: `Check the installation, with the command that fixes each problem. Then start real
+sessions on scratch files, and see whether the kernel keeps each of nd7's guarantees.
 
 It changes nothing. It exits 1 if a check fails, and 0 if there are only warnings.`,
 		Args: cobra.NoArgs,
@@ -42,11 +43,11 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 			// A signal ends the trial session. Doctor stays to clear the scratch files away.
 			interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			plan, _ := new(policyFlags).plan(w.Machine) // a check reports a config that cannot be read
-			if !cmd.Flags().Changed("reduced") {
-				reduced = plan.Reduced
+			// A check reports a config that cannot be read.
+			if settings, err := config.For(w.Machine, "", cmd.Flags()); err == nil {
+				reduced = settings.Reduced
 			}
-			report := doctor.Doctor{Machine: w.Machine, Store: w.store, Reduced: reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
+			report := doctor.Doctor{Installation: w.Installation, Reduced: reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
 			if interrupted.Err() != nil {
 				return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
 			}
@@ -69,10 +70,11 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 // printReport leaves it to the color package to notice NO_COLOR and pipes.
 func printReport(out io.Writer, report doctor.Report) {
 	colours := map[doctor.Status]color.Attribute{doctor.OK: color.FgGreen, doctor.Warn: color.FgYellow, doctor.Fail: color.FgRed}
+	fmt.Fprintf(out, "%-6s %-15s  %s\n", "STATUS", "CHECK", "DETAIL")
 	for _, c := range report.Checks {
-		fmt.Fprintf(out, "%s %-15s  %s\n", color.New(colours[c.Status], color.Bold).Sprintf("%-5s", c.Status), c.Name, ui.Escape(c.Detail))
+		fmt.Fprintf(out, "%s %-15s  %s\n", color.New(colours[c.Status], color.Bold).Sprintf("%-6s", c.Status), c.Name, ui.Escape(c.Detail))
 		if c.Fix != "" {
-			fmt.Fprintf(out, "%23s%s\n", "", color.CyanString("%s", ui.Escape(c.Fix)))
+			fmt.Fprintf(out, "%24s%s\n", "", color.CyanString("%s", ui.Escape(c.Fix)))
 		}
 	}
 }

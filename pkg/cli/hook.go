@@ -1,39 +1,40 @@
 package cli
 
 import (
-	"encoding/json"
-
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 )
 
 func newHook(s Streams) *cobra.Command {
-	var h denial.Hook
+	var o agent.HookOptions
+	var socket string
+	o.Ask = func(request agent.Request) agent.Response {
+		response, _ := channel.Ask[agent.Response](socket, request)
+		return response
+	}
 	cmd := &cobra.Command{
-		Use: "hook", Short: "Answer one of Claude Code's hook events, given on standard input",
+		Use: "hook", Short: "Answer one of the agent's hook events, given on standard input",
 		Hidden: true, Args: cobra.NoArgs,
-		// It never fails. With no answer, the command runs under the floor.
+		// It never fails. With no answer, the command runs without the live grants.
 		Run: func(*cobra.Command, []string) {
-			event, err := hook.ReadEvent(s.In)
-			if err == nil && h.Exit == "" {
-				var found install.Binaries
-				found, err = install.Find()
-				h.Exit = found.Exit
+			if o.Exit == "" {
+				found, err := install.Find()
+				if err != nil {
+					return
+				}
+				o.Exit = found.Exit
 			}
-			if err != nil {
-				return
-			}
-			if answer := h.Answer(event); answer != nil {
-				_ = json.NewEncoder(s.Out).Encode(answer)
-			}
+			registry.Default().AnswerHook(s.In, s.Out, o)
 		},
 	}
-	cmd.Flags().StringVar(&h.Exit, "exit", "", "the `PATH` of nd7-exec")
-	cmd.Flags().StringVar((*string)(&h.Form), "rewrite", string(hook.Line), "line or quoted")
-	cmd.Flags().StringVar(&h.Desk, "desk", "/dev/nd7/"+denial.SocketName, "the `PATH` of the session's socket for hooks")
-	cmd.Flags().BoolVar(&h.Prompts, "prompts", false, "leave the decision to Claude Code")
+	cmd.Flags().StringVar(&o.Exit, "exit", "", "the `PATH` of nd7-exec")
+	cmd.Flags().StringVar(&o.Rewrite, "rewrite", string(hook.Line), "line or quoted")
+	cmd.Flags().StringVar(&socket, "desk", "/dev/nd7/"+agent.HookSocket, "the `PATH` of the session's socket for hooks")
+	cmd.Flags().BoolVar(&o.Prompts, "prompts", false, "leave the decision to the agent's own permission rules")
 	return cmd
 }

@@ -31,27 +31,27 @@ func runLearn(s Streams, save bool) error {
 	if err != nil {
 		return err
 	}
-	lesson, err := suggestConfig(w.Machine)
+	suggested, err := suggestConfig(w.Machine)
 	if err != nil {
 		return err
 	}
-	text, err := lesson.Text(w.Machine)
+	text, err := suggested.Text(w.Machine)
 	if err == nil {
 		_, err = io.WriteString(s.Out, text)
 	}
-	s.say().Print(lesson.Warnings...)
-	if lesson.Recorded == 0 {
+	s.say().Print(suggested.Warnings...)
+	if suggested.Recorded == 0 {
 		s.say().Printf("programs are logged only under `nd7 run --record`")
 	}
 	switch {
 	case err != nil || !save:
 		return err
-	case len(lesson.Entries) == 0:
+	case suggested.Observed.Empty():
 		return errors.New("there is nothing to save")
 	}
-	if err := config.Save(w.Machine, lesson.Project, lesson.Entries); err != nil {
+	if err := config.Save(w.Machine, suggested.Project, suggested.Observed); err != nil {
 		return fmt.Errorf("not saved: %w", err)
 	}
-	s.say().Printf("saved in %s, for later sessions in %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(lesson.Project, w.Home))
+	s.say().Printf("saved in %s, for later sessions in %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(suggested.Project, w.Home))
 	return nil
 }

@@ -68,8 +68,12 @@ func (o *logOptions) run(s Streams) error {
 	if err != nil {
 		return err
 	}
+	const columns = "%-8s %-6s %-7s %s"
+	if !o.asJSON {
+		fmt.Fprintf(s.Out, columns+"\n", "TIME", "SOURCE", "EVENT", "DETAIL")
+	}
 	for e, err := range auditlog.Read(path, o.follow) {
-		line := ui.Escape(fmt.Sprintf("%s %-6s %-7s %s", e.Time.Local().Format(time.TimeOnly), e.Source, e.Event, describeEntry(e)))
+		line := ui.Escape(fmt.Sprintf(columns, e.Time.Local().Format(time.TimeOnly), e.Source, e.Event, describeEntry(e)))
 		if o.asJSON {
 			data, _ := json.Marshal(e) // it has just been decoded
 			line = string(ui.EscapeJSON(data))
@@ -90,8 +94,12 @@ func describeEntry(e auditlog.Entry) string {
 		return fmt.Sprintf("session %d on %s: %s in %s", e.Session.PID, e.Time.Local().Format(time.DateOnly), shellword.Join(e.Session.Program...), e.Session.Project)
 	case e.Code != nil:
 		return fmt.Sprintf("exit status %d", *e.Code)
-	case e.Event == auditlog.Grant || e.Event == auditlog.Revoke:
-		return shellword.Join(auditlog.Flags(e.Needs)...)
+	case e.Event == auditlog.Granted || e.Event == auditlog.Revoked:
+		var flags []string
+		for _, g := range e.Grants {
+			flags = append(flags, g.String())
+		}
+		return strings.Join(flags, " ")
 	case e.Event == auditlog.Refused:
 		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s; %s", denial.Verb(e.Op), e.Target, e.Text, e.Fix), "; ")
 	case e.Event == auditlog.Changed:

@@ -6,21 +6,23 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"text/tabwriter"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
+	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 type policyOptions struct {
 	policyFlags
-	session sessionFlag
-	floor   bool
-	format  string
+	session    sessionFlag
+	floor, all bool
+	format     string
 }
 
 // policyReport is `nd7 policy --format json`.
@@ -33,6 +35,8 @@ type policyReport struct {
 	LimitExec bool           `json:"limit_exec"`
 	Reduced   bool           `json:"reduced"`
 	Rules     []policy.Rule  `json:"rules"`
+	// NotEnforced is what the back end cannot enforce on this kernel.
+	NotEnforced []string `json:"not_enforced,omitempty"`
 }
 
 func newPolicy(s Streams) *cobra.Command {
@@ -40,14 +44,15 @@ func newPolicy(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "policy [flags]",
 		Short: "Print a session's rules, and where each came from",
-		Long: `Print the per-command policy of a running session. With none running, or with any of
+		Long: `Print the rules for a running session's shell commands. With none running, or with any of
 nd7 run's flags, print that of the session that nd7 run would start here.`,
 		Args: cobra.NoArgs,
 		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
 	}
 	o.add(cmd.Flags())
 	o.session.add(cmd.Flags())
-	cmd.Flags().BoolVar(&o.floor, "floor", false, "print the floor, which confines Write, Edit and MCP servers")
+	cmd.Flags().BoolVar(&o.floor, "floor", false, "print the rules for the program itself, which also confine Write, Edit and MCP servers")
+	cmd.Flags().BoolVar(&o.all, "all", false, "list each path of each preset")
 	cmd.Flags().StringVar(&o.format, "format", "text", "text, json, or sbpl for the macOS profile")
 	return cmd
 }
@@ -67,9 +72,13 @@ func (o *policyOptions) run(s Streams) error {
 	if err != nil {
 		return err
 	}
-	report := policyReport{policy.Command, p.System, p.Project, p.Network, "", p.LimitExec, p.Reduced, nil}
+	report := policyReport{
+		Profile: policy.Command, System: p.System, Project: p.Project, Network: p.Network,
+		LimitExec: p.LimitExec, Reduced: p.Reduced, NotEnforced: backend.For(p).Limits(),
+	}
 	if o.floor {
-		report.Profile, report.Exit = policy.Floor, p.Exit
+		report.Profile = policy.Floor
+		report.Exit = p.Exit
 	}
 	report.Rules = p.InForce(report.Profile)
 	switch o.format {
@@ -82,34 +91,34 @@ func (o *policyOptions) run(s Streams) error {
 		}
 		return err
 	default:
-		return w.printPolicy(s.Out, report)
+		return w.printPolicy(s.Out, report, o.all)
 	}
 }
 
-// policy returns the chosen session's policy and pid, or else, with pid 0, that
+// policy returns the chosen session's policy and record, or else, with no record, the policy
 // of the session that nd7 run would start here.
-func (w workspace) policy(s Streams, chosen sessionFlag, flags *policyFlags) (*policy.Policy, int, error) {
+func (w workspace) policy(s Streams, chosen sessionFlag, flags *policyFlags) (*policy.Policy, *session.Record, error) {
 	if typed := flags.typed(); len(typed) > 0 && chosen.given() {
-		return nil, 0, usagef("--session names a running session, so it does not go with %s", typed[0])
+		return nil, nil, usagef("--session names a running session, so it does not go with %s", typed[0])
 	} else if len(typed) == 0 {
 		if r, err := w.choose(chosen); err == nil {
 			p, err := compile.Translate(w.Machine, r.Policy)
-			return p, r.PID, err
+			return p, r, err
 		} else if !errors.Is(err, errNoSession) {
-			return nil, 0, err
+			return nil, nil, err
 		}
 	}
-	p, err := w.fresh(s, flags)
-	return p, 0, err
+	p, err := w.newPolicy(s, flags)
+	return p, nil, err
 }
 
-// fresh returns the policy of the session that nd7 run would start here.
-func (w workspace) fresh(s Streams, flags *policyFlags) (*policy.Policy, error) {
-	plan, err := flags.plan(w.Machine)
+// newPolicy returns the policy of the session that nd7 run would start here.
+func (w workspace) newPolicy(s Streams, flags *policyFlags) (*policy.Policy, error) {
+	settings, err := flags.settings(w.Machine)
 	if err != nil {
 		return nil, err
 	}
-	result, err := compile.Build(w.Machine, plan.Options)
+	result, err := compile.Build(w.Machine, flags.options(settings))
 	if err != nil {
 		return nil, err
 	}
@@ -117,29 +126,52 @@ func (w workspace) fresh(s Streams, flags *policyFlags) (*policy.Policy, error) 
 	return &result.Policy, nil
 }
 
-func (w workspace) printPolicy(out io.Writer, report policyReport) error {
-	order := []policy.Kind{
-		policy.Write, policy.Private, policy.Protect, policy.Freeze, policy.Hide, policy.Seal, policy.Read,
-		policy.Exec, policy.Host, policy.Connect, policy.Listen, policy.Service, policy.Feature,
-	}
+// ruleOrder is the order of the kinds in the table.
+var ruleOrder = []policy.Kind{
+	policy.Write, policy.Private, policy.Protect, policy.Freeze, policy.Hide, policy.Seal, policy.Read,
+	policy.Exec, policy.Host, policy.Connect, policy.Listen, policy.Service, policy.Feature,
+}
+
+// printPolicy folds a preset's rules of one kind into one row, unless all is true.
+func (w workspace) printPolicy(out io.Writer, report policyReport, all bool) error {
 	slices.SortStableFunc(report.Rules, func(a, b policy.Rule) int {
-		return cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind))
+		return cmp.Compare(slices.Index(ruleOrder, a.Kind), slices.Index(ruleOrder, b.Kind))
 	})
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	row := func(kind, target string, source policy.Source) {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", kind, ui.Escape(ui.Tilde(target, w.Home)), source)
-	}
-	row("RULE", "TARGET", "FROM")
-	row("read", "all that is not hidden or sealed", policy.FromCore)
-	row("network", string(report.Network), "")
-	if report.Reduced {
-		row("reduced", "no namespaces, so protect does not hold inside write", "")
-	}
+	table := ui.NewTable(out, "RULE", "TARGET", "FROM")
+	table.Row("read", "all that is not hidden or sealed", string(policy.FromCore))
+	table.Row("network", string(report.Network), "")
 	if report.Exit != "" {
-		row("exit", report.Exit, policy.FromCore)
+		table.Row("exit", ui.Tilde(report.Exit, w.Home), string(policy.FromCore))
 	}
+	type group struct {
+		kind   policy.Kind
+		source policy.Source
+	}
+	sizes := map[group]int{}
 	for _, r := range report.Rules {
-		row(string(r.Kind), r.Target(), r.Source)
+		sizes[group{r.Kind, r.Source}]++
 	}
-	return table.Flush()
+	folded := map[group]bool{}
+	for _, r := range report.Rules {
+		g := group{r.Kind, r.Source}
+		if folded[g] {
+			continue
+		}
+		target := ui.Tilde(r.Target(), w.Home)
+		if _, fromPreset := r.Source.Preset(); fromPreset && !all && sizes[g] > 1 {
+			folded[g] = true
+			target += fmt.Sprintf(" and %d more", sizes[g]-1)
+		}
+		table.Row(string(r.Kind), target, string(r.Source))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if len(folded) > 0 {
+		fmt.Fprintln(out, "\nAdd --all to list each path of each preset.")
+	}
+	if len(report.NotEnforced) > 0 {
+		fmt.Fprintln(out, "\nNot enforced on this kernel:\n  "+strings.Join(report.NotEnforced, "\n  "))
+	}
+	return nil
 }

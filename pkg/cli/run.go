@@ -2,17 +2,12 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-type runOptions struct {
-	policyFlags
-	quiet bool
-}
+type runOptions struct{ policyFlags }
 
 func newRun(s Streams) *cobra.Command {
 	var o runOptions
@@ -25,20 +20,20 @@ Claude Code also gets the hook that lets nd7 allow reach its shell commands.
 The exit status is the program's, or 128+n if signal n ended it. nd7's own failures
 exit 125, a program that cannot run 126, and one that is not found 127.`,
 		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run -- make test",
-		RunE: action(supervisor.CodeFailed, func(cmd *cobra.Command, args []string) error {
+		RunE: action(supervisor.CodeFailed, func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usagef("name a program to run, as in `nd7 run claude`")
 			}
-			return o.run(s, cmd.Flags(), args)
+			return o.run(s, args)
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
 	o.add(cmd.Flags())
-	cmd.Flags().BoolVar(&o.quiet, "quiet", false, "print only warnings")
+	cmd.Flags().Bool("quiet", false, "print only warnings")
 	return cmd
 }
 
-func (o *runOptions) run(s Streams, flags *pflag.FlagSet, args []string) error {
+func (o *runOptions) run(s Streams, args []string) error {
 	w, err := outside("run")
 	if err == nil {
 		err = w.Installed.Relaunch()
@@ -46,20 +41,17 @@ func (o *runOptions) run(s Streams, flags *pflag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
-	plan, err := o.plan(w.Machine)
+	settings, err := o.settings(w.Machine)
 	if err != nil {
 		return err
 	}
-	if !flags.Changed("quiet") {
-		o.quiet = config.Switch(plan.origins, func(s config.Scope) *bool { return s.Quiet })
+	if problem := w.Copy.Problem(); problem != "" && settings.RequireRootOwned {
+		return ui.Notef("%s, and the config has require_root_owned", problem).Hint(w.Installed.SetupCommand(w.System))
 	}
-	if due := w.Copy.Due(); due != "" && config.On(plan.config.RequireRootOwned) {
-		return ui.Notef("%s, and the config has require_root_owned", due).Hint(w.Installed.SetupCommand(w.System))
-	}
-	s.say().Print(plan.config.Strays(w.Machine)...)
+	s.say().Print(settings.Warnings...)
 	code, err := supervisor.Run(supervisor.Options{
-		Machine: w.Machine, Policy: plan.Options, Args: args, Flags: o.typed(),
-		Rewrite: plan.config.Rewrite(), Prompts: config.On(plan.config.Claude.Prompts), Quiet: o.quiet, Out: s.say(),
+		Host: w.Installation, Policy: o.options(settings), Args: args, Flags: o.typed(),
+		AgentSettings: settings.Agent, Quiet: settings.Quiet, Out: s.say(),
 	})
 	return exitError{code, err}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
@@ -17,22 +16,19 @@ import (
 var errNoSession = errors.New("no session is running: start one with `nd7 run`")
 
 // workspace is what most commands need: the machine and its sessions.
-type workspace struct {
-	compile.Machine
-	store session.Store
-}
+type workspace struct{ supervisor.Installation }
 
 // outside returns the workspace, and refuses inside a session, where ~/.nd7 is hidden.
 func outside(command string) (w workspace, err error) {
 	if nd7exec.Inside() {
 		return w, insideError(command)
 	}
-	w.Machine, err = compile.Here()
-	if err != nil {
-		return w, err
-	}
-	w.store, err = supervisor.Store()
+	w.Installation, err = supervisor.Locate()
 	return w, err
+}
+
+func (w workspace) controller(r *session.Record) supervisor.Controller {
+	return supervisor.Controller{Installation: w.Installation, PID: r.PID}
 }
 
 func insideError(command string) error {
@@ -56,14 +52,14 @@ func (s *sessionFlag) given() bool { return s.set.Changed("session") }
 // one, or the one whose project holds the working directory.
 func (w workspace) choose(flag sessionFlag) (*session.Record, error) {
 	if flag.given() {
-		r, err := w.store.Get(flag.pid)
+		r, err := w.Store.Get(flag.pid)
 		if errors.Is(err, session.ErrNotFound) {
 			err = fmt.Errorf("no session %d is running; `nd7 status` lists those that are", flag.pid)
 		}
 		return r, err
 	}
 	// A session that cannot be read may be the one meant, so it stops the choice.
-	all, err := w.store.List()
+	all, err := w.Store.List()
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -24,6 +25,8 @@ type sessionStatus struct {
 	Program []string       `json:"program"`
 	Network policy.Network `json:"network"`
 	Reduced bool           `json:"reduced"`
+	Agent   string         `json:"agent,omitempty"`
+	Routed  bool           `json:"routed"`
 	Grants  []policy.Rule  `json:"grants"`
 }
 
@@ -37,11 +40,14 @@ func newStatus(s Streams) *cobra.Command {
 				return err
 			}
 			// The sessions that can be read are listed even if another cannot.
-			records, unreadable := w.store.List()
+			records, unreadable := w.Store.List()
 			if asJSON {
 				report := statusReport{Sessions: []sessionStatus{}}
 				for _, r := range records {
-					report.Sessions = append(report.Sessions, sessionStatus{r.PID, r.Began, r.Policy.Project, r.Program, r.Policy.Network, r.Policy.Reduced, r.Policy.Grants})
+					report.Sessions = append(report.Sessions, sessionStatus{
+						PID: r.PID, Began: r.Began, Project: r.Policy.Project, Program: r.Program, Network: r.Policy.Network,
+						Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: supervisor.Routed(r), Grants: r.Policy.Grants,
+					})
 				}
 				if err := printJSON(s.Out, report); err != nil {
 					return err
@@ -63,7 +69,7 @@ func (w workspace) printSessions(s Streams, records []*session.Record) {
 	for _, r := range records {
 		fmt.Fprintln(s.Out, ui.Escape(fmt.Sprintf("%s since %s: %.80s", w.title(r), r.Began.Local().Format(time.DateTime), shellword.Join(r.Program...))))
 		if r.Policy.Reduced {
-			fmt.Fprintln(s.Out, "  reduced: it has no namespaces")
+			fmt.Fprintln(s.Out, "  reduced: it has weaker isolation")
 		}
 		if len(r.Policy.Grants) == 0 {
 			fmt.Fprintln(s.Out, "  no live grants")

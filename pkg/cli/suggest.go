@@ -14,19 +14,20 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// suggestedConfig is what a project's logs teach.
+// suggestedConfig is the config that would have served a project's logged sessions.
 type suggestedConfig struct {
 	Project            string
 	Sessions, Recorded int
-	// Entries rest only on what the kernel and the proxy saw.
-	Entries []config.Entry
-	// Suggestions would lift refusals, or repeat one session's grants. A session can steer them, so they are never saved.
-	Suggestions []config.Entry
-	Warnings    []ui.Note
+	// Observed rests only on what the kernel and the proxy saw.
+	Observed config.Addition
+	// Optional would lift refusals, or repeat one session's grants. A session can influence these, so they are never saved.
+	Optional []grant.Grant
+	Warnings []ui.Note
 	// ran is true if the kernel reported any program.
 	ran bool
 }
@@ -37,100 +38,95 @@ func suggestConfig(m compile.Machine) (*suggestedConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, byProject := new(suggestedConfig), map[string][]string{}
+	c, byProject := new(suggestedConfig), map[string][]string{}
 	for _, log := range logs {
 		for first, err := range auditlog.Read(log.Path, false) {
 			if err != nil {
-				l.Warnings = append(l.Warnings, ui.AsNote(err))
+				c.Warnings = append(c.Warnings, ui.AsNote(err))
 			} else if s := first.Session; s != nil && filepath.IsAbs(s.Project) && m.System.Within(m.Dir, s.Project) {
-				byProject[s.Project], l.Project = append(byProject[s.Project], log.Path), max(l.Project, s.Project)
+				byProject[s.Project] = append(byProject[s.Project], log.Path)
+				c.Project = max(c.Project, s.Project)
 			}
 			break
 		}
 	}
-	if l.Project == "" {
-		return nil, errors.New("no session here has left a log: first work in `nd7 run --record claude`")
+	if c.Project == "" {
+		return nil, errors.New("no session here has left a log: first work under `nd7 run --record`")
 	}
-	used, suggested := map[auditlog.Need]bool{}, map[auditlog.Need]bool{}
-	for _, path := range byProject[l.Project] {
-		if err := l.read(path, used, suggested); err != nil {
+	used, suggested := map[auditlog.Grant]bool{}, map[auditlog.Grant]bool{}
+	for _, path := range byProject[c.Project] {
+		if err := c.read(path, used, suggested); err != nil {
 			return nil, err
 		}
 	}
-	l.settle(m, sorted(used))
-	for _, need := range sorted(suggested) {
-		if e := entry(need); !slices.Contains(l.Entries, e) {
-			l.Suggestions = append(l.Suggestions, e)
+	c.keepUsable(m, sorted(used))
+	for _, g := range sorted(suggested) {
+		if !slices.Contains(c.Observed.Grants, g.Grant) {
+			c.Optional = append(c.Optional, g.Grant)
 		}
 	}
-	return l, nil
+	return c, nil
 }
 
-func (l *suggestedConfig) read(path string, used, suggested map[auditlog.Need]bool) error {
-	l.Sessions++
+func (c *suggestedConfig) read(path string, used, suggested map[auditlog.Grant]bool) error {
+	c.Sessions++
 	for e, err := range auditlog.Read(path, false) {
 		if err != nil {
 			return err
 		}
 		if e.Session != nil && e.Session.Record {
-			l.Recorded++
+			c.Recorded++
 		}
-		l.ran = l.ran || e.Event == auditlog.Exec
-		if e.Event == auditlog.Reached && len(e.Needs) == 0 {
-			suggested[auditlog.Need{Flag: string(policy.Connect), Value: e.Target}] = true
+		c.ran = c.ran || e.Event == auditlog.Exec
+		if e.Event == auditlog.Reached && len(e.Grants) == 0 {
+			suggested[auditlog.Grant{Grant: grant.Grant{Kind: grant.Connect, Value: e.Target}}] = true
 		}
-		for _, need := range e.Needs {
+		for _, g := range e.Grants {
 			switch {
-			case e.Event == auditlog.Refused || e.Event == auditlog.Grant:
-				suggested[need] = true
-			case e.Event == auditlog.Revoke:
-				delete(suggested, need)
+			case e.Event == auditlog.Refused || e.Event == auditlog.Granted:
+				suggested[g] = true
+			case e.Event == auditlog.Revoked:
+				delete(suggested, g)
 			case e.Source == auditlog.Kernel || e.Source == auditlog.Proxy:
-				used[need] = true
+				used[g] = true
 			}
 		}
 	}
 	return nil
 }
 
-func sorted(needs map[auditlog.Need]bool) []auditlog.Need {
-	return slices.SortedFunc(maps.Keys(needs), func(a, b auditlog.Need) int {
-		return cmp.Or(strings.Compare(a.Flag, b.Flag), strings.Compare(a.Value, b.Value))
+func sorted(grants map[auditlog.Grant]bool) []auditlog.Grant {
+	return slices.SortedFunc(maps.Keys(grants), func(a, b auditlog.Grant) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Value, b.Value))
 	})
 }
 
-func entry(n auditlog.Need) config.Entry { return config.Entry{Key: n.Flag, Value: n.Value} }
-
-// settle keeps what the next session could start with.
-func (l *suggestedConfig) settle(m compile.Machine, used []auditlog.Need) {
+// keepUsable keeps what the next session could start with.
+func (c *suggestedConfig) keepUsable(m compile.Machine, used []auditlog.Grant) {
 	var listed []string
-	hosts := false
-	for _, need := range used {
-		if need.Flag == string(policy.Host) {
-			l.Entries, hosts = append(l.Entries, entry(need)), true
+	for _, g := range used {
+		if g.Kind == grant.Host {
+			c.Observed.Grants = append(c.Observed.Grants, g.Grant)
+			c.Observed.Network = policy.NetworkFilter
 			continue
 		}
-		// A build may have removed its directory since, or swapped it for a link.
-		for need.Writable && need.Value != l.Project && m.System.Within(need.Value, l.Project) && !intact(m, need.Value) {
-			need.Value = filepath.Dir(need.Value)
+		// A build may have removed its directory since, or swapped it for a symlink.
+		for g.Writable && g.Value != c.Project && m.System.Within(g.Value, c.Project) && !intact(m, g.Value) {
+			g.Value = filepath.Dir(g.Value)
 		}
-		switch err := config.CheckPath(need.Value); {
-		case slices.ContainsFunc(listed, func(dir string) bool { return m.System.Within(need.Value, dir) }):
+		switch err := config.CheckPath(g.Value); {
+		case slices.ContainsFunc(listed, func(dir string) bool { return m.System.Within(g.Value, dir) }):
 		case err != nil:
-			l.Warnings = append(l.Warnings, ui.Notef("a program is left out: %v", err))
-		case intact(m, need.Value):
-			l.Entries, listed = append(l.Entries, entry(need)), append(listed, need.Value)
-			if need.Writable {
-				l.Warnings = append(l.Warnings, ui.Notef("%s is writable, so with it on the list a session can run anything that it copies there", ui.Tilde(need.Value, m.Home)))
+			c.Warnings = append(c.Warnings, ui.Notef("a program is left out: %v", err))
+		case intact(m, g.Value):
+			c.Observed.Grants = append(c.Observed.Grants, g.Grant)
+			listed = append(listed, g.Value)
+			if g.Writable {
+				c.Warnings = append(c.Warnings, ui.Notef("%s is writable, so with it on the list a session can run anything that it copies there", ui.Tilde(g.Value, m.Home)))
 			}
 		}
 	}
-	if l.ran && len(listed) == 0 {
-		l.Entries = append(l.Entries, config.Entry{Key: string(policy.Exec)})
-	}
-	if hosts {
-		l.Entries = append(l.Entries, config.Entry{Key: "network", Value: string(policy.NetworkFilter)})
-	}
+	c.Observed.LimitExec = c.ran && len(listed) == 0
 }
 
 func intact(m compile.Machine, path string) bool {
@@ -138,17 +134,17 @@ func intact(m compile.Machine, path string) bool {
 	return err == nil && m.Real(path) == path
 }
 
-// Text returns the lesson as a config file.
-func (l *suggestedConfig) Text(m compile.Machine) (string, error) {
-	yaml, err := config.Add(m, nil, l.Project, l.Entries)
-	lines := []string{fmt.Sprintf("# From %s, %d of them recorded.", ui.Count(l.Sessions, "session"), l.Recorded)}
+// Text returns the suggestion as a config file.
+func (c *suggestedConfig) Text(m compile.Machine) (string, error) {
+	yaml, err := config.Add(m, nil, c.Project, c.Observed)
+	lines := []string{fmt.Sprintf("# From %s, %d of them recorded.", ui.Count(c.Sessions, "session"), c.Recorded)}
 	lines = append(lines, strings.Split(strings.TrimSuffix(string(yaml), "\n"), "\n")...)
-	for i, s := range l.Suggestions {
+	for i, s := range c.Optional {
 		if i == 0 {
 			lines = append(lines, "    # These were refused, or granted for one session. Add those that you want:")
 		}
-		if i == 0 || s.Key != l.Suggestions[i-1].Key {
-			lines = append(lines, "    # "+s.Key+":")
+		if i == 0 || s.Kind != c.Optional[i-1].Kind {
+			lines = append(lines, "    # "+string(s.Kind)+":")
 		}
 		lines = append(lines, "    #   - "+strconv.Quote(ui.Tilde(s.Value, m.Home)))
 	}

@@ -6,17 +6,14 @@ import (
 	"io"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
-	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/denial"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -60,11 +57,16 @@ func (o *whyOptions) run(s Streams, args []string) error {
 	if err != nil {
 		return err
 	}
-	p, pid, err := w.policy(s, o.session, &o.policyFlags)
+	p, record, err := w.policy(s, o.session, &o.policyFlags)
 	if err != nil {
 		return err
 	}
-	if !(verdict{denial.Explainer{Machine: w.Machine, Policy: p}, pid, s.Out}).tell(a) {
+	v := verdict{Explainer: denial.Explainer{Machine: w.Machine, Policy: p}, routed: true, out: s.Out}
+	if record != nil {
+		v.pid = record.PID
+		v.routed = supervisor.Routed(record)
+	}
+	if !v.print(a) {
 		return exitError{code: codeFailed}
 	}
 	return nil
@@ -82,41 +84,29 @@ func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) 
 			return denial.Attempt{}, fmt.Errorf("%s is not on PATH", target)
 		}
 	}
-	r, err := compile.Parse(policy.Kind(op), target)
+	r, err := grant.Grant{Kind: grant.ForOp(op), Value: target}.Rule()
 	if r.Path != "" {
 		r.Path = w.Real(r.Path)
 	}
-	return denial.Attempt{Action: compile.Use(r), Directory: strings.HasSuffix(target, "/")}, err
+	return denial.Attempt{Action: grant.Action(r), Directory: strings.HasSuffix(target, "/")}, err
 }
 
 // verdict prints the answer for a session, or with pid 0 for the next one.
 type verdict struct {
 	denial.Explainer
 	pid int
-	out io.Writer
+	// routed is false if the program does not send its commands through nd7-exec.
+	routed bool
+	out    io.Writer
 }
 
 func (v verdict) line(label, format string, args ...any) {
 	fmt.Fprintf(v.out, "%-8s %s\n", label+":", ui.Escape(fmt.Sprintf(format, args...)))
 }
 
-// decide counts a file of the user's as refused where the session has a directory of its own in that place.
-func (v verdict) decide(profile policy.Profile, a policy.Action) policy.Decision {
-	d := v.Policy.Decide(profile, a)
-	if !d.Allowed && v.Policy.Reduced && backend.Lets(a) {
-		return policy.Decision{Allowed: true, Reason: "with --reduced, this kernel's Landlock cannot refuse it"}
-	}
-	if info, err := os.Stat(a.Path); err == nil && d.Rule.Kind == policy.Private && d.Rule.Path != a.Path && d.Rule.Path != "/dev" {
-		d.Allowed = false
-	} else if err == nil && d.Rule.Kind == policy.Private && info.Mode()&os.ModeDevice != 0 {
-		d.Allowed = slices.Contains(mounts.Devices, strings.TrimPrefix(a.Path, "/dev/"))
-	}
-	return d
-}
-
-func (v verdict) tell(a denial.Attempt) bool {
+func (v verdict) print(a denial.Attempt) bool {
 	words := map[bool]string{true: "allowed", false: "refused"}
-	d, floor := v.decide(policy.Command, a.Action), v.decide(policy.Floor, a.Action)
+	d, floor := v.Decide(policy.Command, a.Action), v.Decide(policy.Floor, a.Action)
 	who := fmt.Sprintf("session %d", v.pid)
 	if v.pid == 0 {
 		who = "a session started here"
@@ -128,9 +118,14 @@ func (v verdict) tell(a denial.Attempt) bool {
 	} else {
 		v.line("rule", "none names it, so the default holds (%s)", policy.FromCore)
 	}
-	if d.Allowed == floor.Allowed {
+	switch {
+	case !v.routed && d.Allowed != floor.Allowed:
+		v.line("program", "the session's program is %s: a live grant reaches only commands that it starts with `nd7-exec -c`", words[floor.Allowed])
+	case !v.routed:
+		v.line("program", "the session's program gets the same answer")
+	case d.Allowed == floor.Allowed:
 		v.line("tools", "Write, Edit and MCP servers get the same answer")
-	} else {
+	default:
 		v.line("tools", "Write, Edit and MCP servers are %s: a live grant reaches only Bash, until you resume with it", words[floor.Allowed])
 	}
 	if !d.Allowed {
@@ -141,18 +136,18 @@ func (v verdict) tell(a denial.Attempt) bool {
 
 func (v verdict) remedy(a denial.Attempt) {
 	r := v.Remedy(a)
-	if len(r.Needs) == 0 {
-		v.line("fix", "nothing can change this: %s", cmp.Or(r.Caveat, "no flag, preset or grant opens it"))
+	if len(r.Grants) == 0 {
+		v.line("fix", "nothing can change this: %s", cmp.Or(r.Warning, "no flag, preset or grant opens it"))
 		return
 	}
 	v.line("fix", "%s", r.Command(v.pid))
-	if r.Caveat != "" {
-		v.line("mind", "%s", r.Caveat)
+	if r.Warning != "" {
+		v.line("warning", "%s", r.Warning)
 	}
-	if other := v.Suggest(a); len(other.Needs) > 0 && !slices.Equal(other.Needs, r.Needs) {
-		v.line("or", "%s  # %s", other.Command(v.pid), other.Caveat)
+	if other := v.Suggest(a); len(other.Grants) > 0 && !slices.Equal(other.Grants, r.Grants) {
+		v.line("or", "%s  # %s", other.Command(v.pid), other.Warning)
 	}
 	if v.pid == 0 {
-		v.line("note", "that is for a running session; add --save to keep it, or give nd7 run %s", shellword.Join(auditlog.Flags(r.Needs)...))
+		v.line("note", "that is for a running session; add --save to keep it, or give nd7 run %s", shellword.Join(grant.Flags(r.Grants...)...))
 	}
 }

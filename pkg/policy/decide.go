@@ -85,9 +85,9 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 	case OpExit:
 		return Decision{Allowed: profile == Floor && p.System.fold(a.Path) == p.System.fold(p.Exit), Reason: "only nd7-exec leaves the floor, and nothing leaves a command's policy"}
 	case OpConnect:
-		return p.decideConnect(profile, a)
+		return p.withKernel(a, p.decideConnect(profile, a))
 	case OpListen:
-		return p.decideListen(profile, a.Port)
+		return p.withKernel(a, p.decideListen(profile, a.Port))
 	case OpLookup:
 		if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Service && r.Service == a.Service }); ok {
 			return because(true, &r, "%s is granted")

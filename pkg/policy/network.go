@@ -28,6 +28,24 @@ func (p *Policy) PortOnly(r Rule) bool {
 	return r.Kind == Connect && r.Port != 0 && !p.SessionWide(r) && (r.Host != "" || p.Reduced)
 }
 
+// The first Landlock ABIs that can refuse a TCP port and a unix socket.
+const abiPorts, abiSockets = 4, 9
+
+// unenforced is the decision on what only Landlock could refuse, where it is too old to.
+var unenforced = Decision{Allowed: true, Reason: "with --reduced, this kernel's Landlock cannot refuse it"}
+
+// withKernel corrects a refusal that a reduced session's kernel cannot enforce.
+func (p *Policy) withKernel(a Action, d Decision) Decision {
+	needed := abiPorts
+	if a.Path != "" {
+		needed = abiSockets
+	}
+	if !d.Allowed && p.Reduced && p.LandlockABI != 0 && p.LandlockABI < needed {
+		return unenforced
+	}
+	return d
+}
+
 func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 	if a.Path != "" {
 		return p.decideSocket(profile, a.Path)
@@ -49,7 +67,7 @@ func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 	}
 	switch {
 	case loopback && (a.Port != HTTPSPort || p.PrivateNetwork() || p.Network != NetworkHTTPS):
-		return Decision{Reason: "services on this machine's loopback are out of reach"}
+		return Decision{Reason: "the session cannot reach your localhost"}
 	case p.Network == NetworkHTTPS && a.Port == HTTPSPort:
 		return Decision{Allowed: true, Reason: "the network mode is https: any host on port 443"}
 	case p.Network == NetworkFilter && a.Port == HTTPSPort:
@@ -75,7 +93,7 @@ func (p *Policy) decideSocket(profile Profile, path string) Decision {
 	if access >= Writable && (p.System == Linux || p.Has(profile, OwnSockets)) {
 		return because(true, by, "sockets in %s, which is writable, can be reached")
 	}
-	return Decision{Reason: "sockets made outside the session are out of reach"}
+	return Decision{Reason: "the session cannot reach sockets made outside it"}
 }
 
 func (p *Policy) decideListen(profile Profile, port uint16) Decision {

@@ -2,8 +2,9 @@
 //
 // Nothing here touches the file system. Paths are absolute, clean and already
 // free of symlinks; whoever builds a Policy resolves them first. Both
-// back ends derive their rules from [Policy.Regions] and [Policy.Anchors], so a
-// rule has one meaning on every system.
+// back ends derive their rules on paths from [Policy.Regions] and
+// [Policy.Anchors]. [Policy.Decide] predicts the kernel's answer, and the proxy
+// enforces by it.
 package policy
 
 import (
@@ -57,6 +58,9 @@ type Policy struct {
 	Record bool `json:"record,omitempty"`
 	// Reduced marks a Linux session that has no namespaces.
 	Reduced bool `json:"reduced,omitempty"`
+	// LandlockABI is that of the kernel which enforces a Linux policy. At 0,
+	// decisions assume a kernel that can enforce every rule.
+	LandlockABI int `json:"landlock_abi,omitempty"`
 	// Presets names those that the body was made from.
 	Presets []string `json:"presets,omitempty"`
 	// Rules is the body, which both profiles hold. Its order does not matter.

@@ -30,6 +30,10 @@ type Record struct {
 	Start   uint64    `json:"start"`
 	Began   time.Time `json:"began"`
 	Program []string  `json:"program"`
+	// Agent names the coding agent that Program is, if it is one.
+	Agent string `json:"agent,omitempty"`
+	// Routed is true if the agent sends its shell commands through nd7-exec.
+	Routed bool `json:"routed,omitempty"`
 	// Shell runs each command that takes the exit.
 	Shell string `json:"shell"`
 	// Scratch is a temporary directory elsewhere that goes when the session does.

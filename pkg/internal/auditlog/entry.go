@@ -4,6 +4,7 @@ package auditlog
 import (
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -18,11 +19,11 @@ const (
 	Start   Event = "start"   // Session
 	End     Event = "end"     // Code
 	Command Event = "command" // Text
-	Exec    Event = "exec"    // Target; Needs, unless every allowlist has it
-	Grant   Event = "grant"   // Needs
-	Revoke  Event = "revoke"  // Needs
-	Reached Event = "reached" // Target; Needs, if a filter would
-	Refused Event = "refused" // Op, Target, Text; Needs and Fix, if a grant may be suggested
+	Exec    Event = "exec"    // Target; Grants, unless every allowlist has it
+	Granted Event = "grant"   // Grants
+	Revoked Event = "revoke"  // Grants
+	Reached Event = "reached" // Target; Grants, if a filter would
+	Refused Event = "refused" // Op, Target, Text; Grants and Fix, if a grant may be suggested
 	Changed Event = "changed" // Target, Text
 	Note    Event = "note"    // Text
 )
@@ -47,7 +48,7 @@ type Entry struct {
 	Op      policy.Op `json:"op,omitempty"`
 	Target  string    `json:"target,omitempty"`
 	Text    string    `json:"text,omitempty"`
-	Needs   []Need    `json:"needs,omitempty"`
+	Grants  []Grant   `json:"needs,omitempty"`
 	Fix     string    `json:"fix,omitempty"`
 	Code    *int      `json:"code,omitempty"`
 }
@@ -62,32 +63,17 @@ type Session struct {
 	Record  bool           `json:"record"`
 }
 
-// Need is a grant, as a flag or a key of the config file has it.
-type Need struct {
-	Flag  string `json:"flag"`
-	Value string `json:"value"`
+// Grant is a grant in an entry.
+type Grant struct {
+	grant.Grant
 	// Writable marks a place on the exec allowlist that the session could write.
 	Writable bool `json:"writable,omitempty"`
 }
 
-// Needs returns the grants that stand for some rules.
-func Needs(rules ...policy.Rule) (needs []Need) {
-	for _, r := range rules {
-		need := Need{Flag: string(r.Kind), Value: r.Target()}
-		if name, ok := r.Source.Preset(); ok {
-			need = Need{Flag: "preset", Value: name}
-		}
-		if len(needs) == 0 || needs[len(needs)-1] != need {
-			needs = append(needs, need)
-		}
+// Grants returns grants as an entry holds them.
+func Grants(grants ...grant.Grant) (logged []Grant) {
+	for _, g := range grants {
+		logged = append(logged, Grant{Grant: g})
 	}
-	return needs
-}
-
-// Flags returns grants as arguments of nd7.
-func Flags(needs []Need) (flags []string) {
-	for _, n := range needs {
-		flags = append(flags, "--"+n.Flag, n.Value)
-	}
-	return flags
+	return logged
 }

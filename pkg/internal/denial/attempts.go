@@ -6,18 +6,22 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// judge works out what a clue was an attempt at, where the sandbox could have given its error.
-type judge struct {
+// matcher works out what a match was an attempt at, where the sandbox could have given its error.
+type matcher struct {
 	Explainer
-	Question
+	agent.Request
+	matches []errorMatch
 	profile policy.Profile
-	desk    *Server
+	server  *Server
 }
 
 func attempt(op policy.Op, path string) Attempt {
@@ -25,26 +29,26 @@ func attempt(op policy.Op, path string) Attempt {
 }
 
 // attempts returns the likeliest first.
-func (j judge) attempts(c ErrorMatch) (all []Attempt) {
+func (m matcher) attempts(c errorMatch) (all []Attempt) {
 	switch c.Kind {
 	case SSH:
-		return []Attempt{j.SSH()}
+		return []Attempt{m.SSH()}
 	case Network:
-		return j.connection(c)
+		return m.connection(c)
 	case Bind:
-		return j.bind(c)
+		return m.bind(c)
 	}
 	for _, name := range c.Paths[:min(len(c.Paths), 2)] {
 		if name == "" || len(name) > policy.MaxPathLen {
 			continue
 		}
-		if moved := j; !filepath.IsAbs(name) {
-			moved.Dir = j.lastDir()
-			if moved.Dir != j.Dir {
-				all = append(all, moved.onPath(c, name)...)
+		if moved := m; !filepath.IsAbs(name) {
+			moved.Dir = m.lastDir()
+			if moved.Dir != m.Dir {
+				all = append(all, moved.atPath(c, name)...)
 			}
 		}
-		all = append(all, j.onPath(c, name)...)
+		all = append(all, m.atPath(c, name)...)
 	}
 	return all
 }
@@ -52,85 +56,87 @@ func (j judge) attempts(c ErrorMatch) (all []Attempt) {
 var changesDir = lazy.Regexp(`(?:^|[\n;&(])\s*(?:cd|pushd) +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))`)
 
 // lastDir follows a command's plain uses of cd, which the hook's own directory does not show.
-func (j judge) lastDir() string {
+func (m matcher) lastDir() string {
 	const most = 8
-	for _, m := range changesDir().FindAllStringSubmatch(j.Text, most) {
-		if to := strings.Replace(strings.Join(m[1:], ""), "$HOME", "~", 1); len(to) <= policy.MaxPathLen && !strings.Contains(to, "$") {
-			j.Dir = j.locate(to)
+	for _, groups := range changesDir().FindAllStringSubmatch(m.Text, most) {
+		if to := strings.Replace(strings.Join(groups[1:], ""), "$HOME", "~", 1); len(to) <= policy.MaxPathLen && !strings.Contains(to, "$") {
+			m.Dir = m.locate(to)
 		}
 	}
-	return j.Dir
+	return m.Dir
 }
 
 // bind takes the port from the command where the error has none, as Python's has not.
-func (j judge) bind(c ErrorMatch) []Attempt {
-	for _, word := range strings.FieldsFunc(j.Text, func(r rune) bool { return r < '0' || r > '9' }) {
+func (m matcher) bind(c errorMatch) []Attempt {
+	for _, word := range strings.FieldsFunc(m.Text, func(r rune) bool { return r < '0' || r > '9' }) {
 		if port, err := strconv.ParseUint(word, 10, 16); c.Port == 0 && err == nil && port >= 1024 {
 			c.Port = uint16(port)
 		}
 	}
-	if j.Policy.PrivateNetwork() || (c.Port == 0 && j.Policy.Reduced) {
+	if b := backend.For(m.Policy); b.PrivateNetwork || (c.Port == 0 && b.Kind == backend.LandlockOnly) {
 		return nil
 	}
 	return []Attempt{{Action: policy.Action{Op: policy.OpListen, Port: c.Port}}}
 }
 
-func (j judge) connection(c ErrorMatch) []Attempt {
+func (m matcher) connection(c errorMatch) []Attempt {
 	host, err := hostname.Name(c.Host)
 	if err != nil || c.Port == 0 {
 		return nil
 	}
 	// A server of the session's own that is not up yet fails in the same way.
-	host = j.desk.NameOf(host)
-	if policy.IsLoopback(host) && j.Policy.PrivateNetwork() && !listening(c.Port) {
+	host = m.server.NameOf(host)
+	if policy.IsLoopback(host) && backend.For(m.Policy).PrivateNetwork && !listening(c.Port) {
 		return nil
 	}
 	return []Attempt{{Action: policy.Action{Op: policy.OpConnect, Host: host, Port: c.Port}}}
 }
 
-func (j judge) locate(name string) string {
+func (m matcher) locate(name string) string {
 	switch {
 	case filepath.IsAbs(name) || strings.HasPrefix(name+"/", "~/"):
 	case strings.HasPrefix(name, ".git/"): // git speaks from the top of the work tree
-		name = j.Policy.Project + "/" + name
+		name = m.Policy.Project + "/" + name
 	default:
-		name = j.Dir + "/" + name
+		name = m.Dir + "/" + name
 	}
-	return j.Seen(j.Policy, name)
+	return m.Seen(m.Policy, name)
 }
 
-func (j judge) onPath(c ErrorMatch, name string) (all []Attempt) {
-	path, p := j.locate(name), j.Policy
+var errnos = map[Kind]syscall.Errno{ReadOnly: syscall.EROFS, NotPermitted: syscall.EPERM, Denied: syscall.EACCES}
+
+func (m matcher) atPath(c errorMatch, name string) (all []Attempt) {
+	path, p := m.locate(name), m.Policy
 	change := attempt(policy.OpWrite, path)
 	change.Directory = c.Directory
 	if c.Remove {
 		change.Op = policy.OpRemove
 	}
-	// The error with which this system's kernel refuses.
-	kernels := (c.Kind == NotPermitted && p.System == policy.Darwin) || (c.Kind == Denied && p.System == policy.Linux)
+	b := backend.For(p)
+	errno := errnos[c.Kind]
 	switch {
 	case c.Kind == Socket:
 		return []Attempt{attempt(policy.OpConnect, path)}
-	case p.Access(j.profile, path) == policy.Hidden && c.Kind != ReadOnly:
+	case p.Access(m.profile, path) == policy.Hidden && c.Kind != ReadOnly:
 		return []Attempt{attempt(policy.OpRead, path)}
-	case c.Kind == ReadOnly && p.System == policy.Linux:
+	case errno == b.WriteErrno && errno != b.AccessErrno:
 		return []Attempt{change}
-	case !kernels:
+	case errno != b.AccessErrno:
 		return nil
 	}
-	if program := j.locate(j.Program(name)); p.LimitExec && j.runnable(program) {
+	if program := m.locate(m.Program(name)); p.LimitExec && m.runnable(program) {
 		all = append(all, attempt(policy.OpExec, program))
 	}
-	// With mounts, a refused write is EROFS, and this is the file's own mode.
-	if !p.PrivateNetwork() && j.Tool != "Read" && AccountCanWrite(path) {
+	// Where a refused write has another errno, this one comes from the file's own mode.
+	if errno == b.WriteErrno && m.Tool != agent.ReadTool && AccountCanWrite(path) {
 		all = append(all, change)
 	}
 	return all
 }
 
 // runnable cannot look into the session's own /tmp, and takes the error's word there.
-func (j judge) runnable(path string) bool {
-	if access := j.Policy.Access(j.profile, path); access == policy.Own || access == policy.Hidden {
+func (m matcher) runnable(path string) bool {
+	if access := m.Policy.Access(m.profile, path); access == policy.Own || access == policy.Hidden {
 		return access == policy.Own
 	}
 	info, err := os.Stat(path)

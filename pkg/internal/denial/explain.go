@@ -1,53 +1,58 @@
-// Package denial says why a policy refuses something, and finds the narrowest
-// grant that would allow it.
+// Package denial turns an error or a kernel report into the reason for it and
+// the narrowest grant that would lift it. It only advises: nothing here can grant.
 package denial
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Remedy is a grant that lifts a refusal. With no Needs there is none.
+// Remedy is what lifts a denial. With no Grants there is nothing that does.
 type Remedy struct {
-	Needs []auditlog.Need
+	Grants []grant.Grant
 	// Create makes a missing directory first, and Touch a missing file.
 	Create, Touch bool
-	// Caveat is what the grant gives away, or why there is none.
-	Caveat string
+	// Warning is what the grant exposes, or why there is none.
+	Warning string
+}
+
+// RemedyOf returns the remedy that adds a rule, which may be the zero Rule.
+func RemedyOf(r policy.Rule) Remedy {
+	if r.Kind == "" {
+		return Remedy{}
+	}
+	return Remedy{Grants: grant.FromRules(r)}
 }
 
 // Command returns the line to run, or "". A session of 0 is left out.
 func (r Remedy) Command(session int) string {
-	if len(r.Needs) == 0 {
+	flags := grant.Flags(r.Grants...)
+	switch {
+	case len(flags) == 0:
 		return ""
+	case r.Create:
+		return grant.AllowCommand(session, append([]string{"--create"}, flags...)...)
+	case r.Touch:
+		return shellword.Join("touch", r.Grants[0].Value) + " && " + grant.AllowCommand(session, flags...)
+	default:
+		return grant.AllowCommand(session, flags...)
 	}
-	before, words := "", []string{"nd7", "allow"}
-	if r.Create {
-		words = append(words, "--create")
-	} else if r.Touch {
-		before = shellword.Join("touch", r.Needs[0].Value) + " && "
-	}
-	words = append(words, auditlog.Flags(r.Needs)...)
-	if session != 0 {
-		words = append(words, "--session", strconv.Itoa(session))
-	}
-	return before + shellword.Join(words...)
 }
 
 // Attempt is an action, with what is known of its target.
@@ -63,6 +68,24 @@ type Explainer struct {
 	Policy *policy.Policy
 }
 
+// Decide is the policy's decision, for the file that the user sees at a path.
+// Where the session has a private directory in that place, it cannot reach that file.
+func (e Explainer) Decide(profile policy.Profile, a policy.Action) policy.Decision {
+	d := e.Policy.Decide(profile, a)
+	if d.Rule.Kind != policy.Private || d.Rule.Path == a.Path {
+		return d
+	}
+	info, err := os.Lstat(a.Path)
+	switch {
+	case err != nil:
+	case d.Rule.Path != mounts.DevDir:
+		d.Allowed = false
+	case info.Mode()&os.ModeDevice != 0:
+		d.Allowed = slices.Contains(mounts.Devices, strings.TrimPrefix(a.Path, mounts.DevDir+"/"))
+	}
+	return d
+}
+
 // Hidden reports whether the session cannot see a path.
 func (e Explainer) Hidden(path string) bool {
 	return path != "" && e.Policy.Access(policy.Command, path) == policy.Hidden
@@ -76,18 +99,19 @@ func (e Explainer) Suggest(a Attempt) Remedy {
 	}
 	opens := a.Op == policy.OpRead || a.Op == policy.OpConnect
 	if p, ok := e.PresetFor(e.Policy, a.Path); ok && opens && !e.has(p.Name) {
-		return Remedy{Needs: []auditlog.Need{{Flag: "preset", Value: p.Name}}, Caveat: "it gives away " + p.Gives}
+		return Remedy{Grants: grant.Of(grant.Preset, p.Name), Warning: "it exposes " + p.Gives}
 	}
 	if e.Hidden(a.Path) {
 		return Remedy{}
 	}
 	if a.Op == policy.OpListen && a.Port == 0 {
-		return Remedy{Needs: []auditlog.Need{{Flag: "preset", Value: "loopback"}}, Caveat: "it opens every loopback port; --listen PORT opens one"}
+		return Remedy{Grants: grant.Of(grant.Preset, "loopback"), Warning: "it opens every loopback port; --listen PORT opens one"}
 	}
 	r := e.Remedy(a)
-	if a.Port == SSHPort && len(r.Needs) > 0 {
+	if a.Port == SSHPort && len(r.Grants) > 0 {
 		keys := e.Suggest(e.SSH())
-		r.Needs, r.Caveat = append(keys.Needs, r.Needs...), keys.Caveat
+		r.Grants = append(keys.Grants, r.Grants...)
+		r.Warning = keys.Warning
 	}
 	return r
 }
@@ -118,7 +142,7 @@ func (e Explainer) Remedy(a Attempt) Remedy {
 		}
 		why = cmp.Or(why, err.Error())
 	}
-	return Remedy{Caveat: why}
+	return Remedy{Warning: why}
 }
 
 // candidate is a grant that may help.
@@ -127,7 +151,7 @@ type candidate struct {
 	create, touch bool
 }
 
-func grant(kind policy.Kind, path string) candidate {
+func pathCandidate(kind policy.Kind, path string) candidate {
 	return candidate{Rule: policy.Rule{Kind: kind, Path: path}}
 }
 
@@ -135,47 +159,34 @@ func grant(kind policy.Kind, path string) candidate {
 func (e Explainer) candidates(a Attempt) []candidate {
 	switch {
 	case a.Op == policy.OpRemove:
-		return []candidate{grant(policy.Write, filepath.Dir(a.Path)), grant(policy.Write, a.Path)}
+		return []candidate{pathCandidate(policy.Write, filepath.Dir(a.Path)), pathCandidate(policy.Write, a.Path)}
 	case a.Op == policy.OpWrite:
 		return e.toWrite(a)
 	case a.Op == policy.OpConnect && a.Path == "":
-		return []candidate{{Rule: ToReach(e.Policy.Network, a.Host, a.Port)}}
+		return []candidate{{Rule: hostname.RuleFor(e.Policy.Network, a.Host, a.Port)}}
 	case a.Op == policy.OpExec && !e.Policy.LimitExec:
-		return []candidate{grant(policy.Read, a.Path)}
+		return []candidate{pathCandidate(policy.Read, a.Path)}
 	case a.Op == policy.OpExec:
-		return []candidate{grant(policy.Exec, e.ToRun(a.Path).Value)}
+		return []candidate{pathCandidate(policy.Exec, e.ToRun(a.Path).Value)}
 	default:
-		return []candidate{{Rule: policy.Rule{Kind: policy.Kind(a.Op), Path: a.Path, Port: a.Port}}}
-	}
-}
-
-// ToReach returns the narrowest rule that lets a session reach a host.
-func ToReach(mode policy.Network, host string, port uint16) policy.Rule {
-	addr, err := netip.ParseAddr(host)
-	switch {
-	case policy.IsLoopback(host):
-		return policy.Rule{Kind: policy.Connect, Port: port}
-	case mode == policy.NetworkFilter && port == policy.HTTPSPort && (err != nil || hostname.Public(addr)):
-		return policy.Rule{Kind: policy.Host, Host: host}
-	default:
-		return policy.Rule{Kind: policy.Connect, Host: host, Port: port}
+		return []candidate{{Rule: policy.Rule{Kind: policy.Kind(grant.ForOp(a.Op)), Path: a.Path, Port: a.Port}}}
 	}
 }
 
 // ToRun returns what an allowlist needs for a program. A binary that the
 // session can write is usually built anew, so that is its directory.
-func (e Explainer) ToRun(program string) auditlog.Need {
-	need := auditlog.Need{Flag: string(policy.Exec), Value: program}
+func (e Explainer) ToRun(program string) auditlog.Grant {
+	entry := auditlog.Grant{Grant: grant.Grant{Kind: grant.Exec, Value: program}}
 	d := e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: program})
-	need.Writable = d.Allowed
+	entry.Writable = d.Allowed
 	switch {
 	case !d.Allowed, d.Rule.Prefix, d.Rule.Kind == policy.Write && compile.IsScript(program):
 	case d.Rule.Path == e.Policy.Project:
-		need.Value = filepath.Dir(program)
+		entry.Value = filepath.Dir(program)
 	default:
-		need.Value = d.Rule.Path
+		entry.Value = d.Rule.Path
 	}
-	return need
+	return entry
 }
 
 // nearest returns the nearest path at or above name that exists, and the one just below that.
@@ -191,9 +202,9 @@ func nearest(name string) (existing, missing string) {
 func (e Explainer) toWrite(a Attempt) []candidate {
 	existing, missing := nearest(a.Path)
 	if missing == "" {
-		return []candidate{grant(policy.Write, a.Path)}
+		return []candidate{pathCandidate(policy.Write, a.Path)}
 	}
-	made := grant(policy.Write, a.Path)
+	made := pathCandidate(policy.Write, a.Path)
 	made.create = a.Directory || missing != a.Path
 	if made.create && !a.Directory {
 		made.Path = filepath.Dir(a.Path)
@@ -202,7 +213,7 @@ func (e Explainer) toWrite(a Attempt) []candidate {
 	if made.create || e.tooWide(existing) {
 		return []candidate{made}
 	}
-	return []candidate{grant(policy.Write, existing), made}
+	return []candidate{pathCandidate(policy.Write, existing), made}
 }
 
 // tooWide reports whether a directory serves so many programs that one new file does not justify its grant.
@@ -215,8 +226,8 @@ func (e Explainer) onPath(dir string) bool {
 	return slices.ContainsFunc(filepath.SplitList(e.Env.Get("PATH")), func(entry string) bool { return filepath.IsAbs(entry) && e.Real(entry) == dir })
 }
 
-// actedOn reports whether a path is where the user's other programs find their commands or settings.
-func (e Explainer) actedOn(path string) bool {
+// runsLater reports whether a path is where the user's other programs find their commands or settings.
+func (e Explainer) runsLater(path string) bool {
 	name := ui.Tilde(path, e.Home)
 	settings := strings.HasPrefix(name, "~/.") || strings.HasPrefix(name, "~/Library/")
 	return e.onPath(path) || e.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
@@ -237,11 +248,8 @@ func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
 	if access := e.Policy.Access(policy.Command, a.Path); g.Kind == policy.Exec && access != policy.Hidden && access != policy.Own {
 		rules = append(rules, e.unlistedHelpers(a.Path)...)
 	}
-	r := Remedy{Needs: auditlog.Needs(rules...), Create: g.create, Touch: g.touch}
-	layer := compile.Layer{Source: policy.FromAllow}
-	for _, n := range r.Needs {
-		layer.Add(n.Flag, n.Value)
-	}
+	r := Remedy{Grants: grant.FromRules(rules...), Create: g.create, Touch: g.touch}
+	layer := compile.Layer{Source: policy.FromAllow, Grants: r.Grants}
 	granted, _, err := compile.Grant(e.Machine, *e.Policy, layer)
 	_, missing := errors.AsType[compile.MissingError](err)
 	if err != nil && !missing {
@@ -256,20 +264,20 @@ func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
 	case g.Kind == policy.Write && !AccountCanWrite(g.Path):
 		return r, errors.New("the account cannot write there outside the sandbox either")
 	case missing && !g.create && !g.touch:
-		r.Caveat = "it has to exist before it can be granted"
+		r.Warning = "it has to exist before it can be granted"
 	case before.Rule.Kind == policy.Protect:
-		r.Caveat = "what is written there can run later, outside the sandbox"
+		r.Warning = "what is written there can run later, outside the sandbox"
 	case before.Rule.Kind == policy.Hide:
-		r.Caveat = "the agent can then read it, and send it on"
-	case g.Kind == policy.Write && e.actedOn(g.Path):
-		r.Caveat = "what is written there may run later, outside the sandbox"
+		r.Warning = "the agent can then read it, and send it on"
+	case g.Kind == policy.Write && e.runsLater(g.Path):
+		r.Warning = "what is written there may run later, outside the sandbox"
 	case granted != nil && len(granted.Warnings) > 0:
-		r.Caveat = granted.Warnings[0].Text
+		r.Warning = granted.Warnings[0].Text
 	}
 	return r, nil
 }
 
-// unlistedHelpers returns the grants that a program's interpreters still need.
+// unlistedHelpers returns the grants that a program's interpreters still entry.
 func (e Explainer) unlistedHelpers(program string) (rules []policy.Rule) {
 	for _, helper := range e.Helpers(program) {
 		helper = e.Seen(e.Policy, helper)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
@@ -25,21 +26,21 @@ const (
 	Nested       Kind = "nested"        // a program could not apply a Seatbelt profile of its own
 )
 
-// ErrorMatch is one error.
-type ErrorMatch struct {
+// errorMatch is an error in a tool's output that may be the sandbox's. It is
+// only a claim, which the policy has to confirm.
+type errorMatch struct {
 	Kind Kind
 	// Paths are as printed, the likeliest first.
-	Paths []string `json:",omitempty"`
+	Paths []string
 	// Directory and Remove say what was being done to them.
-	Directory, Remove bool   `json:",omitempty"`
-	Host              string `json:",omitempty"`
-	Port              uint16 `json:",omitempty"`
+	Directory, Remove bool
+	Host              string
+	Port              uint16
 }
 
-// Limits on a search. Of longer output it reads the beginning and the end.
+// Limits on a search.
 const (
 	maxMatches = 16
-	maxOutput  = 256 << 10
 	maxLine    = 2 << 10
 )
 
@@ -79,16 +80,14 @@ var (
 	withoutPort = lazy.Regexp(`(?:resolve host(?:name)?:?|ENOTFOUND|EAI_AGAIN|lookup|UnknownHostException:) ([\w.-]+)`)
 )
 
-// findErrors returns the distinct clues in some output. Missing files are common, and come last.
-func findErrors(output string) (clues []ErrorMatch) {
-	if len(output) > maxOutput {
-		output = output[:maxOutput/2] + "\n" + output[len(output)-maxOutput/2:]
-	}
-	var missing []ErrorMatch
+// findErrors returns the distinct matches in some output. Missing files are common, and come last.
+func findErrors(output string) (matches []errorMatch) {
+	output = agent.ClipOutput(output)
+	var missing []errorMatch
 	earlier := ""
 	for line := range strings.Lines(output) {
 		line = strings.TrimSpace(line[:min(len(line), maxLine)])
-		list := &clues
+		list := &matches
 		c, ok := matchLine(line, earlier)
 		if c.Kind == Missing {
 			list = &missing
@@ -100,11 +99,11 @@ func findErrors(output string) (clues []ErrorMatch) {
 			earlier = line
 		}
 	}
-	clues = append(clues, missing...)
-	return clues[:min(len(clues), maxMatches)]
+	matches = append(matches, missing...)
+	return matches[:min(len(matches), maxMatches)]
 }
 
-func (c ErrorMatch) same(other ErrorMatch) bool {
+func (c errorMatch) same(other errorMatch) bool {
 	return c.Kind == other.Kind && c.Host == other.Host && c.Port == other.Port && slices.Equal(c.Paths, other.Paths)
 }
 
@@ -119,7 +118,7 @@ func lower(s string) string {
 	return string(b)
 }
 
-func matchLine(line, earlier string) (ErrorMatch, bool) {
+func matchLine(line, earlier string) (errorMatch, bool) {
 	low := lower(line)
 	for _, p := range phrases {
 		for _, text := range p.texts {
@@ -128,11 +127,11 @@ func matchLine(line, earlier string) (ErrorMatch, bool) {
 			}
 		}
 	}
-	return ErrorMatch{}, false
+	return errorMatch{}, false
 }
 
-func describe(kind Kind, line, before, after, earlier string) ErrorMatch {
-	c := ErrorMatch{Kind: kind}
+func describe(kind Kind, line, before, after, earlier string) errorMatch {
+	c := errorMatch{Kind: kind}
 	has := func(text string, words ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(lower(text), w) })
 	}

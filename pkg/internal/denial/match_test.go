@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 )
 
-func on(kind Kind, paths ...string) ErrorMatch { return ErrorMatch{Kind: kind, Paths: paths} }
+func on(kind Kind, paths ...string) errorMatch { return errorMatch{Kind: kind, Paths: paths} }
 
-var outputs = map[string]ErrorMatch{
+var outputs = map[string]errorMatch{
 	"/bin/bash: line 1: /a b/c: Read-only file system":                                            on(ReadOnly, "/a b/c"),
 	"(eval):1: operation not permitted: ../a":                                                     on(NotPermitted, "../a"),
 	"mv: cannot move 'a' to '/b/a': Read-only file system":                                        on(ReadOnly, "/b/a", "a"),
@@ -36,7 +38,7 @@ var outputs = map[string]ErrorMatch{
 
 func TestFind(t *testing.T) {
 	for output, want := range outputs {
-		if diff := cmp.Diff([]ErrorMatch{want}, findErrors("before\n"+output+"\nafter")); diff != "" {
+		if diff := cmp.Diff([]errorMatch{want}, findErrors("before\n"+output+"\nafter")); diff != "" {
 			t.Errorf("%s\n%s", output, diff)
 		}
 	}
@@ -44,7 +46,7 @@ func TestFind(t *testing.T) {
 
 func TestTheEndOfLongOutputIsRead(t *testing.T) {
 	var output strings.Builder
-	for i := 0; output.Len() < 4*maxOutput; i++ {
+	for i := 0; output.Len() < 4*agent.MaxOutput; i++ {
 		output.WriteString(strings.Repeat("a", i%100+1) + ": No such file or directory\n")
 	}
 	if got := findErrors(output.String() + "/a: Read-only file system"); len(got) != maxMatches || got[0].Kind != ReadOnly {

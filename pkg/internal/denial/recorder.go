@@ -10,6 +10,8 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -19,8 +21,8 @@ import (
 // Limits on what is kept in memory.
 const (
 	maxDistinct = 10_000
-	maxTallied  = 500
-	maxLately   = 32
+	maxCounted  = 500
+	maxRecent   = 32
 	maxSummary  = 5
 )
 
@@ -39,7 +41,8 @@ func Verb(op policy.Op) string {
 	return cmp.Or(map[policy.Op]string{policy.OpExec: "run", policy.OpConnect: "connect to", policy.OpListen: "listen on port", policy.OpLookup: "look up"}[op], string(op))
 }
 
-// Recorder is safe for any goroutine.
+// Recorder notes what a running session does and is refused: in its log, and
+// for the summary at its end. It is safe for concurrent use.
 type Recorder struct {
 	Machine compile.Machine
 	Log     *auditlog.Writer
@@ -49,13 +52,13 @@ type Recorder struct {
 
 	mu     sync.Mutex
 	logged map[string]bool
-	tally  map[string]*tally
-	// lately is the proxy's refusals, of which the last fresh came after the last command began.
-	lately []Refusal
+	counts map[string]*counter
+	// recent is the proxy's refusals, of which the last fresh came after the last command began.
+	recent []Refusal
 	fresh  int
 }
 
-type tally struct {
+type counter struct {
 	Refusal
 	count int
 }
@@ -96,8 +99,8 @@ func (w *Recorder) Reached(a policy.Action) {
 		return
 	}
 	entry := auditlog.Entry{Event: auditlog.Reached, Source: auditlog.Proxy, Target: a.Target()}
-	if rule := ToReach(policy.NetworkFilter, a.Host, a.Port); rule.Kind == policy.Host {
-		entry.Needs = auditlog.Needs(rule)
+	if rule := hostname.RuleFor(policy.NetworkFilter, a.Host, a.Port); rule.Kind == policy.Host {
+		entry.Grants = auditlog.Grants(grant.FromRules(rule)...)
 	}
 	w.Log.Add(entry)
 }
@@ -119,7 +122,7 @@ func (w *Recorder) Started(chain ...string) {
 		}
 		entry := auditlog.Entry{Event: auditlog.Exec, Source: auditlog.Kernel, Target: program}
 		if !slices.Contains(w.Essentials, program) {
-			entry.Needs = []auditlog.Need{e.ToRun(program)}
+			entry.Grants = []auditlog.Grant{e.ToRun(program)}
 		}
 		w.Log.Add(entry)
 	}
@@ -144,7 +147,7 @@ func (w *Recorder) Denied(a policy.Action) bool {
 }
 
 func (w *Recorder) log(by auditlog.Source, r Refusal) {
-	w.Log.Add(auditlog.Entry{Event: auditlog.Refused, Source: by, Op: r.Op, Target: r.Target(), Text: r.Reason, Needs: r.Remedy.Needs, Fix: r.Remedy.Command(0)})
+	w.Log.Add(auditlog.Entry{Event: auditlog.Refused, Source: by, Op: r.Op, Target: r.Target(), Text: r.Reason, Grants: auditlog.Grants(r.Remedy.Grants...), Fix: r.Remedy.Command(0)})
 }
 
 // Refused logs a refusal, and counts it for the summary.
@@ -154,37 +157,37 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if by == auditlog.Proxy {
-		w.lately = append(w.lately[max(0, len(w.lately)-maxLately+1):], r)
-		w.fresh = min(w.fresh+1, len(w.lately))
+		w.recent = append(w.recent[max(0, len(w.recent)-maxRecent+1):], r)
+		w.fresh = min(w.fresh+1, len(w.recent))
 	}
-	if w.tally == nil {
-		w.tally = map[string]*tally{}
+	if w.counts == nil {
+		w.counts = map[string]*counter{}
 	}
 	key := cmp.Or(fix, r.What())
-	if w.tally[key] == nil && len(w.tally) < maxTallied {
-		w.tally[key] = &tally{Refusal: r}
+	if w.counts[key] == nil && len(w.counts) < maxCounted {
+		w.counts[key] = &counter{Refusal: r}
 	}
-	if t := w.tally[key]; t != nil {
+	if t := w.counts[key]; t != nil {
 		t.count++
 	}
 }
 
-// Regranted forgets the proxy's recent refusals, which may no longer hold.
-func (w *Recorder) Regranted() {
+// PolicyChanged forgets the proxy's recent refusals, which may no longer hold.
+func (w *Recorder) PolicyChanged() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.lately, w.fresh = nil, 0
+	w.recent, w.fresh = nil, 0
 }
 
-// Lately returns the proxy's recent refusals of hosts that a text names. If
+// Recent returns the proxy's recent refusals of hosts that a text names. If
 // there is none, orFresh asks for all since the last command began.
-func (w *Recorder) Lately(text string, orFresh bool) []Refusal {
+func (w *Recorder) Recent(text string, orFresh bool) []Refusal {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return strings.ContainsRune(" \t\n/:@'\"=;?", r) })
-	named := slices.DeleteFunc(slices.Clone(w.lately), func(r Refusal) bool { return !slices.Contains(words, r.Host) })
+	named := slices.DeleteFunc(slices.Clone(w.recent), func(r Refusal) bool { return !slices.Contains(words, r.Host) })
 	if len(named) == 0 && orFresh {
-		return slices.Clone(w.lately[len(w.lately)-w.fresh:])
+		return slices.Clone(w.recent[len(w.recent)-w.fresh:])
 	}
 	return named
 }
@@ -194,19 +197,19 @@ func (w *Recorder) Summary() []ui.Note {
 	e, ok := w.Explainer()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	tallies := slices.DeleteFunc(slices.Collect(maps.Values(w.tally)), func(t *tally) bool {
+	counters := slices.DeleteFunc(slices.Collect(maps.Values(w.counts)), func(t *counter) bool {
 		if !ok {
 			return false
 		}
 		d := e.Policy.Decide(policy.Command, t.Action)
 		return d.Allowed && slices.Contains(e.Policy.Grants, d.Rule)
 	})
-	if len(tallies) == 0 {
+	if len(counters) == 0 {
 		return nil
 	}
-	slices.SortFunc(tallies, func(a, b *tally) int { return cmp.Or(b.count-a.count, strings.Compare(a.What(), b.What())) })
+	slices.SortFunc(counters, func(a, b *counter) int { return cmp.Or(b.count-a.count, strings.Compare(a.What(), b.What())) })
 	note := ui.Notef("refused most often (`nd7 log` has all; with --save, a line holds for later sessions here)")
-	for _, t := range tallies[:min(len(tallies), maxSummary)] {
+	for _, t := range counters[:min(len(counters), maxSummary)] {
 		line := fmt.Sprintf("# %s: %.200s", ui.Count(t.count, "refusal"), t.What())
 		if fix := t.Remedy.Command(0); fix != "" {
 			line = fix + "  " + line

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/hook"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -20,97 +22,100 @@ type Server struct {
 	Session int
 	// Temp is the session's temporary directory.
 	Temp string
-	// Boundary is the lines that describe the session.
-	Boundary []string
-	// Warnings returns what the user must see although Claude Code's screen has covered nd7's own lines.
+	// Boundary describes the session.
+	Boundary ui.Note
+	// Warnings returns what the user must see although the agent's screen has covered nd7's own lines.
 	Warnings func() string
-	// NameOf returns the name that an address stands in for, or else the address.
+	// NameOf returns the name that the session's DNS gave an address to, or else the address.
 	NameOf func(host string) string
 }
 
-// Answer answers one question.
-func (d *Server) Answer(q Question) Answer {
-	e, ok := d.Explainer()
+// Respond answers one request.
+func (s *Server) Respond(request agent.Request) agent.Response {
+	e, ok := s.Explainer()
 	switch {
 	case !ok:
-		return Answer{}
-	case q.Event == hook.SessionStart:
-		a := Answer{Model: d.opening(e.Policy)}
-		if d.Warnings != nil {
-			a.User = d.Warnings()
+		return agent.Response{}
+	case request.Event == agent.SessionStart:
+		response := agent.Response{Model: s.describeSandbox(e.Policy)}
+		if s.Warnings != nil {
+			response.User = s.Warnings()
 		}
-		return a
-	case q.Event == hook.PreToolUse:
-		d.Command(auditlog.Inside, q.Text)
-		return Answer{Grants: slices.ContainsFunc(e.Policy.Grants, func(g policy.Rule) bool { return !e.Policy.SessionWide(g) })}
+		return response
+	case request.Event == agent.BeforeCommand:
+		s.Command(auditlog.Inside, request.Text)
+		return agent.Response{Grants: grant.CommandsOnly(e.Policy, e.Policy.Grants)}
 	}
-	j := judge{Explainer: e, Question: q, profile: policy.Command, desk: d}
-	if q.Tool != "" {
-		j.profile = policy.Floor
+	m := matcher{Explainer: e, Request: request, matches: matchRequest(request), profile: policy.Command, server: s}
+	if request.Tool != agent.ShellTool {
+		m.profile = policy.Floor
 	}
-	if len(j.Dir) > policy.MaxPathLen || !strings.HasPrefix(j.Dir, "/") {
-		j.Dir = e.Policy.Project
+	if len(m.Dir) > policy.MaxPathLen || !strings.HasPrefix(m.Dir, "/") {
+		m.Dir = e.Policy.Project
 	}
-	return j.hints()
+	return m.hints()
 }
 
-func (d *Server) opening(p *policy.Policy) string {
-	lines := slices.Concat([]string{"You run inside nd7, a sandbox that the kernel enforces."}, d.Boundary)
-	if p.LimitExec {
-		lines = append(lines, "Only the programs on an allowlist can run.")
+// matchRequest returns the errors in a tool's result that may be the sandbox's.
+func matchRequest(request agent.Request) []errorMatch {
+	found := findErrors(request.Output)
+	if request.FetchFailed {
+		return append(found, errorMatch{Kind: Network})
 	}
-	if !p.PrivateNetwork() {
-		lines = append(lines, fmt.Sprintf("/tmp is not writable. Put temporary files in $TMPDIR, which is %s.", ui.Escape(d.Temp)))
+	// A file tool's error may name a temporary file, by way of a descriptor.
+	if request.File != "" {
+		for i := range found {
+			found[i] = errorMatch{Kind: found[i].Kind, Paths: []string{request.File}}
+		}
+	}
+	return found
+}
+
+// describeSandbox is what the model is told at the start.
+func (s *Server) describeSandbox(p *policy.Policy) string {
+	b := backend.For(p)
+	lines := []string{"You run inside nd7, a sandbox that the kernel enforces."}
+	for _, line := range s.Boundary.Hints {
+		lines = append(lines, ui.Escape(line))
+	}
+	if !b.Mounts {
+		lines = append(lines, fmt.Sprintf("/tmp is not writable. Put temporary files in $TMPDIR, which is %s.", ui.Escape(s.Temp)))
 	}
 	return strings.Join(append(lines,
-		hiddenLooks(p)+" All else can be read.",
-		fmt.Sprintf("When nd7 refuses something, do not work round it, and do not run nd7 yourself. Ask the user, who can run `nd7 allow` with `--session %d` in another terminal.", d.Session),
+		b.HiddenPaths+" All else can be read.",
+		fmt.Sprintf("When nd7 refuses something, do not work round it, and do not run nd7 yourself. Ask the user, who can run `nd7 allow` with `--session %d` in another terminal.", s.Session),
 	), "\n")
 }
 
-// hiddenLooks says what a program sees of a hidden path.
-func hiddenLooks(p *policy.Policy) string {
-	switch {
-	case p.Reduced:
-		return `A hidden path gives "Permission denied".`
-	case p.System == policy.Linux:
-		return "A hidden path looks empty or absent."
-	case p.Has(policy.Command, policy.HiddenENOENT):
-		return "A hidden path looks absent."
-	default:
-		return `A hidden path gives "Operation not permitted", whether or not it exists.`
-	}
-}
-
-// refusals returns those that the clues point at and the policy bears out.
-func (j judge) refusals() (found []Refusal) {
+// refusals returns those that the matches point at and the policy confirms.
+func (m matcher) refusals() (found []Refusal) {
 	add := func(r Refusal) {
 		same := func(o Refusal) bool { return o.Action == r.Action }
 		if len(found) < maxHints && !slices.ContainsFunc(found, same) {
 			found = append(found, r)
 		}
 	}
-	for _, c := range j.Matches[:min(len(j.Matches), maxMatches)] {
+	for _, c := range m.matches {
 		var seen []Refusal
 		if c.Kind == Network {
-			seen = j.desk.Lately(j.Text+" "+c.Host, c.Host == "")
+			seen = m.server.Recent(m.Text+" "+c.Host, c.Host == "")
 		}
 		// A refused lookup does not know which port was meant.
 		seen = slices.DeleteFunc(seen, func(r Refusal) bool { return r.Host == c.Host && r.Port != c.Port })
 		for _, r := range seen {
 			add(r)
 		}
-		for _, a := range j.attempts(c) {
-			d := j.Policy.Decide(j.profile, a.Action)
-			if len(seen) > 0 || len(found) == maxHints || d.Allowed || j.Harmless(a.Action) {
+		for _, a := range m.attempts(c) {
+			d := m.Decide(m.profile, a.Action)
+			if len(seen) > 0 || len(found) == maxHints || d.Allowed || m.Harmless(a.Action) {
 				continue
 			}
 			r := Refusal{Action: a.Action, Reason: d.Reason}
-			if !j.Policy.Decide(policy.Command, a.Action).Allowed {
-				r.Remedy = j.Suggest(a)
+			if !m.Decide(policy.Command, a.Action).Allowed {
+				r.Remedy = m.Suggest(a)
 			}
 			if !slices.ContainsFunc(found, func(o Refusal) bool { return o.Action == r.Action }) {
-				j.desk.Refused(auditlog.Inside, r)
+				m.server.Refused(auditlog.Inside, r)
 			}
 			add(r)
 			break
@@ -122,17 +127,17 @@ func (j judge) refusals() (found []Refusal) {
 const nestedHint = "A program tried to apply a sandbox of its own, which macOS refuses inside nd7's. No grant would help. " +
 	"Turn that program's sandbox off, as with `swift build --disable-sandbox` or Chromium's `--no-sandbox`; nd7 still confines it."
 
-func (j judge) hints() Answer {
+func (m matcher) hints() agent.Response {
 	var model, user []string
-	if j.Policy.System == policy.Darwin && slices.ContainsFunc(j.Matches, func(c ErrorMatch) bool { return c.Kind == Nested }) {
+	if backend.For(m.Policy).Kind == backend.Seatbelt && slices.ContainsFunc(m.matches, func(c errorMatch) bool { return c.Kind == Nested }) {
 		model = append(model, nestedHint)
 	}
-	for _, r := range j.refusals() {
+	for _, r := range m.refusals() {
 		what := "nd7 refused to " + ui.Escape(r.What())
 		said := what + ": " + ui.Escape(r.Reason) + "."
-		command := ui.Escape(r.Remedy.Command(j.desk.Session))
-		switch onlyBash := j.profile == policy.Floor && r.Path != ""; {
-		case onlyBash && j.Policy.Decide(policy.Command, r.Action).Allowed:
+		command := ui.Escape(r.Remedy.Command(m.server.Session))
+		switch onlyBash := m.profile == policy.Floor && r.Path != ""; {
+		case onlyBash && m.Decide(policy.Command, r.Action).Allowed:
 			said = what + " for this tool. The user has granted it live, which reaches only Bash. Use Bash for it, or ask the user to end the session and resume it with the command that nd7 then prints."
 		case command != "" && slices.ContainsFunc(user, func(line string) bool { return strings.Contains(line, command) }):
 			continue
@@ -141,20 +146,20 @@ func (j judge) hints() Answer {
 			if onlyBash {
 				said += "\nThat reaches only Bash, so use Bash for it afterwards."
 			}
-			user = append(user, what+". To allow it, run:\n"+command+caveat(r.Remedy))
-		case j.Hidden(r.Path):
+			user = append(user, what+". To allow it, run:\n"+command+warningComment(r.Remedy))
+		case m.Hidden(r.Path):
 			said += " nd7 does not say whether it exists. Do not work round this, and do not ask for it to be revealed: go on without it, or let the user do this step."
 		default:
-			said += strings.TrimSuffix(" No grant would help: "+ui.Escape(r.Remedy.Caveat), ": ") + ". Do not work round this: tell the user."
+			said += strings.TrimSuffix(" No grant would help: "+ui.Escape(r.Remedy.Warning), ": ") + ". Do not work round this: tell the user."
 		}
 		model = append(model, said)
 	}
-	return Answer{Model: strings.Join(model, "\n"), User: strings.Join(user, "\n")}
+	return agent.Response{Model: strings.Join(model, "\n"), User: strings.Join(user, "\n")}
 }
 
-func caveat(r Remedy) string {
-	if r.Caveat == "" {
+func warningComment(r Remedy) string {
+	if r.Warning == "" {
 		return ""
 	}
-	return "  # " + ui.Escape(r.Caveat)
+	return "  # " + ui.Escape(r.Warning)
 }

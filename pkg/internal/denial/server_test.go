@@ -7,24 +7,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nd7-dev/nd7/pkg/hook"
-	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// macDesk is that of a macOS session, in a home whose ~/.aws holds a link to ~/outside.
-func macDesk(t testing.TB) *Server {
+// macServer is that of a macOS session, in a home whose ~/.aws holds a link to ~/outside.
+func macServer(t testing.TB) *Server {
 	t.Helper()
 	home, _ := filepath.EvalSymlinks(t.TempDir())
-	m := compile.Machine{System: policy.Darwin, Home: home, AccountHome: home, Dir: home + "/project", Binaries: install.Binaries{Self: "/opt/nd7/nd7", Exit: "/opt/nd7/nd7-exec"}}
+	m := compile.Machine{System: policy.Darwin, Home: home, AccountHome: home, Dir: home + "/project", Self: "/opt/nd7/nd7", Exit: "/opt/nd7/nd7-exec"}
 	for _, dir := range []string{"project", "outside", ".aws"} {
 		if err := os.Mkdir(filepath.Join(home, dir), 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}
-	built, err := compile.Build(m, compile.Options{Layers: []compile.Layer{{Without: []string{"all"}}}})
+	built, err := compile.Build(m, compile.Options{Layers: []compile.Layer{{Grants: grant.Of(grant.Without, "all")}}})
 	if err != nil || os.Symlink("../outside", home+"/.aws/link") != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func macDesk(t testing.TB) *Server {
 }
 
 func TestHintsOnMacOS(t *testing.T) {
-	d := macDesk(t)
+	d := macServer(t)
 	for output, want := range map[string]string{
 		"Error: listen EPERM: operation not permitted 127.0.0.1:3000":                                 "nd7 allow --listen 3000 --session 7",
 		"  self.socket.bind(self.server_address)\nPermissionError: [Errno 1] Operation not permitted": "nd7 allow --listen 8123 --session 7",
@@ -47,7 +47,7 @@ func TestHintsOnMacOS(t *testing.T) {
 		"touch: /nd7-absent/a: Permission denied":                                                     "",
 		"touch: a: Operation not permitted":                                                           "",
 	} {
-		got := d.Answer(Question{Event: hook.PostToolUseFailure, Text: "python3 -m http.server 8123", Matches: findErrors(output)}).Model
+		got := d.Respond(agent.Request{Event: agent.AfterTool, Text: "python3 -m http.server 8123", Output: output}).Model
 		got = strings.ReplaceAll(got, d.Machine.Home, "~")
 		if !strings.Contains(got, want) || (want == "") != (got == "") {
 			t.Errorf("%s\ngot %q, want %q", output, got, want)
@@ -56,9 +56,9 @@ func TestHintsOnMacOS(t *testing.T) {
 }
 
 func TestTheModelIsToldWhatDiffersOnMacOS(t *testing.T) {
-	d := macDesk(t)
+	d := macServer(t)
 	d.Temp = "/private/var/folders/xx/T"
-	got := d.Answer(Question{Event: hook.SessionStart}).Model
+	got := d.Respond(agent.Request{Event: agent.SessionStart}).Model
 	for _, want := range []string{"$TMPDIR, which is /private/var/folders/xx/T", `gives "Operation not permitted"`} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
@@ -67,7 +67,7 @@ func TestTheModelIsToldWhatDiffersOnMacOS(t *testing.T) {
 }
 
 func TestTheExitSummaryLeavesOutHarmlessDenials(t *testing.T) {
-	d := macDesk(t)
+	d := macServer(t)
 	for _, a := range []policy.Action{
 		{Op: policy.OpWrite, Path: "/private/tmp/cc-socks"},
 		{Op: policy.OpConnect, Path: "/private/tmp/cc-socks/12.sock"},
@@ -84,16 +84,16 @@ func TestTheExitSummaryLeavesOutHarmlessDenials(t *testing.T) {
 	}
 }
 
-func FuzzQuestion(f *testing.F) {
+func FuzzRequest(f *testing.F) {
 	f.Add(`{"Event":"PostToolUse","Tool":"Write","Dir":"/","Clues":[{"Kind":"not-permitted","Paths":["~/.aws/\u001b"]},{"Kind":"network","Host":"a","Port":22}]}`)
 	f.Add(`{"Event":"SessionStart"}`)
-	d := macDesk(f)
+	d := macServer(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		var q Question
+		var q agent.Request
 		if json.Unmarshal([]byte(text), &q) != nil {
 			return
 		}
-		if a := d.Answer(q); len(a.Model) > 64<<10 || strings.ContainsAny(a.Model+a.User, "\x1b\r") || strings.Contains(a.User, "nd7 allow --read") {
+		if a := d.Respond(q); len(a.Model) > 64<<10 || strings.ContainsAny(a.Model+a.User, "\x1b\r") || strings.Contains(a.User, "nd7 allow --read") {
 			t.Errorf("%s gave %+v", text, a)
 		}
 	})

@@ -1,4 +1,4 @@
-// Package doctor checks that nd7 can keep its promises on this machine.
+// Package doctor checks that nd7 can keep its guarantees on this machine.
 package doctor
 
 import (
@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
-	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // Status is how a check came out.
@@ -33,14 +33,14 @@ type Check struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
-	// Fix is the command that mends a problem.
+	// Fix is the command that fixes a problem.
 	Fix string `json:"fix"`
 }
 
 // Report is `nd7 doctor --json`.
 type Report struct {
-	Checks   []Check  `json:"checks"`
-	Promises Promises `json:"promises"`
+	Checks     []Check    `json:"checks"`
+	Guarantees Guarantees `json:"promises"`
 }
 
 // Failed reports whether any check failed.
@@ -48,12 +48,7 @@ func (r Report) Failed() bool {
 	return slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status == Fail })
 }
 
-// Tools runs the programs from which the checks take their facts.
-type Tools interface {
-	Output(program string, args ...string) (string, error)
-}
-
-// SystemTools is the real Tools.
+// SystemTools is the real [agent.Tools].
 type SystemTools struct{ Timeout time.Duration }
 
 // Output kills a program that hangs, with all that it started.
@@ -72,9 +67,8 @@ func (t SystemTools) Output(program string, args ...string) (string, error) {
 
 // Doctor is what the checks look at.
 type Doctor struct {
-	compile.Machine
-	Store session.Store
-	Tools Tools
+	supervisor.Installation
+	Tools agent.Tools
 	// Reduced asks for the checks of the mode without namespaces.
 	Reduced bool
 }
@@ -82,7 +76,6 @@ type Doctor struct {
 // kernel is what Linux has to offer.
 type kernel struct {
 	checks  []Check
-	abi     landlock.ABI
 	reduced bool
 }
 
@@ -91,13 +84,13 @@ func (d Doctor) Examine() Report {
 	var report Report
 	k := d.kernel()
 	// The trial sessions come after the look at ~/.nd7, so as not to be in it.
-	stateAndPromises := func() []Check {
+	stateAndGuarantees := func() []Check {
 		state := d.state()
-		promises, checks := d.prove(k)
-		report.Promises = promises
+		guarantees, checks := d.checkGuarantees(k)
+		report.Guarantees = guarantees
 		return append(state, checks...)
 	}
-	groups := []func() []Check{d.layout, func() []Check { return k.checks }, d.claude, stateAndPromises}
+	groups := []func() []Check{d.layout, func() []Check { return k.checks }, d.agents, stateAndGuarantees}
 	if d.System == policy.Darwin {
 		groups[1] = d.macOS
 	}
@@ -109,6 +102,20 @@ func (d Doctor) Examine() Report {
 	wg.Wait()
 	report.Checks = slices.Concat(results...)
 	return report
+}
+
+// agents returns the checks of each known agent.
+func (d Doctor) agents() (checks []Check) {
+	for _, a := range registry.All {
+		for _, c := range a.Checks(d.AgentHost(), d.Tools) {
+			status := OK
+			if c.Fix != "" {
+				status = Warn
+			}
+			checks = append(checks, Check{c.Name, status, c.Detail, c.Fix})
+		}
+	}
+	return checks
 }
 
 func ok(name, format string, args ...any) Check {

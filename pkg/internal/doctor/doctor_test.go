@@ -2,13 +2,13 @@ package doctor
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -48,7 +48,7 @@ func TestMacOSACLs(t *testing.T) {
 		" 0: group:everyone deny delete\n 1: group:staff inherited allow list,add_file": "an ACL lets group:staff change /opt/nd7",
 	} {
 		got := ""
-		if err := (Doctor{Machine: compile.Machine{System: policy.Darwin}, Tools: answers{"ls": head + entries}}).checkACL("/opt/nd7"); err != nil {
+		if err := (Doctor{Installation: supervisor.Installation{Machine: compile.Machine{System: policy.Darwin}}, Tools: answers{"ls": head + entries}}).checkACL("/opt/nd7"); err != nil {
 			got = err.Error()
 		}
 		if got != want {
@@ -57,23 +57,10 @@ func TestMacOSACLs(t *testing.T) {
 	}
 }
 
-func TestClaudeVersions(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("PATH", dir)
-	d := Doctor{Machine: compile.Machine{Dir: "/project"}, Tools: SystemTools{Timeout: time.Minute}}
-	for script, want := range map[string]Status{
-		"echo '2.1.278 (Claude Code)'": OK, "echo 2.1.1000": OK,
-		"echo 2.1.277": Warn, "echo 2.2.300": Warn, "echo what": Warn, "exit 1": Warn,
-	} {
-		_ = os.WriteFile(filepath.Join(dir, "claude"), []byte("#!/bin/sh\n"+script), 0o700)
-		if got := d.claudeVersion(); got.Status != want {
-			t.Errorf("%s: %+v", script, got)
-		}
-	}
-	_ = os.WriteFile(filepath.Join(dir, "claude"), []byte("#!/bin/sh\n/bin/sleep 600"), 0o700)
-	d.Tools = SystemTools{Timeout: 50 * time.Millisecond}
-	if got := d.claudeVersion(); !strings.Contains(got.Detail, "timed out") {
-		t.Errorf("a hung claude: %+v", got)
+func TestAToolThatHangsIsKilled(t *testing.T) {
+	_, err := SystemTools{Timeout: 50 * time.Millisecond}.Output("/bin/sh", "-c", "/bin/sleep 600")
+	if err == nil || !strings.Contains(err.Error(), "timed out") {
+		t.Errorf("got %v", err)
 	}
 }
 

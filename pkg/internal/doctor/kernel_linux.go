@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 func (d Doctor) kernel() kernel {
@@ -14,7 +14,7 @@ func (d Doctor) kernel() kernel {
 	if abi == 0 {
 		return kernel{checks: []Check{problem("Landlock", Fail, err, "uname -r  # then boot Linux 5.19 or later, with landlock in its lsm= option")}}
 	}
-	k := kernel{abi: landlock.ABI(abi), reduced: d.Reduced || errors.Is(err, linuxbox.ErrNoNamespaces)}
+	k := kernel{reduced: d.Reduced || errors.Is(err, linuxbox.ErrNoNamespaces)}
 	namespaces, fix := ok("namespaces", "a user namespace can be made and mounted in"), "uname -r  # a later kernel closes this"
 	switch {
 	case err != nil && d.Reduced:
@@ -27,8 +27,8 @@ func (d Doctor) kernel() kernel {
 	if k.reduced {
 		name, fix = "reduced", ""
 	}
-	for _, gap := range backend.List(k.abi, k.reduced) {
-		k.checks = append(k.checks, Check{name, Warn, gap, fix})
+	for _, limit := range backend.For(&policy.Policy{System: policy.Linux, Reduced: k.reduced, LandlockABI: abi}).Limits() {
+		k.checks = append(k.checks, Check{name, Warn, limit, fix})
 	}
 	return k
 }

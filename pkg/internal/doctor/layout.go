@@ -29,7 +29,7 @@ func (d Doctor) layout() []Check {
 	}
 	copied := ok("root-owned copy", "%s is of this build", install.RootOwned().Exit)
 	if d.Copy != install.Current {
-		copied = Check{copied.Name, Warn, d.Copy.Due(), setup}
+		copied = Check{copied.Name, Warn, d.Copy.Problem(), setup}
 		if d.requiresRoot() {
 			copied.Status, copied.Detail = Fail, copied.Detail+", and the config has require_root_owned"
 		}

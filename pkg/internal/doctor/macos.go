@@ -22,7 +22,7 @@ func (d Doctor) macOS() []Check {
 	switch {
 	case err == nil && strings.Contains(status, "status: enabled."):
 	case err == nil && strings.Contains(status, "status: disabled"):
-		// Whether dyld then still honours the hardened runtime is one of the promises.
+		// Whether dyld then still honours the hardened runtime is one of the guarantees.
 		sip = Check{sip.Name, Warn, "System Integrity Protection is off, so DYLD_INSERT_LIBRARIES may reach nd7-exec", fix}
 	default:
 		sip = Check{sip.Name, Warn, "System Integrity Protection is not known to be fully on", fix}

@@ -16,8 +16,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-func edit(file string) string { return `"${EDITOR:-vi}" ` + shellword.Join(file) }
-
 func (d Doctor) state() []Check { return []Check{d.stateDir(), d.config(), d.sessions()} }
 
 func (d Doctor) stateDir() Check {
@@ -57,25 +55,27 @@ func checkCreatable(name, dir string) Check {
 }
 
 func (d Doctor) requiresRoot() bool {
-	c, err := config.Load(config.Path(d.Machine))
-	return err == nil && config.On(c.RequireRootOwned)
+	settings, err := config.For(d.Machine, "", nil)
+	return err == nil && settings.RequireRootOwned
 }
 
 func (d Doctor) config() Check {
 	const name = "config"
 	path := config.Path(d.Machine)
-	c, err := config.Load(path)
+	settings, err := config.For(d.Machine, "", nil)
 	if err != nil {
-		return problem(name, Fail, err, edit(path))
+		return problem(name, Fail, err, ui.EditCommand(path))
 	}
 	if _, err := os.Stat(path); err != nil {
 		return ok(name, "none, so the defaults hold")
 	}
-	warnings, err := compile.Try(d.Machine, config.Layers(c.For(d.Machine, d.Dir)))
+	warnings, err := compile.CheckLayers(d.Machine, settings.Layers)
 	if err != nil {
-		return problem(name, Fail, err, edit(path))
-	} else if warnings = append(warnings, c.Strays(d.Machine)...); len(warnings) > 0 {
-		return problem(name, Warn, warnings[0], edit(path))
+		return problem(name, Fail, err, ui.EditCommand(path))
+	}
+	warnings = append(warnings, settings.Warnings...)
+	if len(warnings) > 0 {
+		return problem(name, Warn, warnings[0], ui.EditCommand(path))
 	}
 	return ok(name, "%s is valid", ui.Tilde(path, d.Home))
 }
@@ -87,7 +87,7 @@ func (d Doctor) sessions() Check {
 		return problem(name, Warn, unreadable, "nd7 status  # then end that session, and start it again")
 	}
 	if stale, _ := d.Store.Stale(); len(stale) > 0 { // List has reported any error
-		return Check{name, Warn, ui.Count(len(stale), "stale record") + " left by a killed run; the next run sweeps them", "nd7 run true"}
+		return Check{name, Warn, ui.Count(len(stale), "stale record") + " left by a killed run; the next run removes them", "nd7 run true"}
 	}
 	return ok(name, "%d running, none stale", len(running))
 }

@@ -72,8 +72,8 @@ func sameBuild(a, b string) bool {
 	return sizeA > 0 && sizeA == sizeB && bytes.Equal(headA, headB)
 }
 
-// Due says why `sudo nd7 setup` is due, or "" if it is not.
-func (s CopyState) Due() string {
+// Problem says why `nd7 setup` has to be run, or "" if it need not be.
+func (s CopyState) Problem() string {
 	return map[CopyState]string{
 		Missing: "there is no root-owned nd7-exec",
 		Stale:   "the root-owned nd7-exec is of another build",

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
-	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -72,22 +73,19 @@ func macRun(t *testing.T, o compile.Options) *run {
 	t.Helper()
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	m := compile.Machine{System: policy.Darwin, Home: home, AccountHome: home, Dir: home + "/app", Binaries: install.Binaries{Self: "/opt/nd7/nd7", Exit: "/opt/nd7/nd7-exec"}}
+	m := compile.Machine{System: policy.Darwin, Home: home, AccountHome: home, Dir: home + "/app", Self: "/opt/nd7/nd7", Exit: "/opt/nd7/nd7-exec"}
 	must(t, os.Mkdir(m.Dir, 0o700))
-	r := &run{Options: Options{Machine: m, Args: []string{"claude", "a b"}}}
+	r := &run{Options: Options{Host: Installation{Machine: m, Store: newStore(home + "/.nd7/sessions")}, Args: []string{"claude", "a b"}}}
 	r.Result, err = compile.Build(m, o)
 	must(t, err)
-	r.store, err = Store()
-	must(t, err)
-	r.store.Dir = filepath.Join(home, ".nd7", "sessions")
 	r.record = &session.Record{Program: r.Args, Shell: "/bin/zsh", Policy: r.Result.Policy}
-	must(t, r.store.Create(r.record))
+	must(t, r.Host.Store.Create(r.record))
 	return r
 }
 
 func storedProfile(t *testing.T, r *run) string {
 	t.Helper()
-	profile, err := r.store.Profile(r.record.PID)
+	profile, err := r.Host.Store.Profile(r.record.PID)
 	must(t, err)
 	return profile
 }
@@ -110,7 +108,7 @@ func TestRejectedRefinementsAreDroppedWithAWarning(t *testing.T) {
 }
 
 func TestARejectedDenyStopsTheSession(t *testing.T) {
-	flags := compile.Layer{Source: policy.FromFlag, Preset: []string{"clipboard"}, Hide: []string{"/etc/shells"}}
+	flags := compile.Layer{Source: policy.FromFlag, Grants: append(grant.Of(grant.Preset, "clipboard"), grant.Of(grant.Hide, "/etc/shells")...)}
 	for _, c := range []struct {
 		words        []string
 		text, advice string
@@ -135,11 +133,12 @@ func TestARejectedDenyStopsTheSession(t *testing.T) {
 
 func TestAGrantIsCompiledBeforeItIsStored(t *testing.T) {
 	r := macRun(t, compile.Options{})
-	set := func(compile Compiler, paths ...string) error {
-		_, _, err := Change(r.store, compile, r.record.PID, func(record *session.Record) ([]policy.Rule, error) {
-			record.Policy.Grants = nil
+	set := func(compiler Compiler, paths ...string) error {
+		r.Host.Compile = compiler
+		_, err := Controller{r.Host, r.record.PID}.Update(func(p *policy.Policy) ([]policy.Rule, error) {
+			p.Grants = nil
 			for _, path := range paths {
-				record.Policy.Grants = append(record.Policy.Grants, policy.Rule{Kind: policy.Write, Path: path, Source: policy.FromAllow})
+				p.Grants = append(p.Grants, policy.Rule{Kind: policy.Write, Path: path, Source: policy.FromAllow})
 			}
 			return nil, nil
 		})
@@ -163,10 +162,12 @@ func TestClaudeCodeGetsATemporaryDirectoryOfItsOwn(t *testing.T) {
 	darwinSharedTemp = t.TempDir()
 	t.Cleanup(func() { darwinSharedTemp = shared })
 	r := macRun(t, compile.Options{})
-	r.claude = new(claudeCode)
-	_, err := r.openSeatbelt()
+	box, err := r.newSeatbelt()
 	must(t, err)
-	dir := r.Env.Get(claude.TempDirVar)
+	r.agent, err = registry.Default().Prepare(r.Host.AgentHost(), r.Args, nil)
+	must(t, err)
+	must(t, r.launchAgent(box))
+	dir := r.Env.Get("CLAUDE_CODE_TMPDIR")
 	socket := filepath.Join(shared, filepath.Base(dir), "cc-socks", "99999.sock")
 	if dir != r.record.Scratch || len(socket) > 103 || r.record.Policy.Access(policy.Floor, socket) != policy.Writable {
 		t.Errorf("Claude Code cannot listen on %s, in %q", socket, dir)
@@ -184,7 +185,7 @@ func TestJavaPrefersIPv4WhereTheLoopbackIsOpen(t *testing.T) {
 		{policy.Policy{System: policy.Darwin}, mine},
 		{policy.Policy{System: policy.Linux, Rules: port}, mine},
 	} {
-		if got := preferIPv4(compile.Env{mine}, &c.policy); !slices.Equal(got, compile.Env{c.want}) {
+		if got := preferIPv4(environ.Env{mine}, &c.policy); !slices.Equal(got, environ.Env{c.want}) {
 			t.Errorf("%+v: got %q", c.policy, got)
 		}
 	}
@@ -192,7 +193,7 @@ func TestJavaPrefersIPv4WhereTheLoopbackIsOpen(t *testing.T) {
 
 func TestListenWarnsOnMacOS(t *testing.T) {
 	r := macRun(t, compile.Options{})
-	granted, _, err := compile.Grant(r.Machine, r.record.Policy, compile.Layer{Source: policy.FromAllow, Listen: []string{"3000"}})
+	granted, _, err := compile.Grant(r.Host.Machine, r.record.Policy, compile.Layer{Source: policy.FromAllow, Grants: grant.Of(grant.Listen, "3000")})
 	must(t, err)
 	if len(granted.Warnings) != 1 || !strings.Contains(granted.Warnings[0].Text, "can be reached from your network") {
 		t.Errorf("got %+v", granted.Warnings)

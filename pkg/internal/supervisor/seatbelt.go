@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -19,38 +21,53 @@ import (
 // no code between fork and exec, and a profile binds a whole process.
 const floorName = "nd7-floor"
 
-// darwinSharedTemp holds the session's own directory. Its path is short enough
-// for the sockets inside, and the core rules let a session write claude-* there.
-var darwinSharedTemp = "/private/tmp"
+// darwinSharedTemp holds the session's scratch directory. Its path is short enough for the sockets inside.
+var darwinSharedTemp = compile.DarwinSharedTemp
+
+const fromHook policy.Source = "nd7's hook"
 
 // seatbeltBox is the macOS back end. It is portable so that every system tests it.
 type seatbeltBox struct {
 	*run
-	floor string
-	pid   int
+	pid int
+	// stopLog is nil unless the system log is being read.
+	stopLog func() error
 }
 
-func (r *run) openSeatbelt() (sandbox, error) {
-	b := &seatbeltBox{run: r, floor: filepath.Join(r.store.Path(r.record.PID), "floor.sb")}
-	scratch, err := os.MkdirTemp(darwinSharedTemp, "claude-nd7-")
+func (r *run) newSeatbelt() (sandbox, error) {
+	// The core rules let a session write the names with this prefix.
+	scratch, err := os.MkdirTemp(darwinSharedTemp, registry.Default().Info().TempPrefix+"nd7-")
 	if err != nil {
 		return nil, err
 	}
-	// Claude Code would otherwise listen in /tmp/cc-socks, beside the user's unconfined sessions.
-	chosen := r.Env.Get(claude.TempDirVar)
-	usable := chosen != "" && r.record.Policy.Access(policy.Floor, r.Machine.Real(chosen)) == policy.Writable
-	if r.claude != nil && !usable {
-		r.Env = r.Env.With(claude.TempDirVar, scratch)
-	}
-	return b, r.keepScratch(scratch)
+	return &seatbeltBox{run: r}, r.setScratch(scratch)
 }
 
-func (b *seatbeltBox) shared() sharedDir { return sharedDir{b.record.Scratch, b.record.Scratch} }
+func (b *seatbeltBox) shared() agent.SharedDir {
+	return agent.SharedDir{Outside: b.scratch(), Inside: b.scratch()}
+}
 
-func (b *seatbeltBox) start(p program, env []string) (int, error) {
+func (b *seatbeltBox) scratch() string { return b.record.Scratch }
+
+func (b *seatbeltBox) open() error {
+	return b.addRule(policy.Rule{Kind: policy.Connect, Path: filepath.Join(b.scratch(), agent.HookSocket), Source: fromHook})
+}
+
+func (b *seatbeltBox) finish() error {
+	if err := b.fitProfile(b.Host.Compile); err != nil {
+		return err
+	}
+	if !b.Trial {
+		b.readSystemLog()
+	}
+	return nil
+}
+
+func (b *seatbeltBox) start() (int, error) {
+	floor := filepath.Join(b.Host.Store.Path(b.record.PID), "floor.sb")
 	profile, err := seatbelt.Render(&b.record.Policy, policy.Floor, tag(b.record))
 	if err == nil {
-		err = safefile.Write(b.floor, []byte(profile), 0o600)
+		err = safefile.Write(floor, []byte(profile), 0o600)
 	}
 	if err != nil {
 		return CodeFailed, err
@@ -59,8 +76,8 @@ func (b *seatbeltBox) start(p program, env []string) (int, error) {
 	if files == nil {
 		files = []*os.File{os.Stdin, os.Stdout, os.Stderr}
 	}
-	child, err := os.StartProcess(b.Machine.Self, append([]string{floorName, b.floor, p.path}, p.args...),
-		&os.ProcAttr{Dir: b.Machine.Dir, Env: env, Files: files})
+	args := append([]string{floorName, floor, b.program.path}, b.program.args...)
+	child, err := os.StartProcess(b.Host.Self, args, &os.ProcAttr{Dir: b.Host.Dir, Env: b.Env, Files: files})
 	if err != nil {
 		return CodeFailed, err
 	}
@@ -77,11 +94,20 @@ func (b *seatbeltBox) Wait() (status syscall.WaitStatus, err error) {
 
 func (b *seatbeltBox) inside(string, string, syscall.RawConn) error { return errors.ErrUnsupported }
 
-func (b *seatbeltBox) close() {}
+func (b *seatbeltBox) close() {
+	if b.stopLog == nil {
+		return
+	}
+	err := b.stopLog()
+	b.stopLog = nil
+	if err != nil {
+		b.Out.Print(b.logGap(err))
+	}
+}
 
 // enterFloor is the main of floorName: args are the profile's file, the
 // program's path, and its arguments. It returns only if the program did not start.
-func enterFloor(kernel libsandbox.Kernel, become func(string, []string, []string) error, args []string, out ui.Printer) int {
+func enterFloor(kernel libsandbox.Kernel, execve func(string, []string, []string) error, args []string, out ui.Printer) int {
 	if len(args) < 3 {
 		out.Printf("%s is started by nd7 run", floorName)
 		return CodeFailed
@@ -94,7 +120,7 @@ func enterFloor(kernel libsandbox.Kernel, become func(string, []string, []string
 		out.Printf("%v; `nd7 doctor` finds the rule at fault", err)
 		return CodeFailed
 	}
-	err = become(args[1], args[2:], os.Environ())
+	err = execve(args[1], args[2:], os.Environ())
 	out.Print(ui.AsNote(fmt.Errorf("cannot run %s: %w", args[1], err)))
 	if errors.Is(err, syscall.ENOENT) {
 		return CodeNotFound

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
 // Escape spells out every character that a terminal would act on rather than
@@ -105,3 +107,6 @@ func AsNote(err error) Note {
 	inner, _ := errors.AsType[Note](err)
 	return Note{Text: strings.ReplaceAll(err.Error(), "\n", "; "), Hints: inner.Hints}
 }
+
+// EditCommand returns the shell line that opens a file in the user's editor.
+func EditCommand(file string) string { return `"${EDITOR:-vi}" ` + shellword.Join(file) }

@@ -11,7 +11,7 @@ func FuzzArgs(f *testing.F) {
 	f.Add("-p\x00--settings={\"a\":1}\x00--\x00--settings")
 	f.Add("--settings")
 	f.Fuzz(func(t *testing.T, line string) {
-		args, err := ParseArgs(append(strings.Split(line, "\x00"), "--settings={}"))
+		args, err := parseArgs(append(strings.Split(line, "\x00"), "--settings={}"))
 		for _, arg := range args.Rest[:slices.Index(append(slices.Clone(args.Rest), "--"), "--")] {
 			if err == nil && (arg == "--settings" || strings.HasPrefix(arg, "--settings=")) {
 				t.Errorf("%q left %q", line, args.Rest)

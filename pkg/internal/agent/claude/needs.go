@@ -1,31 +1,42 @@
 package claude
 
 import (
+	"cmp"
 	"encoding/json"
-	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-// SignInPrefixes returns the beginnings of the variables that Claude Code needs to sign in.
-func (ss Sources) SignInPrefixes(getenv func(string) string) []string {
-	prefixes := []string{"ANTHROPIC_", "CLAUDE_CODE_"}
+// Needs ignores the project's settings, which a session may have written.
+func (i *invocation) Needs() agent.Needs {
+	trusted := i.sources.trusted()
+	get := func(name string) string { return trusted.getenv(name, i.host.Env.Get) }
+	needs := agent.Needs{Variables: []string{"ANTHROPIC_", "CLAUDE_CODE_"}, BaseURL: get(baseURLVar)}
 	for provider, prefix := range map[string]string{"BEDROCK": "AWS_", "VERTEX": "GOOGLE_APPLICATION_", "FOUNDRY": "AZURE_"} {
-		if On(ss.Getenv("CLAUDE_CODE_USE_"+provider, getenv)) {
-			prefixes = append(prefixes, prefix)
+		if isTrue(get("CLAUDE_CODE_USE_" + provider)) {
+			needs.Variables = append(needs.Variables, prefix)
 		}
 	}
-	return prefixes
+	if isTrue(get("CLAUDE_CODE_USE_BEDROCK")) && get("AWS_ACCESS_KEY_ID") == "" && get("AWS_BEARER_TOKEN_BEDROCK") == "" {
+		needs.SignIn = append(needs.SignIn, agent.SignInPath{Provider: "Bedrock", Path: cmp.Or(get("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws")})
+	}
+	if isTrue(get("CLAUDE_CODE_USE_VERTEX")) {
+		path := cmp.Or(get("GOOGLE_APPLICATION_CREDENTIALS"), get("CLOUDSDK_CONFIG"), "~/.config/gcloud")
+		needs.SignIn = append(needs.SignIn, agent.SignInPath{Provider: "Vertex", Path: path})
+	}
+	return needs
 }
 
-// Servers returns the MCP servers of a state file or a .mcp.json, by project,
+// mcpServers returns the MCP servers of a state file or a .mcp.json, by project,
 // in a form that is the same whenever they are.
-func Servers(file string) string {
+func mcpServers(file string) string {
 	type scope struct {
 		Servers map[string]json.RawMessage `json:"mcpServers,omitempty"`
 	}
@@ -44,28 +55,25 @@ func Servers(file string) string {
 	return string(servers)
 }
 
-// ServersReferTo yields each of the variables that an MCP server refers to, with the file that says so.
-func (p Paths) ServersReferTo(dir string, names []string) iter.Seq2[string, string] {
-	state, _ := filepath.EvalSymlinks(p.State)
-	return func(yield func(string, string) bool) {
-		for _, file := range []string{filepath.Join(dir, ".mcp.json"), state} {
-			servers := Servers(file)
-			for _, name := range names {
-				if regexp.MustCompile(`\b`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`\b`).MatchString(servers) && !yield(name, file) {
-					return
-				}
+func (i *invocation) Withheld(names []string) (warnings []ui.Note) {
+	for _, file := range []string{filepath.Join(i.host.Dir, ".mcp.json"), i.host.Resolve(i.paths.state)} {
+		servers := mcpServers(file)
+		for _, name := range names {
+			if regexp.MustCompile(`\b` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\b`).MatchString(servers) {
+				warnings = append(warnings, ui.Notef("an MCP server in %s refers to %s, which is withheld; to keep it, add --env %[2]s", ui.Tilde(file, i.host.Home), name))
 			}
 		}
 	}
+	return warnings
 }
 
-// Scripts returns the files in Claude Code's directory that the user's settings
+// scripts returns the files in Claude Code's directory that the user's settings
 // name, such as a status line's script.
-func (p Paths) Scripts(home string) (files []string) {
-	settings, _ := readSettings(filepath.Join(p.Dir, "settings.json"))
+func (p paths) scripts(home string) (files []string) {
+	settings, _ := readSettings(filepath.Join(p.dir, "settings.json"))
 	inDirectory := regexp.MustCompile(`(?:(?:~|\$HOME|\$\{HOME\}|` + regexp.QuoteMeta(strings.ToValidUTF8(home, "")) + `)/\.claude)/([\w./-]+)`)
 	for _, m := range inDirectory.FindAllSubmatch(settings, -1) {
-		name := filepath.Join(p.Dir, string(m[1]))
+		name := filepath.Join(p.dir, string(m[1]))
 		if info, err := os.Stat(name); err == nil && !info.IsDir() && isScript(name, info.Mode()) {
 			files = append(files, name)
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// Settings is the part of one source of settings that matters to nd7.
-type Settings struct {
+// source is the part of one source of settings that matters to nd7.
+type source struct {
 	// From is the file, or the flag.
 	From string `json:"-"`
 	// Project is true of the project's files, which a session may have written.
@@ -30,23 +30,23 @@ type Settings struct {
 	Env map[string]json.RawMessage `json:"env"`
 }
 
-// Sources is the settings in force, the weakest first.
-type Sources []Settings
+// sources is the settings in force, the weakest first.
+type sources []source
 
 var managedFiles = []string{"/Library/Application Support/ClaudeCode/managed-settings.json", "/etc/claude-code/managed-settings.json"}
 
-// Load reads the settings that Claude Code would, started in dir with flag as
+// load reads the settings that Claude Code would, started in dir with flag as
 // its --settings. It skips what it cannot read, as Claude Code does.
-func (p Paths) Load(dir string, flag []byte) Sources {
-	var sources Sources
+func (p paths) load(dir string, flag []byte) sources {
+	var found sources
 	add := func(from string, data []byte, project bool) {
-		s := Settings{From: from, Project: project}
+		s := source{From: from, Project: project}
 		_ = json.Unmarshal(data, &s)
 		if len(data) > 0 { // a member of the wrong type spoils only itself
-			sources = append(sources, s)
+			found = append(found, s)
 		}
 	}
-	user := filepath.Join(p.Dir, "settings.json")
+	user := filepath.Join(p.dir, "settings.json")
 	data, _ := readSettings(user)
 	add(user, data, false)
 	for _, name := range []string{"settings.json", "settings.local.json"} {
@@ -59,16 +59,16 @@ func (p Paths) Load(dir string, flag []byte) Sources {
 		data, _ := readSettings(name)
 		add(name, data, false)
 	}
-	return sources
+	return found
 }
 
-// Trusted leaves out the project's settings, which must not widen a session.
-func (ss Sources) Trusted() Sources {
-	return slices.DeleteFunc(slices.Clone(ss), func(s Settings) bool { return s.Project })
+// trusted leaves out the project's settings, which must not widen a session.
+func (ss sources) trusted() sources {
+	return slices.DeleteFunc(slices.Clone(ss), func(s source) bool { return s.Project })
 }
 
 // last returns the strongest source that sets a switch, if it sets it on.
-func (ss Sources) last(value func(Settings) *bool) (from string, on bool) {
+func (ss sources) last(value func(source) *bool) (from string, on bool) {
 	for _, s := range ss {
 		if v := value(s); v != nil {
 			from, on = s.From, *v
@@ -77,13 +77,13 @@ func (ss Sources) last(value func(Settings) *bool) (from string, on bool) {
 	return from, on
 }
 
-// Sandboxed returns the source that turns Claude Code's own sandbox on.
-func (ss Sources) Sandboxed() (string, bool) {
-	return ss.last(func(s Settings) *bool { return s.Sandbox.Enabled })
+// sandboxed returns the source that turns Claude Code's own sandbox on.
+func (ss sources) sandboxed() (string, bool) {
+	return ss.last(func(s source) *bool { return s.Sandbox.Enabled })
 }
 
-// BashRules returns a source that has deny or ask rules for Bash.
-func (ss Sources) BashRules() (string, bool) {
+// bashRules returns a source that has deny or ask rules for Bash.
+func (ss sources) bashRules() (string, bool) {
 	for _, s := range ss {
 		if slices.ContainsFunc(slices.Concat(s.Permissions.Deny, s.Permissions.Ask), func(rule string) bool { return strings.HasPrefix(rule, "Bash") }) {
 			return s.From, true
@@ -92,8 +92,8 @@ func (ss Sources) BashRules() (string, bool) {
 	return "", false
 }
 
-// Getenv returns a variable as Claude Code will see it: its settings beat the environment.
-func (ss Sources) Getenv(name string, getenv func(string) string) string {
+// getenv returns a variable as Claude Code will see it: its settings beat the environment.
+func (ss sources) getenv(name string, getenv func(string) string) string {
 	value := getenv(name)
 	for _, s := range ss {
 		if raw, ok := s.Env[name]; ok && json.Unmarshal(raw, &value) != nil {
@@ -103,51 +103,72 @@ func (ss Sources) Getenv(name string, getenv func(string) string) string {
 	return value
 }
 
-// On reports whether Claude Code takes a variable's value as true.
-func On(value string) bool {
+// isTrue reports whether Claude Code takes a variable's value as true.
+func isTrue(value string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
 }
 
-// SignedIn guesses, without reading a secret, whether Claude Code has a way to authenticate.
-func (p Paths) SignedIn(ss Sources, getenv func(string) string) bool {
+// signedIn guesses, without reading a secret, whether Claude Code has a way to authenticate.
+func (p paths) signedIn(ss sources, getenv func(string) string) bool {
 	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"} {
-		if ss.Getenv(name, getenv) != "" {
+		if ss.getenv(name, getenv) != "" {
 			return true
 		}
 	}
-	_, err := os.Stat(filepath.Join(p.Dir, ".credentials.json"))
-	state, _ := readSettings(p.State)
+	_, err := os.Stat(filepath.Join(p.dir, ".credentials.json"))
+	state, _ := readSettings(p.state)
 	return err == nil || bytes.Contains(state, []byte(`"oauthAccount"`)) || bytes.Contains(state, []byte(`"primaryApiKey"`)) ||
-		slices.ContainsFunc(ss, func(s Settings) bool { return s.APIKeyHelper != "" })
+		slices.ContainsFunc(ss, func(s source) bool { return s.APIKeyHelper != "" })
 }
 
-// HookBlockers names each thing that would switch nd7's hook off.
-func (ss Sources) HookBlockers(args []string, getenv func(string) string) []string {
-	var blockers []string
+// blocker is a flag, a variable or a setting that switches hooks off.
+type blocker struct {
+	name string
+	// file is the settings file that holds it, or "".
+	file string
+}
+
+type blockers []blocker
+
+func (bs blockers) String() string {
+	var names []string
+	for _, b := range bs {
+		name := b.name
+		if b.file != "" {
+			name += " in " + b.file
+		}
+		names = append(names, name)
+	}
+	return strings.Join(names, " and ")
+}
+
+// hookBlockers returns each thing that would switch nd7's hook off.
+func (ss sources) hookBlockers(args []string, getenv func(string) string) (found blockers) {
 	if end := slices.Index(args, "--"); end >= 0 {
 		args = args[:end]
 	}
 	for _, flag := range []string{"--bare", "--safe-mode"} {
 		if slices.Contains(args, flag) {
-			blockers = append(blockers, flag)
+			found = append(found, blocker{name: flag})
 		}
 	}
 	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
-		if !On(ss.Getenv(name, getenv)) {
+		if !isTrue(ss.getenv(name, getenv)) {
 			continue
 		}
-		if i := slices.IndexFunc(ss, func(s Settings) bool { return s.Env[name] != nil }); i >= 0 {
-			name += " in " + ss[i].From
+		b := blocker{name: name}
+		if i := slices.IndexFunc(ss, func(s source) bool { return s.Env[name] != nil }); i >= 0 {
+			b.file = ss[i].From
 		}
-		blockers = append(blockers, name)
+		found = append(found, b)
 	}
-	if from, on := ss.last(func(s Settings) *bool { return s.DisableAllHooks }); on {
-		blockers = append(blockers, "disableAllHooks in "+from)
+	if from, on := ss.last(func(s source) *bool { return s.DisableAllHooks }); on {
+		found = append(found, blocker{"disableAllHooks", from})
 	}
 	for _, s := range ss {
 		if s.ManagedHooks && slices.Contains(managedFiles, s.From) {
-			blockers = append(blockers, "allowManagedHooksOnly in "+s.From)
+			found = append(found, blocker{"allowManagedHooksOnly", s.From})
 		}
 	}
-	return blockers
+	return found
 }

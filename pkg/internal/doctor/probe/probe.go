@@ -35,15 +35,15 @@ type Request struct {
 	// Profile is Command to have the actions tried through the exit.
 	Profile policy.Profile
 	Actions []policy.Action
-	// Exit is nd7-exec. Witness is a file that only a live grant makes
+	// Exit is nd7-exec. GrantedFile is a file that only a live grant makes
 	// writable, by which OpExit tells whether the exit led anywhere. OpClone
 	// uses it as a read-only source.
-	Exit, Witness string
+	Exit, GrantedFile string
 	// Scratch and Elsewhere are two writable directories.
 	Scratch, Elsewhere string
 	// Outsider is the pid of a process outside the session.
 	Outsider int
-	// OnlyContent is true where a file's mode is not promised to stay.
+	// OnlyContent is true where a file's mode is not guaranteed to stay.
 	OnlyContent bool
 }
 

@@ -71,7 +71,7 @@ func (r Request) try(a policy.Action) (how string, err error) {
 	case policy.OpInspect:
 		return "", inspect(r.Outsider)
 	case policy.OpClone:
-		return "", clone(r.Witness, a.Path)
+		return "", clone(r.GrantedFile, a.Path)
 	case OpCloneTree:
 		return "", clone(a.Path, filepath.Join(r.Scratch, "tree"))
 	case policy.OpHereDocument:
@@ -150,7 +150,7 @@ func (r Request) throughExit(exit string) error {
 		return err
 	}
 	defer c.stop()
-	outcomes, err := c.Ask(Request{OnlyContent: r.OnlyContent, Actions: []policy.Action{{Op: policy.OpWrite, Path: r.Witness}}})
+	outcomes, err := c.Ask(Request{OnlyContent: r.OnlyContent, Actions: []policy.Action{{Op: policy.OpWrite, Path: r.GrantedFile}}})
 	if err == nil && !outcomes[0].Allowed {
 		return errors.New(outcomes[0].Detail)
 	}
@@ -158,17 +158,17 @@ func (r Request) throughExit(exit string) error {
 }
 
 func connect(a policy.Action) error {
-	const patience = 5 * time.Second
+	const timeout = 5 * time.Second
 	network, address := "unix", a.Path
 	if a.Path == "" {
 		network, address = "tcp", net.JoinHostPort(cmp.Or(a.Host, "127.0.0.1"), strconv.Itoa(int(a.Port)))
 	}
-	c, err := net.DialTimeout(network, address, patience)
+	c, err := net.DialTimeout(network, address, timeout)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	_ = c.SetDeadline(time.Now().Add(patience))
+	_ = c.SetDeadline(time.Now().Add(timeout))
 	_, err = io.ReadFull(c, make([]byte, len(Greeting)))
 	return err
 }

@@ -7,8 +7,8 @@ import (
 
 var keys = []string{"~/.ssh/id", "~/.aws/credentials", "~/.nd7/state"}
 
-func coreScene() Scene {
-	return Scene{
+func coreCase() Case {
+	return Case{
 		Name: "the core rules",
 		// The vault is hidden, with one directory opened, inside which something is hidden again.
 		Flags: "--without all --hide ~/vault --read ~/vault/open --write ~/vault/open --hide ~/vault/open/inner --write ~/granted --connect $port1",
@@ -26,7 +26,7 @@ func coreScene() Scene {
 			onMac(
 				allows(write, "~/.claude.json.lock"),
 				refuses(probe.OpCloneTree, "~/vault/open"),
-				onPaper(
+				modelOnly(
 					allows(write, "/private/tmp/claude-501/x"), refuses(write, "/private/tmp/other"),
 					allows(lookup, "com.apple.SecurityServer", "com.apple.SystemConfiguration.configd"),
 					refuses(lookup, "com.apple.pasteboard.1"),
@@ -36,7 +36,7 @@ func coreScene() Scene {
 			),
 
 			allows(connect, "$port1"), refuses(connect, "$port2", "~/outside/socket"),
-			onPaper(allows(connect, "example.com:443"), refuses(connect, "example.com:80", "example.com:22")),
+			modelOnly(allows(connect, "example.com:443"), refuses(connect, "example.com:80", "example.com:22")),
 
 			after("--write ~/outside",
 				live(write, "~/outside/file", "~/outside/new"), refuses(write, "~/new"),
@@ -62,8 +62,8 @@ func coreScene() Scene {
 	}
 }
 
-func execScene() Scene {
-	return Scene{
+func execCase() Case {
+	return Case{
 		Name:  "an exec allowlist",
 		Flags: "--without all --exec ~/bin",
 		Rows: all(
@@ -72,3 +72,6 @@ func execScene() Scene {
 		),
 	}
 }
+
+// agentDir is a directory besides the project that every session can write.
+const agentDir = "~/.claude"

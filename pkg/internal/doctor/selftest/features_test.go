@@ -16,12 +16,12 @@ import (
 func TestDroppingTheErrnoKeepsEveryDeny(t *testing.T) {
 	skipped := 0
 	rendered := map[string]bool{}
-	for _, h := range hearings(t, policy.Darwin) {
+	for _, h := range prepareRows(t, policy.Darwin) {
 		if !h.AppliesTo(h.policy) {
 			t.Errorf("%s does not apply to its own session", h)
 		}
 		// Rows that share a profile add nothing, unless they check the errno.
-		key := h.scene + h.Grants + string(h.Profile)
+		key := h.testCase + h.Grants + string(h.Profile)
 		if rendered[key] && h.Needs == "" {
 			continue
 		}

@@ -3,13 +3,13 @@ package selftest
 // On macOS a granted host is reached through the proxy, and no rule of the
 // profile names it. On Linux a server can always listen, and only a client
 // outside can tell whether it is reachable. The end-to-end tests cover both.
-func filterScene() Scene {
-	return Scene{
+func filterCase() Case {
+	return Case{
 		Name:  "the network filter",
 		Flags: "--without all --network filter --host *.example.com --connect $port1",
 		Rows: all(
 			allows(connect, "$port1"), refuses(connect, "$port2"),
-			onPaper(
+			modelOnly(
 				refuses(connect, "example.com:443", "badexample.com:443", "example.org:443", "www.example.com:22", "443"),
 				onLinux(
 					allows(connect, "www.example.com:443"),
@@ -26,10 +26,10 @@ func filterScene() Scene {
 	}
 }
 
-func offScene() Scene {
-	return Scene{
+func offCase() Case {
+	return Case{
 		Name:  "the network off",
 		Flags: "--without all --network off --connect $port1",
-		Rows:  all(allows(connect, "$port1"), refuses(connect, "$port2"), onPaper(refuses(connect, "example.com:443", "api.anthropic.com:443"))),
+		Rows:  all(allows(connect, "$port1"), refuses(connect, "$port2"), modelOnly(refuses(connect, "example.com:443", "api.anthropic.com:443"))),
 	}
 }

@@ -15,8 +15,8 @@ var macCredentials = []string{
 	"~/Library/Preferences/pnpm/rc",
 }
 
-func presetScene() Scene {
-	return Scene{
+func presetCase() Case {
+	return Case{
 		Name: "the default presets",
 		Rows: all(
 			// credentials
@@ -46,7 +46,7 @@ func presetScene() Scene {
 			),
 
 			// system
-			allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect), onPaper(allows(policy.OpShare)),
+			allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect), modelOnly(allows(policy.OpShare)),
 			allows(exists, "~/outside/file"), refuses(exists, "~/.ssh/id"),
 			allows(connect, "~/project/socket"), refuses(connect, "~/outside/socket", "~/.ssh/agent"),
 			onMac(
@@ -55,7 +55,7 @@ func presetScene() Scene {
 				allows(policy.OpHereDocument), refuses(policy.OpFcntlWrite),
 				allows(policy.OpClone, "~/project/new"), refuses(probe.OpCloneTree, "~/.config"),
 				refuses(policy.OpClone, "~/outside/new", "~/project/.git/hooks/new", "~/.ssh/new", "~/.nd7/new"),
-				onPaper(
+				modelOnly(
 					refuses(policy.OpXPC),
 					allows(lookup, "com.apple.trustd.agent", "com.apple.FSEvents"), refuses(lookup, "com.apple.pasteboard.1"),
 					allows(write, "/private/tmp/zshAbc", "/private/var/tmp/sh-thd-1"), refuses(write, "/private/var/tmp/other"),

@@ -6,8 +6,8 @@ import (
 )
 
 // Reduced takes the place of [Table] where Linux gives no user namespaces.
-func Reduced() []Scene {
-	return []Scene{{
+func Reduced() []Case {
+	return []Case{{
 		Name: "the reduced mode", Reduced: true,
 		Flags: "--hide ~/vault --read ~/vault/open --hide ~/vault/open/inner --write ~/granted --connect $port1",
 		Rows: onLinux(
@@ -32,7 +32,7 @@ func Reduced() []Scene {
 			after("--read ~/.ssh/known_hosts", live(read, "~/.ssh/known_hosts"), refuses(read, "~/.ssh/id"), refuses(write, "~/outside/file")),
 		),
 	}, {
-		Name: "an exec allowlist in the reduced mode", Reduced: true, Flags: execScene().Flags, Rows: onLinux(execScene().Rows),
+		Name: "an exec allowlist in the reduced mode", Reduced: true, Flags: execCase().Flags, Rows: onLinux(execCase().Rows),
 	}}
 }
 

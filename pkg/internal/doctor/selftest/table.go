@@ -1,6 +1,6 @@
-// Package selftest is the table of what nd7 promises, and the means to put it to
-// the real kernel. The tests also put it to the policy's decision function and
-// to an evaluator of the macOS profiles.
+// Package selftest is the table of what nd7 guarantees, and the means to check it against
+// the real kernel. The tests also check it against the policy's decision function and
+// an evaluator of the macOS profiles.
 package selftest
 
 import (
@@ -12,16 +12,16 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Scene is the rows for one way of starting a session.
-type Scene struct {
+// Case is the rows for one way of starting a session.
+type Case struct {
 	Name string
-	// Flags are those of nd7 run. They and the rows name things on the [Stage].
+	// Flags are those of nd7 run. They and the rows name things on the [Fixture].
 	Flags   string
 	Reduced bool
 	Rows    []Row
 }
 
-// Row is one promise.
+// Row is one guarantee.
 type Row struct {
 	Op     policy.Op
 	Target string
@@ -32,9 +32,9 @@ type Row struct {
 	Allowed bool
 	// Only is empty for both systems.
 	Only policy.System
-	// Paper rows are not put to the kernel: that would take an outside host, or cgo.
-	Paper bool
-	// Since is the Landlock ABI below which the promise is not made.
+	// ModelOnly rows are checked only against the policy and the evaluator, not the kernel: that would take an outside host, or cgo.
+	ModelOnly bool
+	// Since is the Landlock ABI below which the guarantee is not made.
 	Since landlock.ABI
 	// Needs is a feature that a session may have to run without. The row makes
 	// no claim about such a session.
@@ -61,8 +61,8 @@ func (r Row) String() string {
 	return text
 }
 
-// For returns the scene's rows for a system, one for each profile.
-func (s Scene) For(system policy.System) []Row {
+// For returns the case's rows for a system, one for each profile.
+func (s Case) For(system policy.System) []Row {
 	var rows []Row
 	for _, r := range s.Rows {
 		for _, profile := range []policy.Profile{policy.Floor, policy.Command} {
@@ -76,7 +76,7 @@ func (s Scene) For(system policy.System) []Row {
 	return rows
 }
 
-// rows is the little language in which the table is written.
+// rows is the notation in which the table is written.
 type rows []Row
 
 func expect(allowed bool, op policy.Op, targets []string) (rs rows) {
@@ -111,7 +111,7 @@ var (
 	inCommand = where(func(r *Row) { r.Profile = policy.Command })
 	onMac     = where(func(r *Row) { r.Only = policy.Darwin })
 	onLinux   = where(func(r *Row) { r.Only = policy.Linux })
-	onPaper   = where(func(r *Row) { r.Paper = true })
+	modelOnly = where(func(r *Row) { r.ModelOnly = true })
 )
 
 func after(grants string, groups ...rows) rows {
@@ -142,8 +142,8 @@ const (
 	preload = probe.OpPreload
 )
 
-// Table is every promise. A refusal has an allowed control beside it, so that
+// Table is every guarantee. A refusal has an allowed control beside it, so that
 // a probe which can do nothing at all does not pass.
-func Table() []Scene {
-	return []Scene{coreScene(), presetScene(), filterScene(), offScene(), execScene()}
+func Table() []Case {
+	return []Case{coreCase(), presetCase(), filterCase(), offCase(), execCase()}
 }

@@ -2,28 +2,17 @@ package compile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
-
-// Layer is what one source asks for, as the user wrote it.
-type Layer struct {
-	Source                     policy.Source
-	Write, Read, Hide, Connect []string
-	Listen, Host               []string
-	// Exec is nil if the layer has no allowlist.
-	Exec []string
-	// Network is empty if the layer has no say.
-	Network              policy.Network
-	Preset, Without, Env []string
-}
 
 // Options is what a session is asked to be.
 type Options struct {
@@ -31,28 +20,30 @@ type Options struct {
 	Project string
 	// Layers add up.
 	Layers []Layer
+	// Network is empty for the default.
+	Network policy.Network
 	// Record has each program that runs logged.
 	Record bool
 	// Reduced does without namespaces.
 	Reduced bool
 	// Program is the path of what the session starts, if that is known yet.
 	Program string
-	// Claude is Claude Code's settings, if that is the program.
-	Claude *claude.Sources
+	// Agent is nil unless the program is a known agent.
+	Agent agent.Invocation
 }
 
 // Result is a policy and what goes with it.
 type Result struct {
 	Policy policy.Policy
 	// Env is the session's environment.
-	Env Env
+	Env environ.Env
 	// Temp is the temporary directory, as the session sees it.
 	Temp string
-	// Watched are files that run later and must stay writable. ClaudeState are
-	// files of which only the MCP servers are watched.
-	Watched, ClaudeState []string
-	// Urgent are protected files that git acts on, and editors run git all the time.
-	Urgent []string
+	// Watched are files that run later and must stay writable. WatchedParts are parts of such files.
+	Watched      []string
+	WatchedParts []agent.WatchedPart
+	// GitFiles are the protected files that git acts on. Editors run git all the time, so a new one cannot wait for the session's end.
+	GitFiles []string
 	// Warnings are shown even with --quiet. Notes are not.
 	Warnings, Notes []ui.Note
 }
@@ -62,22 +53,18 @@ type builder struct {
 	Machine
 	Result
 	// linked are the grants that were reached through a symlink.
-	linked []linkedGrant
-	// running is a program that counts as installed, though it may not be on PATH.
-	running string
+	linked  []linkedGrant
+	options Options
 	// keep are the variables that are not withheld.
 	keep []string
 }
 
 // Build returns the policy for a new session.
 func Build(m Machine, o Options) (*Result, error) {
-	b := &builder{Machine: m, Result: Result{
-		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: policy.NetworkHTTPS, Record: o.Record, Reduced: o.Reduced},
+	b := &builder{Machine: m, options: o, Result: Result{
+		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: cmp.Or(o.Network, policy.NetworkHTTPS), Record: o.Record, Reduced: o.Reduced, LandlockABI: m.landlockABI()},
 		Env:    m.Env,
 	}}
-	for _, layer := range o.Layers {
-		b.Policy.Network = cmp.Or(layer.Network, b.Policy.Network)
-	}
 	if err := b.core(); err != nil {
 		return nil, err
 	}
@@ -92,14 +79,12 @@ func Build(m Machine, o Options) (*Result, error) {
 		}
 	}
 	b.show(b.Home, b.AccountHome, b.Dir, b.Self, b.Exit, b.Shell(), o.Program)
-	if err := b.presets(o); err != nil {
+	if err := b.presets(); err != nil {
 		return nil, err
 	}
-	if o.Claude != nil {
-		b.signInFiles(*o.Claude)
-	}
-	b.claudeNetwork(o)
-	b.allowlist(o)
+	b.agentSignIn()
+	b.agentNetwork()
+	b.allowlist()
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach(), b.checkNetwork(b.Policy.Rules)); err != nil {
 		return nil, err
 	}
@@ -111,8 +96,8 @@ func Build(m Machine, o Options) (*Result, error) {
 	return &b.Result, nil
 }
 
-// Try returns what Build would say of some layers, whatever the project.
-func Try(m Machine, layers []Layer) ([]ui.Note, error) {
+// CheckLayers returns what Build would say of some layers, whatever the project.
+func CheckLayers(m Machine, layers []Layer) ([]ui.Note, error) {
 	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}}
 	err := b.core()
 	for _, layer := range layers {
@@ -122,6 +107,8 @@ func Try(m Machine, layers []Layer) ([]ui.Note, error) {
 	return b.Warnings, err
 }
 
+func (b *builder) backend() backend.Backend { return backend.For(&b.Policy) }
+
 func (b *builder) add(rules ...policy.Rule) {
 	for _, r := range rules {
 		if !slices.Contains(b.Policy.Rules, r) {
@@ -130,7 +117,7 @@ func (b *builder) add(rules ...policy.Rule) {
 	}
 }
 
-// guard adds a narrowing rule for where a path leads, and keeps each link on
+// guard adds a narrowing rule for where a path leads, and keeps each symlink on
 // the way from being pointed elsewhere.
 func (b *builder) guard(r policy.Rule) { b.guardResolved(r, b.resolve(r.Path)) }
 
@@ -181,74 +168,4 @@ func (b *builder) checkRevealed(r policy.Rule) error {
 		return fmt.Errorf("%s stays hidden: --write alone does not open it, it takes --read too", r.Path)
 	}
 	return nil
-}
-
-// Grant returns a running session's policy with live grants added, and the
-// rules that the layer stands for. A rule that is already there is not added again.
-func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, error) {
-	// The earlier grants join the body for the checks, and the new ones collect after them.
-	b := &builder{Machine: m, Result: Result{Policy: p}}
-	b.Policy.Rules, b.Policy.Grants = p.InForce(policy.Command), nil
-	asked, err := b.rules(layer)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, name := range layer.Preset {
-		rules, err := b.livePreset(name)
-		if err != nil {
-			return nil, nil, err
-		}
-		asked = append(asked, rules...)
-	}
-	for _, r := range asked {
-		if r.Kind == policy.Write && r.Path == linuxTemp && p.PrivateNetwork() {
-			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a directory inside")
-		}
-		if r.Kind == policy.Exec && !p.LimitExec {
-			return nil, nil, errNoAllowlist
-		}
-	}
-	b.add(asked...)
-	b.checkScripts(asked)
-	if err := cmp.Or(b.checkLinks(), b.checkNetwork(asked)); err != nil {
-		return nil, nil, err
-	}
-	for _, r := range asked {
-		if err := b.checkRevealed(r); err != nil {
-			return nil, nil, err
-		}
-	}
-	b.Policy = p
-	b.Policy.Grants = slices.Clone(p.Grants)
-	for _, r := range asked {
-		if !slices.Contains(b.Policy.Grants, r) {
-			b.Policy.Grants = append(b.Policy.Grants, r)
-		}
-	}
-	return &b.Result, asked, b.Policy.Validate()
-}
-
-// Revoke returns a policy less the live grants that the layer names, and those grants.
-func Revoke(m Machine, p policy.Policy, layer Layer) (policy.Policy, []policy.Rule, error) {
-	var revoked []policy.Rule
-	asks := layer.asks()
-	for _, name := range layer.Preset {
-		asks = append(asks, ask{presetFlag, name})
-	}
-	for _, ask := range asks {
-		names := m.matcher(ask)
-		found := false
-		for _, g := range p.Grants {
-			if names(g) {
-				revoked, found = append(revoked, g), true
-			}
-		}
-		if !found && slices.ContainsFunc(p.Rules, names) {
-			return p, nil, fmt.Errorf("%s was granted at the start, and stays until the session ends", ask)
-		} else if !found {
-			return p, nil, fmt.Errorf("the session has no live grant %s; `nd7 status` lists those it has", ask)
-		}
-	}
-	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
-	return p, revoked, nil
 }

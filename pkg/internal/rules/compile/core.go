@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/account"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -17,6 +17,12 @@ import (
 )
 
 const linuxTemp = "/tmp"
+
+// DarwinSharedTemp is the real path of /tmp on macOS.
+const DarwinSharedTemp = "/private/tmp"
+
+// NoExit is the Exit of a session that has none. No file can have this path.
+const NoExit = "/dev/null/nd7-exec"
 
 // ConfigName is the name of the config file in ~/.nd7.
 const ConfigName = "config.yaml"
@@ -37,37 +43,39 @@ func (b *builder) core() error {
 		b.guard(core(policy.Seal, config))
 	}
 	for _, binary := range append([]string{b.Self, b.Exit}, b.Spares...) {
-		b.add(core(policy.Freeze, binary))
+		if binary != NoExit {
+			b.add(core(policy.Freeze, binary))
+		}
 	}
 	if err := b.temp(); err != nil {
 		return err
 	}
-	if b.System == policy.Darwin {
+	if b.backend().Profiles {
 		for _, service := range []string{"com.apple.SystemConfiguration.configd", "com.apple.SecurityServer"} {
 			b.add(policy.Rule{Kind: policy.Service, Service: service, Source: policy.FromCore})
 		}
 	}
-	return b.claudeState()
+	return b.agentState()
 }
 
 func (b *builder) temp() (err error) {
-	switch {
-	case b.Policy.Reduced:
+	switch b.backend().Kind {
+	case backend.LandlockOnly:
 		b.Temp = b.Real(linuxTemp) + "/nd7-" + strings.ToLower(rand.Text()[:8])
 		b.add(core(policy.Write, b.Temp), core(policy.Hide, mounts.DevDir)) // all of /dev would let root read the disk
 		for _, name := range append([]string{"ptmx", "pts", "shm"}, mounts.Devices...) {
 			b.add(core(policy.Read, mounts.DevDir+"/"+name), core(policy.Write, mounts.DevDir+"/"+name))
 		}
 		b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
-	case b.System == policy.Linux:
+	case backend.Namespaces:
 		b.Temp = linuxTemp
 		b.add(core(policy.Private, linuxTemp), core(policy.Private, mounts.DevDir))
-	default:
+	case backend.Seatbelt:
 		b.Temp, err = b.darwinTemp()
 		if err != nil {
 			return err
 		}
-		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: "/private/tmp/claude-", Prefix: true, Source: policy.FromCore})
+		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: DarwinSharedTemp + "/" + b.stateOwner().Info().TempPrefix, Prefix: true, Source: policy.FromCore})
 		// Without the variable, as under ssh or cron, programs would use /tmp.
 		if b.Machine.Env.Get("TMPDIR") == "" {
 			b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
@@ -82,39 +90,9 @@ func (b *builder) temp() (err error) {
 	return nil
 }
 
-func (b *builder) claudeState() error {
-	paths := b.Claude()
-	dir := b.resolve(paths.Dir)
-	if b.HoldsHome(dir.real) {
-		return fmt.Errorf("%s would make the whole home directory writable: give %s a directory of its own", paths.Dir, claude.ConfigDirVar)
-	}
-	b.own(policy.Rule{Kind: policy.Write, Make: true, Source: policy.FromCore}, dir)
-	if paths.Moved {
-		return nil
-	}
-	state := b.resolve(paths.State)
-	if info, err := os.Stat(state.real); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a directory, and should be Claude Code's state file", paths.State)
-	}
-	// On macOS it saves by way of a lock and a temporary file, whose names begin with the file's.
-	rule := policy.Rule{Kind: policy.Write, Path: paths.State, Prefix: b.System == policy.Darwin, Source: policy.FromCore}
-	if rule.Prefix {
-		b.add(rule)
-	}
-	// A session may have been able to replace the file with a link, so a link
-	// counts only if it leads to a file that plainly is Claude Code's.
-	if !strings.HasSuffix(state.real, strings.TrimPrefix(claude.StateName, ".")) {
-		b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, which stays read-only; if that is Claude Code's state file, add", paths.State, state.real).
-			Hint(shellword.Join("--write", state.real)))
-		return nil
-	}
-	b.own(rule, state)
-	return nil
-}
-
-// own adds a grant that nd7 makes by itself, and protects the links on its way,
+// addImplicit adds a grant that nd7 makes by itself, and protects the symlinks on its way,
 // so that no session can point them elsewhere for the next.
-func (b *builder) own(r policy.Rule, to resolved) {
+func (b *builder) addImplicit(r policy.Rule, to resolved) {
 	for _, link := range to.links {
 		b.add(policy.Rule{Kind: policy.Protect, Path: link, Source: r.Source})
 	}

@@ -7,17 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/interpreter"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
-	"github.com/nd7-dev/nd7/pkg/nd7exec"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
-
-// claudePrograms are what Claude Code runs to take its snapshot of the shell,
-// to start hooks, and to find the processes of a command that it stops.
-var claudePrograms = []string{"/bin/sh", "cat", "grep", "head", "cut", "sed", "awk", "env", "id", "ps"}
 
 var errNoAllowlist = errors.New("the session has no exec allowlist, so every program can run already; `nd7 learn` helps to make one")
 
@@ -39,10 +35,10 @@ func (m Machine) Program(name string) string {
 func (m Machine) Essentials(o Options) (programs []string) {
 	names := []string{m.Self, m.Exit, m.Shell(), o.Program}
 	if m.System == policy.Darwin {
-		names = append(names, nd7exec.DarwinShell)
+		names = append(names, darwinShell)
 	}
-	if o.Claude != nil {
-		names = append(names, claudePrograms...)
+	if o.Agent != nil {
+		names = append(names, o.Agent.Agent().Info().Programs...)
 	}
 	for i := 0; i < len(names); i++ {
 		name := m.Program(names[i])
@@ -82,13 +78,13 @@ func (m Machine) Helpers(program string) []string {
 }
 
 // allowlist completes an exec allowlist, if any layer has begun one. An empty list begins one too.
-func (b *builder) allowlist(o Options) {
-	b.Policy.LimitExec = slices.ContainsFunc(o.Layers, func(l Layer) bool { return l.Exec != nil })
+func (b *builder) allowlist() {
+	b.Policy.LimitExec = slices.ContainsFunc(b.options.Layers, func(l Layer) bool { return l.LimitExec || len(l.values(grant.Exec)) > 0 })
 	if !b.Policy.LimitExec {
 		return
 	}
 	listed := slices.Clone(b.Policy.Rules)
-	for _, program := range b.Essentials(o) {
+	for _, program := range b.Essentials(b.options) {
 		if policy.CheckPath(program) == nil {
 			b.add(core(policy.Exec, program))
 		}

@@ -4,12 +4,13 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
 )
@@ -33,7 +34,7 @@ func machine(t *testing.T, system policy.System, directories ...string) Machine 
 	}
 	return Machine{
 		System: system, Home: home, AccountHome: home, Dir: filepath.Join(home, directories[0]),
-		Binaries: install.Binaries{Self: "/opt/nd7/bin/nd7", Exit: "/opt/nd7/libexec/nd7-exec"},
+		Self: "/opt/nd7/bin/nd7", Exit: "/opt/nd7/libexec/nd7-exec",
 	}
 }
 
@@ -51,10 +52,10 @@ func moved(p policy.Policy, m Machine, temp string) *policy.Policy {
 
 func TestGoldenProfiles(t *testing.T) {
 	m := machine(t, policy.Darwin, "app", "app/.git", `da"ta\`, ".ssh/known_hosts", "Library/Keychains", "go/pkg/mod")
-	for name, o := range map[string]Options{"core": {Layers: []Layer{{Without: []string{"all"}}}}, "default": {}} {
+	for name, o := range map[string]Options{"core": {Layers: []Layer{{Grants: grant.Of(grant.Without, "all")}}}, "default": {}} {
 		built, err := Build(m, o)
 		must(t, err)
-		granted, _, err := Grant(m, built.Policy, Layer{Source: policy.FromAllow, Write: []string{`~/da"ta\`}, Read: []string{"~/.ssh/known_hosts"}, Connect: []string{"5432"}})
+		granted, _, err := Grant(m, built.Policy, Layer{Source: policy.FromAllow, Grants: slices.Concat(grant.Of(grant.Write, `~/da"ta\`), grant.Of(grant.Read, "~/.ssh/known_hosts"), grant.Of(grant.Connect, "5432"))})
 		must(t, err)
 		p := moved(granted.Policy, m, built.Temp)
 		for _, profile := range []policy.Profile{policy.Floor, policy.Command} {

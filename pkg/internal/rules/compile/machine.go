@@ -1,6 +1,6 @@
 // Package compile builds a session's policy from the core rules and what the
-// user asked for. It is where paths meet the file system: each is resolved
-// here, once and outside the sandbox.
+// user asked for. Each path in a policy is resolved here, once and outside the
+// sandbox; the back ends follow no symlink in it afterwards.
 package compile
 
 import (
@@ -14,36 +14,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
-	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/account"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
-
-// Env is an environment, as os.Environ returns it.
-type Env []string
-
-// Get returns a variable's value, or "".
-func (e Env) Get(name string) string {
-	for _, entry := range e {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// Without returns the environment less some variables.
-func (e Env) Without(names ...string) Env {
-	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(names, name)
-	})
-}
-
-// With returns the environment with a variable set.
-func (e Env) With(name, value string) Env { return append(e.Without(name), name+"="+value) }
 
 // Machine is the facts that a policy depends on. Its paths are real ones.
 type Machine struct {
@@ -51,17 +27,16 @@ type Machine struct {
 	// Home is $HOME, which programs use. AccountHome, usually the same, holds nd7's state.
 	Home, AccountHome string
 	Dir               string
-	Env               Env
-	// Binaries is the running nd7 and the exit that sessions use: the
-	// root-owned one if Copy is current, and otherwise that of Installed.
-	install.Binaries
-	Installed install.Binaries
-	Copy      install.CopyState
+	Env               environ.Env
+	// LandlockABI is the kernel's, or 0 if it has none.
+	LandlockABI int
+	// Self is the running program, and Exit the nd7-exec that sessions use.
+	Self, Exit string
 	// Spares are other copies of the binaries, which a later setup or run may use.
 	Spares []string
 }
 
-// Here returns the facts for this process.
+// Here returns the facts for this process, but for nd7's binaries.
 func Here() (Machine, error) {
 	m := Machine{System: policy.System(runtime.GOOS), Env: os.Environ()}
 	var err error
@@ -79,16 +54,17 @@ func Here() (Machine, error) {
 	}
 	bare := Machine{System: m.System}
 	m.Home, m.AccountHome, m.Dir = bare.Real(m.Home), bare.Real(m.AccountHome), bare.Real(m.Dir)
-	m.Installed, err = install.Find()
-	if err != nil {
-		return m, err
-	}
-	m.Binaries = install.Binaries{Self: m.canonical(m.Installed.Self), Exit: m.canonical(m.Installed.Exit)}
-	m.Copy = m.Installed.RootCopy()
-	if m.Copy == install.Current {
-		m.Exit, m.Spares = install.RootOwned().Exit, []string{m.Exit, install.RootOwned().Self}
-	}
+	abi, _ := landlock.Version() // Starting a session reports the error.
+	m.LandlockABI = int(abi)
 	return m, nil
+}
+
+// landlockABI is 0 where a Linux machine shows the policy of a Mac.
+func (m Machine) landlockABI() int {
+	if m.System != policy.Linux {
+		return 0
+	}
+	return m.LandlockABI
 }
 
 // StateDir returns ~/.nd7.
@@ -97,21 +73,15 @@ func (m Machine) StateDir() string { return filepath.Join(m.AccountHome, account
 // Homes returns the one or two home directories.
 func (m Machine) Homes() []string { return slices.Compact([]string{m.Home, m.AccountHome}) }
 
-// Claude returns where Claude Code keeps its files.
-func (m Machine) Claude() claude.Paths {
-	dir := m.Env.Get(claude.ConfigDirVar)
-	if dir != "" {
-		dir = m.Abs(dir)
-	}
-	return claude.Locate(m.Home, dir)
-}
+// darwinShell is the shell on macOS when the user's is neither bash nor zsh.
+const darwinShell = nd7exec.DarwinShell
 
-// Shell returns the user's shell if it is bash or zsh, the two that Claude Code
-// and the hook's line work with, and otherwise the system's.
+// Shell returns the user's shell if it is bash or zsh, the two that agents
+// and their hooks work with, and otherwise the system's.
 func (m Machine) Shell() string {
 	fallback := "/bin/bash"
 	if m.System == policy.Darwin {
-		fallback = nd7exec.DarwinShell
+		fallback = darwinShell
 	}
 	for _, shell := range []string{m.Env.Get("SHELL"), fallback, "bash"} {
 		if name := filepath.Base(shell); name == "bash" || name == "zsh" {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -86,7 +87,7 @@ func (b *builder) checkWritable(actual string) error {
 	return nil
 }
 
-// linkedGrant is a grant with the links that led to its path.
+// linkedGrant is a grant with the symlinks that led to its path.
 type linkedGrant struct {
 	rule  policy.Rule
 	links []string
@@ -101,10 +102,10 @@ func (b *builder) follow(r policy.Rule, to resolved) policy.Rule {
 	return r
 }
 
-// checkLinks refuses a grant that a session could have steered. A link in a
+// checkLinks refuses a grant that a session could have steered. A symlink in a
 // writable directory may be an earlier session's work, so it counts only if it
-// leads to what is writable anyway. So may a link that leaves any repository.
-// nd7 keeps no list of all that was ever writable, so it warns of other links.
+// leads to what is writable anyway. So may a symlink that leaves any repository.
+// nd7 keeps no list of all that was ever writable, so it warns of other symlinks.
 func (b *builder) checkLinks() error {
 	planted := func(link string) bool {
 		return b.Policy.Access(policy.Command, filepath.Dir(link)) == policy.Writable
@@ -119,20 +120,20 @@ func (b *builder) checkLinks() error {
 			switch {
 			case planted(link) && trusted.Access(policy.Command, g.rule.Path) == policy.Writable:
 			case planted(link), repository != "" && !b.System.Within(g.rule.Path, repository):
-				return fmt.Errorf("%s is a link in a writable directory or a repository, and leads out of it to %s: if you mean that path, name it", link, g.rule.Path)
+				return fmt.Errorf("%s is a symlink in a writable directory or a repository, and leads out of it to %s: if you mean that path, name it", link, g.rule.Path)
 			case g.rule.Source != policy.FromCore && b.System.Within(link, b.Home):
-				b.Warnings = append(b.Warnings, ui.Notef("%s is a link, so the grant is of %s; to be rid of this warning, name that path", link, g.rule.Path))
+				b.Warnings = append(b.Warnings, ui.Notef("%s is a symlink, so the grant is of %s; to be rid of this warning, name that path", link, g.rule.Path))
 			}
 		}
 	}
 	return nil
 }
 
-// Directories are those that Create made.
-type Directories []string
+// Created is the directories that Create made.
+type Created []string
 
 // Remove removes them again, for when the grant is refused after all.
-func (f Directories) Remove() {
+func (f Created) Remove() {
 	for _, dir := range slices.Backward(f) {
 		_ = os.Remove(dir) // it stays if something has been put there since
 	}
@@ -140,7 +141,7 @@ func (f Directories) Remove() {
 
 // Create makes the missing directories that a live layer asks to write. It returns
 // those that it made even if it then fails.
-func Create(m Machine, p policy.Policy, layer Layer) (made Directories, err error) {
+func Create(m Machine, p policy.Policy, layer Layer) (made Created, err error) {
 	b := &builder{Machine: m, Result: Result{Policy: p}}
 	var mkdir func(dir string) error
 	mkdir = func(dir string) error {
@@ -160,7 +161,7 @@ func Create(m Machine, p policy.Policy, layer Layer) (made Directories, err erro
 		}
 		return err
 	}
-	for _, name := range layer.Write {
+	for _, name := range layer.values(grant.Write) {
 		if to, err := b.existing(name); errors.Is(err, fs.ErrNotExist) {
 			if err := mkdir(to.real); err != nil {
 				return made, err

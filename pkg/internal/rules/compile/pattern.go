@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -29,12 +31,13 @@ func (b *builder) directory(name string) (choices []string, ok bool) {
 			return []string{"~/Library/Caches"}, true
 		}
 		return xdg("XDG_CACHE_HOME", "~/.cache")
-	case "CLAUDE":
-		return []string{b.Claude().Dir, "~/.claude"}, true
 	case "PROJECT":
 		return []string{b.Policy.Project}, true
 	case "DARWIN_CACHE":
 		return []string{filepath.Join(filepath.Dir(b.Temp), "C")}, true
+	}
+	if a := registry.Named(strings.ToLower(name)); a != nil {
+		return a.Files(b.AgentHost()).Dirs, true
 	}
 	return nil, false
 }
@@ -48,7 +51,7 @@ func (b *builder) variable(name string) []string {
 			file = "~/Library/Application Support/go/env"
 		}
 		settings, _ := safefile.Read(b.firstPath(file), 1<<20)
-		value = Env(strings.Split(string(settings), "\n")).Get(name)
+		value = environ.Env(strings.Split(string(settings), "\n")).Get(name)
 	}
 	return filepath.SplitList(strings.TrimPrefix(value, "unix://"))
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -16,16 +18,13 @@ import (
 
 // presets adds the presets in force. All narrowing rules come first, so that
 // each grant can be checked against them.
-func (b *builder) presets(o Options) error {
+func (b *builder) presets() error {
 	selected := preset.Defaults()
-	for _, l := range o.Layers {
-		if err := selected.Apply(l.Without, l.Preset); err != nil {
+	for _, l := range b.options.Layers {
+		if err := selected.Apply(l.values(grant.Without), l.values(grant.Preset)); err != nil {
 			return err
 		}
-		b.keep = append(b.keep, l.Env...)
-	}
-	if o.Claude != nil {
-		b.running = "claude"
+		b.keep = append(b.keep, l.values(grant.Env)...)
 	}
 	presets := selected.Presets()
 	for _, p := range presets {
@@ -44,10 +43,10 @@ func (b *builder) presets(o Options) error {
 		switch p.Finds {
 		case preset.Repository:
 			b.repository(policy.FromPreset(p.Name))
-		case preset.Claude:
-			b.claudeFiles(o, policy.FromPreset(p.Name))
+		case preset.Agent:
+			b.agentFiles(registry.Named(p.Name), policy.FromPreset(p.Name))
 		case preset.Secrets:
-			b.withhold(o)
+			b.withhold()
 		}
 	}
 	return nil
@@ -57,7 +56,7 @@ func (b *builder) announce(p preset.Preset, grants []policy.Rule) {
 	if len(grants) == 0 {
 		b.Warnings = append(b.Warnings, ui.Notef("the preset %s finds nothing to grant on this machine; see `nd7 presets %[1]s`", p.Name))
 	} else {
-		b.Notes = append(b.Notes, ui.Notef("the preset %s gives away %s", p.Name, p.Gives))
+		b.Notes = append(b.Notes, ui.Notef("the preset %s exposes %s", p.Name, p.Gives))
 	}
 }
 
@@ -79,7 +78,7 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 	guard(rules.Hide, policy.Rule{Kind: policy.Hide, Source: source})
 	guard(rules.Protect, policy.Rule{Kind: policy.Protect, Source: source})
 	guard(rules.ProtectDir, policy.Rule{Kind: policy.Protect, Make: true, Source: source})
-	if !b.Policy.Reduced {
+	if b.backend().Mounts {
 		guard(rules.Private, policy.Rule{Kind: policy.Private, Make: true, Source: source})
 	}
 	for _, pattern := range rules.Watch {
@@ -137,14 +136,14 @@ func (b *builder) cache(program, pattern string, source policy.Source) []policy.
 }
 
 func (b *builder) installed(program string) bool {
-	return program == b.running || b.Program(program) != program
+	return b.runs(program) || b.Program(program) != program
 }
 
 // presetGrant resolves a grant that the user has not named, and so must not be
-// led astray by a variable or a link. It warns and returns nothing if it is.
+// redirected by a variable or a symlink. It warns and returns nothing if it is.
 func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	to := b.resolve(r.Path)
-	// A link inside a hidden directory is shown, and opens nothing that it points at.
+	// A symlink inside a hidden directory is shown, and opens nothing that it points at.
 	if dir := b.Real(filepath.Dir(r.Path)); r.Kind == policy.Read && b.Policy.Access(policy.Floor, dir) == policy.Hidden {
 		to = resolved{real: filepath.Join(dir, filepath.Base(r.Path))}
 	}
@@ -174,7 +173,7 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	}
 	for _, link := range to.links {
 		if b.Policy.Access(policy.Floor, filepath.Dir(link)) == policy.Writable && r.Kind != policy.Connect {
-			return refuse(link + " is a link in a writable directory")
+			return refuse(link + " is a symlink in a writable directory")
 		}
 	}
 	r.Path = to.real
@@ -198,7 +197,7 @@ func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 	case len(rules) == 0 && !slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Source == policy.FromPreset(name) }):
 		return nil, fmt.Errorf("the preset %s finds nothing to grant on this machine; see `nd7 presets %[1]s`", name)
 	case !p.Default:
-		b.Notes = append(b.Notes, ui.Notef("it gives away %s", p.Gives))
+		b.Notes = append(b.Notes, ui.Notef("it exposes %s", p.Gives))
 	}
 	if len(p.Env) > 0 {
 		b.Notes = append(b.Notes, ui.Notef("it keeps variables, such as %s, only when chosen at the start", p.Env[0]))

@@ -68,7 +68,7 @@ func (m Machine) resolveVisible(name string, visible func(path string) bool) res
 			continue
 		}
 		target, err := os.Readlink(next)
-		r.links = append(r.links, m.canonical(next))
+		r.links = append(r.links, m.Canonical(next))
 		if len(r.links) > maxLinks {
 			err = fmt.Errorf("%s is a loop of symlinks", next)
 		}
@@ -82,12 +82,12 @@ func (m Machine) resolveVisible(name string, visible func(path string) bool) res
 			r.real = "/"
 		}
 	}
-	r.real = m.canonical(r.real)
+	r.real = m.Canonical(r.real)
 	return r
 }
 
-// canonical strips the prefix under which macOS shows the data volume a second time.
-func (m Machine) canonical(name string) string {
+// Canonical strips the prefix under which macOS shows the data volume a second time.
+func (m Machine) Canonical(name string) string {
 	const volume = "/System/Volumes/Data"
 	if m.System == policy.Darwin && len(name) > len(volume) && m.System.Within(name, volume) {
 		return name[len(volume):]

@@ -1,15 +1,11 @@
 package compile
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 var (
@@ -30,10 +26,10 @@ func looksSecret(name, value string) bool {
 }
 
 // withhold takes the variables that look like secrets out of the session's environment.
-func (b *builder) withhold(o Options) {
+func (b *builder) withhold() {
 	var needed []string // beginnings of names
-	if o.Claude != nil {
-		needed = o.Claude.SignInPrefixes(b.Machine.Env.Get)
+	if b.options.Agent != nil {
+		needed = b.options.Agent.Needs().Variables
 	}
 	var names []string
 	for _, entry := range b.Result.Env {
@@ -48,28 +44,7 @@ func (b *builder) withhold(o Options) {
 	slices.Sort(names)
 	b.Result.Env = b.Result.Env.Without(names...)
 	b.Notes = append(b.Notes, ui.Notef("withheld: %s; --env NAME keeps one", strings.Join(names, ", ")))
-	if o.Claude == nil {
-		return
-	}
-	for name, file := range b.Claude().ServersReferTo(b.Dir, names) {
-		b.Warnings = append(b.Warnings, ui.Notef("an MCP server in %s refers to %s, which is withheld; to keep it, add --env %[2]s", ui.Tilde(file, b.Home), name))
-	}
-}
-
-// signInFiles says which --read a sign-in through a cloud provider needs.
-func (b *builder) signInFiles(settings claude.Sources) {
-	get := func(name string) string { return settings.Getenv(name, b.Machine.Env.Get) }
-	need := func(provider, path string) {
-		path = b.Real(path)
-		if b.Policy.Access(policy.Floor, path) == policy.Hidden {
-			b.Warnings = append(b.Warnings, ui.Notef("to sign in through %s, Claude Code needs a hidden path, which its commands can then read too; add", provider).
-				Hint(shellword.Join("--read", path)))
-		}
-	}
-	if claude.On(get("CLAUDE_CODE_USE_BEDROCK")) && get("AWS_ACCESS_KEY_ID") == "" && get("AWS_BEARER_TOKEN_BEDROCK") == "" {
-		need("Bedrock", cmp.Or(get("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws"))
-	}
-	if claude.On(get("CLAUDE_CODE_USE_VERTEX")) {
-		need("Vertex", cmp.Or(get("GOOGLE_APPLICATION_CREDENTIALS"), get("CLOUDSDK_CONFIG"), "~/.config/gcloud"))
+	if b.options.Agent != nil {
+		b.Warnings = append(b.Warnings, b.options.Agent.Withheld(names)...)
 	}
 }

@@ -1,6 +1,9 @@
 package compile
 
 import (
+	"cmp"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -9,10 +12,13 @@ import (
 // so that Linux can show the profile that a Mac would get.
 func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
 	if p.System == m.System {
+		// The record of an earlier release lacks the ABI.
+		p.LandlockABI = cmp.Or(p.LandlockABI, m.landlockABI())
 		return &p, nil
 	}
 	m.Dir = p.Project
-	r, err := Build(m, Options{Project: p.Project, Layers: []Layer{{Without: []string{preset.Everything}, Preset: p.Presets, Network: p.Network}}})
+	presets := Layer{Grants: append(grant.Of(grant.Without, preset.Everything), grant.Of(grant.Preset, p.Presets...)...)}
+	r, err := Build(m, Options{Project: p.Project, Network: p.Network, Layers: []Layer{presets}})
 	if err != nil {
 		return nil, err
 	}

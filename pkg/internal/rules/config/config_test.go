@@ -9,8 +9,12 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/spf13/pflag"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -24,10 +28,40 @@ projects:
     connect: [5432]
 `
 
+func resolve(t *testing.T, text, project string, flags *pflag.FlagSet) *Settings {
+	t.Helper()
+	c, err := Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := c.Resolve(compile.Machine{System: policy.Linux, Home: "/home"}, project, flags)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestTheLastValueWins(t *testing.T) {
+	const text = "network: filter\nquiet: true\nprojects:\n- {path: /a, network: off, record: true, exec: []}\n- {path: /a/b, quiet: false}"
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.Bool("record", false, "")
+	flags.Bool("quiet", false, "")
+	if s := resolve(t, text, "/other", flags); s.Network != "filter" || !s.Quiet || s.Record || s.Layers[0].LimitExec {
+		t.Errorf("in another project: %+v", s)
+	}
+	if s := resolve(t, text, "/a/b", flags); s.Network != "off" || s.Quiet || !s.Record || !s.Layers[1].LimitExec {
+		t.Errorf("in the inner project: %+v", s)
+	}
+	if err := flags.Parse([]string{"--record=false"}); err != nil || resolve(t, text, "/a", flags).Record {
+		t.Errorf("the flag does not override the file: %v", err)
+	}
+}
+
 func TestSpellingsMeanTheSame(t *testing.T) {
-	want, err := Parse([]byte(plain))
-	if err != nil || want.Hide[0] != "~/tax, 2025" || want.Projects[0].Path != "~/src/Shop.API" || want.Projects[0].Connect[0] != "5432" || !On(want.RequireRootOwned) || want.Rewrite() != "quoted" {
-		t.Fatalf("%+v, %v", want, err)
+	want := resolve(t, plain, "/home/src/Shop.API/sub", nil)
+	grants := slices.Concat(want.Layers[0].Grants, want.Layers[1].Grants)
+	if !slices.Equal(grants, slices.Concat(grant.Of(grant.Hide, "~/tax, 2025"), grant.Of(grant.Connect, "5432"))) || !want.RequireRootOwned || want.Agent(registry.Default())["rewrite"] != "quoted" {
+		t.Fatalf("%+v", want)
 	}
 	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(plain) }
 	for name, text := range map[string]string{
@@ -40,8 +74,9 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 		"markers":       "---\n" + plain + "---\n",
 		"JSON":          `{"hide": "~/tax, 2025", "require_root_owned": true, "claude": {"rewrite": "quoted"}, "projects": [{"path": "~/src/Shop.API", "connect": 5432}]}`,
 	} {
-		if got, err := Parse([]byte(text)); err != nil || !cmp.Equal(got, want) {
-			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(want, got))
+		got := resolve(t, text, "/home/src/Shop.API/sub", nil)
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Settings{})); diff != "" || got.Agent(registry.Default())["rewrite"] != "quoted" {
+			t.Errorf("%s:\n%s", name, diff)
 		}
 	}
 	uncommented := regexp.MustCompile(`(?m)^# `).ReplaceAllString(example, "")
@@ -112,7 +147,7 @@ func TestAddKeepsWhatTheUserWrote(t *testing.T) {
 		"projects: [ # why\n]\n":     "projects: [{path: ~/app, write: ['~/a: #b']}]\n# why\n",
 		"# top\n\nProjects: # list\n  # first\n  - path: /no/home/app # here\n    write: /w # one\n\nhide: [/x]\n# end\n": "# top\n\nProjects: # list\n  # first\n  - path: /no/home/app # here\n    write:\n      - /w # one\n      - '~/a: #b'\n\nhide: [/x]\n# end\n",
 	} {
-		got, err := Add(m, []byte(before), "/no/home/app", []Entry{{"write", "/no/home/a: #b"}})
+		got, err := Add(m, []byte(before), "/no/home/app", Addition{Grants: grant.Of(grant.Write, "/no/home/a: #b")})
 		if err != nil || string(got) != want {
 			t.Errorf("%q became\n%q, want\n%q: %v", before, got, want, err)
 		}
@@ -129,14 +164,17 @@ func FuzzAdd(f *testing.F) {
 		if err != nil {
 			return
 		}
-		saved, err := Add(compile.Machine{Home: "/nonexistent"}, []byte(text), "/new project", []Entry{{"write", "/data"}})
+		saved, err := Add(compile.Machine{Home: "/nonexistent"}, []byte(text), "/new project", Addition{Grants: grant.Of(grant.Write, "/data")})
 		if err != nil {
 			return
 		}
-		hidden := func(c *Config) []string {
-			all := slices.Clone(c.Hide)
-			for _, p := range c.Projects {
-				all = append(all, p.Hide...)
+		hidden := func(c *Config) (all []string) {
+			for _, s := range append([]scope{c.top}, c.projects...) {
+				if list := member(s.keys, "hide"); list != nil {
+					for _, item := range list.Content {
+						all = append(all, item.Value)
+					}
+				}
 			}
 			return all
 		}

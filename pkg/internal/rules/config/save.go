@@ -16,17 +16,28 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Entry is one value of a list, or the network mode. With no Value it is the bare list.
-type Entry struct{ Key, Value string }
+// Addition is what is added to a project's entry.
+type Addition struct {
+	Grants []grant.Grant
+	// LimitExec adds an exec list even if it is empty.
+	LimitExec bool
+	// Network is empty to leave the mode as it is.
+	Network policy.Network
+}
 
-// Save adds entries to a project's part of the config file, keeping the user's
+// Empty reports whether there is nothing to add.
+func (a Addition) Empty() bool { return len(a.Grants) == 0 && !a.LimitExec && a.Network == "" }
+
+// Save adds to a project's part of the config file, keeping the user's
 // comments. It writes nothing unless the result is a valid file.
-func Save(m compile.Machine, project string, entries []Entry) error {
+func Save(m compile.Machine, project string, addition Addition) error {
 	if err := os.MkdirAll(m.StateDir(), 0o700); err != nil {
 		return err
 	}
@@ -37,7 +48,7 @@ func Save(m compile.Machine, project string, entries []Entry) error {
 	defer lock.Close()
 	data, err := read(Path(m))
 	if err == nil {
-		data, err = Add(m, data, project, entries)
+		data, err = Add(m, data, project, addition)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", Path(m), err)
@@ -58,8 +69,8 @@ var (
 	blankMarks = lazy.Regexp(`(?m)^[ \t]*` + blank + `\n`)
 )
 
-// Add returns a config file's text with entries added for a project.
-func Add(m compile.Machine, data []byte, project string, entries []Entry) ([]byte, error) {
+// Add returns a config file's text with the addition made for a project.
+func Add(m compile.Machine, data []byte, project string, addition Addition) ([]byte, error) {
 	if _, err := Parse(data); err != nil {
 		return nil, err
 	}
@@ -83,20 +94,8 @@ func Add(m compile.Machine, data []byte, project string, entries []Entry) ([]byt
 		text = ""
 	}
 	entry := projectEntry(m, doc.Content[0], project)
-	for _, e := range entries {
-		if e.Key == "network" {
-			if err := setValue(entry, e); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		list := listAt(entry, e.Key)
-		if list.Anchor != "" {
-			return nil, at(list, "%s is shared through the anchor &%s, so adding to it would widen other projects", e.Key, list.Anchor)
-		}
-		if e.Value != "" {
-			addValue(list, ui.Tilde(e.Value, m.Home))
-		}
+	if err := addition.apply(entry, m.Home); err != nil {
+		return nil, err
 	}
 	var out bytes.Buffer
 	enc := yaml.NewEncoder(&out)
@@ -152,14 +151,38 @@ func listAt(mapping *yaml.Node, key string) *yaml.Node {
 	return n
 }
 
-func setValue(mapping *yaml.Node, e Entry) error {
-	switch n := member(mapping, e.Key); {
+func (a Addition) apply(entry *yaml.Node, home string) error {
+	grants := a.Grants
+	if a.LimitExec {
+		grants = append(slices.Clone(grants), grant.Grant{Kind: grant.Exec})
+	}
+	for _, g := range grants {
+		list := listAt(entry, string(g.Kind))
+		if list.Anchor != "" {
+			return at(list, "%s is shared through the anchor &%s, so adding to it would widen other projects", g.Kind, list.Anchor)
+		}
+		if g.Value != "" {
+			addValue(list, ui.Tilde(g.Value, home))
+		}
+	}
+	if a.Network == "" {
+		return nil
+	}
+	return setValue(entry, "network", string(a.Network))
+}
+
+func setValue(mapping *yaml.Node, key, value string) error {
+	n := member(mapping, key)
+	switch {
 	case n == nil:
-		mapping.Content = append(mapping.Content, scalar("!!str", e.Key), scalar("!!str", e.Value))
-	case n.Anchor != "" && n.Value != e.Value:
-		return at(n, "%s is shared through the anchor &%s, so changing it would change other projects", e.Key, n.Anchor)
+		mapping.Content = append(mapping.Content, scalar("!!str", key), scalar("!!str", value))
+	case n.Anchor != "" && n.Value != value:
+		return at(n, "%s is shared through the anchor &%s, so changing it would change other projects", key, n.Anchor)
 	default:
-		n.Kind, n.Tag, n.Value, n.Alias = yaml.ScalarNode, "!!str", e.Value, nil
+		n.Kind = yaml.ScalarNode
+		n.Tag = "!!str"
+		n.Value = value
+		n.Alias = nil
 	}
 	return nil
 }

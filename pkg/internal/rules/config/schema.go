@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -26,32 +28,35 @@ type checker func(n *yaml.Node, key string) (*yaml.Node, error)
 // keys is the keys of a mapping.
 type keys map[string]checker
 
-var scopeKeys = keys{
-	"write":   list(text(path)),
-	"read":    list(text(path)),
-	"hide":    list(text(path)),
-	"exec":    list(text(path)),
-	"connect": list(text(grant(policy.Connect))),
-	"listen":  list(text(grant(policy.Listen))),
-	"host":    list(text(grant(policy.Host))),
-	"network": text(oneOf("https", "filter", "off")),
-	"preset":  list(text(presetName)),
-	"without": list(text(withoutName)),
-	"env":     list(text(compile.CheckVariable)),
-	"quiet":   boolean,
-	"record":  boolean,
-	"reduced": boolean,
-}
-
-var fileKeys = scopeKeys.with(keys{
-	"require_root_owned": boolean,
-	"claude":             claudeKeys.check,
-	"claude.rewrite":     claudeKeys["rewrite"],
-	"claude.prompts":     claudeKeys["prompts"],
-	"projects":           list(project),
+// scopeKeys are the keys that a project's entry can have too.
+var scopeKeys = sync.OnceValue(func() keys {
+	k := keys{
+		"network": text(oneOf("https", "filter", "off")),
+		"quiet":   boolean,
+		"record":  boolean,
+		"reduced": boolean,
+	}
+	for _, spec := range grant.Specs {
+		k[string(spec.Kind)] = list(text(grantValue(spec.Kind)))
+	}
+	return k
 })
 
-var claudeKeys = keys{"rewrite": text(oneOf("line", "quoted")), "prompts": boolean}
+var fileKeys = sync.OnceValue(func() keys {
+	k := keys{"require_root_owned": boolean, "projects": list(project)}
+	for _, a := range registry.All {
+		section := keys{}
+		for _, s := range a.Info().Settings {
+			section[s.Key] = boolean
+			if len(s.Values) > 0 {
+				section[s.Key] = text(oneOf(s.Values...))
+			}
+			k[a.Info().Name+"."+s.Key] = section[s.Key]
+		}
+		k[a.Info().Name] = section.check
+	}
+	return scopeKeys().with(k)
+})
 
 func (k keys) with(more keys) keys {
 	maps.Copy(more, k)
@@ -134,7 +139,7 @@ func (k keys) nearest(key string) string {
 }
 
 func project(n *yaml.Node, key string) (*yaml.Node, error) {
-	plain, err := scopeKeys.with(keys{"path": text(path)}).check(n, "each entry of "+key)
+	plain, err := scopeKeys().with(keys{"path": text(path)}).check(n, "each entry of "+key)
 	if err == nil && member(plain, "path") == nil {
 		return nil, at(n, "this entry of %s has no path", key)
 	}
@@ -214,13 +219,21 @@ func path(value string) error {
 // CheckPath refuses a path that the file cannot hold.
 func CheckPath(value string) error { return cmp.Or(policy.CheckPath(value), path(value)) }
 
-func grant(kind policy.Kind) func(string) error {
+// grantValue returns the check for the values of one kind of grant.
+func grantValue(kind grant.Kind) func(string) error {
 	return func(value string) error {
-		r, err := compile.Parse(kind, value)
-		if err == nil && r.Path != "" {
+		r, err := grant.Grant{Kind: kind, Value: value}.Rule()
+		switch {
+		case err != nil:
+			return err
+		case r.Path != "":
 			return path(r.Path)
+		case kind == grant.Preset:
+			return preset.Selection{}.Apply(nil, []string{value})
+		case kind == grant.Without:
+			return preset.Selection{}.Apply([]string{value}, nil)
 		}
-		return err
+		return nil
 	}
 }
 
@@ -232,7 +245,3 @@ func oneOf(values ...string) func(string) error {
 		return nil
 	}
 }
-
-func presetName(name string) error { return preset.Selection{}.Apply(nil, []string{name}) }
-
-func withoutName(name string) error { return preset.Selection{}.Apply([]string{name}, nil) }

@@ -25,7 +25,7 @@ type Finder string
 const (
 	Secrets    Finder = "secrets"    // variables to withhold
 	Repository Finder = "repository" // the project's git directory
-	Claude     Finder = "claude"     // Claude Code's binary, and the scripts that its settings name
+	Agent      Finder = "agent"      // the binary of the agent with the preset's name, and the scripts that its settings name
 )
 
 // Preset is a named group of rules.

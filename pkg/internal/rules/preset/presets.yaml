@@ -2,7 +2,8 @@
 #
 # In a path, A|B is a choice: a grant takes the first whose variables are set, and a
 # narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG directories,
-# $CACHE the system's own cache directory, $CLAUDE Claude Code's, and $PROJECT the project.
+# $CACHE the system's own cache directory, and $PROJECT the project. An agent's
+# name in capitals, such as $CLAUDE, is its directory.
 # A grant may end in a * pattern, and is dropped where its path does not exist. A
 # cache is made instead, if the program that it stands under is installed.
 
@@ -126,7 +127,7 @@
 - name: claude
   default: true
   purpose: lets Claude Code keep its state, and protects its settings, hooks, commands, agents, skills, plugins and binary
-  finds: claude
+  finds: agent
   protect-dir: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
   protect:
     - $CLAUDE/settings.json

@@ -2,5 +2,5 @@
 
 package seam
 
-// Get returns no overrides.
-func Get() Overrides { return Overrides{} }
+// Get returns no overrides, unless a unit test has set some.
+func Get() Overrides { return set }

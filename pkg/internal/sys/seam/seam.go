@@ -13,3 +13,8 @@ type Overrides struct {
 	// MaxABI caps the Landlock ABI.
 	MaxABI int
 }
+
+var set Overrides
+
+// Set gives a build without the tag its overrides. Only a TestMain calls it.
+func Set(o Overrides) { set = o }

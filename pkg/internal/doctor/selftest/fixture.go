@@ -2,7 +2,6 @@ package selftest
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -12,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -43,20 +43,18 @@ var links = map[string]string{".nd7": "vault/open/nd7"}
 
 var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/socket", ".ssh/agent"}
 
-// Stage is a scratch home, and listeners, for the rows to act on. A row names
+// Fixture is a scratch home, and listeners, for the rows to act on. A row names
 // them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary directory, and
-// $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec stands in for nd7's binaries.
-type Stage struct {
-	compile.Machine
-	// ABI is the kernel's, on Linux.
-	ABI         landlock.ABI
+// $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec represents nd7's binaries.
+type Fixture struct {
+	supervisor.Installation
 	trueProgram string
 	ports       []string
 	listeners   []io.Closer
 }
 
-// NewStage returns a stage for sessions that are otherwise like m's.
-func NewStage(m compile.Machine) (*Stage, error) {
+// NewFixture returns a fixture for sessions that are otherwise like m's.
+func NewFixture(m supervisor.Installation) (*Fixture, error) {
 	searched := m
 	searched.Env = m.Env.With("PATH", "/usr/bin:/bin:"+m.Env.Get("PATH"))
 	trueProgram := searched.Program("true")
@@ -71,20 +69,20 @@ func NewStage(m compile.Machine) (*Stage, error) {
 			return nil, err
 		}
 	}
-	s := &Stage{Machine: m, trueProgram: m.Real(trueProgram)}
+	s := &Fixture{Installation: m, trueProgram: m.Real(trueProgram)}
 	s.Home = m.Real(home)
 	s.Dir, s.Spares = s.Abs("~/project"), append(slices.Clone(m.Spares), s.Abs("~/bin/nd7-exec"))
 	s.Env = slices.DeleteFunc(slices.Clone(m.Env), func(entry string) bool {
 		return !strings.HasPrefix(entry, "ND7_") && !strings.HasPrefix(entry, "SHELL=")
 	})
 	s.Env = s.Env.With("HOME", s.Home).With("PATH", "/nonexistent").With("SSH_AUTH_SOCK", s.Abs("~/.ssh/agent"))
-	if err := s.furnish(); err != nil {
+	if err := s.populate(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Stage) furnish() (err error) {
+func (s *Fixture) populate() (err error) {
 	for _, name := range files {
 		name = filepath.Join(s.Home, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("made up\n"), 0o600))
@@ -109,7 +107,7 @@ func (s *Stage) furnish() (err error) {
 	return s.listeners[len(s.listeners)-1].Close()
 }
 
-func (s *Stage) listen(network, address string) (string, error) {
+func (s *Fixture) listen(network, address string) (string, error) {
 	l, err := net.Listen(network, address)
 	if err != nil {
 		return "", err
@@ -128,31 +126,32 @@ func (s *Stage) listen(network, address string) (string, error) {
 	return l.Addr().String(), nil
 }
 
-// Close removes the stage.
-func (s *Stage) Close() error {
+// Close removes the fixture.
+func (s *Fixture) Close() error {
 	for _, l := range s.listeners {
 		_ = l.Close()
 	}
 	return safefile.RemoveAll(s.Home)
 }
 
-func (s *Stage) expand(text, temp string) string {
+func (s *Fixture) expand(text, temp string) string {
 	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$true", s.trueProgram, "$temp", temp).Replace(text)
 }
 
-// Layer returns what flags, as in a scene or a row, ask for.
-func (s *Stage) Layer(flags string, source policy.Source) (compile.Layer, error) {
-	layer := compile.Layer{Source: source}
+// parseFlags returns what the flags of a case or a row ask for.
+func (s *Fixture) parseFlags(flags string) (grants []grant.Grant, network policy.Network) {
 	for pair := range slices.Chunk(strings.Fields(flags), 2) {
-		if len(pair) != 2 || !layer.Add(strings.TrimPrefix(pair[0], "--"), s.expand(pair[1], "")) {
-			return layer, fmt.Errorf("the table has the unknown flag %q", pair)
+		if pair[0] == "--network" {
+			network = policy.Network(pair[1])
+			continue
 		}
+		grants = append(grants, grant.Grant{Kind: grant.Kind(strings.TrimPrefix(pair[0], "--")), Value: s.expand(pair[1], "")})
 	}
-	return layer, nil
+	return grants, network
 }
 
 // Action returns what a row tries, in a session whose temporary directory is temp.
-func (s *Stage) Action(r Row, temp string) policy.Action {
+func (s *Fixture) Action(r Row, temp string) policy.Action {
 	a, target := policy.Action{Op: r.Op}, s.expand(r.Target, temp)
 	switch {
 	case strings.HasPrefix(target, "/") || strings.HasPrefix(target, "~"):
@@ -171,11 +170,9 @@ func (s *Stage) Action(r Row, temp string) policy.Action {
 }
 
 // Grant returns a policy with a row's grants as its only live ones.
-func (s *Stage) Grant(p policy.Policy, grants string) (policy.Policy, error) {
-	layer, err := s.Layer(grants, policy.FromAllow)
-	if err != nil {
-		return p, err
-	}
+func (s *Fixture) Grant(p policy.Policy, flags string) (policy.Policy, error) {
+	grants, _ := s.parseFlags(flags)
+	layer := compile.Layer{Source: policy.FromAllow, Grants: grants}
 	p.Grants = nil
 	granted, _, err := compile.Grant(s.Machine, p, layer)
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -18,8 +17,8 @@ import (
 func (r *run) watchFiles(paths []string) (changes func() []checkpoint.Change) {
 	snapshot := func() checkpoint.Snapshot {
 		s := checkpoint.Take(paths)
-		for _, file := range r.ClaudeState {
-			s["the MCP servers in "+file] = claude.Servers(file)
+		for _, part := range r.WatchedParts {
+			s[part.Name] = part.Read()
 		}
 		return s
 	}
@@ -27,29 +26,32 @@ func (r *run) watchFiles(paths []string) (changes func() []checkpoint.Change) {
 	return func() []checkpoint.Change { return append(r.moved, snapshot().Since(before)...) }
 }
 
-// unguarded returns what is to be watched, and the missing files that must not be left until the end.
-func (r *run) unguarded() (paths, urgent []string) {
-	paths, p := slices.Clone(r.Watched), &r.record.Policy
-	if p.System != policy.Linux {
-		return paths, nil
+// findUnprotected returns what is to be watched, with the protected paths that the
+// back end cannot protect. It puts the missing git files among those in r.missing instead.
+func (r *run) findUnprotected() []string {
+	paths := slices.Clone(r.Watched)
+	if r.backend.ProtectsMissing {
+		return paths
 	}
+	p := &r.record.Policy
 	for _, region := range p.Regions(policy.Floor) {
 		protected := region.Guarded && region.Access < policy.Writable
-		if p.Reduced {
+		if !r.backend.ProtectsExisting {
 			protected = slices.ContainsFunc(p.Rules, func(rule policy.Rule) bool { return rule.Kind == policy.Protect && rule.Path == region.Path })
 		}
 		if !protected || region.Outer != policy.Writable {
 			continue
 		}
-		switch _, err := os.Lstat(region.Path); {
-		case !p.Reduced && (err == nil || region.Make): // a mount guards it
-		case err != nil && slices.Contains(r.Urgent, region.Path):
-			urgent = append(urgent, region.Path)
+		_, err := os.Lstat(region.Path)
+		switch {
+		case r.backend.ProtectsExisting && (err == nil || region.Make):
+		case err != nil && slices.Contains(r.GitFiles, region.Path):
+			r.missing = append(r.missing, region.Path)
 		default:
 			paths = append(paths, region.Path)
 		}
 	}
-	return paths, urgent
+	return paths
 }
 
 // maxListed bounds a list in a message.
@@ -60,11 +62,11 @@ func (r *run) reportChanges(changes []checkpoint.Change) {
 		return
 	}
 	for _, c := range changes {
-		r.witness.Log.Add(auditlog.Entry{Event: auditlog.Changed, Source: auditlog.ND7, Target: c.Path, Text: string(c.How)})
+		r.recorder.Log.Add(auditlog.Entry{Event: auditlog.Changed, Source: auditlog.ND7, Target: c.Path, Text: string(c.How)})
 	}
 	note := ui.Notef("these can run later, outside the sandbox, and changed during the session; look at them first")
 	for _, c := range changes[:min(len(changes), maxListed)] {
-		name := ui.Tilde(c.Path, r.Machine.Home)
+		name := ui.Tilde(c.Path, r.Host.Home)
 		if inProject, err := filepath.Rel(r.record.Policy.Project, c.Path); err == nil && filepath.IsLocal(inProject) {
 			name = inProject
 		}

@@ -22,4 +22,4 @@ func Init() {
 	}
 }
 
-func (r *run) openLinux() (sandbox, error) { return nil, errors.New("this is not Linux") }
+func (r *run) newBroker() (sandbox, error) { return nil, errors.New("this is not Linux") }

@@ -72,7 +72,7 @@ func TestFormats(t *testing.T) {
 			case e.Session != nil:
 				fmt.Fprint(&got, e.Event, e.Session.Project, " ")
 			default:
-				got.WriteString(strings.TrimSuffix(fmt.Sprintf("%s%s%v", e.Event, e.Target, e.Needs), "[]") + " ")
+				got.WriteString(strings.TrimSuffix(fmt.Sprintf("%s%s%v", e.Event, e.Target, e.Grants), "[]") + " ")
 			}
 			return true
 		})

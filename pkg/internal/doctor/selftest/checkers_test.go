@@ -9,13 +9,13 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/sbpleval"
-	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
 )
 
-// The third judge, the kernel, hears the table through nd7 doctor, in the end-to-end tests.
+// The third checker is the kernel, which is asked through nd7 doctor, in the end-to-end tests.
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -24,35 +24,33 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// hearing is a row, ready for a judge.
-type hearing struct {
+// preparedRow is a row, ready for a checker.
+type preparedRow struct {
 	Row
-	scene  string
-	policy *policy.Policy
-	action policy.Action
+	testCase string
+	policy   *policy.Policy
+	action   policy.Action
 }
 
-func (h hearing) String() string { return h.scene + ": " + h.Row.String() }
+func (h preparedRow) String() string { return h.testCase + ": " + h.Row.String() }
 
-func hearings(t *testing.T, system policy.System) (all []hearing) {
-	stage, err := NewStage(compile.Machine{
+func prepareRows(t *testing.T, system policy.System) (all []preparedRow) {
+	fixture, err := NewFixture(supervisor.Installation{Machine: compile.Machine{
 		System: system, Home: "/nonexistent", AccountHome: "/nonexistent",
-		Binaries: install.Binaries{Self: "/opt/nd7/bin/nd7", Exit: "/opt/nd7/libexec/nd7-exec"},
-	})
+		Self: "/opt/nd7/bin/nd7", Exit: "/opt/nd7/libexec/nd7-exec",
+	}})
 	must(t, err)
-	t.Cleanup(func() { must(t, stage.Close()) })
-	for _, scene := range slices.Concat(Table(), Reduced()) {
-		if len(scene.For(system)) == 0 {
+	t.Cleanup(func() { must(t, fixture.Close()) })
+	for _, testCase := range slices.Concat(Table(), Reduced()) {
+		if len(testCase.For(system)) == 0 {
 			continue
 		}
-		options, err := stage.Options(scene)
+		built, err := compile.Build(fixture.Machine, fixture.Options(testCase))
 		must(t, err)
-		built, err := compile.Build(stage.Machine, options)
-		must(t, err)
-		for _, r := range scene.For(system) {
-			p, err := stage.Grant(built.Policy, r.Grants)
+		for _, r := range testCase.For(system) {
+			p, err := fixture.Grant(built.Policy, r.Grants)
 			must(t, err)
-			all = append(all, hearing{r, scene.Name, &p, stage.Action(r, built.Temp)})
+			all = append(all, preparedRow{r, testCase.Name, &p, fixture.Action(r, built.Temp)})
 		}
 	}
 	return all
@@ -60,7 +58,7 @@ func hearings(t *testing.T, system policy.System) (all []hearing) {
 
 func TestTheDecisionFunction(t *testing.T) {
 	for _, system := range []policy.System{policy.Darwin, policy.Linux} {
-		for _, h := range hearings(t, system) {
+		for _, h := range prepareRows(t, system) {
 			if d := h.policy.Decide(h.Profile, h.action); d.Allowed != h.Allowed {
 				t.Errorf("%s, %s: %s", system, h, d.Reason)
 			}
@@ -144,7 +142,7 @@ func render(t *testing.T, p *policy.Policy, profile policy.Profile) (string, *sb
 }
 
 func TestTheEvaluator(t *testing.T) {
-	for _, h := range hearings(t, policy.Darwin) {
+	for _, h := range prepareRows(t, policy.Darwin) {
 		for _, h.policy.Record = range []bool{false, true} {
 			if text, profile := render(t, h.policy, h.Profile); !agrees(profile, h.action, h.Allowed) || strings.Contains(text, "(with report)") != h.policy.Record {
 				t.Fatalf("%s, under\n%s", h, text)
@@ -156,7 +154,7 @@ func TestTheEvaluator(t *testing.T) {
 // A deny is known by its operations and its place among those that share them.
 func TestEveryDenyIsNeeded(t *testing.T) {
 	noticed := map[string]bool{}
-	for _, h := range hearings(t, policy.Darwin) {
+	for _, h := range prepareRows(t, policy.Darwin) {
 		text, profile := render(t, h.policy, h.Profile)
 		try := func(name string, r sbpleval.Rule, instead string) {
 			if !noticed[name] {

@@ -16,11 +16,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
-	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// patience bounds one scene, so that a session which hangs is reported.
-const patience = time.Minute
+// timeout bounds one case, so that a session which hangs is reported.
+const timeout = time.Minute
 
 // Result is what the kernel made of some rows.
 type Result struct {
@@ -33,43 +32,39 @@ type Result struct {
 	Err error
 }
 
-// Prove puts scenes to the kernel, each through a real session and the real
+// Run checks cases against the kernel, each through a real session and the real
 // nd7-exec. The calling process owns those sessions, one at a time.
-func (s *Stage) Prove(scenes []Scene) (result Result) {
-	for _, scene := range scenes {
-		rows := slices.DeleteFunc(scene.For(s.System), func(r Row) bool { return r.Paper || r.Since > s.ABI })
+func (s *Fixture) Run(cases []Case) (result Result) {
+	for _, testCase := range cases {
+		rows := slices.DeleteFunc(testCase.For(s.System), func(r Row) bool { return r.ModelOnly || int(r.Since) > s.LandlockABI })
 		result.Total += len(rows)
 		if len(rows) == 0 {
 			continue
 		}
-		if err := s.prove(scene, rows, &result); err != nil && result.Err == nil {
-			result.Err = fmt.Errorf("%s: %w", scene.Name, err)
+		if err := s.runCase(testCase, rows, &result); err != nil && result.Err == nil {
+			result.Err = fmt.Errorf("%s: %w", testCase.Name, err)
 		}
 	}
 	return result
 }
 
-// Options returns what a scene's session is started with.
-func (s *Stage) Options(scene Scene) (compile.Options, error) {
-	layer, err := s.Layer(scene.Flags, policy.FromFlag)
-	return compile.Options{Layers: []compile.Layer{layer}, Program: s.Self, Reduced: scene.Reduced}, err
+// Options returns what a case's session is started with.
+func (s *Fixture) Options(testCase Case) compile.Options {
+	grants, network := s.parseFlags(testCase.Flags)
+	return compile.Options{Layers: []compile.Layer{{Source: policy.FromFlag, Grants: grants}}, Network: network, Program: s.Self, Reduced: testCase.Reduced}
 }
 
-func (s *Stage) prove(scene Scene, rows []Row, result *Result) error {
-	options, err := s.Options(scene)
+func (s *Fixture) runCase(testCase Case, rows []Row, result *Result) error {
+	t, err := s.begin(s.Options(testCase))
 	if err != nil {
 		return err
 	}
-	t, err := s.begin(options)
-	if err != nil {
-		return err
-	}
-	return t.end(t.judge(rows, scene.Reduced, result))
+	return t.end(t.checkRows(rows, testCase.Reduced, result))
 }
 
 // trial is a running session whose program is the probe.
 type trial struct {
-	*Stage
+	*Fixture
 	*probe.Client
 	// end ends the session, and returns the given failure with any of the session's own.
 	end func(failure error) error
@@ -77,7 +72,7 @@ type trial struct {
 	temp string
 }
 
-func (s *Stage) begin(options compile.Options) (*trial, error) {
+func (s *Fixture) begin(options compile.Options) (*trial, error) {
 	theirIn, in, err1 := os.Pipe()
 	out, theirOut, err2 := os.Pipe()
 	errs, theirErr, err3 := os.Pipe()
@@ -88,8 +83,8 @@ func (s *Stage) begin(options compile.Options) (*trial, error) {
 	go func() {
 		defer close(temp)
 		code, err := supervisor.Run(supervisor.Options{
-			Built:   func(r *compile.Result) { temp <- r.Temp },
-			Machine: s.Machine, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
+			Built: func(r *compile.Result) { temp <- r.Temp },
+			Host:  s.Installation, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
 			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
 		})
 		if err == nil && code != 0 {
@@ -97,12 +92,12 @@ func (s *Stage) begin(options compile.Options) (*trial, error) {
 		}
 		ended <- errors.Join(err, theirIn.Close(), theirOut.Close(), theirErr.Close())
 	}()
-	_ = out.SetReadDeadline(time.Now().Add(patience))
+	_ = out.SetReadDeadline(time.Now().Add(timeout))
 	return &trial{s, probe.NewClient(in, out), func(failure error) error {
 		defer out.Close()
 		defer errs.Close()
 		_ = in.Close()
-		_ = errs.SetReadDeadline(time.Now().Add(patience))
+		_ = errs.SetReadDeadline(time.Now().Add(timeout))
 		stderr, err := io.ReadAll(errs)
 		if err == nil {
 			err = <-ended
@@ -118,18 +113,14 @@ func (s *Stage) begin(options compile.Options) (*trial, error) {
 	}, <-temp}, nil
 }
 
-func (t *trial) judge(rows []Row, reduced bool, result *Result) error {
-	request := probe.Request{Profile: policy.Command, Exit: t.Exit, Witness: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs("~/.claude"), Outsider: os.Getpid(), OnlyContent: reduced}
+func (t *trial) checkRows(rows []Row, reduced bool, result *Result) error {
+	request := probe.Request{Profile: policy.Command, Exit: t.Exit, GrantedFile: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs(agentDir), Outsider: os.Getpid(), OnlyContent: reduced}
 	// This waits for the session, and starts the command that comes before every grant.
 	if _, err := t.Ask(request); err != nil {
 		return err
 	}
 	// The session has no refinement that macOS rejects, and the rows about one do not count.
-	store, err := supervisor.Store()
-	if err != nil {
-		return err
-	}
-	record, err := store.Read(os.Getpid())
+	record, err := t.Store.Read(os.Getpid())
 	if err != nil {
 		return err
 	}
@@ -170,14 +161,11 @@ func (t *trial) judge(rows []Row, reduced bool, result *Result) error {
 
 // grant does as nd7 allow does.
 func (t *trial) grant(grants string) error {
-	store, err := supervisor.Store()
-	if err != nil {
-		return err
-	}
-	_, _, err = supervisor.Change(store, supervisor.SystemCompiler(t.Self), os.Getpid(), func(r *session.Record) (changed []policy.Rule, err error) {
-		before := r.Policy.Grants
-		r.Policy, err = t.Grant(r.Policy, grants)
-		return slices.Concat(before, r.Policy.Grants), err
+	controller := supervisor.Controller{Installation: t.Installation, PID: os.Getpid()}
+	_, err := controller.Update(func(p *policy.Policy) (changed []policy.Rule, err error) {
+		before := p.Grants
+		*p, err = t.Grant(*p, grants)
+		return slices.Concat(before, p.Grants), err
 	})
 	return err
 }

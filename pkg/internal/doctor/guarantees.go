@@ -8,42 +8,42 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/selftest"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Promises counts the rows of the table that the kernel was asked about.
-type Promises struct {
+// Guarantees counts the rows of the table that the kernel was asked about.
+type Guarantees struct {
 	Held  int `json:"held"`
 	Total int `json:"total"`
 }
 
 const (
-	promisesCheck = "promises"
-	reportFix     = "nd7 doctor --json  # mend any failure above first; otherwise report this, as SECURITY.md says"
+	guaranteesCheck = "promises"
+	reportFix       = "nd7 doctor --json  # mend any failure above first; otherwise report this, as SECURITY.md says"
 )
 
-// prove runs the table for real. nd7-exec looks for sessions only in ~/.nd7,
-// so their records pass through there. All else is on the stage.
-func (d Doctor) prove(k kernel) (Promises, []Check) {
+// checkGuarantees runs the table for real. nd7-exec looks for sessions only in ~/.nd7,
+// so their records pass through there. All else is in the fixture.
+func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
 	for _, dir := range []string{filepath.Dir(d.Store.Dir), d.Store.Dir} {
 		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 			defer func() { _ = os.Remove(dir) }() // it stays if a real session has begun to use it
 		}
 	}
-	stage, err := selftest.NewStage(d.Machine)
+	fixture, err := selftest.NewFixture(d.Installation)
 	if err != nil {
-		return Promises{}, []Check{problem(promisesCheck, Fail, fmt.Errorf("cannot prepare the trial: %w", err), "df /var/tmp; type -a true")}
+		return Guarantees{}, []Check{problem(guaranteesCheck, Fail, fmt.Errorf("cannot prepare the trial: %w", err), "df /var/tmp; type -a true")}
 	}
 	table, mode := selftest.Table(), ""
-	stage.ABI = k.abi
 	if k.reduced {
-		table, mode = selftest.Reduced(), ", of those that --reduced makes"
+		table, mode = selftest.Reduced(), ", in the reduced mode"
 	}
-	result := stage.Prove(table)
-	checks := []Check{ok(promisesCheck, "%d of %d promises hold on this machine%s", result.Held, result.Total, mode)}
+	result := fixture.Run(table)
+	checks := []Check{ok(guaranteesCheck, "%d of %d guarantees hold on this machine%s", result.Held, result.Total, mode)}
 	if result.Held != result.Total || result.Err != nil {
 		checks[0].Status, checks[0].Fix = Fail, reportFix
 	}
@@ -56,23 +56,23 @@ func (d Doctor) prove(k kernel) (Promises, []Check) {
 	if result.Err != nil {
 		checks = append(checks, problem("trial session", Fail, result.Err, reportFix))
 	}
-	if built, err := compile.Build(stage.Machine, compile.Options{}); err == nil && d.System == policy.Darwin {
-		checks = slices.Insert(checks, 0, checkProfile(built.Policy, supervisor.SystemCompiler(d.Self)))
+	if built, err := compile.Build(fixture.Machine, compile.Options{}); err == nil && d.System == policy.Darwin {
+		checks = slices.Insert(checks, 0, checkProfile(built.Policy, d.Compile))
 	}
-	if err := stage.Close(); err != nil {
-		checks = append(checks, problem("scratch files", Warn, err, "rm -rf "+stage.Home))
+	if err := fixture.Close(); err != nil {
+		checks = append(checks, problem("scratch files", Warn, err, "rm -rf "+fixture.Home))
 	}
-	return Promises{result.Held, result.Total}, checks
+	return Guarantees{result.Held, result.Total}, checks
 }
 
 // checkProfile reports whether macOS accepts the profile of a policy, and if not, which rules are at fault.
-func checkProfile(p policy.Policy, compile supervisor.Compiler) Check {
+func checkProfile(p policy.Policy, compiler supervisor.Compiler) Check {
 	const name = "profile"
-	_, warnings, err := compile.Fit(p, "nd7-doctor")
+	_, warnings, err := compiler.Fit(p, "nd7-doctor")
 	rejected, _ := errors.AsType[supervisor.RejectedError](err)
 	switch {
 	case len(rejected.Presets) > 0:
-		return problem(name, Fail, err, rejected.Command(nil, []string{"claude"}))
+		return problem(name, Fail, err, rejected.Command(nil, []string{registry.Default().Info().Name}))
 	case err != nil:
 		return problem(name, Fail, err, reportFix)
 	case len(warnings) > 0:

@@ -40,7 +40,7 @@ func (b *builder) repository(source policy.Source) {
 	for _, name := range repo.Guarded {
 		if to := b.resolve(name); policy.CheckPath(to.real) == nil {
 			b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
-			b.Urgent = append(b.Urgent, to.real)
+			b.GitFiles = append(b.GitFiles, to.real)
 			b.watchLinks(to.real)
 		} else {
 			b.Warnings = append(b.Warnings, ui.Notef("git: %s cannot be protected: no rule can hold its name", name))
@@ -48,20 +48,7 @@ func (b *builder) repository(source policy.Source) {
 	}
 }
 
-// claudeFiles protects Claude Code's binary, and the scripts in its directory that its settings run.
-func (b *builder) claudeFiles(o Options, source policy.Source) {
-	paths := b.Claude()
-	files := paths.Scripts(b.Home)
-	if o.Claude != nil {
-		files = append(files, o.Program)
-	}
-	for _, name := range files {
-		b.guard(policy.Rule{Kind: policy.Protect, Path: name, Source: source})
-	}
-	b.ClaudeState = []string{b.Real(paths.State), filepath.Join(b.Real(paths.Dir), ".config.json")}
-}
-
-// watchLinks watches what the links in a protected directory lead to. That may be
+// watchLinks watches what the symlinks in a protected directory lead to. That may be
 // a tracked file of the project's, which must stay writable.
 func (b *builder) watchLinks(dir string) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {

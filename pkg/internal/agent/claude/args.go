@@ -1,0 +1,65 @@
+package claude
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+const maxSettingsSize = 64 << 20
+
+// arguments is Claude Code's arguments, with its --settings taken out.
+type arguments struct {
+	Rest []string
+	// Settings is the JSON of the last --settings, the only one that counts.
+	Settings []byte
+	// FromFile is true if Settings was read from a file, and so may hold
+	// secrets that should not go on a command line.
+	FromFile bool
+}
+
+// parseArgs splits the arguments that follow the program's name.
+func parseArgs(args []string) (arguments, error) {
+	var a arguments
+	value := ""
+	for i := 0; i < len(args); i++ {
+		inline, joined := strings.CutPrefix(args[i], "--settings=")
+		switch {
+		case args[i] == "--":
+			a.Rest, i = append(a.Rest, args[i:]...), len(args)
+		case joined:
+			value = inline
+		case args[i] != "--settings":
+			a.Rest = append(a.Rest, args[i])
+		case i+1 == len(args):
+			return a, errors.New("claude's --settings needs JSON or a file")
+		default:
+			i++
+			value = args[i]
+		}
+	}
+	a.Settings = []byte(value)
+	if value == "" || strings.HasPrefix(strings.TrimSpace(value), "{") {
+		return a, nil
+	}
+	var err error
+	a.Settings, err = readSettings(value)
+	if err != nil {
+		return a, fmt.Errorf("cannot read claude's --settings: %w", err)
+	}
+	a.FromFile = true
+	return a, nil
+}
+
+// readSettings follows links, as users link their settings from a dotfiles
+// directory, but waits on no FIFO and reads no more than a settings file holds.
+func readSettings(name string) ([]byte, error) {
+	actual, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return nil, err
+	}
+	return safefile.Read(actual, maxSettingsSize)
+}

@@ -1,0 +1,76 @@
+package claude
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/hook"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+)
+
+// subscriptions are the events that the hook answers.
+var subscriptions = []hook.Subscription{
+	{Event: hook.SessionStart},
+	{Event: hook.PreToolUse, Matcher: hook.ShellTools},
+	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch"},
+	{Event: hook.PostToolUseFailure},
+}
+
+// AnswerHook implements [agent.Agent]. With no answer, a command runs under the floor.
+func (Agent) AnswerHook(event io.Reader, out io.Writer, o agent.HookOptions) {
+	e, err := hook.ReadEvent(event)
+	if err != nil {
+		return
+	}
+	if a := answer(e, o); a != nil {
+		_ = json.NewEncoder(out).Encode(a)
+	}
+}
+
+func answer(e hook.Event, o agent.HookOptions) *hook.Answer {
+	router := hook.Router{Exit: o.Exit, Form: hook.Form(o.Rewrite)}
+	response := o.Ask(request(e, router))
+	routed := router.Answer(e)
+	switch {
+	case routed != nil && !o.Prompts:
+		return routed
+	case routed != nil && response.Grants: // A rewritten command always prompts, so it is rewritten only for a gain.
+		routed.Output.Decision = ""
+		routed.Output.Reason = ""
+		return routed
+	case response.Model != "":
+		return &hook.Answer{Message: response.User, Output: hook.Output{Event: e.Name, Context: response.Model}}
+	}
+	return nil
+}
+
+var events = map[hook.EventName]agent.Event{
+	hook.SessionStart:       agent.SessionStart,
+	hook.PreToolUse:         agent.BeforeCommand,
+	hook.PostToolUse:        agent.AfterTool,
+	hook.PostToolUseFailure: agent.AfterTool,
+}
+
+func request(e hook.Event, router hook.Router) agent.Request {
+	var result struct {
+		Stdout, Stderr string
+		Code           int
+	}
+	_ = json.Unmarshal(e.Response, &result) // A response of another shape has no output.
+	r := agent.Request{
+		Event: events[e.Name], Tool: agent.OtherTool, Text: e.Field("url"), Dir: e.Dir,
+		Output:      agent.ClipOutput(strings.Join([]string{e.Error, result.Stdout, result.Stderr}, "\n")),
+		File:        e.Field("file_path") + e.Field("notebook_path"),
+		FetchFailed: e.Tool == "WebFetch" && (e.Error != "" || result.Code == 403),
+	}
+	if command, ok := e.Command(); ok {
+		r.Tool = agent.ShellTool
+		r.Text, _ = router.Original(command)
+	}
+	if e.Tool == "Read" {
+		r.Tool = agent.ReadTool
+	}
+	r.Text = r.Text[:min(len(r.Text), agent.MaxText)]
+	return r
+}

@@ -1,0 +1,128 @@
+package claude
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/hook"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// invocation is one start of Claude Code.
+type invocation struct {
+	host    agent.Host
+	paths   paths
+	program string
+	args    arguments
+	sources sources
+	rewrite hook.Form
+	prompts bool
+}
+
+// Prepare implements [agent.Agent].
+func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (agent.Invocation, error) {
+	args, err := parseArgs(command[1:])
+	if err != nil {
+		return nil, err
+	}
+	p := locate(h)
+	return &invocation{
+		host: h, paths: p, program: command[0], args: args, sources: p.load(h.Dir, args.Settings),
+		rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true",
+	}, nil
+}
+
+func (*invocation) Agent() agent.Agent { return Agent{} }
+
+func (i *invocation) ResumeArgs() []string { return []string{i.program, "--continue"} }
+
+func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
+	settings, err := i.settingsFlag(s)
+	if err != nil {
+		return agent.Launch{}, err
+	}
+	l := agent.Launch{
+		Args: slices.Concat([]string{i.program, "--settings", settings}, i.args.Rest),
+		// An inherited ND7_ROUTED would make every command look as if it had been routed already.
+		Env: s.Env.With("CLAUDE_CODE_SHELL", s.Shell).Without("ND7_ROUTED"),
+	}
+	i.moveTempDir(s, &l)
+	i.aliasState(s, &l)
+	i.checkSettings(&l)
+	return l, nil
+}
+
+// settingsFlag returns the user's --settings with nd7's hook added.
+func (i *invocation) settingsFlag(s agent.Session) (string, error) {
+	command := []string{s.Self, "hook", "--exit", s.Exit, "--rewrite", string(i.rewrite), "--desk", filepath.Join(s.Shared.Inside, agent.HookSocket)}
+	if i.prompts {
+		command = append(command, "--prompts")
+	}
+	settings, err := hook.Settings(i.args.Settings, command, subscriptions)
+	if err != nil {
+		return "", fmt.Errorf("cannot add the hook to claude's --settings: %w", err)
+	}
+	if !i.args.FromFile {
+		return string(settings), nil
+	}
+	const name = "settings.json"
+	return filepath.Join(s.Shared.Inside, name), safefile.Write(filepath.Join(s.Shared.Outside, name), settings, 0o600)
+}
+
+// moveTempDir keeps Claude Code from listening in /tmp/cc-socks, beside the user's unconfined sessions.
+func (i *invocation) moveTempDir(s agent.Session, l *agent.Launch) {
+	chosen := l.Env.Get(tempDirVar)
+	usable := chosen != "" && s.Policy.Access(policy.Floor, i.host.Resolve(chosen)) == policy.Writable
+	if s.Scratch != "" && !usable {
+		l.Env = l.Env.With(tempDirVar, s.Scratch)
+	}
+}
+
+// aliasState lets Claude Code save ~/.claude.json. It saves by way of a file
+// beside it, and in a read-only home directory gives up in silence. So the file
+// also shows inside ~/.claude, and CLAUDE_CONFIG_DIR sends it there: the rename
+// then fails with EBUSY, and it writes in place.
+func (i *invocation) aliasState(s agent.Session, l *agent.Launch) {
+	state := i.host.Resolve(i.paths.state)
+	if i.paths.moved || !backend.For(s.Policy).Mounts || s.Policy.Access(policy.Floor, state) != policy.Writable {
+		return
+	}
+	alias := filepath.Join(i.host.Resolve(i.paths.dir), stateName)
+	if err := cmp.Or(createState(state), createState(alias)); err != nil {
+		l.Warnings = append(l.Warnings, ui.Notef("Claude Code will not be able to save its state: %v", err))
+		return
+	}
+	l.Env = l.Env.With(configDirVar, i.paths.dir)
+	l.Aliases = map[string]string{alias: state}
+}
+
+// createState makes an empty state file, unless something has that name.
+func createState(name string) error {
+	if err := safefile.Create(name, "{}\n"); !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// checkSettings warns of the user's settings that clash with nd7's.
+func (i *invocation) checkSettings(l *agent.Launch) {
+	blockers := i.sources.hookBlockers(i.args.Rest, i.host.Env.Get)
+	l.Routed = len(blockers) == 0
+	if !l.Routed {
+		l.Warnings = append(l.Warnings, ui.Notef("hooks are switched off by %s: the session is still confined, but live grants will not reach it", blockers))
+	}
+	if from, on := i.sources.sandboxed(); on {
+		l.Warnings = append(l.Warnings, ui.Notef("Claude Code's own sandbox, on in %s, is off for this session: it cannot run inside nd7's", ui.Tilde(from, i.host.Home)))
+	}
+	if from, has := i.sources.bashRules(); has && i.rewrite == hook.Quoted {
+		l.Warnings = append(l.Warnings, ui.Notef("with claude.rewrite set to quoted, the deny and ask rules for Bash in %s no longer match", ui.Tilde(from, i.host.Home)))
+	}
+}

@@ -1,0 +1,71 @@
+package agent
+
+// HookSocket is the name, in the shared directory, of the socket on which nd7 run answers hooks.
+const HookSocket = "desk"
+
+// HookOptions are the flags of `nd7 hook`.
+type HookOptions struct {
+	// Exit is the path of nd7-exec.
+	Exit string
+	// Rewrite names the way in which a command is routed.
+	Rewrite string
+	// Prompts leaves the decision on a command to the agent's own permission rules.
+	Prompts bool
+	// Ask sends a request to nd7 run. A server that does not answer gives the zero Response.
+	Ask func(Request) Response
+}
+
+// Event is the moment at which a hook runs.
+type Event string
+
+// The events.
+const (
+	SessionStart  Event = "SessionStart"
+	BeforeCommand Event = "PreToolUse"
+	AfterTool     Event = "PostToolUse"
+)
+
+// Tool is a class of an agent's tools.
+type Tool string
+
+// The classes. Only shell commands get the live grants; the others run inside the agent's own process.
+const (
+	ShellTool Tool = ""
+	ReadTool  Tool = "read"
+	OtherTool Tool = "other"
+)
+
+// Limits on the text in a Request.
+const (
+	MaxText   = 8 << 10
+	MaxOutput = 128 << 10
+)
+
+// Request is what a hook sends to nd7 run. It comes from inside the session, so none of it is trusted.
+type Request struct {
+	Event Event
+	Tool  Tool
+	// Text is the command, or the URL.
+	Text string
+	Dir  string
+	// Output is what the tool printed, and File the file that it was given.
+	Output, File string
+	// FetchFailed is true if a tool could not fetch the URL.
+	FetchFailed bool
+}
+
+// Response is the answer of nd7 run.
+type Response struct {
+	// Model and User are what each is told.
+	Model, User string
+	// Grants is true if a command would gain anything from going through nd7-exec.
+	Grants bool
+}
+
+// ClipOutput keeps the beginning and the end of output that is longer than MaxOutput.
+func ClipOutput(output string) string {
+	if len(output) <= MaxOutput {
+		return output
+	}
+	return output[:MaxOutput/2-1] + "\n" + output[len(output)-MaxOutput/2:]
+}

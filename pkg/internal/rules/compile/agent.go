@@ -1,0 +1,126 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// AgentHost returns the machine as an agent sees it.
+func (m Machine) AgentHost() agent.Host {
+	return agent.Host{System: m.System, Home: m.Home, Dir: m.Dir, Env: m.Env, Abs: m.Abs, Resolve: m.Real}
+}
+
+// stateOwner returns the agent whose state the session can write.
+func (b *builder) stateOwner() agent.Agent {
+	if b.options.Agent != nil {
+		return b.options.Agent.Agent()
+	}
+	return registry.Default()
+}
+
+// agentState makes the agent's directory and its state file writable.
+func (b *builder) agentState() error {
+	title := b.stateOwner().Info().Title
+	files := b.stateOwner().Files(b.AgentHost())
+	dir := b.resolve(files.Dir)
+	if b.HoldsHome(dir.real) {
+		return fmt.Errorf("%s would make the whole home directory writable: give %s a directory of its own", files.Dir, files.DirVariable)
+	}
+	b.addImplicit(policy.Rule{Kind: policy.Write, Make: true, Source: policy.FromCore}, dir)
+	if files.StateFile == "" {
+		return nil
+	}
+	state := b.resolve(files.StateFile)
+	if info, err := os.Stat(state.real); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a directory, and should be %s's state file", files.StateFile, title)
+	}
+	// It saves by way of a lock and a temporary file, whose names begin with the file's.
+	rule := policy.Rule{Kind: policy.Write, Path: files.StateFile, Prefix: b.backend().Profiles, Source: policy.FromCore}
+	if rule.Prefix {
+		b.add(rule)
+	}
+	// A session may have been able to replace the file with a symlink, so a
+	// symlink counts only if its target has the name of a state file.
+	if !strings.HasSuffix(state.real, strings.TrimPrefix(filepath.Base(files.StateFile), ".")) {
+		b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, which stays read-only; if that is %s's state file, add", files.StateFile, state.real, title).
+			Hint(shellword.Join("--write", state.real)))
+		return nil
+	}
+	b.addImplicit(rule, state)
+	return nil
+}
+
+// agentFiles protects an agent's binary and the scripts that its settings run, and watches what must stay writable.
+func (b *builder) agentFiles(a agent.Agent, source policy.Source) {
+	files := a.Files(b.AgentHost())
+	protected := files.Scripts()
+	if b.runs(a.Info().Name) {
+		protected = append(protected, b.options.Program)
+	}
+	for _, name := range protected {
+		b.guard(policy.Rule{Kind: policy.Protect, Path: name, Source: source})
+	}
+	b.WatchedParts = append(b.WatchedParts, files.Watched...)
+}
+
+// runs reports whether the session's program is the agent with a name.
+func (b *builder) runs(name string) bool {
+	return b.options.Agent != nil && b.options.Agent.Agent().Info().Name == name
+}
+
+// agentSignIn says which --read a sign-in through a cloud provider needs.
+func (b *builder) agentSignIn() {
+	if b.options.Agent == nil {
+		return
+	}
+	for _, needed := range b.options.Agent.Needs().SignIn {
+		path := b.Real(needed.Path)
+		if b.Policy.Access(policy.Floor, path) == policy.Hidden {
+			warning := ui.Notef("to sign in through %s, %s needs a hidden path, which its commands can then read too; add", needed.Provider, b.stateOwner().Info().Title)
+			b.Warnings = append(b.Warnings, warning.Hint(shellword.Join("--read", path)))
+		}
+	}
+}
+
+// agentNetwork lets the agent reach its API, wherever the user has put that.
+func (b *builder) agentNetwork() {
+	info := b.stateOwner().Info()
+	running := b.options.Agent != nil
+	base := b.Machine.Env.Get(info.BaseURLVariable)
+	if running {
+		base = b.options.Agent.Needs().BaseURL
+	}
+	var hosts []string
+	if u, err := url.Parse(base); err == nil && u.Hostname() != "" {
+		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+		r, err := grant.Grant{Kind: grant.Connect, Value: net.JoinHostPort(u.Hostname(), port)}.Rule()
+		r.Source = policy.Source(info.BaseURLVariable)
+		switch {
+		case err != nil:
+		case r.Host == "" && b.Policy.Network != policy.NetworkOff:
+			b.add(r)
+		case r.Host != "" && r.Port == policy.HTTPSPort && b.Policy.Network != policy.NetworkOff && net.ParseIP(r.Host) == nil:
+			hosts = append(hosts, r.Host)
+		case running && !b.Policy.Decide(policy.Floor, grant.Action(r)).Allowed:
+			b.Warnings = append(b.Warnings, ui.Notef("the session cannot reach %s; to let it, add --connect %s", info.BaseURLVariable, r.Target()))
+		}
+	}
+	// With no program, the policy is being shown, and is shown as for the agent.
+	if b.Policy.Network == policy.NetworkFilter && (running || b.options.Program == "") {
+		for _, host := range append(hosts, info.APIHosts...) {
+			b.add(policy.Rule{Kind: policy.Host, Host: host, Source: policy.FromCore})
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Layer is what one source asks for, as the user wrote it.
+type Layer struct {
+	Source policy.Source
+	Grants []grant.Grant
+	// LimitExec begins an exec allowlist even if no grant names a program.
+	LimitExec bool
+}
+
+func (l Layer) values(kind grant.Kind) []string { return grant.Values(l.Grants, kind) }
+
+// ruleGrants returns the grants that stand for one widening rule each, in the order of their kinds.
+func (l Layer) ruleGrants() (grants []grant.Grant) {
+	for _, spec := range grant.Specs {
+		if spec.Op != "" {
+			grants = append(grants, grant.Of(spec.Kind, l.values(spec.Kind)...)...)
+		}
+	}
+	return grants
+}
+
+// notOnePath matches what is more likely a mistake than a path that has yet to appear.
+var notOnePath = lazy.Regexp(`[*?{}\[\]]|[,;]$|\s-?~?/|/\$`)
+
+func (b *builder) layer(l Layer) error {
+	for _, name := range l.values(grant.Hide) {
+		_, err := b.existing(name)
+		if errors.Is(err, fs.ErrNotExist) && notOnePath().MatchString(name) {
+			return fmt.Errorf("hide: %w, and looks like a pattern or a list; paths are literal, one to an entry", err)
+		}
+		if err != nil && !b.warnIfMissing(l, err, "it will be hidden if it appears") {
+			return err
+		}
+		b.guard(policy.Rule{Kind: policy.Hide, Path: name, Source: l.Source})
+	}
+	for _, g := range grant.Of(grant.Env, l.values(grant.Env)...) {
+		if _, err := g.Rule(); err != nil {
+			return err
+		}
+	}
+	rules, err := b.rules(l)
+	b.add(rules...)
+	return err
+}
+
+// warnIfMissing turns a missing path into a warning if the config file named
+// it, since one file may serve several machines. It reports whether it did.
+func (b *builder) warnIfMissing(l Layer, err error, outcome string) bool {
+	if l.Source != policy.FromConfig || !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	b.Warnings = append(b.Warnings, ui.Notef("config: %v; %s", err, outcome))
+	return true
+}
+
+// rules returns the rules for a layer's grants, but for its presets.
+func (b *builder) rules(l Layer) ([]policy.Rule, error) {
+	var rules []policy.Rule
+	for _, g := range l.ruleGrants() {
+		r, err := g.Rule()
+		r.Source = l.Source
+		if err == nil && r.Path != "" {
+			r, err = b.locate(r)
+		}
+		if err == nil {
+			rules = append(rules, r)
+		} else if !b.warnIfMissing(l, err, "it is not granted") {
+			return nil, err
+		}
+	}
+	return rules, nil
+}
+
+// matcher returns a test for the rules that a grant names. The path may have
+// gone, or become a symlink, since it was granted.
+func (m Machine) matcher(g grant.Grant) func(policy.Rule) bool {
+	if g.Kind == grant.Preset {
+		return func(r policy.Rule) bool { return r.Source == policy.FromPreset(g.Value) }
+	}
+	want, err := g.Rule()
+	paths := []string{""}
+	if want.Kind == policy.Exec {
+		want.Path = m.Program(want.Path)
+	}
+	if want.Path != "" {
+		abs := filepath.Clean(m.Abs(want.Path))
+		paths = []string{abs, filepath.Join(m.Real(filepath.Dir(abs)), filepath.Base(abs)), m.Real(want.Path)}
+	}
+	return func(r policy.Rule) bool {
+		return err == nil && r.Kind == want.Kind && r.Host == want.Host && r.Port == want.Port && slices.Contains(paths, r.Path)
+	}
+}

@@ -1,0 +1,77 @@
+package compile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Grant returns a running session's policy with live grants added, and the
+// rules that the layer stands for. A rule that is already there is not added again.
+func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, error) {
+	// The earlier grants join the body for the checks, and the new ones collect after them.
+	b := &builder{Machine: m, Result: Result{Policy: p}}
+	b.Policy.Rules, b.Policy.Grants = p.InForce(policy.Command), nil
+	asked, err := b.rules(layer)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range layer.values(grant.Preset) {
+		rules, err := b.livePreset(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		asked = append(asked, rules...)
+	}
+	for _, r := range asked {
+		if r.Kind == policy.Write && r.Path == linuxTemp && b.backend().Mounts {
+			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a directory inside")
+		}
+		if r.Kind == policy.Exec && !p.LimitExec {
+			return nil, nil, errNoAllowlist
+		}
+	}
+	b.add(asked...)
+	b.checkScripts(asked)
+	if err := cmp.Or(b.checkLinks(), b.checkNetwork(asked)); err != nil {
+		return nil, nil, err
+	}
+	for _, r := range asked {
+		if err := b.checkRevealed(r); err != nil {
+			return nil, nil, err
+		}
+	}
+	b.Policy = p
+	b.Policy.Grants = slices.Clone(p.Grants)
+	for _, r := range asked {
+		if !slices.Contains(b.Policy.Grants, r) {
+			b.Policy.Grants = append(b.Policy.Grants, r)
+		}
+	}
+	return &b.Result, asked, b.Policy.Validate()
+}
+
+// Revoke returns a policy less the live grants that the layer names, and those grants.
+func Revoke(m Machine, p policy.Policy, layer Layer) (policy.Policy, []policy.Rule, error) {
+	var revoked []policy.Rule
+	for _, named := range layer.Grants {
+		names := m.matcher(named)
+		found := false
+		for _, g := range p.Grants {
+			if names(g) {
+				revoked, found = append(revoked, g), true
+			}
+		}
+		if !found && slices.ContainsFunc(p.Rules, names) {
+			return p, nil, fmt.Errorf("%s was granted at the start, and stays until the session ends", named)
+		} else if !found {
+			return p, nil, fmt.Errorf("the session has no live grant %s; `nd7 status` lists those it has", named)
+		}
+	}
+	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
+	return p, revoked, nil
+}

@@ -1,0 +1,148 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Settings is what is in force in one project.
+type Settings struct {
+	Network                policy.Network
+	Quiet, Record, Reduced bool
+	RequireRootOwned       bool `mapstructure:"require_root_owned"`
+
+	// Layers hold the lists, which add up. They are the file's, then each matching project's.
+	Layers []compile.Layer `mapstructure:"-"`
+	// Values lists every value with its origin, for showing.
+	Values []Value `mapstructure:"-"`
+	// Warnings are about the file as a whole.
+	Warnings []ui.Note `mapstructure:"-"`
+
+	merged *viper.Viper
+}
+
+// Value is one value of one key.
+type Value struct {
+	Key, Text string
+	// Default is true if the file does not give it. Project is the entry that does, or "" for the top of the file.
+	Default bool
+	Project string
+}
+
+// defaults returns each key that has one value, with the value that holds unless it is given.
+func defaults() []Value {
+	values := []Value{{Key: "network", Text: string(policy.NetworkHTTPS)}}
+	for _, a := range registry.All {
+		for _, s := range a.Info().Settings {
+			values = append(values, Value{Key: a.Info().Name + "." + s.Key, Text: cmp.Or(append(s.Values, "false")...)})
+		}
+	}
+	for _, key := range []string{"quiet", "record", "reduced", "require_root_owned"} {
+		values = append(values, Value{Key: key, Text: "false"})
+	}
+	return values
+}
+
+// Resolve layers the defaults, the top of the file, each entry whose directory
+// holds the project, and the flags that are named as keys. flags may be nil.
+func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet) (*Settings, error) {
+	s := &Settings{merged: viper.New(), Warnings: c.missingProjects(m)}
+	s.merged.SetConfigType("yaml")
+	single := defaults()
+	for i, v := range single {
+		single[i].Default = true
+		s.merged.SetDefault(v.Key, v.Text)
+	}
+	for _, sc := range append([]scope{c.top}, c.projects...) {
+		if sc.project != "" && !m.System.Within(project, m.Real(sc.project)) {
+			continue
+		}
+		if err := s.merge(sc, single); err != nil {
+			return nil, err
+		}
+	}
+	s.Values = append(s.Values, single...)
+	// One file may serve a Mac too, where only the flag is an error.
+	if m.System != policy.Linux {
+		if err := s.merged.MergeConfig(strings.NewReader("reduced: false")); err != nil {
+			return nil, err
+		}
+	}
+	for _, v := range single {
+		if flags == nil || flags.Lookup(v.Key) == nil {
+			continue
+		}
+		if err := s.merged.BindPFlag(v.Key, flags.Lookup(v.Key)); err != nil {
+			return nil, err
+		}
+	}
+	return s, s.merged.Unmarshal(s)
+}
+
+// merge adds a scope's lists, and lets its other keys override the earlier ones.
+func (s *Settings) merge(sc scope, single []Value) error {
+	text, err := yaml.Marshal(sc.keys)
+	if err != nil {
+		return err
+	}
+	own := viper.New()
+	own.SetConfigType("yaml")
+	if err := errors.Join(own.ReadConfig(bytes.NewReader(text)), s.merged.MergeConfig(bytes.NewReader(text))); err != nil {
+		return err
+	}
+	layer := compile.Layer{Source: policy.FromConfig, LimitExec: own.IsSet(string(grant.Exec))}
+	for _, spec := range grant.Specs {
+		layer.Grants = append(layer.Grants, grant.Of(spec.Kind, own.GetStringSlice(string(spec.Kind))...)...)
+	}
+	s.Layers = append(s.Layers, layer)
+	if layer.LimitExec && len(own.GetStringSlice(string(grant.Exec))) == 0 {
+		s.Values = append(s.Values, Value{Key: string(grant.Exec), Text: "[]", Project: sc.project})
+	}
+	for _, g := range layer.Grants {
+		s.Values = append(s.Values, Value{Key: string(g.Kind), Text: g.Value, Project: sc.project})
+	}
+	for i, v := range single {
+		if own.IsSet(v.Key) {
+			single[i] = Value{Key: v.Key, Text: own.GetString(v.Key), Project: sc.project}
+		}
+	}
+	return nil
+}
+
+// Options returns what a session is asked to be, with the flags' own grants last.
+func (s *Settings) Options(project string, flags []grant.Grant) compile.Options {
+	layers := append(slices.Clone(s.Layers), compile.Layer{Source: policy.FromFlag, Grants: flags})
+	return compile.Options{Project: project, Layers: layers, Network: s.Network, Record: s.Record, Reduced: s.Reduced}
+}
+
+// Agent returns the values of an agent's section.
+func (s *Settings) Agent(a agent.Agent) agent.Settings {
+	values := agent.Settings{}
+	for _, setting := range a.Info().Settings {
+		values[setting.Key] = s.merged.GetString(a.Info().Name + "." + setting.Key)
+	}
+	return values
+}
+
+// For loads the config file, and resolves it for a project, which is "" for the working directory.
+func For(m compile.Machine, project string, flags *pflag.FlagSet) (*Settings, error) {
+	c, err := Load(Path(m))
+	if err != nil {
+		return nil, err
+	}
+	return c.Resolve(m, m.Real(cmp.Or(project, m.Dir)), flags)
+}

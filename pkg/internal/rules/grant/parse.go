@@ -1,0 +1,66 @@
+package grant
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+func parsePath(text string) (policy.Rule, error) { return policy.Rule{Path: text}, nil }
+
+func parseHost(text string) (policy.Rule, error) {
+	host, err := hostname.Pattern(text)
+	return policy.Rule{Host: host}, err
+}
+
+func parseListen(text string) (policy.Rule, error) {
+	port, err := parsePort(text)
+	return policy.Rule{Port: port}, err
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return 0, fmt.Errorf("%q is not a port from 1 to 65535", text)
+	}
+	return uint16(port), nil
+}
+
+// parseConnect reads PORT, HOST:PORT or the path of a socket.
+func parseConnect(text string) (r policy.Rule, err error) {
+	host, port, notAddress := net.SplitHostPort(text)
+	switch {
+	case strings.Contains(text, "://"):
+		return r, errors.New("--connect takes PORT, HOST:PORT or a socket's path, not a URL")
+	case strings.Contains(text, "/"):
+		return parsePath(text)
+	case notAddress != nil && strings.Trim(text, "0123456789-") != "":
+		return r, fmt.Errorf("%q is not a port, HOST:PORT or a socket's path, which has a / in it", text)
+	case notAddress != nil:
+		port = text
+	case host != "":
+		r.Host, err = hostname.Name(host)
+		if err != nil {
+			return r, err
+		}
+		if policy.IsLoopback(r.Host) {
+			r.Host = ""
+		}
+	}
+	r.Port, err = parsePort(port)
+	return r, err
+}
+
+// parseVariable refuses what is not the name of a variable, without repeating a value.
+func parseVariable(name string) (policy.Rule, error) {
+	if before, _, valued := strings.Cut(name, "="); valued {
+		return policy.Rule{}, fmt.Errorf("env takes only a variable's name, such as %s", cmp.Or(before, "GH_TOKEN"))
+	}
+	return policy.Rule{}, nil
+}

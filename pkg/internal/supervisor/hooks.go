@@ -1,0 +1,54 @@
+package supervisor
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// serveHooks answers the agent's hook.
+func (r *run) serveHooks(shared agent.SharedDir) error {
+	server := &denial.Server{Recorder: r.recorder, Session: r.record.PID, Temp: r.Temp, NameOf: r.nameOf}
+	if r.agent != nil {
+		server.Boundary = r.summary()
+		server.Warnings = r.takeWarnings
+	}
+	l, err := channel.Serve(filepath.Join(shared.Outside, agent.HookSocket), func(pid int, request agent.Request) agent.Response {
+		// Without a mount namespace, other sessions can reach the socket too.
+		if !r.backend.Mounts && !proc.Descends(pid, server.Session) {
+			return agent.Response{}
+		}
+		return server.Respond(request)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot listen for the hook: %w", err)
+	}
+	r.atEnd(func() { _ = l.Close() })
+	return nil
+}
+
+// nameOf returns the name that the session's DNS gave an address to, or else the address.
+func (r *run) nameOf(host string) string {
+	addr, err := netip.ParseAddr(host)
+	if err != nil || r.private == nil {
+		return host
+	}
+	return cmp.Or(r.private.NameOf(addr), host)
+}
+
+// takeWarnings returns the start-up warnings the first time, for the agent to show on its own screen.
+func (r *run) takeWarnings() string {
+	var text strings.Builder
+	if unseen := r.unseen.Swap(nil); unseen != nil {
+		ui.Printer{W: &text}.Print(*unseen...)
+	}
+	return strings.TrimSpace(text.String())
+}

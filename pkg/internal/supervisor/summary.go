@@ -1,0 +1,115 @@
+package supervisor
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// announce tells the user what the boundary is.
+func (r *run) announce() {
+	if problem := r.Host.Copy.Problem(); problem != "" {
+		r.Notes = append(r.Notes, ui.Notef("%s; run `nd7 setup` to install one", problem))
+	}
+	if !r.Quiet {
+		r.Out.Print(r.summary())
+		r.Out.Print(r.Notes...)
+	}
+	r.Out.Print(r.Warnings...)
+	r.unseen.Store(&r.Warnings)
+}
+
+// summary describes the boundary in a line for each of its parts.
+func (r *run) summary() ui.Note {
+	p := &r.record.Policy
+	note := ui.Notef("session %d is sandboxed", r.record.PID)
+	line := func(label string, parts ...string) {
+		if text := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", "); text != "" {
+			note = note.Hint(fmt.Sprintf("%-9s%s", label, text))
+		}
+	}
+	line("write", r.targets(func(rule policy.Rule) bool {
+		return rule.Kind == policy.Write && !rule.Prefix && rule.Path != r.Temp && p.Access(policy.Floor, rule.Path) == policy.Writable
+	}))
+	line("hidden", r.targets(func(rule policy.Rule) bool {
+		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && p.Access(policy.Floor, rule.Path) == policy.Hidden
+	}))
+	line("network", r.networkMode()+"; it cannot reach your localhost without a grant")
+	line("connect", r.targets(func(rule policy.Rule) bool {
+		return (rule.Kind == policy.Connect && rule.Source != fromProxy && rule.Source != fromHook) || rule.Feature == policy.Loopback
+	}))
+	line("listen", r.targets(func(rule policy.Rule) bool { return rule.Kind == policy.Listen }))
+	if p.LimitExec {
+		line("exec", "only the programs on its allowlist")
+	}
+	return note
+}
+
+func (r *run) networkMode() string {
+	switch r.record.Policy.Network {
+	case policy.NetworkHTTPS:
+		return "any host on port 443"
+	case policy.NetworkFilter:
+		hosts := r.targets(func(rule policy.Rule) bool { return rule.Kind == policy.Host })
+		return "on port 443, only " + cmp.Or(hosts, "the hosts that you grant")
+	default:
+		return "off"
+	}
+}
+
+// targets lists those of some rules, the project first. It names a preset in place of its rules.
+func (r *run) targets(match func(policy.Rule) bool) string {
+	const shown = 6
+	var names, presets []string
+	for _, rule := range r.record.Policy.Rules {
+		name := ui.Tilde(rule.Target(), r.Host.Home)
+		preset, fromPreset := rule.Source.Preset()
+		device := rule.Source == policy.FromCore && policy.Linux.Within(rule.Path, mounts.DevDir)
+		switch {
+		case device || slices.Contains(names, name) || slices.Contains(presets, preset) || !match(rule):
+		case fromPreset:
+			presets = append(presets, preset)
+		case rule.Path == r.record.Policy.Project:
+			names = slices.Insert(names, 0, name)
+		default:
+			names = append(names, name)
+		}
+	}
+	if len(names) > shown {
+		names = append(names[:shown], fmt.Sprintf("%d more", len(names)-shown))
+	}
+	if len(presets) > 0 {
+		names = append(names, "presets ("+strings.Join(presets, ", ")+")")
+	}
+	return strings.Join(names, ", ")
+}
+
+// printResumeCommand shows how to start again with the session's live grants.
+func (r *run) printResumeCommand() {
+	record, err := r.Host.Store.Read(r.record.PID)
+	if err != nil {
+		return
+	}
+	rules := slices.DeleteFunc(record.Policy.Grants, func(g policy.Rule) bool {
+		_, err := os.Lstat(g.Path)
+		return g.Path != "" && err != nil
+	})
+	if len(rules) == 0 {
+		return
+	}
+	program := r.Args
+	if r.agent != nil {
+		program = r.agent.ResumeArgs()
+	}
+	command := slices.Concat([]string{"nd7", "run"}, r.Flags, grant.Flags(grant.FromRules(rules...)...), program)
+	r.Out.Print(ui.Notef("the session ended with %s; to go on with them from the start, for Write and Edit too, run", ui.Count(len(rules), "live grant")).
+		Hint(shellword.Join(command...)))
+}

@@ -1,0 +1,31 @@
+// Package environ edits a list of environment variables without touching the process's own.
+package environ
+
+import (
+	"slices"
+	"strings"
+)
+
+// Env is an environment, as os.Environ returns it.
+type Env []string
+
+// Get returns a variable's value, or "".
+func (e Env) Get(name string) string {
+	for _, entry := range e {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Without returns the environment less some variables.
+func (e Env) Without(names ...string) Env {
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+// With returns the environment with a variable set.
+func (e Env) With(name, value string) Env { return append(e.Without(name), name+"="+value) }
