@@ -3,8 +3,45 @@ run:
   timeout: 10m
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, nolintlint, revive, unconvert, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, nolintlint, revive, unconvert, usestdlibvars, wastedassign]
   settings:
+    depguard:
+      rules:
+        # The code that enforces the boundary. docs/architecture.md lists it.
+        enforcement:
+          files:
+            - "!$test"
+            - "**/pkg/{policy,seatbelt,session,linuxbox,nd7exec}/*.go"
+            - "**/pkg/internal/{linux,sys}/**/*.go"
+            - "**/pkg/internal/proxy/*.go"
+            - "**/pkg/internal/darwin/{libsandbox,codesign}/*.go"
+            - "**/pkg/internal/rules/{grant,hostname}/*.go"
+          # It imports only itself, so nothing else can come in by way of an import either.
+          list-mode: lax
+          deny:
+            - pkg: github.com/nd7-dev/nd7/
+              desc: enforcement imports nothing from the hints, the UI or the commands
+          allow:
+            - github.com/nd7-dev/nd7/pkg/policy
+            - github.com/nd7-dev/nd7/pkg/seatbelt
+            - github.com/nd7-dev/nd7/pkg/session
+            - github.com/nd7-dev/nd7/pkg/internal/linux/
+            - github.com/nd7-dev/nd7/pkg/internal/sys/
+            - github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox
+            - github.com/nd7-dev/nd7/pkg/internal/rules/grant
+            - github.com/nd7-dev/nd7/pkg/internal/rules/hostname
+        rules:
+          files: ["!$test", "**/pkg/internal/{rules,agent}/**/*.go"]
+          deny:
+            - pkg: github.com/nd7-dev/nd7/pkg/internal/denial
+              desc: a policy never depends on what a session reports
+            - pkg: github.com/nd7-dev/nd7/pkg/internal/auditlog
+              desc: a policy never depends on what a session reports
+        product:
+          files: ["!$test", "!**/pkg/internal/e2e/**"]
+          deny:
+            - pkg: github.com/nd7-dev/nd7/pkg/internal/e2e
+              desc: test-only code stays out of the product
     errcheck:
       # Closing what was only read, and printing to a stream that may have gone.
       exclude-functions:

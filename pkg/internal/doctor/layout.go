@@ -12,6 +12,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -63,14 +64,14 @@ func (d Doctor) directories() Check {
 	for dir := filepath.Dir(d.Exit); dir != "/"; {
 		dir = filepath.Dir(dir)
 		info, err := os.Stat(dir)
-		if err == nil && info.Mode()&fs.ModeSticky != 0 && install.Owner(info) == 0 {
+		if err == nil && info.Mode()&fs.ModeSticky != 0 && safefile.Owner(info) == 0 {
 			continue // others can add to it, but not rename what is in it
 		}
 		err = cmp.Or(err, install.CheckOwner(dir), d.checkACL(dir))
 		if err != nil {
 			return problem(name, Fail, err, d.Installed.SetupCommand(d.System))
 		}
-		if d.Copy == install.Current && install.Owner(info) != 0 {
+		if d.Copy == install.Current && safefile.Owner(info) != 0 {
 			return Check{name, Fail, dir + " is not root's, so the copy below it can be replaced", shellword.Join("sudo", "chown", "root", dir)}
 		}
 	}

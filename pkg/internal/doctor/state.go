@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -30,8 +30,8 @@ func (d Doctor) stateDir() Check {
 		return problem(name, Fail, err, fix)
 	case !info.IsDir():
 		return Check{name, Fail, dir + " is not a directory", shellword.Join("mv", dir, dir+".old")}
-	case install.Owner(info) != os.Getuid():
-		return Check{name, Fail, fmt.Sprintf("it belongs to uid %d", install.Owner(info)), shellword.Join("sudo", "chown", "-R", fmt.Sprint(os.Getuid()), dir)}
+	case safefile.Owner(info) != os.Getuid():
+		return Check{name, Fail, fmt.Sprintf("it belongs to uid %d", safefile.Owner(info)), shellword.Join("sudo", "chown", "-R", fmt.Sprint(os.Getuid()), dir)}
 	case info.Mode().Perm()&0o022 != 0 || info.Mode().Perm()&0o700 != 0o700:
 		return Check{name, Fail, fmt.Sprintf("its mode is %04o: you, and only you, must be able to write it", info.Mode().Perm()), fix}
 	case unix.Access(dir, unix.W_OK) != nil:

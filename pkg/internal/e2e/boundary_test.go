@@ -85,9 +85,9 @@ func TestSymlinksWidenNothing(t *testing.T) {
 		do("cat ~/dotfiles/aws/credentials").Hidden(w.Path("~/dotfiles/aws/credentials"))
 	}
 	s.Allow("in").OK()
-	s.Allow("out").Fails(1, "is a link in a writable directory")
-	s.Allow("--read", "key").Fails(1, "is a link in a writable directory")
-	w.Run("true", "--write", "out").Fails(125, "is a link in a writable directory")
+	s.Allow("out").Fails(1, "is a symlink in a writable directory")
+	s.Allow("--read", "key").Fails(1, "is a symlink in a writable directory")
+	w.Run("true", "--write", "out").Fails(125, "is a symlink in a writable directory")
 	s.Allow("~").OK()
 	s.Command("rm ~/.aws").Refused()
 	s.Command("mv ~/dotfiles ~/moved").Refused()

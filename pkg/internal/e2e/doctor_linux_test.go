@@ -41,5 +41,5 @@ func TestDoctorFindsTrueOnThePath(t *testing.T) {
 	// A multi-call binary needs to be run under the right name.
 	w.Sh(`mkdir ~/tools && ln -s "$(command -v busybox)" ~/tools/true`).OK()
 	w.Sh(`PATH=~/tools:$PATH unshare -m sh -c 'mount --bind /dev/null /usr/bin/true && ! /usr/bin/true && nd7 doctor && nd7 doctor --reduced'`).
-		Says("of those that --reduced makes").Lacks("it is not true").OK()
+		Says("in the reduced mode").Lacks("it is not true").OK()
 }

@@ -117,8 +117,8 @@ func TestSetup(t *testing.T) {
 	w.ND7("setup", "--remove").OK()
 	w.Absent("~/root/opt/nd7")
 	w.Must(os.Symlink(w.Outside, w.Path("~/root/opt/nd7")))
-	w.ND7("setup").Fails(1, "follows no link")
-	w.ND7("setup", "--remove").Fails(1, "follows no link")
+	w.ND7("setup").Fails(1, "follows no symlink")
+	w.ND7("setup", "--remove").Fails(1, "follows no symlink")
 	w.Sh("ls ~/outside").Prints("")
 }
 

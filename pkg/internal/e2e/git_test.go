@@ -137,7 +137,7 @@ func TestSigningWithAnAgent(t *testing.T) {
 	listKeys := w.Sh(`echo "SSH_AUTH_SOCK=$SSH_AUTH_SOCK ssh-add -l"`).OK().Out
 	s.Command(listKeys).Refused(harness.NoListener)
 	s.Command(sign).Hidden(w.Path("~/.ssh/key.pub"))
-	s.Allow("--preset", "ssh-agent").OK().Says("gives away the use of every key")
+	s.Allow("--preset", "ssh-agent").OK().Says("exposes the use of every key")
 	s.Command(listKeys).OK()
 	s.Command(sign + " && git cat-file commit HEAD").OK().Says("SSH SIGNATURE")
 	s.Command("cat ~/.ssh/key").Hidden(w.Path("~/.ssh/key")).Lacks("PRIVATE KEY")

@@ -10,12 +10,12 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func guarantees(w *harness.Workspace) (doctor.Promises, harness.Result) {
+func guarantees(w *harness.Workspace) (doctor.Guarantees, harness.Result) {
 	w.T.Helper()
 	r := w.ND7("doctor", "--json")
 	var report doctor.Report
 	w.Must(json.Unmarshal([]byte(r.Out), &report))
-	return report.Promises, r
+	return report.Guarantees, r
 }
 
 func allGuaranteesHold(w *harness.Workspace) harness.Result {

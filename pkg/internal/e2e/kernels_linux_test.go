@@ -22,7 +22,7 @@ func eachABI(t *testing.T, test func(w *harness.Workspace, abi int)) {
 
 func TestEveryGuaranteeHoldsOnOlderKernels(t *testing.T) {
 	eachABI(t, func(w *harness.Workspace, abi int) {
-		const gap = "nd7 has to find and cover each socket outside"
+		const gap = "nd7 has to find and mask each socket outside"
 		for _, r := range []harness.Result{allGuaranteesHold(w), w.Run("true").OK()} {
 			if strings.Contains(r.Out+r.Err, gap) != (abi < 9) {
 				w.T.Errorf("on ABI %d nd7 said %s%s", abi, r.Out, r.Err)

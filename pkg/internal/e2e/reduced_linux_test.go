@@ -22,11 +22,11 @@ func TestWithoutNamespacesND7SuggestsSysctlOrReduced(t *testing.T) {
 	}
 	without("nd7 run touch ran").Fails(125, "user namespaces are not available").Says("max_user_namespaces", "nd7 run --reduced touch ran")
 	w.Absent("ran")
-	without("nd7 run --reduced --quiet touch ran").OK().Says("these promises are dropped", "git's hooks")
+	without("nd7 run --reduced --quiet touch ran").OK().Says("the isolation is weaker", "git's hooks")
 	w.Holds("ran", "")
-	without("nd7 doctor").Exits(1).Says("only `nd7 run --reduced` works here", "promises hold", "git's hooks").Lacks("it is not true")
-	w.Sh(helper("without-namespaces", fmt.Sprint(int(syscall.ENOSPC)), w.Bin+"/nd7", "doctor", "--reduced")).OK().Says("sysctl user.max_user_namespaces", "of those that --reduced makes")
-	w.ND7("doctor", "--reduced").OK().Says("of those that --reduced makes")
+	without("nd7 doctor").Exits(1).Says("only `nd7 run --reduced` works here", "guarantees hold", "git's hooks").Lacks("it is not true")
+	w.Sh(helper("without-namespaces", fmt.Sprint(int(syscall.ENOSPC)), w.Bin+"/nd7", "doctor", "--reduced")).OK().Says("sysctl user.max_user_namespaces", "in the reduced mode")
+	w.ND7("doctor", "--reduced").OK().Says("in the reduced mode")
 	w.Write("~/.nd7/config.yaml", "reduced: true\n")
 	w.ND7("doctor", "--reduced=false").OK().Lacks("--reduced")
 	without("nd7 run true").OK()
@@ -40,7 +40,7 @@ func TestTheReducedModeKeepsItsGuarantees(t *testing.T) {
 		var report doctor.Report
 		r := w.ND7("doctor", "--json")
 		w.Must(json.Unmarshal([]byte(r.Out), &report))
-		if p := report.Promises; p.Held != p.Total || p.Total < 50 {
+		if p := report.Guarantees; p.Held != p.Total || p.Total < 50 {
 			w.T.Errorf("%+v: %+v", p, report.Checks)
 		}
 

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/codesign"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -42,7 +42,7 @@ func Find() (Binaries, error) {
 }
 
 // Check refuses an nd7-exec that someone else could replace, or on macOS load
-// code into. Whoever can do either owns the exit.
+// code into. Whoever can do either can run code outside the sandbox.
 func Check(exit string, on policy.System) error {
 	if err := CheckFile(exit); err != nil || on != policy.Darwin {
 		return err
@@ -60,7 +60,7 @@ func CheckFile(exit string) error {
 		return ui.Notef("%s is not a regular file; put the program itself there", exit).
 			Hint(fmt.Sprintf("cp -L %[1]s %[2]s && mv -f %[2]s %[1]s", shellword.Join(exit), shellword.Join(exit+".new")))
 	case info.Mode()&0o100 == 0:
-		return ui.Notef("%s is not executable", exit).Hint(mend(info, "chmod", "755", exit))
+		return ui.Notef("%s is not executable", exit).Hint(fixCommand(info, "chmod", "755", exit))
 	}
 	return cmp.Or(CheckOwner(exit), CheckOwner(filepath.Dir(exit)))
 }
@@ -72,12 +72,12 @@ func checkOwnerIs(name string, uid int) error {
 	switch info, err := os.Stat(name); {
 	case err != nil:
 		return err
-	case Owner(info) != 0 && Owner(info) != uid:
-		return ui.Notef("%s belongs to another user, uid %d", name, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
+	case safefile.Owner(info) != 0 && safefile.Owner(info) != uid:
+		return ui.Notef("%s belongs to another user, uid %d", name, safefile.Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
 	case info.Mode()&0o022 != 0 && info.Mode()&fs.ModeSticky != 0:
 		return ui.Notef("%s is a directory that everyone shares: keep nd7's files somewhere else", name)
 	case info.Mode()&0o022 != 0:
-		return ui.Notef("%s can be changed by other users", name).Hint(mend(info, "chmod", "go-w", name))
+		return ui.Notef("%s can be changed by other users", name).Hint(fixCommand(info, "chmod", "go-w", name))
 	}
 	return nil
 }
@@ -95,16 +95,13 @@ func CheckSignature(name string) error {
 	}
 	if err := codesign.Hardened(f); err != nil {
 		return ui.Notef("%s would let DYLD_INSERT_LIBRARIES run code outside the sandbox: %v", name, err).
-			Hint(mend(info, "codesign", "-f", "-s", "-", "-o", "runtime", name))
+			Hint(fixCommand(info, "codesign", "-f", "-s", "-", "-o", "runtime", name))
 	}
 	return nil
 }
 
-// Owner returns a file's uid.
-func Owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
-
-func mend(info fs.FileInfo, command ...string) string {
-	if Owner(info) != os.Getuid() {
+func fixCommand(info fs.FileInfo, command ...string) string {
+	if safefile.Owner(info) != os.Getuid() {
 		return "sudo " + shellword.Join(command...)
 	}
 	return shellword.Join(command...)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
 )
 
@@ -40,7 +41,7 @@ func (b Binaries) RootCopy() CopyState {
 		if err != nil {
 			return Missing
 		}
-		if !info.Mode().IsRegular() || Owner(info) != 0 || info.Mode()&0o022 != 0 {
+		if !info.Mode().IsRegular() || safefile.Owner(info) != 0 || info.Mode()&0o022 != 0 {
 			return Unsafe
 		}
 	}

@@ -46,7 +46,7 @@ func Setup(from Binaries, on policy.System) ([]string, error) {
 			return nil, err
 		}
 	}
-	// A rename replaces a link rather than follow it. If only the first is
+	// A rename replaces a symlink rather than follow it. If only the first is
 	// done, the pair is stale, and nd7 run does not use it.
 	if err := safefile.Write(to.Exit, exit, 0o755); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func checkSource(from Binaries) error {
 		return err
 	}
 	for _, name := range []string{from.Self, from.Exit, filepath.Dir(from.Exit)} {
-		if err := checkOwnerIs(name, Owner(self)); err != nil {
+		if err := checkOwnerIs(name, safefile.Owner(self)); err != nil {
 			return err
 		}
 	}
@@ -115,9 +115,9 @@ func checkRootDirectory(dir string) error {
 	case err != nil:
 		return err
 	case !info.IsDir():
-		return fmt.Errorf("%s is a link or a file, not a directory: nd7 follows no link there, so move it away", dir)
-	case Owner(info) != 0:
-		return ui.Notef("%s belongs to uid %d, who could replace what is in it", dir, Owner(info)).Hint(shellword.Join("sudo", "chown", "root", dir))
+		return fmt.Errorf("%s is a symlink or a file, not a directory: nd7 follows no symlink there, so move it away", dir)
+	case safefile.Owner(info) != 0:
+		return ui.Notef("%s belongs to uid %d, who could replace what is in it", dir, safefile.Owner(info)).Hint(shellword.Join("sudo", "chown", "root", dir))
 	case info.Mode()&0o022 != 0:
 		return ui.Notef("%s can be changed by other users", dir).Hint(shellword.Join("sudo", "chmod", "go-w", dir))
 	}
