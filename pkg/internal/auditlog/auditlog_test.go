@@ -61,7 +61,7 @@ const format1 = `{"time":"2026-01-02T03:04:05Z","event":"start","source":"nd7","
 
 func TestFormats(t *testing.T) {
 	for text, want := range map[string]string{
-		format1: "start/p refused/a/b[{write /a false}] end ",
+		format1: "start/p refused/a/b[--write /a] end ",
 		strings.Replace(format1, `"version":1`, `"version":99`, 1): "it has format 99, and this nd7 reads up to 1",
 	} {
 		var got strings.Builder
