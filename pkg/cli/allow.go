@@ -99,7 +99,7 @@ func liveGrantReach(r *session.Record) string {
 	if supervisor.Routed(r) {
 		return "this reaches Bash from its next command on, but not Write, Edit or MCP servers"
 	}
-	return "this reaches only commands that the session starts with `nd7-exec -c`, which its program does not do by itself; to reach the program, start it again with the grant"
+	return "this reaches only commands that the session starts with `nd7-exec -c`, and not its program; for that, start the session again with the grant"
 }
 
 // saveOnly checks the grants against the session that would start here, and saves them.

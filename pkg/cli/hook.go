@@ -14,7 +14,7 @@ func newHook(s Streams) *cobra.Command {
 	var o agent.HookOptions
 	var socket string
 	o.Ask = func(request agent.Request) agent.Response {
-		response, _ := channel.Ask[agent.Response](socket, request)
+		response, _ := channel.Call[agent.Response](socket, request)
 		return response
 	}
 	cmd := &cobra.Command{

@@ -99,10 +99,10 @@ type How string
 
 // The changes.
 const (
-	Created    How = "created"
-	Changed    How = "changed"
-	Removed    How = "removed"
-	MovedAside How = "moved aside"
+	Created     How = "created"
+	Changed     How = "changed"
+	Removed     How = "removed"
+	Quarantined How = "moved aside"
 )
 
 // Change is one file's change.

@@ -173,5 +173,5 @@ func TestSymlinksFromOneSessionDoNotWidenTheNext(t *testing.T) {
 	w.Run("touch ~/outside/new || echo x > ~/outside/file").Refused().Says("stays read-only")
 	w.Run("true", "--write", "~/project/sub").Fails(125, "leads out of it")
 	w.Sh("ln -s outside ~/mine").OK()
-	w.Run("touch ~/outside/new", "--write", "~/mine").OK().Says("is a link")
+	w.Run("touch ~/outside/new", "--write", "~/mine").OK().Says("is a symlink")
 }

@@ -40,6 +40,7 @@ func TestClaudeWorksInsideTheBoundary(t *testing.T) {
 		c.Bash("echo 1 > ~/outside/a").Refused()
 		w.Absent("~/outside/a")
 		w.ND7("allow", w.Outside).OK().Says("not Write, Edit or MCP")
+		w.ND7("why", "write", w.Outside).OK().Says("Write, Edit and MCP servers are refused")
 		c.Bash("echo 2 > ~/outside/a").OK()
 		c.Call("Write", mockapi.Input{Path: w.Path("~/outside/b"), Content: "x"}).Refused()
 		w.Absent("~/outside/b")

@@ -67,7 +67,7 @@ func TestDoctorChangesNothing(t *testing.T) {
 
 	tty := w.OnTerminal(w.Cmd("/bin/bash", "-c", "export TERM=xterm; nd7 doctor; NO_COLOR=1 nd7 doctor; sleep 600"))
 	tty.Expect("\x1b[32;1mok")
-	tty.Expect("\nok    nd7-exec")
+	tty.Expect("\nok     nd7-exec")
 }
 
 func TestDoctorKnowsRealClaudeCode(t *testing.T) {

@@ -48,7 +48,7 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 		w.ND7("why", c.op, c.target).OK().Says("(nd7 allow)")
 		s.Command(c.script).OK()
 	}
-	w.ND7("why", "write", "~/outside/new").OK().Says("Write, Edit and MCP servers are refused")
+	w.ND7("why", "write", "~/outside/new").OK().Says("the session's program is refused")
 	w.ND7("why", "read", "~/.ssh/id_ed25519").Exits(1).Says("hide "+w.Path("~/.ssh"), "--preset git-ssh")
 	w.ND7("why", "read", "~/.nd7/config.yaml").Exits(1).Says("nothing can").Lacks("nd7 allow")
 	w.ND7("why", "write", w.Bin+"/nd7-exec").Exits(1).Says("nothing can")

@@ -114,8 +114,9 @@ func TestAFullOrReadOnlyHome(t *testing.T) {
 	w := newWorkspace(t)
 	w.OwnBinaries("~/bin")
 	second := w.Mkdir("~/second")
-	onSmallHome(w, fmt.Sprintf(`start "for i in {1..99}; do nd7-exec -c 'touch %[1]s/a'; done; nd7-exec -c '! touch %[2]s/a'"
-		nd7 allow %[1]s; fill; nd7 allow %[2]s && echo granted; echo > go; wait $!`, w.Outside, second)).
+	// The port and the first command make both of nd7's processes close the replaced record, whose space would come free later.
+	onSmallHome(w, fmt.Sprintf(`start "nd7-exec -c true; echo > ready; read < go; for i in {1..99}; do nd7-exec -c 'touch %[1]s/a'; done; nd7-exec -c '! touch %[2]s/a'"
+		nd7 allow %[1]s --connect 1; echo > go; read < ready; fill; nd7 allow %[2]s && echo granted; echo > go; wait $!`, w.Outside, second)).
 		OK().Says("no space left", "log is incomplete").Lacks("granted\n")
 	w.Holds("~/outside/a", "")
 	w.Absent("~/second/a")

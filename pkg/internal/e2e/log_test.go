@@ -97,7 +97,7 @@ func TestAnExecAllowlist(t *testing.T) {
 	w.Sh("printf '#!/usr/bin/env perl\\n' > ~/script; chmod +x ~/script").OK()
 	w.Start().Allow("--exec", "ls").Fails(1, "no exec allowlist")
 	s := w.Start("--exec", "ls", "--exec", "~/tools", "--exec", "~/script")
-	s.Said().Says("exec allowlist", "without its interpreter", "--exec /usr/bin/env --exec /usr/bin/perl")
+	s.Said().Says("only the programs on its allowlist", "without its interpreter", "--exec /usr/bin/env --exec /usr/bin/perl")
 	for _, run := range s.Profiles() {
 		run("ls && ~/tools/tool version").OK()
 		for _, program := range []string{"/usr/bin/true", "./copy version", "~/script", "cat /dev/null"} {

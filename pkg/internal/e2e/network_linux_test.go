@@ -187,7 +187,7 @@ func TestConnectReachesOneMachine(t *testing.T) {
 }
 
 // upstream is a user's own proxy, which allows port 443.
-func upstream(w *harness.Workspace, login proxy.Login, owner int) (port uint16, saw func(host string) bool) {
+func upstream(w *harness.Workspace, login proxy.Credentials, owner int) (port uint16, saw func(host string) bool) {
 	var seen sync.Map
 	gate := &proxy.Proxy{
 		Policy:  func() (*policy.Policy, error) { return &policy.Policy{Network: policy.NetworkHTTPS}, nil },
@@ -206,7 +206,7 @@ func upstream(w *harness.Workspace, login proxy.Login, owner int) (port uint16, 
 func TestTheUsersOwnProxyIsChained(t *testing.T) {
 	w := newWorkspace(t)
 	w.Online()
-	port, saw := upstream(w, proxy.Login{User: "me", Password: secret}, 0)
+	port, saw := upstream(w, proxy.Credentials{User: "me", Password: secret}, 0)
 	w.Setenv(fmt.Sprintf("HTTPS_PROXY=http://me:%s@127.0.0.1:%d", secret, port), "NO_PROXY=.direct.example")
 	for _, mode := range []string{"https", "filter"} {
 		via, direct := mode+".via.example", mode+".direct.example"
@@ -226,9 +226,9 @@ func TestASharedProxyServesOnlyItsSession(t *testing.T) {
 	w.Need("lsof", "java")
 	w.Online()
 	w.Write("Get.java", javaClient)
-	login := proxy.NewLogin()
+	login := proxy.NewCredentials()
 	ours, saw := upstream(w, login, os.Getpid())
-	theirs, _ := upstream(w, proxy.NewLogin(), background(w, "sleep", "600"))
+	theirs, _ := upstream(w, proxy.NewCredentials(), background(w, "sleep", "600"))
 	for name, value := range proxy.Environment(ours, login, "") {
 		w.Setenv(name + "=" + value)
 	}

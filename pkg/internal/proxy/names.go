@@ -15,10 +15,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Names is the DNS server of a session's network namespace. It answers a query
+// DNSServer is the DNS server of a session's network namespace. It answers a query
 // for an allowed name with a synthetic address, which is mapped back to the name
 // when a client connects. The client's packet never leaves the machine.
-type Names struct {
+type DNSServer struct {
 	Proxy *Proxy
 
 	mu      sync.Mutex
@@ -38,7 +38,7 @@ const (
 	maxLookups = 64
 )
 
-func (n *Names) cached(name string) (netip.Addr, bool) {
+func (n *DNSServer) cached(name string) (netip.Addr, bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	addr, ok := n.byName[name]
@@ -47,7 +47,7 @@ func (n *Names) cached(name string) (netip.Addr, bool) {
 
 // assign returns the synthetic address for a name, and allocates one if needed.
 // When all are in use, it reuses the oldest.
-func (n *Names) assign(name string) netip.Addr {
+func (n *DNSServer) assign(name string) netip.Addr {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if addr, ok := n.byName[name]; ok {
@@ -70,7 +70,7 @@ func (n *Names) assign(name string) netip.Addr {
 }
 
 // NameOf returns the name that a synthetic address was assigned to, or "".
-func (n *Names) NameOf(addr netip.Addr) string {
+func (n *DNSServer) NameOf(addr netip.Addr) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if b := addr.AsSlice(); syntheticRange.Contains(addr) && int(b[2])<<8|int(b[3]) < len(n.byIndex) {
@@ -80,7 +80,7 @@ func (n *Names) NameOf(addr netip.Addr) string {
 }
 
 // Serve answers queries sent to any address. The socket must report where each was sent.
-func (n *Names) Serve(conn *net.UDPConn) {
+func (n *DNSServer) Serve(conn *net.UDPConn) {
 	busy := make(chan struct{}, maxLookups)
 	for {
 		query := make([]byte, 1500)
@@ -102,7 +102,7 @@ func (n *Names) Serve(conn *net.UDPConn) {
 	}
 }
 
-func (n *Names) answer(query []byte) []byte {
+func (n *DNSServer) answer(query []byte) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
 	if err != nil || header.Response {
@@ -128,7 +128,7 @@ func (n *Names) answer(query []byte) []byte {
 	return packed
 }
 
-func (n *Names) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode) {
+func (n *DNSServer) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode) {
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	name, err := hostname.Name(q.Name.String())
 	switch {
@@ -170,7 +170,7 @@ func (n *Names) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode) {
 
 // shouldReport records a refused name. It returns false if the name is the
 // previous one with a search domain appended.
-func (n *Names) shouldReport(name string) bool {
+func (n *DNSServer) shouldReport(name string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.refused != "" && strings.HasPrefix(name, n.refused+".") {

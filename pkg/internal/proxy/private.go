@@ -18,12 +18,12 @@ import (
 // Control is the type of the Control field of net.Dialer and net.ListenConfig.
 type Control func(network, address string, c syscall.RawConn) error
 
-// Private is a transparent proxy between a session's network namespace and the
+// Transparent is a transparent proxy between a session's network namespace and the
 // host's. Every address is local in that namespace, so the local address of an
 // accepted connection is the client's destination, and programs need no proxy
 // variables.
-type Private struct {
-	Names
+type Transparent struct {
+	DNSServer
 
 	lock      sync.Mutex
 	listeners map[listenerKey][]net.Listener
@@ -43,7 +43,7 @@ type Failure struct {
 }
 
 // Open listens on the ports that a policy needs, and stops listening on others.
-func (n *Private) Open(p *policy.Policy) (failures []Failure) {
+func (n *Transparent) Open(p *policy.Policy) (failures []Failure) {
 	n.lock.Lock()
 	defer n.lock.Unlock()
 	wanted := map[listenerKey][]net.Listener{}
@@ -82,7 +82,7 @@ func (n *Private) Open(p *policy.Policy) (failures []Failure) {
 }
 
 // Close stops listening.
-func (n *Private) Close() {
+func (n *Transparent) Close() {
 	n.lock.Lock()
 	defer n.lock.Unlock()
 	for _, listeners := range n.listeners {
@@ -97,13 +97,13 @@ func closeAll(listeners []net.Listener) {
 }
 
 // ListenInside listens in the namespace.
-func (n *Private) ListenInside(address string) (net.Listener, error) {
+func (n *Transparent) ListenInside(address string) (net.Listener, error) {
 	config := net.ListenConfig{Control: n.Proxy.Inside}
 	config.SetMultipathTCP(false)
 	return config.Listen(context.Background(), "tcp", address)
 }
 
-func (n *Private) listen(d listenerKey) ([]net.Listener, error) {
+func (n *Transparent) listen(d listenerKey) ([]net.Listener, error) {
 	port := strconv.Itoa(int(d.port))
 	if d.kind == policy.Connect {
 		l, err := n.ListenInside(":" + port)
@@ -137,7 +137,7 @@ func destination(c net.Conn) (netip.Addr, Target) {
 }
 
 // serveInbound forwards a connection from the machine's loopback to a server inside.
-func (n *Private) serveInbound(c *connection) {
+func (n *Transparent) serveInbound(c *connection) {
 	_, t := destination(c.client)
 	if !c.require(requirement{action: policy.Action{Op: policy.OpListen, Port: t.Port}}) {
 		return
@@ -158,7 +158,7 @@ func (c *connection) dialInside(t Target) (net.Conn, error) {
 }
 
 // serveOutbound forwards a connection that a program inside made directly.
-func (n *Private) serveOutbound(c *connection) {
+func (n *Transparent) serveOutbound(c *connection) {
 	addr, t := destination(c.client)
 	var first []byte
 	if name := n.NameOf(addr); name != "" {

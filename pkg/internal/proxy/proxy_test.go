@@ -103,7 +103,7 @@ func FuzzQuery(f *testing.F) {
 		query, _ := (&dnsmessage.Message{Questions: []dnsmessage.Question{{Name: dnsmessage.MustNewName(name), Type: dnsmessage.TypeA}}}).Pack()
 		f.Add(query)
 	}
-	names := &Names{Proxy: denyAll()}
+	names := &DNSServer{Proxy: denyAll()}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var m dnsmessage.Message
 		if answer := names.answer(query); answer != nil && (m.Unpack(answer) != nil || len(names.byName) > 0) {

@@ -15,17 +15,17 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 )
 
-// Login holds a session's credentials for a proxy that the whole machine can
+// Credentials holds a session's credentials for a proxy that the whole machine can
 // reach.
-type Login struct{ User, Password string }
+type Credentials struct{ User, Password string }
 
-// NewLogin returns a Login with a random password.
-func NewLogin() Login { return Login{"nd7", rand.Text()} }
+// NewCredentials returns a Credentials with a random password.
+func NewCredentials() Credentials { return Credentials{"nd7", rand.Text()} }
 
 // Authenticator accepts a client that sends the login. A client that sends no
 // credentials, as Java does, is accepted if lsof shows that it descends from the
 // process whose pid is owner.
-func (l Login) Authenticator(owner int) Authenticator {
+func (l Credentials) Authenticator(owner int) Authenticator {
 	var lsofMu sync.Mutex // lsof is slow, so only one runs at a time.
 	return func(client net.Conn, authorization string) bool {
 		if authorization != "" {
@@ -63,14 +63,14 @@ var Variables = []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy
 // Environment returns the variables for a proxy on a loopback port. A zero login
 // means that the proxy needs no credentials. With a login, the proxy is the only
 // route to the network, so Node and Java are configured to use it too.
-func Environment(port uint16, login Login, javaOptions string) map[string]string {
+func Environment(port uint16, login Credentials, javaOptions string) map[string]string {
 	address := fmt.Sprintf("127.0.0.1:%d", port)
 	env := map[string]string{}
 	direct := "localhost,127.0.0.1,::1"
 	if own, err := os.Hostname(); err == nil {
 		direct += "," + own
 	}
-	if login != (Login{}) {
+	if login != (Credentials{}) {
 		address = login.User + ":" + login.Password + "@" + address
 		env["NODE_USE_ENV_PROXY"] = "1"
 		env["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(fmt.Sprintf(

@@ -65,9 +65,9 @@ func (b *linuxBox) prepareReduced() error {
 	r := b.run
 	if !r.Trial { // nd7 doctor has other children
 		// A shell that execs nd7 leaves it its children, and they their orphans. None has the session's filter.
-		inherited, own := proc.Children(), proc.Filters(os.Getpid())
-		b.stray = func(pid int) bool { return proc.Filters(pid) > own && !slices.Contains(inherited, pid) }
-		if err := proc.Adopt(); err != nil {
+		inherited, own := proc.Children(), proc.SeccompFilterCount(os.Getpid())
+		b.stray = func(pid int) bool { return proc.SeccompFilterCount(pid) > own && !slices.Contains(inherited, pid) }
+		if err := proc.SetSubreaper(); err != nil {
 			return err
 		}
 	}
@@ -99,9 +99,9 @@ func (b *linuxBox) start() (int, error) {
 func (b *linuxBox) close() {
 	b.Close()
 	if b.stray != nil {
-		proc.End(b.stray)
+		proc.KillChildren(b.stray)
 	}
-	mounts.Sweep(b.run.missing, b.run.onQuarantine) // the broker may have been killed
+	mounts.QuarantineExisting(b.run.missing, b.run.onQuarantine) // the broker may have been killed
 }
 
 func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {
@@ -110,7 +110,7 @@ func (b *linuxBox) inside(network, address string, c syscall.RawConn) error {
 
 // onQuarantine is told of each protected git file that has appeared.
 func (r *run) onQuarantine(path string, err error) {
-	c := checkpoint.Change{Path: path, How: checkpoint.MovedAside}
+	c := checkpoint.Change{Path: path, How: checkpoint.Quarantined}
 	if err != nil {
 		c.How = checkpoint.Created
 	}

@@ -119,7 +119,7 @@ func (c Controller) rollBack(added []policy.Rule) error {
 
 // sync waits until the session has acted on its record.
 func (c Controller) sync() (syncReply, error) {
-	return channel.Ask[syncReply](controlPath(c.Store, c.PID), struct{}{})
+	return channel.Call[syncReply](controlPath(c.Store, c.PID), struct{}{})
 }
 
 func controlPath(store session.Store, pid int) string {

@@ -65,7 +65,7 @@ func preferIPv4(env environ.Env, p *policy.Policy) environ.Env {
 }
 
 func (r *run) openPrivate(box sandbox) error {
-	n := &proxy.Private{Names: proxy.Names{Proxy: r.proxy}}
+	n := &proxy.Transparent{DNSServer: proxy.DNSServer{Proxy: r.proxy}}
 	r.private = n
 	r.proxy.Inside = box.inside
 	r.atEnd(n.Close)
@@ -84,7 +84,7 @@ func (r *run) openPrivate(box sandbox) error {
 	// Programs need no proxy here, but only a proxy can tell them why they were refused, or failed.
 	l, err := n.ListenInside("127.0.0.1:0")
 	if err == nil {
-		r.serveProxy(l, proxy.Login{}, nil)
+		r.serveProxy(l, proxy.Credentials{}, nil)
 	}
 	return err
 }
@@ -95,14 +95,14 @@ func (r *run) openShared() error {
 	if err != nil {
 		return err
 	}
-	login := proxy.NewLogin()
+	login := proxy.NewCredentials()
 	port := r.serveProxy(l, login, login.Authenticator(r.record.PID))
 	return r.addRule(policy.Rule{Kind: policy.Connect, Port: port, Source: fromProxy})
 }
 
 const fromProxy policy.Source = "nd7's proxy"
 
-func (r *run) serveProxy(l net.Listener, login proxy.Login, authenticate proxy.Authenticator) uint16 {
+func (r *run) serveProxy(l net.Listener, login proxy.Credentials, authenticate proxy.Authenticator) uint16 {
 	r.atEnd(func() { _ = l.Close() })
 	go r.proxy.ServeProxy(l, authenticate)
 	port := l.Addr().(*net.TCPAddr).AddrPort().Port()

@@ -70,7 +70,7 @@ type run struct {
 	recorder *denial.Recorder
 	proxy    *proxy.Proxy
 	// private is nil unless the session has a network namespace.
-	private *proxy.Private
+	private *proxy.Transparent
 	// missing is the git files that must not appear, and moved those that did.
 	missing []string
 	moved   []checkpoint.Change

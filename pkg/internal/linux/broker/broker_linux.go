@@ -158,7 +158,7 @@ func (b *broker) run() (syscall.WaitStatus, error) {
 // subreaper.
 func (b *broker) initNamespaces() (err error) {
 	if b.Reduced {
-		return proc.Adopt()
+		return proc.SetSubreaper()
 	}
 	if b.ABI < landlock.HasSockets && b.PID != 0 {
 		b.hostSockets, err = sockets.New(b.PID)

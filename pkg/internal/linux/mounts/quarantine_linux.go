@@ -32,7 +32,7 @@ func Quarantine(paths []string, report Report) (stop func(), err error) {
 	if err := watcher.Add(paths...); err != nil {
 		return nil, errors.Join(err, watcher.Close())
 	}
-	sweep := func() { Sweep(paths, report) }
+	sweep := func() { QuarantineExisting(paths, report) }
 	done := make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -54,8 +54,8 @@ func Quarantine(paths []string, report Report) (stop func(), err error) {
 	}, nil
 }
 
-// Sweep quarantines those of the paths that exist.
-func Sweep(paths []string, report Report) {
+// QuarantineExisting quarantines those of the paths that exist.
+func QuarantineExisting(paths []string, report Report) {
 	for _, name := range paths {
 		to, err := renameAway(name)
 		if err == nil {

@@ -20,11 +20,11 @@ func (b *builder) repository(source policy.Source) {
 		b.Watched = append(b.Watched, filepath.Join(project, ".git", "hooks"), filepath.Join(project, ".git", "config"), filepath.Join(project, ".git", "commondir"))
 	}
 	repo, err := gitdir.Bare(project)
-	if root != "" && len(repo.Guarded) == 0 {
+	if root != "" && len(repo.Protected) == 0 {
 		b.show(root) // or git would take the rest of the work tree for deleted
 		repo, err = gitdir.Find(root)
 	}
-	for _, name := range repo.Named {
+	for _, name := range repo.ConfigPaths {
 		b.Watched = append(b.Watched, b.Real(name))
 	}
 	if err != nil {
@@ -37,7 +37,7 @@ func (b *builder) repository(source policy.Source) {
 	default:
 		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.Dir, Source: source})...)
 	}
-	for _, name := range repo.Guarded {
+	for _, name := range repo.Protected {
 		if to := b.resolve(name); policy.CheckPath(to.real) == nil {
 			b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
 			b.GitFiles = append(b.GitFiles, to.real)

@@ -59,42 +59,42 @@ func TestFind(t *testing.T) {
 		want    Repository
 		wantErr string
 	}{
-		{name: "a plain repository", root: "main", want: Repository{Dir: "main/.git", Guarded: gitFiles("main/.git")}},
+		{name: "a plain repository", root: "main", want: Repository{Dir: "main/.git", Protected: gitFiles("main/.git")}},
 		{name: "no repository", script: "mkdir plain", root: "plain", wantErr: "no such file"},
-		{name: "a repository with a linked work tree", script: addWorktree, root: "main", want: Repository{Dir: "main/.git", Guarded: withWorktree}},
-		{name: "a linked work tree", script: addWorktree, root: "linked", want: Repository{Dir: "main/.git", Guarded: withWorktree}},
+		{name: "a repository with a linked work tree", script: addWorktree, root: "main", want: Repository{Dir: "main/.git", Protected: withWorktree}},
+		{name: "a linked work tree", script: addWorktree, root: "linked", want: Repository{Dir: "main/.git", Protected: withWorktree}},
 		{
 			name: "a rewritten commondir is ignored", script: addWorktree + "echo $PWD/lib/.git > main/.git/worktrees/linked/commondir", root: "linked",
-			want: Repository{Dir: "main/.git", Guarded: withWorktree},
+			want: Repository{Dir: "main/.git", Protected: withWorktree},
 		},
 		{
 			name: "a repository with a submodule", script: addSubmodule, root: "main",
-			want: Repository{Dir: "main/.git", Guarded: gitFiles("main/.git", gitFiles(submodule, "main/vendor/lib/.git")...)},
+			want: Repository{Dir: "main/.git", Protected: gitFiles("main/.git", gitFiles(submodule, "main/vendor/lib/.git")...)},
 		},
 		{
 			name: "a submodule", script: addSubmodule, root: "main/vendor/lib",
-			want: Repository{Dir: submodule, Guarded: gitFiles(submodule, "main/vendor/lib/.git")},
+			want: Repository{Dir: submodule, Protected: gitFiles(submodule, "main/vendor/lib/.git")},
 		},
 		{
 			name: "paths in the config", root: "main",
 			script: "cd main; git config core.hooksPath .husky; git config include.path extra; git config --add include.path ../shared.conf",
-			want:   Repository{Dir: "main/.git", Guarded: gitFiles("main/.git", "main/.git/extra"), Named: []string{"main/.husky", "main/shared.conf"}},
+			want:   Repository{Dir: "main/.git", Protected: gitFiles("main/.git", "main/.git/extra"), ConfigPaths: []string{"main/.husky", "main/shared.conf"}},
 		},
 		{
 			name: "a .git file that names another repository", script: "mkdir p; echo 'gitdir: ../lib/.git' > p/.git", root: "p",
-			want: Repository{Guarded: gitFiles("lib/.git", "p/.git")}, wantErr: "does not point back",
+			want: Repository{Protected: gitFiles("lib/.git", "p/.git")}, wantErr: "does not point back",
 		},
 		{
 			name: "a .git file copied from a work tree", script: addWorktree + "mkdir p; cp linked/.git p", root: "p",
-			want: Repository{Guarded: []string{"p/.git"}}, wantErr: "does not lead to a git directory",
+			want: Repository{Protected: []string{"p/.git"}}, wantErr: "does not lead to a git directory",
 		},
 		{
 			name: "a .git symlink", script: "mkdir p; ln -s ../lib/.git p/.git", root: "p",
-			want: Repository{Guarded: []string{"p/.git"}}, wantErr: "does not lead to a git directory",
+			want: Repository{Protected: []string{"p/.git"}}, wantErr: "does not lead to a git directory",
 		},
 		{
 			name: "a separate git directory inside the project", script: "mkdir p; git init -q --separate-git-dir p/meta p", root: "p",
-			want: Repository{Guarded: gitFiles("p/meta", "p/.git")},
+			want: Repository{Protected: gitFiles("p/meta", "p/.git")},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -103,12 +103,12 @@ func TestFind(t *testing.T) {
 			if (err == nil) != (c.wantErr == "") || (err != nil && !strings.Contains(err.Error(), c.wantErr)) {
 				t.Errorf("got the error %v, want %q", err, c.wantErr)
 			}
-			want := Repository{Guarded: under(top, c.want.Guarded...), Named: under(top, c.want.Named...)}
+			want := Repository{Protected: under(top, c.want.Protected...), ConfigPaths: under(top, c.want.ConfigPaths...)}
 			if c.want.Dir != "" {
 				want.Dir = filepath.Join(top, c.want.Dir)
 			}
 			for _, r := range []*Repository{&want, &got} {
-				r.Guarded = slices.Compact(slices.Sorted(slices.Values(r.Guarded)))
+				r.Protected = slices.Compact(slices.Sorted(slices.Values(r.Protected)))
 			}
 			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
@@ -121,8 +121,8 @@ func TestBare(t *testing.T) {
 	top := setUp(t, "git init -q --bare bare")
 	for dir, want := range map[string][]string{"bare": gitFiles(top + "/bare"), "main": nil} {
 		got, err := Bare(filepath.Join(top, dir))
-		if err != nil || !slices.Equal(got.Guarded, want) {
-			t.Errorf("%s: got %q and %v, want %q", dir, got.Guarded, err, want)
+		if err != nil || !slices.Equal(got.Protected, want) {
+			t.Errorf("%s: got %q and %v, want %q", dir, got.Protected, err, want)
 		}
 	}
 }

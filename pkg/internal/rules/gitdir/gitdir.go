@@ -19,11 +19,11 @@ import (
 type Repository struct {
 	// Dir is the git directory, the common one if the work tree is a linked one.
 	Dir string
-	// Guarded lists the hooks, config and pointer files to protect, whether or not
+	// Protected lists the hooks, config and pointer files to protect, whether or not
 	// they exist.
-	Guarded []string
-	// Named are the hook directories and included files that its config names. They may be tracked.
-	Named []string
+	Protected []string
+	// ConfigPaths are the hook directories and included files that its config names. They may be tracked.
+	ConfigPaths []string
 }
 
 const (
@@ -41,7 +41,7 @@ func Find(root string) (Repository, error) {
 	}
 	r := Repository{Dir: dotGit}
 	if !info.IsDir() {
-		r.Guarded = []string{dotGit}
+		r.Protected = []string{dotGit}
 		r.Dir = verifiedGitDir(root)
 		if r.Dir == "" {
 			err := r.protectUnverified(root)
@@ -49,7 +49,7 @@ func Find(root string) (Repository, error) {
 		}
 	}
 	if info, err := os.Lstat(r.Dir); err != nil || safefile.Owner(info) != os.Getuid() {
-		return Repository{Guarded: r.Guarded}, fmt.Errorf("%s is not yours", r.Dir)
+		return Repository{Protected: r.Protected}, fmt.Errorf("%s is not yours", r.Dir)
 	}
 	err = r.protect(r.Dir, new(int))
 	r.addConfigPaths(root)
@@ -92,9 +92,9 @@ func (r *Repository) addConfigPaths(root string) {
 			name = filepath.Join(from, name)
 		}
 		if strings.HasPrefix(name, r.Dir+"/") {
-			r.Guarded = append(r.Guarded, name)
+			r.Protected = append(r.Protected, name)
 		} else {
-			r.Named = append(r.Named, name)
+			r.ConfigPaths = append(r.ConfigPaths, name)
 		}
 	}
 }
@@ -160,7 +160,7 @@ func verifiedGitDir(root string) string {
 
 func (r *Repository) add(dir string, names ...string) {
 	for _, name := range names {
-		r.Guarded = append(r.Guarded, filepath.Join(dir, name))
+		r.Protected = append(r.Protected, filepath.Join(dir, name))
 	}
 }
 
@@ -170,7 +170,7 @@ func (r *Repository) protect(dir string, count *int) error {
 	for _, linked := range directories(filepath.Join(dir, "worktrees")) {
 		r.add(linked, "commondir", "gitdir", "config.worktree")
 		if dotGit := readPointer(filepath.Join(linked, "gitdir"), ""); filepath.Base(dotGit) == ".git" && readPointer(dotGit, "gitdir: ") == linked {
-			r.Guarded = append(r.Guarded, dotGit)
+			r.Protected = append(r.Protected, dotGit)
 		}
 		if err := r.protectModules(filepath.Join(linked, "modules"), count); err != nil {
 			return err

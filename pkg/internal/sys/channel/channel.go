@@ -65,8 +65,8 @@ func peer(conn *net.UnixConn) (pid int) {
 	return pid
 }
 
-// Ask sends a request and returns the response.
-func Ask[Response, Request any](path string, request Request) (response Response, err error) {
+// Call sends a request and returns the response.
+func Call[Response, Request any](path string, request Request) (response Response, err error) {
 	conn, err := withAddress(path, func(a *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, a) })
 	if err != nil {
 		return response, err

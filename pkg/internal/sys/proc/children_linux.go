@@ -12,15 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Adopt makes this process a subreaper, so that it becomes the parent of its
+// SetSubreaper makes this process a subreaper, so that it becomes the parent of its
 // orphaned descendants.
-func Adopt() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+func SetSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 // EndChildren kills and reaps every descendant of a process that has called
-// [Adopt].
+// [SetSubreaper].
 func EndChildren() {
 	for {
-		End(func(int) bool { return true })
+		KillChildren(func(int) bool { return true })
 		_, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
 		if errors.Is(err, unix.ECHILD) {
 			return
@@ -28,10 +28,10 @@ func EndChildren() {
 	}
 }
 
-// End kills and reaps the chosen children until none is left. It chooses only
+// KillChildren kills and reaps the chosen children until none is left. It chooses only
 // among this process's own children, whose pids cannot be reused before they are
 // reaped.
-func End(chosen func(pid int) bool) {
+func KillChildren(chosen func(pid int) bool) {
 	session, _ := unix.Getsid(0)
 	for {
 		pids := slices.DeleteFunc(Children(), func(pid int) bool { return !chosen(pid) })
@@ -55,8 +55,8 @@ func End(chosen func(pid int) bool) {
 	}
 }
 
-// Filters returns how many seccomp filters a process has. The number can never decrease.
-func Filters(pid int) (n int) {
+// SeccompFilterCount returns how many seccomp filters a process has. The number can never decrease.
+func SeccompFilterCount(pid int) (n int) {
 	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
 	_, rest, _ := strings.Cut(string(status), "\nSeccomp_filters:")
 	_, _ = fmt.Sscan(rest, &n)
