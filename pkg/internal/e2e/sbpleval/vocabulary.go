@@ -24,7 +24,7 @@ var (
 	// These tables were extracted from Apple's libsandbox.
 	operationTable = source{"Protonk/SANDBOX_LORE", "book/graph/mappings/vocab/ops.json"}
 	modifierTable  = source{"0x3c3e/sandblaster", "sandblaster/misc/modifiers.json"}
-	filterTable    = source{"0x3c3e/sandblaster", "sandblaster/misc/filters.json"}
+	filterTable    = source{"Protonk/SANDBOX_LORE", "book/graph/mappings/vocab/filters.json"}
 )
 
 // A subject is a set of the things that a filter can test.
