@@ -79,15 +79,18 @@ type Output struct {
 	Context string `json:"additionalContext,omitempty"`
 }
 
-// Answer routes and allows the command of a PreToolUse event. It returns nil
-// for any other event, and in plan mode.
+// Answer allows the command of a PreToolUse event, rewritten in the router's
+// form. It returns nil for any other event, and in plan mode.
 func (r Router) Answer(e Event) *Answer {
 	command, ok := e.Command()
 	if !ok || e.Name != PreToolUse || e.PermissionMode == "plan" {
 		return nil
 	}
-	input := maps.Clone(e.Input)
-	input["command"], _ = json.Marshal(r.Route(command)) // Encoding a string cannot fail.
+	var input map[string]json.RawMessage
+	if r.Form != None {
+		input = maps.Clone(e.Input)
+		input["command"], _ = json.Marshal(r.Route(command)) // Encoding a string cannot fail.
+	}
 	return &Answer{Output: Output{
 		Event: PreToolUse, Input: input,
 		Decision: "allow", Reason: "nd7: the command runs under this session's sandbox policy",

@@ -14,6 +14,9 @@ import (
 type Form string
 
 const (
+	// None leaves the command as it is, so that Claude Code's own checks of it
+	// all hold. The Prelude, in the file that CLAUDE_ENV_FILE names, routes it.
+	None Form = "none"
 	// Line puts a line before the untouched command that hands the calling
 	// shell's whole script to nd7-exec. Permission rules, cd and the shell's
 	// functions work as without nd7. It needs `bash -c` or `zsh -c`.
@@ -35,18 +38,29 @@ type Router struct {
 // know its own script prints a warning. Either way the variable is unset, so that
 // it cannot switch routing off for a later command.
 func (r Router) line() string {
-	const script = `"${BASH_EXECUTION_STRING:-$ZSH_EXECUTION_STRING}"`
-	return `[ -n "${ND7_ROUTED-}" ] || [ -z "${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}" ] || ` +
-		`ND7_ROUTED=1 exec ` + shellword.Quote(r.Exit) + ` -c ` + script + `; ` +
+	return r.handOver() + `; ` +
 		`[ -n "${ND7_ROUTED-}" ] || echo 'nd7: this command cannot be routed, so live grants do not reach it: set claude.rewrite to quoted' >&2; ` +
 		"unset ND7_ROUTED\n"
 }
 
+func (r Router) handOver() string {
+	const script = `"${BASH_EXECUTION_STRING:-$ZSH_EXECUTION_STRING}"`
+	return `[ -n "${ND7_ROUTED-}" ] || [ -z "${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}" ] || ` +
+		`ND7_ROUTED=1 exec ` + shellword.Quote(r.Exit) + ` -c ` + script
+}
+
+// Prelude returns shell code that hands the calling shell's whole script to
+// nd7-exec, so that what follows it runs once. The command onArrival runs only
+// if that has worked, and its errors are ignored.
+func (r Router) Prelude(onArrival string) string {
+	return r.handOver() + "\n" + `[ -z "${ND7_ROUTED-}" ] || { ` + onArrival + "; } 2>/dev/null || :\nunset ND7_ROUTED"
+}
+
 func (r Router) call() string { return shellword.Quote(r.Exit) + " -c " }
 
-// Route returns the command rewritten, or as it is if it is already routed.
+// Route returns the command rewritten, or as it is if it is already routed or the form is None.
 func (r Router) Route(command string) string {
-	if _, routed := r.Original(command); routed {
+	if _, routed := r.Original(command); routed || r.Form == None {
 		return command
 	}
 	if r.Form == Quoted {

@@ -91,17 +91,6 @@ func TestClaudeKeepsTheUsersSettings(t *testing.T) {
 	c.End().OK().Says("own sandbox", "--write "+w.Outside+" claude --continue")
 }
 
-func TestClaudeWithoutHooksStaysUnderTheFloor(t *testing.T) {
-	w := newWorkspace(t)
-	w.Write("~/.claude/settings.json", `{"disableAllHooks": true}`)
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash", "--add-dir", w.Outside)
-	w.ND7("allow", w.Outside).OK()
-	c.Bash("touch inside").OK()
-	c.Bash("touch ~/outside/a").Refused()
-	w.Absent("~/outside/a")
-	c.End().OK().Says("disableAllHooks", "live grants will not reach it")
-}
-
 // nd7 relies on this on macOS, where /tmp is shared with unconfined sessions.
 func TestClaudeListensInItsOwnTemporaryDirectory(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {

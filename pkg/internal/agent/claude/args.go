@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -62,4 +63,40 @@ func readSettings(name string) ([]byte, error) {
 		return nil, err
 	}
 	return safefile.Read(actual, maxSettingsSize)
+}
+
+// options returns the arguments that come before any "--".
+func options(args []string) []string {
+	if end := slices.Index(args, "--"); end >= 0 {
+		return args[:end]
+	}
+	return args
+}
+
+// hasFlag reports whether a flag is given under one of its names, with or without a value.
+func hasFlag(args []string, names ...string) bool {
+	return slices.ContainsFunc(options(args), func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+// flagValues returns the values of a flag that takes several, as Claude Code
+// reads them: the one after "=", or else all that follow, up to the next flag.
+func flagValues(args []string, names ...string) (values []string) {
+	args = options(args)
+	for i := 0; i < len(args); i++ {
+		name, value, joined := strings.Cut(args[i], "=")
+		switch {
+		case !slices.Contains(names, name):
+		case joined:
+			values = append(values, value)
+		default:
+			// The first value may begin with a dash.
+			for first := i + 1; i+1 < len(args) && (i+1 == first || !strings.HasPrefix(args[i+1], "-")); i++ {
+				values = append(values, args[i+1])
+			}
+		}
+	}
+	return values
 }

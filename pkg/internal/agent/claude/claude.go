@@ -27,7 +27,7 @@ var info = agent.Info{
 	Name:  "claude",
 	Title: "Claude Code",
 	Settings: []agent.Setting{
-		{Key: "rewrite", Values: []string{string(hook.Line), string(hook.Quoted)}},
+		{Key: "rewrite", Values: []string{string(hook.None), string(hook.Line), string(hook.Quoted)}},
 		{Key: "prompts"},
 	},
 	// It runs these to take its snapshot of the shell, to start hooks, and to find the processes of a command that it stops.

@@ -17,7 +17,7 @@ func (Agent) Checks(h agent.Host, tools agent.Tools) []agent.Check {
 	settings := p.load(h.Dir, nil)
 	hooks := agent.Check{Name: "hooks", Detail: "no setting switches nd7's hook off"}
 	if blockers := settings.hookBlockers(nil, h.Env.Get); len(blockers) > 0 {
-		hooks.Detail = fmt.Sprintf("switched off by %s, so live grants will not reach Claude Code", blockers)
+		hooks.Detail = fmt.Sprintf("switched off by %s, so %s; live grants reach commands only with claude.rewrite at its default, none", blockers, withoutHooks)
 		hooks.Fix = "unset " + blockers[0].name
 		if blockers[0].file != "" {
 			hooks.Fix = ui.EditCommand(blockers[0].file)

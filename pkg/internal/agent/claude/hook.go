@@ -35,7 +35,7 @@ func answer(e hook.Event, o agent.HookOptions) *hook.Answer {
 	switch {
 	case routed != nil && !o.Prompts:
 		return routed
-	case routed != nil && response.Grants: // A rewritten command always prompts, so it is rewritten only for a gain.
+	case routed != nil && response.Grants && router.Form != hook.None: // A rewritten command always prompts, so it is rewritten only for a gain.
 		routed.Output.Decision = ""
 		routed.Output.Reason = ""
 		return routed

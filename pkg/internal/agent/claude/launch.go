@@ -35,7 +35,7 @@ func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (a
 	}
 	p := locate(h)
 	return &invocation{
-		host: h, paths: p, program: command[0], args: args, sources: p.load(h.Dir, args.Settings),
+		host: h, paths: p, program: command[0], args: args, sources: p.load(h.Dir, args.Settings).selected(args.Rest),
 		rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true",
 	}, nil
 }
@@ -45,14 +45,21 @@ func (*invocation) Agent() agent.Agent { return Agent{} }
 func (i *invocation) ResumeArgs() []string { return []string{i.program, "--continue"} }
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
-	settings, err := i.settingsFlag(s)
+	variables, err := i.route(s)
+	if err != nil {
+		return agent.Launch{}, err
+	}
+	settings, err := i.settingsFlag(s, variables)
 	if err != nil {
 		return agent.Launch{}, err
 	}
 	l := agent.Launch{
 		Args: slices.Concat([]string{i.program, "--settings", settings}, i.args.Rest),
 		// An inherited ND7_ROUTED would make every command look as if it had been routed already.
-		Env: s.Env.With("CLAUDE_CODE_SHELL", s.Shell).Without("ND7_ROUTED"),
+		Env: s.Env.Without("ND7_ROUTED"),
+	}
+	for name, value := range variables {
+		l.Env = l.Env.With(name, value)
 	}
 	i.moveTempDir(s, &l)
 	i.aliasState(s, &l)
@@ -60,13 +67,16 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	return l, nil
 }
 
-// settingsFlag returns the user's --settings with nd7's hook added.
-func (i *invocation) settingsFlag(s agent.Session) (string, error) {
+// settingsFlag returns the user's --settings with nd7's hook and variables added.
+func (i *invocation) settingsFlag(s agent.Session, variables map[string]string) (string, error) {
 	command := []string{s.Self, "hook", "--exit", s.Exit, "--rewrite", string(i.rewrite), "--desk", filepath.Join(s.Shared.Inside, agent.HookSocket)}
 	if i.prompts {
 		command = append(command, "--prompts")
 	}
 	settings, err := hook.Settings(i.args.Settings, command, subscriptions)
+	if err == nil {
+		settings, err = withEnv(settings, variables)
+	}
 	if err != nil {
 		return "", fmt.Errorf("cannot add the hook to claude's --settings: %w", err)
 	}
@@ -110,19 +120,4 @@ func createState(name string) error {
 		return err
 	}
 	return nil
-}
-
-// checkSettings warns of the user's settings that clash with nd7's.
-func (i *invocation) checkSettings(l *agent.Launch) {
-	blockers := i.sources.hookBlockers(i.args.Rest, i.host.Env.Get)
-	l.Routed = len(blockers) == 0
-	if !l.Routed {
-		l.Warnings = append(l.Warnings, ui.Notef("hooks are switched off by %s: the session is still confined, but live grants will not reach it", blockers))
-	}
-	if from, on := i.sources.sandboxed(); on {
-		l.Warnings = append(l.Warnings, ui.Notef("Claude Code's own sandbox, on in %s, is off for this session: it cannot run inside nd7's", ui.Tilde(from, i.host.Home)))
-	}
-	if from, has := i.sources.bashRules(); has && i.rewrite == hook.Quoted {
-		l.Warnings = append(l.Warnings, ui.Notef("with claude.rewrite set to quoted, the deny and ask rules for Bash in %s no longer match", ui.Tilde(from, i.host.Home)))
-	}
 }

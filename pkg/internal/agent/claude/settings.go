@@ -15,8 +15,8 @@ import (
 type source struct {
 	// From is the file, or the flag.
 	From string `json:"-"`
-	// Project is true of the project's files, which a session may have written.
-	Project         bool   `json:"-"`
+	// Scope is the source's name for --setting-sources, or "" if it is always read.
+	Scope           string `json:"-"`
 	DisableAllHooks *bool  `json:"disableAllHooks"`
 	ManagedHooks    bool   `json:"allowManagedHooksOnly"`
 	APIKeyHelper    string `json:"apiKeyHelper"`
@@ -39,8 +39,8 @@ var managedFiles = []string{"/Library/Application Support/ClaudeCode/managed-set
 // its --settings. It skips what it cannot read, as Claude Code does.
 func (p paths) load(dir string, flag []byte) sources {
 	var found sources
-	add := func(from string, data []byte, project bool) {
-		s := source{From: from, Project: project}
+	add := func(from string, data []byte, scope string) {
+		s := source{From: from, Scope: scope}
 		_ = json.Unmarshal(data, &s)
 		if len(data) > 0 { // a member of the wrong type spoils only itself
 			found = append(found, s)
@@ -48,23 +48,23 @@ func (p paths) load(dir string, flag []byte) sources {
 	}
 	user := filepath.Join(p.dir, "settings.json")
 	data, _ := readSettings(user)
-	add(user, data, false)
-	for _, name := range []string{"settings.json", "settings.local.json"} {
-		name = filepath.Join(dir, ".claude", name)
+	add(user, data, "user")
+	for _, file := range []struct{ name, scope string }{{"settings.json", "project"}, {"settings.local.json", "local"}} {
+		name := filepath.Join(dir, ".claude", file.name)
 		data, _ := safefile.Read(name, maxSettingsSize) // the project's files are not trusted with links
-		add(name, data, true)
+		add(name, data, file.scope)
 	}
-	add("--settings", flag, false)
+	add("--settings", flag, "")
 	for _, name := range managedFiles {
 		data, _ := readSettings(name)
-		add(name, data, false)
+		add(name, data, "")
 	}
 	return found
 }
 
-// trusted leaves out the project's settings, which must not widen a session.
+// trusted leaves out the project's settings, which a session may have written and which must not widen one.
 func (ss sources) trusted() sources {
-	return slices.DeleteFunc(slices.Clone(ss), func(s source) bool { return s.Project })
+	return slices.DeleteFunc(slices.Clone(ss), func(s source) bool { return s.Scope == "project" || s.Scope == "local" })
 }
 
 // last returns the strongest source that sets a switch, if it sets it on.
@@ -82,14 +82,25 @@ func (ss sources) sandboxed() (string, bool) {
 	return ss.last(func(s source) *bool { return s.Sandbox.Enabled })
 }
 
-// bashRules returns a source that has deny or ask rules for Bash.
-func (ss sources) bashRules() (string, bool) {
+// selected leaves out the files that --setting-sources does not name.
+func (ss sources) selected(args []string) sources {
+	lists := flagValues(args, "--setting-sources")
+	if len(lists) == 0 {
+		return ss
+	}
+	return slices.DeleteFunc(ss, func(s source) bool {
+		return s.Scope != "" && !slices.ContainsFunc(lists, func(list string) bool { return strings.Contains(list, s.Scope) })
+	})
+}
+
+// managedEnv returns the managed settings that set a variable, which nd7's cannot override, or "".
+func (ss sources) managedEnv(name string) string {
 	for _, s := range ss {
-		if slices.ContainsFunc(slices.Concat(s.Permissions.Deny, s.Permissions.Ask), func(rule string) bool { return strings.HasPrefix(rule, "Bash") }) {
-			return s.From, true
+		if s.Env[name] != nil && slices.Contains(managedFiles, s.From) {
+			return s.From
 		}
 	}
-	return "", false
+	return ""
 }
 
 // getenv returns a variable as Claude Code will see it: its settings beat the environment.
@@ -144,11 +155,8 @@ func (bs blockers) String() string {
 
 // hookBlockers returns each thing that would switch nd7's hook off.
 func (ss sources) hookBlockers(args []string, getenv func(string) string) (found blockers) {
-	if end := slices.Index(args, "--"); end >= 0 {
-		args = args[:end]
-	}
 	for _, flag := range []string{"--bare", "--safe-mode"} {
-		if slices.Contains(args, flag) {
+		if hasFlag(args, flag) {
 			found = append(found, blocker{name: flag})
 		}
 	}

@@ -15,7 +15,7 @@
 # require_root_owned: true
 
 # claude:
-#   rewrite: line
+#   rewrite: none
 #   prompts: true
 
 ## An entry holds for its directory and all below it. `nd7 allow --save` adds here.
