@@ -43,6 +43,7 @@ func newConfig(s Streams) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		s.say().Print(settings.Warnings...)
 		return showConfig(s.Out, settings.Values, ui.Tilde(path, w.Home))
 	})
 	return cmd

@@ -118,6 +118,7 @@ func (w workspace) newPolicy(s Streams, flags *policyFlags) (*policy.Policy, err
 	if err != nil {
 		return nil, err
 	}
+	s.say().Print(settings.Warnings...)
 	result, err := compile.Build(w.Machine, flags.options(settings))
 	if err != nil {
 		return nil, err

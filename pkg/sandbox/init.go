@@ -52,6 +52,7 @@ func supervise(encoded string, args []string, out ui.Printer) (int, error) {
 	if err != nil {
 		return supervisor.CodeFailed, err
 	}
+	out.Print(settings.Warnings...)
 	settings.Network = cmp.Or(o.Network, settings.Network)
 	return supervisor.Run(supervisor.Options{Host: host, Policy: settings.Options("", o.grants()), Args: args, Quiet: true, Out: out})
 }

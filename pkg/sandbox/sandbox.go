@@ -1,10 +1,14 @@
 // Package sandbox runs a program under nd7's defaults, on macOS and on Linux.
 //
 // The program gets what `nd7 run` would give it: the core rules, the default
-// presets and the user's ~/.nd7/config.yaml. It can write its working directory,
+// presets and the user's ~/.nd7/config.yaml. It can write its working directory
+// and what the presets add, such as build caches and a coding agent's state. It
 // cannot read ~/.ssh or the other hidden paths, and does not get variables that
-// look like secrets. nd7 need not be installed, so the program has no nd7-exec,
-// and live grants of paths do not reach it.
+// look like secrets. By default it can reach any host on port 443.
+//
+// nd7 need not be installed, so the program has no nd7-exec, and live grants of
+// paths do not reach it. Each command is a session: `nd7 status` lists it, and
+// it leaves a log in ~/.nd7/logs.
 //
 // The sandbox is set up by the calling program, started again. So main must
 // call [Init] first.
@@ -31,7 +35,7 @@ type Options struct {
 	Preset, Without       []string
 	// Env names variables to keep although they look like secrets.
 	Env []string
-	// Network is empty for the mode of the user's config, or else [policy.NetworkHTTPS].
+	// Network overrides the mode in the user's config. If neither gives one, it is [policy.NetworkHTTPS].
 	Network policy.Network
 }
 
@@ -43,7 +47,8 @@ func (o Options) grants() []grant.Grant {
 }
 
 // Command returns a command that runs a program in a sandbox. Set its Dir, Env
-// and streams as for any [exec.Cmd]; Dir is the directory that it can write.
+// and streams as for any [exec.Cmd]. Dir is the directory that it can write, and
+// must not be the home directory or above it.
 //
 // The exit status is the program's. If the sandbox cannot be set up, nothing
 // runs, the reason is on standard error, and the status is 125; it is 126 or 127
@@ -53,6 +58,9 @@ func Command(ctx context.Context, o Options, name string, args ...string) *exec.
 	self, err := os.Executable()
 	if !initialized {
 		err = errors.New("sandbox: main must call sandbox.Init first")
+	}
+	if name == "" {
+		err = errors.Join(err, errors.New("sandbox: the program's name is empty"))
 	}
 	options, _ := json.Marshal(o) // It holds only text.
 	cmd := exec.CommandContext(ctx, self)
