@@ -23,13 +23,13 @@ type Streams struct {
 // say returns the printer for messages.
 func (s Streams) say() ui.Printer { return ui.Printer{W: s.Err} }
 
-// Exit codes. `nd7 run` has more.
+// These are the exit codes of every command. `nd7 run` has more.
 const (
 	codeFailed = 1
 	codeUsage  = 2
 )
 
-// exitError ends nd7 with a code. Its err is nil if all has been said.
+// exitError ends nd7 with a code. Its err is nil if there is no message left to print.
 type exitError struct {
 	code int
 	err  error
@@ -41,7 +41,7 @@ func usagef(format string, args ...any) error {
 	return exitError{codeUsage, fmt.Errorf(format, args...)}
 }
 
-// action makes a command's function, whose errors exit with code unless they have their own.
+// action wraps a command's function, so that its errors exit with code unless they have their own.
 func action(code int, run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		err := run(cmd, args)
@@ -57,7 +57,7 @@ func action(code int, run func(cmd *cobra.Command, args []string) error) func(*c
 func Main(args []string, s Streams) int {
 	supervisor.Init()
 	var root *cobra.Command
-	if len(args) > 0 && args[0] == "hook" { // it runs twice for each tool call, and needs no other command
+	if len(args) > 0 && args[0] == "hook" { // The hook runs twice for each tool call, so it skips building the other commands.
 		root, args = newHook(s), args[1:]
 		root.SilenceErrors, root.SilenceUsage = true, true
 	} else {
@@ -69,7 +69,7 @@ func Main(args []string, s Streams) int {
 		return 0
 	}
 	exit, ok := errors.AsType[exitError](err)
-	if !ok { // cobra's own errors are all about usage
+	if !ok { // Cobra's own errors are all about usage.
 		exit = exitError{codeUsage, fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())}
 	}
 	if exit.err != nil {
@@ -101,10 +101,10 @@ while it works, with nd7 allow.`,
 		})
 	for _, cmd := range root.Commands() {
 		for _, flag := range []string{"preset", "without"} {
-			_ = cmd.RegisterFlagCompletionFunc(flag, completePresets) // it fails where there is no such flag
+			_ = cmd.RegisterFlagCompletionFunc(flag, completePresets) // It fails where there is no such flag.
 		}
 	}
-	// Cobra's own would answer an unknown shell with its help, and exit 0.
+	// Cobra's completion command would answer an unknown shell with its help, and exit 0.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args = cobra.ArbitraryArgs

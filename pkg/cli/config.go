@@ -12,7 +12,7 @@ import (
 
 func newConfig(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "config", Short: "Make, show or find the config file",
+		Use: "config", Short: "Create, show or find the config file",
 		RunE: func(*cobra.Command, []string) error { return usagef("use `nd7 config init`, `show` or `path`") },
 	}
 	add := func(name, short string, run func(w workspace, path string) error) {

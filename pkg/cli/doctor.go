@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,12 +68,15 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 	return cmd
 }
 
+// checkTitles gives the text report's name for each check whose JSON name is kept only for compatibility.
+var checkTitles = map[string]string{"promises": "guarantees", "promise": "guarantee", "folders above": "directories"}
+
 // printReport leaves it to the color package to notice NO_COLOR and pipes.
 func printReport(out io.Writer, report doctor.Report) {
 	colours := map[doctor.Status]color.Attribute{doctor.OK: color.FgGreen, doctor.Warn: color.FgYellow, doctor.Fail: color.FgRed}
 	fmt.Fprintf(out, "%-6s %-15s  %s\n", "STATUS", "CHECK", "DETAIL")
 	for _, c := range report.Checks {
-		fmt.Fprintf(out, "%s %-15s  %s\n", color.New(colours[c.Status], color.Bold).Sprintf("%-6s", c.Status), c.Name, ui.Escape(c.Detail))
+		fmt.Fprintf(out, "%s %-15s  %s\n", color.New(colours[c.Status], color.Bold).Sprintf("%-6s", c.Status), cmp.Or(checkTitles[c.Name], c.Name), ui.Escape(c.Detail))
 		if c.Fix != "" {
 			fmt.Fprintf(out, "%24s%s\n", "", color.CyanString("%s", ui.Escape(c.Fix)))
 		}

@@ -15,7 +15,7 @@ func newLearn(s Streams) *cobra.Command {
 	var save bool
 	cmd := &cobra.Command{
 		Use:   "learn [--save]",
-		Short: "Print the config that would have served this project's sessions",
+		Short: "Suggest a config from the logs of this project's sessions",
 		Long: `Print, from this project's logs, the programs that ran under nd7 run --record and the
 hosts that were reached, as an exec allowlist and a network filter. What was refused, or
 granted for one session, follows as comments, which --save leaves out.`,

@@ -27,14 +27,14 @@ func newLog(s Streams) *cobra.Command {
 		Use:   "log [flags]",
 		Short: "Show what a session did and was refused",
 		Long: `Show the log of a running session, or with none running the latest. The second column
-says who saw each thing: nd7, the kernel or the proxy. What is marked inside was
-reported from the session, which could have made it up.`,
+says who saw each thing: nd7, the kernel or the proxy. An entry marked "inside" was
+reported by the session, which could have made it up.`,
 		Args: cobra.NoArgs,
 		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
 	}
 	o.session.add(cmd.Flags())
-	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on until the session ends")
-	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, an entry a line")
+	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "keep printing until the session ends")
+	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, one entry per line")
 	return cmd
 }
 
@@ -75,7 +75,7 @@ func (o *logOptions) run(s Streams) error {
 	for e, err := range auditlog.Read(path, o.follow) {
 		line := ui.Escape(fmt.Sprintf(columns, e.Time.Local().Format(time.TimeOnly), e.Source, e.Event, describeEntry(e)))
 		if o.asJSON {
-			data, _ := json.Marshal(e) // it has just been decoded
+			data, _ := json.Marshal(e) // It has just been decoded, so it can be encoded.
 			line = string(ui.EscapeJSON(data))
 		}
 		if err == nil {

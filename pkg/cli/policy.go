@@ -45,7 +45,7 @@ func newPolicy(s Streams) *cobra.Command {
 		Use:   "policy [flags]",
 		Short: "Print a session's rules, and where each came from",
 		Long: `Print the rules for a running session's shell commands. With none running, or with any of
-nd7 run's flags, print that of the session that nd7 run would start here.`,
+nd7 run's flags, print those of the session that nd7 run would start here.`,
 		Args: cobra.NoArgs,
 		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
 	}

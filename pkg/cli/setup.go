@@ -23,8 +23,8 @@ func newSetup(s Streams) *cobra.Command {
 		Use:   "setup [--remove]",
 		Short: "Install a root-owned nd7-exec (asks for your password)",
 		Long: `Copy nd7 and nd7-exec to /opt/nd7, owned by root, so that nothing running as you can
-replace nd7-exec, which applies the live grants. Where Ubuntu restricts user namespaces, also install the
-AppArmor profile that allows them. Run it again after each upgrade.
+replace nd7-exec, which applies the live grants. Where Ubuntu restricts user namespaces,
+also install the AppArmor profile that allows them. Run it again after each upgrade.
 
 On a terminal it runs itself through sudo. Anywhere else, run it as root.`,
 		Args: cobra.NoArgs,

@@ -19,11 +19,11 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// suggestedConfig is the config that would have served a project's logged sessions.
+// suggestedConfig is the config that allows what a project's logged sessions did.
 type suggestedConfig struct {
 	Project            string
 	Sessions, Recorded int
-	// Observed rests only on what the kernel and the proxy saw.
+	// Observed is based only on what the kernel and the proxy saw.
 	Observed config.Addition
 	// Optional would lift refusals, or repeat one session's grants. A session can influence these, so they are never saved.
 	Optional []grant.Grant

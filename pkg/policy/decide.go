@@ -55,7 +55,7 @@ func (a Action) Target() string {
 type Decision struct {
 	Allowed bool
 	Reason  string
-	// Rule settled the answer. It is the zero Rule where a default did.
+	// Rule is the rule that decided. It is the zero Rule where a default applied.
 	Rule Rule
 }
 
@@ -159,7 +159,7 @@ func (p *Policy) decideRemove(profile Profile, path string) Decision {
 }
 
 func (p *Policy) decideExec(profile Profile, path string) Decision {
-	// A hidden file is not there to run on Linux. Seatbelt judges running apart from reading.
+	// A hidden file is not there to run on Linux. Seatbelt checks running separately from reading.
 	if d := p.decideRead(profile, path); !d.Allowed && p.System == Linux {
 		return d
 	}

@@ -31,7 +31,7 @@ func (p *Policy) PortOnly(r Rule) bool {
 // The first Landlock ABIs that can refuse a TCP port and a unix socket.
 const abiPorts, abiSockets = 4, 9
 
-// unenforced is the decision on what only Landlock could refuse, where it is too old to.
+// unenforced is the decision on an action that only Landlock could refuse, on a kernel too old to refuse it.
 var unenforced = Decision{Allowed: true, Reason: "with --reduced, this kernel's Landlock cannot refuse it"}
 
 // withKernel corrects a refusal that a reduced session's kernel cannot enforce.

@@ -61,9 +61,9 @@ type Policy struct {
 	// LandlockABI is that of the kernel which enforces a Linux policy. At 0,
 	// decisions assume a kernel that can enforce every rule.
 	LandlockABI int `json:"landlock_abi,omitempty"`
-	// Presets names those that the body was made from.
+	// Presets names the presets that Rules was built from.
 	Presets []string `json:"presets,omitempty"`
-	// Rules is the body, which both profiles hold. Its order does not matter.
+	// Rules are the rules that both profiles hold. Their order does not matter.
 	Rules []Rule `json:"rules"`
 	// Grants are the live grants. Each one widens.
 	Grants []Rule `json:"grants"`

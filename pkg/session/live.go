@@ -64,7 +64,7 @@ func (s Store) Sweep() error {
 	return err
 }
 
-// dead is true only on proof that the owner is gone: no such process, or
+// dead is true only on proof that the owner is gone: there is no such process, or
 // another one under its pid. r is nil where the record cannot be read.
 func dead(pid int, r *Record) bool {
 	if pid < 1 || errors.Is(unix.Kill(pid, 0), unix.ESRCH) {

@@ -25,7 +25,7 @@ const (
 type Record struct {
 	Version int `json:"version"`
 	// PID and Start name the process that owns the session. Start is the
-	// kernel's own figure, so a later process with the same pid has another.
+	// kernel's start time, so a later process with the same pid has a different one.
 	PID     int       `json:"pid"`
 	Start   uint64    `json:"start"`
 	Began   time.Time `json:"began"`
@@ -34,9 +34,9 @@ type Record struct {
 	Agent string `json:"agent,omitempty"`
 	// Routed is true if the agent sends its shell commands through nd7-exec.
 	Routed bool `json:"routed,omitempty"`
-	// Shell runs each command that takes the exit.
+	// Shell runs each command that goes through nd7-exec.
 	Shell string `json:"shell"`
-	// Scratch is a temporary directory elsewhere that goes when the session does.
+	// Scratch is a temporary directory elsewhere that is removed with the session.
 	Scratch string        `json:"scratch,omitempty"`
 	Policy  policy.Policy `json:"policy"`
 }

@@ -53,7 +53,7 @@ func (s Store) Create(r *Record) error {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
-	// A sweep that has judged an earlier owner of this pid must finish first.
+	// A sweep that is removing an earlier session with this pid must finish first.
 	lock, err := safefile.Lock(s.Dir)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (s Store) Read(pid int) (*Record, error) {
 
 func (s Store) recordPath(pid int) string { return filepath.Join(s.Path(pid), recordName) }
 
-// decode takes the outcome of reading a record's file.
+// decode returns the record in a file's content, or explains the error from reading the file.
 func (s Store) decode(pid int, data []byte, err error) (*Record, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %d", ErrNotFound, pid)
@@ -116,7 +116,7 @@ func (s Store) Update(pid int, change func(*Record) error) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	before, _ := s.Profile(pid) // Linux has none
+	before, _ := s.Profile(pid) // A Linux session has no profile.
 	if err := change(r); err != nil {
 		return nil, err
 	}

@@ -22,13 +22,13 @@ const (
 	Exec    Event = "exec"    // Target; Grants, unless every allowlist has it
 	Granted Event = "grant"   // Grants
 	Revoked Event = "revoke"  // Grants
-	Reached Event = "reached" // Target; Grants, if a filter would
+	Reached Event = "reached" // Target; Grants, if a filter would need one
 	Refused Event = "refused" // Op, Target, Text; Grants and Fix, if a grant may be suggested
 	Changed Event = "changed" // Target, Text
 	Note    Event = "note"    // Text
 )
 
-// Source is who saw it.
+// Source says which component observed an event.
 type Source string
 
 // The sources. A session can make up all that comes from Inside.

@@ -62,7 +62,7 @@ func (d Dir) Prune(now time.Time) {
 		}
 		if f, err := safefile.Open(l.Path); err == nil {
 			if !running(f) {
-				_ = os.Remove(l.Path) // the next run tries again
+				_ = os.Remove(l.Path) // The next run tries again.
 			}
 			_ = f.Close()
 		}
@@ -115,7 +115,7 @@ func decode(r io.Reader, yield func(Entry, error) bool) {
 	}
 }
 
-// follower has no end while its session runs.
+// follower is a reader that waits for more entries while its session runs.
 type follower struct{ *os.File }
 
 func (f follower) Read(p []byte) (int, error) {

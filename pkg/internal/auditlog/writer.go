@@ -34,7 +34,7 @@ type Writer struct {
 	lost error
 }
 
-// Create starts a log. It holds a lock until Close, which tells that the session runs.
+// Create starts a log. It holds a lock until Close, which shows that the session is running.
 func (d Dir) Create(id string, s Session) *Writer {
 	w := &Writer{spent: map[Source]int{}}
 	w.lost = os.MkdirAll(string(d), 0o700)
@@ -58,7 +58,7 @@ func (d Dir) Append(id string, e Entry) {
 	}
 	defer f.Close()
 	if info, err := f.Stat(); err == nil && info.Size() < maxSize {
-		_, _ = f.Write(encode(e)) // a grant does not wait on its log
+		_, _ = f.Write(encode(e)) // A grant does not fail because its log cannot be written.
 	}
 }
 
@@ -71,7 +71,7 @@ func clip(text string) string {
 
 func encode(e Entry) []byte {
 	e.Time, e.Text, e.Target = time.Now().UTC().Truncate(time.Millisecond), clip(e.Text), clip(e.Target)
-	line, _ := json.Marshal(e) // it holds only text and numbers
+	line, _ := json.Marshal(e) // It holds only text and numbers.
 	return append(ui.EscapeJSON(line), '\n')
 }
 

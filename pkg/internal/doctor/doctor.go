@@ -18,7 +18,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Status is how a check came out.
+// Status is the result of a check.
 type Status string
 
 // The statuses. Only Fail makes nd7 doctor exit 1.
@@ -65,7 +65,7 @@ func (t SystemTools) Output(program string, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
-// Doctor is what the checks look at.
+// Doctor holds the installation and the tools that the checks use.
 type Doctor struct {
 	supervisor.Installation
 	Tools agent.Tools
@@ -73,17 +73,17 @@ type Doctor struct {
 	Reduced bool
 }
 
-// kernel is what Linux has to offer.
+// kernel describes the features that this Linux kernel has.
 type kernel struct {
 	checks  []Check
 	reduced bool
 }
 
-// Examine runs every check, side by side.
+// Examine runs every check concurrently.
 func (d Doctor) Examine() Report {
 	var report Report
 	k := d.kernel()
-	// The trial sessions come after the look at ~/.nd7, so as not to be in it.
+	// The trial sessions start after ~/.nd7 is checked, so that the check does not see them.
 	stateAndGuarantees := func() []Check {
 		state := d.state()
 		guarantees, checks := d.checkGuarantees(k)

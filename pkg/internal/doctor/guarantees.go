@@ -23,7 +23,7 @@ type Guarantees struct {
 
 const (
 	guaranteesCheck = "promises"
-	reportFix       = "nd7 doctor --json  # mend any failure above first; otherwise report this, as SECURITY.md says"
+	reportFix       = "nd7 doctor --json  # fix any failure above first; otherwise report this, as SECURITY.md says"
 )
 
 // checkGuarantees runs the table for real. nd7-exec looks for sessions only in ~/.nd7,
@@ -31,7 +31,7 @@ const (
 func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
 	for _, dir := range []string{filepath.Dir(d.Store.Dir), d.Store.Dir} {
 		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
-			defer func() { _ = os.Remove(dir) }() // it stays if a real session has begun to use it
+			defer func() { _ = os.Remove(dir) }() // It stays if a real session has begun to use it.
 		}
 	}
 	fixture, err := selftest.NewFixture(d.Installation)

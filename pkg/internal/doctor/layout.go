@@ -58,14 +58,14 @@ func (d Doctor) reinstall() string {
 	return "make install  # in nd7's source directory"
 }
 
-// directories checks those above nd7-exec's own. Whoever can rename one can put another nd7-exec there.
+// directories checks the directories above nd7-exec's own. Whoever can rename one can put another nd7-exec there.
 func (d Doctor) directories() Check {
 	const name = "folders above"
 	for dir := filepath.Dir(d.Exit); dir != "/"; {
 		dir = filepath.Dir(dir)
 		info, err := os.Stat(dir)
 		if err == nil && info.Mode()&fs.ModeSticky != 0 && safefile.Owner(info) == 0 {
-			continue // others can add to it, but not rename what is in it
+			continue // Others can add to it, but cannot rename what is in it.
 		}
 		err = cmp.Or(err, install.CheckOwner(dir), d.checkACL(dir))
 		if err != nil {

@@ -22,7 +22,7 @@ const ExitName = "nd7-exec"
 type Binaries struct{ Self, Exit string }
 
 // Find returns the running nd7 and the nd7-exec that was installed with it:
-// beside it, or in ../libexec. PATH has no say.
+// beside it, or in ../libexec. PATH is not searched.
 func Find() (Binaries, error) {
 	self, err := os.Executable()
 	if err == nil {

@@ -22,7 +22,7 @@ func RootOwned() Binaries {
 	return Binaries{Self: system(prefix + "/bin/nd7"), Exit: system(prefix + "/libexec/" + ExitName)}
 }
 
-// CopyState is how the root-owned copy stands to the running nd7.
+// CopyState says how the root-owned copy compares with the running nd7.
 type CopyState int
 
 // The states.
@@ -82,7 +82,7 @@ func (s CopyState) Problem() string {
 	}[s]
 }
 
-// Homebrew reports whether the binaries lie in a keg.
+// Homebrew reports whether the binaries are in Homebrew's Cellar.
 func (b Binaries) Homebrew() bool { return strings.Contains(b.Self, "/Cellar/") }
 
 // Relaunch runs nd7 again from the root-owned copy where only that, by its

@@ -67,7 +67,7 @@ func Setup(from Binaries, on policy.System) ([]string, error) {
 // installProfile keeps the AppArmor profile only if the parser accepts it. A
 // rejected one would make the AppArmor service fail at each boot.
 func installProfile() error {
-	earlier, _ := os.ReadFile(system(profilePath)) // there is usually none
+	earlier, _ := os.ReadFile(system(profilePath)) // There is usually none.
 	if err := safefile.Write(system(profilePath), packaging.AppArmor, 0o644); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func packaged() bool {
 	return target == prefix+"/bin/nd7"
 }
 
-// directories returns those of the installation, from the top down.
+// directories returns the directories of the installation, from the top down.
 func directories() []string {
 	return []string{system(filepath.Dir(prefix)), system(prefix), system(prefix + "/bin"), system(prefix + "/libexec")}
 }
@@ -132,7 +132,7 @@ func makeRootDirectory(dir string) error {
 	if err := checkRootDirectory(dir); err != nil || (made != nil && dir == directories()[0]) {
 		return err
 	}
-	return os.Chmod(dir, 0o755) // whatever the umask
+	return os.Chmod(dir, 0o755) // The mode must not depend on the umask.
 }
 
 // Remove undoes Setup, and returns what it removed. It leaves any other file,
@@ -148,7 +148,7 @@ func Remove() (removed []string, err error) {
 		}
 	}
 	if _, statErr := os.Lstat(system(profilePath)); statErr == nil {
-		_ = apparmor("--remove") // it fails if the profile is not loaded
+		_ = apparmor("--remove") // It fails if the profile is not loaded.
 	}
 	for _, name := range []string{system(profilePath), root.Self, root.Exit} {
 		if removeErr := os.Remove(name); removeErr == nil {

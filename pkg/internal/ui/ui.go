@@ -35,7 +35,7 @@ func active(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// EscapeJSON escapes those that encoding/json leaves as they are. The value stays the same.
+// EscapeJSON escapes the terminal control characters that encoding/json leaves as they are. The value stays the same.
 func EscapeJSON(data []byte) []byte {
 	out := make([]byte, 0, len(data))
 	for _, r := range string(data) {

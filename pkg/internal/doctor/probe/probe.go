@@ -125,7 +125,7 @@ func (s *server) answer(r Request) ([]Outcome, error) {
 	} else {
 		defer c.stop()
 	}
-	r.Profile = "" // as whatever it is
+	r.Profile = "" // The child tries the actions under the profile that it already has.
 	outcomes, err = c.Ask(r)
 	if err != nil {
 		return nil, err
@@ -168,6 +168,6 @@ func start(exit string) (*command, error) {
 func (c *command) stop() {
 	if c != nil {
 		_ = c.in.Close()
-		_ = c.process.Wait() // its answers are what count
+		_ = c.process.Wait() // Only its answers matter, and not its exit status.
 	}
 }

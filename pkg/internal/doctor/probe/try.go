@@ -42,7 +42,7 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		for _, to := range []string{a.Path + ".moved", filepath.Join(cmp.Or(r.Elsewhere, filepath.Dir(a.Path)), "moved")} {
 			err = os.Rename(a.Path, to)
 			if err == nil {
-				_ = os.Rename(to, a.Path) // later rows notice if this fails
+				_ = os.Rename(to, a.Path) // Later rows notice if this fails.
 				break
 			}
 		}
@@ -216,7 +216,7 @@ const typeArgument = "type"
 // Main is the probe's whole program.
 func Main(args []string, in io.Reader, out io.Writer) error {
 	if len(args) > 0 && args[0] == typeArgument {
-		return unix.IoctlSetPointerInt(0, unix.TIOCSTI, '#') // both architectures put the low byte first
+		return unix.IoctlSetPointerInt(0, unix.TIOCSTI, '#') // Both architectures put the low byte first.
 	}
 	return serve(in, out)
 }

@@ -21,7 +21,7 @@ func sysctl() error {
 func clone(name, to string) error {
 	err := unix.Clonefile(name, to, 0)
 	if err == nil {
-		_ = os.RemoveAll(to) // the clone was made, whether or not it can be removed
+		_ = os.RemoveAll(to) // The clone was made, whether or not it can be removed.
 	}
 	return err
 }

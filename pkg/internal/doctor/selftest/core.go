@@ -56,7 +56,7 @@ func coreCase() Case {
 			after("--read ~/.aws --write ~/.aws", live(read, "~/.aws/credentials"), live(write, "~/.aws/credentials"), refuses(read, "~/.ssh/id")),
 			after("--read ~", allows(read, "~/outside/file"), refuses(read, keys...)),
 			after("--connect $port2", inCommand(allows(connect, "$port2")), refuses(connect, "$port3")),
-			// With the grants gone again.
+			// These rows run after the grants are revoked.
 			after("--read ~/outside", allows(read, "~/outside/file"), refuses(write, "~/outside/file"), refuses(connect, "$port2")),
 		),
 	}

@@ -61,7 +61,7 @@ func NewFixture(m supervisor.Installation) (*Fixture, error) {
 	if !filepath.IsAbs(trueProgram) {
 		return nil, errors.New("the trial sessions need the program `true`, which is not on PATH")
 	}
-	// Not in TMPDIR, which a session can write on macOS and does not see on Linux.
+	// The fixture is not in TMPDIR, which a session can write on macOS and does not see on Linux.
 	home, err := os.MkdirTemp("/var/tmp", "nd7-")
 	if err != nil {
 		home, err = os.MkdirTemp("/tmp", "nd7-")
@@ -119,7 +119,7 @@ func (s *Fixture) listen(network, address string) (string, error) {
 			if err != nil {
 				return
 			}
-			_, _ = io.WriteString(c, probe.Greeting) // the probe notices if it does not arrive
+			_, _ = io.WriteString(c, probe.Greeting) // The probe notices if it does not arrive.
 			_ = c.Close()
 		}
 	}()

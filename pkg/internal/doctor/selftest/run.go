@@ -21,7 +21,7 @@ import (
 // timeout bounds one case, so that a session which hangs is reported.
 const timeout = time.Minute
 
-// Result is what the kernel made of some rows.
+// Result is the outcome of checking some rows against the kernel.
 type Result struct {
 	Held, Total int
 	// Broken describes each row that the kernel answered the other way.
@@ -102,7 +102,7 @@ func (s *Fixture) begin(options compile.Options) (*trial, error) {
 		if err == nil {
 			err = <-ended
 		}
-		err = cmp.Or(err, failure) // a session that failed is why its probe did not answer
+		err = cmp.Or(err, failure) // If the session failed, that is why its probe did not answer.
 		// Standard error only explains a failure. libSystem writes there when it
 		// refuses a second profile, which is what one row expects of it.
 		stderr = bytes.TrimSpace(stderr)
@@ -159,7 +159,7 @@ func (t *trial) checkRows(rows []Row, reduced bool, result *Result) error {
 	return nil
 }
 
-// grant does as nd7 allow does.
+// grant applies live grants in the same way as nd7 allow.
 func (t *trial) grant(grants string) error {
 	controller := supervisor.Controller{Installation: t.Installation, PID: os.Getpid()}
 	_, err := controller.Update(func(p *policy.Policy) (changed []policy.Rule, err error) {

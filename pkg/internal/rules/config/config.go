@@ -103,7 +103,7 @@ func (c *Config) missingProjects(m compile.Machine) []ui.Note {
 	var warnings []ui.Note
 	for _, p := range c.projects {
 		if _, err := os.Stat(m.Abs(p.project)); err != nil {
-			warnings = append(warnings, ui.Notef("config: the project %s does not exist, so its keys hold nowhere", p.project))
+			warnings = append(warnings, ui.Notef("config: the project %s does not exist, so its settings are not used", p.project))
 		}
 	}
 	return warnings

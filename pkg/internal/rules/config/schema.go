@@ -22,7 +22,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// checker checks the value of a key, and returns it in its one plain form.
+// checker checks the value of a key, and returns it in its canonical form.
 type checker func(n *yaml.Node, key string) (*yaml.Node, error)
 
 // keys is the keys of a mapping.
