@@ -103,7 +103,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`hide: "/a\e"`:                                  "control character",
 		"connect: 99999":                                "not a port",
 		"require_root_owned: maybe":                     "true or false",
-		"claude: {rewrite: lines}":                      "not one of line, quoted",
+		"claude: {rewrite: lines}":                      "not one of none, line, quoted",
 		"projects: [{write: /a}]":                       "has no path",
 		"- hide":                                        "key: value",
 		"write: /a\n---\nhide: /b":                      "a second document",
