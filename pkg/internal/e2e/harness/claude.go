@@ -17,7 +17,7 @@ import (
 )
 
 // ClaudeVersions are the releases of Claude Code that the tests run, the newest first.
-var ClaudeVersions = []string{"2.1.328", "2.1.278"}
+var ClaudeVersions = []string{"2.1.358", "2.1.278"}
 
 // installAgent puts each release of Claude Code in the work directory, from a cache that npm fills.
 func installAgent() error {
