@@ -69,6 +69,7 @@ type Files struct {
 	Dirs []string
 	// StateFile is a file outside Dir that it must write, or "".
 	StateFile string
+	Contents  Contents
 	// Scripts returns the files in Dir that its settings run, which are protected.
 	Scripts func() []string
 	// Watched are the parts of its writable files that run later.

@@ -69,10 +69,10 @@ type Explainer struct {
 }
 
 // Decide is the policy's decision, for the file that the user sees at a path.
-// Where the session has a private directory in that place, it cannot reach that file.
+// Where the session has its own /tmp or /dev in that place, it cannot reach that file.
 func (e Explainer) Decide(profile policy.Profile, a policy.Action) policy.Decision {
 	d := e.Policy.Decide(profile, a)
-	if d.Rule.Kind != policy.Private || d.Rule.Path == a.Path {
+	if d.Rule.Kind != policy.Private || d.Rule.Path == a.Path || d.Rule.Source != policy.FromCore {
 		return d
 	}
 	info, err := os.Lstat(a.Path)

@@ -16,7 +16,7 @@ import (
 // cannot keep from the session. The returned function lists what changed.
 func (r *run) watchFiles(paths []string) (changes func() []checkpoint.Change) {
 	snapshot := func() checkpoint.Snapshot {
-		s := checkpoint.Take(paths)
+		s := checkpoint.Take(append(r.unknownAgentEntries(), paths...))
 		for _, part := range r.WatchedParts {
 			s[part.Name] = part.Read()
 		}

@@ -73,20 +73,10 @@ func (f *follower) start(socket string) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	done := make(chan struct{})
-	go func() {
-		for ticks := time.Tick(pollInterval); ; {
-			select {
-			case <-ticks:
-				f.publish(false)
-			case <-done:
-				return
-			}
-		}
-	}()
+	stopPolling := every(pollInterval, func() { f.publish(false) })
 	return func() {
 		_ = control.Close()
-		close(done)
+		stopPolling()
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.stopped = true

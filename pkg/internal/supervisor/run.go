@@ -63,6 +63,7 @@ type run struct {
 	backend  backend.Backend
 	record   *session.Record
 	follower follower
+	copies   copies
 	program  program
 	// agent is nil unless the program is a known agent, and launch is then how it is started.
 	agent    agent.Invocation
@@ -112,9 +113,12 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 	}
 	r.announce()
 	changes := r.watchFiles(watched)
+	finishCopies := r.syncCopies()
 	lazy.FreeMemory()
 	code, err := r.supervise(box, signals)
 	box.close() // Nothing may change after the last look.
+	finishCopies()
+	r.keepAgentFiles()
 	r.Out.Print(r.recorder.Summary()...)
 	r.reportChanges(changes())
 	r.printResumeCommand()
@@ -125,6 +129,9 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 func (r *run) setUp() (sandbox, error) {
 	box, err := r.newSandbox()
 	if err != nil {
+		return nil, err
+	}
+	if err := r.fillAgentDir(); err != nil {
 		return nil, err
 	}
 	if err := r.launchAgent(box); err != nil {

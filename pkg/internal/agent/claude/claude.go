@@ -71,12 +71,13 @@ func (Agent) Files(h agent.Host) agent.Files {
 	p := locate(h)
 	files := agent.Files{
 		Dir: p.dir, DirVariable: configDirVar, Dirs: []string{p.dir, "~/.claude"},
-		Scripts: func() []string { return p.scripts(h.Home) },
+		Contents: p.contents(),
+		Scripts:  func() []string { return p.scripts(h.Home) },
 	}
 	if !p.moved {
 		files.StateFile = p.state
 	}
-	for _, file := range []string{h.Resolve(p.state), filepath.Join(h.Resolve(p.dir), ".config.json")} {
+	for _, file := range []string{h.Resolve(p.state), filepath.Join(h.Resolve(p.dir), legacyStateName)} {
 		files.Watched = append(files.Watched, agent.WatchedPart{Name: "the MCP servers in " + file, Read: func() string { return mcpServers(file) }})
 	}
 	return files

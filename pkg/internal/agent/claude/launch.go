@@ -97,15 +97,20 @@ func (i *invocation) moveTempDir(s agent.Session, l *agent.Launch) {
 }
 
 // aliasState lets Claude Code save ~/.claude.json. It saves by way of a file
-// beside it, and in a read-only home directory gives up in silence. So the file
-// also shows inside ~/.claude, and CLAUDE_CONFIG_DIR sends it there: the rename
-// then fails with EBUSY, and it writes in place.
+// beside it, and in a read-only home directory gives up in silence. So
+// CLAUDE_CONFIG_DIR sends it into ~/.claude, to the session's private copy. If
+// that directory is not private, the real file is mounted there: the rename then
+// fails with EBUSY, and it writes in place.
 func (i *invocation) aliasState(s agent.Session, l *agent.Launch) {
 	state := i.host.Resolve(i.paths.state)
 	if i.paths.moved || !backend.For(s.Policy).Mounts || s.Policy.Access(policy.Floor, state) != policy.Writable {
 		return
 	}
 	alias := filepath.Join(i.host.Resolve(i.paths.dir), stateName)
+	if s.Policy.Access(policy.Floor, alias) == policy.Own {
+		l.Env = l.Env.With(configDirVar, i.paths.dir)
+		return
+	}
 	if err := cmp.Or(createState(state), createState(alias)); err != nil {
 		l.Warnings = append(l.Warnings, ui.Notef("Claude Code will not be able to save its state: %v", err))
 		return

@@ -39,7 +39,7 @@ func presetCase() Case {
 			// claude
 			allows(write, "~/.claude/projects/file", "~/.claude.json"),
 			refuses(write, "~/.claude/settings.json", "~/.claude/hooks/file", "~/.claude/skills/new", "~/.claude/plugins/new"),
-			onMac(allows(write, "~/Library/Keychains/file", "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md")),
+			onMac(allows(write, "~/Library/Keychains/file", "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md", "~/.claude/jobs", "~/.claude/daemon")),
 			after("--write ~",
 				live(write, "~/.config/other/file"), refuses(write, "~/.local/share/claude/file", "~/.claude/settings.json", "~/.netrc"),
 				refuses(read, "~/.netrc"), refuses(remove, "~/.config", "~/.claude", "~/go/pkg/mod"),

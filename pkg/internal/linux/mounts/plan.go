@@ -61,7 +61,7 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 		m := Mount{
 			Path: r.Path, Source: r.Path,
 			Synthetic: r.Outer == policy.Hidden || r.Outer == policy.Own,
-			Make:      r.Make && r.Outer == policy.Writable,
+			Make:      r.Make && (r.Outer == policy.Writable || r.Outer == policy.Own),
 		}
 		switch r.Access {
 		case r.Outer:

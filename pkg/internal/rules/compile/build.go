@@ -42,6 +42,8 @@ type Result struct {
 	// Watched are files that run later and must stay writable. WatchedParts are parts of such files.
 	Watched      []string
 	WatchedParts []agent.WatchedPart
+	// AgentDir is nil without the agent's preset.
+	AgentDir *AgentDir
 	// GitFiles are the protected files that git acts on. Editors run git all the time, so a new one cannot wait for the session's end.
 	GitFiles []string
 	// Warnings are shown even with --quiet. Notes are not.
@@ -81,6 +83,9 @@ func Build(m Machine, o Options) (*Result, error) {
 	b.show(b.Home, b.AccountHome, b.Dir, b.Self, b.Exit, b.Shell(), o.Program)
 	if err := b.presets(); err != nil {
 		return nil, err
+	}
+	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Info().Name) {
+		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Info().Name))
 	}
 	b.agentSignIn()
 	b.agentNetwork()

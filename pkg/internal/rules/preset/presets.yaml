@@ -126,7 +126,7 @@
 
 - name: claude
   default: true
-  purpose: lets Claude Code keep its state, and protects its settings, hooks, commands, agents, skills, plugins and binary
+  purpose: lets Claude Code keep its data, keeps the rest of its directory private or watched, and protects its settings, hooks, commands, agents, skills, plugins and binary
   finds: agent
   protect-dir: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
   protect:
@@ -136,6 +136,13 @@
     - $CLAUDE/rules
     - $CLAUDE/output-styles
     - $CLAUDE/local
+    - $CLAUDE/keybindings.json
+    - $CLAUDE/loop.md
+    - $CLAUDE/workflows
+    - $CLAUDE/themes
+    - $CLAUDE/chrome
+    - $CLAUDE/cowork_plugins
+    - $CLAUDE/daemon.json
     - $DATA/claude
     - ~/.local/bin/claude
   cache:
@@ -152,6 +159,8 @@
   linux:
     private: [$CLAUDE/shell-snapshots, $CLAUDE/session-env]
   darwin:
+    # A later `claude attach` starts what these describe. On Linux they are private.
+    protect: [$CLAUDE/jobs, $CLAUDE/daemon]
     write: [~/Library/Keychains]
     prefix: [$CLAUDE.lock]
 

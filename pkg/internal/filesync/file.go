@@ -1,0 +1,159 @@
+package filesync
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// file is one name in an open directory, so that renaming a directory above it cannot redirect a write.
+type file struct {
+	dir  *os.File
+	path string
+	// content and version are those of the last read or write.
+	content []byte
+	version version
+	// synced is the content at the last finished sync, and inStep a version that is known to hold it.
+	synced []byte
+	inStep version
+}
+
+// version changes whenever a file is written or replaced. It is zero for a missing file.
+type version struct {
+	inode   uint64
+	size    int64
+	changed int64
+	mode    uint32
+}
+
+// settled is false while a second write could still leave the version as it is, since file times are coarse.
+func (v version) settled() bool { return time.Since(time.Unix(0, v.changed)) > 20*time.Millisecond }
+
+func openFile(path string) (*file, error) {
+	dir, err := os.OpenFile(filepath.Dir(path), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &file{dir: dir, path: path}, nil
+}
+
+func (f *file) close() {
+	if f != nil {
+		_ = f.dir.Close()
+	}
+}
+
+func (f *file) fd() int { return int(f.dir.Fd()) }
+
+func (f *file) name() string { return filepath.Base(f.path) }
+
+func (f *file) stat(name string) version {
+	var st unix.Stat_t
+	if unix.Fstatat(f.fd(), name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return version{}
+	}
+	return version{st.Ino, st.Size, st.Ctim.Nano(), uint32(st.Mode)} //nolint:unconvert,nolintlint // Mode has 16 bits on darwin.
+}
+
+// changed reports whether the file may differ from what it was at the last finished sync.
+func (f *file) changed() bool {
+	now := f.stat(f.name())
+	if now == f.inStep {
+		return false
+	}
+	settled := now.settled()
+	data, err := f.load()
+	if err != nil || !same(data, f.synced) {
+		return true
+	}
+	if settled {
+		f.inStep = now
+	}
+	return false
+}
+
+// markInStep records the last read or write as the state that needs no sync.
+func (f *file) markInStep() {
+	f.synced = f.content
+	f.inStep = version{size: -1} // No file has this, so the next look compares the content.
+}
+
+// read returns nil if the file does not exist.
+func (f *file) read() ([]byte, error) {
+	f.version = f.stat(f.name())
+	data, err := f.load()
+	if err == nil {
+		f.content = data
+	}
+	return data, err
+}
+
+func (f *file) load() ([]byte, error) {
+	fd, err := unix.Openat(f.fd(), f.name(), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return nil, nil
+	}
+	if errors.Is(err, unix.ELOOP) {
+		return nil, errors.New("it is a symlink")
+	}
+	if err != nil {
+		return nil, err
+	}
+	opened := os.NewFile(uintptr(fd), f.path)
+	defer opened.Close()
+	info, err := opened.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > MaxSize {
+		return nil, fmt.Errorf("it is not a regular file of at most %d MiB", MaxSize>>20)
+	}
+	return io.ReadAll(io.LimitReader(opened, MaxSize))
+}
+
+// replace gives the file new content in one step, or removes it for nil. It
+// fails with errBusy if a writer that takes no lock has changed it since it was read.
+func (f *file) replace(data []byte) error {
+	if same(data, f.content) {
+		return nil
+	}
+	temporary := f.name() + ".nd7-" + rand.Text()[:8]
+	if data != nil {
+		defer func() { _ = unix.Unlinkat(f.fd(), temporary, 0) }()
+		if err := f.create(temporary, data); err != nil {
+			return err
+		}
+	}
+	if f.stat(f.name()) != f.version {
+		return errBusy
+	}
+	var err error
+	if data == nil {
+		err = unix.Unlinkat(f.fd(), f.name(), 0)
+	} else {
+		err = unix.Renameat(f.fd(), temporary, f.fd(), f.name())
+	}
+	if err != nil {
+		return err
+	}
+	f.content = data
+	f.version = f.stat(f.name())
+	return nil
+}
+
+// create makes a file with the mode that this one had when it was read.
+func (f *file) create(name string, data []byte) error {
+	fd, err := unix.Openat(f.fd(), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	created := os.NewFile(uintptr(fd), name)
+	_, err = created.Write(data)
+	if f.version != (version{}) {
+		err = errors.Join(err, created.Chmod(os.FileMode(f.version.mode).Perm()))
+	}
+	return errors.Join(err, created.Close())
+}
