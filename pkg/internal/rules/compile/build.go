@@ -14,7 +14,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Options is what a session is asked to be.
+// Options describes the session to build a policy for.
 type Options struct {
 	// Project is empty for the working directory.
 	Project string
@@ -24,7 +24,7 @@ type Options struct {
 	Network policy.Network
 	// Record has each program that runs logged.
 	Record bool
-	// Reduced does without namespaces.
+	// Reduced runs the session without namespaces.
 	Reduced bool
 	// Program is the path of what the session starts, if that is known yet.
 	Program string
@@ -167,7 +167,7 @@ func (b *builder) checkReach() error {
 	return nil
 }
 
-// checkRevealed objects to a grant to write what stays hidden, which does nothing.
+// checkRevealed reports a write grant that has no effect because its path stays hidden.
 func (b *builder) checkRevealed(r policy.Rule) error {
 	if r.Kind == policy.Write && r.Source != policy.FromCore && b.Policy.Access(policy.Command, r.Path) == policy.Hidden {
 		return fmt.Errorf("%s stays hidden: --write alone does not open it, it takes --read too", r.Path)

@@ -67,7 +67,7 @@ func IsScript(program string) bool { return readInterpreter(program).Script }
 func (m Machine) Helpers(program string) []string {
 	by := readInterpreter(program)
 	switch command := slices.IndexFunc(by.Args, func(arg string) bool { return arg[0] != '-' && !strings.Contains(arg, "=") }); {
-	case m.System == policy.Darwin && program == "/bin/sh": // it only hands over to another shell
+	case m.System == policy.Darwin && program == "/bin/sh": // It only starts another shell.
 		return []string{"/bin/bash"}
 	case filepath.Base(by.Path) == "env" && command >= 0:
 		return []string{by.Path, m.Program(by.Args[command])}

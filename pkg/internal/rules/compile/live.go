@@ -13,7 +13,7 @@ import (
 // Grant returns a running session's policy with live grants added, and the
 // rules that the layer stands for. A rule that is already there is not added again.
 func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, error) {
-	// The earlier grants join the body for the checks, and the new ones collect after them.
+	// The checks treat earlier grants as ordinary rules, and new grants are appended after them.
 	b := &builder{Machine: m, Result: Result{Policy: p}}
 	b.Policy.Rules, b.Policy.Grants = p.InForce(policy.Command), nil
 	asked, err := b.rules(layer)

@@ -162,7 +162,7 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	}
 	if r.Kind == policy.Write {
 		d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpWrite, Path: to.real})
-		// Only a preset's own protection may have a hole that the preset names.
+		// A preset can open a protected path only if the same preset protects it.
 		if err := b.checkWritable(to.real); err != nil {
 			return refuse(err.Error())
 		} else if !d.Allowed && d.Rule.Kind != "" && (d.Rule.Source != r.Source || len(to.links) > 0) {

@@ -27,7 +27,7 @@ func looksSecret(name, value string) bool {
 
 // withhold takes the variables that look like secrets out of the session's environment.
 func (b *builder) withhold() {
-	var needed []string // beginnings of names
+	var needed []string // These are prefixes of variable names.
 	if b.options.Agent != nil {
 		needed = b.options.Agent.Needs().Variables
 	}

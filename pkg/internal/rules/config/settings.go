@@ -123,7 +123,7 @@ func (s *Settings) merge(sc scope, single []Value) error {
 	return nil
 }
 
-// Options returns what a session is asked to be, with the flags' own grants last.
+// Options describes the session to build a policy for, with the flags' own grants last.
 func (s *Settings) Options(project string, flags []grant.Grant) compile.Options {
 	layers := append(slices.Clone(s.Layers), compile.Layer{Source: policy.FromFlag, Grants: flags})
 	return compile.Options{Project: project, Layers: layers, Network: s.Network, Record: s.Record, Reduced: s.Reduced}
