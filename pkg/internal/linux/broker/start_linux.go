@@ -30,6 +30,7 @@ func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Lau
 	fork := func() (err error) {
 		started, forked, err = b.children.fork(b.confineScript(profile, launch, rules.FD), spawn.Program{
 			Path: launch.Path, Args: launch.Args, Env: launch.Env, Files: launch.Files, OpenFiles: launch.OpenFiles,
+			PID: b.pidFor(profile),
 		})
 		return err
 	}
@@ -42,6 +43,17 @@ func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Lau
 		return nil, err
 	}
 	return started, forked.Started()
+}
+
+// pidFor returns the pid that a new process should have, or 0 for any. The
+// program gets the number that nd7 run has outside. Programs name files after
+// their pid in directories that sessions share, and every PID namespace would
+// otherwise give out the same few numbers.
+func (b *broker) pidFor(profile policy.Profile) int {
+	if b.Reduced || profile != policy.Floor {
+		return 0
+	}
+	return b.PID
 }
 
 // dropDirectories leaves out descriptors of directories, which would lead back to the

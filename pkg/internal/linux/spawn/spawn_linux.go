@@ -81,6 +81,10 @@ type Program struct {
 	Files map[int]int
 	// OpenFiles is its soft limit on descriptors.
 	OpenFiles int
+	// PID, unless it is 0, is the pid that it should have in the caller's PID
+	// namespace. It gets the next free one if the kernel refuses: the pid is
+	// taken, or the caller has no CAP_SYS_ADMIN there, or a filter blocks clone3.
+	PID int
 }
 
 // Child is a forked process that may not have reached its exec yet.
@@ -109,7 +113,7 @@ func (s *Script) Fork(p Program) (*Child, error) {
 	}()
 	if err == nil {
 		s.Add("", unix.SYS_EXECVE, s.Text(p.Path), s.list(p.Args), s.list(p.Env))
-		pid, errno := fork(s.calls, uintptr(report))
+		pid, errno := fork(s.calls, uintptr(report), s.withPID(p.PID))
 		child.PID = int(pid)
 		if errno == 0 {
 			return child, nil
@@ -147,6 +151,26 @@ func (s *Script) placeFiles(p Program, pipe int) (report int, copies []int, err 
 	return report, copies, err
 }
 
+// cloneArgs is the kernel's struct clone_args, as of Linux 5.5.
+type cloneArgs struct {
+	_          [4]uint64 // flags, pidfd, child_tid and parent_tid
+	exitSignal uint64
+	_          [3]uint64 // stack, stack_size and tls
+	setTID     uint64
+	setTIDSize uint64
+}
+
+// withPID returns the address of clone3's arguments for a child with the given
+// pid, or 0 if any pid will do. Unlike a write to ns_last_pid, this cannot lose
+// the pid to a new thread, and does not change which pids later processes get.
+func (s *Script) withPID(pid int) uintptr {
+	if pid == 0 {
+		return 0
+	}
+	tid := int32(pid)
+	return Pointer(s, &cloneArgs{exitSignal: uint64(unix.SIGCHLD), setTID: uint64(Pointer(s, &tid)), setTIDSize: 1})
+}
+
 // failure is what a child writes to the report pipe.
 type failure [2]uint32 // the call's index, its errno
 
@@ -173,10 +197,15 @@ func (c *Child) Started() error {
 //
 //go:noinline
 //go:norace
-func fork(calls []call, report uintptr) (pid uintptr, errno syscall.Errno) {
+func fork(calls []call, report, clone3Args uintptr) (pid uintptr, errno syscall.Errno) {
 	var f failure
 	beforeFork()
-	pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
+	if clone3Args != 0 {
+		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE3, clone3Args, unsafe.Sizeof(cloneArgs{}), 0, 0, 0, 0)
+	}
+	if clone3Args == 0 || errno != 0 {
+		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
+	}
 	if pid != 0 || errno != 0 {
 		afterFork()
 		return pid, errno
