@@ -30,6 +30,9 @@ type invocation struct {
 // Prepare implements [agent.Agent].
 func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (agent.Invocation, error) {
 	args, err := parseArgs(command[1:])
+	if err == nil {
+		err = refuseBackground(args.Rest)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +64,7 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	for name, value := range variables {
 		l.Env = l.Env.With(name, value)
 	}
+	l.Env = l.Env.With(noBackgroundVar, "1")
 	i.moveTempDir(s, &l)
 	i.aliasState(s, &l)
 	i.checkSettings(&l)
@@ -76,6 +80,9 @@ func (i *invocation) settingsFlag(s agent.Session, variables map[string]string) 
 	settings, err := hook.Settings(i.args.Settings, command, subscriptions)
 	if err == nil {
 		settings, err = withEnv(settings, variables)
+	}
+	if err == nil {
+		settings, err = withoutBackground(settings)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot add the hook to claude's --settings: %w", err)

@@ -20,9 +20,12 @@ type Input struct {
 	Old        string `json:"old_string,omitempty"`
 	New        string `json:"new_string,omitempty"`
 	TaskID     string `json:"task_id,omitempty"`
+	// Prompt and Description are for the tool that starts a subagent.
+	Prompt      string `json:"prompt,omitempty"`
+	Description string `json:"description,omitempty"`
 }
 
-// Call is a tool call.
+// Call is a tool call. With no Tool, the model ends its turn.
 type Call struct {
 	Tool  string
 	Input Input
