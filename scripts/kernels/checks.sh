@@ -39,6 +39,8 @@ check_live_grant() {
 
 	in_session 'touch control'
 	[[ $answer == 0 && -e control ]] || fail "the session cannot write to its project"
+	in_session "grep -q 'while read' /proc/$session/cmdline"
+	[[ $answer == 0 ]] || fail "the program does not have the pid of nd7 run"
 	in_session 'touch ~/data/before'
 	[[ $answer == 1 && ! -e ~/data/before ]] || fail "a write before the grant was not refused"
 	nd7 allow ~/data || fail "nd7 allow failed"
