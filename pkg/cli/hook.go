@@ -35,6 +35,7 @@ func newHook(s Streams) *cobra.Command {
 	cmd.Flags().StringVar(&o.Exit, "exit", "", "the `PATH` of nd7-exec")
 	cmd.Flags().StringVar(&o.Rewrite, "rewrite", string(hook.Line), "none, line or quoted")
 	cmd.Flags().StringVar(&socket, "desk", "/dev/nd7/"+agent.HookSocket, "the `PATH` of the session's socket for hooks")
+	cmd.Flags().StringVar(&o.Marker, "marker", "", "the `DIR` in which routed shells leave their mark")
 	cmd.Flags().BoolVar(&o.Prompts, "prompts", false, "leave the decision to the agent's own permission rules")
 	return cmd
 }

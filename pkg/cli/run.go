@@ -30,6 +30,8 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 	cmd.Flags().SetInterspersed(false)
 	o.add(cmd.Flags())
 	cmd.Flags().Bool("quiet", false, "print only warnings")
+	cmd.Flags().Bool("prompts", false, "keep the agent's own permission prompts, where nd7 would approve its shell commands")
+	o.set.AddFlag(cmd.Flags().Lookup("prompts")) // The command that resumes the session repeats it.
 	return cmd
 }
 

@@ -27,6 +27,8 @@ type Event struct {
 	Dir            string    `json:"cwd"`
 	PermissionMode string    `json:"permission_mode"`
 	Tool           string    `json:"tool_name"`
+	// CallID is the same in all the events of one tool call.
+	CallID string `json:"tool_use_id"`
 	// Input keeps every field unparsed, because an answer must repeat them all.
 	Input    map[string]json.RawMessage `json:"tool_input"`
 	Response json.RawMessage            `json:"tool_response"`

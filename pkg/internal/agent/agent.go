@@ -104,6 +104,10 @@ type Needs struct {
 	BaseURL string
 	// SignIn is the paths that it signs in with. The user is told of any that is hidden.
 	SignIn []SignInPath
+	// Dirs are the directories that the user has typed on its command line for it to work in.
+	Dirs []string
+	// Shell is the shell that the user has chosen for its commands, or "".
+	Shell string
 }
 
 // SignInPath is a path with the name of the provider whose login it holds.
@@ -118,6 +122,10 @@ type Session struct {
 	Shared            SharedDir
 	// Scratch is a writable directory that is removed with the session, where /tmp is the machine's. Otherwise it is "".
 	Scratch string
+	// Temp is the session's temporary directory.
+	Temp string
+	// PresetFor returns the name of the preset that opens a hidden path, or "".
+	PresetFor func(path string) string
 }
 
 // SharedDir is a directory of the session's own that the program can read, by its path outside and inside the sandbox.
@@ -129,6 +137,8 @@ type Launch struct {
 	Env  environ.Env
 	// Routed is false if the agent's settings keep its commands from nd7-exec.
 	Routed bool
+	// Protected are the files in the shared directory that the session must not change.
+	Protected []string
 	// Aliases shows the file that is each value at the path that is its key too.
 	Aliases  map[string]string
 	Warnings []ui.Note

@@ -11,6 +11,8 @@ type HookOptions struct {
 	Rewrite string
 	// Prompts leaves the decision on a command to the agent's own permission rules.
 	Prompts bool
+	// Marker is the directory in which routed shells leave their mark, or "".
+	Marker string
 	// Ask sends a request to nd7 run. A server that does not answer gives the zero Response.
 	Ask func(Request) Response
 }
@@ -52,6 +54,8 @@ type Request struct {
 	Output, File string
 	// FetchFailed is true if a tool could not fetch the URL.
 	FetchFailed bool
+	// Unrouted is true if the command ran without going through nd7-exec.
+	Unrouted bool
 }
 
 // Response is the answer of nd7 run.
@@ -60,6 +64,8 @@ type Response struct {
 	Model, User string
 	// Grants is true if a command would gain anything from going through nd7-exec.
 	Grants bool
+	// ReportUnrouted is true for the first unrouted command of a session.
+	ReportUnrouted bool
 }
 
 // ClipOutput keeps the beginning and the end of output that is longer than MaxOutput.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
@@ -117,7 +119,7 @@ func (m matcher) atPath(c errorMatch, name string) (all []Attempt) {
 	switch {
 	case c.Kind == Socket:
 		return []Attempt{attempt(policy.OpConnect, path)}
-	case p.Access(m.profile, path) == policy.Hidden && c.Kind != ReadOnly:
+	case p.Access(m.profile, path) == policy.Hidden && c.Kind != ReadOnly, c.Kind == Missing && m.inUsersTemp(path):
 		return []Attempt{attempt(policy.OpRead, path)}
 	case errno == b.WriteErrno && errno != b.AccessErrno:
 		return []Attempt{change}
@@ -132,6 +134,12 @@ func (m matcher) atPath(c errorMatch, name string) (all []Attempt) {
 		all = append(all, change)
 	}
 	return all
+}
+
+// inUsersTemp reports whether the user can read a file at a path that the session's own /tmp covers.
+func (m matcher) inUsersTemp(path string) bool {
+	return m.Policy.Access(m.profile, path) == policy.Own && m.System.Within(path, m.server.Temp) &&
+		!m.Hidden(m.Real(path)) && unix.Access(path, unix.R_OK) == nil
 }
 
 // runnable cannot look into the session's own /tmp, and takes the error's word there.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
@@ -22,12 +23,16 @@ type Server struct {
 	Session int
 	// Temp is the session's temporary directory.
 	Temp string
+	// Withheld names the variables that the session lacks.
+	Withheld []string
 	// Boundary describes the session.
 	Boundary ui.Note
 	// Warnings returns what the user must see although the agent's screen has covered nd7's own lines.
 	Warnings func() string
 	// NameOf returns the name that the session's DNS gave an address to, or else the address.
 	NameOf func(host string) string
+
+	reportedUnrouted atomic.Bool
 }
 
 // Respond answers one request.
@@ -53,7 +58,12 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	if len(m.Dir) > policy.MaxPathLen || !strings.HasPrefix(m.Dir, "/") {
 		m.Dir = e.Policy.Project
 	}
-	return m.hints()
+	response := m.hints()
+	if request.Unrouted && s.reportedUnrouted.CompareAndSwap(false, true) {
+		response.ReportUnrouted = true
+		s.Log.Add(auditlog.Entry{Event: auditlog.Note, Source: auditlog.Inside, Text: "a command ran without going through nd7-exec"})
+	}
+	return response
 }
 
 // matchRequest returns the errors in a tool's result that may be the sandbox's.
@@ -61,6 +71,9 @@ func matchRequest(request agent.Request) []errorMatch {
 	found := findErrors(request.Output)
 	if request.FetchFailed {
 		return append(found, errorMatch{Kind: Network})
+	}
+	if request.Tool == agent.ReadTool && strings.Contains(request.Output, "does not exist") {
+		found = append(found, errorMatch{Kind: Missing})
 	}
 	// A file tool's error may name a temporary file, by way of a descriptor.
 	if request.File != "" {
@@ -78,13 +91,28 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 	for _, line := range s.Boundary.Hints {
 		lines = append(lines, ui.Escape(line))
 	}
-	if !b.Mounts {
-		lines = append(lines, fmt.Sprintf("/tmp is not writable. Put temporary files in $TMPDIR, which is %s.", ui.Escape(s.Temp)))
+	lines = append(lines, describeTemp(b, ui.Escape(s.Temp)))
+	if len(s.Withheld) > 0 {
+		lines = append(lines, "These variables of the user's are withheld, and so unset: "+ui.Escape(strings.Join(s.Withheld, ", "))+
+			". If you need one, ask the user to start again with `nd7 run --env NAME`.")
 	}
 	return strings.Join(append(lines,
 		b.HiddenPaths+" All else can be read.",
 		fmt.Sprintf("When nd7 refuses something, do not work round it, and do not run nd7 yourself. Ask the user, who can run `nd7 allow` with `--session %d` in another terminal.", s.Session),
 	), "\n")
+}
+
+// describeTemp says where temporary files go, and what becomes of them.
+func describeTemp(b backend.Backend, dir string) string {
+	const removed = " It is removed when the session ends, so leave no work there."
+	if b.Mounts {
+		return dir + " is this session's own: the user's files there do not show, and the user cannot see yours." + removed
+	}
+	text := "/tmp is not writable. Put temporary files in $TMPDIR, which is " + dir + "."
+	if b.Kind == backend.Seatbelt { // That directory is the user's own, and stays.
+		return text + " The system clears it in time, and your own tools' temporary directory is removed when the session ends, so leave no work in either."
+	}
+	return text + removed
 }
 
 // refusals returns those that the matches point at and the policy confirms.

@@ -4,11 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -16,6 +22,8 @@ import (
 type program struct {
 	path string
 	args []string
+	// warnings are about its arguments.
+	warnings []ui.Note
 }
 
 func (r *run) findProgram() (int, error) {
@@ -40,7 +48,39 @@ func (r *run) findProgram() (int, error) {
 		return 0, nil
 	}
 	r.agent, err = detected.Prepare(r.Host.AgentHost(), r.Args, r.AgentSettings(detected))
-	return CodeFailed, err
+	if err != nil {
+		return CodeFailed, err
+	}
+	needs := r.agent.Needs()
+	r.grantDirs(needs.Dirs)
+	if name := filepath.Base(needs.Shell); name == "bash" || name == "zsh" {
+		r.Host.Env = r.Host.Env.With("SHELL", needs.Shell)
+	}
+	return 0, nil
+}
+
+// grantDirs treats the directories on the agent's command line as --write does.
+// The agent starts without one that is missing, so that is only a warning.
+func (r *run) grantDirs(dirs []string) {
+	layer := compile.Layer{Source: policy.FromFlag}
+	for _, dir := range dirs {
+		if info, err := os.Stat(r.Host.Abs(dir)); dir == "" || err != nil || !info.IsDir() {
+			r.program.warnings = append(r.program.warnings, ui.Notef("%q is not a directory, so it is not made writable", dir))
+			continue
+		}
+		layer.Grants = append(layer.Grants, grant.Of(grant.Write, dir)...)
+	}
+	r.Options.Policy.Layers = append(slices.Clone(r.Options.Policy.Layers), layer)
+}
+
+// presetFor returns the name of the preset that lets the session read a path, or "".
+func (r *run) presetFor(path string) string {
+	p, ok := r.Host.PresetFor(&r.record.Policy, path)
+	// No preset opens the keys in ~/.ssh.
+	if !ok || r.Host.System.Within(path, r.Host.Real("~/.ssh")) {
+		return ""
+	}
+	return p.Name
 }
 
 // launchAgent lets an agent finish its own arguments and environment.
@@ -51,17 +91,23 @@ func (r *run) launchAgent(box sandbox) (err error) {
 	r.launch, err = r.agent.Launch(agent.Session{
 		Policy: &r.record.Policy, Env: r.Env,
 		Self: r.Host.Self, Exit: r.Host.Exit, Shell: r.record.Shell,
-		Shared: box.shared(), Scratch: box.scratch(),
+		Shared: box.shared(), Scratch: box.scratch(), Temp: r.Temp, PresetFor: r.presetFor,
 	})
 	if err != nil {
 		return err
 	}
 	r.program.args = r.launch.Args
 	r.Env = r.launch.Env
-	r.Warnings = append(r.Warnings, r.launch.Warnings...)
+	r.Warnings = slices.Concat(r.Warnings, r.program.warnings, r.launch.Warnings)
 	return r.update(func(record *session.Record) {
 		record.Agent = r.agent.Agent().Info().Name
 		record.Routed = r.launch.Routed
+		if box.scratch() == "" { // The shared directory is read-only already.
+			return
+		}
+		for _, file := range r.launch.Protected {
+			record.Policy.Rules = append(record.Policy.Rules, policy.Rule{Kind: policy.Protect, Path: file, Source: fromHook})
+		}
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -24,7 +25,11 @@ func (r *run) announce() {
 		r.Out.Print(r.Notes...)
 	}
 	r.Out.Print(r.Warnings...)
-	r.unseen.Store(&r.Warnings)
+	unseen := slices.Clone(r.Warnings)
+	if len(r.Withheld) > 0 && !r.Quiet {
+		unseen = append(unseen, compile.WithheldNote(r.Withheld))
+	}
+	r.unseen.Store(&unseen)
 }
 
 // summary describes the boundary in a line for each of its parts.

@@ -30,7 +30,13 @@ func (Agent) AnswerHook(event io.Reader, out io.Writer, o agent.HookOptions) {
 
 func answer(e hook.Event, o agent.HookOptions) *hook.Answer {
 	router := hook.Router{Exit: o.Exit, Form: hook.Form(o.Rewrite)}
-	response := o.Ask(request(e, router))
+	r := request(e, router)
+	r.Unrouted = marker(o.Marker).missed(e)
+	response := o.Ask(r)
+	if response.ReportUnrouted {
+		response.Model = strings.TrimSpace("nd7: " + unrouted + "\n" + response.Model)
+		response.User = strings.TrimSpace("nd7: " + unrouted + "\n" + response.User)
+	}
 	routed := router.Answer(e)
 	switch {
 	case routed != nil && !o.Prompts:

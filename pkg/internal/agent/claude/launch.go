@@ -2,11 +2,13 @@ package claude
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
@@ -45,35 +47,44 @@ func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (a
 
 func (*invocation) Agent() agent.Agent { return Agent{} }
 
-func (i *invocation) ResumeArgs() []string { return []string{i.program, "--continue"} }
+func (i *invocation) ResumeArgs() []string {
+	args := []string{i.program, "--continue"}
+	for _, dir := range i.Needs().Dirs {
+		args = append(args, "--add-dir", dir)
+	}
+	return args
+}
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
-	variables, err := i.route(s)
+	// An inherited ND7_ROUTED would make every command look as if it had been routed already.
+	l := agent.Launch{Env: s.Env.Without("ND7_ROUTED")}
+	mark := marker(filepath.Join(sessionTemp(s), ".nd7-"+strings.ToLower(rand.Text()[:8])))
+	variables, err := i.route(s, &l, mark)
 	if err != nil {
 		return agent.Launch{}, err
 	}
-	settings, err := i.settingsFlag(s, variables)
+	i.moveTempDir(s, &l, variables)
+	settings, err := i.settingsFlag(s, variables, mark)
 	if err != nil {
 		return agent.Launch{}, err
 	}
-	l := agent.Launch{
-		Args: slices.Concat([]string{i.program, "--settings", settings}, i.args.Rest),
-		// An inherited ND7_ROUTED would make every command look as if it had been routed already.
-		Env: s.Env.Without("ND7_ROUTED"),
-	}
+	l.Args = slices.Concat([]string{i.program, "--settings", settings}, i.args.Rest)
 	for name, value := range variables {
 		l.Env = l.Env.With(name, value)
 	}
 	l.Env = l.Env.With(noBackgroundVar, "1")
-	i.moveTempDir(s, &l)
 	i.aliasState(s, &l)
 	i.checkSettings(&l)
+	l.Warnings = append(l.Warnings, i.checkHelpers(s)...)
 	return l, nil
 }
 
 // settingsFlag returns the user's --settings with nd7's hook and variables added.
-func (i *invocation) settingsFlag(s agent.Session, variables map[string]string) (string, error) {
+func (i *invocation) settingsFlag(s agent.Session, variables map[string]string, mark marker) (string, error) {
 	command := []string{s.Self, "hook", "--exit", s.Exit, "--rewrite", string(i.rewrite), "--desk", filepath.Join(s.Shared.Inside, agent.HookSocket)}
+	if i.rewrite == hook.None {
+		command = append(command, "--marker", string(mark))
+	}
 	if i.prompts {
 		command = append(command, "--prompts")
 	}
@@ -92,15 +103,6 @@ func (i *invocation) settingsFlag(s agent.Session, variables map[string]string) 
 	}
 	const name = "settings.json"
 	return filepath.Join(s.Shared.Inside, name), safefile.Write(filepath.Join(s.Shared.Outside, name), settings, 0o600)
-}
-
-// moveTempDir keeps Claude Code from listening in /tmp/cc-socks, beside the user's unconfined sessions.
-func (i *invocation) moveTempDir(s agent.Session, l *agent.Launch) {
-	chosen := l.Env.Get(tempDirVar)
-	usable := chosen != "" && s.Policy.Access(policy.Floor, i.host.Resolve(chosen)) == policy.Writable
-	if s.Scratch != "" && !usable {
-		l.Env = l.Env.With(tempDirVar, s.Scratch)
-	}
 }
 
 // aliasState lets Claude Code save ~/.claude.json. It saves by way of a file

@@ -21,19 +21,20 @@ const (
 )
 
 // route returns the variables that send commands to nd7-exec, and writes the file that one of them names.
-func (i *invocation) route(s agent.Session) (map[string]string, error) {
+func (i *invocation) route(s agent.Session, l *agent.Launch, mark marker) (map[string]string, error) {
 	variables := map[string]string{shellVar: s.Shell}
 	if i.rewrite != hook.None {
 		return variables, nil
 	}
 	variables[envFileVar] = filepath.Join(s.Shared.Inside, envFileName)
-	return variables, safefile.Write(filepath.Join(s.Shared.Outside, envFileName), []byte(i.envFile(s)), 0o600)
+	l.Protected = append(l.Protected, variables[envFileVar])
+	return variables, safefile.Write(filepath.Join(s.Shared.Outside, envFileName), []byte(i.envFile(s, mark)), 0o600)
 }
 
 // envFile returns the shell code that routes a command, gives it the user's own
 // values of the variables that route it, and runs the user's own file.
-func (i *invocation) envFile(s agent.Session) string {
-	lines := []string{hook.Router{Exit: s.Exit}.Prelude(":")}
+func (i *invocation) envFile(s agent.Session, mark marker) string {
+	lines := []string{hook.Router{Exit: s.Exit}.Prelude(mark.command())}
 	for _, name := range []string{envFileVar, shellVar} {
 		if value := i.sources.getenv(name, s.Env.Get); value != "" {
 			lines = append(lines, "export "+name+"="+shellword.Quote(value))

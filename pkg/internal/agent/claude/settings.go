@@ -13,13 +13,13 @@ import (
 
 // source is the part of one source of settings that matters to nd7.
 type source struct {
+	helpers
 	// From is the file, or the flag.
 	From string `json:"-"`
 	// Scope is the source's name for --setting-sources, or "" if it is always read.
 	Scope           string `json:"-"`
 	DisableAllHooks *bool  `json:"disableAllHooks"`
 	ManagedHooks    bool   `json:"allowManagedHooksOnly"`
-	APIKeyHelper    string `json:"apiKeyHelper"`
 	Sandbox         struct {
 		Enabled *bool `json:"enabled"`
 	} `json:"sandbox"`
@@ -29,6 +29,8 @@ type source struct {
 	} `json:"permissions"`
 	Env map[string]json.RawMessage `json:"env"`
 }
+
+func (s source) inProject() bool { return s.Scope == "project" || s.Scope == "local" }
 
 // sources is the settings in force, the weakest first.
 type sources []source
@@ -64,7 +66,7 @@ func (p paths) load(dir string, flag []byte) sources {
 
 // trusted leaves out the project's settings, which a session may have written and which must not widen one.
 func (ss sources) trusted() sources {
-	return slices.DeleteFunc(slices.Clone(ss), func(s source) bool { return s.Scope == "project" || s.Scope == "local" })
+	return slices.DeleteFunc(slices.Clone(ss), source.inProject)
 }
 
 // last returns the strongest source that sets a switch, if it sets it on.

@@ -37,6 +37,8 @@ type Result struct {
 	Policy policy.Policy
 	// Env is the session's environment.
 	Env environ.Env
+	// Withheld names the variables that were taken out of it.
+	Withheld []string
 	// Temp is the temporary directory, as the session sees it.
 	Temp string
 	// Watched are files that run later and must stay writable. WatchedParts are parts of such files.

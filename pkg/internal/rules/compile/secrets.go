@@ -25,6 +25,11 @@ func looksSecret(name, value string) bool {
 	return secretName().MatchString(name) || secretValue().MatchString(value)
 }
 
+// WithheldNote tells the user which variables a session lacks.
+func WithheldNote(names []string) ui.Note {
+	return ui.Notef("withheld: %s; --env NAME keeps one", strings.Join(names, ", "))
+}
+
 // withhold takes the variables that look like secrets out of the session's environment.
 func (b *builder) withhold() {
 	var needed []string // These are prefixes of variable names.
@@ -43,7 +48,8 @@ func (b *builder) withhold() {
 	}
 	slices.Sort(names)
 	b.Result.Env = b.Result.Env.Without(names...)
-	b.Notes = append(b.Notes, ui.Notef("withheld: %s; --env NAME keeps one", strings.Join(names, ", ")))
+	b.Withheld = names
+	b.Notes = append(b.Notes, WithheldNote(names))
 	if b.options.Agent != nil {
 		b.Warnings = append(b.Warnings, b.options.Agent.Withheld(names)...)
 	}

@@ -83,10 +83,11 @@ func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet
 		}
 	}
 	for _, v := range single {
-		if flags == nil || flags.Lookup(v.Key) == nil {
+		name := v.Key[strings.LastIndexByte(v.Key, '.')+1:] // The flag for an agent's key lacks the agent's name.
+		if flags == nil || flags.Lookup(name) == nil {
 			continue
 		}
-		if err := s.merged.BindPFlag(v.Key, flags.Lookup(v.Key)); err != nil {
+		if err := s.merged.BindPFlag(v.Key, flags.Lookup(name)); err != nil {
 			return nil, err
 		}
 	}
