@@ -175,7 +175,7 @@ func TestClaudeCanKeepItsPrompts(t *testing.T) {
 	w.Absent("b")
 	c.End().OK()
 
-	c = w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash", "--add-dir", w.Outside)
+	c = w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash", `--settings={"permissions": {"additionalDirectories": ["`+w.Outside+`"]}}`)
 	c.Bash("touch ~/outside/a").Refused()
 	w.ND7("allow", w.Outside).OK()
 	c.Bash("touch ~/outside/a").OK()
