@@ -37,7 +37,7 @@ func TestClaudeBehavesAsWithoutND7(t *testing.T) {
 			control := perform(t, version, withoutND7, script)
 			for _, v := range []variant{
 				{name: "prompts", nd7: []string{"nd7", "run", "--write", "../outside"}, config: "claude: {prompts: true}\n"},
-				{name: "prompts and a grant", nd7: []string{"nd7", "run"}, config: "claude: {prompts: true}\n", grant: true},
+				{name: "prompts and a grant", nd7: []string{"nd7", "run", "--prompts"}, grant: true},
 				{name: "default", nd7: []string{"nd7", "run"}, grant: true, approves: true},
 			} {
 				t.Run(v.name, func(t *testing.T) {
