@@ -45,6 +45,10 @@ type Config struct {
 	// Aliases maps a path to the file that is bind-mounted there. Both must exist
 	// and be writable.
 	Aliases map[string]string
+	// HomeDirs are the user's home and XDG directories. There, a read-only
+	// directory above a hidden path is shown as a list of its other entries, so
+	// that the path stays hidden even while it is being replaced from outside.
+	HomeDirs []string
 	// Unwanted lists files that do not exist, and that a mount therefore cannot
 	// protect. Each is renamed as soon as it appears. OnUnwanted is called with
 	// its new path, or with its original path and an error.
@@ -102,7 +106,7 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, Quarantine: c.Unwanted})
+	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, HomeDirs: c.HomeDirs, Quarantine: c.Unwanted})
 	if err == nil {
 		s.config = c
 	}

@@ -111,6 +111,53 @@ func BenchmarkStart(b *testing.B) {
 	b.ReportMetric(m[4]/m[1], "run/bwrap")
 }
 
+// BenchmarkCommand compares a command in a plain session with one in sessions that guard much more, and with a minimal bubblewrap.
+func BenchmarkCommand(b *testing.B) {
+	const runs = 40
+	command := func(s *harness.Session) func() float64 {
+		return timed(s.Floor, runs, os.DevNull, "nd7-exec", "-c", "true")
+	}
+	plain := usedProject(b)
+	plain.Need("bwrap")
+	minimal := []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net"}
+	for i := range 10 {
+		dir := plain.Mkdir(fmt.Sprint("~/binds/", i))
+		minimal = append(minimal, "--bind", dir, dir)
+	}
+
+	worktrees := usedProject(b)
+	worktrees.Sh("git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first && for i in $(seq 300); do git worktree add -q trees/$i; done").OK()
+
+	granted := usedProject(b).Start()
+	var dirs []string
+	for i := range 200 {
+		dirs = append(dirs, granted.Mkdir(fmt.Sprint("~/grants/", i)))
+	}
+	granted.Allow(dirs...).OK()
+
+	// One command is timed after each save, and compared with one command after no save.
+	busy := usedProject(b).Start()
+	busy.Floor("for i in $(seq 100); do nd7-exec -c 'sleep 3000 >/dev/null 2>&1 &'; done").OK()
+	single := func(s *harness.Session, before string) func() float64 {
+		return func() float64 {
+			return medians(runs/4, func() float64 {
+				s.Sh(before).OK()
+				return timed(s.Floor, 1, os.DevNull, "nd7-exec", "-c", "true")()
+			})[0]
+		}
+	}
+	s := plain.Start()
+	m := medians(15, command(s), timed(plain.Sh, runs, os.DevNull, append(minimal, "bash", "-c", "true")...),
+		command(worktrees.Start()), command(granted),
+		single(s, "true"), single(busy, "git config a.b $RANDOM; echo x > ~/new; mv ~/new ~/.netrc"))
+	b.ReportMetric(m[0], "plain-ms")
+	b.ReportMetric(m[1], "bwrap-ms")
+	b.ReportMetric(m[0]/m[1], "plain/bwrap")
+	b.ReportMetric(m[2]/m[0], "worktrees/plain")
+	b.ReportMetric(m[3]/m[0], "grants/plain")
+	b.ReportMetric(m[5]/m[4], "saved/plain")
+}
+
 // BenchmarkLargeTree works on four copies of Go's own source.
 func BenchmarkLargeTree(b *testing.B) {
 	w, small := usedProject(b), usedProject(b)

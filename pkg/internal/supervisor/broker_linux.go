@@ -46,7 +46,7 @@ func (r *run) newBroker() (sandbox, error) {
 func (b *linuxBox) open() (err error) {
 	r := b.run
 	c := linuxbox.Config{
-		Store: r.Host.Store, Record: r.record, Aliases: r.launch.Aliases, Unwanted: r.missing, OnUnwanted: r.onQuarantine,
+		Store: r.Host.Store, Record: r.record, Aliases: r.launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.missing, OnUnwanted: r.onQuarantine,
 		OnExec: func(chain []string) { r.recorder.Started(chain...) },
 	}
 	if r.agent == nil { // An agent's hook reports each command, without the script that the agent wraps it in.

@@ -57,6 +57,8 @@ type Config struct {
 	Reduced bool
 	// Aliases maps a path to the file that is bind-mounted there.
 	Aliases map[string]string
+	// HomeDirs are the directories in which a hidden path must not depend on a mask staying in place.
+	HomeDirs []string
 	// Quarantine lists missing files that are renamed as soon as they appear.
 	Quarantine []string
 }
@@ -69,11 +71,10 @@ type broker struct {
 	children *children
 	// stopQuarantine stops watching for the files in Quarantine.
 	stopQuarantine func()
-	// The next three are set only in a session with namespaces. hostSockets is nil
+	// The next two are set only in a session with namespaces. hostSockets is nil
 	// if Landlock can refuse connections to unix sockets.
 	namespaces  *mountNamespaces
 	hostSockets *sockets.Finder
-	lastLayout  atomic.Pointer[layout]
 	// refuseGroupSignals is true where neither Landlock nor a listener can keep kill(0) inside.
 	refuseGroupSignals bool
 	// key authenticates nd7-exec. It is set only in a reduced session.
@@ -243,11 +244,7 @@ func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
 	if err != nil {
 		return err
 	}
-	b.namespaces, err = newMountNamespaces(host, b.hostSockets, b.fail)
-	if err != nil {
-		return err
-	}
-	go b.namespaces.maintain(b.children.reaped)
+	b.namespaces = newMountNamespaces(b, host)
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 }
 

@@ -4,194 +4,269 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/nd7-dev/nd7/pkg/internal/linux/inotify"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/sockets"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/pathwatch"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// mountNamespaces tracks the session's mount namespaces that may still have a
-// process: the floor's, and one for each running command or background job. The
-// kernel detaches a mount when its file is replaced from outside, so this type
-// watches for that and remounts in all of them.
+// settleTime is how long a new entry of a listing waits before running processes
+// see it, so that the temporary file of a hidden one is gone by then.
+const settleTime = 100 * time.Millisecond
+
+// mountNamespaces holds the session's mount namespaces: the floor's, the one that
+// all commands of the current policy share, and those of earlier policies that
+// still have a process. It watches the host's files, and keeps each namespace in
+// line with them.
 type mountNamespaces struct {
+	broker      *broker
 	host        *mounts.Host
-	watcher     *pathwatch.Watcher
 	hostSockets *sockets.Finder // It is nil if sockets need no masks.
-	fail        func(error)
 
-	// buildMu is read-locked while a namespace is built, and write-locked while
-	// namespaces are remounted or released, so that neither misses a half-built
-	// one.
-	buildMu sync.RWMutex
 	mu      sync.Mutex
-	open    map[uint64]mountNamespace // The key is the namespace's inode.
+	watcher *inotify.Watcher
+	tracker mounts.Tracker
+	moves   []mounts.Move
+	sockets []string
+	open    []*mountNamespace
+	// shared is the one for new commands, or nil.
+	shared *mountNamespace
+	// settling is true while a timer waits to apply the deferred changes.
+	settling, warned bool
 }
 
+// mountNamespace is the namespace of one profile of one version of the policy.
 type mountNamespace struct {
-	fd     int
-	layout *layout
+	*mounts.Namespace
+	*layout
+	rulesets rulesetCache
+	// pending are the changed paths that it has not been updated for.
+	pending []string
+	// starting counts the children that have been promised it and may not have entered it yet.
+	starting int
 }
 
-func newMountNamespaces(host *mounts.Host, hostSockets *sockets.Finder, fail func(error)) (*mountNamespaces, error) {
-	watcher, err := pathwatch.New()
+func newMountNamespaces(b *broker, host *mounts.Host) *mountNamespaces {
+	ns := &mountNamespaces{broker: b, host: host, hostSockets: b.hostSockets, watcher: inotify.New()}
+	go ns.followFiles()
+	go ns.closeUnused(b.children.reaped)
+	if ns.hostSockets != nil {
+		go ns.followSockets()
+	}
+	return ns
+}
+
+// with calls start with a namespace that reflects every change made before this
+// call. The namespace stays open until the returned function is called.
+func (ns *mountNamespaces) with(p *policy.Policy, profile policy.Profile, start func(*mountNamespace) error) (release func(), err error) {
+	ns.mu.Lock()
+	defer ns.mu.Unlock()
+	n, err := ns.get(p, profile)
+	if err == nil {
+		err = start(n)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &mountNamespaces{host: host, watcher: watcher, hostSockets: hostSockets, fail: fail, open: map[uint64]mountNamespace{}}, nil
-}
-
-// runInNew calls start on a thread that is inside a new mount namespace.
-func (ns *mountNamespaces) runInNew(l *layout, start func() error) error {
-	ns.buildMu.RLock()
-	defer ns.buildMu.RUnlock()
-	paths, err := ns.sockets()
-	if err != nil {
-		return err
-	}
-	// Watch first: a file replaced from here on is either mounted or noticed.
-	plan := l.withSocketMasks(paths)
-	if err := ns.watch(plan); err != nil {
-		return err
-	}
-	return spawn.OnOwnThread(func() error {
-		if err := ns.host.Enter(plan); err != nil {
-			return err
-		}
-		namespace, err := mounts.OpenNamespace()
-		if err != nil {
-			return err
-		}
-		var st unix.Stat_t
-		if err := unix.Fstat(namespace, &st); err != nil {
-			return errors.Join(err, unix.Close(namespace))
-		}
+	n.starting++
+	return func() {
 		ns.mu.Lock()
-		ns.open[st.Ino] = mountNamespace{namespace, l}
-		ns.mu.Unlock()
-		return start()
-	})
+		defer ns.mu.Unlock()
+		n.starting--
+	}, nil
 }
 
-func (ns *mountNamespaces) sockets() ([]string, error) {
-	if ns.hostSockets == nil {
-		return nil, nil
+func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mountNamespace, error) {
+	if err := ns.readSockets(); err != nil {
+		return nil, err
 	}
-	return ns.hostSockets.Find()
-}
-
-func (ns *mountNamespaces) watch(plan mounts.Plan) error {
-	paths := make([]string, len(plan))
-	for i, m := range plan {
-		paths[i] = m.Source
-	}
-	return ns.watcher.Add(paths...)
-}
-
-// maintain remounts when files change, and releases the namespaces that have no
-// process left. It never returns.
-func (ns *mountNamespaces) maintain(reaped <-chan struct{}) {
-	const debounce = 50 * time.Millisecond // One scan then serves a burst of exits.
-	var drop, poll <-chan time.Time
-	if ns.hostSockets != nil { // The kernel has no notification for a new socket.
-		poll = time.Tick(time.Second / 2)
-	}
-	var masked []string
-	for {
-		select {
-		case <-poll:
-			now, err := ns.sockets()
-			if err != nil || !slices.Equal(now, masked) {
-				masked = now
-				ns.remount()
-			}
-		case <-ns.watcher.Changed:
-			ns.remount()
-		case <-reaped:
-			if drop == nil {
-				drop = time.After(debounce)
-			}
-		case <-drop:
-			drop = nil
-			ns.dropEmpty()
+	ns.readChanges()
+	if n := ns.shared; n != nil && n.policy == p && n.profile == profile {
+		if ns.watcher.Remote {
+			n.pending = []string{"/"}
+		}
+		ns.update(n)
+		if !n.Incomplete {
+			return n, nil
 		}
 	}
-}
-
-func (ns *mountNamespaces) remount() {
-	ns.buildMu.Lock()
-	defer ns.buildMu.Unlock()
-	paths, err := ns.sockets()
-	for _, n := range ns.open {
-		plan := n.layout.withSocketMasks(paths)
-		watchErr := ns.watch(plan)
-		remountErr := spawn.OnOwnThread(func() error { return ns.host.Remount(n.fd, plan) })
-		err = errors.Join(err, watchErr, remountErr)
-	}
+	n, err := ns.build(p, profile)
 	if err != nil {
-		ns.fail(fmt.Errorf("the session was ended, because a path that changed could not be remounted: %w", err))
+		return nil, err
 	}
+	ns.open = append(ns.open, n)
+	if profile == policy.Command {
+		ns.shared = n
+	}
+	return n, nil
 }
 
-func (ns *mountNamespaces) dropEmpty() {
-	ns.buildMu.Lock()
-	used, err := namespacesInUse()
-	var empty []int
-	for inode, n := range ns.open {
-		if err == nil && !used[inode] {
-			empty = append(empty, n.fd)
-			delete(ns.open, inode)
-		}
-	}
-	ns.buildMu.Unlock()
-	for _, namespace := range empty {
-		_ = unix.Close(namespace) // This is slow, because the kernel tears the mounts down.
-	}
-}
-
-// namespacesInUse lists the mount namespaces of the session's processes. A
-// process can fork and exit during a scan, so it scans until the kernel has
-// allocated no pid in the meantime. If it gives up, every namespace is kept
-// until the next process exits.
-func namespacesInUse() (map[uint64]bool, error) {
-	const lastPID, tries = "/proc/sys/kernel/ns_last_pid", 3
-	used := map[uint64]bool{}
-	for range tries {
-		before, _ := os.ReadFile(lastPID) // If the file is missing, there is only one scan.
-		pids, err := proc.All()
+// build starts again if a file is replaced meanwhile.
+func (ns *mountNamespaces) build(p *policy.Policy, profile policy.Profile) (*mountNamespace, error) {
+	const tries = 10
+	n := &mountNamespace{layout: ns.broker.newLayout(p, profile)}
+	for try := 1; ; try++ {
+		var err error
+		n.Namespace, err = ns.host.NewNamespace()
 		if err != nil {
 			return nil, err
 		}
-		for _, pid := range pids {
-			addNamespace(used, "/proc/"+strconv.Itoa(pid))
+		err = ns.apply(n, []string{"/"}, false)
+		if err == nil {
+			return n, nil
 		}
-		if after, _ := os.ReadFile(lastPID); string(after) == string(before) {
-			return used, nil
+		n.Close()
+		if !errors.Is(err, mounts.ErrReplaced) || try == tries {
+			return nil, err
 		}
 	}
-	return nil, errors.New("processes keep starting")
 }
 
-func addNamespace(used map[uint64]bool, process string) {
-	var st unix.Stat_t
-	if unix.Stat(process+"/ns/mnt", &st) == nil {
-		used[st.Ino] = true
-		return
-	}
-	threads, _ := os.ReadDir(process + "/task") // The main thread may have exited before the others.
-	for _, t := range threads {
-		if unix.Stat(path.Join(process, "task", t.Name(), "ns/mnt"), &st) == nil {
-			used[st.Ino] = true
-			return
+// apply watches before it mounts, so that a file replaced from then on is either mounted or noticed.
+func (ns *mountNamespaces) apply(n *mountNamespace, changed []string, inUse bool) error {
+	for _, name := range n.hidden {
+		ns.watcher.Add(name)
+		if slices.ContainsFunc(changed, func(dir string) bool { return policy.Linux.Within(name, dir) }) {
+			ns.tracker.Add(name)
 		}
 	}
+	ns.readMoves()
+	moves := ns.moves
+	if n.refresh(moves, ns.sockets, changed, ns.watcher) {
+		changed = []string{"/"}
+	}
+	n.rulesets.invalidate(n.layout, changed)
+	ns.warnIfPolling()
+	return n.Apply(mounts.Update{Plan: n.plan, Changed: changed, InUse: inUse, Current: func() bool { return slices.Equal(ns.tracker.Moves(), moves) }})
+}
+
+// update applies a namespace's pending changes. If it cannot, the session ends.
+func (ns *mountNamespaces) update(n *mountNamespace) {
+	const tries = 10
+	for try := 1; len(n.pending) > 0; try++ {
+		changed := n.pending
+		n.pending = nil
+		err := ns.apply(n, changed, true)
+		if errors.Is(err, mounts.ErrReplaced) && try < tries {
+			n.pending = []string{"/"}
+		} else if err != nil {
+			ns.broker.fail(fmt.Errorf("the session was ended, because a path that changed could not be remounted: %w", err))
+		}
+	}
+}
+
+func (ns *mountNamespaces) markChanged(paths ...string) {
+	const maxPending = 256
+	for _, n := range ns.open {
+		n.pending = append(n.pending, paths...)
+		if len(n.pending) > maxPending {
+			n.pending = []string{"/"}
+		}
+	}
+}
+
+// readChanges updates at once each namespace in which a mount may have fallen off. The others are updated a little later.
+func (ns *mountNamespaces) readChanges() {
+	ns.markChanged(ns.watcher.Read()...)
+	deferred := false
+	for _, n := range ns.open {
+		if slices.ContainsFunc(n.pending, n.urgent) {
+			ns.update(n)
+		}
+		deferred = deferred || len(n.pending) > 0
+	}
+	if deferred && !ns.settling {
+		ns.settling = true
+		time.AfterFunc(settleTime, ns.settle)
+	}
+}
+
+func (ns *mountNamespaces) settle() {
+	ns.mu.Lock()
+	defer ns.mu.Unlock()
+	ns.settling = false
+	for _, n := range ns.open {
+		ns.update(n)
+	}
+}
+
+func (ns *mountNamespaces) readMoves() {
+	if now := ns.tracker.Moves(); !slices.Equal(now, ns.moves) {
+		ns.moves = now
+		ns.markChanged("/")
+	}
+}
+
+func (ns *mountNamespaces) readSockets() error {
+	if ns.hostSockets == nil {
+		return nil
+	}
+	now, err := ns.hostSockets.Find()
+	if err == nil && !slices.Equal(now, ns.sockets) {
+		ns.sockets = now
+		ns.markChanged("/")
+	}
+	return err
+}
+
+func (ns *mountNamespaces) followFiles() {
+	for {
+		ns.watcher.Wait()
+		ns.mu.Lock()
+		ns.readChanges()
+		ns.mu.Unlock()
+	}
+}
+
+// followSockets polls, because the kernel has no notification for a new socket.
+func (ns *mountNamespaces) followSockets() {
+	for range time.Tick(time.Second / 2) {
+		ns.mu.Lock()
+		if err := ns.readSockets(); err != nil {
+			ns.broker.fail(fmt.Errorf("the session was ended, because the sockets outside it cannot be listed: %w", err))
+		}
+		ns.readChanges()
+		ns.mu.Unlock()
+	}
+}
+
+func (ns *mountNamespaces) warnIfPolling() {
+	if ns.watcher.Exhausted != nil && !ns.warned {
+		ns.warned = true
+		fmt.Fprintf(os.Stderr, "nd7: inotify has run out (%v), so a protected path that you replace is noticed up to 0.1 s later; raise fs.inotify.max_user_watches and max_user_instances\n", ns.watcher.Exhausted)
+	}
+}
+
+// closeUnused closes the namespaces of earlier policies once their processes have ended.
+func (ns *mountNamespaces) closeUnused(reaped <-chan struct{}) {
+	const debounce = 50 * time.Millisecond // One scan then serves a burst of exits.
+	for range reaped {
+		time.Sleep(debounce)
+		for _, n := range ns.takeUnused() {
+			n.rulesets.close()
+			n.Close()
+		}
+	}
+}
+
+func (ns *mountNamespaces) takeUnused() (unused []*mountNamespace) {
+	ns.mu.Lock()
+	defer ns.mu.Unlock()
+	retired := func(n *mountNamespace) bool { return n != ns.shared && n.profile == policy.Command && n.starting == 0 }
+	if !slices.ContainsFunc(ns.open, retired) {
+		return nil
+	}
+	used, err := namespacesInUse()
+	ns.open = slices.DeleteFunc(ns.open, func(n *mountNamespace) bool {
+		drop := err == nil && retired(n) && !used[n.Inode]
+		if drop {
+			unused = append(unused, n)
+		}
+		return drop
+	})
+	return unused
 }

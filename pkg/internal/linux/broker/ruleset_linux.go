@@ -17,7 +17,7 @@ import (
 // after the mounts, and are the only restriction on sockets, FIFOs and devices,
 // which a read-only mount leaves writable. Any ruleset also forbids mounting,
 // and tracing a process outside its own domain.
-func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, files map[int]int) (*landlock.Ruleset, error) {
+func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, plan mounts.Plan, files map[int]int) (*landlock.Ruleset, error) {
 	// The floor shares a process group with nd7 run, which a PID namespace does
 	// not keep it from signalling. Commands have their own, and must be able to
 	// signal each other. One scope around the whole session would not do: every
@@ -41,12 +41,10 @@ func (b *broker) ruleset(p *policy.Policy, profile policy.Profile, files map[int
 		return nil, err
 	}
 	r := &rules{set: set}
-	var plan mounts.Plan
 	if b.Reduced {
 		r.addReduced(p, profile, b.stateDir)
 		r.addPorts(p, profile)
 	} else {
-		plan = b.layout(p, profile).plan
 		r.addMounts(plan)
 	}
 	r.addGrants(p, profile, plan)
@@ -96,8 +94,10 @@ func (r *rules) addGrants(p *policy.Policy, profile policy.Profile, plan mounts.
 			r.allow(rule.Path, landlock.Connect)
 		case rule.Kind == policy.Exec:
 			r.allow(rule.Path, landlock.Execute)
-			for _, m := range plan { // Rules attach to inodes, and the session's /tmp is not the host's.
-				if m.Path == rule.Path && m.Kind == mounts.Writable {
+			for _, m := range plan { // Rules attach to inodes, and neither the session's /tmp nor a listing is the host's directory.
+				private := m.Path == rule.Path && m.Kind == mounts.Writable
+				entry := m.Listed && (m.Kind == mounts.ReadOnly || m.Kind == mounts.Writable) && policy.Linux.Within(m.Path, rule.Path)
+				if private || entry {
 					r.allow(m.Source, landlock.Execute)
 				}
 			}

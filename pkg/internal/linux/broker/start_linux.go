@@ -20,28 +20,25 @@ func (b *broker) start(p *policy.Policy, profile policy.Profile, launch wire.Lau
 	if err := dropDirectories(launch.Files); err != nil {
 		return nil, err
 	}
-	rules, err := b.ruleset(p, profile, launch.Files)
-	if err != nil {
-		return nil, err
-	}
-	defer rules.Close()
 	var started *child
 	var forked *spawn.Child
-	fork := func() (err error) {
-		started, forked, err = b.children.fork(b.confineScript(profile, launch, rules.FD), spawn.Program{
+	fork := func(script *spawn.Script, rules *landlock.Ruleset) (err error) {
+		b.addConfinement(script, profile, launch, rules.FD)
+		started, forked, err = b.children.fork(script, spawn.Program{
 			Path: launch.Path, Args: launch.Args, Env: launch.Env, Files: launch.Files, OpenFiles: launch.OpenFiles,
 			PID: b.pidFor(profile),
 		})
 		return err
 	}
+	forkIn := b.forkInNamespace
 	if b.Reduced {
-		err = fork()
-	} else {
-		err = b.namespaces.runInNew(b.layout(p, profile), fork)
+		forkIn = b.forkReduced
 	}
+	release, err := forkIn(p, profile, launch.Files, fork)
 	if err != nil {
 		return nil, err
 	}
+	defer release()
 	return started, forked.Started()
 }
 
@@ -54,6 +51,31 @@ func (b *broker) pidFor(profile policy.Profile) int {
 		return 0
 	}
 	return b.PID
+}
+
+// forkFunc starts a child that runs a script and then applies a ruleset.
+type forkFunc func(*spawn.Script, *landlock.Ruleset) error
+
+// forkReduced makes a new ruleset each time, because it names each entry beside a hidden path.
+func (b *broker) forkReduced(p *policy.Policy, profile policy.Profile, files map[int]int, fork forkFunc) (release func(), err error) {
+	rules, err := b.ruleset(p, profile, nil, files)
+	if err != nil {
+		return nil, err
+	}
+	defer rules.Close()
+	return func() {}, fork(new(spawn.Script), rules)
+}
+
+func (b *broker) forkInNamespace(p *policy.Policy, profile policy.Profile, files map[int]int, fork forkFunc) (release func(), err error) {
+	return b.namespaces.with(p, profile, func(n *mountNamespace) error {
+		rules, err := n.ruleset(files)
+		if err != nil {
+			return err
+		}
+		script := new(spawn.Script)
+		script.Add("enter the mount namespace", unix.SYS_SETNS, uintptr(n.FD), unix.CLONE_NEWNS)
+		return fork(script, rules)
+	})
 }
 
 // dropDirectories leaves out descriptors of directories, which would lead back to the
@@ -75,11 +97,9 @@ func dropDirectories(files map[int]int) error {
 	return nil
 }
 
-// confineScript returns the system calls that the child makes before its exec.
-// The child starts in its new mount namespace, with the broker's capabilities,
-// no_new_privs and seccomp filter.
-func (b *broker) confineScript(profile policy.Profile, launch wire.Launch, ruleset int) *spawn.Script {
-	s := new(spawn.Script)
+// addConfinement adds the system calls that the child makes before its exec. The
+// child starts with the broker's capabilities, no_new_privs and seccomp filter.
+func (b *broker) addConfinement(s *spawn.Script, profile policy.Profile, launch wire.Launch, ruleset int) {
 	if profile == policy.Command {
 		// The floor stays in the caller's process group, so that the terminal treats it as it would without nd7.
 		s.Add("leave the terminal", unix.SYS_SETSID)
@@ -99,7 +119,6 @@ func (b *broker) confineScript(profile policy.Profile, launch wire.Launch, rules
 	}
 	// This comes last and uses a path, so that the lookup sees the new mounts and has no capabilities.
 	s.Add(fmt.Sprintf("enter the working directory %q", launch.Dir), unix.SYS_CHDIR, s.Text(launch.Dir))
-	return s
 }
 
 // fallbackFilter returns the seccomp filter that makes up for an old Landlock

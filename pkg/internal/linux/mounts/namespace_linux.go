@@ -3,144 +3,219 @@ package mounts
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// source is a planned mount whose source file exists and is open.
-type source struct {
-	Mount
-	fd   int
+// ErrReplaced means that a file was renamed or replaced while the mounts were being made.
+var ErrReplaced = errors.New("it keeps being replaced")
+
+// batchSize bounds the descriptors that are open at once, which are two for each mount.
+const batchSize = 64
+
+// Namespace is a mount namespace with a read-only root. It is not safe for concurrent use.
+type Namespace struct {
+	// FD is for setns, and Inode is what /proc shows of its processes.
+	FD    int
+	Inode uint64
+	// Incomplete is true once it lacks a mount that a new namespace would have.
+	Incomplete bool
+
+	host *Host
+	// listed is what each entry of a listing shows.
+	listed map[string]shown
+	// listings has the device number of each listing's tmpfs.
+	listings map[string]uint64
+}
+
+// shown identifies what a mount shows.
+type shown struct {
+	kind Kind
 	id   fileID
-	tree int // a detached copy, ready to attach
 }
 
-type sources []*source
-
-func (ss sources) close() {
-	for _, s := range ss {
-		_ = unix.Close(s.fd)
-		if s.tree > 0 {
-			_ = unix.Close(s.tree)
+// NewNamespace returns a namespace with no mount of a plan's yet. No process may enter it before Apply has succeeded.
+func (h *Host) NewNamespace() (*Namespace, error) {
+	n := &Namespace{host: h, listed: map[string]shown{}, listings: map[string]uint64{}}
+	err := spawn.OnOwnThread(func() (err error) {
+		if err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS); err != nil {
+			return fmt.Errorf("cannot make a mount namespace: %w", err)
 		}
-	}
-}
-
-// openSources opens the plan's sources as the broker sees them, and skips those
-// that are missing.
-func (p Plan) openSources() (sources, error) {
-	var found sources
-	for _, m := range p {
-		if m.Make {
-			err := create(m.Path, unix.S_IFDIR|0o700)
-			if err != nil && !Absent(m.Path, err) && !errors.Is(err, unix.EROFS) {
-				return found, fmt.Errorf("cannot make %s, which must exist to be protected: %w", m.Path, err)
-			}
-		}
-		fd, err := Open(m.Source)
-		if Absent(m.Source, err) {
-			continue
-		} else if err != nil {
-			return found, fmt.Errorf("cannot open %s: %w", m.Source, err)
-		}
-		s := &source{Mount: m, fd: fd}
-		found = append(found, s)
-		s.id, _, err = inspect(fd)
-		if err != nil {
-			return found, err
-		}
-	}
-	return found, nil
-}
-
-// errReplaced means that a file was renamed or replaced while the mounts were being made.
-var errReplaced = errors.New("it keeps being replaced")
-
-// Enter moves the calling thread into a new mount namespace built from the plan.
-// The thread must be locked, and must exit with its goroutine.
-func (h *Host) Enter(p Plan) error {
-	const tries = 5
-	for try := 1; ; try++ {
-		err := h.enter(p)
-		if !errors.Is(err, errReplaced) || try == tries {
+		if err := setReadOnly(unix.AT_FDCWD, "/", unix.MOUNT_ATTR_NODEV); err != nil {
 			return err
 		}
-		if err := unix.Setns(h.namespace, unix.CLONE_NEWNS); err != nil {
-			return err
-		}
-	}
-}
-
-func (h *Host) enter(p Plan) error {
-	if err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS); err != nil {
-		return fmt.Errorf("cannot make a mount namespace: %w", err)
-	}
-	found, err := p.openSources()
-	defer found.close()
-	// The trees are cloned first, while their sources are still writable and unmasked.
-	if err == nil {
-		err = h.cloneTrees(p, found)
-	}
-	if err == nil {
-		err = setReadOnly(unix.AT_FDCWD, "/", unix.MOUNT_ATTR_NODEV)
-	}
-	if err != nil {
+		n.FD, err = OpenNamespace()
 		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	for _, s := range found {
-		if err := s.attach(); err != nil {
-			return fmt.Errorf("cannot mount %s: %w", s.Path, err)
-		}
+	var st unix.Stat_t
+	if err := unix.Fstat(n.FD, &st); err != nil {
+		return nil, errors.Join(err, unix.Close(n.FD))
 	}
-	return found.makeMasksReadOnly(p)
+	n.Inode = st.Ino
+	return n, nil
 }
 
-// Remount brings an existing mount namespace back in line with the plan. It
-// restores the mounts that were detached or became stale when files were
-// replaced from outside, and adds those whose paths have appeared. The calling
-// thread must be locked, and must exit with its goroutine.
-func (h *Host) Remount(namespace int, p Plan) error {
+// Close lets the namespace end with its last process. This can take milliseconds.
+func (n *Namespace) Close() { _ = unix.Close(n.FD) }
+
+// Update describes one call of Apply.
+type Update struct {
+	Plan Plan
+	// Changed are the paths at and below which the host may have changed.
+	Changed []string
+	// Current reports whether the plan still holds. It is asked after sources
+	// are opened and before they are mounted, and false ends the call with ErrReplaced.
+	Current func() bool
+	// InUse is true if processes may be in the namespace. A failure then does not keep the other mounts from being made.
+	InUse bool
+}
+
+// Apply brings the namespace in line with a plan. It makes the mounts that are
+// missing, as they are after a file was replaced from outside, and replaces those
+// that show a file which no longer has that path.
+func (n *Namespace) Apply(u Update) error {
+	a := &applier{Namespace: n, Update: u, remade: map[string]bool{}, writable: map[string]int{}}
+	changed := map[string]bool{}
+	for _, name := range u.Changed {
+		changed[name] = true
+	}
+	todo := slices.DeleteFunc(slices.Clone(u.Plan), func(m Mount) bool { return !below(m.Path, changed) && !below(m.Source, changed) })
+	var gone []string
+	for name := range n.listed {
+		if below(name, changed) && !u.Plan.has(name) {
+			gone = append(gone, name)
+		}
+	}
+	if len(todo)+len(gone) == 0 {
+		return nil
+	}
+	return spawn.OnOwnThread(func() error { return a.run(todo, gone) })
+}
+
+// below reports whether a path, or a directory above it, is in a set.
+func below(name string, set map[string]bool) bool {
+	for ; name != "/" && !set[name]; name = path.Dir(name) {
+		continue
+	}
+	return set[name]
+}
+
+// applier is one call of Apply. Its thread moves between the host's namespace, where it opens and clones sources, and the one that it changes.
+type applier struct {
+	*Namespace
+	Update
+	// remade has the paths of the mounts that this call makes.
+	remade map[string]bool
+	// writable has a writable descriptor of each listing that this call changes.
+	writable map[string]int
+	// unsealed are the new tmpfs mounts, which stay writable until their mount points are made.
+	unsealed []int
+	failures error
+}
+
+func (a *applier) enterHost() error { return unix.Setns(a.host.namespace, unix.CLONE_NEWNS) }
+
+func (a *applier) enterTarget() error { return unix.Setns(a.FD, unix.CLONE_NEWNS) }
+
+func (a *applier) run(todo Plan, gone []string) (err error) {
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
 		return err
 	}
-	found, err := p.openSources()
-	defer found.close()
-	if err == nil {
-		err = unix.Setns(namespace, unix.CLONE_NEWNS)
+	defer func() { err = errors.Join(err, a.finish()) }()
+	for _, name := range gone {
+		if err := a.removeEntry(name); err != nil {
+			return err
+		}
 	}
+	for batch := range slices.Chunk(todo, batchSize) {
+		if err := a.applyBatch(batch); err != nil {
+			return err
+		}
+	}
+	return a.failures
+}
+
+func (a *applier) finish() (err error) {
+	for _, fd := range a.writable {
+		_ = unix.Close(fd)
+	}
+	if len(a.unsealed) > 0 {
+		err = a.enterTarget()
+	}
+	for _, fd := range a.unsealed {
+		sealErr := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		if sealErr != nil && !errors.Is(sealErr, unix.EINVAL) { // With EINVAL it has been detached again.
+			err = errors.Join(err, fmt.Errorf("cannot make a mask read-only: %w", sealErr))
+		}
+		_ = unix.Close(fd)
+	}
+	return err
+}
+
+func (a *applier) applyBatch(batch Plan) error {
+	if err := a.enterHost(); err != nil {
+		return err
+	}
+	found, absent, err := batch.openSources()
+	defer found.close()
 	if err != nil {
+		return err
+	}
+	if !a.Current() {
+		return ErrReplaced
+	}
+	for _, name := range absent {
+		if err := a.removeEntry(name); err != nil {
+			return err
+		}
+	}
+	if err := a.enterTarget(); err != nil {
 		return err
 	}
 	var missing sources
 	for _, s := range found {
 		// A new mount hides the mounts below it, so those must be made again too.
-		if slices.ContainsFunc(missing, func(l *source) bool { return policy.Linux.Within(s.Path, l.Path) }) || !s.checkMounted() {
+		if !a.InUse || below(s.Path, a.remade) || !a.upToDate(s) {
+			a.remade[s.Path] = true
 			missing = append(missing, s)
 		}
 	}
-	if len(missing) == 0 {
-		return nil
-	}
-	if err := errors.Join(unix.Setns(h.namespace, unix.CLONE_NEWNS), h.cloneTrees(p, missing), unix.Setns(namespace, unix.CLONE_NEWNS)); err != nil {
+	if err := a.enterHost(); err != nil {
 		return err
 	}
-	// After a failure, the other paths must still be mounted.
 	for _, s := range missing {
-		if attachErr := s.attach(); attachErr != nil && !s.Synthetic && !errors.Is(attachErr, errReplaced) {
-			err = errors.Join(err, fmt.Errorf("cannot mount %s: %w", s.Path, attachErr))
+		s.err = a.host.clone(s, a.Plan)
+	}
+	if err := a.enterTarget(); err != nil {
+		return err
+	}
+	for _, s := range missing {
+		if err := a.mount(s); err != nil {
+			return err
 		}
 	}
-	return errors.Join(err, missing.makeMasksReadOnly(p))
+	return nil
 }
 
-// checkMounted reports whether the source is mounted at its path. If the mount
-// shows a file that has since been replaced, it unmounts it first. Only a mount
-// that widens access can be stale in that way.
-func (s *source) checkMounted() bool {
+// upToDate reports whether the source is mounted at its path. If a mount there shows a replaced file, it unmounts that.
+func (a *applier) upToDate(s *source) bool {
+	if s.Listed {
+		was, known := a.listed[s.Path]
+		// What is in a mask or a listing does not depend on which file the host has.
+		sameContent := was.id == s.id || ((s.Kind == Mask || s.Kind == Listing) && was.id.kind == s.id.kind)
+		// A symlink is not mounted, so its inode number can have been reused.
+		sameContent = sameContent && !s.isListedSymlink()
+		return known && was.kind == s.Kind && sameContent
+	}
 	fd, err := Open(s.Path)
 	if err != nil {
 		return false
@@ -150,110 +225,73 @@ func (s *source) checkMounted() bool {
 	if err != nil || !mounted {
 		return false
 	}
-	if stale := id != s.id && (s.Synthetic || s.Source != s.Path); !stale || s.Kind == Mask {
+	if s.Kind == Listing {
+		return id.device == a.listings[s.Path]
+	}
+	stale := id != s.id && (s.Synthetic || s.Source != s.Path)
+	if !stale || s.Kind == Mask {
 		return true
 	}
-	return unix.Unmount(FDPath(fd), unix.MNT_DETACH) != nil
+	// Unmounting would take the masks inside away from a process that is still there.
+	return !a.Plan.masksBelow(s.Path) && unix.Unmount(FDPath(fd), unix.MNT_DETACH) != nil
 }
 
-// cloneTrees makes a detached mount tree for each source.
-func (h *Host) cloneTrees(p Plan, found sources) (err error) {
-	for _, s := range found {
-		from := s.fd
-		switch {
-		case s.Kind != Mask:
-		case s.id.isDir() && p.hasChildren(s.Mount):
-			s.tree, err = tmpfs()
-			if err != nil {
-				return err
-			}
-			continue
-		default:
-			from, err = Open(h.empty(s.id.isDir()))
-			if err != nil {
-				return err
-			}
-		}
-		s.tree, err = unix.OpenTree(from, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
-		if from != s.fd {
-			_ = unix.Close(from)
-		}
-		if err == nil && (s.Kind == Mask || s.Kind == ReadOnly) {
-			err = setReadOnly(s.tree, "", 0)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot copy the mount of %s: %w", s.Source, err)
-		}
+// mount returns only an error that must end the call.
+func (a *applier) mount(s *source) error {
+	err := s.err
+	if err == nil && s.Listed {
+		err = a.attachEntry(s)
+	} else if err == nil {
+		err = s.attach()
 	}
-	return nil
-}
-
-func (s *source) attach() error {
-	if s.Synthetic {
-		// A private directory keeps the mount point after a revoke. The mode
-		// makes a write to it fail, so that data does not end up there unnoticed.
-		mode := uint32(unix.S_IFREG | 0o400)
-		if s.id.isDir() {
-			mode = unix.S_IFDIR | 0o500
-		}
-		if err := create(s.Path, mode); err != nil {
-			return err
-		}
+	if err == nil && s.fresh {
+		id, _, _ := inspect(s.tree) // With no number, its entries are not made.
+		a.listings[s.Path] = id.device
+		a.unsealed = append(a.unsealed, s.tree)
+		s.tree = 0
 	}
-	target, err := Open(s.Path)
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("cannot mount %s: %w", s.Path, err)
 	switch {
-	case Absent(s.Path, err) && s.Source != s.Path:
-		return nil // There is no mount point for the source.
-	case Absent(s.Path, err):
-		return errReplaced
-	case err != nil:
+	case s.Listed && s.Kind == ReadOnly && !a.Plan.hasChildren(s.Mount): // The entry is only missing.
+	case !a.InUse:
 		return err
-	}
-	defer unix.Close(target)
-	// If the file was swapped, the mount would leave the original unprotected.
-	if id, _, err := inspect(target); err != nil || (id != s.id && !s.Synthetic && s.Source == s.Path) {
-		return errors.Join(errReplaced, err)
-	}
-	err = unix.MoveMount(s.tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
-	if errors.Is(err, unix.ENOENT) {
-		return errReplaced
-	}
-	return err
-}
-
-// makeMasksReadOnly finishes the masks that stayed writable so that mount points
-// could be created in them.
-func (ss sources) makeMasksReadOnly(p Plan) error {
-	for _, s := range ss {
-		if s.Kind == Mask && p.hasChildren(s.Mount) {
-			if err := unix.MountSetattr(s.tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
-				return fmt.Errorf("cannot make the mask of %s read-only: %w", s.Path, err)
-			}
-		}
+	case s.Synthetic || errors.Is(err, ErrReplaced):
+		a.Incomplete = true
+	default:
+		a.failures = errors.Join(a.failures, err)
 	}
 	return nil
 }
 
-// setReadOnly makes a mount and all its submounts read-only.
-func setReadOnly(fd int, name string, extraAttrs uint64) error {
-	return unix.MountSetattr(fd, name, unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | extraAttrs})
+func (p Plan) has(name string) bool {
+	i := p.search(name)
+	return i < len(p) && p[i].Path == name
 }
 
-func tmpfs() (int, error) {
-	fs, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
-	if err != nil {
-		return 0, err
+// masksBelow reports whether a mask lies inside a directory.
+func (p Plan) masksBelow(dir string) bool {
+	for _, m := range p[p.search(dir+"/"):] {
+		if !policy.Linux.Within(m.Path, dir) {
+			break
+		}
+		if m.Kind == Mask {
+			return true
+		}
 	}
-	defer unix.Close(fs)
-	if err := errors.Join(unix.FsconfigSetString(fs, "mode", "700"), unix.FsconfigCreate(fs)); err != nil {
-		return 0, err
-	}
-	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, 0)
+	return false
 }
 
 // hasChildren reports whether any mount lies inside m.
 func (p Plan) hasChildren(m Mount) bool {
-	inside := m.Path + "/"
-	i, _ := slices.BinarySearchFunc(p, inside, func(other Mount, path string) int { return strings.Compare(other.Path, path) })
-	return i < len(p) && strings.HasPrefix(p[i].Path, inside)
+	i := p.search(m.Path + "/")
+	return i < len(p) && policy.Linux.Within(p[i].Path, m.Path)
+}
+
+// search returns the index at which a path is, or would be.
+func (p Plan) search(name string) int {
+	i, _ := slices.BinarySearchFunc(p, name, func(m Mount, name string) int { return strings.Compare(m.Path, name) })
+	return i
 }

@@ -19,11 +19,11 @@ func Open(name string) (int, error) {
 }
 
 // Absent reports whether an error from Open means that nothing in the session
-// can reach name. A directory of the user's own that refuses entry does not count:
+// can reach name, as also when a FUSE server has ended. A directory of the user's own that refuses entry does not count:
 // the session could change its mode back.
 func Absent(name string, err error) bool {
 	if !errors.Is(err, unix.EACCES) {
-		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTCONN)
 	}
 	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
 		var st unix.Stat_t
@@ -45,7 +45,7 @@ func (id fileID) isDir() bool { return id.kind == unix.S_IFDIR }
 // inspect returns a descriptor's file, and whether that is the root of a mount.
 func inspect(fd int) (id fileID, mounted bool, err error) {
 	var st unix.Statx_t
-	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_INO, &st)
+	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &st)
 	id = fileID{device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino, kind: st.Mode & unix.S_IFMT}
 	return id, st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0, err
 }

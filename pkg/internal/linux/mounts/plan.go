@@ -27,6 +27,7 @@ const (
 	ReadOnly             // the source, read-only
 	Writable             // the source, as it is
 	Pin                  // the path itself, already writable: a mount point cannot be renamed
+	Listing              // a read-only directory that holds only the mounts inside it
 )
 
 // Mount is one step of a plan.
@@ -39,6 +40,10 @@ type Mount struct {
 	// Synthetic means that Path lies in a mask or a private directory, where
 	// the mount point has to be made.
 	Synthetic bool
+	// Listed means that Path is an entry of a Listing.
+	Listed bool
+	// Content is a file that a Mask shows in place of an empty one, or "".
+	Content string
 	// Make means that Path is created as a directory if it is missing.
 	Make bool
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/pkg/internal/sys/pathwatch"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/inotify"
 )
 
 // Report is called with a quarantined file's new path, or with its original path
@@ -25,33 +25,30 @@ func Quarantine(paths []string, report Report) (stop func(), err error) {
 	if len(paths) == 0 {
 		return func() {}, nil
 	}
-	watcher, err := pathwatch.New()
-	if err != nil {
-		return nil, err
+	watcher := inotify.New()
+	for _, name := range paths {
+		watcher.Add(name)
 	}
-	if err := watcher.Add(paths...); err != nil {
-		return nil, errors.Join(err, watcher.Close())
+	var mu sync.Mutex
+	stopped := false
+	check := func(last bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !stopped {
+			QuarantineExisting(paths, report)
+		}
+		stopped = stopped || last
 	}
-	sweep := func() { QuarantineExisting(paths, report) }
-	done := make(chan struct{})
-	var wg sync.WaitGroup
-	wg.Go(func() {
-		defer sweep()
-		sweep()
+	check(false)
+	go func() {
 		for {
-			select {
-			case <-watcher.Changed:
-				sweep()
-			case <-done:
-				return
+			watcher.Wait()
+			if len(watcher.Read()) > 0 {
+				check(false)
 			}
 		}
-	})
-	return func() {
-		close(done)
-		wg.Wait()
-		go func() { _ = watcher.Close() }() // Closing an inotify instance takes milliseconds.
-	}, nil
+	}()
+	return func() { check(true) }, nil
 }
 
 // QuarantineExisting quarantines those of the paths that exist.

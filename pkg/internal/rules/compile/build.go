@@ -86,6 +86,8 @@ func Build(m Machine, o Options) (*Result, error) {
 	if err := b.presets(); err != nil {
 		return nil, err
 	}
+	b.hideBackups()
+	b.keepGitDiscovery()
 	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Info().Name) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Info().Name))
 	}

@@ -1,0 +1,74 @@
+package mounts
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+)
+
+// CopiesDir is where a session sees its writable copies.
+const CopiesDir = DevDir + "/nd7-copies"
+
+// Names in a session's directory.
+const (
+	writableCopies = "copies"
+	copySymlinks   = "symlinks"
+	maskContents   = "masks"
+)
+
+func copyKey(name string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(name))) }
+
+// PrepareWritableCopy returns where to put a session's private copy of a
+// protected file. From the next change of the policy, the file shows as a
+// symlink to that copy, beside which a program can lock and replace it. A grant
+// to write the file shows the file itself again.
+func PrepareWritableCopy(stateDir, protected string) (string, error) {
+	inCopies := path.Join(copyKey(protected), path.Base(protected))
+	file := path.Join(stateDir, writableCopies, inCopies)
+	link := path.Join(stateDir, copySymlinks, copyKey(protected))
+	if err := errors.Join(os.MkdirAll(path.Dir(file), 0o700), os.MkdirAll(path.Dir(link), 0o700)); err != nil {
+		return "", err
+	}
+	if err := os.Symlink(path.Join(CopiesDir, inCopies), link); !errors.Is(err, fs.ErrExist) {
+		return file, err
+	}
+	return file, nil
+}
+
+// PrepareMaskContent returns where to put what a hidden file is to show in place
+// of nothing. It must exist before the session starts, and be rewritten in place.
+func PrepareMaskContent(stateDir, hidden string) (string, error) {
+	file := path.Join(stateDir, maskContents, copyKey(hidden))
+	return file, os.MkdirAll(path.Dir(file), 0o700)
+}
+
+// WithCopies returns the plan with the copies that have been prepared in a session's directory.
+func (p Plan) WithCopies(stateDir string) Plan {
+	prepared := func(kind string) map[string]bool {
+		keys := map[string]bool{}
+		entries, _ := os.ReadDir(path.Join(stateDir, kind)) // Most sessions have none.
+		for _, e := range entries {
+			keys[e.Name()] = true
+		}
+		return keys
+	}
+	symlinks := prepared(copySymlinks)
+	contents := prepared(maskContents)
+	plan := slices.Clone(p)
+	for i, m := range plan {
+		switch key := copyKey(m.Path); {
+		case m.Kind == ReadOnly && symlinks[key]:
+			plan[i].Source = path.Join(stateDir, copySymlinks, key)
+		case m.Kind == Mask && contents[key]:
+			plan[i].Content = path.Join(stateDir, maskContents, key)
+		}
+	}
+	if len(symlinks) == 0 {
+		return plan
+	}
+	return plan.With(Mount{Kind: Writable, Path: CopiesDir, Source: path.Join(stateDir, writableCopies), Synthetic: true})
+}
