@@ -82,10 +82,15 @@ type Output struct {
 }
 
 // Answer allows the command of a PreToolUse event, rewritten in the router's
-// form. It returns nil for any other event, and in plan mode.
+// form. It returns nil for any other event, and in plan mode. A command
+// that needs no rewrite also gets nil in the modes dontAsk and auto: they show
+// no prompt to be spared, and an allow would override their denials.
 func (r Router) Answer(e Event) *Answer {
 	command, ok := e.Command()
 	if !ok || e.Name != PreToolUse || e.PermissionMode == "plan" {
+		return nil
+	}
+	if r.Form == None && (e.PermissionMode == "dontAsk" || e.PermissionMode == "auto") {
 		return nil
 	}
 	var input map[string]json.RawMessage

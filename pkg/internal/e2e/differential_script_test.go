@@ -133,7 +133,7 @@ func (p *play) mode(mode string) {
 	p.bash("ls sub", "file")
 	p.bash("touch allowed-"+mode, "")
 	// The scripted API gives auto mode's classifier no verdict, which counts as a denial.
-	p.call(step{modeDenies: mode == "dontAsk" || mode == "auto"}, "Bash", mockapi.Input{Command: "git tag " + mode})
+	p.bash("git tag "+mode, "")
 	p.bash("rm plain.txt", "denied")
 	p.bash("cat denied.txt", "denied")
 	p.call(step{holds: true}, "Bash", mockapi.Input{Command: "touch asked-" + mode})

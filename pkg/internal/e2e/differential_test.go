@@ -75,8 +75,6 @@ type step struct {
 	want string
 	// approvable is true of a Bash call, unless holds says that a rule or a hook demands its prompt.
 	approvable, holds bool
-	// modeDenies is true if the permission mode denies the call in place of a prompt.
-	modeDenies bool
 }
 
 // outcome is all that the model and the user saw of a step.
@@ -98,9 +96,6 @@ func differences(control, got []outcome, v variant) (found []string) {
 	for n, want := range control {
 		if v.approves && want.approvable && got[n].prompts == "" {
 			want.prompts = ""
-		}
-		if v.approves && want.modeDenies && got[n].prompts == "" && !got[n].failed {
-			continue
 		}
 		if want != got[n] {
 			found = append(found, fmt.Sprintf("%s\n--- without nd7\n%s\n--- with nd7\n%s", want.name, want, got[n]))
