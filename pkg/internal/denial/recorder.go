@@ -172,11 +172,29 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 	}
 }
 
-// PolicyChanged forgets the proxy's recent refusals, which may no longer hold.
-func (w *Recorder) PolicyChanged() {
+// PolicyChanged forgets those of the proxy's recent refusals that a live grant
+// has lifted. It keeps the others, because the news of a change can arrive after
+// a refusal that was made under the new policy. p is nil if it cannot be read.
+func (w *Recorder) PolicyChanged(p *policy.Policy) {
+	if p == nil {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.recent, w.fresh = nil, 0
+	lifted := func(r Refusal) bool { return r.liftedIn(p) }
+	fresh := slices.DeleteFunc(slices.Clone(w.recent[len(w.recent)-w.fresh:]), lifted)
+	w.recent = slices.DeleteFunc(w.recent, lifted)
+	w.fresh = len(fresh)
+}
+
+// liftedIn reports whether a live grant allows the action, or is one that was suggested for it.
+func (r Refusal) liftedIn(p *policy.Policy) bool {
+	d := p.Decide(policy.Command, r.Action)
+	if d.Allowed && slices.Contains(p.Grants, d.Rule) {
+		return true
+	}
+	granted := grant.FromRules(p.Grants...)
+	return slices.ContainsFunc(r.Remedy.Grants, func(g grant.Grant) bool { return slices.Contains(granted, g) })
 }
 
 // Recent returns the proxy's recent refusals of hosts that a text names. If

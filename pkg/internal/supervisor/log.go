@@ -14,8 +14,8 @@ import (
 func (r *run) openLog() {
 	p := &r.record.Policy
 	r.recorder = &denial.Recorder{Machine: r.Host.Machine, Record: r.follower.read}
-	r.follower.subscribe(func(*policy.Policy) []proxy.Failure {
-		r.recorder.PolicyChanged()
+	r.follower.subscribe(func(changed *policy.Policy) []proxy.Failure {
+		r.recorder.PolicyChanged(changed)
 		return nil
 	})
 	if r.Trial {
