@@ -78,6 +78,11 @@ func (f *file) changed() bool {
 	return false
 }
 
+// justEmptied reports whether the last read may have come in the middle of a write in place, as editors make.
+func (f *file) justEmptied() bool {
+	return f.content != nil && len(f.content) == 0 && len(f.synced) > 0 && time.Since(time.Unix(0, f.version.changed)).Abs() < time.Second
+}
+
 // markInStep records the last read or write as the state that needs no sync.
 func (f *file) markInStep() {
 	f.synced = f.content

@@ -127,6 +127,9 @@ func (c *Copy) sync(privateLock Lock) error {
 	if err != nil {
 		return err
 	}
+	if c.actual.justEmptied() {
+		return errBusy
+	}
 	merged, err := c.merge(private, actual)
 	if err != nil {
 		return err
@@ -151,6 +154,9 @@ func (c *Copy) merge(private, actual []byte) (Merged, error) {
 
 // write changes the real file first. If the copy then cannot be written, the next merge finds the same changes on both sides.
 func (c *Copy) write(merged Merged) error {
+	if len(merged.Real) > MaxSize || len(merged.Private) > MaxSize {
+		return fmt.Errorf("it would be larger than %d MiB", MaxSize>>20)
+	}
 	if err := c.actual.replace(merged.Real); err != nil {
 		return err
 	}

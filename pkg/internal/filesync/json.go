@@ -26,6 +26,10 @@ const (
 // filter gets each changed top-level key with its new value, which is nil if it was removed.
 func JSON(filter func(key string, value json.RawMessage) Verdict) Merge {
 	return func(base, private, actual []byte) (Merged, error) {
+		// A program that writes in place empties the file first, which must not count as removing every key.
+		if private != nil && len(private) == 0 && len(base) > 0 {
+			return Merged{}, errors.New("the session's copy is empty")
+		}
 		var sides [3]object
 		for i, data := range [][]byte{base, private, actual} {
 			var err error
@@ -135,9 +139,40 @@ func (o object) text(earlier object, earlierText []byte) []byte {
 	if !slices.ContainsFunc(keysOf(o, earlier), differs) {
 		return earlierText
 	}
+	encoded := o.encode()
+	if indentedSize(encoded) > MaxSize {
+		return encoded
+	}
 	var out bytes.Buffer
-	_ = json.Indent(&out, o.encode(), "", "  ") // Its parts have all been parsed.
+	_ = json.Indent(&out, encoded, "", "  ") // Its parts have all been parsed.
 	return append(out.Bytes(), '\n')
+}
+
+// indentedSize returns an upper bound on the size of valid JSON once it is
+// indented. Deep nesting can make that thousands of times its own size.
+func indentedSize(data []byte) int {
+	size := len(data) + 1
+	depth := 0
+	inString := false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case inString:
+		case c == '{' || c == '[':
+			depth++
+			size += 2 * (1 + 2*depth)
+		case c == '}' || c == ']':
+			depth--
+		case c == ',':
+			size += 1 + 2*depth
+		case c == ':':
+			size++
+		}
+	}
+	return size
 }
 
 // keysOf returns the keys of a, then those that only b has.
