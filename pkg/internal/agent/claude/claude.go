@@ -79,6 +79,7 @@ func (Agent) Files(h agent.Host) agent.Files {
 	}
 	for _, file := range []string{h.Resolve(p.state), filepath.Join(h.Resolve(p.dir), legacyStateName)} {
 		files.Watched = append(files.Watched, agent.WatchedPart{Name: "the MCP servers in " + file, Read: func() string { return mcpServers(file) }})
+		files.Watched = append(files.Watched, agent.WatchedPart{Name: "the variables under env in " + file, Read: func() string { return stateEnv(file) }})
 	}
 	return files
 }

@@ -57,6 +57,18 @@ func mcpServers(file string) string {
 	return string(servers)
 }
 
+// stateEnv returns the variables that a state file gives to Claude Code and to
+// all that it runs, in a form that is the same whenever they are.
+func stateEnv(file string) string {
+	var state struct {
+		Env map[string]json.RawMessage `json:"env,omitempty"`
+	}
+	data, _ := safefile.Read(file, maxSettingsSize)
+	_ = json.Unmarshal(data, &state) // What cannot be read sets no variable.
+	env, _ := json.Marshal(state)
+	return string(env)
+}
+
 func (i *invocation) Withheld(names []string) (warnings []ui.Note) {
 	for _, file := range []string{filepath.Join(i.host.Dir, ".mcp.json"), i.host.Resolve(i.paths.state)} {
 		servers := mcpServers(file)
