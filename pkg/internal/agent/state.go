@@ -25,6 +25,6 @@ type Copy struct {
 	Lock, RealLock string
 	// Merge is used unless the user has made Real writable, in which case every change is copied back.
 	Merge filesync.Merge
-	// Removable is as in [filesync.Spec].
-	Removable bool
+	// Removable and Restore are as in [filesync.Spec].
+	Removable, Restore bool
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -50,4 +51,41 @@ func TestClaudeSavesTheChosenModel(t *testing.T) {
 			w.T.Error("a choice was held back")
 		}
 	})
+}
+
+func TestClaudeSavesWhatConfigSets(t *testing.T) {
+	eachClaude(t, func(w *harness.Workspace, _ *mockapi.API) {
+		const config = " -p '/config theme=light editor=vim thinking=false checkpoints=false timeFormat=24-hour recap=false autoCompact=false' </dev/null"
+		w.Sh("CLAUDE_CONFIG_DIR=~/control CLAUDE_CODE_TMPDIR=" + w.Mkdir("~/t") + " claude" + config).OK()
+		w.Sh("CLAUDE_CONFIG_DIR=~/moved nd7 run claude" + config).OK().Lacks("not saved")
+		want, got := settingsOf(w, "~/control/settings.json"), settingsOf(w, "~/moved/settings.json")
+		if want["timeFormat"] == nil || !reflect.DeepEqual(got, want) {
+			w.T.Errorf("saved %s; without nd7, %s", got, want)
+		}
+	})
+}
+
+func TestBrokenSettingsAreRestored(t *testing.T) {
+	const settings = `{"model": "haiku", "permissions": {"deny": ["Bash(rm:*)"]}}`
+	w := newWorkspace(t)
+	w.Write("~/.claude/settings.json", settings)
+	w.Write("break.sh", `f=~/.claude/settings.json
+		restored() { until grep -qs deny $f; do sleep 0.1; done; }
+		: > $f; restored
+		rm $f; ln -s missing $f; restored
+		echo '{oops' > $f; restored`)
+	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil)
+	c.Bash("sh break.sh").OK()
+	c.End().OK().Says("put your content back")
+	w.Holds("~/.claude/settings.json", settings)
+	w.Sh("cat ~/.nd7/kept/*/settings.json.broken-*").Prints("{oops\n")
+}
+
+func TestAFirstLoginUnderAnotherProgramIsKept(t *testing.T) {
+	w := newWorkspace(t)
+	w.Write("~/.claude/history.jsonl", "old\n")
+	w.Run("cd ~/.claude; echo '{}' > .credentials.json; echo new >> history.jsonl").OK().
+		Says("created ~/.claude/.credentials.json", "kept as").Lacks("history")
+	w.Sh("cat ~/.nd7/kept/*/.credentials.json").Prints("{}\n")
+	w.Holds("~/.claude/history.jsonl", "old\nnew\n")
 }

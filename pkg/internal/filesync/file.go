@@ -35,6 +35,9 @@ type version struct {
 // settled is false while a second write could still leave the version as it is, since file times are coarse.
 func (v version) settled() bool { return time.Since(time.Unix(0, v.changed)) > 20*time.Millisecond }
 
+// age is the time since the change. A file server's clock may be ahead of ours.
+func (v version) age() time.Duration { return time.Since(time.Unix(0, v.changed)).Abs() }
+
 func openFile(path string) (*file, error) {
 	dir, err := os.OpenFile(filepath.Dir(path), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
@@ -80,7 +83,7 @@ func (f *file) changed() bool {
 
 // justEmptied reports whether the last read may have come in the middle of a write in place, as editors make.
 func (f *file) justEmptied() bool {
-	return f.content != nil && len(f.content) == 0 && len(f.synced) > 0 && time.Since(time.Unix(0, f.version.changed)).Abs() < time.Second
+	return f.content != nil && len(f.content) == 0 && len(f.synced) > 0 && f.version.age() < writeTime
 }
 
 // markInStep records the last read or write as the state that needs no sync.

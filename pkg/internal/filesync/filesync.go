@@ -38,6 +38,9 @@ type Spec struct {
 	Merge                 Merge
 	// Removable has the real file removed when the copy is. Otherwise the copy is made again.
 	Removable bool
+	// Restore has a copy that stays unusable made again. It is for a file that
+	// restricts the session, and that its program ignores if it is broken.
+	Restore bool
 }
 
 // Copy is a file and its private copy. It is not safe for concurrent use.
@@ -47,6 +50,8 @@ type Copy struct {
 	// base is the real file's content when the two were last in step.
 	base     []byte
 	heldBack map[string]bool
+	// setAside is the path to which the last broken copy was moved, or "".
+	setAside string
 }
 
 // Open makes the copy. The real file need not exist, but both directories must.
@@ -80,7 +85,13 @@ func (c *Copy) Close() {
 func (c *Copy) HeldBack() []string { return slices.Sorted(maps.Keys(c.heldBack)) }
 
 // Sync brings both files in step if either has changed. After an error nothing is lost, and a later call tries again.
-func (c *Copy) Sync() error { return c.sync(c.PrivateLock) }
+func (c *Copy) Sync() error {
+	err := c.sync(c.PrivateLock)
+	if err != nil && c.Restore && c.setAsideIfBroken() {
+		return c.sync(c.PrivateLock)
+	}
+	return err
+}
 
 // Finish is the last Sync, once the session's processes have ended. It ignores
 // the copy's lock, and waits for the real one until that would be stale.

@@ -56,7 +56,7 @@ func (r *run) fillAgentDir() error {
 }
 
 func (r *run) copySpec(c agent.Copy, private string) filesync.Spec {
-	spec := filesync.Spec{Real: c.Real, Private: filepath.Join(private, c.Name), Removable: c.Removable}
+	spec := filesync.Spec{Real: c.Real, Private: filepath.Join(private, c.Name), Removable: c.Removable, Restore: c.Restore}
 	if c.Lock != "" {
 		spec.RealLock = filesync.Lock{Path: c.RealLock, Directory: true}
 		spec.PrivateLock = filesync.Lock{Path: filepath.Join(private, c.Lock), Directory: true}
@@ -86,16 +86,27 @@ func (r *run) unknownAgentEntries() (paths []string) {
 }
 
 // keepAgentFiles keeps what the session wrote under a protected name that the user has no file for, such as instructions that the user asked for.
+// It also keeps a data file that was not there to be shared when the session began.
 func (r *run) keepAgentFiles() {
 	private := r.privateAgentDir()
 	entries, _ := os.ReadDir(private)
 	for _, e := range entries {
 		path := filepath.Join(r.AgentDir.Path, e.Name())
 		protected := slices.ContainsFunc(r.record.Policy.Rules, func(rule policy.Rule) bool { return rule.Kind == policy.Protect && rule.Path == path })
-		if protected && !r.AgentDir.Known(e.Name()) && hasContent(filepath.Join(private, e.Name())) {
-			note := r.logNote("the session created " + ui.Tilde(path, r.Host.Home) + ", which was not saved there because it would take effect outside the sandbox")
-			r.Out.Print(note.Hint(r.keep(filepath.Join(private, e.Name()))))
+		copied := slices.ContainsFunc(r.AgentDir.Copies, func(c agent.Copy) bool { return c.Name == e.Name() })
+		var reason string
+		switch {
+		case !hasContent(filepath.Join(private, e.Name())):
+			continue
+		case protected && !r.AgentDir.Known(e.Name()):
+			reason = "it would take effect outside the sandbox"
+		case !copied && slices.Contains(r.AgentDir.DataFiles, e.Name()):
+			reason = "it did not exist when the session began"
+		default:
+			continue
 		}
+		note := r.logNote("the session created " + ui.Tilde(path, r.Host.Home) + ", which was not saved there because " + reason)
+		r.Out.Print(note.Hint(r.keep(filepath.Join(private, e.Name()))))
 	}
 }
 

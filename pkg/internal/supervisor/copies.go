@@ -68,6 +68,9 @@ func (r *run) finishCopy(file *filesync.Copy) {
 	if err := file.Finish(); err != nil {
 		r.Out.Print(r.logNote("the session's last changes to " + name + " were not saved: " + ui.AsNote(err).Text).Hint(r.keep(file.Private)))
 	}
+	if broken := file.SetAside(); broken != "" {
+		r.Out.Print(r.logNote("the session left its copy of " + name + " unreadable, so nd7 put your content back").Hint(r.keep(broken)))
+	}
 	if held := file.HeldBack(); len(held) > 0 {
 		r.Out.Print(r.logNote("these changes to " + name + " were not saved, because nd7 does not know them to be harmless outside the sandbox: " + strings.Join(held, ", ")))
 	}

@@ -32,7 +32,7 @@ func (p paths) contents() agent.Contents {
 			".last-cleanup", ".cc-writes", stateName, stateName + ".backup",
 		},
 		Copies: []agent.Copy{
-			{Name: "settings.json", Real: in("settings.json"), Merge: filesync.JSON(filterSetting)},
+			{Name: "settings.json", Real: in("settings.json"), Merge: filesync.JSON(filterSetting), Restore: true},
 			{Name: stateName, Real: p.state, Lock: stateName + ".lock", RealLock: p.state + ".lock", Merge: filesync.AllJSON},
 			{Name: credentialsName, Real: in(credentialsName), Lock: ".storage-write.lock", RealLock: in(".storage-write.lock"), Merge: filesync.AllJSON, Removable: true},
 		},
@@ -56,7 +56,7 @@ var harmlessSettings = []string{
 	"autoCompactEnabled", "autoCompactWindow", "autoScrollEnabled", "autoMemoryEnabled", "todoFeatureEnabled",
 	"showTurnDuration", "showMessageTimestamps", "terminalProgressBarEnabled", "preferredNotifChannel",
 	"spinnerTipsEnabled", "prefersReducedMotion", "promptSuggestionEnabled", "syntaxHighlightingDisabled",
-	"respectGitignore", "voiceEnabled",
+	"respectGitignore", "voiceEnabled", "fileCheckpointingEnabled", "idleCompaction", "timeFormat", "awaySummaryEnabled",
 }
 
 // guardSettings restrict the session itself, so it must not change them even in its own copy.
