@@ -134,6 +134,9 @@ func (r *run) setUp() (sandbox, error) {
 	if err := r.fillAgentDir(); err != nil {
 		return nil, err
 	}
+	if err := r.showRedacted(box.shared()); err != nil {
+		return nil, err
+	}
 	if err := r.launchAgent(box); err != nil {
 		return nil, err
 	}

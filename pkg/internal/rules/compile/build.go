@@ -39,6 +39,8 @@ type Result struct {
 	Env environ.Env
 	// Withheld names the variables that were taken out of it.
 	Withheld []string
+	// Redacted are the hidden files of which the session gets a copy without the secrets.
+	Redacted []RedactedFile
 	// Temp is the temporary directory, as the session sees it.
 	Temp string
 	// Watched are files that run later and must stay writable. WatchedParts are parts of such files.
@@ -87,6 +89,7 @@ func Build(m Machine, o Options) (*Result, error) {
 		return nil, err
 	}
 	b.hideBackups()
+	b.findRedacted()
 	b.keepGitDiscovery()
 	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Info().Name) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Info().Name))

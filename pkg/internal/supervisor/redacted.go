@@ -1,0 +1,124 @@
+package supervisor
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+const maxRedactedSize = 1 << 20
+
+// redactedCopy keeps the session's copy of one hidden file up to date.
+type redactedCopy struct {
+	compile.RedactedFile
+	// show replaces the copy's content.
+	show     func(content []byte) error
+	original []byte
+	shown    bool
+}
+
+// update shows nothing of a file that cannot be read.
+func (c *redactedCopy) update() error {
+	data, _ := safefile.Read(c.Path, maxRedactedSize)
+	if c.shown && bytes.Equal(data, c.original) {
+		return nil
+	}
+	c.original = data
+	err := c.show(c.Redact(data))
+	c.shown = err == nil
+	return err
+}
+
+// showRedacted gives the session the settings in some hidden files. With mounts
+// a copy takes its file's place. Without them a variable must lead the tool to it.
+func (r *run) showRedacted(shared agent.SharedDir) error {
+	var copies []*redactedCopy
+	for _, file := range r.Redacted {
+		c := &redactedCopy{RedactedFile: file}
+		data, _ := safefile.Read(c.Path, maxRedactedSize)
+		settings := c.Redact(data)
+		var err error
+		switch {
+		case r.backend.Mounts:
+			c.show, err = r.showInPlace(file)
+		case file.Variable != "" && len(settings) > 0:
+			c.show, err = r.showByVariable(file, shared)
+		case bytes.Contains(bytes.ToLower(settings), []byte("registry")):
+			r.Warnings = append(r.Warnings, ui.Notef("%s is hidden, so the registry that it names is not used; name it in the project's own file, or add --read %[1]s", ui.Tilde(file.Path, r.Host.Home)))
+		}
+		if err == nil && c.show != nil {
+			copies = append(copies, c)
+			err = c.update()
+		}
+		if err != nil {
+			return ui.Notef("cannot make a copy of %s without its secrets: %v", file.Path, err)
+		}
+	}
+	r.atEnd(every(pollInterval, func() {
+		for _, c := range copies {
+			_ = c.update() // The next call tries again.
+		}
+	}))
+	return nil
+}
+
+// showInPlace rewrites one file, because a mount stays on the file that it was made from.
+func (r *run) showInPlace(file compile.RedactedFile) (func([]byte) error, error) {
+	name, err := mounts.PrepareMaskContent(r.Host.Store.Path(r.record.PID), file.Path)
+	return func(content []byte) error { return os.WriteFile(name, content, 0o600) }, err
+}
+
+// showByVariable keeps a symlink to the copy, or to the file itself once that has been granted.
+func (r *run) showByVariable(file compile.RedactedFile, shared agent.SharedDir) (func([]byte) error, error) {
+	// On macOS the session can write this directory, so no path below it is trusted.
+	dir, err := os.OpenRoot(shared.Outside)
+	if err != nil {
+		return nil, err
+	}
+	r.atEnd(func() { _ = dir.Close() })
+	link := filepath.Base(file.Path)
+	copyName := link + ".redacted"
+	var mu sync.Mutex
+	replace := func(name string, create func(temporary string) error) error {
+		mu.Lock()
+		defer mu.Unlock()
+		_ = dir.Remove(name + ".new")
+		if err := create(name + ".new"); err != nil {
+			return err
+		}
+		return dir.Rename(name+".new", name)
+	}
+	pointAt := func(target string) error {
+		return replace(link, func(temporary string) error { return dir.Symlink(target, temporary) })
+	}
+	r.follower.subscribe(func(p *policy.Policy) []proxy.Failure {
+		target := copyName
+		if p != nil && p.Access(policy.Command, file.Path) != policy.Hidden {
+			target = file.Path
+		}
+		_ = pointAt(target) // Neither target shows more than the policy allows.
+		return nil
+	})
+	r.Env = r.Env.Without(strings.ToLower(file.Variable)).With(file.Variable, filepath.Join(shared.Inside, link))
+	return func(content []byte) error {
+		return replace(copyName, func(temporary string) error {
+			f, err := dir.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
+			if err != nil {
+				return err
+			}
+			_, err = f.Write(content)
+			return errors.Join(err, f.Close())
+		})
+	}, pointAt(copyName)
+}
