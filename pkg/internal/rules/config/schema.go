@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
@@ -72,7 +73,7 @@ func document(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
-			return nil, errors.New(strings.Replace(strings.TrimPrefix(err.Error(), "yaml: "), "start any token", "start any token, such as a tab in the indentation or a backtick", 1))
+			return nil, syntaxError(data, err)
 		case empty(doc.Content[0]):
 		case found != nil:
 			return nil, at(&doc, "a second document begins here: remove the ---")
@@ -80,6 +81,18 @@ func document(data []byte) (*yaml.Node, error) {
 			found = &doc
 		}
 	}
+}
+
+// unquotedStar matches a value that begins with *, as a host's wildcard does. YAML reads it as an alias.
+var unquotedStar = lazy.Regexp(`^[^#]*?(?:[:-]\s+|[\[,]\s*|^\s*)(\*(?:[^\w\s,\]][^\s,\]]*)?)(?:[\s,\]]|$)`)
+
+func syntaxError(data []byte, err error) error {
+	for i, line := range strings.Split(string(data), "\n") {
+		if m := unquotedStar().FindStringSubmatch(line); m != nil {
+			return fmt.Errorf("line %d: in YAML a value that begins with * needs quotes: write %q", i+1, m[1])
+		}
+	}
+	return errors.New(strings.Replace(strings.TrimPrefix(err.Error(), "yaml: "), "start any token", "start any token, such as a tab in the indentation or a backtick", 1))
 }
 
 func at(n *yaml.Node, format string, args ...any) error {
@@ -187,6 +200,8 @@ func text(valid func(string) error) checker {
 			return nil, at(n, `%s: in YAML a bare ~ means nothing; for the home directory write "~"`, key)
 		case n.Tag == "!!null" || n.Value == "":
 			return nil, at(n, "%s has an empty value", key)
+		case strings.TrimFunc(n.Value, invisible) != n.Value && n.Style == 0:
+			return nil, at(n, "%s: %+q begins or ends with an invisible character, such as a no-break space: remove it, or put the value in quotes", key, n.Value)
 		}
 		if err := errors.Join(policy.CheckText(n.Value), valid(n.Value)); err != nil {
 			return nil, at(n, "%s: %v", key, err)
@@ -194,6 +209,8 @@ func text(valid func(string) error) checker {
 		return scalar("!!str", n.Value), nil
 	}
 }
+
+func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 
 func boolean(n *yaml.Node, key string) (*yaml.Node, error) {
 	var on bool
