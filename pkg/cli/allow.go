@@ -69,7 +69,7 @@ A host reaches the whole session at once, and on Linux so does a port.`,
 
 func (o *allowOptions) run(s Streams, paths []string) error {
 	w, chosen, err := o.begin("allow", paths)
-	if errors.Is(err, errNoSession) && o.save {
+	if o.save && (errors.Is(err, errNoSession) || o.inAnotherProject(w)) {
 		return o.saveOnly(s, w)
 	}
 	if err != nil {
@@ -92,6 +92,15 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		return nil
 	}
 	return w.save(s, change.Record.Policy.Project, change.Rules)
+}
+
+// inAnotherProject reports whether the command was typed in a project that has no session, and names none.
+func (o *allowOptions) inAnotherProject(w workspace) bool {
+	if o.session.given() || w.Dir == "" || w.HoldsHome(w.Dir) {
+		return false
+	}
+	all, err := w.Store.List()
+	return err == nil && !slices.ContainsFunc(all, func(r *session.Record) bool { return w.System.Within(w.Dir, r.Policy.Project) })
 }
 
 // liveGrantReach says which of a session's processes get a live grant that the proxy does not serve.

@@ -44,7 +44,7 @@ func (s Store) Stale() ([]int, error) {
 	pids, err := s.pids()
 	return slices.DeleteFunc(pids, func(pid int) bool {
 		r, _ := s.Read(pid)
-		return !dead(pid, r)
+		return !dead(pid, r) || s.lockedByAnother(pid)
 	}), err
 }
 

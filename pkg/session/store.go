@@ -59,10 +59,16 @@ func (s Store) Create(r *Record) error {
 		return err
 	}
 	defer lock.Close()
+	if s.lockedByAnother(r.PID) {
+		return fmt.Errorf("a session in another PID namespace or on another host is using %s; try again", s.Path(r.PID))
+	}
 	if err := s.Remove(r.PID); err != nil {
 		return err
 	}
 	err = os.Mkdir(s.Path(r.PID), 0o700)
+	if err == nil {
+		err = s.lock(r.PID)
+	}
 	if err == nil {
 		err = s.write(r)
 	}
@@ -163,5 +169,6 @@ func (s Store) Remove(pid int) error {
 	if r, _ := s.Read(pid); r != nil && r.Scratch != "" {
 		err = safefile.RemoveAll(r.Scratch)
 	}
+	s.unlock(pid) // NFS cannot remove a directory that holds an open file.
 	return errors.Join(err, safefile.RemoveAll(s.Path(pid)))
 }

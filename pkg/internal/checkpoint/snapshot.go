@@ -12,13 +12,18 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// Limits on one watched path. Beyond them only names, sizes and times are compared.
+// Limits on one watched path.
 const (
+	// Content is compared for the first maxHashed files of up to maxContent bytes.
 	maxContent = 256 << 10
-	maxEntries = 500
+	maxHashed  = 500
+	// Beyond maxEntries only the names in the directories that are open are compared.
+	maxEntries = 100_000
 )
 
 // Snapshot is a description of each file at and below some paths.
@@ -64,12 +69,32 @@ func (s Snapshot) add(name string, budget *int) {
 	case info.Mode()&os.ModeSymlink != 0:
 		target, _ := os.Readlink(name)
 		s[name] = "symlink to " + target
-	case info.Mode().IsRegular() && info.Size() <= maxContent:
+	case info.Mode().IsRegular() && info.Size() <= maxContent && maxEntries-*budget <= maxHashed:
 		data, err := safefile.Read(name, maxContent)
-		s[name] = fmt.Sprint(info.Mode(), sha256.Sum256(data), err == nil)
+		s[name] = status(name) + contentMark + fmt.Sprint(info.Mode(), sha256.Sum256(data), err == nil)
 	default:
-		s[name] = fmt.Sprint(info.Mode(), info.Size(), info.ModTime().UnixNano())
+		s[name] = status(name)
 	}
+}
+
+// contentMark comes between a file's status and the hash of its content. No path holds it.
+const contentMark = "\x00"
+
+// status changes with every write, because no process can set the time of a file's last change.
+func status(name string) string {
+	var st unix.Stat_t
+	err := unix.Lstat(name, &st)
+	return fmt.Sprint(st.Mode, st.Ino, st.Size, st.Ctim.Nano(), err == nil)
+}
+
+// differ compares two descriptions of a file, by content if both have it.
+func differ(a, b string) bool {
+	statusA, contentA, hashedA := strings.Cut(a, contentMark)
+	statusB, contentB, hashedB := strings.Cut(b, contentMark)
+	if hashedA && hashedB {
+		return contentA != contentB
+	}
+	return statusA != statusB
 }
 
 func (s Snapshot) addDirectory(name string, budget *int) {
@@ -116,7 +141,7 @@ func (s Snapshot) Since(before Snapshot) (changes []Change) {
 	for name, now := range s {
 		if then, existed := before[name]; !existed {
 			changes = append(changes, Change{name, Created})
-		} else if now != then {
+		} else if differ(now, then) {
 			changes = append(changes, Change{name, Changed})
 		}
 	}
