@@ -105,7 +105,7 @@ func runWithHook(s *harness.Session, script string) harness.Result {
 		Error string        `json:"error"`
 	}{"PostToolUseFailure", "Bash", mockapi.Input{Command: script}, s.Project, s.Command(script).Out})
 	s.Must(err)
-	hook := "nd7 hook < " + s.Write("~/event", string(event))
+	hook := "nd7 hook < " + s.Write("~/outside/event", string(event))
 	if runtime.GOOS == "darwin" {
 		hook += " --desk " + regexp.MustCompile(`\S+/desk`).FindString(s.ND7("policy").Out)
 	}

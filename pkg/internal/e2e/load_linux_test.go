@@ -91,6 +91,7 @@ func TestCommandsLeaveNothingOpen(t *testing.T) {
 		w.Must(err)
 		return len(entries)
 	}
+	s.Floor("nd7-exec -c true").OK() // The first command makes the namespace that all share.
 	before := count()
 	s.Floor("for i in {1..100}; do nd7-exec -c 'sleep 0.01 &'; done").OK()
 	w.Eventually("the broker has let go of each command", func() bool { return count() <= before })

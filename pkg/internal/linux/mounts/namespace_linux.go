@@ -253,6 +253,9 @@ func (a *applier) mount(s *source) error {
 	if err == nil {
 		return nil
 	}
+	if s.Listed && errors.Is(err, unix.ENOENT) { // The kernel mounts no file that has lost its name.
+		err = ErrReplaced
+	}
 	err = fmt.Errorf("cannot mount %s: %w", s.Path, err)
 	switch {
 	case s.Listed && s.Kind == ReadOnly && !a.Plan.hasChildren(s.Mount): // The entry is only missing.
