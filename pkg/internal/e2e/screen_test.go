@@ -23,7 +23,8 @@ func TestClaudeInInteractiveMode(t *testing.T) {
 		<-api.Turns
 		api.Calls <- mockapi.Call{Tool: "Bash", Input: mockapi.Input{Command: command}}
 	}
-	tty.Type("nd7 run claude 'save the report'\n")
+	// Auto mode, the default, needs a verdict on each call that the scripted API does not give.
+	tty.Type("nd7 run claude --permission-mode default 'save the report'\n")
 	tty.Expect("no-such-directory")
 	tty.Expect("SessionStart") // Claude Code's screen covers nd7's lines, so it shows the warnings again
 	tty.Expect("no-such-directory")
