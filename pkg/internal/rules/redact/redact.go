@@ -48,7 +48,9 @@ func (r Redactor) value(key, value string) (string, bool) {
 func (r Redactor) Npmrc(data []byte) []byte { return r.lines(data, iniLine().FindStringSubmatch, "=") }
 
 // Yarnrc redacts the format of Yarn 1.
-func (r Redactor) Yarnrc(data []byte) []byte { return r.lines(data, yarnLine().FindStringSubmatch, " ") }
+func (r Redactor) Yarnrc(data []byte) []byte {
+	return r.lines(data, yarnLine().FindStringSubmatch, " ")
+}
 
 func (r Redactor) lines(data []byte, parse func(string) []string, separator string) (out []byte) {
 	for line := range strings.Lines(string(data)) {
