@@ -81,6 +81,10 @@ func (c *connection) serveProxy(authenticate Authenticator) {
 		c.replyForbidden(refusal)
 		return
 	}
+	if failure, ok := errors.AsType[*upstreamError](err); ok {
+		c.reply(http.StatusBadGateway, ": "+failure.Error(), failure.Error())
+		return
+	}
 	if err != nil {
 		c.reply(http.StatusBadGateway, "", err.Error())
 		return

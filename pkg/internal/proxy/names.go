@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -21,6 +20,8 @@ import (
 type DNSServer struct {
 	Proxy *Proxy
 
+	lookups lookups
+
 	mu      sync.Mutex
 	byName  map[string]netip.Addr
 	byIndex []string
@@ -35,7 +36,7 @@ var syntheticRange = netip.MustParsePrefix("198.19.0.0/16")
 
 const (
 	maxNames   = 1 << 16
-	maxLookups = 64
+	maxQueries = 2 * maxLookups
 )
 
 func (n *DNSServer) cached(name string) (netip.Addr, bool) {
@@ -81,7 +82,7 @@ func (n *DNSServer) NameOf(addr netip.Addr) string {
 
 // Serve answers queries sent to any address. The socket must report where each was sent.
 func (n *DNSServer) Serve(conn *net.UDPConn) {
-	busy := make(chan struct{}, maxLookups)
+	busy := make(chan struct{}, maxQueries)
 	for {
 		query := make([]byte, 1500)
 		oob := make([]byte, 128)
@@ -154,8 +155,8 @@ func (n *DNSServer) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode
 		return addr, dnsmessage.RCodeSuccess
 	}
 	if !n.Proxy.Upstream.handles(t) { // Resolve the name now, so that one that does not exist gets NXDOMAIN.
-		ctx, cancel := context.WithTimeout(context.Background(), HandshakeTimeout)
-		defer cancel()
+		ctx, done := n.lookups.start()
+		defer done()
 		addrs, err := n.Proxy.Resolver.LookupNetIP(ctx, "ip", name)
 		if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
 			return netip.Addr{}, dnsmessage.RCodeNameError

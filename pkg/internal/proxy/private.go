@@ -27,6 +27,8 @@ type Transparent struct {
 
 	lock      sync.Mutex
 	listeners map[listenerKey][]net.Listener
+	// incomplete is the latest policy if one of its ports was busy, and otherwise nil.
+	incomplete *policy.Policy
 }
 
 // listenerKey identifies a listening port. The port is inside the namespace for
@@ -40,12 +42,28 @@ type listenerKey struct {
 type Failure struct {
 	Rule   policy.Rule
 	Reason string
+	// Busy is true if another program on the machine has the port of a Listen rule.
+	Busy bool
 }
 
 // Open listens on the ports that a policy needs, and stops listening on others.
-func (n *Transparent) Open(p *policy.Policy) (failures []Failure) {
+func (n *Transparent) Open(p *policy.Policy) []Failure {
 	n.lock.Lock()
 	defer n.lock.Unlock()
+	return n.open(p)
+}
+
+// Retry listens on the ports that were busy and have come free.
+func (n *Transparent) Retry() {
+	n.lock.Lock()
+	defer n.lock.Unlock()
+	if n.incomplete != nil {
+		n.open(n.incomplete)
+	}
+}
+
+func (n *Transparent) open(p *policy.Policy) (failures []Failure) {
+	n.incomplete = nil
 	wanted := map[listenerKey][]net.Listener{}
 	rules := p.InForce(policy.Command)
 	if p.Network != policy.NetworkOff {
@@ -61,6 +79,10 @@ func (n *Transparent) Open(p *policy.Policy) (failures []Failure) {
 		if wanted[d] == nil {
 			wanted[d], err = n.listen(d)
 		}
+		busy := errors.Is(err, syscall.EADDRINUSE) && r.Kind == policy.Listen
+		if busy {
+			n.incomplete = p
+		}
 		if errors.Is(err, syscall.EADDRINUSE) {
 			where := "on this machine"
 			if r.Kind == policy.Connect {
@@ -69,7 +91,7 @@ func (n *Transparent) Open(p *policy.Policy) (failures []Failure) {
 			err = fmt.Errorf("port %d is in use %s", r.Port, where)
 		}
 		if err != nil {
-			failures = append(failures, Failure{r, err.Error()})
+			failures = append(failures, Failure{r, err.Error(), busy})
 		}
 	}
 	for d, listeners := range n.listeners {
@@ -85,6 +107,7 @@ func (n *Transparent) Open(p *policy.Policy) (failures []Failure) {
 func (n *Transparent) Close() {
 	n.lock.Lock()
 	defer n.lock.Unlock()
+	n.incomplete = nil
 	for _, listeners := range n.listeners {
 		closeAll(listeners)
 	}
@@ -143,16 +166,18 @@ func (n *Transparent) serveInbound(c *connection) {
 		return
 	}
 	server, err := c.dialInside(t)
-	if err == nil {
-		relay(c.client, server, nil)
+	if err != nil {
+		reset(c.client)
+		return
 	}
+	relay(c.client, server, nil)
 }
 
 // dialInside connects to the session's own loopback.
 func (c *connection) dialInside(t Target) (net.Conn, error) {
 	server, err := dialLoopback(c.ctx, &net.Dialer{Control: c.Inside, Timeout: dialTimeout}, t)
 	if err == nil {
-		context.AfterFunc(c.ctx, func() { _ = server.Close() })
+		c.closeAtEnd(server)
 	}
 	return server, err
 }
@@ -178,7 +203,7 @@ func (n *Transparent) serveOutbound(c *connection) {
 			return
 		}
 	}
-	_ = c.client.(*net.TCPConn).SetLinger(0) // A reset is the closest thing to a refused connection.
+	reset(c.client) // A reset is the closest thing to a refused connection.
 }
 
 // identify finds the name behind an address that the policy refuses and that the

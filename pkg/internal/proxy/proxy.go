@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -93,8 +94,8 @@ func (r requirement) metBy(p *policy.Policy) bool {
 	return d.Allowed && (!r.connectRule || d.Rule.Kind == policy.Connect)
 }
 
-// Revalidate closes the open connections that the current policy refuses. If
-// the policy cannot be read, it closes all of them.
+// Revalidate resets the open connections that the current policy refuses. If
+// the policy cannot be read, it resets all of them.
 func (px *Proxy) Revalidate() {
 	px.mu.Lock()
 	defer px.mu.Unlock()
@@ -102,6 +103,7 @@ func (px *Proxy) Revalidate() {
 	unmet := func(r requirement) bool { return !r.metBy(p) }
 	for c := range px.open {
 		if err != nil || slices.ContainsFunc(c.requirements, unmet) {
+			c.revoked.Store(true)
 			c.cancel()
 		}
 	}
@@ -117,6 +119,20 @@ type connection struct {
 	requirements []requirement
 	// tunnelled is true if the client sent CONNECT, and so would have used the user's own proxy.
 	tunnelled bool
+	// revoked is true if the policy no longer allows the connection.
+	revoked atomic.Bool
+}
+
+// closeAtEnd closes a socket when the connection ends. A revoke resets it, so
+// that its peer does not take a part of the data for the whole.
+func (c *connection) closeAtEnd(socket net.Conn) {
+	context.AfterFunc(c.ctx, func() {
+		if c.revoked.Load() {
+			reset(socket)
+		} else {
+			_ = socket.Close()
+		}
+	})
 }
 
 // accept runs handle for each client of l, until l is closed.
@@ -125,7 +141,7 @@ func (px *Proxy) accept(l net.Listener, handle func(*connection)) {
 	px.slots.Serve(l, func(client net.Conn) {
 		c := &connection{Proxy: px, client: client}
 		c.ctx, c.cancel = context.WithCancel(context.Background())
-		context.AfterFunc(c.ctx, func() { _ = client.Close() })
+		c.closeAtEnd(client)
 		px.track(c)
 		defer px.untrack(c)
 		defer c.cancel()
@@ -246,7 +262,7 @@ func (c *connection) dial(t Target, d policy.Decision) (server net.Conn, err err
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(c.ctx, func() { _ = server.Close() })
+	c.closeAtEnd(server)
 	c.Observe(t, nil)
 	return server, nil
 }
@@ -259,7 +275,11 @@ func (c *connection) dialUpstream(t Target, d policy.Decision) (net.Conn, error)
 			return nil, err
 		}
 	}
-	return c.Upstream.dial(c.ctx, t)
+	server, err := c.Upstream.dial(c.ctx, t)
+	if err != nil && c.ctx.Err() == nil {
+		c.Observe(t, &Refusal{Target: t, Reason: err.Error()})
+	}
+	return server, err
 }
 
 // dialLoopback tries both IPv4 and IPv6, because the client cannot tell which

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/net/http/httpproxy"
 )
@@ -39,6 +40,10 @@ func FindUpstream(getenv func(string) string) (*Upstream, error) {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, errors.New("HTTPS_PROXY is not an http:// or https:// URL, and nd7 can chain to no other kind of proxy")
 	}
+	// A part of such a password would be taken for the host, and be shown in errors.
+	if strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return nil, errors.New("the login in HTTPS_PROXY has a /, ? or # that must be percent-encoded")
+	}
 	config := httpproxy.Config{HTTPSProxy: value, NoProxy: cmp.Or(getenv("NO_PROXY"), getenv("no_proxy"))}
 	return &Upstream{u, config.ProxyFunc()}, nil
 }
@@ -56,6 +61,23 @@ func (u *Upstream) Address() string {
 	return net.JoinHostPort(u.URL.Hostname(), cmp.Or(u.URL.Port(), map[string]string{"http": "80", "https": "443"}[u.URL.Scheme]))
 }
 
+// upstreamError is a failure of the user's own proxy. Its text is one line, and never holds the login.
+type upstreamError struct {
+	address string
+	cause   error
+}
+
+func (e *upstreamError) Error() string {
+	// A certificate's names can be part of the cause, and the text goes into a status line.
+	printable := func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}
+	return strings.Map(printable, fmt.Sprintf("the user's own proxy (HTTPS_PROXY, %s) failed: %v", e.address, e.cause))
+}
+
 func (u *Upstream) dial(ctx context.Context, t Target) (net.Conn, error) {
 	plain := &net.Dialer{Timeout: dialTimeout}
 	dial := plain.DialContext
@@ -70,7 +92,7 @@ func (u *Upstream) dial(ctx context.Context, t Target) (net.Conn, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("your HTTPS_PROXY: %w", err)
+		return nil, &upstreamError{u.Address(), err}
 	}
 	return conn, nil
 }
@@ -108,8 +130,13 @@ func readConnectResponse(r io.Reader) error {
 		return errors.New("its answer to CONNECT is malformed")
 	}
 	_ = answer.Body.Close()
-	if answer.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered %d", answer.StatusCode)
+	// The proxy's own words are left out, because they may repeat the login.
+	status := strings.TrimSpace(fmt.Sprint(answer.StatusCode, " ", http.StatusText(answer.StatusCode)))
+	switch {
+	case answer.StatusCode == http.StatusProxyAuthRequired:
+		return fmt.Errorf("it answered %s, so the login in HTTPS_PROXY is missing or wrong, or it does not take Basic authentication", status)
+	case answer.StatusCode/100 != 2:
+		return fmt.Errorf("it answered %s", status)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/denial"
@@ -69,8 +70,8 @@ func (r *run) openPrivate(box sandbox) error {
 	r.private = n
 	r.proxy.Inside = box.inside
 	r.atEnd(n.Close)
-	if failures := n.Open(&r.record.Policy); len(failures) > 0 {
-		return errors.New(failures[0].Reason)
+	if err := r.openPorts(); err != nil {
+		return err
 	}
 	dns, err := (&net.ListenConfig{Control: box.inside}).ListenPacket(context.Background(), "udp", ":53")
 	if err != nil {
@@ -87,6 +88,26 @@ func (r *run) openPrivate(box sandbox) error {
 		r.serveProxy(l, proxy.Credentials{}, nil)
 	}
 	return err
+}
+
+// openPorts listens on the ports that the session starts with. A --listen port
+// that is busy is only a warning, because a second session of a project has the same config.
+func (r *run) openPorts() error {
+	failures := r.private.Open(&r.record.Policy)
+	warned := map[uint16]bool{}
+	for _, f := range failures {
+		if !f.Busy {
+			return errors.New(f.Reason)
+		}
+		if !warned[f.Rule.Port] {
+			r.Warnings = append(r.Warnings, r.logNote(f.Reason+", so it does not lead into this session; nd7 takes it when it comes free"))
+		}
+		warned[f.Rule.Port] = true
+	}
+	if len(failures) > 0 {
+		r.atEnd(every(time.Second, r.private.Retry))
+	}
+	return nil
 }
 
 // openShared listens on the machine's own loopback, and lets the profiles reach that port.

@@ -32,6 +32,9 @@ func setUpNetwork() error {
 	if err := errors.Join(h.LinkSetUp(lo), addFamily("198.18.0.1/32", "0.0.0.0/0"), os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)); err != nil {
 		return fmt.Errorf("cannot set the session's network up: %w", err)
 	}
+	// The proxy can tell that a client has closed its socket, and not only half
+	// of it, once the kernel has forgotten that socket. By default that takes a minute.
+	_ = os.WriteFile("/proc/sys/net/ipv4/tcp_fin_timeout", []byte("2"), 0)
 	_ = addFamily("fd6e:6437::1/128", "::/0") // The kernel may have no IPv6.
 	return nil
 }

@@ -1,0 +1,206 @@
+package e2e
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+)
+
+// serveTCP runs handle for each client of a new server, and returns the server's address.
+// The connections stay open until the test ends, unless handle closes them.
+func serveTCP(w *harness.Workspace, host string, handle func(*net.TCPConn)) string {
+	l, err := net.Listen("tcp", host+":0")
+	w.Must(err)
+	var open sync.Map
+	w.T.Cleanup(func() {
+		_ = l.Close()
+		for c := range open.Range {
+			_ = c.(net.Conn).Close()
+		}
+	})
+	go func() {
+		for {
+			c, err := l.Accept()
+			if err != nil {
+				return
+			}
+			open.Store(c, true)
+			go handle(c.(*net.TCPConn))
+		}
+	}()
+	return l.Addr().String()
+}
+
+func resetTCP(c *net.TCPConn) {
+	_ = c.SetLinger(0)
+	_ = c.Close()
+}
+
+// pythonClient returns a command that runs a script, in which dial() connects to an address.
+func pythonClient(w *harness.Workspace, name, address, script string) string {
+	w.Need("python3")
+	host, port, _ := net.SplitHostPort(address)
+	w.Write(name+".py", fmt.Sprintf("import socket, struct, time\ndef dial(): return socket.create_connection((%q, %s), 40)\n%s\n", host, port, script))
+	return "python3 " + name + ".py"
+}
+
+func TestAServersResetArrivesAfterItsData(t *testing.T) {
+	w := newWorkspace(t)
+	address := serveTCP(w, harness.PublicHost, func(c *net.TCPConn) {
+		_, _ = http.ReadRequest(bufio.NewReader(c))
+		_, _ = io.WriteString(c, "HTTP/1.0 200 OK\r\n\r\nhalf")
+		resetTCP(c)
+	})
+	s := w.Start("--network", "filter", "--connect", address)
+	for _, run := range []func(string) harness.Result{w.Sh, s.Command} {
+		for _, route := range []string{"", "--proxytunnel", "--noproxy '*'"} {
+			run(curl(route + " http://" + address)).Exits(56).Says("half", "reset by peer")
+		}
+	}
+}
+
+func TestAResetDuringAnUploadKeepsTheAnswer(t *testing.T) {
+	w := newWorkspace(t)
+	address := serveTCP(w, "127.0.0.1", func(c *net.TCPConn) {
+		_, _ = io.CopyN(io.Discard, c, 1<<20)
+		_, _ = io.WriteString(c, "too large")
+		resetTCP(c)
+	})
+	upload := pythonClient(w, "upload", address, `for _ in range(20):
+    c = dial()
+    try:
+        while True: c.sendall(bytes(65536))
+    except ConnectionResetError: assert c.recv(99) == b"too large"`)
+	w.Sh(upload).OK()
+	w.Run(upload, "--connect", harness.Port(address)).OK()
+}
+
+func TestAClientsResetAndARevokeArriveAsResets(t *testing.T) {
+	w := newWorkspace(t)
+	ended := make(chan error, 1)
+	address := serveTCP(w, "127.0.0.1", func(c *net.TCPConn) {
+		_, _ = io.WriteString(c, "HTTP/1.0 200 OK\r\n\r\n"+greeting)
+		_, err := io.Copy(io.Discard, c)
+		ended <- err
+	})
+	expect := func(want error) {
+		t.Helper()
+		select {
+		case err := <-ended:
+			if !errors.Is(err, want) {
+				t.Errorf("the server's read ended with %v, want %v", err, want)
+			}
+		case <-time.After(harness.Timeout):
+			t.Fatal("the server's connection is still open")
+		}
+	}
+	s := w.Start()
+	s.Allow("--connect", harness.Port(address)).OK()
+	for _, run := range []func(string) harness.Result{w.Sh, s.Command} {
+		run(pythonClient(w, "close", address, `c = dial(); c.recv(99); c.close()`)).OK()
+		expect(nil)
+		run(pythonClient(w, "reset", address, `c = dial(); c.recv(99); c.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)); c.close()`)).OK()
+		expect(syscall.ECONNRESET)
+	}
+	s.Floor("(curl -sN http://" + address + " > got; echo $? > status) >/dev/null 2>&1 &").OK()
+	w.Eventually("the stream is open", func() bool { return w.Read("got") == greeting })
+	s.Revoke("--connect", harness.Port(address)).OK()
+	expect(syscall.ECONNRESET)
+	w.Eventually("curl has reported the reset", func() bool { return w.Read("status") == "56\n" })
+}
+
+func TestClientsThatGiveUpFreeTheirSlots(t *testing.T) {
+	w := newWorkspace(t)
+	silent := serveTCP(w, "127.0.0.1", func(*net.TCPConn) {})
+	working := w.Serve("tcp", "127.0.0.1:0")
+	script := pythonClient(w, "impatient", silent, fmt.Sprintf("for _ in range(%d):\n    c = dial(); c.send(b'?'); c.close()", proxy.MaxConnections+100)) +
+		" && " + pythonClient(w, "patient", working, `print(dial().recv(99).decode(), end="")`)
+	w.Sh(script).OK().Prints(greeting)
+	w.Run(script, "--connect", harness.Port(silent), "--connect", harness.Port(working)).OK().Prints(greeting)
+}
+
+func TestAHalfClosedClientGetsALateAnswer(t *testing.T) {
+	w := newWorkspace(t)
+	address := serveTCP(w, "127.0.0.1", func(c *net.TCPConn) {
+		n, _ := io.Copy(io.Discard, c)
+		time.Sleep(5 * time.Second) // By now the proxy would have dropped a client that had closed its socket.
+		_, _ = c.Write(make([]byte, n))
+		_ = c.Close()
+	})
+	client := pythonClient(w, "half", address, `c = dial(); c.sendall(bytes(8 << 20)); c.shutdown(socket.SHUT_WR); print(len(c.makefile("rb").read()))`)
+	want := fmt.Sprintln(8 << 20)
+	w.Sh(client).OK().Prints(want)
+	w.Run(client, "--connect", harness.Port(address)).OK().Prints(want)
+}
+
+// The listener inside has accepted before nd7 can know, which docs/network.md states as a limit.
+func TestAPortWithNoServerResets(t *testing.T) {
+	w := newWorkspace(t)
+	out, in := freePort(w), freePort(w)
+	read := func(port string) string { return pythonClient(w, "read", "127.0.0.1:"+port, "dial().recv(1)") }
+	w.Sh(read(out)).Exits(1).Says("ConnectionRefusedError")
+	s := w.Start("--connect", out, "--listen", in)
+	s.Command(read(out)).Exits(1).Says("ConnectionResetError")
+	w.Sh(read(in)).Exits(1).Says("ConnectionResetError")
+	w.Serve("tcp", "127.0.0.1:"+out)
+	s.Command(read(out)).OK()
+}
+
+func TestABusyListenPortIsAWarning(t *testing.T) {
+	w := newWorkspace(t)
+	port := freePort(w)
+	other, err := net.Listen("tcp", "127.0.0.1:"+port)
+	w.Must(err)
+	defer other.Close()
+	s := w.Start("--listen", port)
+	s.Command(serve("127.0.0.1:" + port)).OK()
+	s.Said().Says("port " + port + " is in use on this machine")
+	w.Must(other.Close())
+	w.Eventually("the port leads into the session", func() bool { return w.Sh(helper("dial", "tcp", "127.0.0.1:"+port)).Out == greeting })
+}
+
+func TestAFailureOfTheUsersProxyIsExplained(t *testing.T) {
+	for _, cause := range []string{"407", "refused"} {
+		t.Run(cause, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.Online()
+			address := "127.0.0.1:" + freePort(w)
+			want := "connection refused"
+			if cause == "407" {
+				want = "407 Proxy Authentication Required"
+				address = serveTCP(w, "127.0.0.1", func(c *net.TCPConn) {
+					_, _ = http.ReadRequest(bufio.NewReader(c))
+					_, _ = io.WriteString(c, "HTTP/1.1 407 Wrong password "+secret+"\r\n\r\n")
+					_ = c.Close()
+				})
+			}
+			w.Setenv("HTTPS_PROXY=http://me:" + secret + "@" + address)
+			if r := w.Sh(curl("-v https://control.example")); r.Code == 0 || !strings.Contains(r.Err, cause) {
+				t.Errorf("outside, curl said %q", r.Err)
+			}
+			s := w.Start()
+			s.Command(curl("-v https://status.example")).Says("502", want).Lacks(secret)
+			runWithHook(s, curl("https://proxied.example")).Says("HTTPS_PROXY", address, want).Lacks(secret, "nd7 allow")
+			runWithHook(s, curl("--noproxy '*' https://direct.example")).Says("HTTPS_PROXY", address, want).Lacks(secret)
+			s.End().Lacks(secret)
+			w.ND7("log").OK().Says("proxied.example", "direct.example", want).Lacks(secret)
+		})
+	}
+}
+
+func TestAProxyLoginThatIsNotEncodedIsNotShown(t *testing.T) {
+	w := newWorkspace(t)
+	w.Setenv("HTTPS_PROXY=http://me:p@" + secret + "/x@127.0.0.1:1")
+	w.Run("true").Fails(125, "percent-encoded").Lacks(secret)
+}
