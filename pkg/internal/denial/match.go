@@ -54,7 +54,7 @@ var phrases = []struct {
 	{Network, []string{
 		"could not resolve", "name or service not known", "no such host", " enotfound", "eai_again", "name resolution", "nodename nor servname", "unknownhost", "bad address '",
 		"connection refused", "econnrefused", "connection reset", "econnreset", "failed to connect", "couldn't connect", "unable to connect", "connect to host", "cannot connect",
-		"tunnel failed", "tunnel connection failed", "403 forbidden", "e403", ": forbidden", "status code 403", "nd7 refused", "fetch failed", "ssl_error_syscall",
+		"tunnel failed", "bad gateway", "tunnel connection failed", "403 forbidden", "e403", ": forbidden", "status code 403", "nd7 refused", "fetch failed", "ssl_error_syscall",
 		"dial tcp", "connect eperm", "connect eacces", "connection to server", "connect: permission", "connect: operation",
 	}},
 	{Bind, []string{"bind: operation", "bind: permission", "listen eperm", "listen eacces"}},
