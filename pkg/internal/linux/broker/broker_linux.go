@@ -25,6 +25,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/seccomp"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/sockets"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/sysfiles"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -172,6 +173,11 @@ func (b *broker) initNamespaces() (err error) {
 	}
 	if err := setUpNetwork(); err != nil {
 		return err
+	}
+	if b.PID != 0 {
+		if err := sysfiles.Cover(path.Join(session.Store{Dir: b.SessionsDir}.Path(b.PID), "sysfiles")); err != nil {
+			return err
+		}
 	}
 	go serveSockets(wire.NewConn(SocketsFD))
 	return nil

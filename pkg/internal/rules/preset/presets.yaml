@@ -168,6 +168,14 @@
   default: true
   purpose: terminals, shared memory, file watchers, TLS trust, temporary files, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
+  linux:
+    # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
+    connect:
+      - /var/lib/sss/pipes/nss
+      - /run/systemd/userdb/io.systemd.Multiplexer
+      - /run/systemd/userdb/io.systemd.NameServiceSwitch
+      - /run/systemd/userdb/io.systemd.DropIn
+      - /run/systemd/userdb/io.systemd.Home
   darwin:
     feature:
       - terminals

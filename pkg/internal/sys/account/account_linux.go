@@ -16,15 +16,34 @@ func lookup(uid int) (string, error) {
 	if home, ok := homeIn(string(passwd), id); ok {
 		return home, nil
 	}
-	for _, getent := range []string{"/usr/bin/getent", "/bin/getent", "/run/current-system/sw/bin/getent"} {
-		cmd := exec.Command(getent, "passwd", id)
-		cmd.Env, cmd.Dir = []string{}, "/"
-		entry, _ := cmd.Output() // On failure the output is empty.
-		if home, ok := homeIn(string(entry), id); ok {
-			return home, nil
-		}
+	if home, ok := homeIn(strings.Join(Getent("passwd", uid), ":"), id); ok {
+		return home, nil
 	}
 	return "", errors.New("neither /etc/passwd nor getent knows it")
+}
+
+// Getent returns the fields of the entry for an id in the database passwd or group, or nil.
+func Getent(database string, id int) []string {
+	for _, getent := range []string{"/usr/bin/getent", "/bin/getent", "/run/current-system/sw/bin/getent"} {
+		cmd := exec.Command(getent, database, strconv.Itoa(id))
+		cmd.Env, cmd.Dir = []string{}, "/"
+		output, _ := cmd.Output() // On failure the output is empty.
+		if fields := Entry(string(output), id); fields != nil {
+			return fields
+		}
+	}
+	return nil
+}
+
+// Entry returns the fields of the line for an id in the text of /etc/passwd or /etc/group, or nil.
+func Entry(text string, id int) []string {
+	want := strconv.Itoa(id)
+	for line := range strings.Lines(text) {
+		if f := strings.Split(strings.TrimSuffix(line, "\n"), ":"); len(f) > 3 && f[2] == want {
+			return f
+		}
+	}
+	return nil
 }
 
 func homeIn(passwd, uid string) (string, bool) {
