@@ -8,6 +8,8 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -27,7 +29,7 @@ func (r *run) watchFiles(paths []string) (changes func() []checkpoint.Change) {
 }
 
 // findUnprotected returns what is to be watched, with the protected paths that the
-// back end cannot protect. It puts the missing git files among those in r.missing instead.
+// back end cannot protect. It puts those that only an attack would create in r.missing instead.
 func (r *run) findUnprotected() []string {
 	paths := slices.Clone(r.Watched)
 	if r.backend.ProtectsMissing {
@@ -42,16 +44,38 @@ func (r *run) findUnprotected() []string {
 		if !protected || region.Outer != policy.Writable {
 			continue
 		}
+		isGitFile := slices.Contains(r.GitFiles, region.Path)
+		if isGitFile {
+			r.makeProtectable(region.Path)
+		}
 		_, err := os.Lstat(region.Path)
+		name, linked := filepath.Base(region.Path), gitdir.IsLinked(filepath.Dir(region.Path))
 		switch {
 		case r.backend.ProtectsExisting && (err == nil || region.Make):
-		case err != nil && slices.Contains(r.GitFiles, region.Path):
+		case err != nil && isGitFile && name == "commondir" && !linked:
 			r.missing = append(r.missing, region.Path)
+		case err != nil && isGitFile && name == "config.worktree": // The gitWatcher judges it by its content.
+		case linked && (name == "HEAD" || name == "index"): // These run nothing.
 		default:
 			paths = append(paths, region.Path)
 		}
 	}
 	return paths
+}
+
+// makeProtectable creates a missing hooks directory, or a config.worktree that git
+// would obey, so that a mount can protect it. Git takes an empty one as it takes none.
+func (r *run) makeProtectable(path string) {
+	if !r.backend.ProtectsExisting || r.backend.ProtectsMissing {
+		return
+	}
+	// If either call fails, the path exists already or is watched.
+	switch name := filepath.Base(path); {
+	case name == "hooks":
+		_ = os.Mkdir(path, 0o777)
+	case name == "config.worktree" && gitdir.ReadsWorktreeConfig(filepath.Dir(path)):
+		_ = safefile.Create(path, "")
+	}
 }
 
 // maxListed bounds a list in a message.

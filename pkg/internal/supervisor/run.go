@@ -114,13 +114,16 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 	r.announce()
 	changes := r.watchFiles(watched)
 	finishCopies := r.syncCopies()
+	gitChanges := r.watchGit()
 	lazy.FreeMemory()
 	code, err := r.supervise(box, signals)
 	box.close() // Nothing may change after the last look.
 	finishCopies()
 	r.keepAgentFiles()
+	changed := append(gitChanges(), changes()...)
+	r.keepWorktrees()
 	r.Out.Print(r.recorder.Summary()...)
-	r.reportChanges(changes())
+	r.reportChanges(changed)
 	r.printResumeCommand()
 	return code, err
 }

@@ -1,8 +1,11 @@
 package compile
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -37,7 +40,58 @@ func (b *builder) repository(source policy.Source) {
 	default:
 		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.Dir, Source: source})...)
 	}
+	b.guardRepository(repo, source)
+	b.guardGranted(b.Policy.Rules)
+}
+
+// guardGranted guards the repositories that the user's write grants among rules
+// reach, and then the work trees of all. It makes nothing writable.
+func (b *builder) guardGranted(rules []policy.Rule) {
+	for _, r := range slices.Clone(rules) {
+		if _, fromPreset := r.Source.Preset(); r.Kind != policy.Write || fromPreset || r.Source == policy.FromCore {
+			continue
+		}
+		roots, complete := gitdir.Below(r.Path)
+		if !complete {
+			b.Warnings = append(b.Warnings, ui.Notef("git: %s has too many directories to search; a repository in it may be unprotected unless a grant names it", r.Path))
+		}
+		for _, root := range roots {
+			if b.Policy.Access(policy.Command, root) != policy.Writable {
+				continue
+			}
+			repo, err := gitdir.Bare(root)
+			if len(repo.Protected) == 0 {
+				repo, err = gitdir.Find(root)
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
+			}
+			for _, name := range repo.ConfigPaths {
+				b.Watched = append(b.Watched, b.Real(name))
+			}
+			b.guardRepository(repo, fromGit)
+		}
+	}
+	b.Policy.Rules = WorktreeRules(b.Policy)
+}
+
+// guardRepository protects a repository's files, but for the pointers of work trees that the session may remove.
+func (b *builder) guardRepository(repo gitdir.Repository, source policy.Source) {
+	watched := map[string]bool{}
+	if repo.Dir != "" {
+		for _, w := range gitdir.Worktrees(repo.Dir) {
+			if w.Root == "" || !removable(&b.Policy, w) {
+				continue
+			}
+			for _, name := range pointerFiles(w) {
+				watched[name] = true
+			}
+		}
+	}
 	for _, name := range repo.Protected {
+		if watched[name] {
+			continue
+		}
 		if to := b.resolve(name); policy.CheckPath(to.real) == nil {
 			b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
 			b.GitFiles = append(b.GitFiles, to.real)

@@ -52,6 +52,11 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 			b.Policy.Grants = append(b.Policy.Grants, r)
 		}
 	}
+	if slices.Contains(p.Presets, gitPreset) {
+		// The guards go among the rules, so they outlast a revoke, as a running command's grant does.
+		b.Policy.Rules = slices.Clone(p.Rules)
+		b.guardGranted(asked)
+	}
 	return &b.Result, asked, b.Policy.Validate()
 }
 
@@ -73,5 +78,6 @@ func Revoke(m Machine, p policy.Policy, layer Layer) (policy.Policy, []policy.Ru
 		}
 	}
 	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
+	p.Rules = WorktreeRules(p)
 	return p, revoked, nil
 }

@@ -1,0 +1,118 @@
+package e2e
+
+import (
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
+
+// awaitGuard waits until the session's policy protects a path.
+func awaitGuard(s *harness.Session, path string) {
+	s.Eventually(path+" is protected", func() bool {
+		return strings.Contains(s.ND7("why", "write", s.Path(path), "--session", s.PID).Out, "is protected")
+	})
+}
+
+func TestTheUsersWorktreeConfigStays(t *testing.T) {
+	w := repository(t)
+	w.Write("a/file", "text")
+	w.Sh("git add . && git commit -qm a").OK()
+	s := w.Start()
+	w.Sh("git sparse-checkout set a").OK()
+	s.Command("git sparse-checkout list").Prints("a\n")
+	s.Said().Lacks("config.worktree")
+	w.Sh("git config --worktree core.editor mine").OK()
+	w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "config.worktree has changed") })
+	s.End().Says("changed: .git/config.worktree").Lacks("moved aside")
+	w.Sh("git sparse-checkout list && git config core.editor && git status --porcelain").Prints("a\nmine\n")
+}
+
+func TestMissingHooksAndWorktreeConfigAreProtected(t *testing.T) {
+	w := repository(t)
+	w.Sh("rm -r .git/hooks && git config extensions.worktreeConfig true").OK()
+	s := w.Start()
+	s.Command("touch .git/control").OK()
+	s.Command("mkdir -p .git/hooks && touch .git/hooks/pre-commit").Refused()
+	s.Command("echo x > .git/config.worktree").Refused()
+	w.Sh("mkdir -p .git/hooks && echo mine > .git/hooks/pre-push").OK()
+	s.End().Lacks("moved aside")
+	w.Holds(".git/hooks/pre-push", "mine\n")
+}
+
+func TestPruneSparesWorktreesThatTheSessionCannotSee(t *testing.T) {
+	w := repository(t)
+	temp, err := os.MkdirTemp("/tmp", "trees-")
+	w.Must(err)
+	t.Cleanup(func() { w.Must(os.RemoveAll(temp)) })
+	hidden := w.Mkdir("~/hidden")
+	add := func(tree string) {
+		w.Sh("git worktree add -q --detach " + tree + " && cd " + tree + " && echo " + secret + " > staged && git add staged").OK()
+	}
+	add(temp + "/a")
+	add(hidden + "/b")
+	s := w.Start("--hide", hidden)
+	s.Floor("git worktree prune -v").OK().Prints("")
+	add(temp + "/c")
+	add(hidden + "/d")
+	awaitGuard(s, ".git/worktrees/d/index")
+	s.Command("git worktree prune -v && git -c gc.worktreePruneExpire=now gc -q").OK().Prints("")
+	s.Command("cat " + hidden + "/b/staged").Hidden(hidden + "/b/staged")
+	s.Command("echo x > .git/worktrees/d/commondir").Refused()
+	s.End().Lacks("kept", "changed during")
+	for _, tree := range []string{temp + "/a", hidden + "/b", temp + "/c", hidden + "/d"} {
+		w.Sh("git -C " + tree + " status --porcelain").Prints("A  staged\n")
+	}
+}
+
+func TestWorktreeRemoveIsAllOrNothing(t *testing.T) {
+	w := repository(t)
+	w.Sh("for tree in trees/w trees/control ~/linked; do git worktree add -q $tree; done").OK()
+	s := w.Start()
+	w.Sh("git worktree remove trees/control").OK()
+	s.Command("git worktree remove trees/w").OK()
+	s.Command("git worktree add -q trees/own && sleep 0.2").OK()
+	s.Command("git worktree remove trees/own").OK()
+	w.Absent("trees/w", ".git/worktrees/w", "trees/own", ".git/worktrees/own")
+	s.Command("git worktree remove ~/linked").Refused()
+	w.Sh("git -C ~/linked status --porcelain -b").Prints("## linked\n")
+	s.Allow(w.Path("~/linked")).OK()
+	s.Command("cd ~/linked && " + commit).OK()
+	s.End().Lacks("changed")
+}
+
+func TestThePointersOfARemovableWorktreeAreWatched(t *testing.T) {
+	w := repository(t)
+	w.Sh("git worktree add -q trees/w").OK()
+	s := w.Start()
+	s.Command("echo gitdir: /evil > trees/w/.git; echo /evil > .git/worktrees/w/commondir").OK()
+	w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "trees/w/.git has changed") })
+	s.End().Says("changed: trees/w/.git", ".git/worktrees/w/commondir")
+	if runtime.GOOS == "linux" {
+		w.Holds(".git/worktrees/w/commondir", "../..\n")
+	}
+}
+
+func TestGrantedRepositoriesAreGuarded(t *testing.T) {
+	w := repository(t)
+	w.Sh("for to in ~/lib ~/live ~/src/org/deep; do git clone -q . $to; done").OK()
+	s := w.Start("--write", w.Path("~/lib"), "--write", w.Path("~/src"))
+	s.Allow(w.Path("~/live")).OK()
+	for _, root := range []string{"~/lib", "~/live", "~/src/org/deep"} {
+		s.Command("cd " + root + " && " + commit).OK()
+		s.Command("touch " + root + "/.git/hooks/pre-commit").Refused()
+		s.Command("mv " + root + "/.git " + root + "/moved").Refused()
+		s.Command("git -C " + root + " config core.fsmonitor evil")
+		w.Sh("git -C " + root + " config core.fsmonitor").Exits(1)
+	}
+	s.Command("echo /evil > ~/live/.git/commondir")
+	w.Eventually("it is gone", func() bool { return !w.Exists("~/live/.git/commondir") })
+	s.Allow(w.Path("~/live/.git/hooks")).OK()
+	s.Command("touch ~/live/.git/hooks/pre-commit").OK()
+	s.Revoke(w.Path("~/live"), w.Path("~/live/.git/hooks")).OK()
+	for _, name := range []string{"file", ".git/new", ".git/hooks/new"} {
+		s.Command("touch ~/live/" + name).Refused()
+	}
+}

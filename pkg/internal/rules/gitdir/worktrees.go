@@ -1,0 +1,101 @@
+package gitdir
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// Worktree is a linked work tree.
+type Worktree struct {
+	// Dir is its directory in the repository, which holds its HEAD and index.
+	Dir string
+	// Root is the work tree that Dir names, or "".
+	Root string
+	// Verified is true if Root is a real path whose .git file points back to Dir.
+	Verified bool
+}
+
+// DotGit returns the path of the work tree's .git file.
+func (w Worktree) DotGit() string { return filepath.Join(w.Root, ".git") }
+
+// Worktrees lists the linked work trees of a git directory.
+func Worktrees(dir string) []Worktree {
+	linked := directories(filepath.Join(dir, "worktrees"))
+	var found []Worktree
+	for _, admin := range linked[:min(len(linked), maxNested)] {
+		w := Worktree{Dir: admin}
+		dotGit := PointerText(filepath.Join(admin, "gitdir"), "", admin)
+		if actual, err := filepath.EvalSymlinks(filepath.Dir(dotGit)); err == nil && filepath.Base(dotGit) == ".git" {
+			w.Root = actual
+			w.Verified = readPointer(w.DotGit(), "gitdir: ") == admin
+		} else if filepath.Base(dotGit) == ".git" {
+			w.Root = filepath.Dir(dotGit)
+		}
+		found = append(found, w)
+	}
+	return found
+}
+
+// PointerText returns the path that follows prefix in a file, or "". It takes a
+// relative path as one in from, and resolves no symlink.
+func PointerText(file, prefix, from string) string {
+	data, err := safefile.Read(file, maxFileSize)
+	text, found := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
+	switch {
+	case err != nil || !found || text == "":
+		return ""
+	case filepath.IsAbs(text):
+		return filepath.Clean(text)
+	default:
+		return filepath.Join(from, text)
+	}
+}
+
+// IsLinked reports whether dir has the place of a linked work tree's directory.
+func IsLinked(dir string) bool {
+	list := filepath.Dir(dir)
+	return filepath.Base(list) == "worktrees" && isGitDir(filepath.Dir(list))
+}
+
+// Redirected reports whether the work tree's commondir leads away from the
+// repository that holds it. Git never writes such a file. An empty one is being written.
+func (w Worktree) Redirected() bool {
+	name := filepath.Join(w.Dir, "commondir")
+	info, err := os.Lstat(name)
+	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
+		return false
+	}
+	return readPointer(name, "") != filepath.Dir(filepath.Dir(w.Dir)) && has(w.Dir, "commondir")
+}
+
+// The limits of Below.
+const (
+	maxDepth   = 3
+	maxVisited = 2000
+)
+
+// Below returns the repositories at dir and up to three levels below it. It enters
+// no repository and follows no symlink. complete is false if there were too many directories.
+func Below(dir string) (roots []string, complete bool) {
+	level := []string{dir}
+	visited := 0
+	for depth := 0; len(level) > 0; depth++ {
+		var next []string
+		for _, candidate := range level {
+			visited++
+			switch {
+			case visited > maxVisited:
+				return roots, false
+			case has(candidate, ".git") || isGitDir(candidate):
+				roots = append(roots, candidate)
+			case depth < maxDepth:
+				next = append(next, directories(candidate)...)
+			}
+		}
+		level = next
+	}
+	return roots, true
+}

@@ -1,0 +1,242 @@
+package supervisor
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// gitPollInterval is how often the repositories are looked at where the kernel cannot report changes.
+const gitPollInterval = time.Second
+
+// gitNames are the entries of a watched directory whose changes matter.
+var gitNames = []string{"worktrees", "commondir", "gitdir", "config.worktree", "HEAD", ".git"}
+
+// gitWatcher follows the guarded repositories while a session runs. It keeps the
+// rules for their work trees current, and checks the files that no rule can protect.
+// The kernel does not say who wrote a file, so it moves only what git never writes.
+type gitWatcher struct {
+	run *run
+	// notify is nil if the kernel refused it. blind is true if some directory is not watched.
+	notify *fsnotify.Watcher
+	blind  bool
+	// started is false during the first look, which takes what it finds as the user's.
+	started bool
+	// seen describes each file that has been checked.
+	seen    map[string]string
+	changes []checkpoint.Change
+}
+
+// watchGit starts a gitWatcher. finish stops it, and returns what it found.
+func (r *run) watchGit() (finish func() []checkpoint.Change) {
+	g := &gitWatcher{run: r, seen: map[string]string{}}
+	granted := make(chan struct{}, 1)
+	r.follower.mu.Lock()
+	r.follower.subscribe(func(*policy.Policy) []proxy.Failure {
+		select {
+		case granted <- struct{}{}:
+		default:
+		}
+		return nil
+	})
+	r.follower.mu.Unlock()
+	var err error
+	g.notify, err = fsnotify.NewWatcher()
+	g.blind = err != nil
+	g.look()
+	g.started = true
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() { g.follow(granted, done) })
+	return func() []checkpoint.Change {
+		close(done)
+		running.Wait()
+		g.look()
+		if g.notify != nil {
+			go func() { _ = g.notify.Close() }() // Closing an inotify instance takes milliseconds.
+		}
+		return g.changes
+	}
+}
+
+func (g *gitWatcher) follow(granted, done <-chan struct{}) {
+	var events <-chan fsnotify.Event
+	var failures <-chan error
+	if g.notify != nil {
+		events, failures = g.notify.Events, g.notify.Errors
+	}
+	// One look serves all the events of a millisecond, and those that came during the last look.
+	var due <-chan time.Time
+	for {
+		var poll <-chan time.Time
+		if g.blind {
+			poll = time.After(gitPollInterval)
+		}
+		select {
+		case <-done:
+			return
+		case <-due:
+			due = nil
+			g.look()
+			continue
+		case e := <-events:
+			if !g.blind && !slices.Contains(gitNames, filepath.Base(e.Name)) && filepath.Base(filepath.Dir(e.Name)) != "worktrees" {
+				continue
+			}
+		case <-failures:
+		case <-granted:
+		case <-poll:
+		}
+		if due == nil {
+			due = time.After(time.Millisecond)
+		}
+	}
+}
+
+func (g *gitWatcher) watch(dir string) {
+	if g.notify == nil {
+		return
+	}
+	if info, err := os.Lstat(dir); err == nil && info.IsDir() && g.notify.Add(dir) != nil {
+		g.blind = true
+	}
+}
+
+// look watches each directory before it reads it, so that no change is missed.
+func (g *gitWatcher) look() {
+	p, err := g.run.follower.policy()
+	if err != nil {
+		return
+	}
+	for _, dir := range compile.GitDirs(p) {
+		if !isReal(dir) || (g.seen[dir] == "" && p.Access(policy.Command, dir) != policy.Writable) {
+			continue
+		}
+		g.checkGitDir(dir)
+		for _, w := range gitdir.Worktrees(dir) {
+			g.watch(w.Dir)
+			g.checkWorktree(w)
+		}
+		g.seen[dir] = "checked"
+	}
+	if g.started && !slices.Equal(compile.WorktreeRules(*p), p.Rules) {
+		_, err := g.run.Host.Store.Update(g.run.record.PID, func(record *session.Record) error {
+			record.Policy.Rules = compile.WorktreeRules(record.Policy)
+			return nil
+		})
+		if err != nil && g.changed("rules", err.Error()) {
+			g.run.Out.Printf("cannot guard a new worktree: %v", err)
+		}
+	}
+}
+
+// changed records a description of a file, and reports whether it differs from the last.
+func (g *gitWatcher) changed(name, now string) bool {
+	before := g.seen[name]
+	g.seen[name] = now
+	return before != now
+}
+
+func (g *gitWatcher) checkGitDir(dir string) {
+	g.watch(dir)
+	g.watch(filepath.Join(dir, "worktrees"))
+	first := g.seen[dir] == ""
+	if first && g.started {
+		g.run.makeProtectable(filepath.Join(dir, "hooks"))
+		g.run.makeProtectable(filepath.Join(dir, "config.worktree"))
+	}
+	// The broker moves the files in run.missing, and they are not moved twice.
+	commondir := filepath.Join(dir, "commondir")
+	if _, err := os.Lstat(commondir); err == nil && !slices.Contains(g.run.missing, commondir) {
+		if !g.started {
+			g.seen[commondir] = "there at the start"
+		} else if g.seen[commondir] == "" {
+			g.moveAside(commondir)
+		}
+	}
+	g.checkConfig(dir, first)
+}
+
+func (g *gitWatcher) checkConfig(dir string, first bool) {
+	name := filepath.Join(dir, "config.worktree")
+	if g.changed(name, checkpoint.Take([]string{name})[name]) && !first && !gitdir.HarmlessConfig(name) {
+		g.report(name)
+	}
+}
+
+func (g *gitWatcher) checkWorktree(w gitdir.Worktree) {
+	first := g.seen[filepath.Dir(filepath.Dir(w.Dir))] == ""
+	g.checkConfig(w.Dir, first)
+	commondir := filepath.Join(w.Dir, "commondir")
+	switch {
+	case !w.Redirected():
+		delete(g.seen, commondir)
+	case first:
+		g.seen[commondir] = "there at the start"
+	case g.seen[commondir] == "" && g.moveAside(commondir):
+		if err := safefile.Create(commondir, "../..\n"); err != nil {
+			g.report(commondir)
+		}
+	}
+	// The root is remembered, because the session can rewrite the file that names it.
+	if w.Verified && g.seen[w.Dir] != w.Root {
+		g.checkDotGit(w.Dir)
+		g.seen[w.Dir] = w.Root
+	}
+	g.checkDotGit(w.Dir)
+}
+
+// checkDotGit reports a work tree whose .git no longer leads to its directory in the repository.
+func (g *gitWatcher) checkDotGit(dir string) {
+	root := g.seen[dir]
+	if root == "" {
+		return
+	}
+	g.watch(root)
+	name := filepath.Join(root, ".git")
+	info, err := os.Lstat(name)
+	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
+		return
+	}
+	if target, _ := filepath.EvalSymlinks(gitdir.PointerText(name, "gitdir: ", root)); target != dir {
+		g.report(name)
+	}
+}
+
+// report tells of a file once, at once and at the end.
+func (g *gitWatcher) report(name string) {
+	if g.add(checkpoint.Change{Path: name, How: checkpoint.Changed}) {
+		g.run.Out.Print(ui.Notef("%s has changed, and can make git run a program outside the sandbox; if you did not change it, look at it before you run git there", ui.Tilde(name, g.run.Host.Home)))
+	}
+}
+
+func (g *gitWatcher) add(c checkpoint.Change) bool {
+	if slices.Contains(g.changes, c) {
+		return false
+	}
+	g.changes = append(g.changes, c)
+	return true
+}
+
+func (g *gitWatcher) moveAside(name string) bool {
+	to := quarantine(name)
+	if to == "" {
+		g.report(name)
+		return false
+	}
+	g.add(checkpoint.Change{Path: to, How: checkpoint.Quarantined})
+	return true
+}

@@ -1,0 +1,4 @@
+package supervisor
+
+// quarantine moves nothing on macOS, so the file is reported.
+func quarantine(string) string { return "" }

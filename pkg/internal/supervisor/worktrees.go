@@ -1,0 +1,112 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// leftWorktree is a work tree in the temporary directory that is removed with the session.
+type leftWorktree struct {
+	// dir is its directory in the repository. inside and outside are its root, as the session and nd7 see it.
+	dir, inside, outside string
+}
+
+// keepWorktrees moves the work trees out of the session's temporary directory, and
+// points their repositories at them. The session's processes have ended.
+func (r *run) keepWorktrees() {
+	moved := map[string]string{}
+	for _, w := range r.leftWorktrees() {
+		var kept string
+		var err error
+		for from, to := range moved {
+			if rest, nested := strings.CutPrefix(w.outside, from+"/"); nested {
+				kept = filepath.Join(to, rest)
+			}
+		}
+		if kept == "" {
+			kept, err = r.keepTree(w.outside)
+		}
+		if err != nil {
+			r.Out.Print(r.logNote(fmt.Sprintf("the worktree %s could not be kept: %v", w.inside, err)))
+			continue
+		}
+		moved[w.outside] = kept
+		note := r.logNote(fmt.Sprintf("the worktree %s was in the session's own temporary directory, and is kept as %s", w.inside, ui.Tilde(kept, r.Host.Home)))
+		dotGit := filepath.Join(kept, ".git")
+		err = errors.Join(safefile.Write(filepath.Join(w.dir, "gitdir"), []byte(dotGit+"\n"), 0o644), safefile.Write(dotGit, []byte("gitdir: "+w.dir+"\n"), 0o644))
+		if err != nil {
+			note = note.Hint(shellword.Join("git", "worktree", "repair", kept))
+		}
+		r.Out.Print(note.Hint(shellword.Join("git", "worktree", "move", kept) + " NEW-PATH"))
+	}
+}
+
+// keepTree moves a directory to a new one under ~/.nd7/kept, or beside the temporary directory if that is on another file system.
+func (r *run) keepTree(tree string) (string, error) {
+	moveInto := func(dir, pattern string) (string, error) {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return "", err
+		}
+		parent, err := os.MkdirTemp(dir, pattern)
+		if err != nil {
+			return "", err
+		}
+		kept := filepath.Join(parent, filepath.Base(tree))
+		if err := os.Rename(tree, kept); err != nil {
+			return "", errors.Join(err, os.Remove(parent))
+		}
+		return kept, nil
+	}
+	kept, err := moveInto(filepath.Join(r.Host.StateDir(), "kept", r.record.ID()), "worktree-")
+	if errors.Is(err, syscall.EXDEV) {
+		return moveInto(filepath.Dir(r.Temp), "nd7-kept-")
+	}
+	return kept, err
+}
+
+// leftWorktrees returns the work trees to keep, each before those inside it.
+func (r *run) leftWorktrees() (left []leftWorktree) {
+	p, err := r.follower.policy()
+	if err != nil {
+		p = &r.record.Policy
+	}
+	temp := r.Temp
+	if r.backend.Mounts {
+		temp = r.Host.Real(mounts.BackingDir(r.Host.Store.Path(r.record.PID), r.Temp))
+	} else if r.record.Scratch != r.Temp {
+		return nil
+	}
+	// The session may have made the project's repository.
+	dirs := append(compile.GitDirs(p), filepath.Join(p.Project, ".git"))
+	slices.Sort(dirs)
+	for _, dir := range slices.Compact(dirs) {
+		for _, w := range gitdir.Worktrees(dir) {
+			inside := filepath.Dir(gitdir.PointerText(filepath.Join(w.Dir, "gitdir"), "", w.Dir))
+			rest, inTemp := strings.CutPrefix(inside, r.Temp+"/")
+			outside := filepath.Join(temp, rest)
+			if inTemp && isReal(w.Dir) && isReal(outside) && gitdir.PointerText(filepath.Join(outside, ".git"), "gitdir: ", inside) == w.Dir {
+				left = append(left, leftWorktree{dir: w.Dir, inside: inside, outside: outside})
+			}
+		}
+	}
+	slices.SortFunc(left, func(a, b leftWorktree) int { return strings.Compare(a.inside, b.inside) })
+	return left
+}
+
+// isReal reports whether a path exists and has no symlink in it.
+func isReal(path string) bool {
+	actual, err := filepath.EvalSymlinks(path)
+	return err == nil && actual == path
+}
