@@ -65,7 +65,7 @@ func TestAServersResetArrivesAfterItsData(t *testing.T) {
 	s := w.Start("--network", "filter", "--connect", address)
 	for _, run := range []func(string) harness.Result{w.Sh, s.Command} {
 		for _, route := range []string{"", "--proxytunnel", "--noproxy '*'"} {
-			run(curl(route + " http://" + address)).Exits(56).Says("half", "reset by peer")
+			run(curl(route+" http://"+address)).Exits(56).Says("half", "reset by peer")
 		}
 	}
 }

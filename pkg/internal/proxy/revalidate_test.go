@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -50,8 +51,8 @@ func echoes(c net.Conn) bool {
 // waitForClose fails the test unless the proxy closes the connection.
 func waitForClose(t *testing.T, c net.Conn) {
 	t.Helper()
-	if _, err := io.ReadAll(c); err != nil {
-		t.Errorf("the connection was not closed: %v", err)
+	if _, err := io.ReadAll(c); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the connection was not reset: %v", err)
 	}
 }
 
