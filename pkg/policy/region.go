@@ -30,6 +30,8 @@ type Region struct {
 	Guarded bool
 	// Make is true if a rule on Path has Make set.
 	Make bool
+	// Unreadable is true if Path is hidden, and a rule on it has Unreadable set.
+	Unreadable bool
 }
 
 // Regions returns a profile's regions, each after all that enclose it.
@@ -48,6 +50,7 @@ func (t tree) regions() []Region {
 			Make:    slices.ContainsFunc(rules, func(r Rule) bool { return r.Make }),
 		}
 		r.Access, _ = s.access()
+		r.Unreadable = r.Access == Hidden && slices.ContainsFunc(rules, func(r Rule) bool { return r.Unreadable })
 		if key != "/" {
 			r.Outer = t.access(path.Dir(key))
 		}

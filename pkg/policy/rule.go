@@ -87,12 +87,14 @@ type Rule struct {
 	// Make creates a missing directory, on Linux, if the session could otherwise
 	// create it, because only an existing path can be mounted on. A writable
 	// directory with Make cannot be replaced with a symlink.
-	Make    bool        `json:"make,omitempty"`
-	Host    string      `json:"host,omitempty"`
-	Port    uint16      `json:"port,omitempty"`
-	Service string      `json:"service,omitempty"`
-	Feature FeatureName `json:"feature,omitempty"`
-	Source  Source      `json:"source"`
+	Make bool `json:"make,omitempty"`
+	// Unreadable makes the path of a Hide rule give a permission error, where it would look empty or absent.
+	Unreadable bool        `json:"unreadable,omitempty"`
+	Host       string      `json:"host,omitempty"`
+	Port       uint16      `json:"port,omitempty"`
+	Service    string      `json:"service,omitempty"`
+	Feature    FeatureName `json:"feature,omitempty"`
+	Source     Source      `json:"source"`
 }
 
 // Target is the rule's subject as a user would type it.

@@ -139,6 +139,7 @@ func (r Rule) checkFields() error {
 	switch r.Kind {
 	case Write, Hide, Protect, Seal, Freeze, Private:
 		rest.Path, rest.Make = "", false
+		rest.Unreadable = r.Unreadable && r.Kind != Hide
 	case Read, Exec:
 		rest.Path = ""
 	case Connect:

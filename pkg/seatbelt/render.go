@@ -103,6 +103,24 @@ func (r *renderer) reads() {
 	if r.has(policy.HideExistence) {
 		r.layers("file-test-existence", r.regions, hidden, modifiers...)
 	}
+	if len(modifiers) > 0 {
+		r.unreadable()
+	}
+}
+
+// unreadable denies some hidden paths again, so that they fail with EPERM and do not look absent.
+func (r *renderer) unreadable() {
+	var filters []filter
+	for _, region := range r.regions {
+		opens := func(inner policy.Region) bool { return !hidden(inner) && policy.Darwin.Within(inner.Path, region.Path) }
+		if region.Unreadable && !slices.ContainsFunc(r.regions, opens) {
+			filters = append(filters, subpath(region.Path))
+		}
+	}
+	r.rule(deny, readOps, filters...)
+	if r.has(policy.HideExistence) {
+		r.rule(deny, "file-test-existence", filters...)
+	}
 }
 
 func hidden(r policy.Region) bool { return r.Access == policy.Hidden }

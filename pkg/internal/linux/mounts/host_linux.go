@@ -46,6 +46,8 @@ func NewHost(p *policy.Policy, stateDir string, terminals []int) (*Host, error) 
 		mountNew("tmpfs", path.Dir(h.empty(true)), "mode=700"),
 		os.Mkdir(h.empty(true), 0o500),
 		os.WriteFile(h.empty(false), nil, 0o400),
+		os.Mkdir(h.unreadable(true), 0),
+		os.WriteFile(h.unreadable(false), nil, 0),
 		makeDev(BackingDir(stateDir, DevDir), terminals))
 	if err != nil {
 		return nil, fmt.Errorf("cannot prepare the session's mounts: %w", err)
@@ -65,6 +67,8 @@ func (h *Host) empty(dir bool) string {
 	}
 	return path.Join(h.stateDir, "empty", "file")
 }
+
+func (h *Host) unreadable(dir bool) string { return h.empty(dir) + "-unreadable" }
 
 func mountNew(fs, dir, options string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {

@@ -44,6 +44,8 @@ type Mount struct {
 	Listed bool
 	// Content is a file that a Mask shows in place of an empty one, or "".
 	Content string
+	// Unreadable means that a Mask can be neither read nor entered.
+	Unreadable bool
 	// Make means that Path is created as a directory if it is missing.
 	Make bool
 }
@@ -68,9 +70,11 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 			Synthetic: r.Outer == policy.Hidden || r.Outer == policy.Own,
 			Make:      r.Make && (r.Outer == policy.Writable || r.Outer == policy.Own),
 		}
-		switch r.Access {
-		case r.Outer:
+		if r.Access == r.Outer && !r.Unreadable {
 			continue
+		}
+		m.Unreadable = r.Unreadable
+		switch r.Access {
 		case policy.Hidden:
 			m.Kind = Mask
 		case policy.ReadOnly:

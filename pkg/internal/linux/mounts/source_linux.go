@@ -80,6 +80,9 @@ func (h *Host) clone(s *source, p Plan) (err error) {
 		if s.Content != "" && !s.id.isDir() {
 			content = s.Content
 		}
+		if s.Unreadable {
+			content = h.unreadable(s.id.isDir())
+		}
 		from, err = Open(content)
 		if err != nil {
 			return err

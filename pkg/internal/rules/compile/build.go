@@ -97,6 +97,7 @@ func Build(m Machine, o Options) (*Result, error) {
 	b.agentSignIn()
 	b.agentNetwork()
 	b.allowlist()
+	b.Warnings = append(b.Warnings, b.guardTracked(&b.Policy)...)
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach(), b.checkNetwork(b.Policy.Rules)); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,35 @@
+package e2e
+
+import "testing"
+
+func TestAHiddenTrackedFileIsNeverCommittedAsEmptyOrDeleted(t *testing.T) {
+	for name, c := range map[string]struct{ flags, live []string }{
+		"a file":                      {flags: []string{"--hide", ".env"}},
+		"a directory":                 {flags: []string{"--hide", "keys"}},
+		"a directory, partly opened":  {flags: []string{"--hide", "keys", "--read", "keys/a/public"}},
+		"a directory, opened in time": {flags: []string{"--hide", "keys"}, live: []string{"--read", "keys/a/public"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := repository(t)
+			for _, file := range []string{".env", "keys/a/private", "keys/b"} {
+				w.Write(file, secret)
+			}
+			w.Write("keys/a/public", "text")
+			w.Sh("git add . && git commit -qm secrets && git tag before").OK()
+			s := w.Start(c.flags...)
+			s.Said().Says("git tracks what is hidden at ~/project/" + c.flags[1])
+			if c.live != nil {
+				s.Allow(c.live...).OK()
+				s.Command("cat keys/a/public").Prints("text")
+			}
+			for _, do := range s.Profiles() {
+				do("grep -r . " + c.flags[1]).Refused()
+				do("echo $RANDOM >> sub/file; git commit -am all; git add -A; git commit -m added")
+				do("echo $RANDOM >> sub/file; git commit -m named sub/file").OK()
+			}
+			w.Sh("git diff --name-only before HEAD && git status --porcelain").Prints("sub/file\n")
+			s.Allow("--read", c.flags[1]).OK()
+			s.Command("cat .env keys/b").Prints(secret + secret)
+		})
+	}
+}

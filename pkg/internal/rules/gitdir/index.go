@@ -1,0 +1,113 @@
+package gitdir
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+const (
+	maxIndexSize = 256 << 20
+	maxNameSize  = 4096
+	sha1Size     = 20
+	// statSize is that of the times, ids, mode and size with which an index entry begins.
+	statSize     = 40
+	extendedFlag = 0x4000
+)
+
+var (
+	errBadIndex   = errors.New("it is not an index of version 2, 3 or 4")
+	sha256Setting = lazy.Regexp(`(?mi)^\s*objectformat\s*=\s*sha256\s*$`)
+)
+
+// Tracked calls visit with the name of each file in the index of the work tree at root.
+// With a split index that can include files that have since been removed.
+func Tracked(root string, visit func(name string)) error {
+	dir := filepath.Join(root, ".git")
+	if target := readPointer(dir, "gitdir: "); target != "" {
+		dir = target
+	}
+	common := dir
+	if IsLinked(dir) {
+		common = filepath.Dir(filepath.Dir(dir))
+	}
+	hashSize := sha1Size
+	if config, _ := safefile.Read(filepath.Join(common, "config"), maxFileSize); sha256Setting().Match(config) {
+		hashSize = sha256.Size
+	}
+	shared, _ := fs.Glob(os.DirFS(dir), "sharedindex.*")
+	for _, name := range append([]string{"index"}, shared[:min(len(shared), maxNested)]...) {
+		data, err := safefile.Read(filepath.Join(dir, name), maxIndexSize)
+		if err == nil {
+			err = parseIndex(data, hashSize, visit)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot read %s: %w", filepath.Join(dir, name), err)
+		}
+	}
+	return nil
+}
+
+// parseIndex reads the format that gitformat-index(5) describes.
+func parseIndex(data []byte, hashSize int, visit func(name string)) error {
+	const headerSize = 12
+	if len(data) < headerSize || string(data[:4]) != "DIRC" {
+		return errBadIndex
+	}
+	version := binary.BigEndian.Uint32(data[4:])
+	if version < 2 || version > 4 {
+		return errBadIndex
+	}
+	count := binary.BigEndian.Uint32(data[8:])
+	data = data[headerSize:]
+	name := ""
+	for range count {
+		at := statSize + hashSize + 2
+		if len(data) < at+2 {
+			return errBadIndex
+		}
+		if binary.BigEndian.Uint16(data[at-2:])&extendedFlag != 0 {
+			at += 2
+		}
+		strip := len(name)
+		if version == 4 {
+			var size int
+			strip, size = offsetVarint(data[at:])
+			at += size
+		}
+		length := bytes.IndexByte(data[at:], 0)
+		if length < 0 || strip > len(name) || len(name)-strip+length > maxNameSize {
+			return errBadIndex
+		}
+		name = name[:len(name)-strip] + string(data[at:at+length])
+		at += length + 1
+		if version < 4 {
+			at = (at + 7) &^ 7
+		}
+		data = data[min(at, len(data)):]
+		if name != "" { // A split index leaves out the names that the shared one has.
+			visit(name)
+		}
+	}
+	return nil
+}
+
+// offsetVarint decodes git's variable-length number. It stops early at one that is larger than any name.
+func offsetVarint(data []byte) (value, size int) {
+	for i, c := range data {
+		value = value<<7 | int(c&0x7f)
+		if c&0x80 == 0 || value > maxNameSize {
+			return value, i + 1
+		}
+		value++
+	}
+	return value, len(data)
+}
