@@ -41,6 +41,9 @@ type Spec struct {
 	// Restore has a copy that stays unusable made again. It is for a file that
 	// restricts the session, and that its program ignores if it is broken.
 	Restore bool
+	// InPlace has the real file overwritten instead of replaced. It is for a file in a directory that the
+	// session can write: there it could change a temporary file, and a rename would detach the file's mount.
+	InPlace bool
 }
 
 // Copy is a file and its private copy. It is not safe for concurrent use.
@@ -168,7 +171,11 @@ func (c *Copy) write(merged Merged) error {
 	if len(merged.Real) > MaxSize || len(merged.Private) > MaxSize {
 		return fmt.Errorf("it would be larger than %d MiB", MaxSize>>20)
 	}
-	if err := c.actual.replace(merged.Real); err != nil {
+	save := c.actual.replace
+	if c.InPlace {
+		save = c.actual.overwrite
+	}
+	if err := save(merged.Real); err != nil {
 		return err
 	}
 	if err := c.private.replace(merged.Private); err != nil {
