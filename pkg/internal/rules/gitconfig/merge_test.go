@@ -1,0 +1,159 @@
+package gitconfig
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+const users = `# mine
+[core]
+    bare=false ; why
+[remote "origin"]
+	url = https://me:token@a.test/r
+	# slow link
+	proxy = socks://p.test
+	fetch = +refs/heads/*:refs/remotes/origin/*
+[alias]
+	two = one \
+two
+`
+
+var filter = Filter{Trusted: func(path string) bool { return strings.HasPrefix(path, "/srv/") }}
+
+func mustMerge(t *testing.T, private, actual string) Merged {
+	t.Helper()
+	m, err := filter.Merge([]byte(users), []byte(private), []byte(actual))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func remoteAt(url string) string { return "[remote \"b\"]\n\turl = " + url + "\n" }
+
+func TestHarmlessChangesAreSaved(t *testing.T) {
+	for _, added := range []string{
+		remoteAt("https://b.test:8443/a%20b/c.git") + "\tfetch = +refs/heads/*:refs/remotes/b/*\n[branch \"f/#1\"]\n\tremote = b\n\tmerge = \"refs/heads/f/#1\"\n",
+		remoteAt("git@b.test:a/b.git"), remoteAt("ssh://git@[::1]:22/~a/b"), remoteAt("/srv/b.git"), remoteAt("file:///srv/b.git"),
+		"[submodule \"deps/a\"]\n\tactive = true\n\turl = https://b.test/a\n\tupdate = rebase\n",
+	} {
+		if m := mustMerge(t, users+added, users); string(m.Real) != users+added || m.HeldBack != nil {
+			t.Errorf("%s: held back %q, and saved\n%s", added, m.HeldBack, m.Real)
+		}
+	}
+}
+
+func TestOtherChangesStayInTheCopy(t *testing.T) {
+	cases := []string{
+		"[core]\nhooksPath = h\n", "[core]\nfsmonitor\n", "[alias]\na = !b\n", "[include]\npath = a\n", "[url \"https://b.test\"]\ninsteadOf = https://a.test\n",
+		"[remote \"https://a.test/r\"]\nurl = https://b.test/r\n", "[remote \"b\"]\nfetch = a\n", "[remote]\npushDefault = unknown\n",
+		"[branch \"a\"]\nremote = unknown\nmerge = refs/heads/a\n", "[branch \"a\"]\nremote = https://b.test/r\n", "[branch \"a\"]\nmergeOptions = -s x\n",
+		"[submodule \"a\"]\nupdate = !a\n", "[submodule \"../a\"]\nurl = https://b.test/r\n",
+	}
+	for _, line := range []string{"uploadpack = a", "receivepack = a", "proxy = a", "vcs = a", "mirror = true", "push = +a", "push = :a", "fetch = +a:refs/heads/a", "fetch = -a"} {
+		cases = append(cases, "[remote \"origin\"]\n"+line+"\n")
+	}
+	for _, url := range []string{
+		"ext::a", "a://b/c", "-oa:b", "ssh://-oa/b", "a:-b", "https://a:b@b.test/r", "https://a@b.test/r", "https://b.test/r?token=a",
+		"https://b.test/%0a", `https://b.test/\n`, "./a", "a", "/home/a", "/srv/../a", "file:///srv/%2e%2e/a", "",
+	} {
+		cases = append(cases, remoteAt(url)+"fetch = +refs/heads/*:refs/remotes/b/*\n")
+	}
+	for _, added := range cases {
+		if m := mustMerge(t, users+added, users); string(m.Real) != users || m.HeldBack == nil || string(m.Private) != users+added {
+			t.Errorf("%s: held back %q, and saved\n%s", added, m.HeldBack, m.Real)
+		}
+	}
+}
+
+func TestARenamedRemoteKeepsTheUsersKeys(t *testing.T) {
+	m := mustMerge(t, strings.ReplaceAll(users, "origin", "up"), users)
+	want := "[remote \"up\"]\n\turl = https://me:token@a.test/r\n\tproxy = socks://p.test\n\tfetch = +refs/heads/*:refs/remotes/up/*\n"
+	if got := string(m.Real); !strings.HasSuffix(got, want) || strings.Contains(got, "origin") || !strings.Contains(got, "# slow link") {
+		t.Errorf("saved\n%s", got)
+	}
+	m = mustMerge(t, strings.NewReplacer("origin", "up", "p.test", "q.test").Replace(users), users)
+	if strings.Contains(string(m.Real), "q.test") {
+		t.Errorf("saved\n%s", m.Real)
+	}
+}
+
+func TestTheUsersChangesAreNeverLost(t *testing.T) {
+	private := strings.Replace(users, "me:token@a.test", "session.test", 1) + "[core]\npager = a\n[remote \"origin\"]\nprune = true\n"
+	actual := strings.Replace(users, "me:token@a.test", "user.test", 1) + "[user]\nname = Me # new\n"
+	m := mustMerge(t, private, actual)
+	if string(m.Real) != actual || !slices.Equal(m.Overruled, []string{"remote.origin.url"}) {
+		t.Errorf("overruled %q, and saved\n%s", m.Overruled, m.Real)
+	}
+	if Value(m.Private, "user", "name") != "Me" || Value(m.Private, "core", "pager") != "a" {
+		t.Errorf("the copy is\n%s", m.Private)
+	}
+	m = mustMerge(t, users+"[remote \"origin\"]\nfetch = session\n", users+"[remote \"origin\"]\nfetch = user\n")
+	if !strings.HasSuffix(string(m.Real), "fetch = user\n\tfetch = session\n") {
+		t.Errorf("saved\n%s", m.Real)
+	}
+}
+
+// gitList returns each key and value as real git reads them.
+func gitList(t *testing.T, data []byte) []string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	out, err := exec.Command("git", "config", "--file", path, "--list", "-z").Output()
+	if err != nil {
+		t.Fatalf("git cannot read %q: %v", data, err)
+	}
+	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
+}
+
+func FuzzGitReadsWhatIsWritten(f *testing.F) {
+	f.Add("a", "b")
+	f.Add(`a"]\`, " a\t\"#;\\\n[core]\r\b ")
+	f.Add("", "")
+	f.Fuzz(func(t *testing.T, name, text string) {
+		if !utf8.ValidString(name) || !utf8.ValidString(text) || strings.ContainsAny(name, "\x00\n") || strings.Contains(text, "\x00") {
+			return // No config file can hold these.
+		}
+		k := key{section{branch, name, true}, "merge"}
+		data, err := new(file).edit(settings{k: {{text: text}}}, []key{k})
+		if err != nil {
+			return // Nothing is written.
+		}
+		if got := gitList(t, data); !slices.Equal(got, []string{k.String() + "\n" + text}) {
+			t.Errorf("git reads %q as %q", data, got)
+		}
+	})
+}
+
+func FuzzMerge(f *testing.F) {
+	f.Add(users + remoteAt("https://b.test/r") + "[core]\npager = a\n")
+	f.Add(strings.ReplaceAll(users, "origin", "up"))
+	f.Add("[branch.a]\nremote = .\nmerge = \"a\\\nb\"")
+	f.Fuzz(func(t *testing.T, private string) {
+		m, err := filter.Merge([]byte(users), []byte(private), []byte(users))
+		if err != nil || string(m.Real) == users {
+			return
+		}
+		saved := []string{"url", "pushurl", "fetch", "push", "tagopt", "prune", "remote", "pushremote", "pushdefault", "merge", "rebase",
+			"active", "update", "branch", "gh-resolved", "gh-merge-base", "vscode-merge-base", "repositoryformatversion"}
+		got := gitList(t, m.Real)
+		for _, entry := range got {
+			name, text, _ := strings.Cut(entry, "\n")
+			variable := name[strings.LastIndex(name, ".")+1:]
+			own := entry == "core.bare\nfalse" || entry == "alias.two\none two" || (variable == "proxy" && text == "socks://p.test")
+			if !own && (!slices.Contains(saved, variable) || strings.HasPrefix(text, "!") || strings.HasPrefix(text, "ext::")) {
+				t.Errorf("saved %q", entry)
+			}
+		}
+		if !slices.Contains(got, "alias.two\none two") {
+			t.Errorf("lost the user's alias: %q", got)
+		}
+	})
+}
