@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitconfig"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -127,6 +128,9 @@ func (v verdict) print(a denial.Attempt) bool {
 		v.line("tools", "Write, Edit and MCP servers get the same answer")
 	default:
 		v.line("tools", "Write, Edit and MCP servers are %s: a live grant reaches only Bash, until you resume with it", words[floor.Allowed])
+	}
+	if !d.Allowed && a.Op == policy.OpWrite && slices.Contains(gitconfig.Copied(v.Policy), a.Path) {
+		v.line("copy", "writes succeed, but go to a private copy; nd7 saves only branch tracking and ordinary remotes and submodules in this file")
 	}
 	if !d.Allowed {
 		v.remedy(a)

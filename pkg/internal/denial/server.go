@@ -58,7 +58,7 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	if len(m.Dir) > policy.MaxPathLen || !strings.HasPrefix(m.Dir, "/") {
 		m.Dir = e.Policy.Project
 	}
-	response := m.hints()
+	response := m.addGitHints(m.hints())
 	if request.Unrouted && s.reportedUnrouted.CompareAndSwap(false, true) {
 		response.ReportUnrouted = true
 		s.Log.Add(auditlog.Entry{Event: auditlog.Note, Source: auditlog.Inside, Text: "a command ran without going through nd7-exec"})

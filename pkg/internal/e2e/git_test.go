@@ -32,7 +32,7 @@ func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
 			for _, do := range s.Profiles() {
 				do(commit).OK()
 				do("touch " + c.gitDir + "/hooks/pre-commit").Refused()
-				do("git config core.fsmonitor evil").Refused()
+				do("git config core.fsmonitor false") // Linux keeps it in a private copy, and macOS refuses it.
 				do("mv " + c.gitDir + " " + c.gitDir + ".moved").Refused()
 				if w.Dir != w.Project {
 					do("touch ~/project/other").Refused()
@@ -42,6 +42,7 @@ func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
 				}
 			}
 			s.End().OK().Lacks("git:", "changed during")
+			w.Sh("git config core.fsmonitor").Exits(1)
 		})
 	}
 }
@@ -51,9 +52,12 @@ func TestASubmodulesHooksAreProtectedFromItsParent(t *testing.T) {
 	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib && git worktree add -q ~/linked").OK()
 	s := w.Start()
 	s.Command("cd lib && " + commit).OK()
-	for _, file := range []string{".git/modules/lib/hooks/pre-commit", ".git/modules/lib/config", "lib/.git", ".git/worktrees/linked/commondir"} {
+	for _, file := range []string{".git/modules/lib/hooks/pre-commit", "lib/.git", ".git/worktrees/linked/commondir"} {
 		s.Command("echo x >> " + file).Refused()
 	}
+	s.Command("git -C lib config core.pager planted")
+	s.End()
+	w.Sh("git -C lib config core.pager").Exits(1)
 }
 
 func TestOrdinaryGit(t *testing.T) {
@@ -64,13 +68,13 @@ func TestOrdinaryGit(t *testing.T) {
 	s.Command("git stash list && git gc -q && git worktree add -q $(mktemp -d)/w main").OK()
 
 	const push = `bare=$(mktemp -d) && git init -q --bare $bare && git push -q -u $bare other && git -C $bare log -1 --format=%s other`
-	s.Command(push).OK().Says("other", "config")
+	s.Command(push).OK().Says("other") // A remote that the session can write is never saved.
 	w.Sh("git config branch.other.remote").Exits(1)
 	s.Allow(".git/config").OK()
 	s.Command(push).OK().Prints("other\n")
 	w.Sh("git config branch.other.remote").OK()
 	// git replaced the file, and the floor must not be left with it.
-	w.Eventually("the floor is guarded again", func() bool { return s.Floor(": >> .git/config").Code != 0 })
+	w.Eventually("the floor is guarded again", func() bool { return s.Floor("test -L .git/config || ! : >> .git/config").Code == 0 })
 	s.End().Says("created: .mcp.json", "created: .vscode/tasks.json")
 }
 

@@ -116,7 +116,14 @@ func (c *Copy) sync(privateLock Lock) error {
 	if !c.actual.changed() && !c.private.changed() {
 		return nil
 	}
-	releasePrivate, err := privateLock.acquire()
+	// Git fails at once on a held lock, so a lock of its kind is taken only for a write.
+	var readLock, writeLock Lock
+	if privateLock.Directory {
+		readLock = privateLock
+	} else {
+		writeLock = privateLock
+	}
+	releasePrivate, err := readLock.acquire()
 	if err != nil {
 		return err
 	}
@@ -150,6 +157,22 @@ func (c *Copy) sync(privateLock Lock) error {
 	}
 	if !edited { // The copy holds only changes that were held back before.
 		merged.Real = actual
+	}
+	return c.writeLocked(merged, writeLock)
+}
+
+// writeLocked is write, under a lock of the copy's that was not held while it was read.
+func (c *Copy) writeLocked(merged Merged, lock Lock) error {
+	if lock.Path == "" || same(merged.Private, c.private.content) {
+		return c.write(merged)
+	}
+	release, err := lock.acquire()
+	if err != nil {
+		return err
+	}
+	defer release()
+	if c.private.stat(c.private.name()) != c.private.version {
+		return errBusy
 	}
 	return c.write(merged)
 }

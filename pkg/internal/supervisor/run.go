@@ -65,6 +65,8 @@ type run struct {
 	follower follower
 	copies   copies
 	program  program
+	// gitConfigs are the git config files of which the session has a private copy.
+	gitConfigs []*gitConfig
 	// agent is nil unless the program is a known agent, and launch is then how it is started.
 	agent    agent.Invocation
 	launch   agent.Launch
@@ -119,6 +121,7 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 	code, err := r.supervise(box, signals)
 	box.close() // Nothing may change after the last look.
 	finishCopies()
+	r.reportGit()
 	r.keepAgentFiles()
 	changed := append(gitChanges(), changes()...)
 	r.keepWorktrees()
@@ -138,6 +141,9 @@ func (r *run) setUp() (sandbox, error) {
 		return nil, err
 	}
 	if err := r.showRedacted(box.shared()); err != nil {
+		return nil, err
+	}
+	if err := r.copyGitConfigs(); err != nil {
 		return nil, err
 	}
 	if err := r.launchAgent(box); err != nil {

@@ -30,11 +30,13 @@ func presetCase() Case {
 
 			// git
 			allows(write, "~/project/.git/HEAD", "~/project/.git/index"), allows(remove, "~/project/.git/HEAD"),
-			refuses(write, "~/project/.git/config", "~/project/.git/hooks/file", "~/project/.git/hooks/pre-commit"),
-			refuses(link, "~/project/.git/config"),
+			refuses(write, "~/project/.git/hooks/file", "~/project/.git/hooks/pre-commit"),
+			// On Linux that name leads to a private copy, which the session can write.
+			onMac(refuses(write, "~/project/.git/config"), refuses(link, "~/project/.git/config")),
+			refuses(link, "~/project/.git/hooks/file"),
 			refuses(remove, "~/project/.git", "~/project/.git/config", "~/project/.git/hooks"),
 			onMac(refuses(write, "~/project/.git/commondir")),
-			after("--write ~/project/.git/config", live(write, "~/project/.git/config"), refuses(write, "~/project/.git/hooks/file")),
+			after("--write ~/project/.git/config", inCommand(allows(write, "~/project/.git/config")), onMac(onFloor(refuses(write, "~/project/.git/config"))), refuses(write, "~/project/.git/hooks/file")),
 
 			// claude
 			allows(write, "~/.claude/projects/file", "~/.claude.json"),

@@ -2,6 +2,7 @@ package gitconfig
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,6 +50,10 @@ func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
 		if err != nil {
 			return Merged{}, err
 		}
+	}
+	// A write in place empties the file first, which must not count as the removal of every remote.
+	if len(files[1].items) == 0 && len(files[0].items) > 0 {
+		return Merged{}, errors.New("the session's copy is empty")
 	}
 	m := merge{Filter: f, base: files[0].values, private: files[1].values, actual: files[2].values}
 	m.saved = maps.Clone(m.actual)

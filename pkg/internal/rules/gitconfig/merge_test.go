@@ -157,3 +157,9 @@ func FuzzMerge(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEmptiedCopyRemovesNothing(t *testing.T) {
+	if m, err := filter.Merge([]byte(users), []byte{}, []byte(users)); err == nil {
+		t.Errorf("saved\n%s", m.Real)
+	}
+}

@@ -1,0 +1,157 @@
+package denial
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitconfig"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Tools that install git hooks often fail in silence. So these hints go by the
+// command and the state of the repository, and not by an error.
+var (
+	installsPackages = lazy.Regexp(`\b(?:npm|pnpm|yarn|bun) +(?:install|i|ci|add|run +prepare)\b|\byarn *(?:$|[;&|])`)
+	runsHusky        = lazy.Regexp(`(?:^|[\s/])husky(?:\s|$|;)`)
+	runsLefthook     = lazy.Regexp(`\blefthook +install\b`)
+	pushesOrTracks   = lazy.Regexp(`\bgit\b[^;&|\n]* (?:push|lfs +(?:track|install|update))\b`)
+	pushesLFS        = lazy.Regexp(`\bgit[ -]lfs +push\b`)
+	copiesProject    = lazy.Regexp(`\b(?:cp|rsync) +(?:-\S+ +)*(?:-[a-zA-Z]*[aRr][a-zA-Z]*|--archive|--recursive) +(?:-\S+ +)*"?([^\s"]+)"? +\S`)
+)
+
+// gitHint is a step that did not take effect, because a path is protected.
+type gitHint struct {
+	// problem says what happened, and next what to do once the path is granted.
+	problem, path, next string
+}
+
+// gitDir returns the project's git directory, which is the first whose hooks are protected, or "".
+func (e Explainer) gitDir() string {
+	for _, rule := range e.Policy.Rules {
+		if rule.Kind == policy.Protect && rule.Source == policy.FromPreset("git") && filepath.Base(rule.Path) == "hooks" {
+			return filepath.Dir(rule.Path)
+		}
+	}
+	return ""
+}
+
+// readSmall returns nothing for a file that cannot be read.
+func readSmall(path string) []byte {
+	data, _ := safefile.Read(path, gitconfig.MaxSize)
+	return data
+}
+
+// hooksDir returns the directory in which the user's own git looks for hooks.
+func (e Explainer) hooksDir(gitDir string) string {
+	for _, config := range []string{filepath.Join(gitDir, "config"), e.Real("~/.gitconfig"), e.Real("~/.config/git/config")} {
+		switch dir := gitconfig.Value(readSmall(config), "core", "hookspath"); {
+		case dir == "":
+		case filepath.IsAbs(dir) || strings.HasPrefix(dir, "~/"):
+			return e.Real(dir)
+		default:
+			return filepath.Join(e.Policy.Project, dir)
+		}
+	}
+	return filepath.Join(gitDir, "hooks")
+}
+
+// LFSLacksHook reports whether the project has Git LFS objects, and no hook that would upload them.
+func (e Explainer) LFSLacksHook() bool {
+	dir := e.gitDir()
+	if dir == "" || !hasEntries(filepath.Join(dir, "lfs", "objects")) {
+		return false
+	}
+	hooks := e.hooksDir(dir)
+	// A hook manager's own hook may run Git LFS, which cannot be seen from here.
+	hook := readSmall(e.Real(filepath.Join(hooks, "pre-push")))
+	return !slices.ContainsFunc([]string{"lfs", "lefthook"}, func(word string) bool { return bytes.Contains(hook, []byte(word)) }) &&
+		!bytes.Contains(readSmall(filepath.Join(e.Policy.Project, ".husky", "pre-push")), []byte("lfs"))
+}
+
+func hasEntries(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 0
+}
+
+func (m matcher) inProject(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(m.Policy.Project, name))
+		return err == nil
+	})
+}
+
+// hasHookOf reports whether any hook in a directory names a program.
+func hasHookOf(dir, program string) bool {
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return bytes.Contains(readSmall(filepath.Join(dir, e.Name())), []byte(program))
+	})
+}
+
+// missingHooks returns the hooks that the command would have installed outside nd7.
+func (m matcher) missingHooks(dir string) (hints []gitHint) {
+	installs := installsPackages().MatchString(m.Text)
+	husky := runsHusky().MatchString(m.Text) || (installs && runsHusky().MatchString(m.Output))
+	if husky && m.inProject(".husky", "node_modules/husky") && filepath.Base(m.hooksDir(dir)) != "_" && filepath.Base(m.hooksDir(dir)) != ".husky" {
+		hints = append(hints, gitHint{"husky's hooks are not installed for the user, because nd7 does not save core.hooksPath", filepath.Join(dir, "config"), "run husky again"})
+	}
+	lefthook := runsLefthook().MatchString(m.Text) || (installs && m.inProject("node_modules/lefthook"))
+	if lefthook && !hasHookOf(m.hooksDir(dir), "lefthook") {
+		hints = append(hints, gitHint{"lefthook's hooks are not installed, because nd7 protects git's hooks", m.hooksDir(dir), "run `lefthook install` again"})
+	}
+	if pushesOrTracks().MatchString(m.Text) && !pushesLFS().MatchString(m.Text) && m.LFSLacksHook() {
+		hints = append(hints, gitHint{
+			"`git push` does not upload Git LFS objects here, because nd7 keeps LFS from installing its pre-push hook. `git lfs push --all REMOTE` uploads them with no grant",
+			m.hooksDir(dir), "run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already",
+		})
+	}
+	return hints
+}
+
+// copiedSymlink reports whether the command copied the project with the symlink that stands for its git config.
+func (m matcher) copiedSymlink(dir string) bool {
+	found := copiesProject().FindStringSubmatch(m.Text)
+	if found == nil || len(found[1]) > policy.MaxPathLen {
+		return false
+	}
+	source := m.locate(strings.NewReplacer("$PWD", ".", "$HOME", "~").Replace(found[1]))
+	return m.System.Within(dir, source) && slices.Contains(gitconfig.Copied(m.Policy), filepath.Join(dir, "config"))
+}
+
+const copiedSymlinkHint = "In this session .git/config is a symlink. A copy of the repository that keeps the symlink shares this repository's config, " +
+	"and has none after the session. Before you use git in the copy, run `cp --remove-destination .git/config COPY/.git/config`, or use `git clone`."
+
+// addGitHints adds the hints about git to a response.
+func (m matcher) addGitHints(response agent.Response) agent.Response {
+	dir := m.gitDir()
+	if m.Tool != agent.ShellTool || dir == "" {
+		return response
+	}
+	add := func(to *string, line string) { *to = strings.TrimSpace(*to + "\n" + line) }
+	for _, hint := range m.missingHooks(dir) {
+		a := attempt(policy.OpWrite, hint.path)
+		a.Directory = filepath.Base(hint.path) != "config"
+		if m.Decide(policy.Command, a.Action).Allowed {
+			continue
+		}
+		remedy := m.Suggest(a)
+		command := ui.Escape(remedy.Command(m.server.Session))
+		if command == "" {
+			add(&response.Model, hint.problem+". Tell the user.")
+			continue
+		}
+		add(&response.Model, hint.problem+". If the hooks are needed, ask the user to run this in another terminal, and then "+hint.next+":\n  "+command)
+		add(&response.User, hint.problem+". To allow the hooks, run:\n"+command+warningComment(remedy))
+	}
+	if m.copiedSymlink(dir) {
+		add(&response.Model, copiedSymlinkHint)
+	}
+	return response
+}

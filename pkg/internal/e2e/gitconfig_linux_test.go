@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
+
+// withOrigin returns a repository whose remote is ~/outside/origin.git.
+func withOrigin(t *testing.T) *harness.Workspace {
+	w := repository(t)
+	w.Sh("git init -q --bare ~/outside/origin.git && git remote add origin ~/outside/origin.git && git push -q origin main").OK()
+	return w
+}
+
+func TestGitSavesTrackingAndRemotes(t *testing.T) {
+	const work = `set -e
+		git push -q -u origin main
+		git switch -q -c f origin/main
+		git branch -m f g
+		git remote add up https://up.test/a.git
+		git remote add gone git@gone.test:a.git
+		git remote remove gone
+		git remote rename old new
+		git submodule -q update --init`
+	w := withOrigin(t)
+	w.Sh(`git clone -q . ~/lib && git submodule -q add ~/lib lib && git commit -qm lib && git submodule -q deinit lib && rm -rf .git/modules &&
+		git remote add old https://me:` + harness.Secret + `@old.test/a && git config remote.old.proxy p.test && git config branch.f.description mine &&
+		echo '# my comment' >> .git/config && cp -a . ~/control`).OK()
+	const list = "git config --local --list | sort"
+	want := w.Sh("cd ~/control; " + work + "\n" + list).OK().Out
+	s := w.Start("--write", w.Outside)
+	s.Command(work).OK().Prints("")
+	s.End().OK().Says("remote.up.url: (none) -> https://up.test/a.git", "remote.old.url: https://old.test/a -> (none)").Lacks("not saved", "gone", harness.Secret)
+	w.Sh(list).Prints(want)
+	w.Sh("grep -c 'my comment' .git/config; ls .git/config*; cat lib/sub/file").Prints("1\n.git/config\ntext")
+}
+
+func TestGitConfigThatRunsAProgramIsNeverSaved(t *testing.T) {
+	w := withOrigin(t)
+	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib").OK()
+	before := w.Read(".git/config")
+	s := w.Start()
+	for _, do := range s.Profiles() {
+		do("git config core.hooksPath h && git config core.fsmonitor false && git config alias.a '!echo ran' && git a").OK().Prints("ran\n")
+		do("git -C lib config core.pager p").OK()
+		do("rm .git/config").Refused()
+	}
+	s.Command("git remote add mine $PWD/mine.git && git remote add cwd /proc/self/cwd/a && git remote add helper ext::a").OK()
+	s.Command("git config submodule.lib.update '!a' && git -C lib remote add control https://a.test/a").OK()
+	w.ND7("why", "write", ".git/config").Exits(1).Says("private copy")
+	s.End().OK().Says("core.hookspath", "core.fsmonitor", "alias.a", "remote.mine.url", "remote.cwd.url", "submodule.lib.update", "core.pager")
+	w.Holds(".git/config", before)
+	w.Sh("git -C lib config core.pager").Exits(1)
+	w.Sh("git -C lib config remote.control.url").OK()
+}
+
+func TestSavingGitConfigLeavesItGuarded(t *testing.T) {
+	w := repository(t)
+	inode := w.Sh("stat -c %i .git/config").OK().Out
+	s := w.Start()
+	s.Floor("git remote add a https://a.test/a").OK()
+	w.Eventually("it is saved", func() bool { return strings.Contains(w.Read(".git/config"), "refs/remotes/a") })
+	// A new inode would have detached the mount.
+	w.Sh("stat -c %i .git/config").Prints(inode)
+	s.Floor("printf '[core]\npager = p\n' >> .git/config").OK()
+	s.End().Says("core.pager")
+	w.Sh("git config core.pager").Exits(1)
+}
+
+func TestGitConfigFollowsTheUser(t *testing.T) {
+	w := repository(t)
+	w.Sh("git config -f shared a.included yes && git config include.path ../shared").OK()
+	s := w.Start()
+	s.Command("git config a.session yes && cd sub && git config a.included").OK().Prints("yes\n")
+	for _, name := range []string{"a", "b", "c"} {
+		s.Command("git config branch." + name + ".rebase true").OK()
+		// Git does not wait for its lock, which nd7 holds for a moment.
+		w.Eventually("the user saves", func() bool { return w.Sh("git config user."+name+" mine").Code == 0 })
+		w.Eventually("it shows inside", func() bool { return s.Command("git config user."+name).Code == 0 })
+	}
+	s.Command("git config a.session").OK()
+	s.End().OK()
+	w.Sh(`git config --local --get-regexp '^(user|branch|a)\.' | wc -l`).Prints("6\n")
+}
+
+func TestABrokenCopyOfGitConfigChangesNothing(t *testing.T) {
+	w := repository(t)
+	before := w.Read(".git/config")
+	w.Run("echo '[broken' >> .git/config").OK().Says("were not saved", "kept as")
+	w.Holds(".git/config", before)
+}
+
+func TestACopiedRepositoryGetsItsOwnConfig(t *testing.T) {
+	w := withOrigin(t)
+	s := w.Start("--write", w.Outside)
+	runWithHook(s, "cp -a sub ~/outside/sub").Prints("")
+	runWithHook(s, "cp -a . ~/outside/copy").Says("cp --remove-destination .git/config COPY/.git/config")
+	s.Command("cp --remove-destination .git/config ~/outside/copy/.git/config && git -C ~/outside/copy remote rename origin other").OK()
+	s.End().OK()
+	w.Sh("git remote; git -C ~/outside/copy remote").Prints("origin\nother\n")
+}
