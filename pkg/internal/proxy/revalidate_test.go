@@ -48,8 +48,8 @@ func echoes(c net.Conn) bool {
 	return err == nil
 }
 
-// waitForClose fails the test unless the proxy closes the connection.
-func waitForClose(t *testing.T, c net.Conn) {
+// waitForReset fails the test unless the proxy resets the connection.
+func waitForReset(t *testing.T, c net.Conn) {
 	t.Helper()
 	if _, err := io.ReadAll(c); !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("the connection was not reset: %v", err)
@@ -102,7 +102,7 @@ func TestTheProxyFollowsThePolicy(t *testing.T) {
 	connect(first, "403 Forbidden: ask the user")
 
 	px.Revalidate()
-	waitForClose(t, revoked)
+	waitForReset(t, revoked)
 	if !echoes(kept) {
 		t.Error("Revalidate closed a connection that is still allowed")
 	}
@@ -110,5 +110,5 @@ func TestTheProxyFollowsThePolicy(t *testing.T) {
 	current.Store(nil)
 	connect(second, "403 Forbidden\r\n")
 	px.Revalidate()
-	waitForClose(t, kept)
+	waitForReset(t, kept)
 }
