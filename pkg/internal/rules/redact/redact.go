@@ -24,10 +24,14 @@ type Redactor struct {
 var (
 	secretKey   = lazy.Regexp(`(?i)auth($|s$|token|ident|orization)|token|passw|passphrase|secret|creds|credhelpers|headers|key(\[\])?$|(^|[:_-])(otp|cert|username)(\[\])?$`)
 	reference   = lazy.Regexp(`^\$\{(\w+)\}$`)
-	urlUserinfo = lazy.Regexp(`://[^\s]*@([^\s@/]*\.|localhost|\[|[^\s@/]+:\d)`)
-	urlQuery    = lazy.Regexp(`(://[^\s?]*)\?[^\s"']*`)
-	iniLine     = lazy.Regexp(`^\s*([^\s=#;][^=#;]*?)\s*=\s*(.*?)(\s+[#;].*)?\s*$`)
-	yarnLine    = lazy.Regexp(`^("[^"]*"|[^\s"#]+)\s+(.*?)(\s+#.*)?\s*$`)
+	hostAndPort = lazy.Regexp(`^([^:\[]*|\[[^\]]*\])(:(\d+|\$\{\w+\}))?$`)
+	proxyLogin  = lazy.Regexp(`^(["']?).*@`)
+	scope       = lazy.Regexp(`^@[^:/]+:`)
+	// iniFlag is a name with no value, which npm takes as true. A single word might be a password.
+	iniFlag  = lazy.Regexp(`^[a-z]+(-[a-z]+)+$`)
+	urlQuery = lazy.Regexp(`(://[^\s?]*)\?[^\s"']*`)
+	iniLine  = lazy.Regexp(`^\s*([^\s=#;][^=#;]*?)\s*=\s*("[^"]*"|'[^']*'|.*?)(\s+[#;].*)?\s*$`)
+	yarnLine = lazy.Regexp(`^("[^"]*"|[^\s"#]+)\s+("[^"]*"|.*?)(\s+#.*)?\s*$`)
 )
 
 // value returns what a setting keeps of its value, and whether it is kept.
@@ -40,12 +44,39 @@ func (r Redactor) value(key, value string) (string, bool) {
 	if bare == "true" || bare == "false" {
 		return value, true
 	}
-	value = urlQuery().ReplaceAllString(urlUserinfo().ReplaceAllString(value, "://$1"), "$1")
-	return value, !secretKey().MatchString(key) && !r.IsSecret("", strings.Trim(value, `"'`))
+	if strings.HasSuffix(strings.ToLower(key), "proxy") && !strings.Contains(value, "://") {
+		value = proxyLogin().ReplaceAllString(value, "$1")
+	}
+	value = urlQuery().ReplaceAllString(withoutLogins(value), "$1")
+	setting := scope().ReplaceAllString(key, "") // A scope can have any name, such as @design-tokens.
+	return value, !secretKey().MatchString(setting) && !r.IsSecret("", strings.Trim(value, `"'`))
+}
+
+// withoutLogins removes the user and password of each URL in a text. An @ in the path stays.
+func withoutLogins(text string) string {
+	parts := strings.Split(text, "://")
+	for i, rest := range parts[1:] {
+		authority, _, _ := strings.Cut(rest, "/")
+		host := strings.LastIndex(authority, "@") + 1
+		// What is not a host is the start of a password with a slash in it.
+		if !hostAndPort().MatchString(authority[host:]) {
+			host = strings.LastIndex(rest, "@") + 1
+		}
+		parts[i+1] = rest[host:]
+	}
+	return strings.Join(parts, "://")
 }
 
 // Npmrc redacts npm's INI format.
-func (r Redactor) Npmrc(data []byte) []byte { return r.lines(data, iniLine().FindStringSubmatch, "=") }
+func (r Redactor) Npmrc(data []byte) []byte {
+	parse := func(line string) []string {
+		if name := strings.TrimSpace(line); iniFlag().MatchString(name) {
+			line = name + "=true"
+		}
+		return iniLine().FindStringSubmatch(line)
+	}
+	return r.lines(data, parse, "=")
+}
 
 // Yarnrc redacts the format of Yarn 1.
 func (r Redactor) Yarnrc(data []byte) []byte {
@@ -58,7 +89,7 @@ func (r Redactor) lines(data []byte, parse func(string) []string, separator stri
 		if m == nil {
 			continue
 		}
-		if value, kept := r.value(strings.Trim(m[1], `"'`), m[2]); kept && !urlUserinfo().MatchString(m[1]) {
+		if value, kept := r.value(strings.Trim(m[1], `"'`), m[2]); kept && withoutLogins(m[1]) == m[1] {
 			out = append(out, m[1]+separator+value+"\n"...)
 		}
 	}
@@ -94,7 +125,12 @@ func (r Redactor) node(key string, n *yaml.Node) *yaml.Node {
 	case n.Kind == yaml.MappingNode:
 		for pair := range slices.Chunk(n.Content, 2) {
 			name := r.node("", pair[0])
-			if value := r.node(pair[0].Value, pair[1]); name != nil && value != nil {
+			setting := pair[0].Value
+			// The keys of these two mappings are the user's names, which say nothing about secrets.
+			if (key == "npmScopes" || key == "npmRegistries") && pair[1].Kind == yaml.MappingNode {
+				setting = ""
+			}
+			if value := r.node(setting, pair[1]); name != nil && value != nil {
 				out.Content = append(out.Content, name, value)
 			}
 		}
