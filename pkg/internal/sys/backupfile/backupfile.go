@@ -9,7 +9,7 @@ import (
 
 var (
 	// These are backups, and the temporary names under which a new version is written.
-	suffix = lazy.Regexp(`^(.+?)(~|\.~\d+~|[._-](?i:bak|backup|old|orig|save|new|tmp|temp|lock|copy)([._-]?\d[\w.-]*)?|\.(?i:tmp|temp)[._-]?\w+|\.\d+)$`)
+	suffix = lazy.Regexp(`^(.+?)(~|\.~\d+~|[._-](?i:bak|backup|old|orig|save|new|tmp|temp|lock|copy)([._-]?\d[\w.-]*)?|\.(?i:tmp[._-]?|temp[._-])\w+|\.\d+)$`)
 	swap   = lazy.Regexp(`^(\..+)\.(sw[a-p]|un~|kate-swp)$`)
 )
 
