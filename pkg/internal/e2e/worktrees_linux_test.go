@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 func TestAWorktreeInThePrivateTmpIsKept(t *testing.T) {
 	w := repository(t)
@@ -14,4 +17,18 @@ func TestKeepingAWorktreeFollowsNoSymlink(t *testing.T) {
 	w := repository(t)
 	w.Run("git worktree add -q /tmp/up/wt && cp -r /tmp/up copy && rm -r /tmp/up && ln -s $PWD/copy /tmp/up").OK().Lacks("kept")
 	w.Holds("copy/wt/sub/file", "text")
+}
+
+func TestPruneUnderEitherProfileSparesANewWorktreeInTmp(t *testing.T) {
+	w := repository(t)
+	temp, err := os.MkdirTemp("/tmp", "trees-")
+	w.Must(err)
+	t.Cleanup(func() { w.Must(os.RemoveAll(temp)) })
+	s := w.Start()
+	for i, name := range []string{"a", "b", "c", "d"} {
+		w.Sh("git worktree add -q " + temp + "/" + name).OK()
+		awaitGuard(s, ".git/worktrees/"+name+"/index")
+		s.Profiles()[i%2]("git worktree prune -v").Prints("")
+		w.Sh("git -C " + temp + "/" + name + " status --porcelain").OK().Prints("")
+	}
 }

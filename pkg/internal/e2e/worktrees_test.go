@@ -85,11 +85,12 @@ func TestWorktreeRemoveIsAllOrNothing(t *testing.T) {
 
 func TestThePointersOfARemovableWorktreeAreWatched(t *testing.T) {
 	w := repository(t)
-	w.Sh("git worktree add -q trees/w").OK()
+	w.Sh("git worktree add -q trees/w && git worktree add -q trees/v").OK()
 	s := w.Start()
+	s.Command("mv .git/worktrees/v swapped && ln -s ../../swapped .git/worktrees/v").OK()
 	s.Command("echo gitdir: /evil > trees/w/.git; echo /evil > .git/worktrees/w/commondir").OK()
 	w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "trees/w/.git has changed") })
-	s.End().Says("changed: trees/w/.git", ".git/worktrees/w/commondir")
+	s.End().Says("changed: trees/w/.git", "changed: trees/v/.git", ".git/worktrees/w/commondir")
 	if runtime.GOOS == "linux" {
 		w.Holds(".git/worktrees/w/commondir", "../..\n")
 	}
@@ -115,4 +116,23 @@ func TestGrantedRepositoriesAreGuarded(t *testing.T) {
 	for _, name := range []string{"file", ".git/new", ".git/hooks/new"} {
 		s.Command("touch ~/live/" + name).Refused()
 	}
+}
+
+func TestARepositoryGrantedToASessionOfTheReleaseIsGuarded(t *testing.T) {
+	w := repository(t)
+	bin, ok := harness.ReleaseBin()
+	if !ok {
+		t.Logf("the checkout lacks commit %s", harness.Release)
+		return
+	}
+	w.Sh("git clone -q . ~/lib && git worktree add -q ~/linked").OK()
+	old := *w
+	old.UseBinaries(bin)
+	s := old.Start("--hide", "sub")
+	w.ND7("allow", w.Path("~/lib")).OK()
+	s.Command("cd ~/lib && " + commit).OK()
+	s.Command("touch ~/lib/.git/hooks/pre-commit").Refused()
+	w.ND7("revoke", w.Path("~/lib")).OK()
+	s.Command("touch ~/lib/new").Refused()
+	s.End().OK()
 }

@@ -36,13 +36,15 @@ type gitWatcher struct {
 	// started is false during the first look, which takes what it finds as the user's.
 	started bool
 	// seen describes each file that has been checked.
-	seen    map[string]string
+	seen map[string]string
+	// roots maps each work tree to its directory in the repository. It is remembered, because the session can rewrite both.
+	roots   map[string]string
 	changes []checkpoint.Change
 }
 
 // watchGit starts a gitWatcher. finish stops it, and returns what it found.
 func (r *run) watchGit() (finish func() []checkpoint.Change) {
-	g := &gitWatcher{run: r, seen: map[string]string{}}
+	g := &gitWatcher{run: r, seen: map[string]string{}, roots: map[string]string{}}
 	granted := make(chan struct{}, 1)
 	r.follower.mu.Lock()
 	r.follower.subscribe(func(*policy.Policy) []proxy.Failure {
@@ -93,10 +95,10 @@ func (g *gitWatcher) follow(granted, done <-chan struct{}) {
 			g.look()
 			continue
 		case e := <-events:
-			if !g.blind && !slices.Contains(gitNames, filepath.Base(e.Name)) && filepath.Base(filepath.Dir(e.Name)) != "worktrees" {
+			if !g.matters(e.Name) {
 				continue
 			}
-		case <-failures:
+		case <-failures: //nolint:errcheck // Events may have been lost, and the next look makes up for that.
 		case <-granted:
 		case <-poll:
 		}
@@ -104,6 +106,10 @@ func (g *gitWatcher) follow(granted, done <-chan struct{}) {
 			due = time.After(time.Millisecond)
 		}
 	}
+}
+
+func (g *gitWatcher) matters(name string) bool {
+	return g.blind || g.roots[name] != "" || slices.Contains(gitNames, filepath.Base(name)) || filepath.Base(filepath.Dir(name)) == "worktrees"
 }
 
 func (g *gitWatcher) watch(dir string) {
@@ -126,11 +132,18 @@ func (g *gitWatcher) look() {
 			continue
 		}
 		g.checkGitDir(dir)
-		for _, w := range gitdir.Worktrees(dir) {
+		worktrees := gitdir.Worktrees(dir)
+		if len(worktrees) == gitdir.MaxWorktrees && g.started && g.changed(filepath.Join(dir, "worktrees"), "too many") {
+			g.run.Out.Printf("git: only the first %d worktrees of %s are guarded", len(worktrees), dir)
+		}
+		for _, w := range worktrees {
 			g.watch(w.Dir)
 			g.checkWorktree(w)
 		}
 		g.seen[dir] = "checked"
+	}
+	for root, dir := range g.roots {
+		g.checkDotGit(root, dir)
 	}
 	if g.started && !slices.Equal(compile.WorktreeRules(*p), p.Rules) {
 		_, err := g.run.Host.Store.Update(g.run.record.PID, func(record *session.Record) error {
@@ -191,20 +204,14 @@ func (g *gitWatcher) checkWorktree(w gitdir.Worktree) {
 			g.report(commondir)
 		}
 	}
-	// The root is remembered, because the session can rewrite the file that names it.
-	if w.Verified && g.seen[w.Dir] != w.Root {
-		g.checkDotGit(w.Dir)
-		g.seen[w.Dir] = w.Root
+	if w.Verified && g.roots[w.Root] != w.Dir {
+		g.run.markInTemp(w)
+		g.roots[w.Root] = w.Dir
 	}
-	g.checkDotGit(w.Dir)
 }
 
 // checkDotGit reports a work tree whose .git no longer leads to its directory in the repository.
-func (g *gitWatcher) checkDotGit(dir string) {
-	root := g.seen[dir]
-	if root == "" {
-		return
-	}
+func (g *gitWatcher) checkDotGit(root, dir string) {
 	g.watch(root)
 	name := filepath.Join(root, ".git")
 	info, err := os.Lstat(name)

@@ -15,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // leftWorktree is a work tree in the temporary directory that is removed with the session.
@@ -84,7 +85,7 @@ func (r *run) leftWorktrees() (left []leftWorktree) {
 	}
 	temp := r.Temp
 	if r.backend.Mounts {
-		temp = r.Host.Real(mounts.BackingDir(r.Host.Store.Path(r.record.PID), r.Temp))
+		temp = r.privateTemp()
 	} else if r.record.Scratch != r.Temp {
 		return nil
 	}
@@ -103,6 +104,29 @@ func (r *run) leftWorktrees() (left []leftWorktree) {
 	}
 	slices.SortFunc(left, func(a, b leftWorktree) int { return strings.Compare(a.inside, b.inside) })
 	return left
+}
+
+// privateTemp returns the host's path of the session's own /tmp.
+func (r *run) privateTemp() string {
+	return r.Host.Real(mounts.BackingDir(r.Host.Store.Path(r.record.PID), r.Temp))
+}
+
+// markInTemp gives a work tree in the real /tmp an empty .git in the session's own.
+// That keeps git from pruning it in processes that new rules do not reach.
+func (r *run) markInTemp(w gitdir.Worktree) {
+	name, inTemp := strings.CutPrefix(w.DotGit(), r.Temp+"/")
+	if !inTemp || !r.backend.Mounts || r.record.Policy.Access(policy.Floor, w.DotGit()) != policy.Own {
+		return
+	}
+	root, err := os.OpenRoot(r.privateTemp())
+	if err != nil {
+		return
+	}
+	defer func() { _ = root.Close() }()
+	_ = root.MkdirAll(filepath.Dir(name), 0o700) // If it fails, so does the next call.
+	if f, err := root.OpenFile(name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o400); err == nil {
+		_ = f.Close()
+	}
 }
 
 // isReal reports whether a path exists and has no symlink in it.

@@ -83,3 +83,17 @@ func TestExactlyTheReadableFilesCanBeCloned(t *testing.T) {
 func feature(name policy.FeatureName) policy.Rule {
 	return policy.Rule{Kind: policy.Feature, Feature: name}
 }
+
+// Git takes a tracked file that gives ENOENT as deleted.
+func TestAnUnreadablePathDoesNotLookAbsent(t *testing.T) {
+	p := &policy.Policy{System: policy.Darwin, Project: "/p", Exit: "/bin/exit", Network: policy.NetworkOff, Rules: []policy.Rule{
+		feature(policy.HideExistence), feature(policy.HiddenENOENT),
+		{Kind: policy.Hide, Path: "/p/tracked", Unreadable: true}, {Kind: policy.Hide, Path: "/p/other"},
+	}}
+	text, profile := render(t, p, policy.Command)
+	for path, distinguished := range map[string]bool{"/p/tracked/file": true, "/p/other/file": false} {
+		if !agrees(profile, policy.Action{Op: probe.OpDistinguish, Path: path}, distinguished) || !agrees(profile, policy.Action{Op: policy.OpRead, Path: path}, false) {
+			t.Errorf("%s is readable, or has the wrong errno, under\n%s", path, text)
+		}
+	}
+}

@@ -8,6 +8,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
+// MaxWorktrees bounds what [Worktrees] returns.
+const MaxWorktrees = maxNested
+
 // Worktree is a linked work tree.
 type Worktree struct {
 	// Dir is its directory in the repository, which holds its HEAD and index.
@@ -25,7 +28,7 @@ func (w Worktree) DotGit() string { return filepath.Join(w.Root, ".git") }
 func Worktrees(dir string) []Worktree {
 	linked := directories(filepath.Join(dir, "worktrees"))
 	var found []Worktree
-	for _, admin := range linked[:min(len(linked), maxNested)] {
+	for _, admin := range linked[:min(len(linked), MaxWorktrees)] {
 		w := Worktree{Dir: admin}
 		dotGit := PointerText(filepath.Join(admin, "gitdir"), "", admin)
 		if actual, err := filepath.EvalSymlinks(filepath.Dir(dotGit)); err == nil && filepath.Base(dotGit) == ".git" {
