@@ -35,6 +35,8 @@ const (
 	OpHereDocument Op = "here-document" // run a here-document in /bin/bash, from a read-only directory
 	OpFcntlWrite   Op = "fcntl-write"   // call F_MAKECOMPRESSED or F_TRANSFEREXTENTS
 	OpXPC          Op = "xpc"           // Service: look it up as an XPC service
+	OpRegister     Op = "register"      // Service: register it as a Mach service
+	OpDriver       Op = "driver"        // Service: open the IOKit user client of that class
 )
 
 // Action is an operation on a target.
@@ -92,7 +94,9 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 		if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Service && r.Service == a.Service }); ok {
 			return because(true, &r, "%s is granted")
 		}
-		return Decision{Reason: "no rule grants that service"}
+		return p.decideBrowser(profile, a)
+	case OpRegister, OpDriver:
+		return p.decideBrowser(profile, a)
 	case OpSignal, OpSysctl:
 		return Decision{Allowed: true, Reason: "the core rules allow it"}
 	case OpTerminal:

@@ -51,10 +51,11 @@ const (
 	HereDocuments FeatureName = "here-documents"  // let Apple's bash choose /var/tmp for its here-documents
 	NoFcntlWrites FeatureName = "no-fcntl-writes" // refuse the fcntls that change a file through a read-only descriptor
 	NoXPC         FeatureName = "no-xpc"          // refuse the XPC service lookups that system.sb allows
+	Browser       FeatureName = "browser"         // the Mach services and the driver that headless Chromium needs
 )
 
 var (
-	wideningFeatures = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, Clones, HereDocuments}
+	wideningFeatures = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, Clones, HereDocuments, Browser}
 	otherFeatures    = []FeatureName{NoInjection, NoInspection, HideExistence, HiddenENOENT, NoFcntlWrites, NoXPC}
 )
 

@@ -158,6 +158,15 @@ func (r *renderer) features() {
 		r.rule(deny, "mach-lookup", text("xpc-service-name-prefix", ""))
 	}
 	r.rule(allow, "mach-lookup", r.each(policy.Service, func(rule policy.Rule) filter { return text("global-name", rule.Service) })...)
+	if r.has(policy.Browser) {
+		var services []filter
+		for _, name := range policy.BrowserServices() {
+			services = append(services, text("global-name-prefix", name))
+		}
+		r.rule(allow, "mach-register", services...)
+		r.rule(allow, "mach-lookup", services...)
+		r.rule(allow, "iokit-open", text("iokit-user-client-class", policy.BrowserDriver))
+	}
 	if r.has(policy.Terminals) {
 		r.always(allow, "pseudo-tty")
 		r.rule(allow, "file-write*", literal("/dev/ptmx"), literal("/dev/tty"), prefix("/dev/ttys"), subpath("/dev/fd"))

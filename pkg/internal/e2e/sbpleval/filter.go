@@ -82,6 +82,12 @@ func globalName(name string) (filter, error) {
 	return func(r Request) bool { return !r.XPC && r.Name == name }, nil
 }
 
+func globalNamePrefix(prefix string) (filter, error) {
+	return func(r Request) bool { return !r.XPC && strings.HasPrefix(r.Name, prefix) }, nil
+}
+
+func driverClass(class string) (filter, error) { return nameIs(class), nil }
+
 func xpcServicePrefix(prefix string) (filter, error) {
 	return func(r Request) bool { return r.XPC && strings.HasPrefix(r.Name, prefix) }, nil
 }

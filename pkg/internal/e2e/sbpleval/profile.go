@@ -15,8 +15,8 @@ type Request struct {
 	Op Operation
 	// Path is the resolved path of a file or a unix socket.
 	Path string
-	// Name is a mach global name, a sysctl name, or an ioctl command such as
-	// TIOCSTI.
+	// Name is a mach global name, a sysctl name, the class of an IOKit user
+	// client, or an ioctl command such as TIOCSTI.
 	Name string
 	// Directory says that Path is a directory.
 	Directory bool

@@ -13,6 +13,7 @@ type source struct {
 
 var (
 	bazel     = source{"bazelbuild/bazel", "src/main/java/com/google/devtools/build/lib/sandbox/DarwinSandboxedSpawnRunner.java"}
+	chromium  = source{"eugene1g/agent-safehouse", "profiles/55-integrations-optional/chromium-headless.sb"}
 	cups      = source{"OpenPrinting/cups", "scheduler/process.c"}
 	homebrew  = source{"Homebrew/brew", "Library/Homebrew/sandbox.rb"}
 	nix       = source{"NixOS/nix", "src/libstore/darwin/build/sandbox-defaults.sb"}
@@ -38,6 +39,7 @@ const (
 	onIoctl
 	onProcess
 	onFcntl
+	onDriver
 )
 
 var operations = map[Operation]struct {
@@ -71,6 +73,8 @@ var operations = map[Operation]struct {
 	"file-link":            {onPath, sandy},
 	"file-clone":           {onPath, sandy},
 	"mach-lookup":          {onService, webkit},
+	"mach-register":        {onService, chromium},
+	"iokit-open":           {onDriver, chromium},
 	"pseudo-tty":           {0, srt},
 	"ipc-posix-sem":        {0, cups},
 	"ipc-posix-shm":        {0, cups},
@@ -98,6 +102,8 @@ var filters = map[string]struct {
 	"vnode-type DIRECTORY":     {onPath, bare(func(r Request) bool { return r.Directory }), filterTable},
 	"fcntl-command":            {onFcntl, fcntlCommands, sandy},
 	"xpc-service-name-prefix":  {onService, ofString(xpcServicePrefix), sandy},
+	"global-name-prefix":       {onService, ofString(globalNamePrefix), chromium},
+	"iokit-user-client-class":  {onDriver, ofString(driverClass), chromium},
 	"sysctl-name-regex":        {onSysctl, nameRegex, webkit},
 	"target same-sandbox":      {onProcess, bare(sameSandbox), nix},
 }
