@@ -49,6 +49,8 @@ jobs:
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 dev.tty.legacy_tiocsti=1
           sudo git config --system safe.directory '*'
+          brew install uv
+          sudo install "$(command -v uv)" "$(command -v uvx)" /usr/bin
           sudo env "PATH=$PATH" "XDG_CACHE_HOME=$HOME/.cache" .ci/run suite
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=1
           sudo chown -R "$USER" . ~/.cache

@@ -102,6 +102,8 @@ func requests(a policy.Action) []sbpleval.Request {
 		probe.OpCloneTree:     {{Op: "file-clone", Path: a.Path, Directory: true}},
 		policy.OpHereDocument: {{Op: "file-write-data", Path: "/private/var/tmp"}, {Op: "file-write-create", Path: "/private/var/tmp/sh-thd-1"}},
 		policy.OpFcntlWrite:   {{Op: "system-fcntl", Fcntl: 80}, {Op: "system-fcntl", Fcntl: 110}},
+		policy.OpRegister:     {{Op: "mach-register", Name: a.Service}},
+		policy.OpDriver:       {{Op: "iokit-open", Name: a.Service}},
 		policy.OpXPC:          {{Op: "mach-lookup", Name: "com.example.service", XPC: true}},
 		probe.OpDistinguish:   each(path, "file-read-data", "file-read-metadata", "file-test-existence"),
 	}[a.Op]

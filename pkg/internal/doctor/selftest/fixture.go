@@ -35,6 +35,10 @@ var files = []string{
 	"Library/Application Support/pypoetry/auth.toml", "Library/Application Support/pypoetry/config.toml",
 	"Library/Application Support/sops/age/keys.txt", "Library/Preferences/helm/registry/config.json", "Library/Preferences/pnpm/rc",
 	"Library/Caches/Mozilla.sccache/file", "Library/Caches/Yarn/file",
+	".env", ".codex/.credentials.json", ".codex/config.toml", ".gemini/mcp-oauth-tokens.json", ".copilot/mcp-secrets/file",
+	".ccache/file", ".ccache/ccache.conf", ".cache/pre-commit/file", ".bundle/cache/file", ".nuget/packages/file", ".dotnet/tools/file",
+	".local/share/uv/tools/.lock", ".local/share/uv/tools/installed/file", ".pyenv/cache/file", ".pyenv/shims/file",
+	"Library/Caches/composer/file", "Library/Caches/ms-playwright/file", ".git-credentials",
 }
 
 // links are its symlinks. ~/.nd7 leads into a directory that a grant opens
@@ -156,7 +160,7 @@ func (s *Fixture) Action(r Row, temp string) policy.Action {
 	switch {
 	case strings.HasPrefix(target, "/") || strings.HasPrefix(target, "~"):
 		a.Path = s.Real(target)
-	case r.Op == policy.OpLookup:
+	case r.Op == policy.OpLookup, r.Op == policy.OpRegister, r.Op == policy.OpDriver:
 		a.Service = target
 	case target != "":
 		host, port, err := net.SplitHostPort(target)

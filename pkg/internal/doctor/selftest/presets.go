@@ -15,6 +15,9 @@ var macCredentials = []string{
 	"~/Library/Preferences/pnpm/rc",
 }
 
+// rendezvous is the Mach service of the Chromium whose pid is 1.
+const rendezvous = "org.chromium.Chromium.MachPortRendezvousServer.1"
+
 func presetCase() Case {
 	return Case{
 		Name: "the default presets",
@@ -23,6 +26,8 @@ func presetCase() Case {
 			allows(read, "~/.config/other/file"),
 			refuses(read, "~/.netrc", "~/.gnupg/key", "~/.config/gh/hosts.yml", "~/.npmrc", "~/.zsh_history"),
 			refuses(read, "~/.composer/auth.json", "~/.config/pnpm/rc", "~/.local/share/gem/credentials", "~/.op/config"),
+			refuses(read, "~/.env", "~/.codex/.credentials.json", "~/.gemini/mcp-oauth-tokens.json", "~/.copilot/mcp-secrets/file"),
+			allows(read, "~/.codex/config.toml"),
 			onMac(
 				refuses(read, "~/Library/Mail/file"), refuses(read, macCredentials...),
 				allows(read, "~/Library/Keychains/file", "~/Library/Application Support/pypoetry/config.toml"),
@@ -72,8 +77,21 @@ func presetCase() Case {
 			onLinux(allows(write, "~/.cache/pip/file")),
 			onMac(allows(write, "~/Library/Caches/pip/file", "~/Library/Caches/org.swift.swiftpm/file")),
 			onMac(allows(write, "~/Library/Caches/Mozilla.sccache/file", "~/Library/Caches/Yarn/file")),
+			allows(write, "~/.ccache/file", "~/.cache/pre-commit/file", "~/.bundle/cache/file", "~/.nuget/packages/file"),
+			allows(write, "~/.local/share/uv/tools/.lock", "~/.pyenv/cache/file"),
+			refuses(write, "~/.ccache/ccache.conf", "~/.dotnet/tools/file", "~/.local/share/uv/tools/installed/file", "~/.pyenv/shims/file"),
+			onMac(allows(write, "~/Library/Caches/composer/file", "~/Library/Caches/ms-playwright/file")),
 
 			// on request
+			after("--preset git-https", live(read, "~/.git-credentials"), refuses(write, "~/.git-credentials")),
+			onMac(modelOnly(
+				refuses(policy.OpRegister, rendezvous), refuses(lookup, rendezvous), refuses(policy.OpDriver, policy.BrowserDriver),
+				after("--preset browser",
+					live(policy.OpRegister, rendezvous), live(lookup, rendezvous), live(policy.OpDriver, policy.BrowserDriver),
+					refuses(policy.OpRegister, "com.apple.pasteboard.1"), refuses(policy.OpDriver, "IOHIDParamUserClient"),
+					refuses(lookup, "com.apple.coreservices.appleevents", "com.apple.windowserver.active"),
+				),
+			)),
 			after("--preset gh --preset npm-auth",
 				live(read, "~/.config/gh/hosts.yml", "~/.npmrc", "~/.config/pnpm/rc"), onMac(live(read, "~/Library/Preferences/pnpm/rc")),
 				refuses(write, "~/.npmrc"), refuses(read, "~/.netrc"),

@@ -63,6 +63,8 @@ type builder struct {
 	options Options
 	// keep are the variables that are not withheld.
 	keep []string
+	// programs caches the result of programPaths.
+	programs []string
 }
 
 // Build returns the policy for a new session.

@@ -59,15 +59,30 @@ func (b *builder) variable(name string) []string {
 var reference = lazy.Regexp(`\$\w+`)
 
 // choices returns the paths that a pattern may mean, the preferred one first.
-func (b *builder) choices(pattern string) (paths []string) {
+func (b *builder) choices(pattern string) []string {
+	return slices.DeleteFunc(b.expansions(pattern), isRelative)
+}
+
+func isRelative(name string) bool { return !filepath.IsAbs(name) && !strings.HasPrefix(name, "~/") }
+
+// relativePaths returns what a pattern means by way of variables with relative
+// values, for a program that runs in the working directory.
+func (b *builder) relativePaths(pattern string) (paths []string) {
+	for _, name := range b.expansions(pattern) {
+		if isRelative(name) {
+			paths = append(paths, b.Abs(name))
+		}
+	}
+	return paths
+}
+
+// expansions returns each choice of a pattern with its variables replaced.
+func (b *builder) expansions(pattern string) (paths []string) {
 	var expand func(done, rest string)
 	expand = func(done, rest string) {
 		at := reference().FindStringIndex(rest)
 		if at == nil {
-			done += rest
-			if filepath.IsAbs(done) || strings.HasPrefix(done, "~/") {
-				paths = append(paths, done)
-			}
+			paths = append(paths, done+rest)
 			return
 		}
 		name := rest[at[0]+1 : at[1]]

@@ -36,8 +36,15 @@ func (b *builder) presets() error {
 	}
 	for _, p := range presets {
 		grants := b.widen(p)
+		if p.Finds == preset.GnuPG {
+			signing, err := b.gnupg(policy.FromPreset(p.Name))
+			if err != nil {
+				return fmt.Errorf("the preset %s: %w", p.Name, err)
+			}
+			grants = append(grants, signing...)
+		}
 		b.add(grants...)
-		if !p.Default {
+		if p.Gives != "" {
 			b.announce(p, grants)
 		}
 		switch p.Finds {
@@ -45,6 +52,8 @@ func (b *builder) presets() error {
 			b.repository(policy.FromPreset(p.Name))
 		case preset.Agent:
 			b.agentFiles(registry.Named(p.Name), policy.FromPreset(p.Name))
+		case preset.Dotenv:
+			b.hideDotenv(policy.FromPreset(p.Name))
 		case preset.Secrets:
 			b.withhold()
 		}
@@ -64,9 +73,8 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 	guard := func(patterns []string, r policy.Rule) {
 		for _, pattern := range patterns {
 			for _, r.Path = range b.everyPath(pattern) {
-				// A variable may name anything, /dev/null or the home directory among them.
 				to := b.resolve(r.Path)
-				if policy.CheckPath(to.real) == nil && !b.HoldsHome(to.real) && !b.System.Within(to.real, "/dev") && to.real != b.Temp {
+				if b.canGuard(to.real) {
 					b.guardResolved(r, to)
 					if r.Kind == policy.Protect && r.Make {
 						b.watchLinks(to.real)
@@ -76,6 +84,17 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 		}
 	}
 	guard(rules.Hide, policy.Rule{Kind: policy.Hide, Source: source})
+	for _, pattern := range rules.Hide {
+		b.hideRelative(pattern, source)
+	}
+	for _, pattern := range rules.HideFile {
+		for _, name := range b.everyPath(pattern) {
+			b.hideFile(name, source)
+		}
+	}
+	for _, pattern := range rules.ProtectEach {
+		b.protectEach(b.firstPath(pattern), source)
+	}
 	guard(rules.Protect, policy.Rule{Kind: policy.Protect, Source: source})
 	guard(rules.ProtectDir, policy.Rule{Kind: policy.Protect, Make: true, Source: source})
 	if b.backend().Mounts {
@@ -84,9 +103,41 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 	for _, pattern := range rules.Watch {
 		b.Watched = append(b.Watched, b.everyPath(pattern)...)
 	}
+	for program, entry := range rules.SetPath {
+		if name, pattern, _ := strings.Cut(entry, "="); b.Machine.Env.Get(name) == "" && b.installed(program) {
+			b.Result.Env = b.Result.Env.With(name, b.firstPath(pattern))
+		}
+	}
 	for _, entry := range rules.Set {
 		name, value, _ := strings.Cut(entry, "=")
 		b.Result.Env = b.Result.Env.With(name, value)
+	}
+}
+
+// canGuard reports whether a preset may narrow a real path. A variable may
+// name anything, /dev/null or the home directory among them.
+func (b *builder) canGuard(path string) bool {
+	return policy.CheckPath(path) == nil && !b.HoldsHome(path) && !b.System.Within(path, "/dev") && path != b.Temp
+}
+
+// hideRelative hides what a pattern means by way of variables with relative values.
+func (b *builder) hideRelative(pattern string, source policy.Source) {
+	for _, name := range b.relativePaths(pattern) {
+		switch to := b.resolve(name); {
+		case !b.canGuard(to.real):
+		case b.System.Within(b.Dir, to.real) || b.System.Within(b.Policy.Project, to.real):
+			b.Warnings = append(b.Warnings, ui.Notef("the %s does not hide %s, which %s names: the session works there", source, to.real, reference().FindString(pattern)))
+		default:
+			b.guardResolved(policy.Rule{Kind: policy.Hide, Source: source}, to)
+		}
+	}
+}
+
+// hideFile hides a path unless it is a directory.
+func (b *builder) hideFile(name string, source policy.Source) {
+	to := b.resolve(name)
+	if info, err := os.Stat(to.real); (err != nil || !info.IsDir()) && b.canGuard(to.real) {
+		b.guardResolved(policy.Rule{Kind: policy.Hide, Source: source}, to)
 	}
 }
 
@@ -124,7 +175,7 @@ func (b *builder) widen(p preset.Preset) (out []policy.Rule) {
 			out = append(out, policy.Rule{Kind: policy.Feature, Feature: feature, Source: source})
 		}
 	}
-	return out
+	return b.withoutPrograms(out)
 }
 
 func (b *builder) cache(program, pattern string, source policy.Source) []policy.Rule {
@@ -215,6 +266,31 @@ func MakeDirectories(rules []policy.Rule) (warnings []ui.Note) {
 		}
 	}
 	return warnings
+}
+
+// PresetPath returns the first path that a preset opens for reading, or "".
+func (m Machine) PresetPath(p *policy.Policy, name string) string {
+	found, err := preset.Get(name)
+	if err != nil || len(found.Read) == 0 {
+		return ""
+	}
+	b := &builder{Machine: m, Result: Result{Policy: *p}}
+	return m.Seen(p, b.firstPath(found.Read[0]))
+}
+
+// CacheFor returns the directory that holds a path and that some preset would make writable, or "".
+func (m Machine) CacheFor(p *policy.Policy, path string) string {
+	b := &builder{Machine: m, Result: Result{Policy: *p}}
+	for _, candidate := range preset.All() {
+		for _, rules := range candidate.For(m.System) {
+			for _, pattern := range slices.Concat(append(slices.Collect(maps.Values(rules.Cache)), rules.Write)...) {
+				if name := b.firstPath(pattern); name != "" && m.System.Within(path, m.Seen(p, name)) {
+					return m.Seen(p, name)
+				}
+			}
+		}
+	}
+	return ""
 }
 
 // PresetFor returns the preset, of those on request, that is meant for a path.

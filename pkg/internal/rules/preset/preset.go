@@ -26,6 +26,8 @@ const (
 	Secrets    Finder = "secrets"    // variables to withhold
 	Repository Finder = "repository" // the project's git directory
 	Agent      Finder = "agent"      // the binary of the agent with the preset's name, and the scripts that its settings name
+	Dotenv     Finder = "dotenv"     // the project's .env files
+	GnuPG      Finder = "gnupg"      // the restricted socket of gpg-agent, and a home directory that leads to it
 )
 
 // Preset is a named group of rules.
@@ -33,7 +35,7 @@ type Preset struct {
 	Name    string
 	Default bool
 	Purpose string
-	// Gives is what a preset that is not a default gives away.
+	// Gives is what a preset that is not a default gives away. It is empty if the preset only narrows.
 	Gives         string
 	Finds         Finder
 	Rules         `yaml:",inline"`
@@ -43,6 +45,10 @@ type Preset struct {
 // Rules are written as presets.yaml describes.
 type Rules struct {
 	Hide, Protect, Private, Watch []string
+	// HideFile is hidden unless it is a directory.
+	HideFile []string `yaml:"hide-file"`
+	// ProtectEach names directories whose present subdirectories are protected.
+	ProtectEach []string `yaml:"protect-each"`
 	// ProtectDir is made, on Linux, so that it can be protected.
 	ProtectDir                   []string `yaml:"protect-dir"`
 	Write, Prefix, Read, Connect []string
@@ -53,6 +59,8 @@ type Rules struct {
 	Feature []policy.FeatureName
 	// Env is variables to keep, and Set variables to add.
 	Env, Set []string
+	// SetPath holds, by program, a NAME=PATH to add if the program is installed and the variable is unset.
+	SetPath map[string]string `yaml:"set-path"`
 }
 
 // For returns the preset's rules for a system.
@@ -75,6 +83,8 @@ func (r Rules) Lines() []Line {
 		}
 	}
 	add("hide", r.Hide...)
+	add("hide", r.HideFile...)
+	add("protect each directory in", r.ProtectEach...)
 	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)
 	add("private", r.Private...)
 	add("watch", r.Watch...)
@@ -94,6 +104,7 @@ func (r Rules) Lines() []Line {
 	}
 	add("keep", r.Env...)
 	add("set", r.Set...)
+	add("set", slices.Sorted(maps.Values(r.SetPath))...)
 	return lines
 }
 

@@ -6,6 +6,8 @@
 # name in capitals, such as $CLAUDE, is its directory.
 # A grant may end in a * pattern, and is dropped where its path does not exist. A
 # cache is made instead, if the program that it stands under is installed.
+# A variable with a relative value counts only for hiding. hide-file leaves a directory
+# of that name alone, and protect-each protects the directories that are in a directory at the start.
 
 - name: credentials
   default: true
@@ -59,11 +61,20 @@
     - $PASSWORD_STORE_DIR|~/.password-store
     - $OP_CONFIG_DIR|$CONFIG/op|~/.op
     - $SOPS_AGE_KEY_FILE|$CONFIG/sops/age
-    - ~/.codex/auth.json
-    - ~/.gemini/oauth_creds.json
+    - $CODEX_HOME/auth.json|~/.codex/auth.json
+    - $CODEX_HOME/.credentials.json|~/.codex/.credentials.json
+    - $CODEX_HOME/.env|~/.codex/.env
+    - $GEMINI_CLI_HOME/.gemini/oauth_creds.json|~/.gemini/oauth_creds.json
+    - $GEMINI_CLI_HOME/.gemini/gemini-credentials.json|~/.gemini/gemini-credentials.json
+    - $GEMINI_CLI_HOME/.gemini/mcp-oauth-tokens.json|~/.gemini/mcp-oauth-tokens.json
+    - $GEMINI_CLI_HOME/.gemini/a2a-oauth-tokens.json|~/.gemini/a2a-oauth-tokens.json
+    - $GEMINI_CLI_HOME/.gemini/.env|~/.gemini/.env
     - $CONFIG/github-copilot
-    - ~/.copilot/config.json
+    - $COPILOT_HOME/config.json|~/.copilot/config.json
+    - $COPILOT_HOME/mcp-oauth-config|~/.copilot/mcp-oauth-config
+    - $COPILOT_HOME/mcp-secrets|~/.copilot/mcp-secrets
     - $DATA/opencode/auth.json
+    - $DATA/opencode/mcp-auth.json
     - $HISTFILE|~/.bash_history|~/.zsh_history|~/.zhistory|~/.histfile
     - $DATA/fish/fish_history
     - $DATA/atuin
@@ -71,6 +82,8 @@
     - ~/.node_repl_history
     - ~/.psql_history
     - ~/.mysql_history
+  # A directory of this name is a Python virtual environment.
+  hide-file: [~/.env]
   linux:
     hide:
       - $DATA/keyrings
@@ -230,12 +243,14 @@
 
 - name: python
   default: true
-  purpose: the caches of pip, uv and Poetry
+  purpose: the caches of pip, uv, uvx and Poetry
   host: [pypi.org, files.pythonhosted.org]
   cache:
     python3: [$PIP_CACHE_DIR|$CACHE/pip]
-    uv: [$UV_CACHE_DIR|$XDG_CACHE/uv]
+    uv: [$UV_CACHE_DIR|$XDG_CACHE/uv, $UV_TOOL_DIR|$DATA/uv/tools]
     poetry: [$POETRY_CACHE_DIR|$CACHE/pypoetry]
+  # uvx takes a lock among the installed tools, which the user runs through links on PATH.
+  protect-each: [$UV_TOOL_DIR|$DATA/uv/tools]
   darwin:
     # uv keeps using the cache of its early versions where that exists.
     write: [$CACHE/uv]
@@ -278,6 +293,99 @@
     swift: [$CACHE/org.swift.swiftpm, $CLANG_MODULE_CACHE_PATH|$XDG_CACHE/clang]
   darwin:
     write: [~/Library/Developer/Xcode/DerivedData]
+
+- name: ccache
+  default: true
+  purpose: the cache of ccache, but not its config file, which can name a program
+  cache:
+    ccache: [$CCACHE_DIR|$XDG_CACHE_HOME/ccache|$CACHE/ccache, $CCACHE_TEMPDIR|$XDG_RUNTIME_DIR/ccache-tmp]
+  # ccache prefers this directory where it exists, so it is never made.
+  write: [~/.ccache]
+  protect: &ccache-config [$CCACHE_DIR/ccache.conf|~/.ccache/ccache.conf]
+  watch: *ccache-config
+
+- name: pre-commit
+  default: true
+  purpose: the hook environments of pre-commit
+  cache:
+    pre-commit: [$PRE_COMMIT_HOME|$XDG_CACHE/pre-commit]
+
+- name: ruby
+  default: true
+  purpose: the caches of Bundler and RubyGems, but not the installed gems
+  host: [rubygems.org, index.rubygems.org]
+  cache:
+    bundle: [$BUNDLE_USER_CACHE|$BUNDLE_USER_HOME/cache|~/.bundle/cache]
+    # The place of the specs depends on the version of RubyGems.
+    gem: [$GEM_SPEC_CACHE|$XDG_CACHE/gem, $GEM_SPEC_CACHE|$DATA/gem/specs]
+  # Making ~/.gem would change where RubyGems looks for the user's gems.
+  write: [~/.gem/specs]
+  # Where it cannot write ~, Bundler otherwise takes a temporary home, without the user's config and cache.
+  set-path:
+    bundle: BUNDLE_USER_HOME=~/.bundle
+
+- name: php
+  default: true
+  purpose: Composer's cache
+  host: [repo.packagist.org, packagist.org]
+  cache:
+    composer: [$COMPOSER_CACHE_DIR|$COMPOSER_HOME/cache|$CACHE/composer]
+  write: [~/.composer/cache]
+
+- name: dotnet
+  default: true
+  purpose: NuGet's packages and caches
+  host: [api.nuget.org, globalcdn.nuget.org]
+  cache:
+    dotnet:
+      - $NUGET_PACKAGES|~/.nuget/packages
+      - $DATA/NuGet
+  write: [$NUGET_HTTP_CACHE_PATH, $NUGET_PLUGINS_CACHE_PATH]
+
+- name: playwright
+  default: true
+  purpose: the browsers that Playwright downloads
+  host: [cdn.playwright.dev, playwright.download.prss.microsoft.com]
+  cache:
+    # Playwright is usually a project's dependency, and not on PATH.
+    npx: &playwright [$PLAYWRIGHT_BROWSERS_PATH|$CACHE/ms-playwright]
+    playwright: *playwright
+
+- name: version-managers
+  default: true
+  purpose: the caches and downloads of mise, asdf, nvm, pyenv, rbenv, rustup and SDKMAN, but not their shims or installed versions
+  cache:
+    mise: [$MISE_CACHE_DIR|$CACHE/mise, $MISE_DATA_DIR/downloads|$DATA/mise/downloads]
+    asdf: [$ASDF_DATA_DIR/downloads|~/.asdf/downloads]
+  # Making these would make a manager's own directory, or turn its cache on.
+  write:
+    - $NVM_DIR/.cache|~/.nvm/.cache
+    - $PYENV_ROOT/cache|~/.pyenv/cache
+    - $RBENV_ROOT/cache|~/.rbenv/cache
+    - $RUSTUP_HOME/downloads|~/.rustup/downloads
+    - $RUSTUP_HOME/tmp|~/.rustup/tmp
+    - $SDKMAN_DIR/tmp|~/.sdkman/tmp
+
+- name: dotenv
+  purpose: hides the project's .env files, but not their examples
+  finds: dotenv
+
+- name: gpg
+  purpose: lets git and gpg sign through the restricted socket of your gpg-agent
+  gives: signing and decrypting with every key in your gpg-agent, and your public keys; never a private key
+  finds: gnupg
+  hide: [$GNUPGHOME|~/.gnupg]
+
+- name: browser
+  purpose: lets headless Chromium start on a Mac, with its own sandbox off; untested. Linux needs no preset
+  gives: the Mach services by which Chromium's processes find each other, your own browser's among them, and the power management driver
+  darwin:
+    feature: [browser]
+
+- name: git-https
+  purpose: lets git fetch and push over HTTPS with the logins of its store helper
+  gives: every password and token that git has stored, and all that they can do
+  read: [~/.git-credentials, $CONFIG/git/credentials]
 
 - name: gh
   purpose: lets the GitHub CLI use your login
