@@ -60,6 +60,8 @@ type Attempt struct {
 	policy.Action
 	// Directory is true if a missing path was to be a directory.
 	Directory bool
+	// firstOfMany is true if a program stopped at this path, and may go on to write others near it.
+	firstOfMany bool
 }
 
 // Explainer answers for one policy.
@@ -107,6 +109,7 @@ func (e Explainer) Suggest(a Attempt) Remedy {
 	if a.Op == policy.OpListen && a.Port == 0 {
 		return Remedy{Grants: grant.Of(grant.Preset, "loopback"), Warning: "it opens every loopback port; --listen PORT opens one"}
 	}
+	a.firstOfMany = true
 	r := e.Remedy(a)
 	if a.Port == SSHPort && len(r.Grants) > 0 {
 		keys := e.Suggest(e.SSH())
@@ -161,7 +164,7 @@ func (e Explainer) candidates(a Attempt) []candidate {
 	case a.Op == policy.OpRemove:
 		return []candidate{pathCandidate(policy.Write, filepath.Dir(a.Path)), pathCandidate(policy.Write, a.Path)}
 	case a.Op == policy.OpWrite:
-		return e.toWrite(a)
+		return append(e.toWriteTree(a), e.toWrite(a)...)
 	case a.Op == policy.OpConnect && a.Path == "":
 		return []candidate{{Rule: hostname.RuleFor(e.Policy.Network, a.Host, a.Port)}}
 	case a.Op == policy.OpExec && !e.Policy.LimitExec:
@@ -218,7 +221,7 @@ func (e Explainer) toWrite(a Attempt) []candidate {
 
 // tooWide reports whether a directory serves so many programs that one new file does not justify its grant.
 func (e Explainer) tooWide(dir string) bool {
-	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/bin", "~/Library", "~/Library/LaunchAgents"}
+	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/state", "~/.local/bin", "~/Library", "~/Library/Application Support", "~/Library/LaunchAgents"}
 	return e.HoldsHome(dir) || e.onPath(dir) || slices.Contains(common, ui.Tilde(dir, e.Home))
 }
 

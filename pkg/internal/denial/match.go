@@ -24,6 +24,9 @@ const (
 	Bind         Kind = "bind"          // with a port, if the line has one
 	SSH          Kind = "ssh"           // ssh lacks its agent or its known hosts
 	Nested       Kind = "nested"        // a program could not apply a Seatbelt profile of its own
+	GitLogin     Kind = "git-login"     // git has no credentials for an HTTPS remote
+	GHLogin      Kind = "gh-login"      // the GitHub CLI has no login
+	Signing      Kind = "signing"       // GnuPG could not sign
 )
 
 // errorMatch is an error in a tool's output that may be the sandbox's. It is
@@ -51,6 +54,9 @@ var phrases = []struct {
 }{
 	{Nested, []string{"sandbox_apply", "sandbox initialization failed"}},
 	{SSH, []string{"permission denied (publickey", "host key verification failed", "authentication agent", "connecting to agent", "get agent socket"}},
+	{GitLogin, []string{"could not read username for", "could not read password for"}},
+	{GHLogin, []string{"gh auth login"}},
+	{Signing, []string{"gpg failed to sign", "gpg: signing failed", "gpg: no default secret key"}},
 	{Network, []string{
 		"could not resolve", "name or service not known", "no such host", " enotfound", "eai_again", "name resolution", "nodename nor servname", "unknownhost", "bad address '",
 		"connection refused", "econnrefused", "connection reset", "econnreset", "failed to connect", "couldn't connect", "unable to connect", "connect to host", "cannot connect",
@@ -68,11 +74,11 @@ const hostPattern = `([\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F:]+\]?)`
 
 var (
 	quotedText = lazy.Regexp("(?:^|[ (=$])(?:'([^']+)'|\"([^\"]+)\"|‘([^’]+)’|`([^`']+)[`'])")
-	socketPath = lazy.Regexp(`(?:unix://|dial unix |socket "|E[A-Z]+ )(/[^\s":]+[^\s":.])`)
+	socketPath = lazy.Regexp(`(?:unix://|dial unix |socket "|(?:Redis|Valkey) at |E[A-Z]+ )(/[^\s":]+[^\s":.])`)
 	portNumber = lazy.Regexp(`(?i)(?:port |:)(\d{1,5})\b`)
 	withPort   = []func() *regexp.Regexp{
 		lazy.Regexp(`server at "` + hostPattern + `".*? port (\d+)`),
-		lazy.Regexp(`(?:connect to(?: host)?|connection to) ` + hostPattern + `(?: port |:)(\d+)`),
+		lazy.Regexp(`(?:connect to(?: host| \w+ at)?|connecti(?:on|ng) to) ` + hostPattern + `(?: port |:)(\d+)`),
 		lazy.Regexp(`(?:dial tcp|E[A-Z]+|nd7 refused) ` + hostPattern + `:(\d+)`),
 		lazy.Regexp(`host='` + hostPattern + `', port=(\d+)`),
 		lazy.Regexp(`/dev/tcp/` + hostPattern + `/(\d+)`),
@@ -140,7 +146,7 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 		c.Kind, kind = Bind, Bind
 	}
 	switch m := socketPath().FindStringSubmatch(line); {
-	case kind == SSH || kind == Nested:
+	case slices.Contains([]Kind{SSH, Nested, GitLogin, GHLogin, Signing}, kind):
 	case m != nil && has(line, "connect", "dial"):
 		c.Kind, c.Paths = Socket, m[1:]
 	case kind == Bind:

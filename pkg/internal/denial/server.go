@@ -160,6 +160,10 @@ func (m matcher) hints() agent.Response {
 	if backend.For(m.Policy).Kind == backend.Seatbelt && slices.ContainsFunc(m.matches, func(c errorMatch) bool { return c.Kind == Nested }) {
 		model = append(model, nestedHint)
 	}
+	for _, hint := range m.restartHints() {
+		model = append(model, hint+" Do not work round this: tell the user.")
+		user = append(user, hint)
+	}
 	for _, r := range m.refusals() {
 		what := "nd7 refused to " + ui.Escape(r.What())
 		said := what + ": " + ui.Escape(r.Reason) + "."

@@ -1,0 +1,53 @@
+package denial
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// toWriteTree returns the directory that a program is likely to fill, where
+// that is more than the path at which it stopped: its whole cache, or else the
+// top of the new tree that it was making.
+func (e Explainer) toWriteTree(a Attempt) []candidate {
+	// A guarded path is opened by its own name, and no further.
+	if !a.firstOfMany || e.Policy.Decide(policy.Command, a.Action).Rule.Kind != "" {
+		return nil
+	}
+	dir := e.CacheFor(e.Policy, a.Path)
+	if dir == "" || e.shared(dir) {
+		dir = e.topOfTree(a.Path)
+	}
+	if dir == "" || (dir == a.Path && !a.Directory) {
+		return nil
+	}
+	tree := pathCandidate(policy.Write, dir)
+	_, missing := nearest(dir)
+	tree.create = missing != ""
+	return []candidate{tree}
+}
+
+// topOfTree returns the outermost directory above a path that is one
+// program's cache or that does not exist yet, or "".
+func (e Explainer) topOfTree(path string) (top string) {
+	existing, _ := nearest(path)
+	for dir := filepath.Dir(path); !e.shared(dir); dir = filepath.Dir(dir) {
+		missing := strings.HasPrefix(dir, strings.TrimSuffix(existing, "/")+"/")
+		if missing || e.holdsCaches(filepath.Dir(dir)) {
+			top = dir
+		}
+	}
+	return top
+}
+
+// shared reports whether a directory serves many programs.
+func (e Explainer) shared(dir string) bool { return e.tooWide(dir) || e.holdsCaches(dir) }
+
+// holdsCaches reports whether programs keep their caches in a directory, one beside the other.
+func (e Explainer) holdsCaches(dir string) bool {
+	return slices.ContainsFunc([]string{"~/.cache", "~/Library/Caches", e.Env.Get("XDG_CACHE_HOME")}, func(root string) bool {
+		return root != "" && e.Seen(e.Policy, root) == dir && !e.HoldsHome(dir)
+	})
+}
