@@ -16,10 +16,9 @@ import (
 
 // serveHooks answers the agent's hook.
 func (r *run) serveHooks(shared agent.SharedDir) error {
-	server := &denial.Server{Recorder: r.recorder, Session: r.record.PID, Temp: r.Temp, NameOf: r.nameOf}
+	server := &denial.Server{Recorder: r.recorder, Session: r.record.PID, Temp: r.Temp, Withheld: r.Withheld, NameOf: r.nameOf}
 	if r.agent != nil {
 		server.Boundary = r.summary()
-		server.Withheld = r.Withheld
 		server.Warnings = r.takeWarnings
 	}
 	l, err := channel.Serve(filepath.Join(shared.Outside, agent.HookSocket), func(pid int, request agent.Request) agent.Response {
