@@ -145,7 +145,7 @@ func (r *run) reportURLs(name string, c *gitConfig) {
 				line += "; git now takes that name for the directory in the project, and a push to it would run its hooks"
 			}
 		}
-		r.logNote("the session changed " + name + ": " + line)
+		_ = r.logNote("the session changed " + name + ": " + line) // The note below shows it.
 		lines = append(lines, line)
 	}
 	// The list is never cut short, or many changes could hide one.
