@@ -127,7 +127,7 @@ func writeAll(dir string, files map[string][]byte) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }() // Each file has been written and closed by then.
 	for name, data := range files {
 		temp := "." + rand.Text()
 		err := root.WriteFile(temp, data, 0o600)
