@@ -2,14 +2,17 @@ package e2e
 
 import (
 	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
 func TestARunInAnotherPIDNamespaceLeavesASessionAlone(t *testing.T) {
+	harness.NeedRoot(t) // to make a PID namespace without a user namespace
 	w := newWorkspace(t)
 	w.Need("unshare")
 	s := w.Start()
 	killed := w.Mkdir("~/.nd7/sessions/4000000")
-	w.Sh("unshare --map-current-user --pid --fork --mount-proc nd7 run --reduced -- true").OK()
+	w.Sh("unshare --pid --fork --mount-proc nd7 run --reduced -- true").OK()
 	w.Absent(killed)
 	s.Allow("~/outside").OK()
 	s.Command("touch ~/outside/a").OK()

@@ -93,6 +93,7 @@ func TestClaudeKeepsTheUsersSettings(t *testing.T) {
 
 // nd7 relies on this on macOS, where /tmp is shared with unconfined sessions.
 func TestClaudeListensInItsOwnTemporaryDirectory(t *testing.T) {
+	harness.NeedRoot(t) // In another user's namespace the directories above belong to nobody, and it then makes no socket.
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Setenv("CLAUDE_CODE_TMPDIR=" + w.Mkdir("t"))
 		c := w.StartClaude(api, nil)

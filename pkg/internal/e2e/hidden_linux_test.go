@@ -29,7 +29,8 @@ func TestAReplacedCredentialsFileIsNeverSeen(t *testing.T) {
 	w.Eventually("the floor sees the visible file's last version", func() bool { return s.Floor("cat ~/.gitconfig").Out == "100\n" })
 	w.Write("stop", "")
 	w.Eventually("the readers have finished", func() bool { return w.Sh("grep -c finished seen").Out == "2\n" })
-	w.Sh("sort -u seen").OK().Prints("\nfinished\n")
+	// {} is the copy of Docker's config without its secrets.
+	w.Sh("grep -vx {} seen | sort -u").OK().Prints("\nfinished\n")
 }
 
 func TestTheHomeDirectoryLooksAsItIs(t *testing.T) {
@@ -115,7 +116,7 @@ func TestManyGrantsNeedFewDescriptors(t *testing.T) {
 		flags += " --write " + w.Mkdir(fmt.Sprint("~/g/", i))
 	}
 	w.Sh("git init -q; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first; for i in $(seq 200); do git worktree add -q trees/$i; done").OK()
-	w.Sh("ulimit -n 1024; nd7 run --quiet" + flags + " nd7-exec -c 'touch ~/g/0/a ~/g/599/a && echo x > trees/200/.git'").Refused()
+	w.Sh("ulimit -n 1024; nd7 run --quiet" + flags + " nd7-exec -c 'touch ~/g/0/a ~/g/599/a && touch .git/hooks/pre-commit'").Refused()
 	w.Holds("~/g/599/a", "")
 }
 
@@ -146,4 +147,18 @@ func TestAHiddenPathInADeadFUSEMount(t *testing.T) {
 	w.Sh(`unshare -m bash -c 'for dir in ~/.docker ~/.kube; do
 		mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other dead $dir 3<>/dev/fuse || exit; done
 		ls ~/.docker; nd7 run --quiet nd7-exec -c "echo started; cat ~/.ssh/id_ed25519"'`).Says("not connected", "started").Lacks(secret)
+}
+
+func TestAProcessKeepsItsWorkingDirectory(t *testing.T) {
+	w := newWorkspace(t)
+	w.Write("~/.netrc", secret)
+	w.Dir = w.Mkdir("~/src/app")
+	s := w.Start()
+	for _, change := range []string{"mv ~/src ~/away", "mv ~/away ~/src", "mv ~/.netrc ~/src/login"} {
+		w.Sh("cd; " + change).OK()
+		s.Floor("(cd /; nd7-exec -c true)").OK()
+		s.Floor("touch a").OK()
+		w.Dir = w.Home
+	}
+	s.Command("/bin/pwd; cat ../login").OK().Prints(w.Path("~/src/app") + "\n")
 }

@@ -141,7 +141,7 @@ func (ns *mountNamespaces) apply(n *mountNamespace, changed []string, inUse bool
 	}
 	n.rulesets.invalidate(n.layout, changed)
 	ns.warnIfPolling()
-	return n.Apply(mounts.Update{Plan: n.plan, Changed: changed, InUse: inUse, Current: func() bool { return slices.Equal(ns.tracker.Moves(), moves) }})
+	return n.Apply(mounts.Update{Plan: n.plan, Project: n.policy.Project, Changed: changed, InUse: inUse, Current: func() bool { return slices.Equal(ns.tracker.Moves(), moves) }})
 }
 
 // update applies a namespace's pending changes. If it cannot, the session ends.

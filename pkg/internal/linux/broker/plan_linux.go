@@ -62,7 +62,10 @@ func (l *layout) setBase() {
 		}
 	}
 	plan := mounts.For(&p, l.profile, l.broker.stateDir).WithCopies(l.broker.stateDir)
-	l.listed = plan.ListedDirs(&p, l.profile, l.broker.HomeDirs)
+	// A directory that became a listing later would be taken away from the processes that work in it.
+	if l.base == nil {
+		l.listed = plan.ListedDirs(&p, l.profile, l.broker.HomeDirs)
+	}
 	for i, m := range plan {
 		// A moved directory can still show at its old path, where the mask has to stay too.
 		if to := movedTo[m.Path]; m.Kind == mounts.Mask && to != "" && !slices.Contains(l.listed, path.Dir(m.Path)) {

@@ -82,7 +82,7 @@ func (a *applier) removeEntry(name string) error {
 	was, known := a.listed[name]
 	// A directory that was moved away keeps its old path too, so that the masks
 	// in it can be restored for the processes that are still there.
-	if !known || (was.kind != Listing && was.id.isDir() && a.Plan.masksBelow(name)) {
+	if !known || (was.kind != Listing && was.id.isDir() && a.Plan.masksBelow(name)) || policy.Linux.Within(a.Project, name) {
 		return nil
 	}
 	if err := a.enterTarget(); err != nil {

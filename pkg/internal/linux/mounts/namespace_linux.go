@@ -70,6 +70,8 @@ func (n *Namespace) Close() { _ = unix.Close(n.FD) }
 // Update describes one call of Apply.
 type Update struct {
 	Plan Plan
+	// Project stays mounted when it is moved, since processes have it as their working directory.
+	Project string
 	// Changed are the paths at and below which the host may have changed.
 	Changed []string
 	// Current reports whether the plan still holds. It is asked after sources
