@@ -2,6 +2,7 @@ package compile
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,8 +12,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// guardTracked makes the hidden files that git tracks give an error. If they
-// looked empty or absent, git would commit them so. It returns warnings.
+// guardTracked makes the hidden files that git tracks, or would add, give an error.
+// If they looked empty or absent, git would commit them so. It returns warnings.
 func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Unreadable })
 	if p.Reduced { // Every hidden file gives an error there.
@@ -52,6 +53,19 @@ func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 			warnings = append(warnings, ui.Notef("git: %v; if it tracks a hidden file, a commit can empty or delete that", err))
 		}
 	}
+	var unignored []string
+	for _, root := range slices.Sorted(maps.Keys(byRoot)) {
+		for _, hidden := range byRoot[root] {
+			if _, tracked := candidates[hidden]; !tracked && gitWouldAdd(p, root, hidden) {
+				p.Rules = append(p.Rules, policy.Rule{Kind: policy.Hide, Path: hidden, Unreadable: true, Source: sourceOf(p, hidden)})
+				unignored = append(unignored, ui.Tilde(hidden, m.Home))
+			}
+		}
+	}
+	if len(unignored) > 0 {
+		slices.Sort(unignored)
+		warnings = append(warnings, ui.Notef("no .gitignore names the hidden %s, so `git add -A` fails; add it to one", strings.Join(slices.Compact(unignored), ", ")))
+	}
 	var rules []policy.Rule
 	var names []string
 	for _, path := range slices.Sorted(maps.Keys(candidates)) {
@@ -65,6 +79,13 @@ func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 		warnings = append(warnings, ui.Notef("git tracks what is hidden at %s, so `git commit -a` and `git add -A` fail or leave it as it is; name the files to commit", strings.Join(slices.Compact(names), ", ")))
 	}
 	return warnings
+}
+
+// gitWouldAdd reports whether `git add -A` in the session would add a hidden file's mask.
+func gitWouldAdd(p *policy.Policy, root, hidden string) bool {
+	info, err := os.Lstat(hidden)
+	return err == nil && info.Mode().IsRegular() && p.System == policy.Linux && p.Access(policy.Command, root) == policy.Writable &&
+		p.Access(policy.Command, hidden) == policy.Hidden && !gitdir.Ignored(root, strings.TrimPrefix(hidden, root+"/"))
 }
 
 // sourceOf returns the source of the rule that hides a path.
