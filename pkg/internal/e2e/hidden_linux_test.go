@@ -162,3 +162,27 @@ func TestAProcessKeepsItsWorkingDirectory(t *testing.T) {
 	}
 	s.Command("/bin/pwd; cat ../login").OK().Prints(w.Path("~/src/app") + "\n")
 }
+
+func TestAnUntrackedHiddenFileIsNotCommittedAsEmpty(t *testing.T) {
+	w := repository(t)
+	w.Write(".env", secret)
+	const commit = "echo $RANDOM > new; git add -A && git commit -qm all"
+	w.Run(commit, "--hide", ".env").Refused().Says("no .gitignore names the hidden ~/project/.env")
+	w.Write(".gitignore", ".env\n")
+	w.Run(commit, "--hide", ".env").OK().Lacks(".gitignore")
+	w.Sh("git ls-files .env new").OK().Prints("new\n")
+}
+
+func TestAHiddenSymlinkStaysHiddenWhenAFileReplacesIt(t *testing.T) {
+	w := newWorkspace(t)
+	w.Write("~/dotfiles/netrc", secret)
+	w.Write("~/dotfiles/npmrc", "registry=https://npm.test/\n_auth="+secret+"\n")
+	w.Write("~/dotfiles/gh/hosts.yml", secret)
+	w.Sh("cd; ln -s dotfiles/netrc .netrc; ln -s dotfiles/npmrc .npmrc; mkdir -p .config; ln -s ../dotfiles/gh .config/gh").OK()
+	const read = "cat ~/.netrc ~/.npmrc ~/.config/gh/hosts.yml 2>/dev/null"
+	w.Run(read, "--read", "~/.netrc", "--read", "~/.config/gh").OK().Prints(secret + "registry=https://npm.test/\n" + secret)
+	s := w.Start()
+	s.Command(read).Prints("registry=https://npm.test/\n")
+	w.Sh("cd; sed -i s/^// .netrc .npmrc; rm .config/gh; cp -r dotfiles/gh .config").OK()
+	s.Command(read).Prints("registry=https://npm.test/\n")
+}

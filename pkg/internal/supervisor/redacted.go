@@ -30,12 +30,15 @@ type redactedCopy struct {
 
 // update shows nothing of a file that cannot be read.
 func (c *redactedCopy) update() error {
-	data, _ := safefile.Read(c.Path, maxRedactedSize)
+	data, err := safefile.Read(c.Path, maxRedactedSize)
+	if err != nil && c.Target != "" {
+		data, _ = safefile.Read(c.Target, maxRedactedSize)
+	}
 	if c.shown && bytes.Equal(data, c.original) {
 		return nil
 	}
 	c.original = data
-	err := c.show(c.Redact(data))
+	err = c.show(c.Redact(data))
 	c.shown = err == nil
 	return err
 }

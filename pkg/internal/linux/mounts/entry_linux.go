@@ -73,8 +73,9 @@ func (s *source) createEntry(listing int, name string) error {
 	}
 }
 
+// isListedSymlink is also true of a hidden one. What it leads to shows only if that has a visible path.
 func (s *source) isListedSymlink() bool {
-	return s.Listed && s.Kind != Mask && s.id.kind == unix.S_IFLNK
+	return s.Listed && s.id.kind == unix.S_IFLNK
 }
 
 // removeEntry takes a path out of its listing, if it is in one, and leaves the thread in the host's namespace.

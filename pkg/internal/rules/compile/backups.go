@@ -56,3 +56,16 @@ func (b *builder) keepGitDiscovery() {
 		}
 	}
 }
+
+// ownName resolves all of a path but its last part.
+func (m Machine) ownName(name string) string {
+	name = m.Abs(name)
+	return filepath.Join(m.Real(filepath.Dir(name)), filepath.Base(name))
+}
+
+// listed reports whether a hidden path would be an entry of a listing.
+func (b *builder) listed(name string) bool {
+	dir := filepath.Dir(name)
+	inHome := func(home string) bool { return b.System.Within(dir, home) }
+	return b.backend().Mounts && b.Policy.Access(policy.Floor, dir) == policy.ReadOnly && slices.ContainsFunc(b.HomeDirs(), inHome)
+}

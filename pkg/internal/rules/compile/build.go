@@ -143,6 +143,10 @@ func (b *builder) guardResolved(r policy.Rule, to resolved) {
 	}
 	for _, link := range to.links {
 		b.add(policy.Rule{Kind: onLinks, Path: link, Source: r.Source})
+		// A listing shows the symlink, and masks a file that the user puts in its place.
+		if r.Kind == policy.Hide && link == b.ownName(r.Path) && b.listed(link) {
+			b.add(policy.Rule{Kind: policy.Hide, Path: link, Source: r.Source})
+		}
 	}
 	r.Path = to.real
 	b.add(r)

@@ -10,6 +10,8 @@ import (
 // RedactedFile is a hidden file that holds settings as well as secrets.
 type RedactedFile struct {
 	Path string
+	// Target is the file to read while Path is a symlink, or "".
+	Target string
 	// Redact returns the content without the secrets.
 	Redact func([]byte) []byte
 	// Variable tells the file's tool to read another file in its place, or is "".
@@ -21,18 +23,22 @@ func (b *builder) findRedacted() {
 	env := b.Result.Env
 	r := redact.Redactor{IsSecret: looksSecret, IsSet: func(variable string) bool { return env.Get(variable) != "" }}
 	for _, file := range []RedactedFile{
-		{"$NPM_CONFIG_USERCONFIG|~/.npmrc", r.Npmrc, "NPM_CONFIG_USERCONFIG"},
-		{"$CONFIG/pnpm/rc", r.Npmrc, ""},
-		{"~/.yarnrc", r.Yarnrc, ""},
-		{"~/.yarnrc.yml", r.YAML, ""},
-		{"$DOCKER_CONFIG/config.json|~/.docker/config.json", r.JSON, ""},
+		{Path: "$NPM_CONFIG_USERCONFIG|~/.npmrc", Redact: r.Npmrc, Variable: "NPM_CONFIG_USERCONFIG"},
+		{Path: "$CONFIG/pnpm/rc", Redact: r.Npmrc},
+		{Path: "~/.yarnrc", Redact: r.Yarnrc},
+		{Path: "~/.yarnrc.yml", Redact: r.YAML},
+		{Path: "$DOCKER_CONFIG/config.json|~/.docker/config.json", Redact: r.JSON},
 	} {
-		file.Path = b.Real(b.firstPath(file.Path))
+		link := b.ownName(b.firstPath(file.Path))
+		file.Path = b.Real(link)
 		byUser := func(rule policy.Rule) bool {
 			return rule.Kind == policy.Hide && b.System.Within(file.Path, rule.Path) && rule.Source != policy.FromPreset("credentials")
 		}
 		if b.Policy.Access(policy.Floor, file.Path) == policy.Hidden && !slices.ContainsFunc(b.Policy.Rules, byUser) {
 			b.Redacted = append(b.Redacted, file)
+			if link != file.Path && b.listed(link) {
+				b.Redacted = append(b.Redacted, RedactedFile{Path: link, Target: file.Path, Redact: file.Redact})
+			}
 		}
 	}
 }
