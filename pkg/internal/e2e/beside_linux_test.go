@@ -35,3 +35,13 @@ func TestAChangeIsReportedBesideALargeSkill(t *testing.T) {
 	w.Sh("mkdir .claude/skills/a; touch .claude/skills/a/{1..510}").OK()
 	w.Run("cd .claude/skills/z; cp -p run.sh /tmp/was; echo -n echo 2 > run.sh; touch -r /tmp/was run.sh").OK().Says("skills/z/run.sh").Lacks("same.sh")
 }
+
+func TestAllowAndWhySayThatAGrantMissesAPlainProgram(t *testing.T) {
+	w := newWorkspace(t)
+	s := w.Start()
+	const reach = "only commands that"
+	s.Allow("~/outside").OK().Says(reach)
+	w.ND7("why", "write", w.Path("~/outside/a")).Says(reach)
+	s.Floor("touch ~/outside/a").Refused()
+	s.Command("touch ~/outside/a").OK()
+}

@@ -42,6 +42,7 @@ func presetCase() Case {
 			refuses(remove, "~/project/.git", "~/project/.git/config", "~/project/.git/hooks"),
 			onMac(refuses(write, "~/project/.git/commondir")),
 			after("--write ~/project/.git/config", inCommand(allows(write, "~/project/.git/config")), onMac(onFloor(refuses(write, "~/project/.git/config"))), refuses(write, "~/project/.git/hooks/file")),
+			after("--write ~/repository", live(write, "~/repository/.git/HEAD"), refuses(write, "~/repository/.git/hooks/file", "~/repository/.git/config")),
 
 			// claude
 			allows(write, "~/.claude/projects/file", "~/.claude.json"),
