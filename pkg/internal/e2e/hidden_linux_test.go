@@ -127,6 +127,7 @@ func TestASessionWorksWithoutInotify(t *testing.T) {
 			w.Need("unshare")
 			w.OwnBinaries("~/bin")
 			w.Write(".env", secret)
+			w.Write(".gitignore", ".env")
 			w.Write("inside.sh", "echo > ready; read < go; nd7-exec -c 'cat .env ~/late'")
 			w.Sh("git init -q; mkfifo ready go; unshare -Ur bash -c 'echo 0 > /proc/sys/user/" + limit + `
 				nd7 run --quiet --hide .env bash inside.sh & read -t 60 <> ready

@@ -22,7 +22,7 @@ func TestTheUsersWorktreeConfigStays(t *testing.T) {
 	w.Sh("git add . && git commit -qm a").OK()
 	s := w.Start()
 	w.Sh("git sparse-checkout set a").OK()
-	s.Command("git sparse-checkout list").Prints("a\n")
+	w.Eventually("the session's git sees it", func() bool { return s.Command("git sparse-checkout list").Out == "a\n" })
 	s.Said().Lacks("config.worktree")
 	w.Sh("git config --worktree core.editor mine").OK()
 	w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "config.worktree has changed") })

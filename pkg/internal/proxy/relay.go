@@ -124,6 +124,12 @@ func copyAvailable(to, from *peer) error {
 		_, err := io.Copy(to, from.Conn)
 		return err
 	}
+	var destination io.Writer = to.Conn
+	if from.local {
+		// A splice that has moved some data drops the error that ends it, and the
+		// server's reset would then pass for an EOF. This type has no ReadFrom.
+		destination = struct{ io.Writer }{to.Conn}
+	}
 	for {
 		waiting, err := awaitData(tcp)
 		if err != nil || waiting == 0 {
@@ -131,7 +137,7 @@ func copyAvailable(to, from *peer) error {
 		}
 		stop := watchStall(to, from)
 		err = to.write(func() error {
-			_, err := io.CopyN(to.Conn, tcp, int64(waiting))
+			_, err := io.CopyN(destination, tcp, int64(waiting))
 			return err
 		})
 		stop()
