@@ -49,8 +49,11 @@ func (r *run) showRedacted(shared agent.SharedDir) error {
 	var copies []*redactedCopy
 	for _, file := range r.Redacted {
 		c := &redactedCopy{RedactedFile: file}
-		data, _ := safefile.Read(c.Path, maxRedactedSize)
-		settings := c.Redact(data)
+		var settings []byte
+		if !r.backend.Mounts { // With mounts every file gets a copy, whatever it holds.
+			data, _ := safefile.Read(c.Path, maxRedactedSize)
+			settings = c.Redact(data)
+		}
 		var err error
 		switch {
 		case r.backend.Mounts:
