@@ -43,7 +43,11 @@ func (f *follower) policy() (*policy.Policy, error) {
 	return &record.Policy, nil
 }
 
-func (f *follower) subscribe(s subscriber) { f.subscribers = append(f.subscribers, s) }
+func (f *follower) subscribe(s subscriber) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.subscribers = append(f.subscribers, s)
+}
 
 // publish tells the subscribers if the record has changed, or in any case if always is true.
 func (f *follower) publish(always bool) (reply syncReply) {

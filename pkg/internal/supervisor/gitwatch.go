@@ -46,7 +46,6 @@ type gitWatcher struct {
 func (r *run) watchGit() (finish func() []checkpoint.Change) {
 	g := &gitWatcher{run: r, seen: map[string]string{}, roots: map[string]string{}}
 	granted := make(chan struct{}, 1)
-	r.follower.mu.Lock()
 	r.follower.subscribe(func(*policy.Policy) []proxy.Failure {
 		select {
 		case granted <- struct{}{}:
@@ -54,7 +53,6 @@ func (r *run) watchGit() (finish func() []checkpoint.Change) {
 		}
 		return nil
 	})
-	r.follower.mu.Unlock()
 	var err error
 	g.notify, err = fsnotify.NewWatcher()
 	g.blind = err != nil
