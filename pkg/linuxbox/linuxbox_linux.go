@@ -199,8 +199,8 @@ func (s *Sandbox) Start(p Program) error {
 
 // Terminate ends the program with SIGTERM, or with SIGKILL if that takes too long,
 // and keeps the sandbox. Once Wait has returned, Start can run another program
-// under the floor that the record has by then. Processes that have left the
-// program's group keep running, unless all is true.
+// under the floor that the record has by then. Its descendants and the running
+// commands end with it. Daemons keep running, unless all is true.
 func (s *Sandbox) Terminate(all bool) error {
 	if all {
 		return s.control.Send(wire.Numbers(wire.Terminate, 1))

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/linux/standin"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 )
@@ -36,19 +39,23 @@ func run(command string) error {
 	return runInBroker(broker, command)
 }
 
-// runInBroker has the broker run the command, forwards signals to it, and exits
-// with its status. If this process dies, the broker sees the socket close and
-// kills the command.
+// runInBroker has the broker run the command, and exits with its status. This
+// process stands in for the command's process group: it forwards signals, and if
+// it dies, the broker sees the socket close and kills the group.
 func runInBroker(broker *wire.Conn, command string) error {
 	launch, err := wire.InheritedLaunch()
 	if err != nil {
 		return err
 	}
-	launch.Args = []string{command}
+	launch.Args = []string{strings.Clone(command)}
+	clearArguments()
 	if err := broker.Send(launch.Message()); err != nil {
 		return fmt.Errorf("cannot send the command: %w", err)
 	}
 	signals := sig.Catch()
+	if err := standInForDescendants(broker); err != nil {
+		return fmt.Errorf("cannot fork: %w", err)
+	}
 	go func() {
 		for s := range signals {
 			_ = broker.Send(wire.Numbers(wire.Signal, int(s.(syscall.Signal)))) // Receive fails if the broker has exited.
@@ -59,6 +66,9 @@ func runInBroker(broker *wire.Conn, command string) error {
 		return errors.New("the session has ended")
 	}
 	if reply.Verb == wire.Status {
+		if reply.Number(1) == 1 { // If this fails, the broker kills what is left of the group.
+			_ = standin.Start(int(broker.Fd()), standin.SameGroup)
+		}
 		status := syscall.WaitStatus(reply.Number(0))
 		if status.Signaled() {
 			_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // A core dump would be of nd7-exec and not of the command.
@@ -67,4 +77,23 @@ func runInBroker(broker *wire.Conn, command string) error {
 		os.Exit(sig.ExitCode(status))
 	}
 	return errors.New(reply.Text(1))
+}
+
+// clearArguments takes the command out of this process's command line, where pgrep -f would find it a second time.
+func clearArguments() {
+	for _, arg := range os.Args[1:] {
+		clear(unsafe.Slice(unsafe.StringData(arg), len(arg)))
+	}
+}
+
+// standInForDescendants gives this process a child outside its group, for a caller that signals each descendant.
+func standInForDescendants(broker *wire.Conn) error {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(pair[0])
+	defer unix.Close(pair[1])
+	_ = broker.Send(wire.Message{Verb: wire.StandIn, FDs: pair[:1]}) // The command may have ended already.
+	return standin.Start(pair[1], standin.OwnGroup)
 }

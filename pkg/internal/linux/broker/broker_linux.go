@@ -16,6 +16,7 @@ import (
 	"path"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +28,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/sysfiles"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -71,6 +73,7 @@ type broker struct {
 	record   func() (*session.Record, error)
 	stateDir string
 	children *children
+	commands *commands
 	// stopQuarantine stops watching for the files in Quarantine.
 	stopQuarantine func()
 	// The next two are set only in a session with namespaces. hostSockets is nil
@@ -88,12 +91,28 @@ func Main() {
 	// The session cannot end the broker with a signal: the kernel drops SIGKILL
 	// to a namespace's first process, and the rest are caught here.
 	signal.Notify(make(chan os.Signal, 1))
-	b := &broker{control: wire.NewConn(ControlFD), children: newChildren(), stopQuarantine: func() {}}
+	b := &broker{control: wire.NewConn(ControlFD), commands: &commands{set: map[*command]bool{}}, stopQuarantine: func() {}}
+	b.children = newChildren(b.commands.sweep)
 	status, err := b.run()
 	if err != nil {
 		b.fail(err)
 	}
+	b.settle()
 	b.exit(wire.Numbers(wire.Status, int(status)))
+}
+
+// settle gives the processes that the program has stopped on its way out time to clean up.
+// The broker knows when a command was stopped. Any other process, such as an MCP server, gets a moment.
+func (b *broker) settle() {
+	const moment = 250 * time.Millisecond
+	for ended := time.Now(); len(proc.Children()) > 0; time.Sleep(time.Millisecond) {
+		if time.Since(ended) > moment && time.Since(b.commands.lastStop()) > sig.Grace {
+			return
+		}
+		if time.Since(ended) > sig.Grace {
+			return
+		}
+	}
 }
 
 // exit kills every other process, and only then sends the last message. That way

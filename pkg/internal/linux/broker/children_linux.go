@@ -29,9 +29,10 @@ type children struct {
 	reaped chan struct{}
 }
 
-func newChildren() *children {
+// newChildren calls onReap after any process has ended.
+func newChildren(onReap func()) *children {
 	c := &children{running: map[int]*child{}, forked: make(chan struct{}, 1), reaped: make(chan struct{}, 1)}
-	go c.reap()
+	go c.reap(onReap)
 	return c
 }
 
@@ -58,7 +59,7 @@ func (c *children) fork(s *spawn.Script, p spawn.Program) (*child, *spawn.Child,
 	return started, forked, nil
 }
 
-func (c *children) reap() {
+func (c *children) reap(onReap func()) {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED|unix.WALL, nil)
@@ -77,6 +78,7 @@ func (c *children) reap() {
 		}
 		c.mu.Unlock()
 		trySend(c.reaped, struct{}{})
+		onReap()
 	}
 }
 

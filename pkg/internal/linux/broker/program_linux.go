@@ -90,7 +90,7 @@ func (p *programs) nextRun() (wire.Message, error) {
 // supervise forwards signals to the program and reports its stops to nd7 run, until one of the two exits.
 func (p *programs) supervise(program *child) (status syscall.WaitStatus, terminated bool, err error) {
 	var overdue <-chan time.Time
-	// A wrapper may end without passing SIGTERM on to the agent.
+	// job ends after a program that is terminated, which may not stop its commands, or may be only a wrapper.
 	var job proc.Job
 	all := false
 	for {
@@ -103,7 +103,7 @@ func (p *programs) supervise(program *child) (status syscall.WaitStatus, termina
 				terminated = true
 				all = all || m.Number(0) == 1
 				overdue = time.After(sig.Grace)
-				job = append(job, proc.JobOf(program.pid)...)
+				job = job.With(proc.JobOf(append(p.commands.shells(), program.pid)...))
 				p.signal(program, syscall.SIGTERM)
 				p.signal(program, syscall.SIGCONT)
 			case syscall.Signal(m.Number(0)) == syscall.SIGCONT:
@@ -119,7 +119,9 @@ func (p *programs) supervise(program *child) (status syscall.WaitStatus, termina
 				return 0, false, err
 			}
 		case s := <-program.ended:
-			job.End(sig.Grace)
+			if terminated {
+				job.With(proc.JobOf(p.commands.shells()...)).End(sig.Grace)
+			}
 			if all {
 				p.children.killOthers()
 			} else if terminated && p.Terminal {

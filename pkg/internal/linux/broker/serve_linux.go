@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -58,30 +57,22 @@ func (b *broker) serve() error {
 }
 
 func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
-	defer caller.Close()
-	command, text, err := b.startCommand(caller)
+	shell, text, err := b.startCommand(caller)
 	<-pending
 	if err != nil {
 		_ = caller.Send(failure(err)) // The caller may have disconnected.
+		_ = caller.Close()
 		return
 	}
-	go func() {
-		for {
-			m, err := caller.Receive()
-			m.Close()
-			if err != nil || m.Verb != wire.Signal {
-				b.children.signal(command, -command.pid, syscall.SIGKILL)
-				return
-			}
-			b.children.signal(command, -command.pid, syscall.Signal(m.Number(0)))
-		}
-	}()
-	status := <-command.ended
-	_ = caller.Send(wire.Numbers(wire.Status, int(status)))
+	c := &command{shell: shell, group: caller}
+	b.commands.add(c)
+	go c.follow(caller, c.toGroup)
+	c.finish(<-shell.ended)
+	b.commands.sweep()
 	b.notify(wire.Ended, text)
 }
 
-func (b *broker) startCommand(caller *wire.Conn) (command *child, text string, err error) {
+func (b *broker) startCommand(caller *wire.Conn) (shell *child, text string, err error) {
 	_ = caller.SetReadDeadline(time.Now().Add(requestTimeout))
 	if b.Reduced {
 		m, err := caller.Receive()
@@ -109,6 +100,6 @@ func (b *broker) startCommand(caller *wire.Conn) (command *child, text string, e
 	// The caller chooses the command text, but the record chooses the shell.
 	launch.Path, launch.Args = record.Shell, []string{record.Shell, "-c", launch.Args[0]}
 	launch.Env = environ.Env(launch.Env).WithAll(record.Env)
-	command, err = b.start(&record.Policy, policy.Command, launch)
-	return command, text, err
+	shell, err = b.start(&record.Policy, policy.Command, launch)
+	return shell, text, err
 }

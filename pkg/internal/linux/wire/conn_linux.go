@@ -39,8 +39,9 @@ const (
 	Run        Verb = "run"        // a Launch
 	Key        Verb = "key"        // a reduced session's key, before Run
 	Signal     Verb = "signal"     // number
-	Terminate  Verb = "terminate"  // 1 to end every process, or 0 for the program's own group
-	Status     Verb = "status"     // wait status; for a stop, also how many SIGCONTs came before it
+	StandIn    Verb = "stand-in"   // none; its descriptor is the socket of the stand-in for a command's descendants
+	Terminate  Verb = "terminate"  // 1 to end every process, or 0 for the program's descendants and the running commands
+	Status     Verb = "status"     // wait status; then, for a stop, how many SIGCONTs came before it, and for a command, 1 if its group lives on
 	Terminated Verb = "terminated" // wait status of a program that Terminate ended; the broker then takes another Run
 	Failed     Verb = "failed"     // exit code, reason, errno or 0
 	Setup      Verb = "setup"      // the broker's configuration
@@ -103,19 +104,28 @@ func NewConn(fd int) *Conn {
 	return &Conn{File: os.NewFile(uintptr(fd), "socket")}
 }
 
-// Send writes one message.
-func (c *Conn) Send(m Message) error {
+// Encode returns the message as it is sent, but for its descriptors.
+func (m Message) Encode() ([]byte, error) {
 	data := append(make([]byte, 4), m.Verb+"\x00"...)
 	for _, f := range m.Fields {
 		if strings.IndexByte(f, 0) >= 0 {
-			return errors.New("an argument or variable holds a NUL byte")
+			return nil, errors.New("an argument or variable holds a NUL byte")
 		}
 		data = append(append(data, f...), 0)
 	}
 	if len(data)-4 > MaxSize || len(m.FDs) > MaxFDs {
-		return fmt.Errorf("more than %d bytes of arguments and environment, or %d open files", MaxSize, MaxFDs)
+		return nil, fmt.Errorf("more than %d bytes of arguments and environment, or %d open files", MaxSize, MaxFDs)
 	}
 	binary.BigEndian.PutUint32(data, uint32(len(data)-4))
+	return data, nil
+}
+
+// Send writes one message.
+func (c *Conn) Send(m Message) error {
+	data, err := m.Encode()
+	if err != nil {
+		return err
+	}
 	var rights []byte
 	if len(m.FDs) > 0 {
 		rights = unix.UnixRights(m.FDs...)

@@ -6,47 +6,88 @@ import (
 	"time"
 )
 
-// Job is a process and those of its descendants that have stayed in its process group.
-// It stands in for a process group where the process has none of its own.
+// Job is some processes as they were at one moment. It still names them after their parents have ended.
 type Job []Info
 
-// JobOf lists a process's job as it is now. A server that has detached itself is not part of it.
-func JobOf(leader int) (job Job) {
-	group, err := syscall.Getpgid(leader)
-	if err != nil {
-		return nil
-	}
+// Snapshot lists every process but pid 1.
+func Snapshot() (all Job) {
 	pids, _ := All() // Without a list there is nothing to choose from.
 	for _, pid := range pids {
-		if own, err := syscall.Getpgid(pid); err != nil || own != group || !Descends(pid, leader) {
-			continue
-		}
 		if info, err := Lookup(pid); err == nil {
-			job = append(job, info)
+			all = append(all, info)
 		}
+	}
+	return all
+}
+
+// JobOf lists some processes and their descendants, in whatever process group.
+// A daemon whose parent has ended is not a descendant.
+func JobOf(roots ...int) (job Job) {
+	children := map[int][]Info{}
+	for _, p := range Snapshot() {
+		if slices.Contains(roots, p.PID) {
+			job = append(job, p)
+		} else {
+			children[p.Parent] = append(children[p.Parent], p)
+		}
+	}
+	for i := 0; i < len(job); i++ {
+		job = append(job, children[job[i].PID]...)
 	}
 	return job
 }
 
-// End sends SIGTERM to the processes that still run, and SIGKILL to those that outlast the grace period.
-func (j Job) End(grace time.Duration) {
-	j.signal(syscall.SIGTERM)
-	for deadline := time.Now().Add(grace); slices.ContainsFunc(j, running) && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
+// With returns the processes that are in either job, once each.
+func (j Job) With(other Job) Job {
+	for _, p := range other {
+		if !slices.ContainsFunc(j, p.is) {
+			j = append(j, p)
+		}
 	}
-	j.signal(syscall.SIGKILL)
+	return j
 }
 
-func (j Job) signal(s syscall.Signal) {
+// Running reports whether any of the processes is left.
+func (j Job) Running() bool { return slices.ContainsFunc(j, Info.running) }
+
+// Signal sends a signal to the processes that are left.
+func (j Job) Signal(s syscall.Signal) {
 	for _, member := range j {
-		if running(member) {
+		if member.running() {
 			_ = syscall.Kill(member.PID, s) // It may have ended since.
 		}
 	}
 }
 
+// End sends SIGTERM to the processes that are left, and SIGKILL to those that outlast the grace period.
+// Each signal also goes to what they have started meanwhile.
+func (j Job) End(grace time.Duration) {
+	j = j.now()
+	j.Signal(syscall.SIGTERM)
+	for deadline := time.Now().Add(grace); j.Running() && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	j.now().Signal(syscall.SIGKILL)
+}
+
+// now returns the processes that are left, with their present descendants.
+func (j Job) now() Job {
+	var roots []int
+	for _, member := range j {
+		if member.running() {
+			roots = append(roots, member.PID)
+		}
+	}
+	if len(roots) == 0 {
+		return nil
+	}
+	return JobOf(roots...)
+}
+
+func (p Info) is(other Info) bool { return p.PID == other.PID && p.Start == other.Start }
+
 // running is false for a pid that another process has inherited.
-func running(p Info) bool {
+func (p Info) running() bool {
 	now, err := Lookup(p.PID)
-	return err == nil && now.Start == p.Start
+	return err == nil && now.is(p)
 }
