@@ -94,7 +94,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 		return o.request(s)
 	}
 	w, chosen, err := o.begin("allow")
-	if o.save && (errors.Is(err, errNoSession) || o.inAnotherProject(w)) {
+	if o.save && errors.Is(err, errNoSession) {
 		return o.saveOnly(s, w)
 	}
 	if err != nil {
@@ -146,15 +146,6 @@ func (o *allowOptions) request(s Streams) error {
 	}
 	s.say().Printf("%s", response.User)
 	return nil
-}
-
-// inAnotherProject reports whether the command was typed in a project that has no session, and names none.
-func (o *grantOptions) inAnotherProject(w workspace) bool {
-	if o.session.given() || w.Dir == "" || w.HoldsHome(w.Dir) {
-		return false
-	}
-	all, err := w.Store.List()
-	return err == nil && !slices.ContainsFunc(all, func(r *session.Record) bool { return w.System.Within(w.Dir, r.Policy.Project) })
 }
 
 // liveGrantReach says which of a session's processes get a live grant that the proxy does not serve.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,8 @@ func newApprove(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve [flags]",
 		Short: "Answer the requests that sessions have pending",
-		Long: `Go through the grants that running sessions have asked for and that you have not answered.
+		Long: `Go through the grants that this project's sessions have asked for and that you have not answered.
+In your home directory, go through those of all sessions.
 Type y, a or n and press Enter. Enter alone leaves a request pending.`,
 		Args: cobra.NoArgs,
 		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
@@ -31,24 +33,12 @@ Type y, a or n and press Enter. Enter alone leaves a request pending.`,
 	return cmd
 }
 
-func (o *approveOptions) sessions(w workspace) ([]*session.Record, error) {
-	if o.session.given() {
-		r, err := w.choose(o.session)
-		return []*session.Record{r}, err
-	}
-	all, err := w.Store.List()
-	if err == nil && len(all) == 0 {
-		err = errNoSession
-	}
-	return all, err
-}
-
 func (o *approveOptions) run(s Streams) error {
 	w, err := outside("approve")
 	if err != nil {
 		return err
 	}
-	records, err := o.sessions(w)
+	records, err := w.meant(o.session)
 	if err != nil {
 		return err
 	}
@@ -70,10 +60,21 @@ func (o *approveOptions) run(s Streams) error {
 			failures = errors.Join(failures, w.answer(s, r, request, answer))
 		}
 	}
-	if !asked {
+	if others := w.othersAsking(records); len(others) > 0 {
+		s.say().Print(w.listing(ui.Notef("other sessions have requests pending: to answer them, add"), others))
+	} else if !asked {
 		s.say().Printf("no request is pending")
 	}
 	return failures
+}
+
+// othersAsking returns the sessions with pending requests, apart from some.
+func (w workspace) othersAsking(records []*session.Record) []*session.Record {
+	all, _ := w.Store.List() // nd7 status reports those that cannot be read.
+	return slices.DeleteFunc(all, func(other *session.Record) bool {
+		same := func(r *session.Record) bool { return r.PID == other.PID }
+		return slices.ContainsFunc(records, same) || len(w.controller(other).Requests().List()) == 0
+	})
 }
 
 var answers = map[string]approval.Answer{

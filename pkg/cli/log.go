@@ -28,7 +28,7 @@ func newLog(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "log [flags]",
 		Short: "Show what a session did and was refused",
-		Long: `Show the log of a running session, or with none running the latest. The second column
+		Long: `Show the log of this project's running session, or else of its latest. The second column
 says who saw each thing: nd7, the kernel or the proxy. An entry marked "inside" was
 reported by the session, which could have made it up.`,
 		Args: cobra.NoArgs,
@@ -40,25 +40,54 @@ reported by the session, which could have made it up.`,
 	return cmd
 }
 
+// find returns the log of the running session that is meant, or else of the latest that would have been.
 func (o *logOptions) find(w workspace) (string, error) {
 	dir := auditlog.In(w.StateDir())
-	r, err := w.choose(o.session)
-	if err == nil {
+	r, notRunning := w.choose(o.session)
+	if notRunning == nil {
 		return dir.Path(r.ID()), nil
-	} else if !o.session.given() && !errors.Is(err, errNoSession) {
-		return "", err
+	} else if !o.session.given() && !errors.Is(notRunning, errNoSession) {
+		return "", notRunning
 	}
 	logs, err := dir.List()
-	switch i := slices.IndexFunc(logs, func(l auditlog.Log) bool { return !o.session.given() || l.Of(o.session.pid) }); {
-	case i >= 0:
-		return logs[i].Path, nil
-	case err != nil:
+	if err != nil {
 		return "", err
-	case o.session.given():
+	}
+	if o.session.given() {
+		if i := slices.IndexFunc(logs, func(l auditlog.Log) bool { return l.Of(o.session.pid) }); i >= 0 {
+			return logs[i].Path, nil
+		}
 		return "", fmt.Errorf("no session %d is running, or has left a log", o.session.pid)
-	default:
+	}
+	found := nearest(logs, func(l auditlog.Log) nearness {
+		start, _ := startOf(l) // A log that cannot be read is of no project.
+		return w.nearnessTo(start.Project, nil)
+	})
+	_, runElsewhere := errors.AsType[elsewhereError](notRunning)
+	switch {
+	case len(found) > 0:
+		return found[0].Path, nil
+	case runElsewhere:
+		return "", notRunning
+	case len(logs) == 0:
 		return "", errors.New("no session has left a log: start one with `nd7 run`")
 	}
+	note := ui.Notef("no session has left a log in %s: for one in another project, add --session", ui.Tilde(w.Dir, w.Home))
+	if latest, _ := startOf(logs[0]); len(latest.Program) > 0 {
+		note = note.Hint(w.sessionHint(latest.PID, latest.Program[0], latest.Project))
+	}
+	return "", note
+}
+
+// startOf returns what a log's first entry says of its session, or the zero Session.
+func startOf(l auditlog.Log) (start auditlog.Session, err error) {
+	for first, err := range auditlog.Read(l.Path, false) {
+		if err != nil || first.Session == nil {
+			return start, err
+		}
+		return *first.Session, nil
+	}
+	return start, nil
 }
 
 func (o *logOptions) run(s Streams) error {

@@ -44,7 +44,7 @@ func newPolicy(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "policy [flags]",
 		Short: "Print a session's rules, and where each came from",
-		Long: `Print the rules for a running session's shell commands. With none running, or with any of
+		Long: `Print the rules for a running session's shell commands. With none running here, or with any of
 nd7 run's flags, print those of the session that nd7 run would start here.`,
 		Args: cobra.NoArgs,
 		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
@@ -106,6 +106,8 @@ func (w workspace) policy(s Streams, chosen sessionFlag, flags *policyFlags) (*p
 			return p, r, err
 		} else if !errors.Is(err, errNoSession) {
 			return nil, nil, err
+		} else if elsewhere, ok := errors.AsType[elsewhereError](err); ok {
+			s.say().Print(elsewhere.Note)
 		}
 	}
 	p, err := w.newPolicy(s, flags)

@@ -41,7 +41,7 @@ func (o *revokeOptions) run(s Streams, paths []string) error {
 	}
 	w, chosen, err := o.begin("revoke")
 	switch {
-	case o.save && (errors.Is(err, errNoSession) || o.inAnotherProject(w)):
+	case o.save && errors.Is(err, errNoSession):
 		return o.unsave(s, w, w.Real(w.Dir))
 	case err != nil:
 		return err

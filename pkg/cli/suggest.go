@@ -40,14 +40,11 @@ func suggestConfig(m compile.Machine) (*suggestedConfig, error) {
 	}
 	c, byProject := new(suggestedConfig), map[string][]string{}
 	for _, log := range logs {
-		for first, err := range auditlog.Read(log.Path, false) {
-			if err != nil {
-				c.Warnings = append(c.Warnings, ui.AsNote(err))
-			} else if s := first.Session; s != nil && filepath.IsAbs(s.Project) && m.System.Within(m.Dir, s.Project) {
-				byProject[s.Project] = append(byProject[s.Project], log.Path)
-				c.Project = max(c.Project, s.Project)
-			}
-			break
+		if start, err := startOf(log); err != nil {
+			c.Warnings = append(c.Warnings, ui.AsNote(err))
+		} else if filepath.IsAbs(start.Project) && m.System.Within(m.Dir, start.Project) {
+			byProject[start.Project] = append(byProject[start.Project], log.Path)
+			c.Project = max(c.Project, start.Project)
 		}
 	}
 	if c.Project == "" {

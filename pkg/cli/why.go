@@ -34,7 +34,7 @@ func newWhy(s Streams) *cobra.Command {
 		Short: "Say whether something is allowed, by which rule, and what would change that",
 		Long: `Say whether a session's shell commands can do something, by which rule, whether Write and
 Edit get the same answer, and the narrowest nd7 allow that changes it. With no session
-running, or with any of nd7 run's flags, answer for the one that nd7 run would start here.
+running here, or with any of nd7 run's flags, answer for the one that nd7 run would start here.
 
 It exits 0 if allowed, 1 if refused, and 2 if it cannot answer.`,
 		Example:   "  nd7 why write ~/data/out.csv\n  nd7 why connect github.com:22\n  nd7 why exec curl",

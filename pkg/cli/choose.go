@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// errNoSession means that no running session is meant. An error that wraps it may list those that run elsewhere.
+var errNoSession = errors.New("no session is running")
+
+// nearness is how closely the working directory belongs to a session.
+type nearness int
+
+const (
+	unrelated nearness = iota
+	// inNoProject is the home directory, or one above it, from where any session may be meant.
+	inNoProject
+	// besideProject is a linked worktree of the session's project, or a directory that was granted to that session alone.
+	besideProject
+	inProject
+)
+
+// nearnessTo takes a session's project and, if they are known, its rules.
+func (w workspace) nearnessTo(project string, rules []policy.Rule) nearness {
+	switch {
+	case project != "" && w.System.Within(w.Dir, project):
+		return inProject
+	case w.HoldsHome(w.Dir):
+		return inNoProject
+	case project == "":
+		return unrelated
+	}
+	// A repository below a granted directory is a project of its own.
+	root := w.RepositoryRoot(w.Dir)
+	granted := func(r policy.Rule) bool {
+		typed := r.Source == policy.FromFlag || r.Source == policy.FromAllow
+		return typed && r.Kind == policy.Write && w.System.Within(w.Dir, r.Path) && (root == "" || w.System.Within(r.Path, root))
+	}
+	if slices.ContainsFunc(rules, granted) || w.isWorktreeOf(root, project) {
+		return besideProject
+	}
+	return unrelated
+}
+
+// isWorktreeOf goes by the worktree's own pointer, because a session can make its repository list any directory.
+func (w workspace) isWorktreeOf(root, project string) bool {
+	if root == "" {
+		return false
+	}
+	dir := gitdir.PointerText(filepath.Join(root, ".git"), "gitdir: ", root)
+	return dir != "" && w.System.Within(w.Real(dir), project)
+}
+
+// nearest returns the sessions to which the working directory belongs most closely, in their order.
+func nearest[S any](sessions []S, measure func(S) nearness) (found []S) {
+	best := inNoProject
+	for _, s := range sessions {
+		switch n := measure(s); {
+		case n > best:
+			best = n
+			found = []S{s}
+		case n == best:
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// meant returns the running sessions that a command may act on: the one named, or else the nearest.
+func (w workspace) meant(flag sessionFlag) ([]*session.Record, error) {
+	if flag.given() {
+		r, err := w.Store.Get(flag.pid)
+		if errors.Is(err, session.ErrNotFound) {
+			err = fmt.Errorf("no session %d is running; `nd7 status` lists those that are", flag.pid)
+		}
+		return []*session.Record{r}, err
+	}
+	// A session that cannot be read may be the one meant, so it stops the choice.
+	all, err := w.Store.List()
+	if err != nil {
+		return nil, err
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%w: start one with `nd7 run`", errNoSession)
+	}
+	found := nearest(all, func(r *session.Record) nearness {
+		return w.nearnessTo(r.Policy.Project, r.Policy.InForce(policy.Command))
+	})
+	if len(found) == 0 {
+		return nil, elsewhereError{w.listing(ui.Notef("%v in %s: for one in another project, add", errNoSession, ui.Tilde(w.Dir, w.Home)), all)}
+	}
+	return found, nil
+}
+
+// elsewhereError is errNoSession while other projects have sessions.
+type elsewhereError struct{ ui.Note }
+
+func (e elsewhereError) Unwrap() []error { return []error{errNoSession, e.Note} }
+
+// choose returns the one session that a command acts on.
+func (w workspace) choose(flag sessionFlag) (*session.Record, error) {
+	found, err := w.meant(flag)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) > 1 {
+		return nil, w.listing(ui.Notef("%d sessions are running: choose one", len(found)), found)
+	}
+	return found[0], nil
+}
+
+// listing adds to a note the flag that names each session.
+func (w workspace) listing(note ui.Note, records []*session.Record) ui.Note {
+	for _, r := range records {
+		note = note.Hint(w.sessionHint(r.PID, r.Program[0], r.Policy.Project))
+	}
+	return note
+}
+
+func (w workspace) sessionHint(pid int, program, project string) string {
+	return fmt.Sprintf("--session %d  # %s in %s", pid, program, ui.Tilde(project, w.Home))
+}
