@@ -100,19 +100,21 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 	if err != nil {
 		return err
 	}
+	controller := o.controller(w, chosen)
+	controller.Save = o.save
 	var change supervisor.Change
 	err = o.withDirectories(w, &chosen.Policy, func() (err error) {
-		change, err = o.controller(w, chosen).Allow(o.grants)
+		change, err = controller.Allow(o.grants)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	w.reportGrant(s, change, o.restart)
-	if !o.save {
-		return nil
+	if o.save {
+		w.reportSaved(s, change.Record.Policy.Project, change.Grants())
 	}
-	return w.save(s, change.Record.Policy.Project, change.Grants())
+	return nil
 }
 
 func (w workspace) reportGrant(s Streams, change supervisor.Change, restarted bool) {
@@ -165,28 +167,23 @@ func (o *allowOptions) saveOnly(s Streams, w workspace) error {
 	if err != nil {
 		return err
 	}
-	var rules []policy.Rule
-	err = o.withDirectories(w, p, func() error {
-		result, asked, err := compile.Grant(w.Machine, *p, compile.Layer{Source: policy.FromAllow, Grants: o.grants})
-		if err == nil {
-			rules = asked
-			s.say().Print(append(result.Notes, result.Warnings...)...)
+	return o.withDirectories(w, p, func() error {
+		result, rules, err := compile.Grant(w.Machine, *p, compile.Layer{Source: policy.FromAllow, Grants: o.grants})
+		if err != nil {
+			return err
 		}
-		return err
+		s.say().Print(append(result.Notes, result.Warnings...)...)
+		grants := append(grant.FromRules(rules...), grant.Of(grant.Env, grant.Values(o.grants, grant.Env)...)...)
+		if err := config.Save(w.Machine, p.Project, config.Addition{Grants: grants}); err != nil {
+			return fmt.Errorf("not saved: %w", err)
+		}
+		w.reportSaved(s, p.Project, grants)
+		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return w.save(s, p.Project, append(grant.FromRules(rules...), grant.Of(grant.Env, grant.Values(o.grants, grant.Env)...)...))
 }
 
 // withDirectories calls apply after making the directories of --create, and removes them again if it fails.
 func (o *allowOptions) withDirectories(w workspace, p *policy.Policy, apply func() error) (err error) {
-	if o.save { // A file that cannot be added to stops the whole command.
-		if _, err := config.Load(config.Path(w.Machine)); err != nil {
-			return err
-		}
-	}
 	var created compile.Created
 	if o.create {
 		created, err = compile.Create(w.Machine, *p, compile.Layer{Grants: o.grants})
@@ -203,12 +200,8 @@ func (o *allowOptions) withDirectories(w workspace, p *policy.Policy, apply func
 	return err
 }
 
-func (w workspace) save(s Streams, project string, grants []grant.Grant) error {
-	if err := config.Save(w.Machine, project, config.Addition{Grants: grants}); err != nil {
-		return fmt.Errorf("not saved: %w", err)
-	}
+func (w workspace) reportSaved(s Streams, project string, grants []grant.Grant) {
 	s.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(grants))
-	return nil
 }
 
 // describe says what grants allow, as in "write ~/data and connect to 5432".

@@ -27,8 +27,11 @@ type Transparent struct {
 
 	lock      sync.Mutex
 	listeners map[listenerKey][]net.Listener
-	// incomplete is the latest policy if one of its ports was busy, and otherwise nil.
-	incomplete *policy.Policy
+	// needed is the latest policy's rules, and nil after Close. incomplete is true if one of their ports was busy.
+	needed     []policy.Rule
+	incomplete bool
+	// reserved holds the rules of each grant that is about to be made.
+	reserved []*[]policy.Rule
 }
 
 // listenerKey identifies a listening port. The port is inside the namespace for
@@ -50,24 +53,52 @@ type Failure struct {
 func (n *Transparent) Open(p *policy.Policy) []Failure {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	return n.open(p)
+	n.needed = p.InForce(policy.Command)
+	if p.Network != policy.NetworkOff {
+		n.needed = append(n.needed, policy.Rule{Kind: policy.Connect, Port: policy.HTTPSPort})
+	}
+	return n.open()
+}
+
+// Reserve listens on the ports of some rules until release is called, or else on none of them.
+// That allows nothing, because each connection is checked against the policy.
+func (n *Transparent) Reserve(rules []policy.Rule) (release func(), err error) {
+	n.lock.Lock()
+	defer n.lock.Unlock()
+	n.reserved = append(n.reserved, &rules)
+	forget := func() {
+		n.reserved = slices.DeleteFunc(n.reserved, func(other *[]policy.Rule) bool { return other == &rules })
+		n.open()
+	}
+	for _, f := range n.open() {
+		if slices.Contains(rules, f.Rule) {
+			forget()
+			return nil, errors.New(f.Reason)
+		}
+	}
+	return func() {
+		n.lock.Lock()
+		defer n.lock.Unlock()
+		forget()
+	}, nil
 }
 
 // Retry listens on the ports that were busy and have come free.
 func (n *Transparent) Retry() {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	if n.incomplete != nil {
-		n.open(n.incomplete)
+	if n.incomplete {
+		n.open()
 	}
 }
 
-func (n *Transparent) open(p *policy.Policy) (failures []Failure) {
-	n.incomplete = nil
+// open listens on the ports that are needed or reserved, and on no others.
+func (n *Transparent) open() (failures []Failure) {
+	n.incomplete = false
 	wanted := map[listenerKey][]net.Listener{}
-	rules := p.InForce(policy.Command)
-	if p.Network != policy.NetworkOff {
-		rules = append(rules, policy.Rule{Kind: policy.Connect, Port: policy.HTTPSPort})
+	rules := slices.Clone(n.needed)
+	for _, reserved := range n.reserved {
+		rules = append(rules, *reserved...)
 	}
 	for _, r := range rules {
 		d := listenerKey{r.Kind, r.Port}
@@ -81,7 +112,7 @@ func (n *Transparent) open(p *policy.Policy) (failures []Failure) {
 		}
 		busy := errors.Is(err, syscall.EADDRINUSE) && r.Kind == policy.Listen
 		if busy {
-			n.incomplete = p
+			n.incomplete = true
 		}
 		if errors.Is(err, syscall.EADDRINUSE) {
 			where := "on this machine"
@@ -107,10 +138,9 @@ func (n *Transparent) open(p *policy.Policy) (failures []Failure) {
 func (n *Transparent) Close() {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	n.incomplete = nil
-	for _, listeners := range n.listeners {
-		closeAll(listeners)
-	}
+	n.needed = nil
+	n.reserved = nil
+	n.open()
 }
 
 func closeAll(listeners []net.Listener) {

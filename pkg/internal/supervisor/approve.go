@@ -35,6 +35,9 @@ func (c Controller) Approve(request approval.Request, answer approval.Answer) (C
 		created, err = compile.Create(c.Machine, record.Policy, compile.Layer{Grants: request.Grants})
 	case request.Touch:
 		err = safefile.Create(request.Grants[0].Value, "")
+		if err == nil {
+			created = compile.Created{request.Grants[0].Value}
+		}
 	}
 	c.Restart = request.Restart
 	c.exact = true

@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -24,6 +25,8 @@ type Controller struct {
 	PID int
 	// Restart has the session restart its agent, so that a change reaches the agent's own process too.
 	Restart bool
+	// Save has Allow add the grants to the project's entry in the config file too.
+	Save bool
 	// exact refuses a grant whose path leads elsewhere, since the user was shown that path.
 	exact bool
 }
@@ -45,28 +48,28 @@ func (c Change) Grants() []grant.Grant {
 }
 
 // Allow adds live grants, and logs them. With Restart and no grants, the agent gets all the live grants that there are.
+// Everything is checked before the record is written, so a grant that fails has changed nothing.
 func (c Controller) Allow(grants []grant.Grant) (Change, error) {
-	exposed, err := c.offerSecrets(grants)
+	trial, err := c.Store.Get(c.PID)
 	if err != nil {
 		return Change{}, err
 	}
+	var planned Change
+	if _, err := c.widen(trial, grants, &planned); err != nil {
+		return Change{}, err
+	}
+	id, exposed, err := c.prepare(trial, grants, planned.Rules)
+	if err != nil {
+		return Change{}, err
+	}
+	// The record may have changed meanwhile, so the grants are added again under its lock.
 	var result *compile.Result
-	change, err := c.update(func(r *session.Record, change *Change) (err error) {
-		result, change.Rules, err = compile.Grant(c.Machine, r.Policy, compile.Layer{Source: policy.FromAllow, Grants: grants})
-		if err != nil {
-			return err
-		}
-		if moved := without(change.Grants(), grants); c.exact && len(moved) > 0 {
-			return fmt.Errorf("the grant would now be %s", moved[0])
-		}
-		r.Policy = result.Policy
-		if len(grants) == 0 {
-			change.Rules = r.Policy.Grants
-		}
-		return c.widenFloor(r, grants, change)
+	change, err := c.update(id, func(r *session.Record, change *Change) (err error) {
+		result, err = c.widen(r, grants, change)
+		return err
 	})
 	if err != nil {
-		return change, err
+		return Change{}, err
 	}
 	c.log(auditlog.Granted, change)
 	if len(exposed) > 0 {
@@ -77,6 +80,34 @@ func (c Controller) Allow(grants []grant.Grant) (Change, error) {
 	}
 	change.Messages = slices.Concat(result.Notes, result.Warnings, change.Messages, compile.MakeDirectories(change.Rules))
 	return change, nil
+}
+
+// widen adds grants to a record.
+func (c Controller) widen(r *session.Record, grants []grant.Grant, change *Change) (result *compile.Result, err error) {
+	if err := c.askRestart(r); err != nil {
+		return nil, err
+	}
+	result, change.Rules, err = compile.Grant(c.Machine, r.Policy, compile.Layer{Source: policy.FromAllow, Grants: grants})
+	if err != nil {
+		return nil, err
+	}
+	if moved := without(change.Grants(), grants); c.exact && len(moved) > 0 {
+		return nil, fmt.Errorf("the grant would now be %s", moved[0])
+	}
+	r.Policy = result.Policy
+	if len(grants) == 0 {
+		change.Rules = r.Policy.Grants
+	}
+	return result, c.widenFloor(r, grants, change)
+}
+
+// askRestart has a record ask for a restart, if the controller is to.
+func (c Controller) askRestart(r *session.Record) error {
+	if !c.Restart {
+		return nil
+	}
+	r.Restarts++
+	return checkRestartable(r)
 }
 
 func (c Controller) widenFloor(r *session.Record, grants []grant.Grant, change *Change) (err error) {
@@ -105,7 +136,10 @@ var ErrNeedsRestart = errors.New("the agent was restarted for this grant, so tak
 
 // Revoke takes live grants back, and logs that.
 func (c Controller) Revoke(grants []grant.Grant) (Change, error) {
-	change, err := c.update(func(r *session.Record, change *Change) (err error) {
+	change, err := c.update("", func(r *session.Record, change *Change) (err error) {
+		if err := c.askRestart(r); err != nil {
+			return err
+		}
 		floor := floorGrants(r)
 		for _, name := range grant.Values(grants, grant.Env) {
 			if !slices.Contains(r.Released, name) {
@@ -137,47 +171,56 @@ func (c Controller) log(event auditlog.Event, change Change) {
 	auditlog.In(c.StateDir()).Append(change.Record.ID(), entry)
 }
 
-// Update edits the session's policy. edit returns the rules that it added or
-// removed. If one that was added cannot be put into effect, all are taken back.
+// Update edits the session's policy. edit returns the rules that it added or removed.
 func (c Controller) Update(edit func(*policy.Policy) ([]policy.Rule, error)) (Change, error) {
-	return c.update(func(r *session.Record, change *Change) (err error) {
+	return c.update("", func(r *session.Record, change *Change) (err error) {
 		change.Rules, err = edit(&r.Policy)
 		return err
 	})
 }
 
-func (c Controller) update(edit func(*session.Record, *Change) error) (change Change, err error) {
-	var added []policy.Rule
-	change.Record, err = c.Store.Update(c.PID, func(r *session.Record) (err error) {
-		if c.Restart {
-			if err := checkRestartable(r); err != nil {
-				return err
-			}
-			r.Restarts++
-		}
+// update writes the record once, and then waits until the session has acted on it. Nothing fails after that write.
+// It commits or cancels the preparation, unless its ID is "".
+func (c Controller) update(preparationID string, edit func(*session.Record, *Change) error) (change Change, err error) {
+	change.Record, err = c.Store.Update(c.PID, func(r *session.Record) error {
 		before := slices.Clone(r.Policy.Grants)
-		err = edit(r, &change)
-		added = slices.DeleteFunc(slices.Clone(r.Policy.Grants), func(g policy.Rule) bool { return slices.Contains(before, g) })
-		if err != nil || len(added) == 0 {
+		if err := edit(r, &change); err != nil {
 			return err
 		}
-		return c.checkProfile(r)
+		if slices.ContainsFunc(r.Policy.Grants, func(g policy.Rule) bool { return !slices.Contains(before, g) }) {
+			if err := c.checkProfile(r); err != nil {
+				return err
+			}
+		}
+		return c.save(r.Policy.Project, change)
 	})
+	if err != nil && preparationID != "" {
+		_, _ = c.call(controlRequest{Cancel: preparationID}) // The preparation expires otherwise.
+	}
 	proxied := slices.ContainsFunc(change.Rules, func(r policy.Rule) bool { return r.Port != 0 || r.Kind == policy.Host || r.Kind == policy.Secret })
 	if err != nil || (!proxied && !c.Restart) {
 		return change, err
 	}
-	reply, err := c.sync()
+	reply, err := c.call(controlRequest{Commit: preparationID})
 	if err != nil || reply.Err != "" {
 		change.Messages = []ui.Note{ui.Notef("the session has not confirmed this; if it is suspended, it will act on it after fg")}
-		return change, nil
 	}
 	for _, f := range reply.Failures {
 		if slices.Contains(change.Rules, f.Rule) && slices.Contains(change.Record.Policy.Grants, f.Rule) {
-			return Change{}, errors.Join(errors.New(f.Reason), c.rollBack(added))
+			change.Messages = append(change.Messages, ui.Notef("the session has this grant, but cannot use it yet: %s", f.Reason))
 		}
 	}
 	return change, nil
+}
+
+func (c Controller) save(project string, change Change) error {
+	if !c.Save {
+		return nil
+	}
+	if err := config.Save(c.Machine, project, config.Addition{Grants: change.Grants()}); err != nil {
+		return fmt.Errorf("nothing was granted or saved: %w", err)
+	}
+	return nil
 }
 
 // checkProfile refuses a record whose profile macOS would reject, since every later command would then fail.
@@ -192,23 +235,8 @@ func (c Controller) checkProfile(r *session.Record) error {
 	return fmt.Errorf("nothing was granted, because macOS rejects the profile with this grant: %w; if the session has many grants, revoke some and grant a common parent directory", err)
 }
 
-func (c Controller) rollBack(added []policy.Rule) error {
-	_, err := c.Store.Update(c.PID, func(r *session.Record) error {
-		isNew := func(g policy.Rule) bool { return slices.Contains(added, g) }
-		r.Policy.Grants = slices.DeleteFunc(r.Policy.Grants, isNew)
-		if slices.ContainsFunc(r.Policy.FloorGrants, isNew) {
-			r.Policy.FloorGrants = slices.DeleteFunc(r.Policy.FloorGrants, isNew)
-			r.Restarts++
-		}
-		return nil
-	})
-	_, _ = c.sync() // The session notices by itself if this fails.
-	return err
-}
-
-// sync waits until the session has acted on its record.
-func (c Controller) sync() (controlReply, error) {
-	return channel.Call[controlReply](controlPath(c.Store, c.PID), controlRequest{})
+func (c Controller) call(request controlRequest) (controlReply, error) {
+	return channel.Call[controlReply](controlPath(c.Store, c.PID), request)
 }
 
 func controlPath(store session.Store, pid int) string {

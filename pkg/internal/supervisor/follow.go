@@ -30,13 +30,19 @@ type follower struct {
 // subscriber gets the new policy, or nil if the record cannot be read. It returns the rules that it could not put into effect.
 type subscriber func(*policy.Policy) []proxy.Failure
 
-// controlRequest is what is sent on the control socket. The grants are in the record,
-// so nothing in it can widen a session. Without an offer it asks the session to act on its record.
-type controlRequest struct{ Offer *secretOffer }
+// controlRequest is what is sent on the control socket. The grants are in the record, so nothing
+// in it can widen a session. Unless it prepares or cancels, it asks the session to act on its record.
+type controlRequest struct {
+	Prepare *preparation
+	// Commit names the preparation whose grant the record now has, and Cancel one whose grant has failed.
+	Commit, Cancel string
+}
 
 // controlReply is the answer.
 type controlReply struct {
-	// Exposed names the variables in which the session has an offered secret's value already.
+	// Prepared is false in the answer of an earlier nd7, which knows no preparations.
+	Prepared bool
+	// Exposed names the variables in which the session has a prepared secret's value already.
 	Exposed  []string
 	Failures []proxy.Failure
 	Err      string
@@ -78,21 +84,26 @@ func (f *follower) publish(always bool) (reply controlReply) {
 }
 
 // start follows the record until stop is called. A request on the socket is answered once the record is in effect.
-func (f *follower) start(socket string, offer func(secretOffer) ([]string, error)) (stop func(), err error) {
+func (f *follower) start(socket string, grants *preparer) (stop func(), err error) {
 	f.published, _ = f.read()
-	control, err := channel.Serve(socket, func(pid int, request controlRequest) (reply controlReply) {
-		if request.Offer == nil {
-			return f.publish(true)
-		}
+	control, err := channel.Serve(socket, func(pid int, request controlRequest) controlReply {
+		switch {
 		// On an old kernel a session without namespaces can reach this socket.
-		if pid != os.Getpid() && proc.Descends(pid, os.Getpid()) {
-			return controlReply{Err: "a session cannot offer a secret"}
+		case pid != os.Getpid() && proc.Descends(pid, os.Getpid()):
+			return controlReply{Err: "a session cannot change its own grants"}
+		case request.Prepare != nil:
+			exposed, err := grants.prepare(*request.Prepare)
+			if err != nil {
+				return controlReply{Err: err.Error()}
+			}
+			return controlReply{Prepared: true, Exposed: exposed}
+		case request.Cancel != "":
+			grants.drop(request.Cancel)
+			return controlReply{}
 		}
-		exposed, err := offer(*request.Offer)
-		if err != nil {
-			return controlReply{Err: err.Error()}
-		}
-		return controlReply{Exposed: exposed}
+		defer grants.drop(request.Commit)
+		grants.commit(request.Commit)
+		return f.publish(true)
 	})
 	if err != nil {
 		return nil, err

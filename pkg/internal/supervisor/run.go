@@ -196,7 +196,7 @@ func (r *run) setUp() (sandbox, error) {
 	if err := box.finish(); err != nil {
 		return nil, err
 	}
-	stop, err := r.follower.start(controlPath(r.Host.Store, r.record.PID), r.vault.offer)
+	stop, err := r.follower.start(controlPath(r.Host.Store, r.record.PID), &preparer{ports: r.private, vault: r.vault})
 	if err != nil {
 		return nil, err
 	}

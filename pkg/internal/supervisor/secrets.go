@@ -2,15 +2,12 @@ package supervisor
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
@@ -19,7 +16,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -35,7 +31,7 @@ type vault struct {
 	base environ.Env
 
 	mu sync.Mutex
-	// logins holds the secrets by name. offered are those that have been read for a grant that is about to be made.
+	// logins holds the secrets by name. offered are those of a new grant, until the vault sees it in the record.
 	logins, offered map[string][]secret.Login
 	// issued holds every placeholder so far.
 	issued map[string]issued
@@ -140,24 +136,46 @@ func withoutValues(env environ.Env, logins []secret.Login) environ.Env {
 	return env
 }
 
-// offer keeps a secret for a grant that is about to be made. Without logins, it reads the secret as nd7 run sees it.
-func (v *vault) offer(o secretOffer) (exposed []string, err error) {
-	p, err := v.follower.policy()
-	if err == nil && len(o.Logins) == 0 {
-		o.Logins, err = v.Host.readSecret(p, o.Name, true)
+// ready does what can fail in serving some secrets, and does not serve them yet. It fills in each that has no logins,
+// as nd7 run sees it. It returns the variables in which the session has one of the values already.
+func (v *vault) ready(secrets map[string][]secret.Login) (exposed []string, err error) {
+	if len(secrets) == 0 {
+		return nil, nil
 	}
+	p, err := v.follower.policy()
 	if err != nil {
 		return nil, err
 	}
-	for i, entry := range withoutValues(v.base, o.Logins) {
+	var all []secret.Login
+	for name := range secrets {
+		if len(secrets[name]) == 0 {
+			secrets[name], err = v.Host.readSecret(p, name, true)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, secrets[name]...)
+	}
+	for i, entry := range withoutValues(v.base, all) {
 		if name, _, _ := strings.Cut(entry, "="); entry != v.base[i] {
 			exposed = append(exposed, name)
 		}
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.offered[o.Name] = o.Logins
+	if v.trust == nil {
+		if err := v.begin(); err != nil {
+			return nil, fmt.Errorf("cannot serve the secret: %w", err)
+		}
+	}
 	return exposed, nil
+}
+
+// offer takes secrets whose grant has just been written.
+func (v *vault) offer(secrets map[string][]secret.Login) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	maps.Copy(v.offered, secrets)
 }
 
 // follow serves the secrets that the policy has, forgets the others, and has later commands get the variables for them.
@@ -275,49 +293,4 @@ func (r *run) observeUse(use proxy.Use) {
 		entry.Text = use.Err.Error()
 	}
 	r.recorder.Log.Add(entry)
-}
-
-// secretOffer carries a secret from nd7 allow to nd7 run, on the control socket. It grants nothing by itself.
-type secretOffer struct {
-	Name   string
-	Logins []secret.Login
-}
-
-// offerSecrets reads the secrets among some grants, as this process or else the session's sees them, and hands them to the session.
-func (c Controller) offerSecrets(grants []grant.Grant) (exposed []string, err error) {
-	for _, text := range grant.Values(grants, grant.Secret) {
-		spec, err := secret.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		record, err := c.Store.Get(c.PID)
-		if err != nil {
-			return nil, err
-		}
-		if !record.ServesSecrets {
-			return nil, errors.New("an earlier nd7 started this session, and cannot keep secrets; end the session, and start it again with --secret")
-		}
-		inSession := os.Getpid() == c.PID
-		logins, missing := c.readSecret(&record.Policy, spec.Name, inSession)
-		if missing != nil && inSession {
-			return nil, missing
-		}
-		reply, err := channel.CallWithin[controlReply](c.offerTimeout(missing), controlPath(c.Store, c.PID), controlRequest{Offer: &secretOffer{spec.Name, logins}})
-		switch {
-		case err != nil:
-			return nil, errors.Join(missing, errors.New("the session does not answer, so it cannot be given a secret; if it is suspended, continue it first"))
-		case reply.Err != "":
-			return nil, errors.New(reply.Err)
-		}
-		exposed = append(exposed, reply.Exposed...)
-	}
-	return exposed, nil
-}
-
-// offerTimeout is long if the session has to run a program for the secret itself.
-func (Controller) offerTimeout(missing error) time.Duration {
-	if missing != nil {
-		return secret.Timeout + channel.Timeout
-	}
-	return channel.Timeout
 }
