@@ -202,7 +202,7 @@ func (r *Relay) close() {
 	_ = r.PTY.Close()
 	select {
 	case <-r.drained:
-	case <-time.After(100 * time.Millisecond): // A process that has outlived the program has the terminal open.
+	case <-time.After(100 * time.Millisecond): // The user's terminal is slow, or a process that has outlived the program has the session's open.
 		r.output.settle(time.Second)
 		r.fromPTY.Cancel()
 		<-r.drained
@@ -236,9 +236,31 @@ func (r *Relay) copyOutput() {
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := r.fromPTY.Read(buffer)
 		r.output.relay(buffer[:n])
+		if errors.Is(err, cancelreader.ErrCanceled) {
+			r.copyWaiting(buffer)
+		}
 		if err != nil {
 			return
 		}
+	}
+}
+
+// maxWaiting is more than a pseudo-terminal holds. Whatever comes after that much was written after the relay's end.
+const maxWaiting = 128 << 10
+
+// copyWaiting shows what the session's terminal still holds, however long the user's takes, and waits for nothing more.
+func (r *Relay) copyWaiting(buffer []byte) {
+	master := int(r.master.Fd())
+	if unix.SetNonblock(master, true) != nil {
+		return
+	}
+	for copied := 0; copied < maxWaiting; {
+		n, _ := unix.Read(master, buffer)
+		if n <= 0 {
+			return
+		}
+		r.output.relay(buffer[:n])
+		copied += n
 	}
 }
 
