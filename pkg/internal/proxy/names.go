@@ -16,7 +16,7 @@ import (
 
 // DNSServer is the DNS server of a session's network namespace. It answers a query
 // for an allowed name with a synthetic address, which is mapped back to the name
-// when a client connects. The client's packet never leaves the machine.
+// when a client connects. Other records it looks up anew, so the client's packet never leaves the machine.
 type DNSServer struct {
 	Proxy *Proxy
 
@@ -34,10 +34,7 @@ type DNSServer struct {
 // never routed on the internet.
 var syntheticRange = netip.MustParsePrefix("198.19.0.0/16")
 
-const (
-	maxNames   = 1 << 16
-	maxQueries = 2 * maxLookups
-)
+const maxNames = 1 << 16
 
 func (n *DNSServer) cached(name string) (netip.Addr, bool) {
 	n.mu.Lock()
@@ -80,98 +77,101 @@ func (n *DNSServer) NameOf(addr netip.Addr) string {
 	return ""
 }
 
-// Serve answers queries sent to any address. The socket must report where each was sent.
-func (n *DNSServer) Serve(conn *net.UDPConn) {
-	busy := make(chan struct{}, maxQueries)
-	for {
-		query := make([]byte, 1500)
-		oob := make([]byte, 128)
-		size, oobSize, _, client, err := conn.ReadMsgUDPAddrPort(query, oob)
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			continue
-		}
-		busy <- struct{}{}
-		go func() {
-			defer func() { <-busy }()
-			if answer := n.answer(query[:size]); answer != nil {
-				// Handing the same control message back makes that address the sender.
-				_, _, _ = conn.WriteMsgUDPAddrPort(answer, oob[:oobSize], client)
-			}
-		}()
-	}
-}
-
-func (n *DNSServer) answer(query []byte) []byte {
-	var parser dnsmessage.Parser
-	header, err := parser.Start(query)
-	if err != nil || header.Response {
-		return nil
-	}
-	question, err := parser.Question()
-	if err != nil {
-		return nil
-	}
-	addr, code := n.resolve(question)
-	reply := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true, RCode: code},
-		Questions: []dnsmessage.Question{question},
-	}
-	// With no IPv6 answer, every client uses the synthetic address. The proxy then dials either family.
-	if addr.Is4() && question.Type == dnsmessage.TypeA {
-		reply.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: 5},
-			Body:   &dnsmessage.AResource{A: addr.As4()},
-		}}
-	}
-	packed, _ := reply.Pack() // On failure packed is nil, and no reply is sent.
-	return packed
-}
-
-func (n *DNSServer) resolve(q dnsmessage.Question) (netip.Addr, dnsmessage.RCode) {
-	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+// resolve lets a name leave the machine only if the policy allows it, or it is a listed service of one that the policy allows.
+func (n *DNSServer) resolve(q dnsmessage.Question) ([]dnsmessage.ResourceBody, dnsmessage.RCode) {
 	name, err := hostname.Name(q.Name.String())
 	switch {
 	case err != nil || q.Type == dnsmessage.TypePTR:
-		return netip.Addr{}, dnsmessage.RCodeNameError
+		return nil, dnsmessage.RCodeNameError
 	case policy.IsLoopback(name):
-		return loopback, dnsmessage.RCodeSuccess
+		return addressRecords(q, sessionLoopback), dnsmessage.RCodeSuccess
 	}
 	p, err := n.Proxy.Policy()
 	if err != nil {
-		return netip.Addr{}, dnsmessage.RCodeServerFailure
+		return nil, dnsmessage.RCodeServerFailure
 	}
-	t := Target{name, policy.HTTPSPort}
-	granted := slices.ContainsFunc(p.InForce(policy.Command), func(r policy.Rule) bool { return r.Kind == policy.Connect && r.Host == name })
-	d := p.Decide(policy.Command, t.action())
-	if !d.Allowed && !granted {
-		refusal := &Refusal{t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port)}
+	host, isService := serviceHost(name)
+	isService = isService && q.Type == dnsmessage.TypeSRV
+	refusal := refusalOf(p, name)
+	if refusal != nil && isService {
+		refusal = refusalOf(p, host)
+	}
+	if refusal != nil {
 		// A resolver would not wait for the user, so the connection is held instead. The name is not looked up before then.
-		if p.Network == policy.NetworkFilter && n.Proxy.wouldAsk(refusal) {
-			return n.assign(name), dnsmessage.RCodeSuccess
+		if !isService && p.Network == policy.NetworkFilter && n.Proxy.wouldAsk(refusal) {
+			return addressRecords(q, n.assign(name)), dnsmessage.RCodeSuccess
 		}
-		if q.Type == dnsmessage.TypeA && n.shouldReport(name) {
-			n.Proxy.Observe(t, refusal)
+		if (q.Type == dnsmessage.TypeA || isService) && n.shouldReport(refusal.Target.Host) {
+			n.Proxy.Observe(refusal.Target, refusal)
 		}
-		return netip.Addr{}, dnsmessage.RCodeNameError
+		return nil, dnsmessage.RCodeNameError
 	}
+	if lookUp := recordLookups[q.Type]; lookUp != nil {
+		ctx, done := n.lookups.start()
+		records, err := lookUp(ctx, n.Proxy.Resolver, name+".")
+		done()
+		switch {
+		case len(records) > 0:
+			return records, dnsmessage.RCodeSuccess
+		case err != nil && !notFound(err):
+			return nil, dnsmessage.RCodeServerFailure
+		case isService:
+			return nil, dnsmessage.RCodeNameError
+		}
+		// The resolver does not say whether the name or only the record is missing. The address does.
+	}
+	addr, code := n.address(name, hasConnectRule(p, name))
+	return addressRecords(q, addr), code
+}
+
+// refusalOf returns nil for a name that the session can connect to, on any port.
+func refusalOf(p *policy.Policy, name string) *Refusal {
+	t := Target{name, policy.HTTPSPort}
+	d := p.Decide(policy.Command, t.action())
+	if d.Allowed || hasConnectRule(p, name) {
+		return nil
+	}
+	return &Refusal{t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port)}
+}
+
+func hasConnectRule(p *policy.Policy, name string) bool {
+	return slices.ContainsFunc(p.InForce(policy.Command), func(r policy.Rule) bool { return r.Kind == policy.Connect && r.Host == name })
+}
+
+var sessionLoopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// address returns the address that the session is given for an allowed name.
+func (n *DNSServer) address(name string, granted bool) (netip.Addr, dnsmessage.RCode) {
 	if addr, ok := n.cached(name); ok {
 		return addr, dnsmessage.RCodeSuccess
 	}
-	if !n.Proxy.Upstream.handles(t) { // Resolve the name now, so that one that does not exist gets NXDOMAIN.
+	if !n.Proxy.Upstream.handles(Target{name, policy.HTTPSPort}) { // Resolve the name now, so that one that does not exist gets NXDOMAIN.
 		ctx, done := n.lookups.start()
 		defer done()
 		addrs, err := n.Proxy.Resolver.LookupNetIP(ctx, "ip", name)
-		if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
+		switch {
+		case notFound(err):
 			return netip.Addr{}, dnsmessage.RCodeNameError
-		} else if err != nil || len(addrs) == 0 {
+		case err != nil || len(addrs) == 0:
 			return netip.Addr{}, dnsmessage.RCodeServerFailure
-		} else if addrs[0].Unmap().IsLoopback() && !granted {
-			return loopback, dnsmessage.RCodeSuccess // This address is the session's own loopback.
+		case addrs[0].Unmap().IsLoopback() && !granted:
+			return sessionLoopback, dnsmessage.RCodeSuccess
 		}
 	}
 	return n.assign(name), dnsmessage.RCodeSuccess
+}
+
+// addressRecords answers only a question for IPv4, so every client uses the synthetic address. The proxy then dials either family.
+func addressRecords(q dnsmessage.Question, addr netip.Addr) []dnsmessage.ResourceBody {
+	if !addr.Is4() || q.Type != dnsmessage.TypeA {
+		return nil
+	}
+	return []dnsmessage.ResourceBody{&dnsmessage.AResource{A: addr.As4()}}
+}
+
+func notFound(err error) bool {
+	failure, ok := errors.AsType[*net.DNSError](err)
+	return ok && failure.IsNotFound
 }
 
 // shouldReport records a refused name. It returns false if the name is the

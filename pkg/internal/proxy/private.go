@@ -27,7 +27,7 @@ type Transparent struct {
 
 	lock      sync.Mutex
 	listeners map[listenerKey][]net.Listener
-	// needed is the latest policy's rules, and nil after Close. incomplete is true if one of their ports was busy.
+	// needed is the rules of the latest policy and of nd7's own ports. incomplete is true if one of their ports was busy.
 	needed     []policy.Rule
 	incomplete bool
 	// reserved holds the rules of each grant that is about to be made.
@@ -53,7 +53,7 @@ type Failure struct {
 func (n *Transparent) Open(p *policy.Policy) []Failure {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	n.needed = p.InForce(policy.Command)
+	n.needed = append(p.InForce(policy.Command), policy.Rule{Kind: policy.Connect, Port: dnsPort})
 	if p.Network != policy.NetworkOff {
 		n.needed = append(n.needed, policy.Rule{Kind: policy.Connect, Port: policy.HTTPSPort})
 	}
@@ -220,6 +220,11 @@ func (n *Transparent) serveOutbound(c *connection) {
 		t.Host = name
 	} else if !policy.IsLoopback(t.Host) {
 		t.Host, first = c.identify(addr, t)
+	}
+	// Unless a grant leads to a real server there, nd7 answers at every address, as it does over UDP.
+	if t.Port == dnsPort && !c.require(requirement{action: t.action()}) {
+		n.serveStream(c.client)
+		return
 	}
 	d, err := c.authorize(t)
 	if err != nil {

@@ -106,7 +106,7 @@ func FuzzQuery(f *testing.F) {
 	names := &DNSServer{Proxy: denyAll()}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var m dnsmessage.Message
-		if answer := names.answer(query); answer != nil && (m.Unpack(answer) != nil || len(names.byName) > 0) {
+		if answer := names.answer(query, maxUDPAnswer); answer != nil && (m.Unpack(answer) != nil || len(names.byName) > 0) {
 			t.Errorf("a proxy that allows nothing answered %+v", m)
 		}
 	})

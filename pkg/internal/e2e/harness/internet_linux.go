@@ -27,7 +27,7 @@ import (
 // Internet is DNS and an HTTPS server for every name, inside the tests' own
 // network namespace. A name's first label chooses its address: private, loop,
 // six, missing, or anything else for PublicHost. With impostor it gets
-// the certificate of another name.
+// the certificate of another name, and with alias a CNAME.
 type Internet struct {
 	// Sites answers requests. A test adds patterns with a host of its own.
 	Sites  *http.ServeMux
@@ -120,15 +120,44 @@ func (n *Internet) serveDNS(conn net.PacketConn) {
 		}
 		addr, header := netip.MustParseAddr(text), dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}
 		m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
+		if label == "alias" {
+			m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.CNAMEResource{CNAME: server(0)}}}
+			header.Name = server(0)
+		}
 		switch {
 		case label == "missing":
 			m.RCode = dnsmessage.RCodeNameError
 		case q.Type == dnsmessage.TypeA && addr.Is4():
-			m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: addr.As4()}}}
+			m.Answers = append(m.Answers, dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: addr.As4()}})
 		case q.Type == dnsmessage.TypeAAAA && addr.Is6():
 			m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()}}}
+		default:
+			for _, body := range otherRecords(q.Type, label) {
+				m.Answers = append(m.Answers, dnsmessage.Resource{Header: header, Body: body})
+			}
 		}
 		answer, _ := m.Pack()
 		_, _ = conn.WriteTo(answer, client)
 	}
+}
+
+func server(n int) dnsmessage.Name {
+	return dnsmessage.MustNewName(fmt.Sprintf("server%d.example.", n))
+}
+
+// otherRecords returns a name's records that are not addresses. With the first label many, its SRV records take more than 512 bytes.
+func otherRecords(kind dnsmessage.Type, label string) (records []dnsmessage.ResourceBody) {
+	switch kind {
+	case dnsmessage.TypeSRV:
+		for n := 0; n == 0 || (label == "many" && n < 30); n++ {
+			records = append(records, &dnsmessage.SRVResource{Target: server(n), Port: 27017})
+		}
+	case dnsmessage.TypeTXT:
+		records = append(records, &dnsmessage.TXTResource{TXT: []string{strings.Repeat("t", 255), "end"}})
+	case dnsmessage.TypeMX:
+		records = append(records, &dnsmessage.MXResource{MX: server(0)})
+	case dnsmessage.TypeNS:
+		records = append(records, &dnsmessage.NSResource{NS: server(0)})
+	}
+	return records
 }
