@@ -3,11 +3,11 @@ package denial
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
@@ -189,12 +189,14 @@ func (w *Recorder) PolicyChanged(p *policy.Policy) {
 
 // liftedIn reports whether a live grant allows the action, or is one that was suggested for it.
 func (r Refusal) liftedIn(p *policy.Policy) bool {
-	d := p.Decide(policy.Command, r.Action)
-	if d.Allowed && slices.Contains(p.Grants, d.Rule) {
-		return true
-	}
 	granted := grant.FromRules(p.Grants...)
-	return slices.ContainsFunc(r.Remedy.Grants, func(g grant.Grant) bool { return slices.Contains(granted, g) })
+	return r.allowedLive(p) || slices.ContainsFunc(r.Remedy.Grants, func(g grant.Grant) bool { return slices.Contains(granted, g) })
+}
+
+// allowedLive reports whether a live grant allows the action.
+func (r Refusal) allowedLive(p *policy.Policy) bool {
+	d := p.Decide(policy.Command, r.Action)
+	return d.Allowed && slices.Contains(p.Grants, d.Rule)
 }
 
 // Recent returns the proxy's recent refusals of hosts that a text names. If
@@ -210,25 +212,31 @@ func (w *Recorder) Recent(text string, orFresh bool) []Refusal {
 	return named
 }
 
-// Summary lists the most frequent refusals that no grant has lifted since.
+// lacking returns those of some grants that the policy does not meet.
+func (e Explainer) lacking(grants []grant.Grant) []grant.Grant {
+	return slices.DeleteFunc(slices.Clone(grants), func(g grant.Grant) bool { return e.Meets(approval.Request{Grants: []grant.Grant{g}}) })
+}
+
+// Summary lists the most frequent refusals that no grant has lifted since. It suggests only grants that the session lacks.
 func (w *Recorder) Summary() []ui.Note {
 	e, ok := w.Explainer()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	counters := slices.DeleteFunc(slices.Collect(maps.Values(w.counts)), func(t *counter) bool {
-		if !ok {
-			return false
+	var counters []counter
+	for _, counted := range w.counts {
+		t := *counted
+		if ok {
+			t.Remedy.Grants = e.lacking(t.Remedy.Grants)
 		}
-		if t.Op == opSignIn {
-			return t.liftedIn(e.Policy)
+		given := len(t.Remedy.Grants) == 0 && len(counted.Remedy.Grants) > 0
+		if !ok || (!given && !t.allowedLive(e.Policy)) {
+			counters = append(counters, t)
 		}
-		d := e.Policy.Decide(policy.Command, t.Action)
-		return d.Allowed && slices.Contains(e.Policy.Grants, d.Rule)
-	})
+	}
 	if len(counters) == 0 {
 		return nil
 	}
-	slices.SortFunc(counters, func(a, b *counter) int { return cmp.Or(b.count-a.count, strings.Compare(a.What(), b.What())) })
+	slices.SortFunc(counters, func(a, b counter) int { return cmp.Or(b.count-a.count, strings.Compare(a.What(), b.What())) })
 	note := ui.Notef("refused most often (`nd7 log` has all; with --save, a line holds for later sessions here)")
 	for _, t := range counters[:min(len(counters), maxSummary)] {
 		line := fmt.Sprintf("# %s: %.200s", ui.Count(t.count, "refusal"), t.What())

@@ -44,7 +44,7 @@ func TestClaudeInInteractiveMode(t *testing.T) {
 	tty.Type("/exit")
 	tty.Expect("/exit")
 	tty.Type("\r")
-	tty.Expect("claude --continue")
+	tty.Expect("--write " + w.Outside + " claude --resume")
 	tty.Type("echo status $?\n")
 	tty.Expect("status 0")
 	if strings.Contains(tty.Screen(), "look at them first") {

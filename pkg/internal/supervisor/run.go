@@ -139,6 +139,7 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 	finishCopies := r.syncCopies()
 	gitChanges := r.watchGit()
 	lazy.FreeMemory()
+	talked := r.watchConversation()
 	stopRelay := r.relayTerminal()
 	code, err := r.supervise(box, signals)
 	r.requests.Close()
@@ -152,7 +153,7 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 	r.Out.Print(r.recorder.Summary()...)
 	r.reportChanges(changed)
 	finishCheckpoints()
-	r.printResumeCommand(r.restarter.failedSoon(code))
+	r.printResumeCommand(talked(), r.restarter.failedSoon(code))
 	return code, err
 }
 

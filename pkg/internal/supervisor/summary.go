@@ -3,15 +3,11 @@ package supervisor
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -100,31 +96,4 @@ func (r *run) targets(match func(policy.Rule) bool) string {
 		names = append(names, "presets ("+strings.Join(presets, ", ")+")")
 	}
 	return strings.Join(names, ", ")
-}
-
-// printResumeCommand shows how to start again with the session's live grants.
-func (r *run) printResumeCommand(restartFailed bool) {
-	record, err := r.Host.Store.Read(r.record.PID)
-	if err != nil {
-		return
-	}
-	rules := slices.DeleteFunc(record.Policy.Grants, func(g policy.Rule) bool {
-		_, err := os.Lstat(g.Path)
-		return g.Path != "" && err != nil
-	})
-	grants := append(grant.FromRules(rules...), grant.Of(grant.Env, record.Released...)...)
-	note := ui.Notef("the session ended with %s; to go on with them from the start, for Write and Edit too, run", ui.Count(len(grants), "live grant"))
-	var conversation agent.Conversation
-	switch {
-	case restartFailed:
-		note = ui.Notef("%s failed after its restart; to resume the conversation with the session's grants, run", AgentTitle(record))
-		conversation = r.restarter.current()
-	case len(grants) == 0:
-		return
-	}
-	program := r.Args
-	if r.agent != nil {
-		program = r.agent.ResumeArgs(conversation)
-	}
-	r.Out.Print(note.Hint(shellword.Join(slices.Concat([]string{"nd7", "run"}, r.Flags, grant.Flags(grants...), program)...)))
 }
