@@ -8,12 +8,17 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/title"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// announce tells the user what the boundary is.
+// announce tells the user what the boundary is, and tools such as tmux which agent runs.
 func (r *run) announce() {
+	if r.agent != nil {
+		// This line is no valid command, so a tool that restores a pane from it does not start the agent outside nd7.
+		title.Set(r.agent.Agent().Info().Name, "(nd7)")
+	}
 	if problem := r.Host.Copy.Problem(); problem != "" {
 		r.Notes = append(r.Notes, ui.Notef("%s; run `nd7 setup` to install one", problem))
 	}
