@@ -26,7 +26,7 @@ type preparation struct {
 	Secrets map[string][]secret.Login
 }
 
-var errKeepsNoSecrets = errors.New("an earlier nd7 started this session, and cannot be given a secret; end the session, and start it again with --secret")
+var errKeepsNoSecrets = errors.New("an earlier nd7 started this session, and cannot keep secrets; end the session, and start it again with --secret")
 
 // prepare has the session reserve the ports and hold the secrets of a grant. It returns the preparation's
 // ID, or "" if none is needed, and the variables in which the session has a secret's value already.
