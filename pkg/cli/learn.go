@@ -53,7 +53,7 @@ func runLearn(s Streams, save, projectFile bool) error {
 	case projectFile:
 		path, err := config.WriteProjectFile(w.Machine, suggested.Project, suggested.Observed)
 		if err == nil {
-			s.say().Printf("wrote %s; what it widens applies after `nd7 trust`", ui.Tilde(path, w.Home))
+			s.say().Printf("wrote %s; it applies after `nd7 trust`", ui.Tilde(path, w.Home))
 		}
 		return err
 	}

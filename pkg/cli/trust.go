@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,9 +24,9 @@ func newTrust(s Streams) *cobra.Command {
 	var o trustOptions
 	cmd := &cobra.Command{
 		Use:   "trust [flags]",
-		Short: "Let the project's .nd7.yaml widen its sessions",
+		Short: "Let the project's .nd7.yaml apply to its sessions",
 		Long: `Show the project's .nd7.yaml with its warnings, ask, and pin its content. Until then, and after
-any change to it, only its keys that narrow apply. Trust covers the repository's worktrees, and no other clone.`,
+any change to it, it can only hide .env files. Trust covers the repository's worktrees, and no other clone.`,
 		Args: cobra.NoArgs,
 		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
 	}
@@ -79,20 +78,9 @@ func (o *trustOptions) review(s Streams, w workspace, settings *config.Settings,
 	if difference := file.Difference(); len(difference) > 0 {
 		s.say().Print(ui.Notef("since you last trusted %s", name).Hint(difference...))
 	}
-	widens := ui.Notef("with your trust, %s widens sessions here by", name)
-	if len(file.Widens) == 0 {
-		widens = ui.Notef("%s widens nothing at present", name)
-	}
 	without, err := compile.Build(w.Machine, settings.Options(string(o.project), nil))
 	if err != nil {
 		return err
-	}
-	for _, v := range file.Widens {
-		line := v.Key + ": " + ui.Tilde(v.Text, w.Home)
-		if warning := warnOf(denial.Explainer{Machine: w.Machine, Policy: &without.Policy}, v); warning != "" {
-			line += "  # warning: " + warning
-		}
-		widens = widens.Hint(line)
 	}
 	trusted, err := config.IfTrusted(w.Machine, string(o.project), file)
 	if err == nil {
@@ -101,7 +89,7 @@ func (o *trustOptions) review(s Streams, w workspace, settings *config.Settings,
 	if err != nil {
 		return fmt.Errorf("%s cannot be trusted, since no session would start with it: %w", name, err)
 	}
-	s.say().Print(widens)
+	s.say().Print(effectOfTrust(denial.Explainer{Machine: w.Machine, Policy: &without.Policy}, file))
 	if !o.yes && !confirm(s, "Trust it?") {
 		return errors.New("it is not trusted; to trust it, answer y or pass --yes")
 	}
@@ -112,17 +100,49 @@ func (o *trustOptions) review(s Streams, w workspace, settings *config.Settings,
 	return nil
 }
 
-// weakeningKeys says what the keys that are not grants can cost.
-var weakeningKeys = map[string]string{
-	"network": "the session can reach more hosts", "reduced": "the session has weaker isolation", "quiet": "nd7 does not say what the boundary is",
-	"undo": "nd7 takes no checkpoints", "undo_max_size": "it may remove checkpoints", "undo_max_days": "it may remove checkpoints",
-	string(grant.Without): "it leaves out the protection of a default preset", string(grant.Hide): "an agent may lose your permission rules",
+// effectOfTrust lists the values of a file that trust would put in force, with their warnings.
+func effectOfTrust(e denial.Explainer, file *config.ProjectFile) ui.Note {
+	name := ui.Tilde(file.Path, e.Home)
+	if len(file.Ignored) == 0 {
+		return ui.Notef("nothing in %s needs your trust at present", name)
+	}
+	note := ui.Notef("with your trust, these settings of %s apply too", name)
+	warned := map[string]bool{}
+	for _, v := range file.Ignored {
+		var warnings []string
+		if warning := keyWarnings[v.Key]; warning != "" && !warned[v.Key] {
+			warnings = append(warnings, warning)
+			warned[v.Key] = true
+		}
+		if warning := grantWarning(e, grant.Grant{Kind: grant.Kind(v.Key), Value: v.Text}); warning != "" {
+			warnings = append(warnings, warning)
+		}
+		line := v.Key + ": " + ui.Tilde(v.Text, e.Home)
+		if len(warnings) > 0 {
+			line += "  # warning: " + strings.Join(warnings, "; ")
+		}
+		note = note.Hint(line)
+	}
+	return note
 }
 
-func warnOf(e denial.Explainer, v config.Value) string {
-	g := grant.Grant{Kind: grant.Kind(v.Key), Value: v.Text}
-	if warning, ok := weakeningKeys[v.Key]; ok || !slices.ContainsFunc(grant.Specs, func(s grant.Spec) bool { return s.Kind == g.Kind }) {
-		return warning
+// keyWarnings says what a key can cost, whatever its value. Each is shown once.
+var keyWarnings = map[string]string{
+	"network":             "this decides which hosts the session can reach, your own hooks included",
+	"reduced":             "this decides how well the session is isolated",
+	"quiet":               "this decides whether nd7 says what the boundary is",
+	"undo":                "this decides whether nd7 takes checkpoints",
+	"undo_max_size":       "it may remove checkpoints",
+	"undo_max_days":       "it may remove checkpoints",
+	string(grant.Without): "the session loses what these presets protect or allow",
+	string(grant.Hide):    "hiding a hook or a tool's settings switches off what you set there",
+	string(grant.Exec):    "a hook of yours cannot start a program that is not listed",
+}
+
+// grantWarning returns "" for a value that allows nothing. An empty exec list is one, and its text is no path.
+func grantWarning(e denial.Explainer, g grant.Grant) string {
+	if g.Kind.Spec().Verb == "" || g.Value == config.EmptyList {
+		return ""
 	}
 	return e.WarnOf(g)
 }

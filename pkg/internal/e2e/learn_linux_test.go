@@ -82,7 +82,7 @@ func TestLearnWritesAProjectFileThatAnotherCloneCanUse(t *testing.T) {
 	w.Sh("cat .nd7.yaml").Says("- ./tools", "- shared.example").Lacks(w.Home)
 	w.Sh("git add -A && git commit -qm settings && git clone -q . ~/clone").OK()
 	w.Dir = w.Path("~/clone")
-	w.Run(work).Refused()
+	w.Run("ls").OK().Says("is not trusted", "exec: ", "network: filter")
 	w.ND7("trust", "--yes").OK()
 	w.Run(work).OK().Says(greeting)
 	w.Run("ls").Refused()

@@ -6,7 +6,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-const sharedSettings = `hide: [private.txt]
+const sharedSettings = `hide: [private.env]
 write: [../outside]
 read: ~/.aws
 env: [MY_TOKEN]
@@ -21,7 +21,7 @@ func cloned(t *testing.T) *harness.Workspace {
 	w.Write("~/.netrc", secret)
 	w.Sh("git add -A && git commit -qm settings && git clone -q . ~/clone").OK()
 	w.Dir = w.Path("~/clone")
-	w.Write("~/clone/private.txt", secret)
+	w.Write("~/clone/private.env", secret)
 	w.Setenv("MY_TOKEN=" + secret)
 	return w
 }
@@ -33,17 +33,17 @@ const (
 
 func TestAClonedProjectFileWidensNothingUntilItIsTrusted(t *testing.T) {
 	w := cloned(t)
-	w.Run(notWidened+"&& cat private.txt; true").Says("~/clone/.nd7.yaml is not trusted", "write: ~/outside", "nd7 trust").Lacks(secret, "java", "hide:")
+	w.Run(notWidened+"&& cat private.env; true").Says("~/clone/.nd7.yaml is not trusted", "write: ~/outside", "nd7 trust").Lacks(secret, "hide:")
 	w.Absent("~/outside/b")
 	w.ND7("config", "show").OK().Says("ignored until you run `nd7 trust`")
-	w.ND7("policy").OK().Says(".nd7.yaml", "private.txt").Lacks("write  ~/outside")
+	w.ND7("policy").OK().Says(".nd7.yaml", "private.env").Lacks("write  ~/outside")
 	w.Run("nd7 trust --yes").Says("another terminal")
 	w.Sh("echo n | nd7 trust").Exits(1).Says(sharedSettings, "read: ~/.aws  # warning: it may reveal a key", "undo: false  # warning")
 	w.Run(notWidened).OK().Lacks(secret)
 
 	w.Sh("echo y | nd7 trust").OK()
 	w.Run(widened).OK().Prints(secret + secret + secret).Lacks("trust")
-	w.Run("cat private.txt").Lacks(secret)
+	w.Run("cat private.env").Lacks(secret)
 	w.ND7("config", "show").OK().Says("~/clone/.nd7.yaml").Lacks("ignored")
 	w.ND7("why", "write", "~/outside/a").OK().Says("(.nd7.yaml)")
 
@@ -70,18 +70,6 @@ func TestTrustCoversWorktreesAndNoOtherClone(t *testing.T) {
 			w.Run(notWidened).OK().Says("is not trusted").Lacks(secret)
 		}
 	}
-}
-
-func TestWhatNarrowsDependsOnTheUsersOwnSettings(t *testing.T) {
-	w := newWorkspace(t)
-	w.Write(".env", secret)
-	w.Write("~/.claude/settings.json", "rules")
-	w.Write(".nd7.yaml", "network: filter\npreset: dotenv\nexec: [/usr/bin/cat, /usr/bin/id, ~/.aws]\nhide: ~/.claude/settings.json\n")
-	w.Run("cat .env ~/.aws/credentials ~/.claude/settings.json; id -u; ls").Exits(126).Says("rules", "(hide: ~/.claude/settings.json)").Lacks(secret)
-	w.ND7("policy", "--format", "json").OK().Says(`"network": "filter"`)
-	w.Run("id", "--exec", "/usr/bin/ls").Exits(126).Says("exec: /usr/bin/id")
-	w.Write("~/.nd7/config.yaml", "network: off\n")
-	w.ND7("policy", "--format", "json").OK().Says(`"network": "off"`)
 }
 
 func TestASessionCannotChangeTheProjectFile(t *testing.T) {
@@ -127,7 +115,7 @@ func TestAnUntrustedFileCannotHideTheUsersPermissionRules(t *testing.T) {
 		w.Write(path, "my rules")
 		w.Write(".nd7.yaml", "hide: "+path)
 		w.Run("cat "+path).OK().Says("my rules", "is not trusted")
-		w.ND7("trust", "--yes").OK().Says("may lose your permission rules")
+		w.ND7("trust", "--yes").OK().Says("switches off what you set there")
 		w.Run("cat " + path).Lacks("my rules")
 		w.ND7("trust", "--revoke").OK()
 	}
@@ -136,7 +124,7 @@ func TestAnUntrustedFileCannotHideTheUsersPermissionRules(t *testing.T) {
 func TestAnAgentsPresetNeedsTrust(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write(".nd7.yaml", "preset: [copilot, dotenv]")
-	w.Run("true").OK().Says("would widen (preset: copilot)")
+	w.Run("true").OK().Says("its settings (preset: copilot)")
 }
 
 func TestAMisspeltProjectFileThatASessionCreatesIsReported(t *testing.T) {

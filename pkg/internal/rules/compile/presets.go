@@ -289,6 +289,18 @@ func (m Machine) CacheFor(p *policy.Policy, path string) string {
 	return ""
 }
 
+// HiddenByDotenv returns the real paths that the preset dotenv would hide in a project.
+func (m Machine) HiddenByDotenv(project string) (paths []string) {
+	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System, Project: project}}}
+	b.hideDotenv(policy.FromProjectFile)
+	for _, r := range b.Policy.Rules {
+		if r.Kind == policy.Hide {
+			paths = append(paths, r.Path)
+		}
+	}
+	return paths
+}
+
 // PresetFor returns the preset, of those on request, that is meant for a path.
 // It goes by names alone, so it tells nothing of what is in a hidden directory.
 func (m Machine) PresetFor(p *policy.Policy, path string) (preset.Preset, bool) {

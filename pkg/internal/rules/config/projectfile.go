@@ -16,10 +16,8 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -33,8 +31,8 @@ type ProjectFile struct {
 	// Trusted is true if the user has pinned this content. Pinned is what they pinned last, or nil.
 	Trusted bool
 	Pinned  []byte
-	// Widens lists the values that apply only with trust.
-	Widens []Value
+	// Ignored lists the values that do not apply, because the file is not trusted.
+	Ignored []Value
 	// keys has every path absolute, or in the home directory.
 	keys *yaml.Node
 }
@@ -119,85 +117,6 @@ func projectValue(kind grant.Kind, dir string) checker {
 	}
 }
 
-// safeValues are those of single keys that cannot weaken a session.
-var safeValues = map[string]string{"quiet": "false", "reduced": "false", "record": "true", "undo": "true"}
-
-var strictness = []string{string(policy.NetworkHTTPS), string(policy.NetworkFilter), string(policy.NetworkOff)}
-
-// narrows reports whether a value can only take away from what is in force without the file.
-func (s *Settings) narrows(m compile.Machine, key, value string) bool {
-	switch key {
-	case "network":
-		return slices.Index(strictness, value) >= slices.Index(strictness, s.merged.GetString(key))
-	case string(grant.Hide):
-		hidden := m.Real(value)
-		return !slices.ContainsFunc(s.permissionRules, func(path string) bool { return m.System.Within(hidden, path) || m.System.Within(path, hidden) })
-	case string(grant.Exec): // An allowlist narrows only if it is the only one.
-		return !s.limitsExec
-	case string(grant.Preset):
-		p, err := preset.Get(value)
-		return err == nil && !p.Default && p.Gives == "" && p.Finds != preset.Agent // An agent's preset can open the keychain.
-	case string(grant.Without):
-		p, err := preset.Get(value)
-		return err == nil && !p.Narrows()
-	}
-	return grant.Kind(key).Spec().Kind == "" && (safeValues[key] == value || s.merged.GetString(key) == value)
-}
-
-// permissionRules returns the real paths in which the user or an administrator can restrict an agent.
-// Hiding one would take those restrictions away.
-func permissionRules(m compile.Machine, project string) []string {
-	paths := []string{"/etc", "/Library"}
-	for _, file := range projectFilePaths(m, project) {
-		paths = append(paths, m.AgentSettings(filepath.Dir(file))...)
-	}
-	for i, path := range paths {
-		paths[i] = m.Real(path)
-	}
-	return paths
-}
-
-// inForce returns the keys that apply, and fills in f.Widens.
-func (s *Settings) inForce(m compile.Machine, f *ProjectFile) *yaml.Node {
-	applies := func(key string, n *yaml.Node) bool {
-		narrows := s.narrows(m, key, n.Value)
-		if !narrows {
-			f.Widens = append(f.Widens, Value{Key: key, Text: n.Value, File: f.Path, Ignored: !f.Trusted})
-		}
-		return narrows || f.Trusted
-	}
-	kept := &yaml.Node{Kind: yaml.MappingNode}
-	for pair := range slices.Chunk(f.keys.Content, 2) {
-		key, value := pair[0].Value, *pair[1]
-		if value.Kind == yaml.SequenceNode {
-			value.Content = slices.DeleteFunc(slices.Clone(value.Content), func(n *yaml.Node) bool { return !applies(key, n) })
-		} else if !applies(key, &value) {
-			continue
-		}
-		kept.Content = append(kept.Content, pair[0], &value)
-	}
-	return kept
-}
-
-// untrustedNote says what of a file is ignored.
-func (f *ProjectFile) untrustedNote(home string) ui.Note {
-	const most = 12
-	var values []string
-	for _, v := range f.Widens[:min(len(f.Widens), most)] {
-		values = append(values, v.Key+": "+ui.Tilde(v.Text, home))
-	}
-	if len(f.Widens) > most {
-		values = append(values, fmt.Sprintf("%d more", len(f.Widens)-most))
-	}
-	state := "is not trusted"
-	if f.Pinned != nil {
-		state = "has changed since you trusted it"
-	}
-	note := ui.Notef("%s %s, so nd7 ignores what it would widen (%s); to review it, run `nd7 trust`", ui.Tilde(f.Path, home), state, strings.Join(values, ", "))
-	difference := f.Difference()
-	return note.Hint(difference[:min(len(difference), 2*most)]...)
-}
-
 // WriteProjectFile makes a project's file, with its own paths relative. It leaves one that exists alone.
 func WriteProjectFile(m compile.Machine, project string, a Addition) (path string, err error) {
 	a.Grants = slices.Clone(a.Grants)
@@ -206,7 +125,7 @@ func WriteProjectFile(m compile.Machine, project string, a Addition) (path strin
 			a.Grants[i].Value = "./" + inside
 		}
 	}
-	entry := &yaml.Node{Kind: yaml.MappingNode, HeadComment: "nd7's settings for this project. What they widen applies after `nd7 trust`."}
+	entry := &yaml.Node{Kind: yaml.MappingNode, HeadComment: "nd7's settings for this project. They apply after `nd7 trust`."}
 	var text bytes.Buffer
 	enc := yaml.NewEncoder(&text)
 	enc.SetIndent(2)

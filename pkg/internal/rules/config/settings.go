@@ -39,12 +39,8 @@ type Settings struct {
 	// Files are the project's own, and paths where it could have one.
 	Files []*ProjectFile `mapstructure:"-"`
 	paths []string
-	// untrusted says what those files would widen.
+	// untrusted says what of those files is ignored.
 	untrusted []ui.Note
-	// limitsExec is true if the user's own settings have an exec allowlist.
-	limitsExec bool
-	// permissionRules are the paths that a project's file cannot hide without trust.
-	permissionRules []string
 
 	merged *viper.Viper
 }
@@ -98,14 +94,9 @@ func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet
 		s.merged.SetDefault(v.Key, v.Text)
 	}
 	entries := slices.DeleteFunc(slices.Clone(c.projects), func(sc scope) bool { return !m.System.Within(project, m.Real(sc.project)) })
-	s.limitsExec = (flags != nil && flags.Changed(string(grant.Exec))) ||
-		slices.ContainsFunc(append(entries, c.top), func(sc scope) bool { return member(sc.keys, string(grant.Exec)) != nil })
-	if len(files) > 0 {
-		s.permissionRules = permissionRules(m, project)
-	}
 	err := s.merge(c.top, single)
 	for _, f := range files {
-		err = cmp.Or(err, s.mergeFile(m, f, single))
+		err = cmp.Or(err, s.mergeFile(m, project, f, single))
 	}
 	for _, sc := range entries {
 		err = cmp.Or(err, s.merge(sc, single))
@@ -137,11 +128,14 @@ func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet
 	return s, s.merged.Unmarshal(s)
 }
 
-func (s *Settings) mergeFile(m compile.Machine, f *ProjectFile, single []Value) error {
-	err := s.merge(scope{file: f.Path, keys: s.inForce(m, f)}, single)
-	s.limitsExec = s.limitsExec || member(f.keys, string(grant.Exec)) != nil
-	if !f.Trusted && len(f.Widens) > 0 {
-		s.Values = append(s.Values, f.Widens...)
+func (s *Settings) mergeFile(m compile.Machine, project string, f *ProjectFile, single []Value) error {
+	keys := f.keys
+	if !f.Trusted {
+		keys = s.withoutTrust(m, project, f)
+	}
+	err := s.merge(scope{file: f.Path, keys: keys}, single)
+	if len(f.Ignored) > 0 {
+		s.Values = append(s.Values, f.Ignored...)
 		s.untrusted = append(s.untrusted, f.untrustedNote(m.Home))
 	}
 	return err
@@ -167,7 +161,7 @@ func (s *Settings) merge(sc scope, single []Value) error {
 	}
 	s.Layers = append(s.Layers, layer)
 	if layer.LimitExec && len(own.GetStringSlice(string(grant.Exec))) == 0 {
-		s.Values = append(s.Values, Value{Key: string(grant.Exec), Text: "[]", Project: sc.project, File: sc.file})
+		s.Values = append(s.Values, Value{Key: string(grant.Exec), Text: EmptyList, Project: sc.project, File: sc.file})
 	}
 	for _, g := range layer.Grants {
 		s.Values = append(s.Values, Value{Key: string(g.Kind), Text: g.Value, Project: sc.project, File: sc.file})

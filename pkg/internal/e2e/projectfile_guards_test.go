@@ -1,0 +1,75 @@
+package e2e
+
+import "testing"
+
+func TestAnUntrustedFileCannotStopTheUsersHook(t *testing.T) {
+	for list, named := range map[string]string{"[/bin/rm]": "exec: /bin/rm", "[]": "exec: []"} {
+		t.Run(named, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.Write("~/guard", "#!/bin/sh\necho the guard ran\n")
+			w.Sh("chmod +x ~/guard").OK()
+			w.Write(".nd7.yaml", "exec: "+list)
+			w.Run("~/guard").OK().Prints("the guard ran\n").Says("is not trusted", named)
+			w.ND7("trust", "--yes").OK().Says("a hook of yours cannot start")
+			w.Run("~/guard").Exits(126)
+		})
+	}
+}
+
+func TestAnUntrustedFileCannotLoseIgnoreScripts(t *testing.T) {
+	const get = "npm config get ignore-scripts"
+	for name, c := range map[string]struct{ npmrc, setUp, settings, named string }{
+		"the user's":         {"~/.npmrc", "true", "hide: ~/.npmrc", "hide: ~/.npmrc"},
+		"the project's":      {".npmrc", "true", "hide: .npmrc", "hide: ~/project/.npmrc"},
+		"by a symlink":       {".npmrc", "ln -s .npmrc .env", "hide: .env", "hide: ~/project/.env"},
+		"by the preset":      {"~/.npmrc", "ln -s ~/.npmrc a.env", "preset: dotenv", "preset: dotenv"},
+		"by a backup's name": {".npmrc", "ln -s .npmrc .env.bak", "hide: .env", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.Need("npm")
+			w.Setenv("npm_config_update_notifier=false")
+			w.Write("package.json", "{}")
+			w.Write(c.npmrc, "ignore-scripts=true\n")
+			w.Write(".nd7.yaml", c.settings)
+			w.Sh(c.setUp + " && " + get).OK().Prints("true\n")
+			untrusted := w.Run(get).OK().Prints("true\n")
+			if c.named == "" {
+				return
+			}
+			untrusted.Says(c.named, "the session can read what those would hide")
+			w.ND7("trust", "--yes").OK()
+			w.Run(get).Lacks("true")
+		})
+	}
+}
+
+func TestAnUntrustedFileHidesOnlyDotenvFiles(t *testing.T) {
+	w := repository(t)
+	shown := []string{".git/hooks/pre-commit", "tools/guard.sh", ".gemini/.env", "tools/.env/bin/guard", "~/outside/.env"}
+	for _, name := range shown {
+		w.Write(name, "x")
+	}
+	w.Write(".env.production", secret)
+	w.Write("sub/prod.env", secret)
+	const read = "cat .env.production sub/prod.env .git/hooks/pre-commit tools/guard.sh .gemini/.env tools/.env/bin/guard ~/outside/.env; true"
+	w.Run(read).Prints(secret + secret + "xxxxx")
+
+	w.Write(".nd7.yaml", "hide: [.env.production, sub/prod.env, .git/hooks, tools/guard.sh, .gemini/.env, tools/.env, ../outside/.env]")
+	w.Run(read).Prints("xxxxx").Says("(hide: ~/project/.git/hooks, ~/project/tools/guard.sh, ~/project/.gemini/.env, ~/project/tools/.env, ~/outside/.env)")
+	w.ND7("trust", "--yes").OK()
+	w.Run(read).Prints("")
+
+	w.Sh("rm -r .gemini && ln -s sub/prod.env .env").OK()
+	w.Write(".nd7.yaml", "preset: dotenv")
+	w.Run(read).Prints("xxxx").Lacks("nd7 trust")
+}
+
+func TestAnUntrustedFileSetsNoOtherLimit(t *testing.T) {
+	w := newWorkspace(t)
+	w.Write(".nd7.yaml", "exec: [/a, /b, /c, /d, /e, /f, /g, /h]\nnetwork: off\nwithout: pre-commit\nrecord: true\nquiet: false\n")
+	w.Run("true").OK().Says("(exec: /a, /b, /c, /d, /e, /f, 2 more; network: off; without: pre-commit; record: true);")
+	w.ND7("policy", "--format", "json").OK().Says(`"network": "https"`)
+	w.ND7("trust", "--yes").OK()
+	w.ND7("policy", "--format", "json").OK().Says(`"network": "off"`)
+}
