@@ -1,22 +1,15 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// useUV adds the directory that ND7_TEST_UV names to the PATH of the workspace, which has only the system's.
+// useUV also puts the tools that uv installs on the PATH.
 func useUV(w *harness.Workspace) {
-	dir := os.Getenv("ND7_TEST_UV")
-	if dir == "" {
-		w.Need("uv", "uvx")
-		return
-	}
-	w.Setenv("PATH=" + w.Bin + ":/usr/bin:/bin:" + filepath.Clean(dir) + ":" + w.Path("~/.local/bin"))
-	w.Need("uv", "uvx")
+	useTools(w, "uv", "uvx")
+	w.Setenv("PATH=" + w.Sh(`printf %s "$PATH"`).Out + ":" + w.Path("~/.local/bin"))
 }
 
 // makeWheel builds a package whose one program prints "tool ran".

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -52,11 +51,8 @@ func TestYarnReadsItsCopy(t *testing.T) {
 
 func TestDockerReadsItsCopy(t *testing.T) {
 	eachMode(t, func(w *harness.Workspace) {
-		docker := "docker"
-		if dir := os.Getenv("ND7_TEST_DOCKER"); dir != "" {
-			docker = dir + "/docker"
-		}
-		w.Need(docker)
+		const docker = "docker"
+		useTools(w, docker)
 		// These commands read only files, and ask no daemon.
 		w.Sh(docker + " context create other --docker host=unix://" + w.Path("~/none.sock")).OK()
 		w.Write("~/.docker/config.json", `{"currentContext": "other", "later": {"n": 1, "b": true}, "auths": {"r.test": {"identitytoken": "`+secret+`"}}}`)
