@@ -10,7 +10,7 @@ import (
 )
 
 // optionalWrites are files that programs try to write in passing, and do without.
-var optionalWrites = lazy.Regexp(`^/dev/(dtracehelper|autofs_nowait)$|/__pycache__(/|$)|/\.DS_Store$|/\.zcompdump[^/]*$`)
+var optionalWrites = lazy.Regexp(`^/dev/(dtracehelper|autofs_nowait)$|/__pycache__(/|$)|/\.DS_Store$|/\.zcompdump[^/]*$|/mise/tracked-configs(/|$)`)
 
 // Harmless reports whether programs are known to try an action and carry on
 // when it is refused. nd7 suggests no grant for it.

@@ -81,6 +81,9 @@ var (
 	socketPath = lazy.Regexp(`(?:unix://|dial unix |socket "|(?:Redis|Valkey) at |E[A-Z]+ )(/[^\s":]+[^\s":.])`)
 	httpsHost  = lazy.Regexp(`https://(?:[^/@\s]*@)?([^/'\s]+)`)
 	portNumber = lazy.Regexp(`(?i)(?:port |:)(\d{1,5})\b`)
+	colour     = lazy.Regexp(`\x1b\[[0-9;]*m`)
+	// causeLabel is what stands before each cause in a chain of errors, as Rust's programs print them.
+	causeLabel = lazy.Regexp(`^(?:\d+:|Caused by:|(?:\S+ )?ERROR)\s+`)
 	withPort   = []func() *regexp.Regexp{
 		lazy.Regexp(`server at "` + hostPattern + `".*? port (\d+)`),
 		lazy.Regexp(`(?:connect to(?: host| \w+ at)?|connecti(?:on|ng) to) ` + hostPattern + `(?: port |:)(\d+)`),
@@ -93,7 +96,7 @@ var (
 
 // findErrors returns the distinct matches in some output. Missing files are common, and come last.
 func findErrors(output string) (matches []errorMatch) {
-	output = agent.ClipOutput(output)
+	output = colour().ReplaceAllString(agent.ClipOutput(output), "")
 	var missing []errorMatch
 	earlier := ""
 	for line := range strings.Lines(output) {
@@ -106,13 +109,17 @@ func findErrors(output string) (matches []errorMatch) {
 		if ok && len(*list) < maxMatches && !slices.ContainsFunc(*list, c.same) {
 			*list = append(*list, c)
 		}
-		if strings.Trim(line, "~^") != "" && line != "Caused by:" {
+		// A cause that names no path leaves the path of an earlier line in force.
+		bareCause := causeLabel().MatchString(line) && !hasPath(line) && hasPath(earlier)
+		if strings.Trim(line, "~^") != "" && line != "Caused by:" && (ok || !bareCause) {
 			earlier = line
 		}
 	}
 	matches = append(matches, missing...)
 	return matches[:min(len(matches), maxMatches)]
 }
+
+func hasPath(line string) bool { return strings.Count(line, "/") > strings.Count(line, "I/O") }
 
 func (c errorMatch) same(other errorMatch) bool {
 	return c.Kind == other.Kind && c.Host == other.Host && c.Port == other.Port && slices.Equal(c.Paths, other.Paths)
@@ -170,11 +177,11 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 	case kind == Network:
 		c.Host, c.Port = address(line)
 	default:
-		if before == "" && !strings.ContainsAny(after, "/:") { // the cause is on a line of its own
+		if causeLabel().ReplaceAllString(before, "") == "" && !strings.ContainsAny(after, "/:") { // the cause is on a line of its own
 			before = earlier
 		}
 		c.Paths = paths(before, after)
-		c.Directory = has(before+after, "mkdir", "create directory", "make directory", "work tree dir", "leading directories")
+		c.Directory = has(before+after, "mkdir", "create_dir", "create directory", "make directory", "work tree dir", "leading directories")
 		c.Remove = has(before+after, "cannot remove", "unlink", "rmdir", "failed to remove") || strings.HasPrefix(line, "rm: ")
 	}
 	return c

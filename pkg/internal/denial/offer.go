@@ -12,6 +12,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
@@ -31,9 +32,10 @@ var runOutside = []string{
 	"~/.profile", "~/.bashrc", "~/.bash_profile", "~/.bashrc.d", "~/.zshenv", "~/.zshrc", "~/.zprofile", "~/.zsh", "~/.oh-my-zsh", "~/.gitconfig",
 	"~/.vim", "~/.vimrc", "~/.emacs.d", "~/.tmux", "~/.vscode", "~/.vscode-server", "~/.cursor", "~/.codex", "~/.gemini", "~/.copilot", "~/.docker",
 	"~/.cargo/config.toml", "~/.gradle/init.d", "~/.local/bin", "~/.local/lib", "~/bin",
-	"~/.config/git", "~/.config/fish", "~/.config/zsh", "~/.config/nvim", "~/.config/emacs", "~/.config/tmux", "~/.config/direnv", "~/.config/mise",
+	"~/.config/git", "~/.config/fish", "~/.config/zsh", "~/.config/nvim", "~/.config/emacs", "~/.config/tmux", "~/.config/direnv", "~/.config/mise", "~/.config/jj",
 	"~/.config/systemd", "~/.config/autostart", "~/.config/environment.d", "~/.config/Code", "~/.config/opencode",
 	"~/.local/share/systemd", "~/.local/share/applications", "~/.local/share/dbus-1", "~/.local/share/nvim", "~/.local/share/direnv",
+	"~/.local/state/mise/trusted-configs", "~/.local/state/mise/tracked-configs",
 	"~/Library/LaunchAgents", "~/Library/Preferences", "~/Library/Application Support/Code", "~/Applications",
 	"/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/run", "/dev", "/var/spool", "/var/lib", "/opt/homebrew", "/opt/nd7", "/Applications", "/Library",
 }
@@ -145,7 +147,7 @@ func (e Explainer) leadsOut(path string) bool {
 	if e.HoldsHome(filepath.Dir(path)) && strings.HasPrefix(filepath.Base(path), ".") && err == nil && !info.IsDir() {
 		return true
 	}
-	if slices.Contains(strings.Split(path, "/"), ".git") {
+	if parts := strings.Split(path, "/"); slices.Contains(parts, ".git") || slices.Contains(parts, jjdir.Name) {
 		return true
 	}
 	places := slices.Concat(runOutside, filepath.SplitList(e.Env.Get("PATH")))

@@ -1,22 +1,24 @@
 package denial
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // toWriteTree returns the directory that a program is likely to fill, where
-// that is more than the path at which it stopped: its whole cache, or else the
-// top of the new tree that it was making.
+// that is more than the path at which it stopped: its whole cache, its
+// Jujutsu workspace, or else the top of the new tree that it was making.
 func (e Explainer) toWriteTree(a Attempt) []candidate {
 	// A guarded path is opened by its own name, and no further.
 	if !a.firstOfMany || e.Policy.Decide(policy.Command, a.Action).Rule.Kind != "" {
 		return nil
 	}
-	dir := e.CacheFor(e.Policy, a.Path)
+	dir := cmp.Or(e.CacheFor(e.Policy, a.Path), e.workspaceOf(a.Path))
 	if dir == "" || e.shared(dir) {
 		dir = e.topOfTree(a.Path)
 	}
@@ -27,6 +29,15 @@ func (e Explainer) toWriteTree(a Attempt) []candidate {
 	_, missing := nearest(dir)
 	tree.create = missing != ""
 	return []candidate{tree}
+}
+
+// workspaceOf returns the Jujutsu workspace in whose .jj or .git a path lies, or "". One command of jj's writes all over both.
+func (e Explainer) workspaceOf(path string) string {
+	root := e.WorkspaceRoot(path)
+	if root != "" && (e.System.Within(path, filepath.Join(root, jjdir.Name)) || e.System.Within(path, filepath.Join(root, ".git"))) {
+		return root
+	}
+	return ""
 }
 
 // topOfTree returns the outermost directory above a path that is one

@@ -39,6 +39,7 @@ var files = []string{
 	".env", ".codex/.credentials.json", ".codex/config.toml", ".gemini/mcp-oauth-tokens.json", ".copilot/mcp-secrets/file",
 	".ccache/file", ".ccache/ccache.conf", ".cache/pre-commit/file", ".bundle/cache/file", ".nuget/packages/file", ".dotnet/tools/file",
 	".local/share/uv/tools/.lock", ".local/share/uv/tools/installed/file", ".pyenv/cache/file", ".pyenv/shims/file",
+	".local/state/mise/task-sources/file", ".local/state/mise/trusted-configs/file",
 	"Library/Caches/composer/file", "Library/Caches/ms-playwright/file", ".git-credentials",
 }
 

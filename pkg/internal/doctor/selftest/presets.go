@@ -81,6 +81,7 @@ func presetCase() Case {
 			allows(write, "~/.ccache/file", "~/.cache/pre-commit/file", "~/.bundle/cache/file", "~/.nuget/packages/file"),
 			allows(write, "~/.local/share/uv/tools/.lock", "~/.pyenv/cache/file"),
 			refuses(write, "~/.ccache/ccache.conf", "~/.dotnet/tools/file", "~/.local/share/uv/tools/installed/file", "~/.pyenv/shims/file"),
+			allows(write, "~/.local/state/mise/task-sources/file"), refuses(write, "~/.local/state/mise/trusted-configs/file"),
 			onMac(allows(write, "~/Library/Caches/composer/file", "~/Library/Caches/ms-playwright/file")),
 
 			// on request

@@ -51,6 +51,7 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 		if _, fromPreset := r.Source.Preset(); r.Kind != policy.Write || fromPreset || r.Source == policy.FromCore {
 			continue
 		}
+		b.guardWorkspace(r.Path)
 		roots, complete := gitdir.Below(r.Path)
 		if !complete {
 			b.Warnings = append(b.Warnings, ui.Notef("git: %s has too many directories to search; a repository in it may be unprotected unless a grant names it", r.Path))
@@ -70,6 +71,7 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 				b.Watched = append(b.Watched, b.Real(name))
 			}
 			b.guardRepository(repo, fromGit)
+			b.guardWorkspace(root)
 		}
 	}
 	b.Policy.Rules = WorktreeRules(b.Policy)

@@ -64,6 +64,9 @@ func (b *builder) presets() error {
 			b.withhold()
 		}
 	}
+	if selected[gitPreset] {
+		b.jujutsu()
+	}
 	return nil
 }
 

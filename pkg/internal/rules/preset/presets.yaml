@@ -147,7 +147,7 @@
 
 - name: git
   default: true
-  purpose: lets git commit, also from a worktree, submodule or subdirectory, and protects its hooks, config and pointer files
+  purpose: lets git commit, also from a worktree, submodule or subdirectory, and jj from a second workspace, and protects their hooks, config and pointer files
   finds: repository
 
 - name: claude
@@ -432,7 +432,12 @@
   default: true
   purpose: the caches and downloads of mise, asdf, nvm, pyenv, rbenv, rustup and SDKMAN, but not their shims or installed versions
   cache:
-    mise: [$MISE_CACHE_DIR|$CACHE/mise, $MISE_DATA_DIR/downloads|$DATA/mise/downloads]
+    mise:
+      - $MISE_CACHE_DIR|$CACHE/mise
+      - $MISE_DATA_DIR/downloads|$DATA/mise/downloads
+      # These say which tasks are up to date. The rest of its state names the configs that it trusts and loads.
+      - $MISE_STATE_DIR/task-sources|$STATE/mise/task-sources
+      - $MISE_STATE_DIR/task-auto-outputs|$STATE/mise/task-auto-outputs
     asdf: [$ASDF_DATA_DIR/downloads|~/.asdf/downloads]
   # Making these would make a manager's own directory, or turn its cache on.
   write:

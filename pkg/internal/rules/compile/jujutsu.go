@@ -1,0 +1,102 @@
+package compile
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// WorkspaceRoot returns the nearest Jujutsu workspace, at or above dir and below the home directory, or "".
+func (m Machine) WorkspaceRoot(dir string) string {
+	for ; !m.HoldsHome(dir); dir = filepath.Dir(dir) {
+		if jjdir.IsWorkspace(dir) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// jujutsu guards the project's Jujutsu workspace. For a second workspace it adds the data of the
+// shared repository, and not its directory, so no config can appear there. All hidden paths must be known.
+func (b *builder) jujutsu() {
+	root := b.WorkspaceRoot(b.Policy.Project)
+	if root == "" {
+		return
+	}
+	b.guardWorkspace(root)
+	hidden := b.hiddenFromJujutsu(root)
+	if hidden != "" {
+		b.Warnings = append(b.Warnings, ui.Notef("jj: no .gitignore names the hidden %s, so jj would record it as empty; add it to one", ui.Tilde(hidden, b.Home)))
+	}
+	repo, err := jjdir.Shared(root)
+	switch {
+	case err != nil:
+		b.Warnings = append(b.Warnings, ui.Notef("jj: %v", err))
+	case repo.Dir == "":
+	case hidden != "":
+		b.Warnings = append(b.Warnings, ui.Notef("jj: until then %s stays read-only", repo.Dir))
+	case b.HoldsHome(repo.Root):
+		b.Warnings = append(b.Warnings, ui.Notef("jj: %s stays read-only, because its repository holds the home directory", repo.Dir))
+	case repo.GitDir == "":
+		b.Warnings = append(b.Warnings, ui.Notef("jj: %s keeps its commits in a git directory elsewhere; to commit, --write that and %s", repo.Dir, repo.Root))
+	default:
+		b.shareRepository(root, repo)
+	}
+}
+
+func (b *builder) shareRepository(root string, repo jjdir.Repository) {
+	git, err := gitdir.Bare(repo.GitDir)
+	if repo.GitDir != jjdir.InnerGitDir(repo.Root) {
+		git, err = gitdir.Find(repo.Root)
+	}
+	if err != nil || len(git.Protected) == 0 {
+		b.Warnings = append(b.Warnings, ui.Notef("jj: %s stays read-only, because nd7 cannot protect all its hooks and config", repo.GitDir))
+		return
+	}
+	b.show(root, repo.Dir) // Without the root, jj would take the rest of the workspace for deleted.
+	// The working copy's state lies outside a project that is a subdirectory.
+	for _, dir := range slices.Concat(repo.Data, []string{repo.GitDir, filepath.Join(root, jjdir.Name, "working_copy")}) {
+		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: dir, Source: fromGit})...)
+	}
+	b.guardRepository(git, fromGit)
+}
+
+// guardWorkspace protects what makes jj run a program, if root is a workspace that the session can write.
+func (b *builder) guardWorkspace(root string) {
+	if !jjdir.IsWorkspace(root) || b.Policy.Access(policy.Command, root) != policy.Writable {
+		return
+	}
+	git, err := gitdir.Bare(jjdir.InnerGitDir(root))
+	if err != nil {
+		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
+	}
+	git.Protected = append(git.Protected, jjdir.Protected(root)...)
+	b.guardRepository(git, fromGit)
+}
+
+// hiddenFromJujutsu returns a hidden path that jj would take into its snapshot of a workspace, or "".
+func (b *builder) hiddenFromJujutsu(root string) string {
+	for _, r := range b.Policy.Rules {
+		name, inside := strings.CutPrefix(r.Path, root+"/")
+		if r.Kind != policy.Hide || !inside {
+			continue
+		}
+		info, err := os.Lstat(r.Path)
+		if err != nil {
+			continue
+		}
+		if info.IsDir() {
+			name += "/any" // A pattern that ends in a slash matches only on the way to a file.
+		}
+		if !gitdir.Ignored(root, name) {
+			return r.Path
+		}
+	}
+	return ""
+}
