@@ -2,12 +2,17 @@ package denial
 
 import (
 	"cmp"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -36,13 +41,72 @@ func (m matcher) missingSecret(c errorMatch) (Refusal, bool) {
 	return refusal, err == nil && !m.Meets(approval.Request{Grants: remedy.Grants})
 }
 
-// restartHints returns the hints for what takes a variable, which no live grant can give.
-func (m matcher) restartHints() (hints []string) {
-	saw := func(kind Kind) bool {
-		return slices.ContainsFunc(m.matches, func(c errorMatch) bool { return c.Kind == kind })
+// hiddenLogin is a login that a tool reads from files, and that no secret can stand in for.
+// It reveals a key, so it is only ever named in a hint, and never asked for at the prompt.
+type hiddenLogin struct {
+	kind Kind
+	name string
+	// dir is where the tool keeps its files, unless a variable moves one.
+	dir   string
+	files []loginFile
+	// preset serves the tool without revealing the files. It sets a variable, so no live grant can give it.
+	preset string
+	// defaultPort is the port on localhost that the tool tries when it has no login.
+	defaultPort uint16
+}
+
+// loginFile is the paths that a variable lists, or else a name in the login's directory.
+type loginFile struct{ variable, name string }
+
+var hiddenLogins = []hiddenLogin{
+	{kind: Signing, name: "the GnuPG keys", dir: "~/.gnupg", files: []loginFile{{"GNUPGHOME", "."}}, preset: "gpg"},
+	{kind: AWSLogin, name: "the AWS profiles and their logins", dir: "~/.aws", files: []loginFile{{"AWS_CONFIG_FILE", "config"}, {"AWS_SHARED_CREDENTIALS_FILE", "credentials"}}},
+	{kind: KubeLogin, name: "the Kubernetes clusters and their logins", dir: "~/.kube", files: []loginFile{{"KUBECONFIG", "config"}}, defaultPort: 8080},
+}
+
+// toReveal returns the paths that the session would have to read to use a login. It does not look whether they exist.
+func (m matcher) toReveal(l hiddenLogin) (paths []string) {
+	dir := m.Seen(m.Policy, l.dir)
+	for _, file := range l.files {
+		for _, name := range filepath.SplitList(cmp.Or(m.Env.Get(file.variable), l.dir+"/"+file.name)) {
+			path := m.Seen(m.Policy, name)
+			if !m.Hidden(path) {
+				continue
+			}
+			// The directory also has the certificates and cached tokens that the files refer to.
+			if m.System.Within(path, dir) {
+				path = dir
+			}
+			if !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
 	}
-	if saw(Signing) && !m.has("gpg") && m.Hidden(m.Seen(m.Policy, cmp.Or(m.Env.Get("GNUPGHOME"), "~/.gnupg"))) {
-		hints = append(hints, "nd7 hides the GnuPG keys. To sign, the session has to start again with `nd7 run --preset gpg`, which exposes no private key.")
+	return paths
+}
+
+// missedLogins returns the hidden logins that explain an error of a command's.
+func (m matcher) missedLogins() []hiddenLogin {
+	return slices.DeleteFunc(slices.Clone(hiddenLogins), func(l hiddenLogin) bool {
+		seen := slices.ContainsFunc(m.matches, func(c errorMatch) bool { return c.Kind == l.kind })
+		return !seen || m.Tool != agent.ShellTool || (l.preset != "" && m.has(l.preset)) || len(m.toReveal(l)) == 0
+	})
+}
+
+// triedDefault reports whether an error is the tool's attempt at its default server, for which a grant would mislead.
+func (l hiddenLogin) triedDefault(c errorMatch) bool {
+	return c.Kind == Network && c.Port == l.defaultPort && policy.IsLoopback(c.Host)
+}
+
+// loginHint says that a login is hidden, and what the user can do.
+func (m matcher) loginHint(l hiddenLogin) string {
+	if l.preset != "" {
+		return fmt.Sprintf("nd7 hides %s. To use them, the session has to start again with `nd7 run --preset %s`, which exposes no private key.", l.name, l.preset)
 	}
-	return hints
+	flags := grant.Flags(grant.Of(grant.Read, m.toReveal(l)...)...)
+	how := "with:\n  " + ui.Escape(grant.AllowCommand(m.server.Session, flags...))
+	if !m.server.Routed {
+		how = "by starting the session again with:\n  " + ui.Escape(shellword.Join(flags...))
+	}
+	return fmt.Sprintf("nd7 hides %s, and does not say whether there are any. The user can run this command outside nd7, or let the agent read them all, and so send them on, %s", l.name, how)
 }

@@ -29,6 +29,8 @@ const (
 	GHLogin      Kind = "gh-login"      // the GitHub CLI has no login
 	NPMLogin     Kind = "npm-login"     // a registry wants a login
 	Signing      Kind = "signing"       // GnuPG could not sign
+	AWSLogin     Kind = "aws-login"     // the AWS CLI or an SDK has no profile or credentials
+	KubeLogin    Kind = "kube-login"    // kubectl or Helm has no kubeconfig
 )
 
 // errorMatch is an error in a tool's output that may be the sandbox's. It is
@@ -60,6 +62,11 @@ var phrases = []struct {
 	{GHLogin, []string{"gh auth login"}},
 	{NPMLogin, []string{"code e401", "code eneedauth", "err_pnpm_fetch_401"}},
 	{Signing, []string{"gpg failed to sign", "gpg: signing failed", "gpg: no default secret key"}},
+	{AWSLogin, []string{"the config profile (", "unable to locate credentials"}},
+	{KubeLogin, []string{
+		"the server localhost:8080 was refused", `openapi: get "http://localhost:8080/`, `unreachable: get "http://localhost:8080/`,
+		"current-context is not set", "context was not found for specified context", "no context exists with the name", `error: context "`, `error: error loading config file "`,
+	}},
 	{Network, []string{
 		"could not resolve", "name or service not known", "no such host", " enotfound", "eai_again", "name resolution", "nodename nor servname", "unknownhost", "bad address '",
 		"connection refused", "econnrefused", "connection reset", "econnreset", "failed to connect", "couldn't connect", "unable to connect", "connect to host", "cannot connect",
@@ -162,7 +169,7 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 		if m := httpsHost().FindStringSubmatch(after); m != nil {
 			c.Host = m[1]
 		}
-	case slices.Contains([]Kind{SSH, Nested, GHLogin, NPMLogin, Signing}, kind):
+	case slices.Contains([]Kind{SSH, Nested, GHLogin, NPMLogin, Signing, AWSLogin, KubeLogin}, kind):
 	case kind == Unspecified:
 		call, path, _ := strings.Cut(after, " (")
 		c.Paths = []string{strings.TrimSuffix(path, ")")}

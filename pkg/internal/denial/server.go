@@ -196,9 +196,11 @@ func (m matcher) hints() agent.Response {
 	if backend.For(m.Policy).Kind == backend.Seatbelt && slices.ContainsFunc(m.matches, func(c errorMatch) bool { return c.Kind == Nested }) {
 		model = append(model, nestedHint)
 	}
-	for _, hint := range m.restartHints() {
-		model = append(model, hint+" Do not work round this: tell the user.")
+	for _, login := range m.missedLogins() {
+		hint := m.loginHint(login)
+		model = append(model, hint+"\nDo not work round this: tell the user.")
 		user = append(user, hint)
+		m.matches = slices.DeleteFunc(slices.Clone(m.matches), login.triedDefault)
 	}
 	refusals := m.refusals()
 	requests := make([]approval.Request, len(refusals))
