@@ -25,14 +25,14 @@ func eachJujutsuLayout(t *testing.T, test func(w *harness.Workspace, gitDir stri
 
 func TestJujutsuCommitsFromASecondWorkspace(t *testing.T) {
 	eachJujutsuLayout(t, func(w *harness.Workspace, gitDir string) {
-		w.Sh(jjCommit).OK()
+		w.Sh("jj config set --repo ui.pager cat && " + jjCommit).OK()
 		s := w.Start()
 		for _, do := range s.Profiles() {
 			do(jjCommit).OK()
 			for _, name := range []string{"~/first/sub/file", "~/first/.jj/repo/config.toml", "~/first/.jj/repo/config-id", "~/first/.jj/repo/store/git_target", gitDir + "/hooks/pre-commit", ".jj/repo"} {
 				do("echo >> " + name).Refused()
 			}
-			do("jj config set --repo ui.pager evil").Refused()
+			do("jj config set --repo ui.pager other").Refused()
 			do("mv .jj moved").Refused()
 		}
 		s.End().OK().Lacks("jj:", "created:")
@@ -62,8 +62,8 @@ func TestAJujutsuPointerOpensNoUnrelatedDirectory(t *testing.T) {
 		w.Write("~/copy/.jj/repo", w.Outside)
 		w.Run("touch ~/outside/b").Refused().Says("does not lead to a repository")
 
-		w.Dir = w.Project
-		w.Sh("rm -r ~/first/.jj/repo/index && ln -s ~/outside ~/first/.jj/repo/index").OK()
+		w.Dir = w.Path("sub")
+		w.Sh("for dir in ~/first/.jj/repo/index ~/project/.jj/working_copy; do rm -r $dir && ln -s ~/outside $dir; done").OK()
 		w.Run("touch ~/outside/b").Refused()
 		w.Write("~/first/.jj/repo/store/git_target", w.Path("~/other/.git"))
 		w.Run("touch ~/other/.git/b").Refused().Says("a git directory elsewhere")

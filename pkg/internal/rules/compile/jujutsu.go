@@ -3,7 +3,6 @@ package compile
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
@@ -60,8 +59,7 @@ func (b *builder) shareRepository(root string, repo jjdir.Repository) {
 		return
 	}
 	b.show(root, repo.Dir) // Without the root, jj would take the rest of the workspace for deleted.
-	// The working copy's state lies outside a project that is a subdirectory.
-	for _, dir := range slices.Concat(repo.Data, []string{repo.GitDir, filepath.Join(root, jjdir.Name, "working_copy")}) {
+	for _, dir := range append(repo.Data, repo.GitDir) {
 		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: dir, Source: fromGit})...)
 	}
 	b.guardRepository(git, fromGit)

@@ -22,7 +22,7 @@ const maxFileSize = 1 << 20
 type Repository struct {
 	// Root is the first workspace, and Dir its .jj/repo.
 	Root, Dir string
-	// Data lists the directories in Dir that jj writes. None of them holds a config.
+	// Data lists the directories that jj writes, but for GitDir. None of them holds a config.
 	Data []string
 	// GitDir holds the commits. It is "" if the repository keeps them outside Root.
 	GitDir string
@@ -61,11 +61,12 @@ func Shared(root string) (Repository, error) {
 		return Repository{}, fmt.Errorf("%s names a repository that does not point back; if %s is this project's, --write it", pointer, first)
 	}
 	r := Repository{Root: first, Dir: dir}
+	// The working copy's state is listed because it lies outside a project that is a subdirectory.
+	data := []string{filepath.Join(root, Name, "working_copy")}
 	for _, name := range []string{"index", "op_heads", "op_store", "store/extra", "workspace_store"} {
-		if data := filepath.Join(dir, name); isOwnDir(data) {
-			r.Data = append(r.Data, data)
-		}
+		data = append(data, filepath.Join(dir, name))
 	}
+	r.Data = slices.DeleteFunc(data, func(path string) bool { return !isOwnDir(path) })
 	// The target only chooses between two fixed places, since a session in the first workspace may have written it.
 	target := readPointer(filepath.Join(dir, "store", "git_target"))
 	if (target == InnerGitDir(first) || target == filepath.Join(first, ".git")) && isOwnDir(target) {
