@@ -32,7 +32,8 @@ func newHook(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "hook", Short: "Answer one of the agent's hook events, given on standard input",
 		Hidden: true, Args: cobra.NoArgs,
-		// It never fails. With no answer, the command runs without the live grants.
+		// It never fails, since an agent would take that for a refusal of the tool call.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		Run: func(*cobra.Command, []string) {
 			if o.Exit == "" {
 				found, err := install.Find()
@@ -48,9 +49,8 @@ func newHook(s Streams) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&name, "agent", registry.Default().Info().Name, "the `NAME` of the agent that sends the event")
 	cmd.Flags().StringVar(&o.Exit, "exit", "", "the `PATH` of nd7-exec")
-	cmd.Flags().StringVar(&o.Rewrite, "rewrite", string(hook.Line), "none, line or quoted")
+	cmd.Flags().StringVar(&o.Rewrite, "rewrite", string(hook.None), "none or quoted")
 	cmd.Flags().StringVar(&socket, "desk", hookSocket(), "the `PATH` of the session's socket for hooks")
 	cmd.Flags().StringVar(&o.Marker, "marker", "", "the `DIR` in which routed shells leave their mark")
-	cmd.Flags().BoolVar(&o.Prompts, "prompts", false, "leave the decision to the agent's own permission rules")
 	return cmd
 }

@@ -87,16 +87,19 @@ type Output struct {
 // form. It returns nil for any other event, and in plan mode. A command
 // that needs no rewrite also gets nil in the modes dontAsk and auto: they show
 // no prompt to be spared, and an allow would override their denials.
+//
+// An allow also overrides a headless run's refusal, and whatever else answers
+// permission requests. Clear the decision unless a person would have been asked.
 func (r Router) Answer(e Event) *Answer {
 	command, ok := e.Command()
 	if !ok || e.Name != PreToolUse || e.PermissionMode == "plan" {
 		return nil
 	}
-	if r.Form == None && (e.PermissionMode == "dontAsk" || e.PermissionMode == "auto") {
+	if r.Form != Quoted && (e.PermissionMode == "dontAsk" || e.PermissionMode == "auto") {
 		return nil
 	}
 	var input map[string]json.RawMessage
-	if r.Form != None {
+	if r.Form == Quoted {
 		input = maps.Clone(e.Input)
 		input["command"], _ = json.Marshal(r.Route(command)) // Encoding a string cannot fail.
 	}

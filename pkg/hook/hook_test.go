@@ -42,20 +42,18 @@ func TestAnswerRepeatsTheWholeInput(t *testing.T) {
 }
 
 func TestARoutedCommandIsLeftAlone(t *testing.T) {
-	for _, form := range []Form{Line, Quoted} {
-		r := Router{Exit: "/it's/nd7-exec", Form: form}
-		for _, command := range []string{"ls", "a 'b'\nc", r.call() + "'a'; b 'c'"} {
-			routed := r.Route(command)
-			if original, _ := r.Original(routed); routed == command || r.Route(routed) != routed || original != command {
-				t.Errorf("%s: %q became %q, then %q", form, command, routed, r.Route(routed))
-			}
+	r := Router{Exit: "/it's/nd7-exec", Form: Quoted}
+	for _, command := range []string{"ls", "a 'b'\nc", r.call() + "'a'; b 'c'"} {
+		routed := r.Route(command)
+		if original, _ := r.Original(routed); routed == command || r.Route(routed) != routed || original != command {
+			t.Errorf("%q became %q, then %q", command, routed, r.Route(routed))
 		}
 	}
 }
 
 // The exit here is a script that marks the shell it starts.
 func TestRoutedCommandsGiveTheSameBytes(t *testing.T) {
-	const command = "cat <<'END'\n$HOME ! `x` \\n 'a' \"b\"\nEND\nprintf '%s\\n' \"it's $((1+1))!\" \"${ND7_ROUTED-unset}\" \"$MARK\"; exit 3"
+	const command = "cat <<'END'\n$HOME ! `x` \\n 'a' \"b\"\nEND\nprintf '%s\\n' \"it's $((1+1))!\" \"$MARK\"; exit 3"
 	for _, shell := range []string{"bash", "zsh", "dash"} {
 		t.Run(shell, func(t *testing.T) {
 			if _, err := exec.LookPath(shell); err != nil && os.Getenv("CI") == "" {
@@ -75,15 +73,8 @@ func TestRoutedCommandsGiveTheSameBytes(t *testing.T) {
 				return string(out)
 			}
 			want := run(command, "routed")
-			for _, form := range []Form{Line, Quoted} {
-				got := run(Router{Exit: exit, Form: form}.Route(command), "")
-				if shell == "dash" && form == Line {
-					if !strings.Contains(got, "set claude.rewrite to quoted") || !strings.HasSuffix(got, run(command, "")) {
-						t.Errorf("a shell that cannot route gave %q", got)
-					}
-				} else if got != want {
-					t.Errorf("%s: got %q, want %q", form, got, want)
-				}
+			if got := run(Router{Exit: exit, Form: Quoted}.Route(command), ""); got != want {
+				t.Errorf("got %q, want %q", got, want)
 			}
 		})
 	}
@@ -112,13 +103,11 @@ func FuzzEvent(f *testing.F) {
 			t.Errorf("%q became %s", text, merged)
 		}
 		event, err := ReadEvent(strings.NewReader(text))
-		for _, form := range []Form{Line, Quoted} {
-			r := Router{Exit: "/it's/nd7-exec", Form: form}
-			if answer := r.Answer(event); err == nil && answer != nil {
-				want, _ := r.Original(event.Field("command"))
-				if got, routed := r.Original(Event{Input: answer.Output.Input}.Field("command")); !routed || got != want {
-					t.Errorf("%q became %q", want, got)
-				}
+		r := Router{Exit: "/it's/nd7-exec", Form: Quoted}
+		if answer := r.Answer(event); err == nil && answer != nil {
+			want, _ := r.Original(event.Field("command"))
+			if got, routed := r.Original(Event{Input: answer.Output.Input}.Field("command")); !routed || got != want {
+				t.Errorf("%q became %q", want, got)
 			}
 		}
 	})

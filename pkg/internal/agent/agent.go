@@ -50,6 +50,8 @@ type Setting struct {
 	Key string
 	// Values are those that it takes, the default first. With none it is a boolean, false by default.
 	Values []string
+	// Removed has the upgrade step for each value that an earlier release took.
+	Removed map[string]string
 }
 
 // Settings holds the value in force for each Setting's key.
@@ -136,6 +138,8 @@ type Session struct {
 	Scratch string
 	// Temp is the session's temporary directory.
 	Temp string
+	// OnTerminal is true if nd7's own input and output are a terminal.
+	OnTerminal bool
 	// PresetFor returns the name of the preset that opens a hidden path, or "".
 	PresetFor func(path string) string
 }
@@ -156,11 +160,15 @@ type Launch struct {
 	Unwrap func(script string) string
 	// SandboxOff is true if nd7 has switched the agent's own sandbox off.
 	SandboxOff bool
-	// Protected are the files in the shared directory that the session must not change.
-	Protected []string
+	// Protected are the files in the shared directory that the session must not change, and Programs those that it runs.
+	Protected, Programs []string
+	// Approves reports whether the agent's question about a command would now go to a person at nd7's terminal,
+	// so that nd7 may answer it. It is nil if nd7 never does.
+	Approves func() bool
 	// Aliases shows the file that is each value at the path that is its key too.
-	Aliases  map[string]string
-	Warnings []ui.Note
+	Aliases map[string]string
+	// Warnings are shown even with --quiet. Notes are not.
+	Warnings, Notes []ui.Note
 	// Restart returns the arguments that start it again in a conversation, with a
 	// message for the model. It is nil if this invocation cannot be resumed.
 	Restart func(c Conversation, message string) []string

@@ -22,8 +22,6 @@ type HookOptions struct {
 	Exit string
 	// Rewrite names the way in which a command is routed.
 	Rewrite string
-	// Prompts leaves the decision on a command to the agent's own permission rules.
-	Prompts bool
 	// Marker is the directory in which routed shells leave their mark, or "".
 	Marker string
 	// Ask sends a request to nd7 run. A server that does not answer gives the zero Response.
@@ -93,6 +91,8 @@ type Response struct {
 	Model, User string
 	// Grants is true if a command would gain anything from going through nd7-exec.
 	Grants bool
+	// Approve is true if nd7 may answer the agent's question about a command.
+	Approve bool
 	// ReportUnrouted is true for the first unrouted command of a session.
 	ReportUnrouted bool
 	// Granted is true if the user has granted what an Allow event asked for.

@@ -47,7 +47,9 @@ func (b *linuxBox) open() (err error) {
 	r := b.run
 	c := linuxbox.Config{
 		Store: r.Host.Store, Record: r.record, Aliases: r.launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.missing, OnUnwanted: r.onQuarantine,
-		OnExec: func(chain []string) { r.recorder.Started(chain...) },
+		OnExec: func(chain []string) {
+			r.recorder.Started(slices.DeleteFunc(chain, func(program string) bool { return slices.Contains(r.launch.Programs, program) })...)
+		},
 	}
 	if r.relay != nil {
 		c.Terminal = r.relay.PTY

@@ -34,7 +34,9 @@ func (r *run) serveHooks(shared agent.SharedDir) error {
 		}
 		r.restarter.note(request.Conversation)
 		r.checkpoints.observe(request)
-		return server.Respond(request)
+		response := server.Respond(request)
+		response.Approve = request.Event == agent.BeforeCommand && r.launch.Approves != nil && r.launch.Approves()
+		return response
 	})
 	if err != nil {
 		return fmt.Errorf("cannot listen for the hook: %w", err)

@@ -96,7 +96,7 @@ func (r *run) launchAgent(box sandbox) (err error) {
 	r.launch, err = r.agent.Launch(agent.Session{
 		Policy: &r.record.Policy, Env: r.Env,
 		Self: r.Host.Self, Exit: r.Host.Exit, Shell: r.record.Shell,
-		Shared: box.shared(), Scratch: box.scratch(), Temp: r.Temp, PresetFor: r.presetFor,
+		Shared: box.shared(), Scratch: box.scratch(), Temp: r.Temp, OnTerminal: r.onTerminal(), PresetFor: r.presetFor,
 	})
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func (r *run) launchAgent(box sandbox) (err error) {
 	r.program.args = r.launch.Args
 	r.Env = r.launch.Env
 	r.Warnings = slices.Concat(r.Warnings, r.program.warnings, r.launch.Warnings)
-	r.Notes = append(r.Notes, r.agentNotes()...)
+	r.Notes = slices.Concat(r.Notes, r.launch.Notes, r.agentNotes())
 	return r.update(func(record *session.Record) {
 		record.Agent = r.agent.Agent().Info().Name
 		record.Routed = r.launch.Routed
@@ -114,6 +114,11 @@ func (r *run) launchAgent(box sandbox) (err error) {
 		}
 		for _, file := range r.launch.Protected {
 			record.Policy.Rules = append(record.Policy.Rules, policy.Rule{Kind: policy.Protect, Path: file, Source: fromHook})
+		}
+		for _, program := range r.launch.Programs {
+			if record.Policy.LimitExec {
+				record.Policy.Rules = append(record.Policy.Rules, policy.Rule{Kind: policy.Exec, Path: program, Source: fromHook})
+			}
 		}
 	})
 }

@@ -14,9 +14,14 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
+// onTerminal reports whether the session's input and output are the user's terminal.
+func (r *run) onTerminal() bool {
+	return r.Files == nil && terminal.Foreground(os.Stdin) && terminal.Foreground(os.Stdout)
+}
+
 // openRelay gives the session a terminal of its own, if it runs on the user's and is to prompt there.
 func (r *run) openRelay() error {
-	if r.Files != nil || !terminal.Foreground(os.Stdin) || !terminal.Foreground(os.Stdout) {
+	if !r.onTerminal() {
 		return nil
 	}
 	risk := r.riskToPrompt()

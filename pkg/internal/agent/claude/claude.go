@@ -27,11 +27,13 @@ var info = agent.Info{
 	Name:  "claude",
 	Title: "Claude Code",
 	Settings: []agent.Setting{
-		{Key: "rewrite", Values: []string{string(hook.None), string(hook.Line), string(hook.Quoted)}},
+		{Key: "rewrite", Values: []string{string(hook.None), string(hook.Quoted)}, Removed: map[string]string{
+			"line": "remove this key, or if your organisation's settings choose Claude Code's shell, set it to quoted",
+		}},
 		{Key: "prompts"},
 	},
 	// It runs these to take its snapshot of the shell, to start hooks, and to find the processes of a command that it stops.
-	Programs:        []string{"/bin/sh", "cat", "grep", "head", "cut", "sed", "awk", "env", "id", "ps"},
+	Programs:        []string{"/bin/sh", "bash", "cat", "grep", "head", "cut", "sed", "awk", "env", "id", "ps"},
 	APIHosts:        []string{"api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com"},
 	BaseURLVariable: baseURLVar,
 	// These serve its release notes, plugins, updates and telemetry.

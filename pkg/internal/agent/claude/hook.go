@@ -40,13 +40,13 @@ func answer(e hook.Event, o agent.HookOptions) *hook.Answer {
 	}
 	routed := router.Answer(e)
 	switch {
-	case routed != nil && !o.Prompts:
+	case routed != nil && response.Approve && asksAPerson(e):
 		return routed
-	case routed != nil && response.Grants && router.Form != hook.None: // A rewritten command always prompts, so it is rewritten only for a gain.
+	case routed != nil && response.Grants && router.Form == hook.Quoted: // A rewritten command always prompts, so it is rewritten only for a gain.
 		routed.Output.Decision = ""
 		routed.Output.Reason = ""
 		return routed
-	case response.Model != "":
+	case response.Model != "" || response.User != "":
 		return &hook.Answer{Message: response.User, Output: hook.Output{Event: e.Name, Context: response.Model}}
 	}
 	return nil

@@ -38,23 +38,25 @@ func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (a
 	if err != nil {
 		return nil, err
 	}
-	p := locate(h)
-	return &invocation{
-		host: h, paths: p, program: command[0], args: args, sources: p.load(h.Dir, args.Settings).selected(args.Rest),
-		rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true",
-	}, nil
+	i := &invocation{host: h, paths: locate(h), program: command[0], args: args, rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true"}
+	i.sources = i.loadSettings()
+	return i, nil
+}
+
+func (i *invocation) loadSettings() sources {
+	return i.paths.load(i.host.Dir, i.args.Settings).selected(i.args.Rest)
 }
 
 func (*invocation) Agent() agent.Agent { return Agent{} }
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
-	// An inherited ND7_ROUTED would make every command look as if it had been routed already.
-	l := agent.Launch{Env: s.Env.Without("ND7_ROUTED"), Hooked: true}
+	l := agent.Launch{Env: s.Env, Hooked: true}
 	mark := marker(filepath.Join(sessionTemp(s), ".nd7-"+strings.ToLower(rand.Text()[:8])))
-	variables, err := i.route(s, &l, mark)
+	shell, err := i.shell(s, &l, mark)
 	if err != nil {
 		return agent.Launch{}, err
 	}
+	variables := map[string]string{shellVar: shell}
 	i.moveTempDir(s, &l, variables)
 	settings, err := i.settingsFlag(s, variables, mark)
 	if err != nil {
@@ -67,6 +69,7 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	}
 	l.Env = l.Env.With(noBackgroundVar, "1")
 	i.aliasState(s, &l)
+	i.setApproval(s, &l)
 	i.checkSettings(&l)
 	l.Warnings = append(l.Warnings, i.checkHelpers(s)...)
 	return l, nil
@@ -77,9 +80,6 @@ func (i *invocation) settingsFlag(s agent.Session, variables map[string]string, 
 	command := []string{s.Self, "hook", "--exit", s.Exit, "--rewrite", string(i.rewrite), "--desk", filepath.Join(s.Shared.Inside, agent.HookSocket)}
 	if i.rewrite == hook.None {
 		command = append(command, "--marker", string(mark))
-	}
-	if i.prompts {
-		command = append(command, "--prompts")
 	}
 	settings, err := hook.Settings(i.args.Settings, command, subscriptions)
 	if err == nil {

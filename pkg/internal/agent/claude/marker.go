@@ -15,9 +15,9 @@ import (
 )
 
 const unrouted = "Commands are not arriving at nd7-exec. They are still confined, but live grants do not reach them. " +
-	"To fix that, the user can set claude.rewrite to line in ~/.nd7/config.yaml, or to quoted if CLAUDE_CODE_SHELL_PREFIX is set, and start again."
+	"To fix that, the user can set claude.rewrite to quoted in ~/.nd7/config.yaml, and start again."
 
-// marker is a directory in which each routed shell appends to one file. The
+// marker is a directory in which the front end appends to one file. The
 // hook notes that file's size before a call, and compares it afterwards.
 //
 // The session can write there, so the result is only advice. Each note lies
@@ -26,8 +26,8 @@ type marker string
 
 func (m marker) file() string { return filepath.Join(string(m), "arrived") }
 
-// command is what a routed shell runs.
-func (m marker) command() string { return "echo >>" + shellword.Quote(m.file()) }
+// command is what the front end runs. The directory does not exist before the first call.
+func (m marker) command() string { return "echo 2>/dev/null >>" + shellword.Quote(m.file()) }
 
 // note returns the path of one call's note.
 func (m marker) note(e hook.Event) string {

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // source is the part of one source of settings that matters to nd7.
@@ -17,15 +15,21 @@ type source struct {
 	// From is the file, or the flag.
 	From string `json:"-"`
 	// Scope is the source's name for --setting-sources, or "" if it is always read.
-	Scope           string `json:"-"`
-	DisableAllHooks *bool  `json:"disableAllHooks"`
-	ManagedHooks    bool   `json:"allowManagedHooksOnly"`
-	Sandbox         struct {
-		Enabled *bool `json:"enabled"`
-	} `json:"sandbox"`
-	Permissions struct {
-		Deny []string `json:"deny"`
-		Ask  []string `json:"ask"`
+	Scope string `json:"-"`
+	// Root is the directory from which its relative paths start.
+	Root    string `json:"-"`
+	Managed bool   `json:"-"`
+	Text    []byte `json:"-"`
+
+	DisableAllHooks *bool            `json:"disableAllHooks"`
+	ManagedHooks    bool             `json:"allowManagedHooksOnly"`
+	ManagedRules    bool             `json:"allowManagedPermissionRulesOnly"`
+	EnabledPlugins  map[string]*bool `json:"enabledPlugins"`
+	Sandbox         sandbox          `json:"sandbox"`
+	Permissions     struct {
+		Allow []string `json:"allow"`
+		Deny  []string `json:"deny"`
+		Ask   []string `json:"ask"`
 	} `json:"permissions"`
 	Env map[string]json.RawMessage `json:"env"`
 }
@@ -35,33 +39,40 @@ func (s source) inProject() bool { return s.Scope == "project" || s.Scope == "lo
 // sources is the settings in force, the weakest first.
 type sources []source
 
-var managedFiles = []string{"/Library/Application Support/ClaudeCode/managed-settings.json", "/etc/claude-code/managed-settings.json"}
+var managedDirs = []string{"/Library/Application Support/ClaudeCode", "/etc/claude-code"}
 
 // load reads the settings that Claude Code would, started in dir with flag as
 // its --settings. It skips what it cannot read, as Claude Code does.
 func (p paths) load(dir string, flag []byte) sources {
 	var found sources
-	add := func(from string, data []byte, scope string) {
-		s := source{From: from, Scope: scope}
-		_ = json.Unmarshal(data, &s)
+	add := func(s source, data []byte) {
+		s.Text = bytes.TrimPrefix(data, []byte("\ufeff"))
+		_ = json.Unmarshal(s.Text, &s)
 		if len(data) > 0 { // a member of the wrong type spoils only itself
 			found = append(found, s)
 		}
 	}
-	user := filepath.Join(p.dir, "settings.json")
-	data, _ := readSettings(user)
-	add(user, data, "user")
-	for _, file := range []struct{ name, scope string }{{"settings.json", "project"}, {"settings.local.json", "local"}} {
-		name := filepath.Join(dir, ".claude", file.name)
-		data, _ := safefile.Read(name, maxSettingsSize) // the project's files are not trusted with links
-		add(name, data, file.scope)
+	addFile := func(s source) {
+		data, _ := readSettings(s.From)
+		add(s, data)
 	}
-	add("--settings", flag, "")
-	for _, name := range managedFiles {
-		data, _ := readSettings(name)
-		add(name, data, "")
+	addFile(source{From: filepath.Join(p.dir, "settings.json"), Scope: "user", Root: p.dir})
+	addFile(source{From: filepath.Join(dir, ".claude", "settings.json"), Scope: "project", Root: dir})
+	addFile(source{From: filepath.Join(dir, ".claude", "settings.local.json"), Scope: "local", Root: dir})
+	add(source{From: "--settings", Root: dir}, flag)
+	for _, managed := range managedDirs {
+		dropIns, _ := filepath.Glob(managed + "/managed-settings.d/*.json") // The pattern is valid.
+		for _, name := range append([]string{managed + "/managed-settings.json"}, dropIns...) {
+			addFile(source{From: name, Root: dir, Managed: true})
+		}
 	}
 	return found
+}
+
+// decodeFile leaves a value as it is if the file cannot be read.
+func decodeFile[T any](name string, value *T) {
+	data, _ := readSettings(name)
+	_ = json.Unmarshal(data, value)
 }
 
 // trusted leaves out the project's settings, which a session may have written and which must not widen one.
@@ -98,7 +109,7 @@ func (ss sources) selected(args []string) sources {
 // managedEnv returns the managed settings that set a variable, which nd7's cannot override, or "".
 func (ss sources) managedEnv(name string) string {
 	for _, s := range ss {
-		if s.Env[name] != nil && slices.Contains(managedFiles, s.From) {
+		if s.Env[name] != nil && s.Managed {
 			return s.From
 		}
 	}
@@ -176,7 +187,7 @@ func (ss sources) hookBlockers(args []string, getenv func(string) string) (found
 		found = append(found, blocker{"disableAllHooks", from})
 	}
 	for _, s := range ss {
-		if s.ManagedHooks && slices.Contains(managedFiles, s.From) {
+		if s.ManagedHooks && s.Managed {
 			found = append(found, blocker{"allowManagedHooksOnly", s.From})
 		}
 	}

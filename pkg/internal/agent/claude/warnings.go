@@ -18,9 +18,9 @@ func (i *invocation) checkSettings(l *agent.Launch) {
 	warn := func(format string, args ...any) { l.Warnings = append(l.Warnings, ui.Notef(format, args...)) }
 	blockers := i.sources.hookBlockers(i.args.Rest, i.host.Env.Get)
 	l.Routed = i.rewrite == hook.None || len(blockers) == 0
-	if from := i.sources.managedEnv(envFileVar); from != "" && i.rewrite == hook.None {
+	if from := i.sources.managedEnv(shellVar); from != "" && i.rewrite == hook.None {
 		l.Routed = false
-		warn("%s sets %s, so live grants will not reach the session, which is still confined: set claude.rewrite to line", from, envFileVar)
+		warn("%s sets %s, so live grants will not reach the session, which is still confined: set claude.rewrite to quoted", from, shellVar)
 	}
 	switch {
 	case len(blockers) == 0:
@@ -29,18 +29,15 @@ func (i *invocation) checkSettings(l *agent.Launch) {
 	default:
 		warn("hooks are switched off by %s: the session is still confined, but live grants will not reach it, and %s", blockers, withoutHooks)
 	}
-	if from, on := i.sources.sandboxed(); on {
-		warn("Claude Code's own sandbox, on in %s, is off for this session: it cannot run inside nd7's", ui.Tilde(from, i.host.Home))
-	}
 	if i.rewrite != hook.None && len(blockers) == 0 {
-		for _, cost := range i.rewriteCosts() {
+		for _, cost := range i.rewriteCosts(l) {
 			warn("with claude.rewrite set to %s, %s; the default, none, has no such cost", i.rewrite, cost)
 		}
 	}
 }
 
 // rewriteCosts returns what this user loses when Claude Code sees a rewritten command.
-func (i *invocation) rewriteCosts() (costs []string) {
+func (i *invocation) rewriteCosts(l *agent.Launch) (costs []string) {
 	flags := source{From: "--disallowedTools"}
 	for _, list := range flagValues(i.args.Rest, "--disallowedTools", "--disallowed-tools") {
 		flags.Permissions.Deny = append(flags.Permissions.Deny, strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })...)
@@ -50,15 +47,15 @@ func (i *invocation) rewriteCosts() (costs []string) {
 		if hasRule(s.Permissions.Deny, "Read") || hasRule(s.Permissions.Deny, "Edit") {
 			costs = append(costs, fmt.Sprintf("the deny rules for Read and Edit in %s no longer apply to Bash", from))
 		}
-		if i.rewrite == hook.Quoted && hasRule(slices.Concat(s.Permissions.Deny, s.Permissions.Ask), "Bash") {
+		if hasRule(slices.Concat(s.Permissions.Deny, s.Permissions.Ask), "Bash") {
 			costs = append(costs, fmt.Sprintf("the deny and ask rules for Bash in %s no longer match", from))
 		}
 	}
 	if hasFlag(i.args.Rest, "--worktree", "-w") {
 		costs = append(costs, "Claude Code refuses git commands in a --worktree session")
 	}
-	if i.prompts {
-		costs = append(costs, "every command prompts while there is a live grant")
+	if l.Approves == nil {
+		costs = append(costs, "while there is a live grant, every command needs permission")
 	}
 	return costs
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/startup"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -48,24 +47,22 @@ func (i *invocation) Withheld(names []string) (warnings []ui.Note) {
 }
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
-	l := agent.Launch{Env: s.Env.Without(startup.RoutedVariable), Routed: true}
+	l := agent.Launch{Env: s.Env.Without(routedVar), Routed: true}
 	// A background server would be shared with the user's unconfined Codex, and the binary is protected.
 	settings := []string{"features.daemon_auto_start=false", "check_for_update_on_startup=false"}
-	bash, err := startup.Bash(s, &l, "")
+	bash, err := routeBash(s, &l)
 	if err != nil {
 		return l, err
 	}
-	zsh, err := startup.Zsh(s, &l)
+	zsh, err := routeZsh(s, &l)
 	if err != nil {
 		return l, err
 	}
 	// Codex gives these to the model's commands, and not to its hooks or its MCP servers.
-	for _, v := range []startup.Variable{bash, zsh} {
-		settings = append(settings, "shell_environment_policy.set."+v.Name+"="+tomlString(v.Value))
-	}
+	settings = append(settings, "shell_environment_policy.set."+bashVar+"="+tomlString(bash), "shell_environment_policy.set."+zshVar+"="+tomlString(zsh))
 	if len(i.config.Environment.IncludeOnly) > 0 {
 		l.Routed = false
-		l.Warnings = append(l.Warnings, ui.Notef("Codex's shell_environment_policy.include_only drops %s and %s unless it lists them, and live grants need them", bash.Name, zsh.Name))
+		l.Warnings = append(l.Warnings, ui.Notef("Codex's shell_environment_policy.include_only drops %s and %s unless it lists them, and live grants need them", bashVar, zshVar))
 	}
 	l.Hooked = i.hooksRun()
 	if l.Hooked {

@@ -2,16 +2,13 @@ package copilot
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -48,17 +45,23 @@ func (Agent) Prepare(h agent.Host, command []string, _ agent.Settings) (agent.In
 func (*invocation) Agent() agent.Agent { return Agent{} }
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
-	if err := i.writePlugin(s); err != nil {
+	l := agent.Launch{Routed: true, Hooked: true}
+	plugin, err := writePlugin(s, &l)
+	if err != nil {
 		return agent.Launch{}, fmt.Errorf("cannot write the plugin for Copilot CLI: %w", err)
 	}
-	plugin := filepath.Join(s.Shared.Inside, pluginName)
-	start := []string{i.program, "--plugin-dir=" + plugin, "--no-sandbox"}
-	l := agent.Launch{
-		Args: slices.Concat(start, i.args.Without(sandboxOptions...).Words()),
-		// The user's own unpacked copy runs outside nd7 later, so the session unpacks another.
-		Env:    s.Env.With(bashVar, filepath.Join(plugin, "bash")).With(packageVar, filepath.Join(s.Temp, "copilot-package")),
-		Routed: true, Hooked: true, Protected: []string{plugin},
+	shell, err := agent.FrontEnd{
+		Prelude: []string{agent.Restore(bashVar, s.Env.Get(bashVar))},
+		Options: []string{"--norc", "--noprofile"},
+		Unless:  `[ -n "${` + eventVar + `-}" ]`,
+	}.Install(s, &l)
+	if err != nil {
+		return agent.Launch{}, err
 	}
+	start := []string{i.program, "--plugin-dir=" + plugin, "--no-sandbox"}
+	l.Args = slices.Concat(start, i.args.Without(sandboxOptions...).Words())
+	// The user's own unpacked copy runs outside nd7 later, so the session unpacks another.
+	l.Env = s.Env.With(bashVar, shell).With(packageVar, filepath.Join(s.Temp, "copilot-package"))
 	if i.resumable() {
 		l.Restart = func(c agent.Conversation, message string) []string {
 			return slices.Concat(start, i.restartArgs(c, message))
@@ -71,18 +74,14 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	return l, nil
 }
 
-// writePlugin writes a plugin that has nd7's hooks, and the shell, in the shared directory.
-func (i *invocation) writePlugin(s agent.Session) error {
+// writePlugin writes a plugin that has nd7's hooks, and returns its directory.
+func writePlugin(s agent.Session, l *agent.Launch) (string, error) {
 	hook := shellword.Join(s.Self, "hook", "--agent", info.Name, "--exit", s.Exit, "--desk", filepath.Join(s.Shared.Inside, agent.HookSocket))
-	dir := filepath.Join(s.Shared.Outside, pluginName)
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
+	if _, err := s.AddFile(l, pluginName+"/hooks.json", string(hooksFile(hook))); err != nil {
+		return "", err
 	}
-	return errors.Join(
-		safefile.Write(filepath.Join(dir, "plugin.json"), []byte(`{"name":"nd7"}`), 0o600),
-		safefile.Write(filepath.Join(dir, "hooks.json"), hooksFile(hook), 0o600),
-		safefile.Write(filepath.Join(dir, "bash"), shellScript(i.bash(), s.Exit, hook), 0o700),
-	)
+	manifest, err := s.AddFile(l, pluginName+"/plugin.json", `{"name":"nd7"}`)
+	return filepath.Dir(manifest), err
 }
 
 // hooksFile subscribes a command to the events. An event does not say which it is, so a variable does.
@@ -102,19 +101,6 @@ func hooksFile(command string) []byte {
 	}
 	text, _ := json.Marshal(file) // Strings and numbers always encode.
 	return text
-}
-
-// shellScript returns the program that stands in for bash. Copilot CLI starts a
-// new shell for each command, after it has applied its own rules to the command's text.
-// Any other use of the shell, and nd7's own hook, stays under the floor.
-// With -p, this script reads no start-up file, and passes exported functions on unread.
-func shellScript(bash, exit, hook string) []byte {
-	return fmt.Appendf(nil, `#!%s -p
-if [ $# = 4 ] && [ "$1 $2 $3" = '--norc --noprofile -c' ] && [ "$4" != %s ]; then
-	exec %s -c "$4"
-fi
-exec %s "$@"
-`, bash, shellword.Quote(hook), shellword.Quote(exit), shellword.Quote(bash))
 }
 
 // checkSettings notes the settings that clash with nd7's. The last file wins.

@@ -22,7 +22,7 @@ type Agent struct{}
 var info = agent.Info{
 	Name:            "gemini",
 	Title:           "Gemini CLI",
-	Programs:        []string{"/bin/sh", "bash"},
+	Programs:        []string{"/bin/sh", "bash", "pgrep"},
 	APIHosts:        []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"},
 	BaseURLVariable: baseURLVar,
 	// This serves its telemetry.

@@ -2,12 +2,12 @@ package gemini
 
 import (
 	"cmp"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/startup"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -63,17 +63,16 @@ var isRegion = lazy.Regexp(`^[a-z]+-[a-z]+\d+$`)
 func (*invocation) Withheld([]string) []ui.Note { return nil }
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
-	l := agent.Launch{Args: append([]string{i.program}, i.args.Words()...), SandboxOff: true, Unwrap: unwrap, Restart: i.restarter()}
-	bash, err := startup.Bash(s, &l, shellToolVar)
-	l.Env = s.Env.Without(startup.RoutedVariable, shellToolVar).With(bash.Name, bash.Value).With("GEMINI_SANDBOX", "false")
+	l := agent.Launch{Args: append([]string{i.program}, i.args.Words()...), Routed: true, Unwrap: unwrap, Restart: i.restarter()}
+	// It finds bash on PATH, and runs its hooks with it too.
+	shell, err := agent.FrontEnd{Prelude: []string{`PATH=${PATH/"${0%/*}:"}`}, Unless: `[ -z "${` + shellToolVar + `-}" ]`}.Install(s, &l)
+	l.Env = s.Env.Without(shellToolVar).With("PATH", filepath.Dir(shell)+":"+s.Env.Get("PATH")).With("GEMINI_SANDBOX", "false")
 	// Needs.Shell has changed the variable, which the user's programs read too.
 	l.Env = l.Env.Without("SHELL")
 	if own := i.host.Env.Get("SHELL"); own != "" {
 		l.Env = l.Env.With("SHELL", own)
 	}
 	i.keepTrustInSession(s, &l)
-	// In GitHub Actions it gives its commands only a fixed list of variables.
-	l.Routed = s.Env.Get("GITHUB_SHA") == "" && s.Env.Get("SURFACE") != "Github"
 	return l, err
 }
 

@@ -54,19 +54,21 @@ func (Agent) Prepare(h agent.Host, command []string, _ agent.Settings) (agent.In
 func (*invocation) Agent() agent.Agent { return Agent{} }
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
-	pluginPath := filepath.Join(s.Shared.Inside, pluginName)
-	content, err := mergeContent(s.Env.Get(contentVar), s.Exit, pluginPath)
+	l := agent.Launch{Args: append([]string{i.program}, i.args.Words()...), Routed: true, Hooked: true, Restart: i.restarter()}
+	hook, _ := json.Marshal([]string{s.Self, "hook", "--agent", info.Name, "--exit", s.Exit, "--desk", filepath.Join(s.Shared.Inside, agent.HookSocket)}) // Strings always encode.
+	pluginPath, err := s.AddFile(&l, pluginName, fmt.Sprintf("const hook = %s\n%s", hook, plugin))
+	if err != nil {
+		return agent.Launch{}, err
+	}
+	shell, err := agent.FrontEnd{Prelude: []string{agent.Restore(contentVar, s.Env.Get(contentVar))}}.Install(s, &l)
+	if err != nil {
+		return agent.Launch{}, err
+	}
+	content, err := mergeContent(s.Env.Get(contentVar), shell, pluginPath)
 	if err != nil {
 		return agent.Launch{}, fmt.Errorf("cannot add nd7's shell and plugin to %s: %w", contentVar, err)
 	}
-	hook, _ := json.Marshal([]string{s.Self, "hook", "--agent", info.Name, "--exit", s.Exit, "--desk", filepath.Join(s.Shared.Inside, agent.HookSocket)}) // Strings always encode.
-	if err := safefile.Write(filepath.Join(s.Shared.Outside, pluginName), fmt.Appendf(nil, "const hook = %s\n%s", hook, plugin), 0o600); err != nil {
-		return agent.Launch{}, err
-	}
-	l := agent.Launch{
-		Args: append([]string{i.program}, i.args.Words()...), Env: s.Env.With(contentVar, content),
-		Routed: true, Hooked: true, Protected: []string{pluginPath}, Restart: i.restarter(),
-	}
+	l.Env = s.Env.With(contentVar, content)
 	if i.args.Has("--pure") || slices.Contains([]string{"true", "1"}, strings.ToLower(s.Env.Get("OPENCODE_PURE"))) {
 		l.Hooked = false
 		l.Warnings = append(l.Warnings, ui.Notef("OpenCode's plugins are switched off, nd7's among them: the session is still confined, and live grants reach its commands"))

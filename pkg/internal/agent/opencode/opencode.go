@@ -19,7 +19,7 @@ var info = agent.Info{
 	Name:  "opencode",
 	Title: "OpenCode",
 	// It runs these to take its snapshots and to search.
-	Programs: []string{"/bin/sh", "git", "rg"},
+	Programs: []string{"/bin/sh", "bash", "git", "rg"},
 	// These serve its own provider and its list of models. Needs adds the other providers.
 	APIHosts:        []string{"opencode.ai", "models.opencode.ai"},
 	BaseURLVariable: "OpenCode's baseURL",

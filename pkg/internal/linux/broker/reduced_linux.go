@@ -30,7 +30,7 @@ func (r *rules) addReduced(p *policy.Policy, profile policy.Profile, stateDir st
 			r.allow(region.Path, landlock.Write|landlock.ReadFile)
 		}
 	}
-	r.allow(path.Join(stateDir, wire.SharedName), landlock.ReadFile|landlock.Connect)
+	r.allow(path.Join(stateDir, wire.SharedName), landlock.ReadFile|landlock.Connect|landlock.Execute)
 	if profile == policy.Floor {
 		r.allow(path.Join(stateDir, wire.KeyName), landlock.ReadFile)
 		r.allow(path.Join(stateDir, wire.SocketName), landlock.Connect)

@@ -81,7 +81,7 @@ func (r *rules) addMounts(plan mounts.Plan) {
 			r.allow(m.Source, landlock.Overwrite)
 			r.allow(path.Join(m.Source, "shm"), landlock.Write)
 		case m.Path == wire.SharedDir || m.Path == wire.ExitPath:
-			r.allow(m.Source, landlock.Connect)
+			r.allow(m.Source, landlock.Connect|landlock.Execute) // The scripts there are nd7's own.
 		case m.Kind == mounts.Writable:
 			r.allow(m.Source, landlock.Write)
 		}

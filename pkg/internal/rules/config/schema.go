@@ -16,6 +16,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
@@ -55,7 +56,7 @@ var fileKeys = sync.OnceValue(func() keys {
 		for _, s := range a.Info().Settings {
 			section[s.Key] = boolean
 			if len(s.Values) > 0 {
-				section[s.Key] = text(oneOf(s.Values...))
+				section[s.Key] = text(agentValue(s))
 			}
 			k[a.Info().Name+"."+s.Key] = section[s.Key]
 		}
@@ -289,5 +290,14 @@ func oneOf(values ...string) func(string) error {
 			return fmt.Errorf("%q is not one of %s", value, strings.Join(values, ", "))
 		}
 		return nil
+	}
+}
+
+func agentValue(s agent.Setting) func(string) error {
+	return func(value string) error {
+		if step, removed := s.Removed[value]; removed {
+			return fmt.Errorf("%q has been removed: %s", value, step)
+		}
+		return oneOf(s.Values...)(value)
 	}
 }

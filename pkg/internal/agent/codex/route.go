@@ -1,0 +1,65 @@
+package codex
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+)
+
+// Codex takes its shell from the account's entry in the password database, so it
+// cannot be given nd7's front end. Its commands are routed from the file that a
+// shell reads before it runs its script.
+
+const (
+	bashVar = "BASH_ENV"
+	zshVar  = "ZDOTDIR"
+	// routedVar is set from the call of nd7-exec until the routed shell has started.
+	routedVar = "ND7_ROUTED"
+)
+
+// routeBash writes the file that hands the script of a `bash -c` to nd7-exec, and returns the value for bashVar.
+func routeBash(s agent.Session, l *agent.Launch) (string, error) {
+	own := s.Env.Get(bashVar)
+	lines := []string{
+		`if [ -n "${ND7_ROUTED-}" ]; then`,
+		`  unset ND7_ROUTED; ` + agent.Restore(bashVar, own),
+		`elif [ -n "${BASH_EXECUTION_STRING-}" ]; then`,
+	}
+	if filepath.Base(s.Shell) == "bash" {
+		lines = append(lines, `  shopt -q login_shell || [ $# -gt 0 ] || `+exit(s)+` "$BASH_EXECUTION_STRING"`)
+	}
+	// The session's shell may be zsh, which must not run a script that is meant for bash.
+	lines = append(lines,
+		`  nd7_flags=-c; ! shopt -q login_shell || nd7_flags=-lc`,
+		`  printf -v nd7_script '%q ' "$BASH" "$nd7_flags" "$BASH_EXECUTION_STRING" "$0" "$@"`,
+		`  `+exit(s)+` "exec $nd7_script"`,
+		`fi`)
+	if own != "" {
+		lines = append(lines, source(shellword.Quote(own)))
+	}
+	return s.AddFile(l, "bash-env.sh", strings.Join(lines, "\n")+"\n")
+}
+
+// routeZsh is routeBash for a `zsh -c`, and for zshVar.
+func routeZsh(s agent.Session, l *agent.Launch) (string, error) {
+	path, err := s.AddFile(l, "zsh/.zshenv", strings.Join([]string{
+		`if [ -z "${ND7_ROUTED-}" ] && [ -n "${ZSH_EXECUTION_STRING-}" ]; then`,
+		`  nd7_flags=-c; [[ ! -o login ]] || nd7_flags=-lc`,
+		`  nd7_words=("${ZSH_ARGZERO:-zsh}" "$nd7_flags" "$ZSH_EXECUTION_STRING")`,
+		`  ` + exit(s) + ` "ND7_ROUTED=1 ZDOTDIR=${(qq)ZDOTDIR} exec ${(j: :)${(@qq)nd7_words}}"`,
+		`fi`,
+		`unset ND7_ROUTED; ` + agent.Restore(zshVar, s.Env.Get(zshVar)),
+		source(`"${ZDOTDIR:-$HOME}/.zshenv"`),
+	}, "\n")+"\n")
+	return filepath.Dir(path), err
+}
+
+// exit returns the call of nd7-exec, without the script.
+func exit(s agent.Session) string {
+	return routedVar + "=1 exec " + shellword.Quote(s.Exit) + " -c"
+}
+
+// source returns the command that runs a file if it is there. The argument is a word of the shell's.
+func source(word string) string { return "if [ -r " + word + " ]; then . " + word + "; fi" }
