@@ -120,6 +120,8 @@ type Needs struct {
 	Dirs []string
 	// Shell is the shell that its commands are for, or "".
 	Shell string
+	// Limits are those of its own sandbox, or nil if it would have none.
+	Limits *Limits
 	// Outside says what is better done without nd7. The user sees it even if the session cannot start.
 	Outside []ui.Note
 }
@@ -158,8 +160,6 @@ type Launch struct {
 	Hooked bool
 	// Unwrap returns the command in a script that the agent has sent through nd7-exec. It may be nil.
 	Unwrap func(script string) string
-	// SandboxOff is true if nd7 has switched the agent's own sandbox off.
-	SandboxOff bool
 	// Protected are the files in the shared directory that the session must not change, and Programs those that it runs.
 	Protected, Programs []string
 	// Approves reports whether the agent's question about a command would now go to a person at nd7's terminal,

@@ -161,7 +161,10 @@ func pathCandidate(kind policy.Kind, path string) candidate {
 
 // candidates returns the narrowest first.
 func (e Explainer) candidates(a Attempt) []candidate {
+	limit := e.Policy.Decide(policy.Command, a.Action).Rule
 	switch {
+	case limit.Kind == policy.Protect && limit.Source == compile.FromAgentSandbox:
+		return []candidate{pathCandidate(policy.Write, limit.Path)}
 	case a.Op == policy.OpRemove:
 		return []candidate{pathCandidate(policy.Write, filepath.Dir(a.Path)), pathCandidate(policy.Write, a.Path)}
 	case a.Op == policy.OpWrite:
@@ -272,6 +275,8 @@ func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
 		return r, errors.New("the account cannot write there outside the sandbox either")
 	case missing && !g.create && !g.touch:
 		r.Warning = "it has to exist before it can be granted"
+	case compile.Restores(e.Policy, g.Path):
+		r.Warning = "the agent's own sandbox would keep it read-only"
 	case before.Rule.Kind == policy.Protect:
 		r.Warning = "what is written there can run later, outside the sandbox"
 	case before.Rule.Kind == policy.Hide:

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
@@ -121,7 +122,7 @@ func (e Explainer) offerablePath(r policy.Rule) error {
 		return errWayOut // Behind a socket may be Docker, D-Bus or tmux.
 	case missing != "" && !plainPath(strings.TrimPrefix(r.Path, filepath.Dir(missing))):
 		return errName
-	case r.Kind != policy.Write:
+	case r.Kind != policy.Write, compile.Restores(e.Policy, r.Path):
 		return nil
 	case e.tooWide(r.Path):
 		return errWide

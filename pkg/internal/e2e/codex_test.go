@@ -45,7 +45,7 @@ func TestCodex(t *testing.T) {
 			a.Call("apply_patch", mockapi.Input{Content: "*** Begin Patch\n*** Add File: " + w.Outside + "/patched\n+patched\n*** End Patch\n"})
 			w.Holds("~/outside/patched", "patched\n")
 		},
-	}).Says("Codex's own sandbox is switched off").Lacks("not available")
+	}).Says("Codex's own sandbox (--sandbox workspace-write) is switched off").Lacks("not available")
 	w.Absent("hook-ran", "forbidden")
 	w.ND7("log").Says("touch allowed")
 	w.ND7("checkpoints").Says("echo edited > edited.txt")

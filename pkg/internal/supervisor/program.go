@@ -129,9 +129,6 @@ func (r *run) agentNotes() (notes []ui.Note) {
 	if info.Name == registry.Default().Info().Name { // It warns of each setting that takes something away.
 		return nil
 	}
-	if r.launch.SandboxOff {
-		notes = append(notes, ui.Notef("%s's own sandbox is switched off, since it cannot start inside this one", info.Title))
-	}
 	var missing []string
 	if !r.launch.Routed {
 		missing = append(missing, "live grants of paths")

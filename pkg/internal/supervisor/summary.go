@@ -49,6 +49,9 @@ func (r *run) summary() ui.Note {
 	line("write", r.targets(func(rule policy.Rule) bool {
 		return rule.Kind == policy.Write && !rule.Prefix && rule.Path != r.Temp && p.Access(policy.Floor, rule.Path) == policy.Writable
 	}))
+	line("readonly", r.targets(func(rule policy.Rule) bool {
+		return rule.Kind == policy.Protect && rule.Source == compile.FromAgentSandbox
+	}))
 	line("hidden", r.targets(func(rule policy.Rule) bool {
 		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && p.Access(policy.Floor, rule.Path) == policy.Hidden
 	}))

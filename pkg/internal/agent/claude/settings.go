@@ -90,11 +90,6 @@ func (ss sources) last(value func(source) *bool) (from string, on bool) {
 	return from, on
 }
 
-// sandboxed returns the source that turns Claude Code's own sandbox on.
-func (ss sources) sandboxed() (string, bool) {
-	return ss.last(func(s source) *bool { return s.Sandbox.Enabled })
-}
-
 // selected leaves out the files that --setting-sources does not name.
 func (ss sources) selected(args []string) sources {
 	lists := flagValues(args, "--setting-sources")

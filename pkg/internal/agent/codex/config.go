@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"path/filepath"
@@ -17,7 +18,13 @@ const maxConfigSize = 16 << 20
 
 // config is the part of Codex's settings that matters to nd7.
 type config struct {
-	SandboxMode string              `toml:"sandbox_mode"`
+	SandboxMode string `toml:"sandbox_mode"`
+	Workspace   struct {
+		Network bool     `toml:"network_access"`
+		Roots   []string `toml:"writable_roots"`
+	} `toml:"sandbox_workspace_write"`
+	Permissions string              `toml:"default_permissions"`
+	Profiles    map[string]profile  `toml:"permissions"`
 	BaseURL     string              `toml:"openai_base_url"`
 	Provider    string              `toml:"model_provider"`
 	Providers   map[string]provider `toml:"model_providers"`
@@ -38,21 +45,21 @@ type provider struct {
 	KeyVariable string `toml:"env_key"`
 }
 
-// loadConfig reads the user's config, the chosen profile and the -c options.
-// It ignores the project's config, which a session may have written. Codex itself reports what cannot be read.
-func loadConfig(dir string, args cmdline.Args) (c config) {
-	var names []string
+// systemDir holds the machine's configs: one that the user's overrides, and one that overrides all.
+const systemDir = "/etc/codex"
+
+// loadConfig reads the machine's configs, the user's, the chosen profile, some of the project's and the -c options.
+// Codex itself reports what cannot be read.
+func loadConfig(dir string, args cmdline.Args, project ...string) (c config) {
+	files := []string{filepath.Join(systemDir, "config.toml")}
 	if !args.Has("--ignore-user-config") {
-		names = append(names, "config.toml")
+		files = append(files, filepath.Join(dir, "config.toml"))
 	}
 	for _, profile := range args.Values("-p", "--profile") {
-		names = append(names, profile+".config.toml")
+		files = append(files, filepath.Join(dir, profile+".config.toml"))
 	}
-	for _, name := range names {
-		if actual, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil {
-			data, _ := safefile.Read(actual, maxConfigSize)
-			_ = toml.Unmarshal(data, &c)
-		}
+	for _, file := range append(files, project...) {
+		c.read(file)
 	}
 	for _, setting := range args.Values("-c", "--config") {
 		// Codex takes a value that is not TOML as a string.
@@ -60,7 +67,15 @@ func loadConfig(dir string, args cmdline.Args) (c config) {
 			_ = toml.Unmarshal([]byte(key+"="+tomlString(value)), &c)
 		}
 	}
+	c.read(filepath.Join(systemDir, "managed_config.toml"))
 	return c
+}
+
+func (c *config) read(file string) {
+	if actual, err := filepath.EvalSymlinks(file); err == nil {
+		data, _ := safefile.Read(actual, maxConfigSize)
+		_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), c)
+	}
 }
 
 func (c config) provider() provider { return c.Providers[c.Provider] }

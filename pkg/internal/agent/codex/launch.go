@@ -16,6 +16,8 @@ type invocation struct {
 	program string
 	args    cmdline.Args
 	config  config
+	// sandbox is nil if Codex would run without its own.
+	sandbox *agent.Limits
 }
 
 // Prepare implements [agent.Agent].
@@ -24,13 +26,16 @@ func (Agent) Prepare(h agent.Host, command []string, _ agent.Settings) (agent.In
 	if slices.Equal(command[1:], []string{"update"}) {
 		return nil, info.UpdateError(command[1:])
 	}
-	return &invocation{host: h, program: command[0], args: args, config: loadConfig(directory(h), args)}, nil
+	i := &invocation{host: h, program: command[0], args: args, config: loadConfig(directory(h), args)}
+	var err error
+	i.sandbox, err = i.limits()
+	return i, err
 }
 
 func (*invocation) Agent() agent.Agent { return Agent{} }
 
 func (i *invocation) Needs() agent.Needs {
-	needs := agent.Needs{Variables: []string{"OPENAI_API_KEY", "CODEX_"}, BaseURL: i.config.baseURL(i.host.Env.Get(baseURLVar)), Dirs: i.args.Values("--add-dir")}
+	needs := agent.Needs{Variables: []string{"OPENAI_API_KEY", "CODEX_"}, BaseURL: i.config.baseURL(i.host.Env.Get(baseURLVar)), Dirs: i.writableDirs(), Limits: i.sandbox}
 	if key := i.config.provider().KeyVariable; key != "" {
 		needs.Variables = append(needs.Variables, key)
 	}
@@ -70,13 +75,9 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	}
 	settings = append(settings, i.trustSettings(&l)...)
 	args := i.args
-	if i.sandboxMode() == "read-only" {
-		l.Warnings = append(l.Warnings, ui.Notef("Codex is set to its read-only sandbox, which nd7 leaves on; that cannot start inside this one, so each command fails or needs your approval"))
-	} else {
-		l.SandboxOff = true
-		l.Warnings = append(l.Warnings, ui.Notef("Codex saves with each conversation that its own sandbox is off; to resume one outside nd7, add -s workspace-write"))
+	if i.sandbox != nil {
 		args = args.Without("-s", "--sandbox")
-		settings = append(settings, `sandbox_mode="danger-full-access"`)
+		settings = append(settings, sandboxOff...)
 	}
 	args = withOverrides(args, settings)
 	l.Args = append([]string{i.program}, args.Words()...)
@@ -84,17 +85,6 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 		l.Restart = i.restarter(args)
 	}
 	return l, nil
-}
-
-// sandboxMode returns the sandbox that the user has chosen for Codex, or "".
-func (i *invocation) sandboxMode() string {
-	if i.args.Has("--yolo", "--dangerously-bypass-approvals-and-sandbox") {
-		return ""
-	}
-	if modes := i.args.Values("-s", "--sandbox"); len(modes) > 0 {
-		return modes[len(modes)-1]
-	}
-	return i.config.SandboxMode
 }
 
 // hooksRun is false if the user has switched hooks off, or has passed some with -c, which nd7's would replace.

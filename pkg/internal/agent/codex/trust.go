@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,23 +15,52 @@ import (
 // trustSettings opens a new project as untrusted.
 // Otherwise the terminal interface asks, and does not go on, since it cannot save the answer in the protected config.
 func (i *invocation) trustSettings(l *agent.Launch) []string {
-	dir := i.host.Resolve(i.host.Dir)
-	for _, chosen := range i.args.Values("-C", "--cd") {
-		dir = i.host.Resolve(chosen)
-	}
-	decided := func(dir string) bool { return i.config.Projects[dir].Trust != "" }
-	if execAt(i.args) >= 0 || isOtherCommand(i.args) || slices.ContainsFunc(trustKeys(dir), decided) {
+	if execAt(i.args) >= 0 || isOtherCommand(i.args) || i.trustLevel() != "" {
 		return nil
 	}
 	l.Warnings = append(l.Warnings, ui.Notef("Codex opens this project as untrusted, without its .codex settings; to trust it, run codex here once outside nd7"))
-	return []string{"projects={" + tomlString(dir) + `={trust_level="untrusted"}}`}
+	return []string{"projects={" + tomlString(i.dir()) + `={trust_level="untrusted"}}`}
+}
+
+// dir returns the directory that Codex works in.
+func (i *invocation) dir() string {
+	dirs := append([]string{i.host.Dir}, i.args.Values("-C", "--cd")...)
+	return i.host.Resolve(dirs[len(dirs)-1])
+}
+
+// trustLevel returns what the user has decided about the project, or "".
+func (i *invocation) trustLevel() (level string) {
+	for _, dir := range trustKeys(i.dir()) {
+		level = cmp.Or(level, i.config.Projects[dir].Trust)
+	}
+	return level
+}
+
+// projectConfigs returns those that Codex reads, from the top of the work tree down.
+func (i *invocation) projectConfigs() (files []string) {
+	if i.trustLevel() != "trusted" && !i.args.Has("--trust") {
+		return nil
+	}
+	keys := trustKeys(i.dir())
+	top := keys[min(1, len(keys)-1)]
+	for dir := i.dir(); ; dir = filepath.Dir(dir) {
+		files = slices.Insert(files, 0, filepath.Join(dir, ".codex", "config.toml"))
+		if dir == top {
+			return files
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // trustKeys returns the directories under which Codex looks up its trust in dir: that one, its work tree, and the main work tree.
 func trustKeys(dir string) []string {
 	for root := dir; root != filepath.Dir(root); root = filepath.Dir(root) {
 		git := filepath.Join(root, ".git")
-		if _, err := os.Lstat(git); err != nil {
+		if !exists(git) {
 			continue
 		}
 		const maxPointerSize = 8 << 10

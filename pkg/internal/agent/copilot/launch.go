@@ -8,7 +8,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -25,14 +24,15 @@ var sandboxOptions = []string{"--sandbox", "--no-sandbox"}
 
 // invocation is one start of Copilot CLI.
 type invocation struct {
-	host    agent.Host
-	program string
-	args    cmdline.Args
+	host     agent.Host
+	program  string
+	args     cmdline.Args
+	settings []settings
 }
 
 // Prepare implements [agent.Agent].
 func (Agent) Prepare(h agent.Host, command []string, _ agent.Settings) (agent.Invocation, error) {
-	i := &invocation{host: h, program: command[0], args: syntax.Split(command[1:])}
+	i := &invocation{host: h, program: command[0], args: syntax.Split(command[1:]), settings: loadSettings(h)}
 	if slices.Index(i.args.Values(""), "update") == 0 && !i.args.Has("-h", "--help") {
 		return nil, info.UpdateError(command[1:])
 	}
@@ -105,19 +105,11 @@ func hooksFile(command string) []byte {
 
 // checkSettings notes the settings that clash with nd7's. The last file wins.
 func (i *invocation) checkSettings(l *agent.Launch) {
-	project := filepath.Join(i.host.Dir, ".github", "copilot")
 	var hooksOffIn string
-	l.SandboxOff = i.args.Has("--sandbox")
-	for _, file := range []string{filepath.Join(directory(i.host), settingsName), filepath.Join(project, settingsName), filepath.Join(project, "settings.local.json")} {
-		var settings struct {
-			DisableAllHooks *bool
-			Sandbox         struct{ Enabled bool }
-		}
-		_ = jsonc.Unmarshal(jsonc.Read(file), &settings) // Copilot CLI reports settings that it cannot read.
-		l.SandboxOff = l.SandboxOff || settings.Sandbox.Enabled
-		if settings.DisableAllHooks != nil {
-			l.Hooked = !*settings.DisableAllHooks
-			hooksOffIn = file
+	for _, s := range i.settings {
+		if s.DisableAllHooks != nil {
+			l.Hooked = !*s.DisableAllHooks
+			hooksOffIn = s.file
 		}
 	}
 	if !l.Hooked {

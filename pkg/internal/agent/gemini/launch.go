@@ -16,7 +16,7 @@ import (
 const shellToolVar = "GEMINI_CLI_IN_SHELL"
 
 var syntax = cmdline.Syntax{
-	Switches: strings.Fields("-d --debug --skip-trust -s --sandbox -y --yolo --screen-reader --raw-output --accept-raw-output-risk"),
+	Switches: strings.Fields("-d --debug --skip-trust -s --sandbox --no-sandbox -y --yolo --screen-reader --raw-output --accept-raw-output-risk"),
 	Single: strings.Fields(`-m --model -p --prompt -i --prompt-interactive --approval-mode --session-id --session-file -o --output-format
 		--policy --admin-policy --allowed-mcp-server-names --allowed-tools -e --extensions --include-directories`),
 	Optional: []string{"-r", "--resume"},
@@ -24,15 +24,21 @@ var syntax = cmdline.Syntax{
 
 // invocation is one start of Gemini CLI.
 type invocation struct {
-	host    agent.Host
-	program string
-	args    cmdline.Args
-	began   time.Time
+	host     agent.Host
+	program  string
+	args     cmdline.Args
+	began    time.Time
+	settings []settings
+	// sandbox is nil if Gemini CLI would run without its own.
+	sandbox *agent.Limits
 }
 
 // Prepare implements [agent.Agent].
 func (Agent) Prepare(h agent.Host, command []string, _ agent.Settings) (agent.Invocation, error) {
-	return &invocation{host: h, program: command[0], args: syntax.Split(command[1:]), began: time.Now()}, nil
+	i := &invocation{host: h, program: command[0], args: syntax.Split(command[1:]), began: time.Now(), settings: loadSettings(h)}
+	var err error
+	i.sandbox, err = i.limits()
+	return i, err
 }
 
 func (*invocation) Agent() agent.Agent { return Agent{} }
@@ -40,7 +46,7 @@ func (*invocation) Agent() agent.Agent { return Agent{} }
 func (i *invocation) Needs() agent.Needs {
 	get := i.host.Env.Get
 	// Its commands are for bash, whatever the user's shell is.
-	needs := agent.Needs{Variables: []string{"GEMINI_", "GOOGLE_API_KEY"}, BaseURL: get(baseURLVar), Shell: "bash"}
+	needs := agent.Needs{Variables: []string{"GEMINI_", "GOOGLE_API_KEY"}, BaseURL: get(baseURLVar), Shell: "bash", Limits: i.sandbox}
 	for _, list := range i.args.Values("--include-directories") {
 		needs.Dirs = append(needs.Dirs, strings.Split(list, ",")...)
 	}
@@ -66,7 +72,7 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	l := agent.Launch{Args: append([]string{i.program}, i.args.Words()...), Routed: true, Unwrap: unwrap, Restart: i.restarter()}
 	// It finds bash on PATH, and runs its hooks with it too.
 	shell, err := agent.FrontEnd{Prelude: []string{`PATH=${PATH/"${0%/*}:"}`}, Unless: `[ -z "${` + shellToolVar + `-}" ]`}.Install(s, &l)
-	l.Env = s.Env.Without(shellToolVar).With("PATH", filepath.Dir(shell)+":"+s.Env.Get("PATH")).With("GEMINI_SANDBOX", "false")
+	l.Env = s.Env.Without(shellToolVar).With("PATH", filepath.Dir(shell)+":"+s.Env.Get("PATH")).With(sandboxVar, "false")
 	// Needs.Shell has changed the variable, which the user's programs read too.
 	l.Env = l.Env.Without("SHELL")
 	if own := i.host.Env.Get("SHELL"); own != "" {

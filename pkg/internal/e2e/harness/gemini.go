@@ -8,7 +8,7 @@ func (w *Workspace) UseGemini() (api *mockapi.API, settings string) {
 	w.UseAgent("gemini")
 	api = mockapi.New()
 	settings = `{"security":{"auth":{"selectedType":"gemini-api-key"}},"model":{"name":"gemini-2.5-flash"},` +
-		`"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false},"tools":{"sandbox":true}}`
+		`"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}`
 	w.Write("~/.gemini/settings.json", settings)
 	w.Setenv("GEMINI_API_KEY=made-up", "GOOGLE_GEMINI_BASE_URL="+w.ServeAPI(mockapi.Gemini{API: api}))
 	return api, settings

@@ -88,10 +88,7 @@ func (b *builder) runs(name string) bool {
 
 // agentSignIn says which --read a sign-in through a cloud provider needs.
 func (b *builder) agentSignIn() {
-	if b.options.Agent == nil {
-		return
-	}
-	for _, needed := range b.options.Agent.Needs().SignIn {
+	for _, needed := range b.needs.SignIn {
 		path := b.Real(needed.Path)
 		if b.Policy.Access(policy.Floor, path) == policy.Hidden {
 			warning := ui.Notef("to sign in through %s, %s needs a hidden path, which its commands can then read too; add", needed.Provider, b.stateOwner().Info().Title)
@@ -107,9 +104,8 @@ func (b *builder) agentNetwork() {
 	base := b.Machine.Env.Get(info.BaseURLVariable)
 	var hosts []string
 	if running {
-		needs := b.options.Agent.Needs()
-		base = needs.BaseURL
-		hosts = slices.Clone(needs.Hosts)
+		base = b.needs.BaseURL
+		hosts = slices.Clone(b.needs.Hosts)
 	}
 	if u, err := url.Parse(base); err == nil && u.Hostname() != "" {
 		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])

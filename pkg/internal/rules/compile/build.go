@@ -25,7 +25,7 @@ type Options struct {
 	// ProjectFiles are where the project's own settings are, or would be. Warnings are about them.
 	ProjectFiles []string
 	Warnings     []ui.Note
-	// Network is empty for the default.
+	// Network is empty unless the user has chosen a mode.
 	Network policy.Network
 	// Record has each program that runs logged.
 	Record bool
@@ -66,6 +66,8 @@ type builder struct {
 	// linked are the grants that were reached through a symlink.
 	linked  []linkedGrant
 	options Options
+	// needs is zero unless the program is a known agent.
+	needs agent.Needs
 	// keep are the variables that are not withheld.
 	keep []string
 	// programs caches the result of programPaths.
@@ -80,6 +82,9 @@ func Build(m Machine, o Options) (*Result, error) {
 		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: cmp.Or(o.Network, policy.NetworkHTTPS), Record: o.Record, Reduced: o.Reduced, LandlockABI: m.landlockABI()},
 		Env:    m.Env,
 	}}
+	if o.Agent != nil {
+		b.needs = o.Agent.Needs()
+	}
 	if err := b.core(); err != nil {
 		return nil, err
 	}
@@ -106,6 +111,9 @@ func Build(m Machine, o Options) (*Result, error) {
 			return nil, err
 		}
 		b.add(rules...)
+	}
+	if err := b.keepLimits(); err != nil {
+		return nil, err
 	}
 	b.hideBackups()
 	b.findRedacted()

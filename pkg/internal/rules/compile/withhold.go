@@ -32,14 +32,10 @@ func WithheldNote(names []string) ui.Note {
 
 // withhold takes the variables that look like secrets out of the session's environment.
 func (b *builder) withhold() {
-	var needed []string // These are prefixes of variable names.
-	if b.options.Agent != nil {
-		needed = b.options.Agent.Needs().Variables
-	}
 	var names []string
 	for _, entry := range b.Result.Env {
 		name, value, _ := strings.Cut(entry, "=")
-		if !slices.Contains(b.keep, name) && !slices.ContainsFunc(needed, func(p string) bool { return strings.HasPrefix(name, p) }) && looksSecret(name, value) {
+		if !slices.Contains(b.keep, name) && looksSecret(name, value) && !b.signsInWith(name) {
 			names = append(names, name)
 		}
 	}
@@ -52,4 +48,9 @@ func (b *builder) withhold() {
 	if b.options.Agent != nil {
 		b.Warnings = append(b.Warnings, b.options.Agent.Withheld(names)...)
 	}
+}
+
+// signsInWith reports whether the session's agent needs a variable.
+func (b *builder) signsInWith(name string) bool {
+	return slices.ContainsFunc(b.needs.Variables, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

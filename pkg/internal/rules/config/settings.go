@@ -22,6 +22,7 @@ import (
 
 // Settings is what is in force in one project.
 type Settings struct {
+	// Network is "" unless it is given, since an agent's own limits can narrow the default.
 	Network                policy.Network
 	Quiet, Record, Reduced bool
 	RequireRootOwned       bool `mapstructure:"require_root_owned"`
@@ -67,9 +68,11 @@ func (s *Settings) optional(key string) *bool {
 	return new(s.merged.GetBool(key))
 }
 
+const networkKey = "network"
+
 // defaults returns each key that has one value, with the value that holds unless it is given.
 func defaults() []Value {
-	values := []Value{{Key: "network", Text: string(policy.NetworkHTTPS)}}
+	values := []Value{{Key: networkKey, Text: string(policy.NetworkHTTPS)}}
 	for _, a := range registry.All {
 		for _, s := range a.Info().Settings {
 			values = append(values, Value{Key: a.Info().Name + "." + s.Key, Text: cmp.Or(append(s.Values, "false")...)})
@@ -123,6 +126,7 @@ func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet
 			return nil, err
 		}
 	}
+	s.merged.SetDefault(networkKey, "")
 	s.Ask = s.optional("ask")
 	s.Undo = s.optional("undo")
 	return s, s.merged.Unmarshal(s)

@@ -1,0 +1,186 @@
+package compile
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// expand returns the paths that some patterns match now. It leaves out those that no rule can hold.
+func (t *translation) expand(patterns []string) (paths []string, err error) {
+	for _, pattern := range patterns {
+		matches, err := glob.Expand(pattern)
+		if err != nil {
+			if err := t.cannot("has a limit on "+pattern, err.Error(), ""); err != nil {
+				return nil, err
+			}
+		}
+		for _, path := range matches {
+			if err := policy.CheckPath(t.Real(path)); err == nil {
+				paths = append(paths, path)
+			} else if err := t.cannot("has a limit on "+pattern, err.Error(), ""); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return paths, nil
+}
+
+// holds reports whether a real path lies in one of some paths.
+func (t *translation) holds(paths []string, actual string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return t.System.Within(actual, t.Real(path)) })
+}
+
+// writes takes away the presets' caches, and protects what is to be read-only.
+// Each Protect rule lies at a path that was writable, so a grant of that path restores nd7's default and no more.
+func (t *translation) writes() error {
+	readOnly, err := t.expand(t.limits.ReadOnly)
+	if err != nil {
+		return err
+	}
+	writable, err := t.expand(t.limits.Writable)
+	if err != nil {
+		return err
+	}
+	before := t.Policy
+	var caches, protected []string
+	t.remove(func(r policy.Rule) bool {
+		switch {
+		case r.Kind != policy.Write || !t.implicit(r):
+			return false
+		case isCache(r) && (!t.holds(writable, r.Path) || t.holds(readOnly, r.Path)):
+			caches = append(caches, r.Path)
+		case (r.Path == t.Policy.Project || r.Source == fromGit) && t.holds(readOnly, r.Path):
+			protected = append(protected, r.Path)
+		default:
+			return false
+		}
+		return true
+	})
+	var kept, missing []string
+	for _, path := range slices.Concat(protected, readOnly) {
+		to := t.resolve(path)
+		_, err := os.Lstat(to.real)
+		switch {
+		case before.Access(policy.Floor, to.real) != policy.Writable || t.writtenTo(to.real):
+		case t.Policy.Access(policy.Floor, to.real) == policy.Writable && !t.backend().ProtectsExisting:
+			if err := t.cannot("keeps "+to.real+" read-only", "--reduced protects nothing inside a writable directory", shellword.Join("--write", to.real)); err != nil {
+				return err
+			}
+		case err != nil && !t.backend().ProtectsMissing:
+			t.Watched = append(t.Watched, to.real)
+			missing = append(missing, to.real)
+		default:
+			t.guardResolved(policy.Rule{Kind: policy.Protect, Source: FromAgentSandbox}, to)
+			if !t.holds(kept, to.real) {
+				kept = append(kept, to.real)
+			}
+		}
+	}
+	t.reopen(&before, protected)
+	t.keep("read-only", kept, "--write PATH")
+	if len(caches) > 0 {
+		t.keep("read-only", []string{"the presets' caches"}, "--preset NAME")
+	}
+	missing = slices.DeleteFunc(missing, func(path string) bool { return t.Policy.Access(policy.Floor, path) != policy.Writable })
+	t.keep("missing, so Linux cannot protect it", missing, "nd7 reports it if it appears")
+	return nil
+}
+
+// isCache reports whether a rule is a grant of a toolchain's preset.
+func isCache(r policy.Rule) bool {
+	name, _ := r.Source.Preset()
+	p, err := preset.Get(name)
+	return err == nil && p.Finds == "" && len(p.Cache) > 0
+}
+
+// writtenTo reports whether a rule makes that very path writable: a grant of the user's, or the agent's own state.
+func (t *translation) writtenTo(actual string) bool {
+	return slices.ContainsFunc(t.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == actual })
+}
+
+// reads hides paths, and shows again what lies inside them and is excepted, granted or needed to start.
+func (t *translation) reads() error {
+	hidden, err := t.expand(t.limits.Hidden)
+	if err != nil {
+		return err
+	}
+	readable, err := t.expand(t.limits.Readable)
+	if err != nil {
+		return err
+	}
+	before := t.Policy
+	for _, path := range hidden {
+		if to := t.resolve(path); before.Access(policy.Floor, to.real) != policy.Own {
+			t.guardResolved(policy.Rule{Kind: policy.Hide, Path: path, Source: FromAgentSandbox}, to)
+		}
+	}
+	// A path that is hidden by its own name stays hidden, whoever needs it.
+	named := func(path string) bool {
+		return slices.ContainsFunc(hidden, func(name string) bool { return t.Real(name) == t.Real(path) })
+	}
+	t.reopen(&before, slices.Concat(readable, slices.DeleteFunc(t.needed(), named)))
+	files := t.stateOwner().Files(t.AgentHost())
+	for _, own := range append([]string{files.Dir}, files.Login...) {
+		if d := t.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: t.Real(own)}); !d.Allowed && d.Rule.Source == FromAgentSandbox {
+			if _, err := os.Stat(own); err == nil {
+				return t.cannot("hides "+ui.Tilde(own, t.Home), "the agent itself needs it", shellword.Join("--read", d.Rule.Path))
+			}
+		}
+	}
+	t.keep("hidden", slices.DeleteFunc(hidden, func(path string) bool {
+		return t.Policy.Access(policy.Floor, t.Real(path)) != policy.Hidden || before.Access(policy.Floor, t.Real(path)) == policy.Hidden
+	}), "--read PATH")
+	return nil
+}
+
+// needed returns the paths without which the session could not start, or a write grant would have no effect.
+func (t *translation) needed() []string {
+	paths := []string{t.Policy.Project, t.Dir, t.Self, t.Exit, t.Shell()}
+	for _, program := range append(t.Helpers(t.Real(t.options.Program)), t.options.Program) {
+		paths = append(paths, program)
+		// A program from npm loads the packages beside it.
+		if above, _, found := strings.Cut(t.Real(program), "/node_modules/"); found {
+			paths = append(paths, filepath.Join(above, "node_modules"))
+		}
+	}
+	for _, r := range t.Policy.Rules {
+		if r.Kind == policy.Write && !r.Prefix {
+			paths = append(paths, r.Path)
+		}
+	}
+	return paths
+}
+
+// reopen shows those of some paths that were visible before and no longer are, with the symlinks that lead to them.
+// It therefore opens nothing that nd7 itself hides.
+func (t *translation) reopen(before *policy.Policy, paths []string) {
+	visible := func(p *policy.Policy, path string) bool {
+		access := p.Access(policy.Floor, path)
+		return access != policy.Hidden && access != policy.Own
+	}
+	var actual []string
+	for _, path := range paths {
+		if to := t.resolve(path); filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
+			actual = append(append(actual, to.real), to.links...)
+		}
+	}
+	slices.Sort(actual) // A directory comes before what is in it.
+	for _, path := range actual {
+		if policy.CheckPath(path) == nil && visible(before, path) && !visible(&t.Policy, path) {
+			t.add(policy.Rule{Kind: policy.Read, Path: path, Source: FromAgentSandbox})
+		}
+	}
+}
+
+// Restores reports whether a write grant of a path would only lift a limit of the agent's own sandbox.
+func Restores(p *policy.Policy, path string) bool {
+	return slices.Contains(p.Rules, policy.Rule{Kind: policy.Protect, Path: path, Source: FromAgentSandbox})
+}
