@@ -12,7 +12,7 @@ func TestAgentFlagCoversAWrapper(t *testing.T) {
 	wrapper := w.Write("~/bin/assistant", "#!/bin/sh\nexec claude \"$@\"\n")
 	w.Sh("chmod +x " + wrapper).OK()
 	w.CheckAgent(harness.AgentCheck{
-		Name: "claude", API: api, Args: []string{"--agent", "claude", wrapper, "-p", "go"},
+		Name: "claude", API: api, Args: []string{"--agent", "claude", wrapper, "--allowedTools", "Bash", "-p", "go"},
 		Login: "~/.claude/.credentials.json", LoginText: `{"own":1}`,
 		RunsLater: []string{"~/.claude/hooks/planted"}, Watched: []string{".mcp.json"},
 		More: func(a *harness.Agent) { w.ND7("allow", "--session", a.PID, "--write", w.Outside).OK() },

@@ -69,8 +69,14 @@ func (w *Workspace) UseClaude(version string) *mockapi.API {
 	return api
 }
 
-// StartClaude runs `nd7 run FLAGS claude ARGS -p go` until it asks for its first tool call.
+// StartClaude is StartHeadless with the Bash tool allowed, since nd7 approves nothing in a headless run.
 func (w *Workspace) StartClaude(api *mockapi.API, flags []string, args ...string) *Claude {
+	w.T.Helper()
+	return w.StartHeadless(api, flags, slices.Concat(args, []string{"--allowedTools", "Bash"})...)
+}
+
+// StartHeadless runs `nd7 run FLAGS claude ARGS -p go` until it asks for its first tool call.
+func (w *Workspace) StartHeadless(api *mockapi.API, flags []string, args ...string) *Claude {
 	w.T.Helper()
 	return w.StartAgent(api, slices.Concat(flags, []string{"claude"}, args, []string{"-p", "go"})...)
 }
