@@ -65,6 +65,7 @@ type pathRules struct {
 	seal, freeze, hide, private *Rule
 	guard                       *Rule // the innermost Hide or Protect, opened or not
 	read, write                 *Rule
+	covered                     *Rule // the innermost Private rule that lies in a hidden directory
 }
 
 // at applies the rules from the root down to path.
@@ -99,13 +100,18 @@ func (s *pathRules) apply(r *Rule) {
 	case Private:
 		if s.hide == nil && s.seal == nil {
 			s.private, s.write = r, nil
+		} else {
+			s.covered = r
 		}
 	case Hide:
 		s.hide, s.guard, s.read, s.write = r, r, nil, nil
 	case Protect:
 		s.guard, s.write = r, nil
 	case Read, Connect:
-		if s.hide != nil || s.private != nil {
+		// Opening a private directory inside a hidden one shows the session's own, and not the user's.
+		if s.hide != nil && s.seal == nil && s.covered != nil && s.covered.Path == r.Path {
+			s.hide, s.private, s.write = nil, s.covered, nil
+		} else if s.hide != nil || s.private != nil {
 			s.hide, s.private, s.read = nil, nil, r
 		}
 	case Write:

@@ -98,8 +98,8 @@ type Invocation interface {
 	Agent() Agent
 	// Needs is what the policy must allow for this command line and these settings.
 	Needs() Needs
-	// Withheld returns a warning for each withheld variable that the agent's settings refer to.
-	Withheld(names []string) []ui.Note
+	// Wanted returns those of some withheld variables that the agent is known, by now, to need.
+	Wanted(withheld []string) []WantedVariable
 	// Launch returns how to start the agent in a session, with its commands routed through nd7-exec.
 	Launch(Session) (Launch, error)
 	// ResumeArgs is the command line that continues a conversation, or the last one if that is the zero Conversation.

@@ -131,15 +131,29 @@ func (m matcher) variableRequest() (approval.Request, bool) {
 		return strings.FieldsFunc(text, func(r rune) bool { return r != '_' && r != '$' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	}
 	output, command := words(m.Output), words(strings.ReplaceAll(m.Text, "${", "$"))
-	names := slices.DeleteFunc(m.server.withheld(), func(name string) bool {
+	names := slices.DeleteFunc(m.server.Withheld(), func(name string) bool {
 		named := slices.Contains(output, name) || slices.Contains(output, "$"+name) || slices.Contains(command, "$"+name)
-		return !named || secret.HasService(name) || m.Offerable(grant.Of(grant.Env, name)) != nil
+		return !named || secret.ServiceOf(name) != "" || m.Offerable(grant.Of(grant.Env, name)) != nil
 	})
 	names = names[:min(len(names), maxHints)]
 	return approval.Request{
 		Refused: "read " + strings.Join(names, ", ") + " (variables that look secret are withheld)",
 		Grants:  grant.Of(grant.Env, names...), Warning: variableWarning, Restart: true,
 	}, len(names) > 0
+}
+
+// WantedRequest asks for a variable that a part of the agent needs. For a known service's token it asks for the secret, which keeps the value outside.
+func (s *Server) WantedRequest(wanted agent.WantedVariable) (approval.Request, bool) {
+	request := approval.Request{
+		Refused: "read " + wanted.Name + " (" + wanted.By + " refers to it, and it is withheld)",
+		Grants:  grant.Of(grant.Env, wanted.Name), Warning: variableWarning, Restart: true,
+	}
+	if service := secret.ServiceOf(wanted.Name); service != "" {
+		request.Grants = grant.Of(grant.Secret, service)
+		request.Warning = secretWarning
+	}
+	e, ok := s.Explainer()
+	return request, ok && s.Restartable && e.Offerable(request.Grants) == nil
 }
 
 // submit asks for several grants at once, so that their waits overlap.
@@ -234,7 +248,7 @@ func (s *Server) resolve(e Explainer, g grant.Grant, asked agent.Request) (_ gra
 		return g, "", err
 	}
 	switch {
-	case g.Kind == grant.Env && !slices.Contains(s.withheld(), g.Value):
+	case g.Kind == grant.Env && !slices.Contains(s.Withheld(), g.Value):
 		return g, "", fmt.Errorf("%s is not among the withheld variables", g.Value)
 	case g.Kind == grant.Env:
 		return g, variableWarning, nil

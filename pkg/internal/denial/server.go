@@ -74,8 +74,8 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	return response
 }
 
-// withheld names the variables that the session lacks.
-func (s *Server) withheld() []string {
+// Withheld names the variables that the session lacks.
+func (s *Server) Withheld() []string {
 	record, err := s.Record()
 	if err != nil {
 		return nil
@@ -112,7 +112,7 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 		lines = append(lines, ui.Escape(line))
 	}
 	lines = append(lines, describeTemp(b, ui.Escape(s.Temp)))
-	if withheld := s.withheld(); len(withheld) > 0 {
+	if withheld := s.Withheld(); len(withheld) > 0 {
 		remedy := "start again with `nd7 run --env NAME`"
 		if s.Restartable {
 			remedy = "run `nd7 allow --restart --env NAME`"

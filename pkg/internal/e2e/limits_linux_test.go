@@ -76,6 +76,18 @@ func TestTheLimitsOfClaudesSandboxHold(t *testing.T) {
 	}
 }
 
+func TestClaudeWorksWhileItsSandboxHidesTheHomeDirectory(t *testing.T) {
+	w := limitsWorkspace(t)
+	api := w.UseClaude(harness.ClaudeVersions[0])
+	w.Write("~/.claude/settings.json", `{"sandbox":{"enabled":true,"filesystem":{"denyRead":["~/"]}}}`)
+	a := w.StartClaude(api, nil)
+	can(a, true, "touch new", reads("deep/er/a.txt"), "touch ~/.claude/private")
+	can(a, false, reads("~/plain"), "touch ~/.claude/settings.json")
+	a.End().OK()
+	w.Absent("~/.claude/private")
+	w.Sh("grep -rq probe.sh ~/.claude/projects").OK()
+}
+
 func TestClaudeHasNoLimitsWhileItsSandboxIsOff(t *testing.T) {
 	w := limitsWorkspace(t)
 	api := w.UseClaude(harness.ClaudeVersions[0])
@@ -126,7 +138,7 @@ func TestCodexExecIsReadOnlyAndOfflineByDefault(t *testing.T) {
 	can(a, false, "touch new", "touch ~/outside/a", "touch ~/.npm/a", commits, fetches("other.example"))
 	a.Call("apply_patch", mockapi.Input{Content: "*** Begin Patch\n*** Add File: patched.txt\n+patched\n*** End Patch\n"})
 	w.Absent("patched.txt")
-	a.Bash("touch deep/er/new").Says("--write " + w.Project + "`")
+	a.Bash("touch deep/er/new").Says("--write " + w.Project + " ")
 
 	w.ND7("allow", "--write", w.Project, "--host", "other.example").OK()
 	can(a, true, "touch new", fetches("other.example"))
@@ -163,8 +175,8 @@ network = {enabled = true, domains = {"listed.example" = "allow"}}
 			works: []string{"touch new", reads("~/plain"), fetches("listed.example")},
 			fails: []string{reads("~/notes/private"), reads("deep/er/a.pem"), "touch locked/file", online},
 		},
-		"a project that narrows": {project: "sandbox_mode = 'read-only'", command: "codex exec --trust", works: []string{reads("~/plain")}, fails: []string{"touch new"}},
-		"a project that widens":  {project: "sandbox_mode = 'danger-full-access'", command: "codex exec --trust", works: []string{"touch new"}, fails: []string{online}},
+		"a project that narrows": {project: "sandbox_mode = 'read-only'", command: "codex exec", works: []string{reads("~/plain")}, fails: []string{"touch new"}},
+		"a project that widens":  {project: "sandbox_mode = 'danger-full-access'", command: "codex exec", works: []string{"touch new"}, fails: []string{online}},
 		"full access":            {command: "codex exec -s danger-full-access", works: []string{"touch new", commits, online, "touch ~/.npm/a"}, fails: []string{"touch ~/outside/a"}},
 		"grants at the start": {
 			command: "--write . --network https --preset node codex exec",
@@ -177,7 +189,10 @@ network = {enabled = true, domains = {"listed.example" = "allow"}}
 			if c.config != "" {
 				w.Write("~/.codex/config.toml", fmt.Sprintf(c.config, config))
 			}
-			w.Write(".codex/config.toml", c.project)
+			if c.project != "" {
+				w.Write("~/.codex/config.toml", config+fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'\n", w.Project))
+				w.Write(".codex/config.toml", c.project)
+			}
 			a := w.StartAgent(api, append(strings.Fields(c.command), "go")...)
 			can(a, true, c.works...)
 			can(a, false, c.fails...)
@@ -194,8 +209,10 @@ func TestAConversationOfCodexsDoesNotResumeOutsideWithoutASandbox(t *testing.T) 
 	a.End().OK()
 	w.Holds("~/.codex/config.toml", config)
 	w.Sh("codex exec resume --last go </dev/null").Refused("resume-under-nd7")
+
+	api, _ = w.UseCodex()
+	w.StartAgent(api, "codex", "exec", "resume", "--last", "go").End().OK()
 	w.Sh("codex exec -s read-only resume --last go </dev/null").OK().Says("sandbox: read-only")
-	w.Sh("nd7 run codex exec resume --last go </dev/null").OK()
 }
 
 func TestTheLimitsOfGeminisSandboxHold(t *testing.T) {

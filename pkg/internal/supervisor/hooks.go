@@ -20,6 +20,7 @@ func (r *run) serveHooks(shared agent.SharedDir) error {
 		Recorder: r.recorder, Session: r.record.PID, Temp: r.Temp, NameOf: r.nameOf,
 		Requests: r.requests, Prompts: r.relay != nil, Routed: r.record.Routed || r.agent == nil, Restartable: r.record.Restartable,
 	}
+	r.hooks = server
 	if !r.backend.Mounts {
 		r.Env = r.Env.With(agent.SocketVariable, filepath.Join(shared.Inside, agent.HookSocket))
 	}

@@ -84,6 +84,7 @@ type run struct {
 	relay     *terminal.Relay
 	messages  *messageWriter
 	requests  *approval.Queue
+	hooks     *denial.Server
 	restarter restarter
 	vault     *vault
 	// checkpoints is nil unless the session takes them.
@@ -134,6 +135,7 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 	if err != nil {
 		return CodeFailed, err
 	}
+	finishWanted := r.watchWantedVariables()
 	r.announce()
 	changes := r.watchFiles(watched)
 	finishCopies := r.syncCopies()
@@ -151,6 +153,7 @@ func (r *run) runSession(signals chan os.Signal) (int, error) {
 	changed := append(gitChanges(), changes()...)
 	r.keepWorktrees()
 	r.Out.Print(r.recorder.Summary()...)
+	finishWanted()
 	r.reportChanges(changed)
 	finishCheckpoints()
 	r.printResumeCommand(talked(), r.restarter.failedSoon(code))

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
@@ -27,6 +28,7 @@ type invocation struct {
 	sources sources
 	rewrite hook.Form
 	prompts bool
+	began   time.Time
 }
 
 // Prepare implements [agent.Agent].
@@ -38,7 +40,7 @@ func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (a
 	if err != nil {
 		return nil, err
 	}
-	i := &invocation{host: h, paths: locate(h), program: command[0], args: args, rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true"}
+	i := &invocation{host: h, paths: locate(h), program: command[0], args: args, rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true", began: time.Now()}
 	i.sources = i.loadSettings()
 	return i, nil
 }

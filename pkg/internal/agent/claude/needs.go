@@ -11,7 +11,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
 // Needs ignores the project's settings, which a session may have written.
@@ -69,18 +68,6 @@ func stateEnv(file string) string {
 	_ = json.Unmarshal(data, &state) // What cannot be read sets no variable.
 	env, _ := json.Marshal(state)
 	return string(env)
-}
-
-func (i *invocation) Withheld(names []string) (warnings []ui.Note) {
-	for _, file := range []string{filepath.Join(i.host.Dir, ".mcp.json"), i.host.Resolve(i.paths.state)} {
-		servers := mcpServers(file)
-		for _, name := range names {
-			if regexp.MustCompile(`\b` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\b`).MatchString(servers) {
-				warnings = append(warnings, ui.Notef("an MCP server in %s refers to %s, which is withheld; to keep it, add --env %[2]s", ui.Tilde(file, i.host.Home), name))
-			}
-		}
-	}
-	return warnings
 }
 
 // scripts returns the files in Claude Code's directory that the user's settings

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -82,12 +81,6 @@ func (c config) provider() provider { return c.Providers[c.Provider] }
 
 func (c config) baseURL(fromEnv string) string {
 	return cmp.Or(c.provider().BaseURL, c.BaseURL, fromEnv)
-}
-
-// serversUse reports whether the settings of an MCP server name a variable.
-func (c config) serversUse(name string) bool {
-	words := strings.FieldsFunc(fmt.Sprint(c.Servers), func(r rune) bool { return strings.ContainsRune(" []:${}", r) })
-	return slices.Contains(words, name)
 }
 
 // tomlString quotes a text for TOML.

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,13 +43,8 @@ func (i *invocation) Needs() agent.Needs {
 	return needs
 }
 
-func (i *invocation) Withheld(names []string) (warnings []ui.Note) {
-	for _, name := range names {
-		if i.config.serversUse(name) {
-			warnings = append(warnings, ui.Notef("an MCP server of Codex's refers to %s, which is withheld; to keep it, add --env %[1]s", name))
-		}
-	}
-	return warnings
+func (i *invocation) Wanted(names []string) []agent.WantedVariable {
+	return agent.WantedIn(fmt.Sprint(i.config.Servers), "an MCP server of Codex's", names)
 }
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
@@ -63,15 +62,22 @@ func needsKeyring(h agent.Host) bool {
 	return h.System == policy.Linux && !needsNoAccount(h) && len(l.LoggedInUsers) > 0 && len(l.CopilotTokens)+len(l.AuthTokens) == 0
 }
 
-// Withheld explains why Copilot CLI may be signed out. gh's token is not kept for it, since that can push to every repository of the user's.
-func (i *invocation) Withheld(names []string) (warnings []ui.Note) {
+// signInWarnings explains why Copilot CLI may be signed out. gh's token is not kept for it, since that can push to every repository of the user's.
+func (i *invocation) signInWarnings(s agent.Session) (warnings []ui.Note) {
 	if needsNoAccount(i.host) || len(readLogins(i.host).LoggedInUsers) > 0 {
 		return nil
 	}
 	for _, name := range []string{"GH_TOKEN", "GITHUB_TOKEN"} {
-		if slices.Contains(names, name) {
+		if i.host.Env.Get(name) != "" && s.Env.Get(name) == "" {
 			warnings = append(warnings, ui.Notef("%s is withheld, so Copilot CLI cannot sign in with it: set %s to a token for Copilot alone, or add --env %[1]s", name, tokenVar))
 		}
 	}
 	return warnings
+}
+
+func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
+	for _, file := range []string{filepath.Join(directory(i.host), "mcp-config.json"), filepath.Join(i.host.Dir, ".mcp.json"), filepath.Join(i.host.Dir, ".github", "mcp.json")} {
+		wanted = append(wanted, agent.WantedIn(string(jsonc.Read(file)), "an MCP server in "+ui.Tilde(file, i.host.Home), names)...)
+	}
+	return wanted
 }

@@ -66,7 +66,12 @@ func (i *invocation) Needs() agent.Needs {
 
 var isRegion = lazy.Regexp(`^[a-z]+-[a-z]+\d+$`)
 
-func (*invocation) Withheld([]string) []ui.Note { return nil }
+func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
+	for _, s := range i.settings {
+		wanted = append(wanted, agent.WantedIn(string(s.Servers), "an MCP server in "+ui.Tilde(s.file, i.host.Home), names)...)
+	}
+	return wanted
+}
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	l := agent.Launch{Args: append([]string{i.program}, i.args.Words()...), Routed: true, Unwrap: unwrap, Restart: i.restarter()}

@@ -1,7 +1,6 @@
 package opencode
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"net"
@@ -131,13 +130,14 @@ var hostName = lazy.Regexp(`^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$`)
 
 func isHostName(host string) bool { return hostName().MatchString(host) && net.ParseIP(host) == nil }
 
-func (i *invocation) Withheld(names []string) (warnings []ui.Note) {
-	for _, s := range i.sources {
-		for _, name := range names {
-			if bytes.Contains(s.text, []byte("{env:"+name+"}")) {
-				warnings = append(warnings, ui.Notef("%s refers to %s, which is withheld; to keep it, add --env %[2]s", s.name, name))
-			}
-		}
+func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
+	sources := slices.Clone(i.sources)
+	for _, name := range []string{"opencode.json", "opencode.jsonc"} {
+		sources = append(sources, source{name, jsonc.Read(filepath.Join(i.host.Dir, name))})
 	}
-	return warnings
+	for _, s := range sources {
+		references := reference().FindAllString(string(s.text), -1)
+		wanted = append(wanted, agent.WantedIn(strings.Join(references, " "), s.name, names)...)
+	}
+	return wanted
 }

@@ -45,9 +45,6 @@ func (b *builder) withhold() {
 	slices.Sort(names)
 	b.Result.Env = b.Result.Env.Without(names...)
 	b.Withheld = names
-	if b.options.Agent != nil {
-		b.Warnings = append(b.Warnings, b.options.Agent.Withheld(names)...)
-	}
 }
 
 // signsInWith reports whether the session's agent needs a variable.

@@ -164,7 +164,12 @@ func ForGit(host string) (string, error) {
 	return s.Name, err
 }
 
-// HasService reports whether a variable is one from which a known service takes its token.
-func HasService(variable string) bool {
-	return slices.ContainsFunc(Services(), func(s Service) bool { return slices.Contains(s.Variables, variable) })
+// ServiceOf returns the name of the known service that takes its token from a variable, or "".
+func ServiceOf(variable string) string {
+	for _, s := range Services() {
+		if slices.Contains(s.Variables, variable) {
+			return s.Name
+		}
+	}
+	return ""
 }

@@ -39,20 +39,18 @@ func Join(dir, pattern string) string { return filepath.Join(Quote(dir), pattern
 // its directory. A pattern without a wildcard stands for its path, even if that does not exist.
 func Expand(pattern string) ([]string, error) {
 	pattern = filepath.Clean(strings.TrimSuffix(pattern, "/**") + "/")
-	// A name such as [id] is more likely meant as it is, if something has it.
-	if _, err := os.Lstat(pattern); err == nil && !strings.Contains(pattern, "*") {
-		return []string{pattern}, nil
+	literal, wildcard := unquote(pattern)
+	// A name such as [id] is meant as it is, if something has it.
+	if _, err := os.Lstat(literal); wildcard < 0 || (err == nil && !strings.Contains(pattern[wildcard:], "*")) {
+		return []string{literal}, nil
 	}
-	if !doublestar.ValidatePattern(pattern) {
+	slash := strings.LastIndexByte(pattern[:wildcard], '/') + 1
+	base, _ := unquote(pattern[:slash])
+	if !doublestar.ValidatePattern(pattern[slash:]) {
 		return nil, doublestar.ErrBadPattern
 	}
-	// With a last part that is a wildcard, the base is all that has none.
-	base, rest := doublestar.SplitPattern(strings.TrimSuffix(pattern, "/") + "/*")
-	if rest == "*" {
-		return []string{base}, nil
-	}
 	tree := &boundedFS{FS: os.DirFS(base)}
-	matches, err := doublestar.Glob(tree, strings.TrimSuffix(rest, "/*"), doublestar.WithNoFollow())
+	matches, err := doublestar.Glob(tree, pattern[slash:], doublestar.WithNoFollow())
 	if tree.listed > maxDirectories {
 		return nil, ErrTooWide
 	}
@@ -60,6 +58,21 @@ func Expand(pattern string) ([]string, error) {
 		matches[i] = filepath.Join(base, match)
 	}
 	return matches, err
+}
+
+// unquote undoes Quote. It also returns the index of the pattern's first wildcard, or -1.
+func unquote(pattern string) (path string, wildcard int) {
+	var text []byte
+	wildcard = -1
+	for i := 0; i < len(pattern); i++ {
+		if pattern[i] == '\\' && i+1 < len(pattern) {
+			i++
+		} else if wildcard < 0 && strings.IndexByte("*?[{", pattern[i]) >= 0 {
+			wildcard = i
+		}
+		text = append(text, pattern[i])
+	}
+	return string(text), wildcard
 }
 
 // boundedFS lists only so many directories.
