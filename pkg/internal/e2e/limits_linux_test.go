@@ -82,7 +82,7 @@ func TestClaudeWorksWhileItsSandboxHidesTheHomeDirectory(t *testing.T) {
 	w.Write("~/.claude/settings.json", `{"sandbox":{"enabled":true,"filesystem":{"denyRead":["~/"]}}}`)
 	a := w.StartClaude(api, nil)
 	can(a, true, "touch new", reads("deep/er/a.txt"), "touch ~/.claude/private")
-	can(a, false, reads("~/plain"), "touch ~/.claude/settings.json")
+	can(a, false, reads("~/plain"), "touch ~/.claude/hooks/planted")
 	a.End().OK()
 	w.Absent("~/.claude/private")
 	w.Sh("grep -rq probe.sh ~/.claude/projects").OK()
