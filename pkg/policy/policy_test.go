@@ -43,6 +43,8 @@ func TestAccess(t *testing.T) {
 		{"frozen, by name", Linux, []string{"freeze /f", "write /f"}, "/f", ReadOnly},
 		{"private", Linux, []string{"private /tmp"}, "/tmp/a", Own},
 		{"a grant in a private directory", Linux, []string{"private /tmp", "write /tmp/a"}, "/tmp/a/b", Writable},
+		{"private inside hidden", Linux, []string{"hide /h", "private /h/a"}, "/h/a/f", Hidden},
+		{"private inside hidden, opened", Linux, []string{"hide /h", "private /h/a", "read /h/a"}, "/h/a/f", Own},
 		{"case on Linux", Linux, []string{"hide /k"}, "/K", ReadOnly},
 		{"case on macOS", Darwin, []string{"hide /k"}, "/K/f", Hidden},
 		{"a prefix", Darwin, []string{"write /h/.c*"}, "/h/.c.lock/x", Writable},

@@ -29,7 +29,7 @@ func TestGemini(t *testing.T) {
 			a.Call("write_file", mockapi.Input{Path: w.Path("written.txt"), Content: "written\n"})
 			w.Holds("written.txt", "written\n")
 		},
-	}).Says("Gemini CLI's own sandbox is switched off", "not available with Gemini CLI: hints")
+	}).Says("not available with Gemini CLI: hints").Lacks("own sandbox")
 	w.Absent("forbidden")
 	if runtime.GOOS == "linux" {
 		w.ND7("log").Says("echo edited > edited.txt").Lacks("shopt")

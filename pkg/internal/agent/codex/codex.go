@@ -24,8 +24,8 @@ var info = agent.Info{
 	Programs:        []string{"/bin/sh", "bash"},
 	APIHosts:        []string{"api.openai.com", "chatgpt.com", "auth.openai.com"},
 	BaseURLVariable: baseURLVar,
-	// These serve its telemetry and its announcements.
-	OptionalHosts: []string{"ab.chatgpt.com", "raw.githubusercontent.com"},
+	// These serve its telemetry, its announcements and its list of plugins.
+	OptionalHosts: []string{"ab.chatgpt.com", "raw.githubusercontent.com", "github.com", "api.github.com"},
 	TempPrefix:    "codex-",
 }
 

@@ -180,6 +180,22 @@ func (t *translation) reopen(before *policy.Policy, paths []string) {
 	}
 }
 
+// readsFor returns the read grants that some write grants imply, because only the agent's own sandbox hides a directory above their paths.
+func (b *builder) readsFor(grants []policy.Rule) (reads []policy.Rule) {
+	without := b.Policy
+	without.Rules = slices.DeleteFunc(slices.Clone(without.Rules), func(r policy.Rule) bool { return r.Source == FromAgentSandbox })
+	for _, g := range grants {
+		if g.Kind != policy.Write || g.Prefix {
+			continue
+		}
+		d := b.Policy.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: g.Path})
+		if !d.Allowed && d.Rule.Path != g.Path && without.Access(policy.Command, g.Path) != policy.Hidden {
+			reads = append(reads, policy.Rule{Kind: policy.Read, Path: g.Path, Source: g.Source})
+		}
+	}
+	return reads
+}
+
 // Restores reports whether a write grant of a path would only lift a limit of the agent's own sandbox.
 func Restores(p *policy.Policy, path string) bool {
 	return slices.Contains(p.Rules, policy.Rule{Kind: policy.Protect, Path: path, Source: FromAgentSandbox})
