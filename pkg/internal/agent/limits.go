@@ -19,6 +19,8 @@ type Limits struct {
 
 	// Hidden paths cannot be read, except for the Readable ones inside them.
 	Hidden, Readable []string
+	// Hooks are the programs of the user's own hooks, as literal paths. They would run outside that sandbox, and may be guards.
+	Hooks []string
 	// ReadOnly paths cannot be changed.
 	ReadOnly []string
 	// Writable are the paths outside the project that could be written.

@@ -49,6 +49,8 @@ type Recorder struct {
 	Record  func() (*session.Record, error)
 	// Essentials are the programs that every allowlist has.
 	Essentials []string
+	// OptionalHosts are those that the agent tries by itself. The summary leaves them out.
+	OptionalHosts []string
 
 	mu     sync.Mutex
 	logged map[string]bool
@@ -225,6 +227,9 @@ func (w *Recorder) Summary() []ui.Note {
 	var counters []counter
 	for _, counted := range w.counts {
 		t := *counted
+		if slices.Contains(w.OptionalHosts, t.Host) {
+			continue
+		}
 		if ok {
 			t.Remedy.Grants = e.lacking(t.Remedy.Grants)
 		}

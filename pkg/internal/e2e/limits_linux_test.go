@@ -79,8 +79,12 @@ func TestTheLimitsOfClaudesSandboxHold(t *testing.T) {
 func TestClaudeWorksWhileItsSandboxHidesTheHomeDirectory(t *testing.T) {
 	w := limitsWorkspace(t)
 	api := w.UseClaude(harness.ClaudeVersions[0])
-	w.Write("~/.claude/settings.json", `{"sandbox":{"enabled":true,"filesystem":{"denyRead":["~/"]}}}`)
+	w.Write("~/guard.sh", "! grep -q forbidden || exit 2")
+	w.Write("~/.claude/settings.json", `{"sandbox":{"enabled":true,"filesystem":{"denyRead":["~/"]}},
+		"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"bash $HOME/guard.sh"}]}]}}`)
 	a := w.StartClaude(api, nil)
+	a.Bash("touch forbidden")
+	w.Absent("forbidden")
 	can(a, true, "touch new", reads("deep/er/a.txt"), "touch ~/.claude/private")
 	can(a, false, reads("~/plain"), "touch ~/.claude/hooks/planted")
 	a.End().OK()

@@ -16,7 +16,7 @@ echo "$%[1]s" > %s`, name, w.Path("got")))
 }
 
 func TestAnMCPServerThatDiesWithoutAVariableBringsARequest(t *testing.T) {
-	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
+	eachClaude(t, func(w *harness.Workspace, _ *mockapi.API) {
 		w.Setenv("TRACKER_TOKEN="+harness.Secret, "UNUSED_TOKEN=unused")
 		trustProject(w)
 		w.Write("~/mcp.json", fmt.Sprintf(`{"mcpServers":{"tracker":{"command":"sh","args":[%q]}}}`, serverNeeding(w, "TRACKER_TOKEN")))

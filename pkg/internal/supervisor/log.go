@@ -14,6 +14,9 @@ import (
 func (r *run) openLog() {
 	p := &r.record.Policy
 	r.recorder = &denial.Recorder{Machine: r.Host.Machine, Record: r.follower.read}
+	if r.agent != nil {
+		r.recorder.OptionalHosts = r.agent.Agent().Info().OptionalHosts
+	}
 	r.follower.subscribe(func(changed *policy.Policy) []proxy.Failure {
 		r.recorder.PolicyChanged(changed)
 		return nil

@@ -82,7 +82,7 @@ func proxyRefusal(r *proxy.Refusal) denial.Refusal {
 // connectionRequest leaves out the hosts that the agent tries unasked. If a command fails for lack of one, the hook asks.
 func (r *run) connectionRequest(refusal *proxy.Refusal) (approval.Request, bool) {
 	e, ok := r.recorder.Explainer()
-	if !ok || (r.agent != nil && slices.Contains(r.agent.Agent().Info().OptionalHosts, refusal.Target.Host)) {
+	if !ok || slices.Contains(r.recorder.OptionalHosts, refusal.Target.Host) {
 		return approval.Request{}, false
 	}
 	return e.Request(proxyRefusal(refusal))

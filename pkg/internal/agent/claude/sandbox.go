@@ -1,6 +1,10 @@
 package claude
 
 import (
+	"cmp"
+	"maps"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,7 +35,35 @@ type sandbox struct {
 
 // limits lets the project's settings narrow the user's, and not widen them.
 func (i *invocation) limits() *agent.Limits {
-	return i.sources.trusted().limits(i.host).And(i.sources.limits(i.host))
+	trusted := i.sources.trusted()
+	l := trusted.limits(i.host).And(i.sources.limits(i.host))
+	if l != nil {
+		l.Hooks = trusted.hookPrograms(i.host)
+	}
+	return l
+}
+
+// hookPrograms returns the programs and scripts that the commands of hooks and sign-in helpers name.
+func (ss sources) hookPrograms(h agent.Host) (programs []string) {
+	var commands []string
+	for _, s := range ss {
+		commands = slices.AppendSeq(commands, maps.Values(s.byKey()))
+		for _, matcher := range slices.Concat(slices.Collect(maps.Values(s.Hooks))...) {
+			for _, hook := range matcher.Hooks {
+				commands = append(commands, hook.Command)
+			}
+		}
+	}
+	for _, word := range words(strings.Join(commands, "\n")) {
+		word = os.Expand(word, h.Env.Get)
+		program, _ := exec.LookPath(word)
+		path := h.Abs(cmp.Or(program, word))
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && isScript(path, info.Mode()) {
+			programs = append(programs, path)
+		}
+	}
+	slices.Sort(programs)
+	return programs
 }
 
 // limits merges the lists of all sources, as Claude Code does. Its sandbox takes in the permission rules too.

@@ -128,7 +128,7 @@ func (t *translation) reads() error {
 	}
 	t.reopen(&before, slices.Concat(readable, slices.DeleteFunc(t.needed(), named)))
 	files := t.stateOwner().Files(t.AgentHost())
-	for _, own := range append([]string{files.Dir}, files.Login...) {
+	for _, own := range slices.Concat([]string{files.Dir}, files.Login, t.limits.Hooks) {
 		if d := t.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: t.Real(own)}); !d.Allowed && d.Rule.Source == FromAgentSandbox {
 			if _, err := os.Stat(own); err == nil {
 				return t.cannot("hides "+ui.Tilde(own, t.Home), "the agent itself needs it", shellword.Join("--read", d.Rule.Path))
@@ -144,7 +144,11 @@ func (t *translation) reads() error {
 // needed returns the paths without which the session could not start, or a write grant would have no effect.
 func (t *translation) needed() []string {
 	paths := []string{t.Policy.Project, t.Dir, t.Self, t.Exit, t.Shell()}
-	for _, program := range append(t.Helpers(t.Real(t.options.Program)), t.options.Program) {
+	programs := append([]string{t.options.Program}, t.limits.Hooks...)
+	for _, program := range programs {
+		programs = append(programs, t.Helpers(t.Real(program))...)
+	}
+	for _, program := range programs {
 		paths = append(paths, program)
 		// A program from npm loads the packages beside it.
 		if above, _, found := strings.Cut(t.Real(program), "/node_modules/"); found {
