@@ -19,10 +19,12 @@ type Limits struct {
 
 	// Hidden paths cannot be read, except for the Readable ones inside them.
 	Hidden, Readable []string
-	// Hooks are the programs of the user's own hooks, as literal paths. They would run outside that sandbox, and may be guards.
-	Hooks []string
-	// ReadOnly paths cannot be changed.
-	ReadOnly []string
+	// HookFiles are the literal paths that the user's own hooks name. Hooks would run outside that sandbox, and may be guards.
+	HookFiles []string
+	// ReadOnly paths cannot be changed, except for the Roots inside them.
+	ReadOnly, Roots []string
+	// ReadOnlyDirs are ReadOnly, and cannot be created either.
+	ReadOnlyDirs []string
 	// Writable are the paths outside the project that could be written.
 	// They only keep a preset's caches, and grant nothing.
 	Writable []string
@@ -53,6 +55,8 @@ func (l *Limits) And(other *Limits) *Limits {
 	both.Hidden = slices.Concat(l.Hidden, other.Hidden)
 	both.Readable = exceptions(l.Readable, len(l.Hidden) > 0, other.Readable, len(other.Hidden) > 0)
 	both.ReadOnly = slices.Concat(l.ReadOnly, other.ReadOnly)
+	both.Roots = exceptions(l.Roots, true, other.Roots, true)
+	both.ReadOnlyDirs = slices.Concat(l.ReadOnlyDirs, other.ReadOnlyDirs)
 	both.Writable = exceptions(l.Writable, true, other.Writable, true)
 	both.Variables = slices.Concat(l.Variables, other.Variables)
 	both.Filtered = l.Filtered || other.Filtered

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
 // WantedVariable is a withheld variable that a part of the agent, such as an MCP server, is known to need.
@@ -22,4 +24,11 @@ func WantedIn(text, by string, names []string) (wanted []WantedVariable) {
 		}
 	}
 	return wanted
+}
+
+var expansion = lazy.Regexp(`\$\{?\w+`)
+
+// Expansions returns only the $NAME and ${NAME} in some settings.
+func Expansions(settings string) string {
+	return strings.Join(expansion().FindAllString(settings, -1), " ")
 }

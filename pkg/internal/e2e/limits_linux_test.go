@@ -60,12 +60,13 @@ func TestTheLimitsOfClaudesSandboxHold(t *testing.T) {
 			api := w.UseClaude(version)
 			w.Write("~/.claude/settings.json", claudeSandbox)
 			w.Write(".claude/settings.json", `{"sandbox":{"enabled":true,"network":{"allowedDomains":["planted.example"]},"filesystem":{"denyRead":["~/plain"],"allowRead":["~/notes/private"]}}}`)
+			w.Write(".mcp.json", "{}")
 			w.Setenv("PLAIN_NAME=value", "OTHER_NAME=value")
 			a := w.StartClaude(api, nil)
 			can(a, true, reads("~/notes/shared/open"), reads("deep/er/a.txt"), "touch new", `[ "$OTHER_NAME" ]`,
 				fetches("listed.example"), fetches("a.wild.example"), fetches("fetched.example"))
 			can(a, false, reads("~/notes/private"), reads("~/plain"), reads("deep/er/a.pem"), reads("~/.ssh/id_ed25519"), `[ "$PLAIN_NAME" ]`,
-				"touch locked/file", "touch ~/outside/a", "touch ~/.npm/a", "touch .claude/settings.json",
+				"touch locked/file", "touch ~/outside/a", "touch ~/.npm/a", "touch .claude/settings.json", "touch .mcp.json",
 				fetches("other.example"), fetches("planted.example"), fetches("registry.npmjs.org"))
 			w.ND7("why", "read", w.Path("~/notes/private")).Says("agent's sandbox")
 
@@ -80,7 +81,8 @@ func TestClaudeWorksWhileItsSandboxHidesTheHomeDirectory(t *testing.T) {
 	w := limitsWorkspace(t)
 	api := w.UseClaude(harness.ClaudeVersions[0])
 	w.Write("~/guard.sh", "! grep -q forbidden || exit 2")
-	w.Write("~/.claude/settings.json", `{"sandbox":{"enabled":true,"filesystem":{"denyRead":["~/"]}},
+	w.Sh("mkdir -p ~/.claude && ln -s ~/dotfiles/settings.json ~/.claude/").OK()
+	w.Write("~/dotfiles/settings.json", `{"sandbox":{"enabled":true,"filesystem":{"denyRead":["~/"]}},
 		"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"bash $HOME/guard.sh"}]}]}}`)
 	a := w.StartClaude(api, nil)
 	a.Bash("touch forbidden")
@@ -118,6 +120,10 @@ func TestALimitThatCannotBeKeptStopsTheStart(t *testing.T) {
 			settings: `"filesystem":{"denyRead":["~/.claude"]}`,
 			says:     "hides ~/.claude", override: []string{"--read", "~/.claude"},
 		},
+		"a file that a guard reads": {
+			settings: `"filesystem":{"denyRead":["~/rules"]}},"hooks":{"Stop":[{"hooks":[{"type":"command","command":"grep -f ~/rules"}]}]`,
+			says:     "hides ~/rules", override: []string{"--read", "~/rules"},
+		},
 		"hosts without namespaces": {
 			settings: `"network":{}`, flags: []string{"--reduced"},
 			says: "limits the hosts", override: []string{"--network", "https"},
@@ -127,6 +133,7 @@ func TestALimitThatCannotBeKeptStopsTheStart(t *testing.T) {
 			w := harness.New(t)
 			w.UseClaude(harness.ClaudeVersions[0])
 			w.Write("~/.claude/settings.json", `{"sandbox":{"enabled":true,`+c.settings+`}}`)
+			w.Write("~/rules", "text")
 			run := append([]string{"run"}, c.flags...)
 			w.ND7(append(run, "claude", "--version")...).Fails(125, c.says).Says(c.override[0])
 			w.ND7(slices.Concat(run, c.override, []string{"claude", "--version"})...).OK().Says("(Claude Code)")
@@ -179,6 +186,11 @@ network = {enabled = true, domains = {"listed.example" = "allow"}}
 			works: []string{"touch new", reads("~/plain"), fetches("listed.example")},
 			fails: []string{reads("~/notes/private"), reads("deep/er/a.pem"), "touch locked/file", online},
 		},
+		"another directory": {command: "codex exec -s workspace-write -C deep", works: []string{"touch new"}, fails: []string{"touch ../new", "touch .codex/config.toml"}},
+		"a profile over a mode": {
+			config:  "sandbox_mode = 'danger-full-access'\ntui = {\n  animations = false,\n}\n%s",
+			command: "codex exec -c default_permissions=':read-only'", works: []string{reads("~/plain")}, fails: []string{"touch new"},
+		},
 		"a project that narrows": {project: "sandbox_mode = 'read-only'", command: "codex exec", works: []string{reads("~/plain")}, fails: []string{"touch new"}},
 		"a project that widens":  {project: "sandbox_mode = 'danger-full-access'", command: "codex exec", works: []string{"touch new"}, fails: []string{online}},
 		"full access":            {command: "codex exec -s danger-full-access", works: []string{"touch new", commits, online, "touch ~/.npm/a"}, fails: []string{"touch ~/outside/a"}},
@@ -209,14 +221,25 @@ func TestAConversationOfCodexsDoesNotResumeOutsideWithoutASandbox(t *testing.T) 
 	w := harness.New(t)
 	api, config := w.UseCodex()
 	a := w.StartAgent(api, "codex", "exec", "-s", "workspace-write", "go")
-	a.Bash("touch first")
-	a.End().OK()
+	can(a, true, "touch first")
+	can(a, false, "mkdir -p .codex && touch .codex/config.toml")
+	a.End().OK().Lacks("can run later")
+	w.Absent(".codex", ".agents")
 	w.Holds("~/.codex/config.toml", config)
 	w.Sh("codex exec resume --last go </dev/null").Refused("resume-under-nd7")
 
 	api, _ = w.UseCodex()
 	w.StartAgent(api, "codex", "exec", "resume", "--last", "go").End().OK()
 	w.Sh("codex exec -s read-only resume --last go </dev/null").OK().Says("sandbox: read-only")
+
+	api, config = w.UseCodex()
+	w.Write("~/.codex/config.toml", "sandbox_mode = 'workspace-write'\n"+config)
+	a = w.StartAgent(api, "codex", "exec", "resume", "--last", "go")
+	can(a, false, "touch second")
+	a.End().OK().Says("the saved conversation")
+
+	w.Write("~/.codex/config.toml", config+"broken\n")
+	w.ND7("run", "codex", "exec", "go").Fails(125, "config.toml, line 10")
 }
 
 func TestTheLimitsOfGeminisSandboxHold(t *testing.T) {
@@ -232,6 +255,12 @@ func TestTheLimitsOfGeminisSandboxHold(t *testing.T) {
 	can(a, true, reads("~/plain"))
 	a.End().OK().Says("Gemini CLI's own sandbox (~/.gemini/settings.json) is switched off")
 
+	w.Write("~/.gemini/settings.json", settings)
+	w.ND7("run", "gemini", "--version").OK().Lacks("own sandbox")
+	w.ND7("run", "gemini", "-sy", "--version").OK().Says("hidden: ~")
+	w.Write("~/.env", "not a variable\r\nexport GEMINI_SANDBOX='docker' # always\r\n")
+	w.ND7("run", "gemini", "--version").OK().Says("own sandbox (~/.env)", "hidden: ~")
+
 	w.Write("~/.gemini/settings.json", `{"security":{"toolSandboxing":true}}`)
 	w.ND7("run", "gemini", "--version").Fails(125, "security.toolSandboxing")
 }
@@ -242,9 +271,12 @@ func TestTheLimitsOfCopilotsSandboxHold(t *testing.T) {
 	w.Write("~/.copilot/settings.json", fmt.Sprintf(`{"sandbox":{"enabled":true,"userPolicy":{
 		"filesystem":{"deniedPaths":[%q],"readonlyPaths":[%q,%q]},"network":{"allowedHosts":["listed.example"]}}}}`,
 		w.Path("deep/er/a.pem"), w.Path("locked"), w.Path("~/notes/shared")))
+	w.Write("~/guard.sh", "touch guard-ran")
+	w.Write("~/.copilot/hooks/own.json", `{"version":1,"hooks":{"preToolUse":[{"type":"command","bash":"sh ~/guard.sh"}]}}`)
 	a := w.StartAgent(api, "copilot", "--yolo", "-p", "go")
 	can(a, true, "touch new", "touch ~/.npm/a", reads("~/notes/shared/open"), reads("locked/file"), fetches("listed.example"))
 	can(a, false, reads("~/plain"), reads("deep/er/a.pem"), "touch locked/file", fetches("other.example"))
+	w.Holds("guard-ran", "")
 	a.End().OK().Says("Copilot CLI's own sandbox (~/.copilot/settings.json) is switched off")
 }
 

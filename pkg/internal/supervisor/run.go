@@ -125,6 +125,12 @@ func Run(o Options) (int, error) {
 
 // runSession is the session from its sandbox to its last report.
 func (r *run) runSession(signals chan os.Signal) (int, error) {
+	for _, dir := range r.MountPoints {
+		// Where nd7 cannot make it, the session cannot either.
+		if err := r.holdMountPoint(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return CodeFailed, err
+		}
+	}
 	watched := r.findUnprotected()
 	r.checkpoints = r.newCheckpointer()
 	box, err := r.setUp()

@@ -121,7 +121,7 @@ func (h *helperSearch) read(code string, trusted, followScripts bool) {
 		if access == policy.Hidden || access == policy.Own {
 			continue
 		}
-		if script, err := safefile.Read(path, maxHelperSize); err == nil && (bytes.HasPrefix(script, []byte("#!")) || isScript(path, 0)) {
+		if script, err := safefile.Read(path, maxHelperSize); err == nil && (bytes.HasPrefix(script, []byte("#!")) || agent.IsScript(path, 0)) {
 			h.read(string(script), trusted && access != policy.Writable, false)
 		}
 	}

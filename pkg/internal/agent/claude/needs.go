@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
@@ -77,14 +76,9 @@ func (p paths) scripts(home string) (files []string) {
 	inDirectory := regexp.MustCompile(`(?:(?:~|\$HOME|\$\{HOME\}|` + regexp.QuoteMeta(strings.ToValidUTF8(home, "")) + `)/\.claude)/([\w./-]+)`)
 	for _, m := range inDirectory.FindAllSubmatch(settings, -1) {
 		name := filepath.Join(p.dir, string(m[1]))
-		if info, err := os.Stat(name); err == nil && !info.IsDir() && isScript(name, info.Mode()) {
+		if info, err := os.Stat(name); err == nil && !info.IsDir() && agent.IsScript(name, info.Mode()) {
 			files = append(files, name)
 		}
 	}
 	return files
-}
-
-// isScript tells a script from a log that a hook writes to.
-func isScript(name string, mode os.FileMode) bool {
-	return mode&0o111 != 0 || slices.Contains(strings.Fields(".sh .bash .zsh .py .js .mjs .cjs .ts .rb"), filepath.Ext(name))
 }

@@ -1,10 +1,7 @@
 package claude
 
 import (
-	"cmp"
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,34 +34,18 @@ type sandbox struct {
 func (i *invocation) limits() *agent.Limits {
 	trusted := i.sources.trusted()
 	l := trusted.limits(i.host).And(i.sources.limits(i.host))
-	if l != nil {
-		l.Hooks = trusted.hookPrograms(i.host)
+	if l == nil {
+		return nil
+	}
+	for _, s := range trusted {
+		commands := append(slices.Sorted(maps.Values(s.byKey())), string(s.Hooks))
+		l.HookFiles = append(l.HookFiles, i.host.FilesNamed(strings.Join(commands, "\n"))...)
 	}
 	return l
 }
 
-// hookPrograms returns the programs and scripts that the commands of hooks and sign-in helpers name.
-func (ss sources) hookPrograms(h agent.Host) (programs []string) {
-	var commands []string
-	for _, s := range ss {
-		commands = slices.AppendSeq(commands, maps.Values(s.byKey()))
-		for _, matcher := range slices.Concat(slices.Collect(maps.Values(s.Hooks))...) {
-			for _, hook := range matcher.Hooks {
-				commands = append(commands, hook.Command)
-			}
-		}
-	}
-	for _, word := range words(strings.Join(commands, "\n")) {
-		word = os.Expand(word, h.Env.Get)
-		program, _ := exec.LookPath(word)
-		path := h.Abs(cmp.Or(program, word))
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && isScript(path, info.Mode()) {
-			programs = append(programs, path)
-		}
-	}
-	slices.Sort(programs)
-	return programs
-}
+// protectedByDefault matches what its sandbox keeps read-only in a project, because it runs later.
+const protectedByDefault = "{.mcp.json,.vscode,.idea,.claude/{settings.json,settings.local.json,commands,agents,skills,hooks}}"
 
 // limits merges the lists of all sources, as Claude Code does. Its sandbox takes in the permission rules too.
 func (ss sources) limits(h agent.Host) *agent.Limits {
@@ -73,6 +54,7 @@ func (ss sources) limits(h agent.Host) *agent.Limits {
 		return nil
 	}
 	l := &agent.Limits{Origin: from, Off: `add --settings '{"sandbox":{"enabled":false}}' after claude`, Filtered: true}
+	l.ReadOnly = []string{glob.Join(h.Dir, protectedByDefault)}
 	managedHosts := slices.ContainsFunc(ss, func(s source) bool { return s.Managed && s.Sandbox.Network.ManagedOnly })
 	managedReads := slices.ContainsFunc(ss, func(s source) bool { return s.Managed && s.Sandbox.Filesystem.ManagedReadsOnly })
 	for _, s := range ss {
@@ -92,10 +74,6 @@ func (ss sources) limits(h agent.Host) *agent.Limits {
 		}
 		for _, variable := range s.Sandbox.Credentials.EnvVars {
 			l.Variables = append(l.Variables, variable.Name)
-		}
-		// Otherwise a session could lift the limits of the next one.
-		if s.inProject() {
-			l.ReadOnly = append(l.ReadOnly, glob.Quote(s.From))
 		}
 	}
 	if _, off := ss.trusted().last(func(s source) *bool { return s.Sandbox.Filesystem.Disabled }); off {

@@ -31,8 +31,8 @@ type source struct {
 		Deny  []string `json:"deny"`
 		Ask   []string `json:"ask"`
 	} `json:"permissions"`
-	Env   map[string]json.RawMessage                              `json:"env"`
-	Hooks map[string][]struct{ Hooks []struct{ Command string } } `json:"hooks"`
+	Env   map[string]json.RawMessage `json:"env"`
+	Hooks json.RawMessage            `json:"hooks"`
 }
 
 func (s source) inProject() bool { return s.Scope == "project" || s.Scope == "local" }

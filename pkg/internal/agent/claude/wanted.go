@@ -26,7 +26,7 @@ func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
 		}
 		decodeFile(file, &state)
 		servers := string(state.MCPServers) + string(state.Projects[i.host.Dir].MCPServers)
-		wanted = append(wanted, agent.WantedIn(servers, "an MCP server in "+ui.Tilde(file, i.host.Home), names)...)
+		wanted = append(wanted, agent.WantedIn(agent.Expansions(servers), "an MCP server in "+ui.Tilde(file, i.host.Home), names)...)
 	}
 	return append(wanted, agent.WantedIn(i.serverErrors(), "an MCP server's error", names)...)
 }

@@ -10,7 +10,7 @@ import (
 
 var syntax = cmdline.Syntax{
 	Switches: strings.Fields(`--oss --search --no-alt-screen --no-daemon --strict-config --worktree --last --all --json --ephemeral
-		--skip-git-repo-check --ignore-user-config --ignore-rules --trust --yolo --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust`),
+		--skip-git-repo-check --ignore-user-config --ignore-rules --trust --approve-for-me --yolo --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust`),
 	Single: strings.Fields(`-c --config --enable --disable -m --model --local-provider -p --profile -s --sandbox -C --cd --add-dir
 		-a --ask-for-approval --color --output-schema -o --output-last-message --thread-source`),
 	Lists: []string{"-i", "--image"},

@@ -3,9 +3,12 @@ package codex
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -48,8 +51,7 @@ type provider struct {
 const systemDir = "/etc/codex"
 
 // loadConfig reads the machine's configs, the user's, the chosen profile, some of the project's and the -c options.
-// Codex itself reports what cannot be read.
-func loadConfig(dir string, args cmdline.Args, project ...string) (c config) {
+func loadConfig(dir string, args cmdline.Args, project ...string) (c config, err error) {
 	files := []string{filepath.Join(systemDir, "config.toml")}
 	if !args.Has("--ignore-user-config") {
 		files = append(files, filepath.Join(dir, "config.toml"))
@@ -58,22 +60,46 @@ func loadConfig(dir string, args cmdline.Args, project ...string) (c config) {
 		files = append(files, filepath.Join(dir, profile+".config.toml"))
 	}
 	for _, file := range append(files, project...) {
-		c.read(file)
+		err = cmp.Or(err, c.read(file))
 	}
-	for _, setting := range args.Values("-c", "--config") {
-		// Codex takes a value that is not TOML as a string.
-		if key, value, _ := strings.Cut(setting, "="); toml.Unmarshal([]byte(setting), &c) != nil {
-			_ = toml.Unmarshal([]byte(key+"="+tomlString(value)), &c)
+	c.layer(func() {
+		for _, setting := range args.Values("-c", "--config") {
+			// Codex takes a value that is not TOML as a string.
+			if key, value, _ := strings.Cut(setting, "="); toml.Unmarshal([]byte(setting), &c) != nil {
+				_ = toml.Unmarshal([]byte(key+"="+tomlString(value)), &c)
+			}
 		}
-	}
-	c.read(filepath.Join(systemDir, "managed_config.toml"))
-	return c
+	})
+	err = cmp.Or(err, c.read(filepath.Join(systemDir, "managed_config.toml")))
+	return c, err
 }
 
-func (c *config) read(file string) {
-	if actual, err := filepath.EvalSymlinks(file); err == nil {
-		data, _ := safefile.Read(actual, maxConfigSize)
-		_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), c)
+// read fails for a file that exists and cannot be decoded, since it may hold a limit.
+func (c *config) read(file string) error {
+	actual, err := filepath.EvalSymlinks(file)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	data, err := safefile.Read(actual, maxConfigSize)
+	if err == nil {
+		c.layer(func() { err = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), c) })
+	}
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := syntax.Position()
+		return fmt.Errorf("cannot read Codex's config %s, line %d: %w", file, line, err)
+	} else if err != nil {
+		return fmt.Errorf("cannot read Codex's config %s: %w", file, err)
+	}
+	return nil
+}
+
+// layer decodes one more source of settings. If that chooses a sandbox in either way, it replaces the earlier choice.
+func (c *config) layer(decode func()) {
+	mode, permissions := c.SandboxMode, c.Permissions
+	c.SandboxMode, c.Permissions = "", ""
+	decode()
+	if c.SandboxMode == "" && c.Permissions == "" {
+		c.SandboxMode, c.Permissions = mode, permissions
 	}
 }
 

@@ -32,7 +32,8 @@ func TestOptionsOverrideTheProfileAndThatTheConfig(t *testing.T) {
 		"": "config", "--ignore-user-config": "", "-p work": "profile",
 		"-p work -c sandbox_mode=bare": "bare", `--config=sandbox_mode="quoted" -p work`: "quoted",
 	} {
-		if got := loadConfig(dir, syntax.Split(strings.Fields(line))).SandboxMode; got != want {
+		c, err := loadConfig(dir, syntax.Split(strings.Fields(line)))
+		if got := c.SandboxMode; got != want || err != nil {
 			t.Errorf("%q gives %q, want %q", line, got, want)
 		}
 	}

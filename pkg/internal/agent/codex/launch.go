@@ -27,8 +27,11 @@ func (Agent) Prepare(h agent.Host, command []string, _ agent.Settings) (agent.In
 	if slices.Equal(command[1:], []string{"update"}) {
 		return nil, info.UpdateError(command[1:])
 	}
-	i := &invocation{host: h, program: command[0], args: args, config: loadConfig(directory(h), args)}
-	var err error
+	c, err := loadConfig(directory(h), args)
+	if err != nil {
+		return nil, err
+	}
+	i := &invocation{host: h, program: command[0], args: args, config: c}
 	i.sandbox, err = i.limits()
 	return i, err
 }
@@ -74,6 +77,9 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	if i.sandbox != nil {
 		args = args.Without("-s", "--sandbox")
 		settings = append(settings, sandboxOff...)
+	}
+	if i.sandbox != nil && i.args.Has("--worktree") {
+		l.Warnings = append(l.Warnings, ui.Notef("with --worktree, .git and the new worktree are writable, whatever Codex's own sandbox would allow"))
 	}
 	args = withOverrides(args, settings)
 	l.Args = append([]string{i.program}, args.Words()...)

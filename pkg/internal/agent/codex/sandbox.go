@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 )
 
@@ -51,8 +52,16 @@ func (i *invocation) limits() (*agent.Limits, error) {
 	if err != nil {
 		return nil, err
 	}
-	withProject, err := i.limitsOf(loadConfig(directory(i.host), i.args, i.projectConfigs()...))
-	return own.And(withProject), err
+	c, err := loadConfig(directory(i.host), i.args, i.projectConfigs()...)
+	if err != nil {
+		return nil, err
+	}
+	withProject, err := i.limitsOf(c)
+	l := own.And(withProject)
+	if l != nil {
+		l.HookFiles = i.host.FilesNamed(string(jsonc.Read(filepath.Join(directory(i.host), "hooks.json"))))
+	}
+	return l, err
 }
 
 // chosenProfile returns the profile that Codex would use, and what asks for it.
@@ -64,10 +73,14 @@ func (i *invocation) chosenProfile(c config) (name, origin string) {
 	case len(modes) > 0:
 		mode := modes[len(modes)-1]
 		return cmp.Or(modeProfiles[mode], mode), "--sandbox " + mode
-	case c.SandboxMode != "":
-		return cmp.Or(modeProfiles[c.SandboxMode], c.SandboxMode), "sandbox_mode"
+	case i.args.Has("--approve-for-me"):
+		return workspace, "--approve-for-me"
+	case i.resumesReadOnly():
+		return readOnly, "the saved conversation"
 	case c.Permissions != "":
 		return c.Permissions, "default_permissions"
+	case c.SandboxMode != "":
+		return cmp.Or(modeProfiles[c.SandboxMode], c.SandboxMode), "sandbox_mode"
 	case (execAt(i.args) < 0 && !isOtherCommand(i.args)) || i.args.Has("--trust") || i.trustLevel() != "":
 		return workspace, ""
 	}
@@ -184,6 +197,7 @@ func (i *invocation) addPaths(access map[string]string, l *agent.Limits) {
 		switch level := access[pattern]; {
 		case level == "write":
 			l.Writable = append(l.Writable, pattern)
+			l.Roots = append(l.Roots, pattern)
 			l.Readable = append(l.Readable, pattern)
 		case pattern == agent.Everywhere:
 		case level == "read":
@@ -196,18 +210,21 @@ func (i *invocation) addPaths(access map[string]string, l *agent.Limits) {
 			l.Hidden = append(l.Hidden, pattern)
 		}
 	}
-	for _, root := range i.roots() {
-		if !writable(root) {
-			l.ReadOnly = append(l.ReadOnly, glob.Quote(root))
+	for _, dir := range append(i.roots(), i.host.Resolve(i.host.Dir)) {
+		if !writable(dir) {
+			l.ReadOnly = append(l.ReadOnly, glob.Quote(dir))
 		}
+	}
+	for _, root := range i.roots() {
 		for _, dir := range trustKeys(root) {
-			if pattern := glob.Join(dir, ".git"); access[pattern] != "write" && exists(filepath.Join(dir, ".git")) {
+			if pattern := glob.Join(dir, ".git"); access[pattern] != "write" && exists(filepath.Join(dir, ".git")) && !i.args.Has("--worktree") {
 				l.ReadOnly = append(l.ReadOnly, pattern)
 			}
 		}
+		// A config there could switch the sandbox of a later run off.
 		for _, name := range []string{".codex", ".agents"} {
-			if pattern := glob.Join(root, name); access[pattern] != "write" && exists(filepath.Join(root, name)) {
-				l.ReadOnly = append(l.ReadOnly, pattern)
+			if pattern := glob.Join(root, name); access[pattern] != "write" {
+				l.ReadOnlyDirs = append(l.ReadOnlyDirs, pattern)
 			}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -63,14 +63,9 @@ func trustKeys(dir string) []string {
 		if !exists(git) {
 			continue
 		}
-		const maxPointerSize = 8 << 10
-		pointer, _ := safefile.Read(git, maxPointerSize)
-		main, _, linked := strings.Cut(strings.TrimPrefix(string(pointer), "gitdir: "), "/.git/worktrees/")
+		main, _, linked := strings.Cut(gitdir.PointerText(git, "gitdir: ", root), "/.git/worktrees/")
 		if !linked {
 			return []string{dir, root}
-		}
-		if !filepath.IsAbs(main) {
-			main = filepath.Join(root, main)
 		}
 		return []string{dir, root, main}
 	}

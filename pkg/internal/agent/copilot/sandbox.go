@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -19,6 +20,7 @@ type settings struct {
 	file string
 
 	DisableAllHooks *bool
+	Hooks           json.RawMessage
 	Sandbox         struct {
 		Enabled, AddCurrentWorkingDirectory, AllowDevToolAccess *bool
 		Credentials                                             struct{ EnvVars map[string]struct{} }
@@ -44,17 +46,27 @@ func loadSettings(h agent.Host) []settings {
 
 // limits lets the project's settings narrow the user's, and not widen them.
 func (i *invocation) limits() *agent.Limits {
-	return i.limitsOf(i.settings[:1]).And(i.limitsOf(i.settings))
+	l := i.limitsOf(i.settings[:1]).And(i.limitsOf(i.settings))
+	if l == nil {
+		return nil
+	}
+	l.HookFiles = i.host.FilesNamed(string(i.settings[0].Hooks))
+	files, _ := glob.Expand(glob.Join(directory(i.host), "hooks/*.json")) // The pattern is valid, and reaches one directory.
+	for _, file := range files {
+		l.HookFiles = append(l.HookFiles, i.host.FilesNamed(string(jsonc.Read(file)))...)
+	}
+	return l
 }
 
 func (i *invocation) limitsOf(all []settings) *agent.Limits {
 	// Its sandbox shows only the project, the directories on PATH and the toolchains' own.
 	l := &agent.Limits{Off: "add --no-sandbox after copilot", Hidden: []string{glob.Quote(i.host.Home)}}
+	enabled := false
 	on := new(true)
 	inProject, devTools, outbound := on, on, on
 	for _, s := range all {
 		if s.Sandbox.Enabled != nil {
-			l.Origin = map[bool]string{true: s.file}[*s.Sandbox.Enabled]
+			enabled, l.Origin = *s.Sandbox.Enabled, s.file
 		}
 		files, network := s.Sandbox.UserPolicy.Filesystem, s.Sandbox.UserPolicy.Network
 		inProject = cmp.Or(s.Sandbox.AddCurrentWorkingDirectory, inProject)
@@ -70,10 +82,10 @@ func (i *invocation) limitsOf(all []settings) *agent.Limits {
 	}
 	for _, arg := range i.args {
 		if slices.Contains(sandboxOptions, arg.Name) {
-			l.Origin = map[string]string{"--sandbox": cmp.Or(l.Origin, arg.Name)}[arg.Name]
+			enabled, l.Origin = arg.Name == "--sandbox", arg.Name
 		}
 	}
-	if l.Origin == "" {
+	if !enabled {
 		return nil
 	}
 	if project := glob.Quote(i.host.Dir); !*inProject && !slices.Contains(l.Writable, project) {

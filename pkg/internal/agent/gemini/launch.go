@@ -68,7 +68,7 @@ var isRegion = lazy.Regexp(`^[a-z]+-[a-z]+\d+$`)
 
 func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
 	for _, s := range i.settings {
-		wanted = append(wanted, agent.WantedIn(string(s.Servers), "an MCP server in "+ui.Tilde(s.file, i.host.Home), names)...)
+		wanted = append(wanted, agent.WantedIn(agent.Expansions(string(s.Servers)), "an MCP server in "+ui.Tilde(s.file, i.host.Home), names)...)
 	}
 	return wanted
 }

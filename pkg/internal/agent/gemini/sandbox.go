@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -8,9 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/subosito/gotenv"
+
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -78,14 +82,14 @@ func loadSettings(h agent.Host) []settings {
 
 // limits lets the project's settings narrow the user's, and not widen them.
 func (i *invocation) limits() (*agent.Limits, error) {
-	var toolsSandboxedIn string
-	for _, s := range i.settings {
-		if s.Security.ToolSandboxing != nil {
-			toolsSandboxedIn = map[bool]string{true: s.file}[*s.Security.ToolSandboxing]
+	for _, s := range slices.Backward(i.settings) {
+		if s.Security.ToolSandboxing == nil {
+			continue
 		}
-	}
-	if toolsSandboxedIn != "" {
-		return nil, ui.Notef("%s sets security.toolSandboxing, which cannot start inside this sandbox, and which nd7 cannot switch off", ui.Tilde(toolsSandboxedIn, i.host.Home)).
+		if !*s.Security.ToolSandboxing {
+			break
+		}
+		return nil, ui.Notef("%s sets security.toolSandboxing, which cannot start inside this sandbox, and which nd7 cannot switch off", ui.Tilde(s.file, i.host.Home)).
 			Hint("set it to false there")
 	}
 	own, err := i.limitsOf(slices.DeleteFunc(slices.Clone(i.settings), func(s settings) bool { return s.inProject }))
@@ -101,15 +105,39 @@ func (i *invocation) chosenSandbox(all []settings) (chosen sandbox, origin strin
 		}
 	}
 	for _, arg := range i.args {
-		if arg.Name == "-s" || arg.Name == "--sandbox" || arg.Name == "--no-sandbox" {
+		if shortFlags().MatchString(arg.Name) || arg.Name == "--sandbox" || arg.Name == "--no-sandbox" {
 			chosen, origin = sandbox{Enabled: arg.Name != "--no-sandbox" && !slices.Contains(arg.Values, "false")}, "--sandbox"
 		}
 	}
 	if value := strings.ToLower(strings.TrimSpace(i.host.Env.Get(sandboxVar))); value != "" {
 		chosen.choose(value)
-		origin = sandboxVar
+		return chosen, sandboxVar
+	}
+	// A session may have written one of these files, so they can only switch the sandbox on.
+	for _, file := range i.envFiles() {
+		variables, _ := gotenv.StrictParse(bytes.NewReader(sandboxLines().Find(jsonc.Read(file))))
+		fromFile := chosen
+		fromFile.choose(strings.ToLower(variables[sandboxVar]))
+		if fromFile.Enabled {
+			return fromFile, file
+		}
 	}
 	return chosen, origin
+}
+
+var (
+	// shortFlags matches -s, alone or among the other switches.
+	shortFlags = lazy.Regexp(`^-[dy]*s[dy]*$`)
+	// sandboxLines picks the variable's line, since Gemini CLI skips any other that it cannot read.
+	sandboxLines = lazy.Regexp(`(?m)^[^#\n]*\b` + sandboxVar + `\s*=.*$`)
+)
+
+// envFiles returns the files from which Gemini CLI may take variables.
+func (i *invocation) envFiles() (files []string) {
+	for dir := i.host.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		files = append(files, filepath.Join(dir, ".gemini", ".env"), filepath.Join(dir, ".env"))
+	}
+	return append(files, filepath.Join(directory(i.host), ".env"), filepath.Join(i.host.Home, ".env"))
 }
 
 func (i *invocation) limitsOf(all []settings) (*agent.Limits, error) {

@@ -53,6 +53,8 @@ type Result struct {
 	WatchedParts []agent.WatchedPart
 	// AgentDir is nil without the agent's preset, and for an agent that does not classify its directory.
 	AgentDir *AgentDir
+	// MountPoints are missing directories that must exist, empty, while the session protects them.
+	MountPoints []string
 	// GitFiles are the protected files that git acts on. Editors run git all the time, so a new one cannot wait for the session's end.
 	GitFiles []string
 	// Warnings are shown even with --quiet. Notes are not.

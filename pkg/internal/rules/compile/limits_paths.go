@@ -1,11 +1,14 @@
 package compile
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -41,12 +44,11 @@ func (t *translation) holds(paths []string, actual string) bool {
 // writes takes away the presets' caches, and protects what is to be read-only.
 // Each Protect rule lies at a path that was writable, so a grant of that path restores nd7's default and no more.
 func (t *translation) writes() error {
-	readOnly, err := t.expand(t.limits.ReadOnly)
-	if err != nil {
-		return err
-	}
-	writable, err := t.expand(t.limits.Writable)
-	if err != nil {
+	readOnly, err1 := t.expand(t.limits.ReadOnly)
+	dirs, err2 := t.expand(t.limits.ReadOnlyDirs)
+	roots, err3 := t.expand(t.limits.Roots)
+	writable, err4 := t.expand(t.limits.Writable)
+	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
 	before := t.Policy
@@ -64,34 +66,62 @@ func (t *translation) writes() error {
 		}
 		return true
 	})
-	var kept, missing []string
-	for _, path := range slices.Concat(protected, readOnly) {
-		to := t.resolve(path)
-		_, err := os.Lstat(to.real)
-		switch {
-		case before.Access(policy.Floor, to.real) != policy.Writable || t.writtenTo(to.real):
-		case t.Policy.Access(policy.Floor, to.real) == policy.Writable && !t.backend().ProtectsExisting:
-			if err := t.cannot("keeps "+to.real+" read-only", "--reduced protects nothing inside a writable directory", shellword.Join("--write", to.real)); err != nil {
-				return err
-			}
-		case err != nil && !t.backend().ProtectsMissing:
-			t.Watched = append(t.Watched, to.real)
-			missing = append(missing, to.real)
-		default:
-			t.guardResolved(policy.Rule{Kind: policy.Protect, Source: FromAgentSandbox}, to)
-			if !t.holds(kept, to.real) {
-				kept = append(kept, to.real)
-			}
+	for _, path := range roots {
+		if actual := t.Real(path); before.Access(policy.Floor, actual) == policy.Writable && t.holds(readOnly, actual) {
+			t.add(policy.Rule{Kind: policy.Write, Path: actual, Source: FromAgentSandbox})
 		}
 	}
+	paths := slices.Concat(protected, readOnly, dirs)
+	slices.Sort(paths)
+	paths = slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		return before.Access(policy.Floor, t.Real(path)) != policy.Writable || t.writtenTo(t.Real(path))
+	})
+	if err := t.protect(paths, dirs); err != nil {
+		return err
+	}
 	t.reopen(&before, protected)
-	t.keep("read-only", kept, "--write PATH")
 	if len(caches) > 0 {
 		t.keep("read-only", []string{"the presets' caches"}, "--preset NAME")
 	}
-	missing = slices.DeleteFunc(missing, func(path string) bool { return t.Policy.Access(policy.Floor, path) != policy.Writable })
-	t.keep("missing, so Linux cannot protect it", missing, "nd7 reports it if it appears")
 	return nil
+}
+
+// protect protects some paths, of which a directory comes before what is in it. Those among dirs are made if they are missing.
+func (t *translation) protect(paths, dirs []string) error {
+	var kept, open, missing []string
+	for _, path := range paths {
+		to := t.resolve(path)
+		rule := policy.Rule{Kind: policy.Protect, Source: FromAgentSandbox}
+		writable := t.Policy.Access(policy.Floor, to.real) == policy.Writable
+		switch absent := to.err != nil && !t.backend().ProtectsMissing; {
+		case writable && !t.backend().ProtectsExisting:
+			open = append(open, to.real)
+			continue
+		case !writable && (to.err != nil || !t.backend().ProtectsExisting) && t.holds(kept, to.real):
+			continue
+		case slices.Contains(dirs, path) && t.backend().Mounts && (absent || isEmptyDir(to.real)): // Another session may have made it.
+			t.MountPoints = append(t.MountPoints, to.real)
+		case absent:
+			t.Watched = append(t.Watched, to.real)
+			missing = append(missing, to.real)
+			continue
+		case writable || !t.holds(kept, to.real):
+			kept = append(kept, to.real)
+		}
+		t.guardResolved(rule, to)
+	}
+	t.keep("read-only", kept, "--write PATH")
+	t.keep("missing, so Linux cannot protect it", missing, "nd7 reports it if it appears")
+	open = slices.DeleteFunc(open, func(path string) bool { return t.resolve(path).err != nil && slices.Contains(dirs, path) })
+	if len(open) == 0 {
+		return nil
+	}
+	return t.cannot("keeps "+strings.Join(open, ", ")+" read-only", "--reduced protects nothing inside a writable directory", shellword.Join(grant.Flags(grant.Of(grant.Write, open...)...)...))
+}
+
+func isEmptyDir(path string) bool {
+	entries, err := os.ReadDir(path)
+	return err == nil && len(entries) == 0
 }
 
 // isCache reports whether a rule is a grant of a toolchain's preset.
@@ -128,12 +158,14 @@ func (t *translation) reads() error {
 	}
 	t.reopen(&before, slices.Concat(readable, slices.DeleteFunc(t.needed(), named)))
 	files := t.stateOwner().Files(t.AgentHost())
-	for _, own := range slices.Concat([]string{files.Dir}, files.Login, t.limits.Hooks) {
-		if d := t.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: t.Real(own)}); !d.Allowed && d.Rule.Source == FromAgentSandbox {
-			if _, err := os.Stat(own); err == nil {
-				return t.cannot("hides "+ui.Tilde(own, t.Home), "the agent itself needs it", shellword.Join("--read", d.Rule.Path))
-			}
+	for _, own := range slices.Concat([]string{files.Dir}, files.Login, t.agentSettings(), t.limits.HookFiles) {
+		to := t.resolve(own)
+		if to.err == nil && t.Policy.Access(policy.Floor, to.real) == policy.Hidden && before.Access(policy.Floor, to.real) != policy.Hidden {
+			return t.cannot("hides "+ui.Tilde(own, t.Home), "the agent itself or a hook of yours needs it", shellword.Join("--read", to.real))
 		}
+	}
+	if len(t.limits.HookFiles) > 0 && len(hidden) > 0 {
+		t.Warnings = append(t.Warnings, ui.Notef("your hooks cannot read what %s hides either; if one needs such a path, add --read PATH", t.name()))
 	}
 	t.keep("hidden", slices.DeleteFunc(hidden, func(path string) bool {
 		return t.Policy.Access(policy.Floor, t.Real(path)) != policy.Hidden || before.Access(policy.Floor, t.Real(path)) == policy.Hidden
@@ -144,7 +176,13 @@ func (t *translation) reads() error {
 // needed returns the paths without which the session could not start, or a write grant would have no effect.
 func (t *translation) needed() []string {
 	paths := []string{t.Policy.Project, t.Dir, t.Self, t.Exit, t.Shell()}
-	programs := append([]string{t.options.Program}, t.limits.Hooks...)
+	paths = append(paths, t.agentSettings()...)
+	programs := []string{t.options.Program}
+	for _, file := range t.limits.HookFiles {
+		if info, err := os.Stat(file); err == nil && agent.IsScript(file, info.Mode()) {
+			programs = append(programs, file)
+		}
+	}
 	for _, program := range programs {
 		programs = append(programs, t.Helpers(t.Real(program))...)
 	}
@@ -158,6 +196,21 @@ func (t *translation) needed() []string {
 	for _, r := range t.Policy.Rules {
 		if r.Kind == policy.Write && !r.Prefix {
 			paths = append(paths, r.Path)
+		}
+	}
+	return paths
+}
+
+// agentSettings returns what the agent's preset protects, and the entries of that. Any of them may be a symlink that leads elsewhere.
+func (t *translation) agentSettings() (paths []string) {
+	for _, r := range t.Policy.Rules {
+		if r.Kind != policy.Protect || r.Source != policy.FromPreset(t.stateOwner().Info().Name) || t.resolve(r.Path).err != nil {
+			continue
+		}
+		paths = append(paths, r.Path)
+		entries, _ := os.ReadDir(r.Path) // It may be a file.
+		for _, e := range entries {
+			paths = append(paths, filepath.Join(r.Path, e.Name()))
 		}
 	}
 	return paths
