@@ -17,18 +17,18 @@ var showScreen = []string{"--output-format", "stream-json", "--verbose"}
 
 func TestUnroutedCommandsAreReportedOnce(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
-		// A shell that runs a file does not know the text of its script, and so cannot hand it over.
-		wrapper := w.Write("~/wrapper", "#!/bin/bash\neval \"$1\"\n")
+		// This Claude Code never sees nd7's choice of shell, as when managed settings override it.
+		wrapper := w.Write("~/wrapper", "#!/bin/bash\nunset CLAUDE_CODE_SHELL\nexec claude \"${@//CLAUDE_CODE_SHELL/IGNORED}\"\n")
 		w.Must(os.Chmod(wrapper, 0o755))
-		w.Setenv("CLAUDE_CODE_SHELL_PREFIX=" + wrapper)
-		c := w.StartClaude(api, nil, showScreen...)
+		command := []string{"--agent", "claude", wrapper, "--allowedTools", "Bash", "-p", "go"}
+		c := w.StartAgent(api, append(command, showScreen...)...)
 		w.ND7("allow", w.Outside).OK()
 		c.Bash("touch ~/outside/a").Refused().Says(notArriving, "claude.rewrite")
 		c.Bash("touch inside").OK().Lacks(notArriving)
 		c.End().OK().Says(notArriving)
 
 		w.Write(configFile, "claude: {rewrite: quoted}")
-		c = w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil)
+		c = w.StartAgent(w.UseClaude(harness.ClaudeVersions[0]), command...)
 		w.ND7("allow", w.Outside).OK()
 		c.Bash("touch ~/outside/a").OK()
 		c.End().OK()
@@ -55,10 +55,10 @@ func TestRoutedCommandsRaiseNoAlarm(t *testing.T) {
 
 func TestPromptsFlagLeavesTheDecisionToClaude(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
-		c := w.StartClaude(api, []string{"--prompts"}, "--permission-mode", "default", "--allowedTools", "Bash(sh:*)")
+		c := w.StartHeadless(api, []string{"--prompts"}, "--permission-mode", "default", "--allowedTools", "Bash(sh:*)")
 		w.ND7("allow", w.Outside).OK()
 		c.Bash("ls").OK()
-		c.Bash("touch unapproved").Exits(1).Lacks("ND7_ROUTED", notArriving)
+		c.Bash("touch unapproved").Exits(1).Lacks(notArriving)
 		w.Absent("unapproved")
 		c.Bash("sh -c 'touch ~/outside/a'").OK()
 		c.End().OK().Says("nd7 run --prompts ")

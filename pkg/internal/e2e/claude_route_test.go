@@ -19,8 +19,8 @@ func TestRouteKeepsClaudesOwnChecks(t *testing.T) {
 		c.Bash("echo x > fixed").Exits(1)
 		w.Holds("fixed", "same")
 		w.ND7("allow", w.Outside).OK()
-		c.Bash(`echo "${CLAUDE_ENV_FILE-unset} ${CLAUDE_CODE_SHELL-unset} ${ND7_ROUTED-unset}" > ~/outside/a`).OK()
-		w.Holds("~/outside/a", "unset unset unset\n")
+		c.Bash(`echo "${CLAUDE_ENV_FILE-unset} ${CLAUDE_CODE_SHELL-unset} $SHELL" > ~/outside/a`).OK()
+		w.Holds("~/outside/a", "unset unset /bin/bash\n")
 		c.End().OK().Lacks("claude.rewrite")
 	})
 }
@@ -51,6 +51,20 @@ func TestRouteRunsTheUsersEnvFileOnce(t *testing.T) {
 	}
 }
 
+func TestRouteKeepsTheUsersShellPrefix(t *testing.T) {
+	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
+		prefix := w.Write("~/prefix", "#!/bin/bash\nPREFIXED=yes\neval \"$1\"\n")
+		w.Sh("chmod +x " + prefix).OK()
+		w.Setenv("CLAUDE_CODE_SHELL_PREFIX=" + prefix)
+		c := w.StartClaude(api, nil)
+		c.Bash("touch ~/outside/a").Refused()
+		w.ND7("allow", w.Outside).OK()
+		c.Bash("echo $PREFIXED > ~/outside/a").OK().Lacks(notArriving)
+		w.Holds("~/outside/a", "yes\n")
+		c.End().OK()
+	})
+}
+
 func TestRouteWorksWithoutHooks(t *testing.T) {
 	for _, blocker := range []string{"--bare", "--safe-mode", "disableAllHooks"} {
 		t.Run(blocker, func(t *testing.T) {
@@ -59,7 +73,7 @@ func TestRouteWorksWithoutHooks(t *testing.T) {
 				if blocker == "disableAllHooks" {
 					arg = `--settings={"disableAllHooks": true}`
 				}
-				c := w.StartClaude(api, nil, arg, "--allowedTools", "Bash")
+				c := w.StartClaude(api, nil, arg)
 				c.Bash("sh -c 'touch ~/outside/a'").Refused()
 				w.ND7("allow", w.Outside).OK()
 				c.Bash("sh -c 'touch ~/outside/a'").OK()
@@ -71,9 +85,9 @@ func TestRouteWorksWithoutHooks(t *testing.T) {
 
 func TestRewriteWithoutHooksStaysUnderTheFloor(t *testing.T) {
 	w := newWorkspace(t)
-	w.Write(configFile, "claude: {rewrite: line}")
+	w.Write(configFile, "claude: {rewrite: quoted}")
 	w.Write("~/.claude/settings.json", `{"disableAllHooks": true}`)
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash")
+	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil)
 	w.ND7("allow", w.Outside).OK()
 	c.Bash("touch inside").OK()
 	c.Bash("sh -c 'touch ~/outside/a'").Refused()
@@ -82,8 +96,8 @@ func TestRewriteWithoutHooksStaysUnderTheFloor(t *testing.T) {
 }
 
 func TestRewriteWarnsOfItsCosts(t *testing.T) {
-	const files, worktree, bash = "Read and Edit in ~/.claude/settings.json", "--worktree session", "Bash in --disallowedTools"
-	for form, costs := range map[string][]string{"none": nil, "line": {files, worktree}, "quoted": {files, worktree, bash}} {
+	quoted := []string{"Read and Edit in ~/.claude/settings.json", "--worktree session", "Bash in --disallowedTools", "every command needs permission"}
+	for form, costs := range map[string][]string{"none": nil, "quoted": quoted} {
 		t.Run(form, func(t *testing.T) {
 			w := newWorkspace(t)
 			w.UseClaude(harness.ClaudeVersions[0])

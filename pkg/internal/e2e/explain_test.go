@@ -168,13 +168,13 @@ func TestClaudeCanKeepItsPrompts(t *testing.T) {
 	w.Write("~/.nd7/config.yaml", "claude: {prompts: true}\n")
 	api := w.UseClaude(harness.ClaudeVersions[0])
 	// With -p nobody can answer a prompt, so a command that needs one is refused.
-	c := w.StartClaude(api, nil, "--allowedTools", "Bash(touch:*)")
+	c := w.StartHeadless(api, nil, "--allowedTools", "Bash(touch:*)")
 	c.Bash("touch a").OK()
 	c.Bash("python3 -c 'open(\"b\", \"w\")'").Exits(1).Says("requires approval")
 	w.Absent("b")
 	c.End().OK()
 
-	c = w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash", `--settings={"permissions": {"additionalDirectories": ["`+w.Outside+`"]}}`)
+	c = w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, `--settings={"permissions": {"additionalDirectories": ["`+w.Outside+`"]}}`)
 	c.Bash("touch ~/outside/a").Refused()
 	w.ND7("allow", w.Outside).OK()
 	c.Bash("touch ~/outside/a").OK()

@@ -125,7 +125,7 @@ func TestAFullOrReadOnlyHome(t *testing.T) {
 func TestUpgradingOrRemovingND7InMidSession(t *testing.T) {
 	w := newWorkspace(t)
 	w.OwnBinaries("~/bin")
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, "--allowedTools", "Bash", `--settings={"permissions": {"additionalDirectories": ["`+w.Home+`"]}}`)
+	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, `--settings={"permissions": {"additionalDirectories": ["`+w.Home+`"]}}`)
 	w.ND7("allow", w.Outside).OK()
 	w.Sh("cd ~/bin; for f in *; do cp $f new; echo >> new; mv new $f; done").OK()
 	c.Bash("touch ~/outside/a").OK()

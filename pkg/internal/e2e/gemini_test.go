@@ -24,8 +24,8 @@ func TestGemini(t *testing.T) {
 		Watched:   []string{".gemini/commands/a.toml"},
 		More: func(a *harness.Agent) {
 			a.Bash("touch forbidden")
-			a.Bash(`echo "$OWN $SHELL $BASH_ENV $ND7_ROUTED" > own.txt; exit 7`).Says("Code: 7")
-			w.Holds("own.txt", "bashenv /bin/zsh "+w.Path("~/own.sh")+" \n")
+			a.Bash(`echo "$OWN $SHELL $BASH_ENV" > own.txt; exit 7`).Says("Code: 7")
+			w.Holds("own.txt", "bashenv /bin/zsh "+w.Path("~/own.sh")+"\n")
 			a.Call("write_file", mockapi.Input{Path: w.Path("written.txt"), Content: "written\n"})
 			w.Holds("written.txt", "written\n")
 		},
