@@ -11,6 +11,15 @@ import (
 // shellVar names the shell that runs the commands.
 const shellVar = "CLAUDE_CODE_SHELL"
 
+// hideScript takes a script that looks for processes out of the shell's command line, where
+// `pkill -f` would find the shell itself. Claude Code does the same, but only for a shell of the system's.
+const hideScript = `case $#:${1-}:${2-} in
+2:-c:*pgrep* | 2:-c:*pkill* | 2:-c:*pidwait*)
+	export ND7_SCRIPT="$2"
+	set -- -c '\eval "\builtin unset -v ND7_SCRIPT; ${ND7_SCRIPT?}"'
+	;;
+esac`
+
 // shell returns the value for shellVar.
 func (i *invocation) shell(s agent.Session, l *agent.Launch, mark marker) (string, error) {
 	if i.rewrite == hook.Quoted {
@@ -20,6 +29,7 @@ func (i *invocation) shell(s agent.Session, l *agent.Launch, mark marker) (strin
 		agent.Restore("SHELL", s.Shell),
 		agent.Restore(shellVar, i.sources.getenv(shellVar, i.host.Env.Get)),
 		mark.command(),
+		hideScript,
 	}}.Install(s, l)
 }
 
