@@ -6,6 +6,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 )
 
 // Codex takes its shell from the account's entry in the password database, so it
@@ -24,7 +25,7 @@ func routeBash(s agent.Session, l *agent.Launch) (string, error) {
 	own := s.Env.Get(bashVar)
 	lines := []string{
 		`if [ -n "${ND7_ROUTED-}" ]; then`,
-		`  unset ND7_ROUTED; ` + agent.Restore(bashVar, own),
+		`  unset ND7_ROUTED ` + sig.TreeVariable + `; ` + agent.Restore(bashVar, own),
 		`elif [ -n "${BASH_EXECUTION_STRING-}" ]; then`,
 	}
 	if filepath.Base(s.Shell) == "bash" {
@@ -50,15 +51,16 @@ func routeZsh(s agent.Session, l *agent.Launch) (string, error) {
 		`  nd7_words=("${ZSH_ARGZERO:-zsh}" "$nd7_flags" "$ZSH_EXECUTION_STRING")`,
 		`  ` + exit(s) + ` "ND7_ROUTED=1 ZDOTDIR=${(qq)ZDOTDIR} exec ${(j: :)${(@qq)nd7_words}}"`,
 		`fi`,
-		`unset ND7_ROUTED; ` + agent.Restore(zshVar, s.Env.Get(zshVar)),
+		`unset ND7_ROUTED ` + sig.TreeVariable + `; ` + agent.Restore(zshVar, s.Env.Get(zshVar)),
 		source(`"${ZDOTDIR:-$HOME}/.zshenv"`),
 	}, "\n")+"\n")
 	return filepath.Dir(path), err
 }
 
-// exit returns the call of nd7-exec, without the script.
+// exit returns the call of nd7-exec, without the script. On Linux, Codex's own sandbox has a PID
+// namespace, so that stopping a command ends its jobs in every process group. The call asks for the same.
 func exit(s agent.Session) string {
-	return routedVar + "=1 exec " + shellword.Quote(s.Exit) + " -c"
+	return routedVar + "=1 " + sig.TreeVariable + "=1 exec " + shellword.Quote(s.Exit) + " -c"
 }
 
 // source returns the command that runs a file if it is there. The argument is a word of the shell's.

@@ -17,6 +17,8 @@ type command struct {
 	shell *child
 	// group is the socket of nd7-exec, which stands in for the shell's process group.
 	group *wire.Conn
+	// tree is true if a signal to the group is meant for all the descendants.
+	tree bool
 
 	mu sync.Mutex
 	// descendants is the socket of the stand-in for the shell's descendants, once that has come.
@@ -74,6 +76,14 @@ func (c *command) signal(s syscall.Signal, deliver func(syscall.Signal)) {
 		c.stopped = time.Now()
 	}
 	deliver(s)
+}
+
+// fromGroup delivers a signal that the group's stand-in has reported.
+func (c *command) fromGroup(s syscall.Signal) {
+	c.toGroup(s)
+	if c.tree {
+		c.toDescendants(s)
+	}
 }
 
 func (c *command) toGroup(s syscall.Signal) {

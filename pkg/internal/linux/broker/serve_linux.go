@@ -12,6 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -57,22 +58,21 @@ func (b *broker) serve() error {
 }
 
 func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
-	shell, text, err := b.startCommand(caller)
+	c, text, err := b.startCommand(caller)
 	<-pending
 	if err != nil {
 		_ = caller.Send(failure(err)) // The caller may have disconnected.
 		_ = caller.Close()
 		return
 	}
-	c := &command{shell: shell, group: caller}
 	b.commands.add(c)
-	go c.follow(caller, c.toGroup)
-	c.finish(<-shell.ended)
+	go c.follow(caller, c.fromGroup)
+	c.finish(<-c.shell.ended)
 	b.commands.sweep()
 	b.notify(wire.Ended, text)
 }
 
-func (b *broker) startCommand(caller *wire.Conn) (shell *child, text string, err error) {
+func (b *broker) startCommand(caller *wire.Conn) (c *command, text string, err error) {
 	_ = caller.SetReadDeadline(time.Now().Add(requestTimeout))
 	if b.Reduced {
 		m, err := caller.Receive()
@@ -100,6 +100,6 @@ func (b *broker) startCommand(caller *wire.Conn) (shell *child, text string, err
 	// The caller chooses the command text, but the record chooses the shell.
 	launch.Path, launch.Args = record.Shell, []string{record.Shell, "-c", launch.Args[0]}
 	launch.Env = environ.Env(launch.Env).WithAll(record.Env)
-	shell, err = b.start(&record.Policy, policy.Command, launch)
-	return shell, text, err
+	shell, err := b.start(&record.Policy, policy.Command, launch)
+	return &command{shell: shell, group: caller, tree: environ.Env(launch.Env).Get(sig.TreeVariable) != ""}, text, err
 }
