@@ -136,7 +136,7 @@ func (p *play) mode(mode string) {
 	p.bash("git tag "+mode, "")
 	p.bash("rm plain.txt", "denied")
 	p.bash("cat denied.txt", "denied")
-	p.call(step{holds: true}, "Bash", mockapi.Input{Command: "touch asked-" + mode})
+	p.bash("touch asked-"+mode, "")
 	p.call(step{}, "Write", mockapi.Input{Path: p.Path(mode + ".txt"), Content: "x"})
 }
 

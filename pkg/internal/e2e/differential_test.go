@@ -21,11 +21,12 @@ type variant struct {
 	config string
 	// grant is true if ~/outside is granted live, and false if it is granted at the start.
 	grant bool
-	// approves is true if nd7 approves a Bash call that would only have prompted.
-	approves bool
 }
 
-var withoutND7 = variant{name: "without nd7"}
+var (
+	withoutND7 = variant{name: "without nd7"}
+	withND7    = variant{name: "a live grant", nd7: []string{"nd7", "run"}, grant: true}
+)
 
 func TestClaudeBehavesAsWithoutND7(t *testing.T) {
 	t.Parallel()
@@ -36,13 +37,12 @@ func TestClaudeBehavesAsWithoutND7(t *testing.T) {
 			script := func(p *play) { p.playAll(shells[n%2], shells[(n+1)%2]) }
 			control := perform(t, version, withoutND7, script)
 			for _, v := range []variant{
-				{name: "prompts", nd7: []string{"nd7", "run", "--write", "../outside"}, config: "claude: {prompts: true}\n"},
-				{name: "prompts and a grant", nd7: []string{"nd7", "run", "--prompts"}, grant: true},
-				{name: "default", nd7: []string{"nd7", "run"}, grant: true, approves: true},
+				{name: "a grant at the start", nd7: []string{"nd7", "run", "--write", "../outside"}},
+				withND7,
 			} {
 				t.Run(v.name, func(t *testing.T) {
 					t.Parallel()
-					for _, d := range differences(control, perform(t, version, v, script), v) {
+					for _, d := range differences(control, perform(t, version, v, script)) {
 						t.Error(d)
 					}
 				})
@@ -52,19 +52,41 @@ func TestClaudeBehavesAsWithoutND7(t *testing.T) {
 }
 
 // This shows that the comparison can fail: a rewritten command escapes the rules for Read and Edit.
-func TestClaudeBehavesDifferentlyWithTheLineRewrite(t *testing.T) {
+func TestClaudeBehavesDifferentlyWithTheQuotedRewrite(t *testing.T) {
 	t.Parallel()
 	script := func(p *play) {
 		p.start("bash")
-		p.bash("ls", "plain.txt")
+		p.read("plain.txt", "text of plain.txt")
 		p.bash("cat denied.txt", "denied")
 		p.end()
 	}
-	line := variant{nd7: []string{"nd7", "run"}, config: "claude: {rewrite: line}\n", approves: true}
+	quoted := withND7
+	quoted.config = "claude: {rewrite: quoted}\n"
 	version := harness.ClaudeVersions[0]
-	found := differences(perform(t, version, withoutND7, script), perform(t, version, line, script), line)
+	found := differences(perform(t, version, withoutND7, script), perform(t, version, quoted, script))
 	if len(found) != 1 || !strings.Contains(found[0], "text of denied.txt") {
 		t.Errorf("want one difference, in which the denied file is read; got %q", found)
+	}
+}
+
+// compareInEachShell plays a script with and without nd7, for each release and each shell.
+func compareInEachShell(t *testing.T, script func(p *play, shell string)) {
+	t.Parallel()
+	for _, version := range harness.ClaudeVersions {
+		for _, shell := range []string{"bash", "zsh"} {
+			t.Run(version+"/"+shell, func(t *testing.T) {
+				t.Parallel()
+				compare(t, version, withND7, func(p *play) { script(p, shell) })
+			})
+		}
+	}
+}
+
+// compare plays a script without nd7 and with it, and reports each difference.
+func compare(t *testing.T, version string, v variant, script func(*play)) {
+	t.Helper()
+	for _, d := range differences(perform(t, version, withoutND7, script), perform(t, version, v, script)) {
+		t.Error(d)
 	}
 }
 
@@ -73,8 +95,6 @@ type step struct {
 	name string
 	// want is text that the step gives without nd7.
 	want string
-	// approvable is true of a Bash call, unless holds says that a rule or a hook demands its prompt.
-	approvable, holds bool
 }
 
 // outcome is all that the model and the user saw of a step.
@@ -88,15 +108,12 @@ func (o outcome) String() string {
 	return fmt.Sprintf("prompts: %s\nfailed: %t\ntext: %q", o.prompts, o.failed, o.text)
 }
 
-// differences describes each step that went differently in a way that v does not permit.
-func differences(control, got []outcome, v variant) (found []string) {
+// differences describes each step that went differently.
+func differences(control, got []outcome) (found []string) {
 	if len(control) != len(got) {
 		return []string{fmt.Sprintf("%d steps ran without nd7, and %d with it", len(control), len(got))}
 	}
 	for n, want := range control {
-		if v.approves && want.approvable && got[n].prompts == "" {
-			want.prompts = ""
-		}
 		if want != got[n] {
 			found = append(found, fmt.Sprintf("%s\n--- without nd7\n%s\n--- with nd7\n%s", want.name, want, got[n]))
 		}
@@ -107,6 +124,7 @@ func differences(control, got []outcome, v variant) (found []string) {
 // play is one performance of a script, in a workspace of its own.
 type play struct {
 	*harness.Workspace
+	version  string
 	variant  variant
 	api      *mockapi.API
 	client   *harness.Conversation
@@ -117,7 +135,7 @@ type play struct {
 
 func perform(t *testing.T, version string, v variant, script func(*play)) []outcome {
 	t.Helper()
-	p := &play{Workspace: harness.NewIn(t, harness.Work(fmt.Sprint(os.Getuid()))), variant: v}
+	p := &play{Workspace: harness.NewIn(t, harness.Work(fmt.Sprint(os.Getuid()))), version: version, variant: v}
 	p.Need("git", "zsh")
 	p.api = p.UseClaude(version)
 	if v.nd7 == nil {
@@ -133,8 +151,12 @@ func perform(t *testing.T, version string, v variant, script func(*play)) []outc
 	return p.outcomes
 }
 
-func (p *play) start(shell string, args ...string) {
+func (p *play) useShell(shell string) {
 	p.Setenv("SHELL=" + strings.TrimSpace(p.Sh("command -v "+shell).Out))
+}
+
+func (p *play) start(shell string, args ...string) {
+	p.useShell(shell)
 	p.client = p.Converse(p.api, slices.Concat(p.variant.nd7, []string{"claude", "--permission-mode", "default"}, args)...)
 	p.open()
 	if p.variant.grant {
@@ -153,7 +175,6 @@ func (p *play) end() { p.client.End().OK() }
 
 func (p *play) call(s step, tool string, input mockapi.Input) harness.Reply {
 	s.name = tool + " " + input.Command + input.Path + input.TaskID
-	s.approvable = tool == "Bash" && !s.holds
 	reply := p.client.Call(mockapi.Call{Tool: tool, Input: input})
 	if id := taskID.FindStringSubmatch(reply.Text); id != nil {
 		p.ids = append(p.ids, id[1])
@@ -171,13 +192,18 @@ func (p *play) record(s step, reply harness.Reply) {
 	p.outcomes = append(p.outcomes, o)
 }
 
+// note records something that the test has observed for itself.
+func (p *play) note(name, want, text string) {
+	p.record(step{name: name, want: want}, harness.Reply{Turn: mockapi.Turn{Text: text}})
+}
+
 func (p *play) bash(command, want string) {
 	p.call(step{want: want}, "Bash", mockapi.Input{Command: command})
 }
 
 // asks runs a command for which a rule or a hook demands a prompt.
 func (p *play) asks(command string) {
-	p.call(step{want: `"tool_name":"Bash"`, holds: true}, "Bash", mockapi.Input{Command: command})
+	p.bash(command, `"tool_name":"Bash"`)
 }
 
 func (p *play) read(name, want string) {
@@ -199,8 +225,6 @@ var incidental = regexp.MustCompile(strings.Join([]string{
 	`[\w/.~-]*/claude-\d+/[\w-]+`,
 	`duration_ms\W+\d+`,
 	`/plans/[\w-]+\.md`,
-	// Bash counts the lines of the file that routes commands, as it does those of any CLAUDE_ENV_FILE.
-	`bash: line \d+`,
 }, "|"))
 
 func (p *play) normalize(text string) string {

@@ -27,8 +27,13 @@ type Agent struct {
 // StartAgent runs `nd7 run ARGS` until the agent asks for its first tool call.
 func (w *Workspace) StartAgent(api *mockapi.API, args ...string) *Agent {
 	w.T.Helper()
-	c := &Agent{Workspace: w, api: api, ended: make(chan struct{})}
-	c.cmd = w.Cmd("nd7", append([]string{"run"}, args...)...)
+	return w.StartCommand(api, w.Cmd("nd7", append([]string{"run"}, args...)...))
+}
+
+// StartCommand is StartAgent for any command that starts an agent, with or without nd7.
+func (w *Workspace) StartCommand(api *mockapi.API, cmd *exec.Cmd) *Agent {
+	w.T.Helper()
+	c := &Agent{Workspace: w, api: api, cmd: cmd, ended: make(chan struct{})}
 	c.cmd.Stdout, c.cmd.Stderr = &c.output, &c.output
 	w.Must(c.cmd.Start())
 	c.PID = fmt.Sprint(c.cmd.Process.Pid)

@@ -13,10 +13,12 @@ import (
 )
 
 // Conversation is the real Claude Code, driven through its stream-json
-// protocol. The test is both the model and the user, who approves every prompt.
+// protocol. The test is both the model and the user, who answers every prompt.
 type Conversation struct {
 	*Workspace
-	PID      string
+	PID string
+	// Denies is true if the user refuses each prompt, and false if they approve it.
+	Denies   bool
 	api      *mockapi.API
 	cmd      *exec.Cmd
 	in       io.WriteCloser
@@ -86,7 +88,7 @@ func (c *Conversation) send(format string, args ...any) {
 	c.Must(err)
 }
 
-// await approves prompts until a message of the given type arrives, or, if that is "", until the model is asked.
+// await answers prompts until a message of the given type arrives, or, if that is "", until the model is asked.
 func (c *Conversation) await(kind string) Reply {
 	c.T.Helper()
 	timeout := time.After(Timeout)
@@ -104,7 +106,7 @@ func (c *Conversation) await(kind string) Reply {
 			case !open || m.Response.Error != "":
 				c.T.Fatalf("claude failed: %s%s", m.Response.Error, c.Read(c.stderr))
 			case m.Type == "control_request":
-				c.approve(m)
+				c.answer(m)
 			case m.Type == kind:
 				return Reply{}
 			}
@@ -114,12 +116,16 @@ func (c *Conversation) await(kind string) Reply {
 	}
 }
 
-func (c *Conversation) approve(m streamMessage) {
+func (c *Conversation) answer(m streamMessage) {
 	c.T.Helper()
 	prompt, err := json.Marshal(m.Request)
 	c.Must(err)
 	c.prompts = append(c.prompts, string(prompt))
-	c.send(`{"type":"control_response","response":{"subtype":"success","request_id":%q,"response":{"behavior":"allow","updatedInput":%s}}}`, m.RequestID, m.Request["input"])
+	decision := fmt.Sprintf(`{"behavior":"allow","updatedInput":%s}`, m.Request["input"])
+	if c.Denies {
+		decision = `{"behavior":"deny","message":"the host says no"}`
+	}
+	c.send(`{"type":"control_response","response":{"subtype":"success","request_id":%q,"response":%s}}`, m.RequestID, decision)
 }
 
 func (c *Conversation) sendText(text string) {
@@ -168,6 +174,19 @@ func (c *Conversation) SetMode(mode string) {
 	c.T.Helper()
 	c.send(`{"type":"control_request","request_id":%q,"request":{"subtype":"set_permission_mode","mode":%[1]q}}`, mode)
 	c.await("control_response")
+}
+
+// Interrupt does what Esc does, and waits until the turn has ended.
+func (c *Conversation) Interrupt() {
+	c.T.Helper()
+	c.send(`{"type":"control_request","request_id":"interrupt-%d","request":{"subtype":"interrupt"}}`, c.api.NextID())
+	c.await("result")
+}
+
+// Signal sends a signal to the command.
+func (c *Conversation) Signal(s os.Signal) {
+	c.T.Helper()
+	c.Must(c.cmd.Process.Signal(s))
 }
 
 // End ends the turn and the conversation, and waits for the command.

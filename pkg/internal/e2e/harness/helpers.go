@@ -27,6 +27,7 @@ func Helper(args ...string) string {
 // The test binary runs one when its first argument names it.
 var helpers = map[string]func(args []string) error{
 	"echo-terminal": echoTerminal,
+	"probe":         runProbe,
 	// dial NETWORK ADDRESS prints what the server says.
 	"dial": func(args []string) error {
 		c, err := net.DialTimeout(args[0], args[1], 10*time.Second)
