@@ -88,6 +88,7 @@ var interruptions = map[string]interruption{
 }
 
 func TestEachAgentsInterruptWorksAsWithoutND7(t *testing.T) {
+	harness.OnePass(t)
 	t.Parallel()
 	for name, i := range interruptions {
 		t.Run(name, func(t *testing.T) {

@@ -227,7 +227,11 @@ var incidental = regexp.MustCompile(strings.Join([]string{
 	`/plans/[\w-]+\.md`,
 }, "|"))
 
+// reminder matches what Claude Code tells the model after some time has passed.
+var reminder = regexp.MustCompile(`(?m)^(The user hasn't heard from you|One of your commands was slow).*\n*`)
+
 func (p *play) normalize(text string) string {
+	text = reminder.ReplaceAllString(text, "")
 	for _, id := range p.ids {
 		text = strings.ReplaceAll(text, id, "ID")
 	}

@@ -39,7 +39,6 @@ func TestOpenCode(t *testing.T) {
 	api := w.UseOpenCode()
 	plugin := w.Write("~/own-plugin.js", `export const own = async () => ({"shell.env": async (_, output) => { output.env.OWN_PLUGIN = "loaded" }})`)
 	w.Setenv(`OPENCODE_CONFIG_CONTENT={"plugin": ["file://` + plugin + `"], "permission": {"bash": {"*": "allow", "touch *": "deny", "touch allowed": "allow"}}}`)
-	w.Setenv("npm_config_offline=true") // After the restart it would try for a minute to install packages in .opencode.
 	const config = "~/.config/opencode/opencode.jsonc"
 	ended := w.CheckAgent(harness.AgentCheck{
 		Name: "opencode", API: api, Args: []string{"opencode", "run", "--auto", "go"},

@@ -154,6 +154,14 @@ func runAs(uid int) error {
 	return nil
 }
 
+// OnePass skips a long test in root's pass, if another user's runs it too.
+func OnePass(t testing.TB) {
+	t.Helper()
+	if runsTwice() {
+		t.Skip("the other user's pass runs it")
+	}
+}
+
 // NeedRoot skips a test that only root can set up. Where root started the
 // tests, its own pass runs it, so nothing is missed.
 func NeedRoot(t testing.TB) {

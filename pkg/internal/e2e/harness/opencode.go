@@ -23,6 +23,7 @@ func (w *Workspace) UseOpenCode() *mockapi.API {
 		"Write": {Name: "write", Path: "filePath", Content: "content"},
 	}})
 	w.Setenv("PATH="+bin+":"+w.Bin+":"+toolPath(), "OPENCODE_DISABLE_MODELS_FETCH=true", "MOCK_API_KEY=made-up")
+	w.Setenv("npm_config_offline=true") // It would try for a minute to install packages in a config directory that it can write.
 	w.Write("~/.config/opencode/opencode.jsonc", fmt.Sprintf(`{
   // The model is the test.
   "model": "mock/m",
