@@ -27,22 +27,27 @@ type FrontEnd struct {
 // frontEndScript leaves a shell that is given no script under the floor, and keeps any other option, such as -l.
 const frontEndScript = `%[1]s
 if %[2]s; then
-	exec %[4]s "$@"
+	%[7]s %[4]s "$@"
 fi
 if [ $# = %[6]d ] && [ "${*:1:$#-1}" = %[5]s ]; then
-	exec %[3]s -c "${!#}"
+	%[7]s %[3]s -c "${!#}"
 fi
 case " $* " in
 *' -c '* | *' -lc '*) ;;
-*) exec %[4]s "$@" ;;
+*) %[7]s %[4]s "$@" ;;
 esac
 nd7_script=exec nd7_quote=\'\"\'\"\'
 for nd7_word in %[4]s "$@"; do
 	nd7_word=${nd7_word//\'/$nd7_quote}
 	nd7_script+=" '$nd7_word'"
 done
-exec %[3]s -c "$nd7_script"
+%[7]s %[3]s -c "$nd7_script"
 `
+
+// LeavePath is the prelude of a front end that the agent finds on PATH. It takes its directory off again.
+// bash 3.2 cannot have a slash in the pattern itself.
+const LeavePath = `nd7_dir=${0%/*}:
+PATH=${PATH/"$nd7_dir"}`
 
 // Install writes the front end, and returns its path. It is alone in its directory, and has
 // the name of the session's shell, by which agents choose their syntax.
@@ -58,8 +63,25 @@ func (f FrontEnd) Install(s Session, l *Launch) (string, error) {
 	options := append(f.Options[:len(f.Options):len(f.Options)], "-c")
 	// With -p, bash reads no start-up file, and passes exported functions on unread.
 	script := "#!" + bash + " -p\n" + fmt.Sprintf(frontEndScript, strings.Join(f.Prelude, "\n"), unless,
-		shellword.Quote(s.Exit), shellword.Quote(s.Shell), shellword.Quote(strings.Join(options, " ")), len(options)+1)
+		shellword.Quote(s.Exit), shellword.Quote(s.Shell), shellword.Quote(strings.Join(options, " ")), len(options)+1, execCommand(s, l))
 	return s.AddProgram(l, filepath.Join("shell", filepath.Base(s.Shell)), script)
+}
+
+// execCommand returns the words with which the front end replaces itself. If the user exports
+// their shell's options, bash puts its own in those variables, and does not let a script change them.
+func execCommand(s Session, l *Launch) string {
+	const env = "/usr/bin/env"
+	var exported []string
+	for _, name := range []string{"SHELLOPTS", "BASHOPTS"} {
+		if value := s.Env.Get(name); value != "" {
+			exported = append(exported, name+"="+value)
+		}
+	}
+	if exported == nil {
+		return "exec"
+	}
+	l.Programs = append(l.Programs, env)
+	return "exec " + env + " " + shellword.Join(exported...)
 }
 
 // findBash prefers the system's, whose path fits in a script's first line.

@@ -111,6 +111,22 @@ func BenchmarkStart(b *testing.B) {
 	b.ReportMetric(m[4]/m[1], "run/bwrap")
 }
 
+// BenchmarkFrontEnd times one command as an agent starts it: through the front end, and without nd7.
+func BenchmarkFrontEnd(b *testing.B) {
+	w := usedProject(b)
+	s, frontEnd := startWithFrontEnd(w)
+	s.Allow(w.Outside).OK()
+	s.Floor(frontEnd + " -c 'touch ~/outside/routed'").OK()
+	const runs = 40
+	m := medians(15,
+		timed(w.Sh, runs, os.DevNull, "bash", "-c", "true"),
+		timed(s.Floor, runs, os.DevNull, "nd7-exec", "-c", "true"),
+		timed(s.Floor, runs, os.DevNull, frontEnd, "-c", "true"))
+	for i, name := range []string{"bash", "exec", "front-end"} {
+		b.ReportMetric(m[i], name+"-ms")
+	}
+}
+
 // BenchmarkCommand compares a command in a plain session with one in sessions that guard much more, and with a minimal bubblewrap.
 func BenchmarkCommand(b *testing.B) {
 	const runs = 40

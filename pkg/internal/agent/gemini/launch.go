@@ -65,7 +65,7 @@ func (*invocation) Withheld([]string) []ui.Note { return nil }
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	l := agent.Launch{Args: append([]string{i.program}, i.args.Words()...), Routed: true, Unwrap: unwrap, Restart: i.restarter()}
 	// It finds bash on PATH, and runs its hooks with it too.
-	shell, err := agent.FrontEnd{Prelude: []string{`PATH=${PATH/"${0%/*}:"}`}, Unless: `[ -z "${` + shellToolVar + `-}" ]`}.Install(s, &l)
+	shell, err := agent.FrontEnd{Prelude: []string{agent.LeavePath}, Unless: `[ -z "${` + shellToolVar + `-}" ]`}.Install(s, &l)
 	l.Env = s.Env.Without(shellToolVar).With("PATH", filepath.Dir(shell)+":"+s.Env.Get("PATH")).With("GEMINI_SANDBOX", "false")
 	// Needs.Shell has changed the variable, which the user's programs read too.
 	l.Env = l.Env.Without("SHELL")
