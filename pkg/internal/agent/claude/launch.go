@@ -56,6 +56,9 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	if err != nil {
 		return agent.Launch{}, err
 	}
+	if err := s.AddProcessTools(&l); err != nil {
+		return agent.Launch{}, err
+	}
 	variables := map[string]string{shellVar: shell}
 	i.moveTempDir(s, &l, variables)
 	settings, err := i.settingsFlag(s, variables, mark)

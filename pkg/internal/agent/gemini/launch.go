@@ -73,7 +73,7 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 		l.Env = l.Env.With("SHELL", own)
 	}
 	i.keepTrustInSession(s, &l)
-	return l, err
+	return l, cmp.Or(err, s.AddProcessTools(&l))
 }
 
 // wrapper matches the script that Gemini CLI puts around a command. nd7 may have only the start of a long one.

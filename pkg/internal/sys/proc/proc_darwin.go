@@ -2,6 +2,7 @@ package proc
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,9 @@ func Lookup(pid int) (Info, error) {
 	start := k.Proc.P_starttime
 	return Info{PID: pid, Parent: int(k.Eproc.Ppid), Start: uint64(start.Sec)*1e6 + uint64(start.Usec)}, nil
 }
+
+// Started returns Start as a time.
+func (p Info) Started() time.Time { return time.UnixMicro(int64(p.Start)) }
 
 // All lists the processes, except the kernel and pid 1.
 func All() (pids []int, err error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,6 +30,16 @@ func parseStat(pid int, stat []byte) (Info, error) {
 		}
 	}
 	return Info{}, fmt.Errorf("cannot understand /proc/%d/stat", pid)
+}
+
+// Started returns Start as a time, to the second.
+func (p Info) Started() time.Time {
+	const ticksPerSecond = 100
+	stat, _ := os.ReadFile("/proc/stat") // Without it, the time counts from 1970.
+	_, rest, _ := bytes.Cut(stat, []byte("\nbtime "))
+	var boot int64
+	_, _ = fmt.Sscan(string(rest), &boot)
+	return time.Unix(boot+int64(p.Start/ticksPerSecond), 0)
 }
 
 // All lists the processes in /proc, except pid 1.
