@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -60,7 +61,7 @@ func (f FrontEnd) Install(s Session, l *Launch) (string, error) {
 	if unless == "" {
 		unless = "false"
 	}
-	options := append(f.Options[:len(f.Options):len(f.Options)], "-c")
+	options := slices.Concat(f.Options, []string{"-c"})
 	// With -p, bash reads no start-up file, and passes exported functions on unread.
 	script := "#!" + bash + " -p\n" + fmt.Sprintf(frontEndScript, strings.Join(f.Prelude, "\n"), unless,
 		shellword.Quote(s.Exit), shellword.Quote(s.Shell), shellword.Quote(strings.Join(options, " ")), len(options)+1, execCommand(s, l))

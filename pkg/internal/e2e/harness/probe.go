@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -77,7 +78,7 @@ func (w *Workspace) NewProbe(name string, place Place, manner Manner) *Probe {
 // listen reads with blocking calls, because on macOS Go's poller misses the end of a FIFO.
 func (p *Probe) listen(fifo string) {
 	fd, err := unix.Open(fifo, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	for err == unix.EINTR { //nolint:errorlint // It is a bare errno.
+	for errors.Is(err, unix.EINTR) {
 		fd, err = unix.Open(fifo, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	}
 	if err != nil {

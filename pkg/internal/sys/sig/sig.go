@@ -40,8 +40,8 @@ func Stopped(status syscall.WaitStatus) (syscall.Signal, bool) {
 // Grace is how long a program has to exit after SIGTERM, before it is killed.
 const Grace = 5 * time.Second
 
-// TreeVariable, if a caller of nd7-exec sets it, makes a signal to the command's process group reach the shell's other descendants too.
-// Only the Linux broker reads it.
+// TreeVariable is set by a caller of nd7-exec whose signals to the command's process group
+// are to reach the shell's other descendants too. Only the Linux broker reads it.
 const TreeVariable = "ND7_SIGNAL_TREE"
 
 // ForJob reports whether a shell or a terminal would send a signal to a program's whole process group.
