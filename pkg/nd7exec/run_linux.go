@@ -49,17 +49,13 @@ func runInBroker(broker *wire.Conn, command string) error {
 	}
 	launch.Args = []string{strings.Clone(command)}
 	clearArguments()
-	// Both stand-ins catch signals before the command starts, so that none of its processes can be missed.
-	signals := sig.Catch()
-	descendants, err := standInForDescendants()
-	if err != nil {
-		return fmt.Errorf("cannot fork: %w", err)
-	}
 	if err := broker.Send(launch.Message()); err != nil {
 		return fmt.Errorf("cannot send the command: %w", err)
 	}
-	_ = broker.Send(wire.Message{Verb: wire.StandIn, FDs: []int{descendants}}) // The command may have ended already.
-	_ = unix.Close(descendants)
+	signals := sig.Catch()
+	if err := standInForDescendants(broker); err != nil {
+		return fmt.Errorf("cannot fork: %w", err)
+	}
 	go func() {
 		for s := range signals {
 			_ = broker.Send(wire.Numbers(wire.Signal, int(s.(syscall.Signal)))) // Receive fails if the broker has exited.
@@ -91,12 +87,13 @@ func clearArguments() {
 }
 
 // standInForDescendants gives this process a child outside its group, for a caller that signals each descendant.
-// It returns the broker's end of that child's socket.
-func standInForDescendants() (socket int, err error) {
+func standInForDescendants(broker *wire.Conn) error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return 0, err
+		return err
 	}
+	defer unix.Close(pair[0])
 	defer unix.Close(pair[1])
-	return pair[0], standin.Start(pair[1], standin.OwnGroup)
+	_ = broker.Send(wire.Message{Verb: wire.StandIn, FDs: pair[:1]}) // The command may have ended already.
+	return standin.Start(pair[1], standin.OwnGroup)
 }
