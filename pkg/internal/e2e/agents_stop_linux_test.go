@@ -45,9 +45,9 @@ var interruptions = map[string]interruption{
 		// The end of Codex's own sandbox also ends a daemon, which under nd7 lives until the session ends.
 		without: []string{"daemon"},
 		stop: func(c agentScreen) {
-			// Esc leaves the command running as a background terminal.
+			// Esc ends only a command that has just started. It leaves an older one running, until /stop.
 			c.Press("Escape")
-			c.Expect("Conversation interrupted", "/stop to close")
+			c.Expect("Conversation interrupted")
 			c.Type("/stop")
 			c.Expect("› /stop")
 			c.EnterUntil("Codex has taken /stop", func() bool { return c.Shows("Stopping all") })
