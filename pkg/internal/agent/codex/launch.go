@@ -54,11 +54,11 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	l := agent.Launch{Env: s.Env.Without(routedVar), Routed: true}
 	// A background server would be shared with the user's unconfined Codex, and the binary is protected.
 	settings := []string{"features.daemon_auto_start=false", "check_for_update_on_startup=false"}
-	bash, err := routeBash(s, &l)
+	bash, err := i.routeBash(s, &l)
 	if err != nil {
 		return l, err
 	}
-	zsh, err := routeZsh(s, &l)
+	zsh, err := i.routeZsh(s, &l)
 	if err != nil {
 		return l, err
 	}

@@ -21,7 +21,7 @@ const (
 )
 
 // routeBash writes the file that hands the script of a `bash -c` to nd7-exec, and returns the value for bashVar.
-func routeBash(s agent.Session, l *agent.Launch) (string, error) {
+func (i *invocation) routeBash(s agent.Session, l *agent.Launch) (string, error) {
 	own := s.Env.Get(bashVar)
 	lines := []string{
 		`if [ -n "${ND7_ROUTED-}" ]; then`,
@@ -29,13 +29,13 @@ func routeBash(s agent.Session, l *agent.Launch) (string, error) {
 		`elif [ -n "${BASH_EXECUTION_STRING-}" ]; then`,
 	}
 	if filepath.Base(s.Shell) == "bash" {
-		lines = append(lines, `  shopt -q login_shell || [ $# -gt 0 ] || `+exit(s)+` "$BASH_EXECUTION_STRING"`)
+		lines = append(lines, `  shopt -q login_shell || [ $# -gt 0 ] || `+i.exit(s)+` "$BASH_EXECUTION_STRING"`)
 	}
 	// The session's shell may be zsh, which must not run a script that is meant for bash.
 	lines = append(lines,
 		`  nd7_flags=-c; ! shopt -q login_shell || nd7_flags=-lc`,
 		`  printf -v nd7_script '%q ' "$BASH" "$nd7_flags" "$BASH_EXECUTION_STRING" "$0" "$@"`,
-		`  `+exit(s)+` "exec $nd7_script"`,
+		`  `+i.exit(s)+` "exec $nd7_script"`,
 		`fi`)
 	if own != "" {
 		lines = append(lines, source(shellword.Quote(own)))
@@ -44,12 +44,12 @@ func routeBash(s agent.Session, l *agent.Launch) (string, error) {
 }
 
 // routeZsh is routeBash for a `zsh -c`, and for zshVar.
-func routeZsh(s agent.Session, l *agent.Launch) (string, error) {
+func (i *invocation) routeZsh(s agent.Session, l *agent.Launch) (string, error) {
 	path, err := s.AddFile(l, "zsh/.zshenv", strings.Join([]string{
 		`if [ -z "${ND7_ROUTED-}" ] && [ -n "${ZSH_EXECUTION_STRING-}" ]; then`,
 		`  nd7_flags=-c; [[ ! -o login ]] || nd7_flags=-lc`,
 		`  nd7_words=("${ZSH_ARGZERO:-zsh}" "$nd7_flags" "$ZSH_EXECUTION_STRING")`,
-		`  ` + exit(s) + ` "ND7_ROUTED=1 ZDOTDIR=${(qq)ZDOTDIR} exec ${(j: :)${(@qq)nd7_words}}"`,
+		`  ` + i.exit(s) + ` "ND7_ROUTED=1 ZDOTDIR=${(qq)ZDOTDIR} exec ${(j: :)${(@qq)nd7_words}}"`,
 		`fi`,
 		`unset ND7_ROUTED ` + sig.TreeVariable + `; ` + agent.Restore(zshVar, s.Env.Get(zshVar)),
 		source(`"${ZDOTDIR:-$HOME}/.zshenv"`),
@@ -59,8 +59,12 @@ func routeZsh(s agent.Session, l *agent.Launch) (string, error) {
 
 // exit returns the call of nd7-exec, without the script. On Linux, Codex's own sandbox has a PID
 // namespace, so that stopping a command ends its jobs in every process group. The call asks for the same.
-func exit(s agent.Session) string {
-	return routedVar + "=1 " + sig.TreeVariable + "=1 exec " + shellword.Quote(s.Exit) + " -c"
+func (i *invocation) exit(s agent.Session) string {
+	call := routedVar + "=1 exec " + shellword.Quote(s.Exit) + " -c"
+	if i.sandbox == nil {
+		return call
+	}
+	return sig.TreeVariable + "=1 " + call
 }
 
 // source returns the command that runs a file if it is there. The argument is a word of the shell's.
