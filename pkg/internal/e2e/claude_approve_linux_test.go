@@ -66,3 +66,31 @@ func TestND7LeavesTheQuestionToTheUsersHook(t *testing.T) {
 		w.Holds("file", "")
 	})
 }
+
+func TestND7FindsTheUsersHookWhereClaudeDoes(t *testing.T) {
+	for name, command := range map[string]string{
+		"the top of the repository": "mkdir .claude && cp ~/plugins/p/config/own.json .claude/settings.local.json && cd sub && nd7 run claude",
+		"a plugin's own path":       "cd sub && nd7 run claude --plugin-dir ~/plugins/p",
+		"a directory of plugins":    "cd sub && nd7 run claude --plugin-dir ~/plugins",
+		"the variable":              "cd sub && CLAUDE_CODE_PLUGIN_DIRS=~/plugins/p nd7 run claude",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := repository(t)
+			w.Write("~/plugins/p/.claude-plugin/plugin.json", `{"name": "p", "hooks": "./config/own.json"}`)
+			w.Write("~/plugins/p/config/own.json", denyEveryRequest)
+			w.Write("sub/file", "")
+			c := onScreen(w, w.UseClaude(harness.ClaudeVersions[0]), command+" --permission-mode default go")
+			c.bash("rm file")
+			c.told("my hook says no")
+			w.Holds("sub/file", "")
+		})
+	}
+}
+
+func TestTheLineThatResumesKeepsTheUsersRestrictions(t *testing.T) {
+	w := newWorkspace(t)
+	c := onScreen(w, w.UseClaude(harness.ClaudeVersions[0]), "nd7 run claude go --disallowedTools 'Bash(rm:*)'")
+	c.endTurn()
+	c.Submit("/exit", c.AtPrompt)
+	c.Expect("under nd7", "--disallowedTools 'Bash(rm:*)'\n")
+}

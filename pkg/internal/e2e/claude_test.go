@@ -88,7 +88,7 @@ func TestClaudeKeepsTheUsersSettings(t *testing.T) {
 	c.Bash(`echo "$MINE ${ZSH_VERSION:+zsh}" > ~/outside/a`).OK()
 	w.Holds("~/outside/a", "kept zsh\n")
 	w.Holds("my-hook-ran", "")
-	c.End().OK().Says("own sandbox", "--write "+w.Outside+" claude --continue")
+	c.End().OK().Says("own sandbox", "--write "+w.Outside+" claude --continue --settings "+mine)
 }
 
 // nd7 relies on this on macOS, where /tmp is shared with unconfined sessions.

@@ -1,14 +1,14 @@
 package claude
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -29,12 +29,18 @@ func (i *invocation) setApproval(s agent.Session, l *agent.Launch) {
 	}
 	l.Approves = func() bool { return i.whoAnswers() == "" }
 	if from := i.whoAnswers(); from != "" {
-		l.Notes = append(l.Notes, ui.Notef("%s has a say in permission requests, so nd7 approves no command", ui.Tilde(from, i.host.Home)))
+		l.Notes = append(l.Notes, ui.Notef("%s may have a say in permission requests, so nd7 approves no command", ui.Tilde(from, i.host.Home)))
 	}
 }
 
 // permissionHook matches that event as a key in JSON or YAML.
 var permissionHook = lazy.Regexp(`PermissionRequest["']?\s*:`)
+
+// pluginsVar names further directories of plugins.
+const pluginsVar = "CLAUDE_CODE_PLUGIN_DIRS"
+
+// managedPreferences matches the settings that an organisation installs on a Mac. They are not JSON.
+const managedPreferences = "/Library/Managed Preferences/{,*/}com.anthropic.claudecode.plist"
 
 // whoAnswers returns a file or a flag that has a say in permission requests, or "". An approval would come before it.
 func (i *invocation) whoAnswers() string {
@@ -50,7 +56,48 @@ func (i *invocation) whoAnswers() string {
 	if slices.ContainsFunc(flagValues(i.args.Rest, "--agents"), permissionHook().MatchString) {
 		return "--agents"
 	}
-	for _, file := range i.hookFiles(settings) {
+	if hasFlag(i.args.Rest, "--plugin-url") {
+		return "--plugin-url"
+	}
+	if profiles, _ := glob.Expand(managedPreferences); len(profiles) > 0 {
+		return profiles[0]
+	}
+	variable := filepath.SplitList(settings.getenv(pluginsVar, i.host.Env.Get))
+	for _, plugin := range slices.Concat(i.paths.enabledPlugins(settings), flagValues(i.args.Rest, "--plugin-dir"), variable) {
+		if found := i.plugins.answersIn(i.host.Resolve(plugin)); found != "" {
+			return found
+		}
+	}
+	for _, dir := range i.configDirs() {
+		if found := answersIn(dir, "{skills/*/SKILL.md,skills/*/hooks/*.json,{agents,commands}/**/*.md}"); found != "" {
+			return found
+		}
+	}
+	return ""
+}
+
+// pluginSearch searches each plugin once, since one may be large. Its manifest can put hooks in any file.
+type pluginSearch struct {
+	mu    sync.Mutex
+	found map[string]string
+}
+
+func (s *pluginSearch) answersIn(plugin string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, searched := s.found[plugin]; !searched {
+		s.found[plugin] = answersIn(plugin, "**/*.{json,md}")
+	}
+	return s.found[plugin]
+}
+
+// answersIn returns a file below dir that has such a hook, or "". It returns dir itself if that cannot be searched, as an archive cannot.
+func answersIn(dir, pattern string) string {
+	files, err := glob.Expand(glob.Join(dir, pattern))
+	if info, missing := os.Stat(dir); missing == nil && (err != nil || !info.IsDir()) {
+		return dir
+	}
+	for _, file := range files {
 		if text, _ := readSettings(file); permissionHook().Match(text) {
 			return file
 		}
@@ -65,24 +112,15 @@ func not(value *bool) *bool {
 	return new(!*value)
 }
 
-// hookFiles returns the files other than settings that can define a hook: those of plugins, skills, commands and subagents.
-func (i *invocation) hookFiles(settings sources) (files []string) {
-	roots := slices.Concat([]string{i.paths.dir}, i.paths.enabledPlugins(settings), flagValues(i.args.Rest, "--plugin-dir"))
+// configDirs returns the directories whose skills, commands and subagents Claude Code loads. Each of those can define a hook.
+func (i *invocation) configDirs() []string {
+	dirs := []string{i.paths.dir}
 	for _, dir := range append(flagValues(i.args.Rest, "--add-dir"), i.host.Dir) {
-		for dir = i.host.Abs(dir); dir != filepath.Dir(dir) && dir != i.host.Home; dir = filepath.Dir(dir) {
-			roots = append(roots, filepath.Join(dir, ".claude"))
+		for dir = i.host.Resolve(dir); dir != filepath.Dir(dir) && dir != i.host.Home; dir = filepath.Dir(dir) {
+			dirs = append(dirs, filepath.Join(dir, ".claude"))
 		}
 	}
-	for _, root := range roots {
-		root = i.host.Abs(root)
-		for pattern := range strings.FieldsSeq("hooks*.json hooks/*.json .claude-plugin/*.json skills/*/SKILL.md agents/*.md agents/*/*.md commands/*.md commands/*/*.md") {
-			names, _ := fs.Glob(os.DirFS(root), pattern) // The patterns are valid.
-			for _, name := range names {
-				files = append(files, filepath.Join(root, name))
-			}
-		}
-	}
-	return files
+	return dirs
 }
 
 // enabledPlugins returns the directories of the installed plugins that no setting has switched off.

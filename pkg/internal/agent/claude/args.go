@@ -17,6 +17,8 @@ type arguments struct {
 	Rest []string
 	// Settings is the JSON of the last --settings, the only one that counts.
 	Settings []byte
+	// Typed is the value of that flag.
+	Typed string
 	// FromFile is true if Settings was read from a file, and so may hold
 	// secrets that should not go on a command line.
 	FromFile bool
@@ -42,6 +44,7 @@ func parseArgs(args []string) (arguments, error) {
 			value = args[i]
 		}
 	}
+	a.Typed = value
 	a.Settings = []byte(value)
 	if value == "" || strings.HasPrefix(strings.TrimSpace(value), "{") {
 		return a, nil

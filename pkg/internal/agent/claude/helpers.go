@@ -82,7 +82,7 @@ func (i *invocation) checkHelpers(s agent.Session) (warnings []ui.Note) {
 				continue
 			}
 			search := helperSearch{invocation: i, session: s, name: key + " in " + ui.Tilde(from.From, i.host.Home)}
-			search.read(command, !from.inProject(), true)
+			search.read(command, !from.writable(), true)
 			warnings = append(warnings, search.warnings...)
 			break
 		}

@@ -28,6 +28,7 @@ type invocation struct {
 	sources sources
 	rewrite hook.Form
 	prompts bool
+	plugins pluginSearch
 	began   time.Time
 }
 
@@ -42,6 +43,7 @@ func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (a
 	}
 	i := &invocation{host: h, paths: locate(h), program: command[0], args: args, rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true", began: time.Now()}
 	i.sources = i.loadSettings()
+	i.plugins.found = map[string]string{}
 	return i, nil
 }
 

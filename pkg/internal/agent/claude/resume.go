@@ -22,8 +22,14 @@ func (i *invocation) ResumeArgs(c agent.Conversation) []string {
 	if i.saved(c) {
 		args = []string{i.program, "--resume", c.ID}
 	}
-	for _, dir := range i.Needs().Dirs {
-		args = append(args, "--add-dir", dir)
+	// These say what the agent may do, and a conversation does not remember them.
+	for _, flag := range []string{"--add-dir", "--disallowedTools", "--disallowed-tools", "--tools", "--setting-sources"} {
+		for _, value := range flagValues(i.args.Rest, flag) {
+			args = append(args, flag, value)
+		}
+	}
+	if i.args.Typed != "" {
+		args = append(args, "--settings", i.args.Typed)
 	}
 	return args
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
 )
 
 // source is the part of one source of settings that matters to nd7.
@@ -19,7 +21,9 @@ type source struct {
 	// Root is the directory from which its relative paths start.
 	Root    string `json:"-"`
 	Managed bool   `json:"-"`
-	Text    []byte `json:"-"`
+	// Cached is true for Claude Code's copy of an organisation's settings, which a session may have written.
+	Cached bool   `json:"-"`
+	Text   []byte `json:"-"`
 
 	DisableAllHooks *bool            `json:"disableAllHooks"`
 	ManagedHooks    bool             `json:"allowManagedHooksOnly"`
@@ -35,7 +39,8 @@ type source struct {
 	Hooks json.RawMessage            `json:"hooks"`
 }
 
-func (s source) inProject() bool { return s.Scope == "project" || s.Scope == "local" }
+// writable reports whether a session may have written the source.
+func (s source) writable() bool { return s.Scope == "project" || s.Scope == "local" || s.Cached }
 
 // sources is the settings in force, the weakest first.
 type sources []source
@@ -59,8 +64,11 @@ func (p paths) load(dir string, flag []byte) sources {
 	}
 	addFile(source{From: filepath.Join(p.dir, "settings.json"), Scope: "user", Root: p.dir})
 	addFile(source{From: filepath.Join(dir, ".claude", "settings.json"), Scope: "project", Root: dir})
-	addFile(source{From: filepath.Join(dir, ".claude", "settings.local.json"), Scope: "local", Root: dir})
+	for _, top := range slices.Compact(gitdir.Tops(dir)) {
+		addFile(source{From: filepath.Join(top, ".claude", "settings.local.json"), Scope: "local", Root: dir})
+	}
 	add(source{From: "--settings", Root: dir}, flag)
+	addFile(source{From: filepath.Join(p.dir, "remote-settings.json"), Root: dir, Managed: true, Cached: true})
 	for _, managed := range managedDirs {
 		dropIns, _ := filepath.Glob(managed + "/managed-settings.d/*.json") // The pattern is valid.
 		for _, name := range append([]string{managed + "/managed-settings.json"}, dropIns...) {
@@ -78,7 +86,7 @@ func decodeFile[T any](name string, value *T) {
 
 // trusted leaves out the project's settings, which a session may have written and which must not widen one.
 func (ss sources) trusted() sources {
-	return slices.DeleteFunc(slices.Clone(ss), source.inProject)
+	return slices.DeleteFunc(slices.Clone(ss), source.writable)
 }
 
 // last returns the strongest source that sets a switch, if it sets it on.

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
@@ -30,7 +29,7 @@ func (i *invocation) dir() string {
 
 // trustLevel returns what the user has decided about the project, or "".
 func (i *invocation) trustLevel() (level string) {
-	for _, dir := range trustKeys(i.dir()) {
+	for _, dir := range gitdir.Tops(i.dir()) {
 		level = cmp.Or(level, i.config.Projects[dir].Trust)
 	}
 	return level
@@ -41,7 +40,7 @@ func (i *invocation) projectConfigs() (files []string) {
 	if i.trustLevel() != "trusted" && !i.args.Has("--trust") {
 		return nil
 	}
-	keys := trustKeys(i.dir())
+	keys := gitdir.Tops(i.dir())
 	top := keys[min(1, len(keys)-1)]
 	for dir := i.dir(); ; dir = filepath.Dir(dir) {
 		files = slices.Insert(files, 0, filepath.Join(dir, ".codex", "config.toml"))
@@ -54,20 +53,4 @@ func (i *invocation) projectConfigs() (files []string) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-// trustKeys returns the directories under which Codex looks up its trust in dir: that one, its work tree, and the main work tree.
-func trustKeys(dir string) []string {
-	for root := dir; root != filepath.Dir(root); root = filepath.Dir(root) {
-		git := filepath.Join(root, ".git")
-		if !exists(git) {
-			continue
-		}
-		main, _, linked := strings.Cut(gitdir.PointerText(git, "gitdir: ", root), "/.git/worktrees/")
-		if !linked {
-			return []string{dir, root}
-		}
-		return []string{dir, root, main}
-	}
-	return []string{dir}
 }

@@ -3,6 +3,7 @@ package copilot
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
@@ -51,8 +52,11 @@ func (i *invocation) ResumeArgs(c agent.Conversation) []string {
 	if i.saved(c) {
 		args = []string{i.program, "--resume=" + c.ID}
 	}
-	for _, dir := range i.args.Values("--add-dir") {
-		args = append(args, "--add-dir", dir)
+	// These say what the agent may do.
+	for _, arg := range i.args {
+		if slices.Contains([]string{"--add-dir", "--deny-tool", "--deny-url", "--available-tools", "--excluded-tools", "--sandbox"}, arg.Name) {
+			args = append(args, arg.Words...)
+		}
 	}
 	return args
 }

@@ -102,3 +102,19 @@ func Below(dir string) (roots []string, complete bool) {
 	}
 	return roots, true
 }
+
+// Tops returns a directory, then the top of its work tree, and then that of the main work tree, as far as there are such.
+// Agents look for a project's settings there. It verifies no pointer, so nothing may be granted by it.
+func Tops(dir string) []string {
+	for root := dir; root != filepath.Dir(root); root = filepath.Dir(root) {
+		git := filepath.Join(root, ".git")
+		if _, err := os.Lstat(git); err != nil {
+			continue
+		}
+		if main, _, linked := strings.Cut(PointerText(git, "gitdir: ", root), "/.git/worktrees/"); linked {
+			return []string{dir, root, main}
+		}
+		return []string{dir, root}
+	}
+	return []string{dir}
+}
