@@ -1,6 +1,7 @@
 package selftest
 
 import (
+	"os"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
@@ -20,6 +21,7 @@ var agentFiles = map[string]struct{ login, state, runsLater string }{
 // On Linux the real agents try these against the kernel, in the end-to-end tests.
 func TestTheMacProfilesOfEachAgent(t *testing.T) {
 	fixture := modelFixture(t, policy.Darwin)
+	must(t, os.Truncate(fixture.Abs(agentFiles["codex"].runsLater), 0)) // The fixture's text is not TOML.
 	known := profiles{}
 	for _, running := range registry.Names() {
 		invocation, err := registry.Named(running).Prepare(fixture.AgentHost(), []string{running}, nil)
