@@ -85,14 +85,15 @@ func TestSmallCommands(t *testing.T) {
 	w.ND7("completion", "zsh").OK().Says("#compdef nd7")
 	w.ND7("completion", "csh").Fails(2, "name a shell")
 	w.ND7("frobnicate").Fails(2, "unknown command")
-	for input, answers := range map[string]bool{
-		`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}`: true,
-		`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":`:       false,
-		``: false,
+	// Outside a session the hook has nothing to say, and it never fails.
+	for _, input := range []string{
+		`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}`,
+		`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":`,
+		``,
 	} {
 		hook := w.Cmd("nd7", "hook")
 		hook.Stdin = strings.NewReader(input)
-		if r := w.Do(hook).OK(); strings.Contains(r.Out, w.Bin+"/nd7-exec") != answers || (r.Out+r.Err == "") == answers {
+		if r := w.Do(hook).OK(); r.Out+r.Err != "" {
 			t.Errorf("the hook answered %q with %q", input, r.Out+r.Err)
 		}
 	}

@@ -44,6 +44,10 @@ func TestCommandsAreRoutedUnderAnAllowlistAndInTheReducedMode(t *testing.T) {
 					// A launcher from npm starts the agent's own program.
 					flags = append(flags, "--exec", harness.Work("agent-"+name))
 				}
+				if mode == "reduced" && name == "codex" {
+					// This mode cannot keep these limits of Codex's sandbox.
+					flags = append(flags, "--write", ".git", "--network", "https")
+				}
 				a := w.StartAgent(api, append(flags, command...)...)
 				a.Bash(fmt.Sprintf("touch inside %s/early; mkdir made", w.Outside))
 				w.ND7("allow", "--session", a.PID, w.Outside).OK()

@@ -16,7 +16,6 @@ import (
 	"path"
 	"strconv"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -28,7 +27,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/sysfiles"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -97,22 +95,7 @@ func Main() {
 	if err != nil {
 		b.fail(err)
 	}
-	b.settle()
 	b.exit(wire.Numbers(wire.Status, int(status)))
-}
-
-// settle gives the processes that the program has stopped on its way out time to clean up.
-// The broker knows when a command was stopped. Any other process, such as an MCP server, gets a moment.
-func (b *broker) settle() {
-	const moment = 250 * time.Millisecond
-	for ended := time.Now(); len(proc.Children()) > 0; time.Sleep(time.Millisecond) {
-		if time.Since(ended) > moment && time.Since(b.commands.lastStop()) > sig.Grace {
-			return
-		}
-		if time.Since(ended) > sig.Grace {
-			return
-		}
-	}
 }
 
 // exit kills every other process, and only then sends the last message. That way

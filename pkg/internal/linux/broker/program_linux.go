@@ -45,8 +45,11 @@ func (b *broker) runPrograms(request wire.Message) (syscall.WaitStatus, error) {
 			return 0, err
 		}
 		status, terminated, err := p.supervise(program)
-		if err != nil || !terminated {
-			return status, err
+		if err != nil {
+			return 0, err
+		}
+		if !terminated {
+			return status, p.settle()
 		}
 		if err := b.control.Send(wire.Numbers(wire.Terminated, int(status))); err != nil {
 			return 0, err
@@ -56,6 +59,25 @@ func (b *broker) runPrograms(request wire.Message) (syscall.WaitStatus, error) {
 			return 0, err
 		}
 	}
+}
+
+// settle gives the processes that the program has stopped on its way out time to clean up, for as long as nd7 run lives.
+// The broker knows when a command was stopped. Any other process, such as an MCP server, gets a moment.
+func (p *programs) settle() error {
+	const moment = 250 * time.Millisecond
+	for ended := time.Now(); len(proc.Children()) > 0 && time.Since(ended) < sig.Grace; {
+		if time.Since(ended) > moment && time.Since(p.commands.lastStop()) > sig.Grace {
+			break
+		}
+		select {
+		case _, open := <-p.messages:
+			if !open {
+				return errParentGone
+			}
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return nil
 }
 
 func (p *programs) startFloor(request wire.Message) (*child, error) {
