@@ -52,17 +52,23 @@ func (l *Limits) And(other *Limits) *Limits {
 	if both.Origin == "" {
 		both.Origin = other.Origin
 	}
-	both.Hidden = slices.Concat(l.Hidden, other.Hidden)
+	both.Hidden = union(l.Hidden, other.Hidden)
 	both.Readable = exceptions(l.Readable, len(l.Hidden) > 0, other.Readable, len(other.Hidden) > 0)
-	both.ReadOnly = slices.Concat(l.ReadOnly, other.ReadOnly)
+	both.ReadOnly = union(l.ReadOnly, other.ReadOnly)
 	both.Roots = exceptions(l.Roots, true, other.Roots, true)
-	both.ReadOnlyDirs = slices.Concat(l.ReadOnlyDirs, other.ReadOnlyDirs)
+	both.ReadOnlyDirs = union(l.ReadOnlyDirs, other.ReadOnlyDirs)
 	both.Writable = exceptions(l.Writable, true, other.Writable, true)
-	both.Variables = slices.Concat(l.Variables, other.Variables)
+	both.Variables = union(l.Variables, other.Variables)
 	both.Filtered = l.Filtered || other.Filtered
 	both.AllowedHosts = exceptions(l.AllowedHosts, l.Filtered, other.AllowedHosts, other.Filtered)
-	both.DeniedHosts = slices.Concat(l.DeniedHosts, other.DeniedHosts)
+	both.DeniedHosts = union(l.DeniedHosts, other.DeniedHosts)
 	return &both
+}
+
+// union returns a with the entries of b that it lacks. A project's limits repeat the user's, and a pattern is slow to expand.
+func union(a, b []string) []string {
+	added := slices.DeleteFunc(slices.Clone(b), func(entry string) bool { return slices.Contains(a, entry) })
+	return slices.Concat(a, added)
 }
 
 // exceptions returns those that each side makes, of the sides that have the limit at all.

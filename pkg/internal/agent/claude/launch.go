@@ -30,6 +30,8 @@ type invocation struct {
 	prompts bool
 	plugins pluginSearch
 	began   time.Time
+	// sandbox is nil if Claude Code would run without its own.
+	sandbox *agent.Limits
 }
 
 // Prepare implements [agent.Agent].
@@ -43,6 +45,7 @@ func (Agent) Prepare(h agent.Host, command []string, settings agent.Settings) (a
 	}
 	i := &invocation{host: h, paths: locate(h), program: command[0], args: args, rewrite: hook.Form(settings["rewrite"]), prompts: settings["prompts"] == "true", began: time.Now()}
 	i.sources = i.loadSettings()
+	i.sandbox = i.limits()
 	i.plugins.found = map[string]string{}
 	return i, nil
 }

@@ -20,7 +20,7 @@ func (i *invocation) Needs() agent.Needs {
 	needs.Dirs = flagValues(i.args.Rest, "--add-dir")
 	needs.Outside = signInWarnings(i.args.Rest)
 	needs.Shell = get(shellVar)
-	needs.Limits = i.limits()
+	needs.Limits = i.sandbox
 	for provider, prefix := range map[string]string{"BEDROCK": "AWS_", "VERTEX": "GOOGLE_APPLICATION_", "FOUNDRY": "AZURE_"} {
 		if isTrue(get("CLAUDE_CODE_USE_" + provider)) {
 			needs.Variables = append(needs.Variables, prefix)

@@ -45,6 +45,9 @@ func execAt(args cmdline.Args) int {
 	return -1
 }
 
+// interactive reports whether the command line starts the terminal interface.
+func (i *invocation) interactive() bool { return execAt(i.args) < 0 && !isOtherCommand(i.args) }
+
 // resumable reports whether a command line holds a saved conversation, and nd7 can tell its options from its prompt.
 func resumable(args cmdline.Args) bool {
 	return args.Understood() && !isOtherCommand(args) && !args.Has("--ephemeral", "--worktree")

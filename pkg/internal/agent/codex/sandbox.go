@@ -49,56 +49,76 @@ func (i *invocation) limits() (*agent.Limits, error) {
 	if isOtherCommand(i.args) && !slices.Contains(i.args.Values(""), "review") {
 		return nil, nil
 	}
-	own, err := i.limitsOf(i.config)
-	if err != nil {
-		return nil, err
+	configs := []config{i.config}
+	if files := i.projectConfigs(); len(files) > 0 {
+		withProject, err := loadConfig(directory(i.host), i.args, files...)
+		if err != nil {
+			return nil, err
+		}
+		configs = append(configs, withProject)
 	}
-	c, err := loadConfig(directory(i.host), i.args, i.projectConfigs()...)
-	if err != nil {
-		return nil, err
+	typed := i.typedChoice()
+	var all *agent.Limits
+	for _, c := range configs {
+		l, err := i.limitsOf(c, cmp.Or(typed, c.choice(), i.defaultChoice()))
+		if err != nil {
+			return nil, err
+		}
+		all = all.And(l)
 	}
-	withProject, err := i.limitsOf(c)
-	l := own.And(withProject)
-	if l != nil {
-		l.HookFiles = i.host.FilesNamed(string(jsonc.Read(filepath.Join(directory(i.host), "hooks.json"))))
+	if all != nil {
+		all.HookFiles = i.host.FilesNamed(string(jsonc.Read(filepath.Join(directory(i.host), "hooks.json"))))
 	}
-	return l, err
+	return all, nil
 }
 
-// chosenProfile returns the profile that Codex would use, and what asks for it.
-func (i *invocation) chosenProfile(c config) (name, origin string) {
+// choice is the name of a profile, with what asks for it. The zero value chooses none.
+type choice struct{ profile, origin string }
+
+// typedChoice returns the profile that the command line asks for, which beats any config's.
+func (i *invocation) typedChoice() choice {
 	modes := i.args.Values("-s", "--sandbox")
 	switch {
 	case i.args.Has("--yolo", "--dangerously-bypass-approvals-and-sandbox"):
-		return fullAccess, ""
+		return choice{profile: fullAccess}
 	case len(modes) > 0:
 		mode := modes[len(modes)-1]
-		return cmp.Or(modeProfiles[mode], mode), "--sandbox " + mode
+		return choice{cmp.Or(modeProfiles[mode], mode), "--sandbox " + mode}
 	case i.args.Has("--approve-for-me"):
-		return workspace, "--approve-for-me"
+		return choice{workspace, "--approve-for-me"}
 	case i.resumesReadOnly():
-		return readOnly, "the saved conversation"
-	case c.Permissions != "":
-		return c.Permissions, "default_permissions"
-	case c.SandboxMode != "":
-		return cmp.Or(modeProfiles[c.SandboxMode], c.SandboxMode), "sandbox_mode"
-	case (execAt(i.args) < 0 && !isOtherCommand(i.args)) || i.args.Has("--trust") || i.trustLevel() != "":
-		return workspace, ""
+		return choice{readOnly, "the saved conversation"}
 	}
-	return readOnly, ""
+	return choice{}
 }
 
-func (i *invocation) limitsOf(c config) (*agent.Limits, error) {
-	name, origin := i.chosenProfile(c)
-	if name == fullAccess {
+func (c config) choice() choice {
+	switch {
+	case c.Permissions != "":
+		return choice{c.Permissions, "default_permissions"}
+	case c.SandboxMode != "":
+		return choice{cmp.Or(modeProfiles[c.SandboxMode], c.SandboxMode), "sandbox_mode"}
+	}
+	return choice{}
+}
+
+func (i *invocation) defaultChoice() choice {
+	if i.interactive() || i.args.Has("--trust") || i.trustLevel() != "" {
+		return choice{profile: workspace}
+	}
+	return choice{profile: readOnly}
+}
+
+func (i *invocation) limitsOf(c config, chosen choice) (*agent.Limits, error) {
+	if chosen.profile == fullAccess {
 		return nil, nil
 	}
-	l := &agent.Limits{Origin: origin, Off: "add -s danger-full-access after codex", Filtered: true}
+	l := &agent.Limits{Origin: chosen.origin, Off: "add -s danger-full-access after codex", Filtered: true}
 	access := map[string]string{}
-	if err := i.applyProfile(c, name, access, l, 0); err != nil {
+	if err := i.applyProfile(c, chosen.profile, access, l, 0); err != nil {
 		return nil, fmt.Errorf("cannot keep the limits of Codex's sandbox: %w", err)
 	}
-	if name == workspace && origin != "default_permissions" {
+	if chosen.profile == workspace && chosen.origin != "default_permissions" {
 		l.Filtered = !c.Workspace.Network
 		for _, root := range c.Workspace.Roots {
 			access[glob.Quote(i.host.Abs(root))] = "write"

@@ -14,7 +14,7 @@ import (
 // trustSettings opens a new project as untrusted.
 // Otherwise the terminal interface asks, and does not go on, since it cannot save the answer in the protected config.
 func (i *invocation) trustSettings(l *agent.Launch) []string {
-	if execAt(i.args) >= 0 || isOtherCommand(i.args) || i.trustLevel() != "" {
+	if !i.interactive() || i.trustLevel() != "" {
 		return nil
 	}
 	l.Warnings = append(l.Warnings, ui.Notef("Codex opens this project as untrusted, without its .codex settings; to trust it, run codex here once outside nd7"))

@@ -28,6 +28,8 @@ type invocation struct {
 	program  string
 	args     cmdline.Args
 	settings []settings
+	// sandbox is nil if Copilot CLI would run without its own.
+	sandbox *agent.Limits
 }
 
 // Prepare implements [agent.Agent].
@@ -39,6 +41,7 @@ func (Agent) Prepare(h agent.Host, command []string, _ agent.Settings) (agent.In
 	if i.bash() == "" {
 		return nil, fmt.Errorf("cannot find bash, which Copilot CLI needs: install it, or name it in %s", bashVar)
 	}
+	i.sandbox = i.limits()
 	return i, nil
 }
 

@@ -23,7 +23,7 @@ var enterpriseHost = lazy.Regexp(`^(?:https://)?([a-z0-9-]+\.ghe\.com)/?$`)
 
 func (i *invocation) Needs() agent.Needs {
 	get := i.host.Env.Get
-	needs := agent.Needs{Variables: []string{"COPILOT_"}, BaseURL: get(baseURLVar), Dirs: i.args.Values("--add-dir", "-C"), Shell: i.bash(), Limits: i.limits()}
+	needs := agent.Needs{Variables: []string{"COPILOT_"}, BaseURL: get(baseURLVar), Dirs: i.args.Values("--add-dir", "-C"), Shell: i.bash(), Limits: i.sandbox}
 	if match := enterpriseHost().FindStringSubmatch(cmp.Or(get("COPILOT_GH_HOST"), get("GH_HOST"))); match != nil {
 		needs.Hosts = []string{match[1], "*." + match[1]}
 	}

@@ -146,25 +146,30 @@ func (t *translation) reads() error {
 	if err != nil {
 		return err
 	}
+	if len(hidden) == 0 {
+		return nil
+	}
 	before := t.Policy
+	named := map[string]bool{}
 	for _, path := range hidden {
-		if to := t.resolve(path); before.Access(policy.Floor, to.real) != policy.Own {
+		to := t.resolve(path)
+		named[to.real] = true
+		if before.Access(policy.Floor, to.real) != policy.Own {
 			t.guardResolved(policy.Rule{Kind: policy.Hide, Path: path, Source: FromAgentSandbox}, to)
 		}
 	}
+	settings := t.agentSettings()
 	// A path that is hidden by its own name stays hidden, whoever needs it.
-	named := func(path string) bool {
-		return slices.ContainsFunc(hidden, func(name string) bool { return t.Real(name) == t.Real(path) })
-	}
-	t.reopen(&before, slices.Concat(readable, slices.DeleteFunc(t.needed(), named)))
+	needed := slices.DeleteFunc(append(t.needed(), settings...), func(path string) bool { return named[t.Real(path)] })
+	t.reopen(&before, slices.Concat(readable, needed))
 	files := t.stateOwner().Files(t.AgentHost())
-	for _, own := range slices.Concat([]string{files.Dir}, files.Login, t.agentSettings(), t.limits.HookFiles) {
+	for _, own := range slices.Concat([]string{files.Dir}, files.Login, settings, t.limits.HookFiles) {
 		to := t.resolve(own)
 		if to.err == nil && t.Policy.Access(policy.Floor, to.real) == policy.Hidden && before.Access(policy.Floor, to.real) != policy.Hidden {
 			return t.cannot("hides "+ui.Tilde(own, t.Home), "the agent itself or a hook of yours needs it", shellword.Join("--read", to.real))
 		}
 	}
-	if len(t.limits.HookFiles) > 0 && len(hidden) > 0 {
+	if len(t.limits.HookFiles) > 0 {
 		t.Warnings = append(t.Warnings, ui.Notef("your hooks cannot read what %s hides either; if one needs such a path, add --read PATH", t.name()))
 	}
 	t.keep("hidden", slices.DeleteFunc(hidden, func(path string) bool {
@@ -176,7 +181,6 @@ func (t *translation) reads() error {
 // needed returns the paths without which the session could not start, or a write grant would have no effect.
 func (t *translation) needed() []string {
 	paths := []string{t.Policy.Project, t.Dir, t.Self, t.Exit, t.Shell()}
-	paths = append(paths, t.agentSettings()...)
 	programs := []string{t.options.Program}
 	for _, file := range t.limits.HookFiles {
 		if info, err := os.Stat(file); err == nil && agent.IsScript(file, info.Mode()) {
