@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
 // WantedVariable is a withheld variable that a part of the agent, such as an MCP server, is known to need.
@@ -28,7 +29,8 @@ func WantedIn(text, by string, names []string) (wanted []WantedVariable) {
 
 var expansion = lazy.Regexp(`\$\{?\w+`)
 
-// Expansions returns only the $NAME and ${NAME} in some settings.
-func Expansions(settings string) string {
-	return strings.Join(expansion().FindAllString(settings, -1), " ")
+// WantedByServers returns those of some variables that the settings of MCP servers in a file refer to, as $NAME or ${NAME}.
+func (h Host) WantedByServers(file, servers string, names []string) []WantedVariable {
+	expansions := strings.Join(expansion().FindAllString(servers, -1), " ")
+	return WantedIn(expansions, "an MCP server in "+ui.Tilde(file, h.Home), names)
 }

@@ -142,17 +142,22 @@ func (m matcher) variableRequest() (approval.Request, bool) {
 	}, len(names) > 0
 }
 
-// WantedRequest asks for a variable that a part of the agent needs. For a known service's token it asks for the secret, which keeps the value outside.
+// GrantFor returns the grant that provides a withheld variable. For a known service's token that is the secret, which keeps the value outside.
+func GrantFor(variable string) grant.Grant {
+	if service := secret.ServiceOf(variable); service != "" {
+		return grant.Grant{Kind: grant.Secret, Value: service}
+	}
+	return grant.Grant{Kind: grant.Env, Value: variable}
+}
+
+// WantedRequest asks for a variable that a part of the agent needs.
 func (s *Server) WantedRequest(wanted agent.WantedVariable) (approval.Request, bool) {
+	e, ok := s.Explainer()
+	g := GrantFor(wanted.Name)
 	request := approval.Request{
 		Refused: "read " + wanted.Name + " (" + wanted.By + " refers to it, and it is withheld)",
-		Grants:  grant.Of(grant.Env, wanted.Name), Warning: variableWarning, Restart: true,
+		Grants:  []grant.Grant{g}, Warning: e.WarnOf(g), Restart: true,
 	}
-	if service := secret.ServiceOf(wanted.Name); service != "" {
-		request.Grants = grant.Of(grant.Secret, service)
-		request.Warning = secretWarning
-	}
-	e, ok := s.Explainer()
 	return request, ok && s.Restartable && e.Offerable(request.Grants) == nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -55,10 +55,7 @@ func (r *run) askFor(wanted agent.WantedVariable, warned bool) {
 
 func wantedNotes(all []agent.WantedVariable) (notes []ui.Note) {
 	for _, wanted := range all {
-		flag := "--env " + wanted.Name
-		if service := secret.ServiceOf(wanted.Name); service != "" {
-			flag = "--secret " + service
-		}
+		flag := denial.GrantFor(wanted.Name)
 		notes = append(notes, ui.Notef("%s refers to %s, which is withheld; to provide it, start with %s", wanted.By, wanted.Name, flag))
 	}
 	return notes

@@ -3,7 +3,6 @@ package claude
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -58,15 +57,7 @@ func parseArgs(args []string) (arguments, error) {
 	return a, nil
 }
 
-// readSettings follows links, as users link their settings from a dotfiles
-// directory, but waits on no FIFO and reads no more than a settings file holds.
-func readSettings(name string) ([]byte, error) {
-	actual, err := filepath.EvalSymlinks(name)
-	if err != nil {
-		return nil, err
-	}
-	return safefile.Read(actual, maxSettingsSize)
-}
+func readSettings(name string) ([]byte, error) { return safefile.ReadLinked(name, maxSettingsSize) }
 
 // options returns the arguments that come before any "--".
 func options(args []string) []string {

@@ -11,7 +11,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -26,7 +25,7 @@ func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
 		}
 		decodeFile(file, &state)
 		servers := string(state.MCPServers) + string(state.Projects[i.host.Dir].MCPServers)
-		wanted = append(wanted, agent.WantedIn(agent.Expansions(servers), "an MCP server in "+ui.Tilde(file, i.host.Home), names)...)
+		wanted = append(wanted, i.host.WantedByServers(file, servers, names)...)
 	}
 	return append(wanted, agent.WantedIn(i.serverErrors(), "an MCP server's error", names)...)
 }

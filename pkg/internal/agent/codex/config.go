@@ -76,11 +76,10 @@ func loadConfig(dir string, args cmdline.Args, project ...string) (c config, err
 
 // read fails for a file that exists and cannot be decoded, since it may hold a limit.
 func (c *config) read(file string) error {
-	actual, err := filepath.EvalSymlinks(file)
+	data, err := safefile.ReadLinked(file, maxConfigSize)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}
-	data, err := safefile.Read(actual, maxConfigSize)
 	if err == nil {
 		c.layer(func() { err = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), c) })
 	}

@@ -77,7 +77,7 @@ func (i *invocation) signInWarnings(s agent.Session) (warnings []ui.Note) {
 
 func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
 	for _, file := range []string{filepath.Join(directory(i.host), "mcp-config.json"), filepath.Join(i.host.Dir, ".mcp.json"), filepath.Join(i.host.Dir, ".github", "mcp.json")} {
-		wanted = append(wanted, agent.WantedIn(agent.Expansions(string(jsonc.Read(file))), "an MCP server in "+ui.Tilde(file, i.host.Home), names)...)
+		wanted = append(wanted, i.host.WantedByServers(file, string(jsonc.Read(file)), names)...)
 	}
 	return wanted
 }

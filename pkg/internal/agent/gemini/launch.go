@@ -9,7 +9,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
 // shellToolVar is set for the commands of the shell tool, and not for hooks or MCP servers.
@@ -68,7 +67,7 @@ var isRegion = lazy.Regexp(`^[a-z]+-[a-z]+\d+$`)
 
 func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
 	for _, s := range i.settings {
-		wanted = append(wanted, agent.WantedIn(agent.Expansions(string(s.Servers)), "an MCP server in "+ui.Tilde(s.file, i.host.Home), names)...)
+		wanted = append(wanted, i.host.WantedByServers(s.file, string(s.Servers), names)...)
 	}
 	return wanted
 }

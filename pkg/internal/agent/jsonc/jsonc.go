@@ -4,7 +4,6 @@ package jsonc
 import (
 	"bytes"
 	"encoding/json"
-	"path/filepath"
 
 	"github.com/tailscale/hujson"
 
@@ -30,10 +29,6 @@ func Unmarshal[T any](text []byte, value *T) error {
 
 // Read returns the text of a file, which may be a symlink, or nil if it cannot be read.
 func Read(name string) []byte {
-	target, err := filepath.EvalSymlinks(name)
-	if err != nil {
-		return nil
-	}
-	text, _ := safefile.Read(target, maxSize)
+	text, _ := safefile.ReadLinked(name, maxSize)
 	return text
 }

@@ -69,6 +69,15 @@ func Read(name string, limit int64) ([]byte, error) {
 	return data, err
 }
 
+// ReadLinked is Read for a file that may be a symlink, as users link their settings from a dotfiles directory.
+func ReadLinked(name string, limit int64) ([]byte, error) {
+	target, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return nil, err
+	}
+	return Read(target, limit)
+}
+
 // Owner returns the uid of the user who owns a file.
 func Owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
