@@ -158,6 +158,8 @@ type Launch struct {
 	// Hooked is true if a hook reports each tool call to nd7 run, which hints and prompts for paths depend on.
 	// Otherwise nd7 learns of commands from nd7-exec, where the back end lets it.
 	Hooked bool
+	// WatchesKeys is true for a headless run that reads single keys all the same, to notice Ctrl-C.
+	WatchesKeys bool
 	// Unwrap returns the command in a script that the agent has sent through nd7-exec. It may be nil.
 	Unwrap func(script string) string
 	// Protected are the files in the shared directory that the session must not change, and Programs those that it runs.

@@ -5,7 +5,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -55,8 +54,7 @@ var interruptions = map[string]interruption{
 	},
 	"gemini": {
 		use: func(w *harness.Workspace) *mockapi.API {
-			api, settings := w.UseGemini()
-			w.Write("~/.gemini/settings.json", strings.Replace(settings, `"sandbox":true`, `"sandbox":false`, 1))
+			api, _ := w.UseGemini()
 			w.Write("~/.gemini/trustedFolders.json", `{"`+w.Project+`":"TRUST_FOLDER"}`)
 			return api
 		},

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
@@ -16,7 +15,7 @@ import (
 // watchConversation returns a function that reports, once, whether the user has had a conversation with an
 // agent on the terminal. That is so if the agent has read single keys, and has since come to have a conversation to resume.
 func (r *run) watchConversation() (talked func() bool) {
-	if r.agent == nil || r.Quiet || r.headlessGemini() || !terminal.Foreground(os.Stdout) {
+	if r.agent == nil || r.Quiet || r.launch.WatchesKeys || !terminal.Foreground(os.Stdout) {
 		return func() bool { return false }
 	}
 	atStart := r.agent.ResumeArgs(agent.Conversation{})
@@ -26,15 +25,6 @@ func (r *run) watchConversation() (talked func() bool) {
 		stop()
 		return interactive && !slices.Equal(atStart, r.agent.ResumeArgs(r.restarter.current()))
 	}
-}
-
-// headlessGemini reports whether the agent is Gemini CLI with --prompt, which reads keys only to notice Ctrl-C.
-func (r *run) headlessGemini() bool {
-	isPrompt := func(arg string) bool {
-		flag, _, _ := strings.Cut(arg, "=")
-		return flag == "-p" || flag == "--prompt"
-	}
-	return r.agent.Agent().Info().Name == "gemini" && slices.ContainsFunc(r.Args, isPrompt)
 }
 
 func (r *run) programReadsKeys() bool {

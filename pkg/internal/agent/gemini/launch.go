@@ -74,8 +74,12 @@ func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
 
 func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	l := agent.Launch{Args: append([]string{i.program}, i.args.Words()...), Routed: true, Unwrap: unwrap, Restart: i.restarter()}
+	l.WatchesKeys = i.args.Has("-p", "--prompt")
 	// It finds bash on PATH, and runs its hooks with it too.
 	shell, err := agent.FrontEnd{Prelude: []string{agent.LeavePath}, Unless: `[ -z "${` + shellToolVar + `-}" ]`}.Install(s, &l)
+	if err != nil {
+		return agent.Launch{}, err
+	}
 	l.Env = s.Env.Without(shellToolVar).With("PATH", filepath.Dir(shell)+":"+s.Env.Get("PATH")).With(sandboxVar, "false")
 	// Needs.Shell has changed the variable, which the user's programs read too.
 	l.Env = l.Env.Without("SHELL")
@@ -83,7 +87,8 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 		l.Env = l.Env.With("SHELL", own)
 	}
 	i.keepTrustInSession(s, &l)
-	return l, cmp.Or(err, s.AddProcessTools(&l))
+	err = s.AddProcessTools(&l)
+	return l, err
 }
 
 // wrapper matches the script that Gemini CLI puts around a command. nd7 may have only the start of a long one.

@@ -44,8 +44,8 @@ func (t *translation) name() string {
 	return t.stateOwner().Info().Title + "'s own sandbox (" + cmp.Or(ui.Tilde(t.limits.Origin, t.Home), "its default") + ")"
 }
 
-// keep notes a limit that is in force, with the flag that overrides it.
-func (t *translation) keep(limit string, targets []string, override string) {
+// list notes a limit that is in force, with the flag that overrides it.
+func (t *translation) list(limit string, targets []string, override string) {
 	const shown = 4
 	var names []string
 	for _, target := range targets {
@@ -94,7 +94,7 @@ func (t *translation) variables() error {
 	var withheld []string
 	for _, name := range t.limits.Variables {
 		switch {
-		case t.Result.Env.Get(name) == "" || slices.Contains(t.builder.keep, name):
+		case t.Result.Env.Get(name) == "" || slices.Contains(t.keep, name):
 		case t.signsInWith(name):
 			if err := t.cannot("withholds "+name, "the agent itself needs it", "--env "+name); err != nil {
 				return err
@@ -107,6 +107,6 @@ func (t *translation) variables() error {
 	t.Withheld = append(t.Withheld, withheld...)
 	slices.Sort(t.Withheld)
 	slices.Sort(withheld)
-	t.keep("withheld", withheld, "--env NAME")
+	t.list("withheld", withheld, "--env NAME")
 	return nil
 }

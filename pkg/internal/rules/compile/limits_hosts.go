@@ -14,9 +14,9 @@ import (
 // hosts puts the session behind the filter. The agent's API is added to that later, as for any filter.
 func (t *translation) hosts() error {
 	allowed, denied := allowedPatterns(t.limits.AllowedHosts), deniedPatterns(t.limits.DeniedHosts)
-	t.limits.Filtered = t.limits.Filtered && !slices.Contains(t.limits.AllowedHosts, "*")
+	filtered := t.limits.Filtered && !slices.Contains(t.limits.AllowedHosts, "*")
 	switch {
-	case !t.limits.Filtered && len(denied) == 0, t.Policy.Network == policy.NetworkOff:
+	case !filtered && len(denied) == 0, t.Policy.Network == policy.NetworkOff:
 		return nil
 	case t.options.Network == policy.NetworkHTTPS:
 		t.kept = append(t.kept, "hosts: not limited, since you have chosen the network mode https")
@@ -26,7 +26,7 @@ func (t *translation) hosts() error {
 	case t.options.Network == policy.NetworkFilter:
 		// The user's own filter gains no host.
 		t.remove(func(r policy.Rule) bool {
-			refused := (t.limits.Filtered && !anyCovers(allowed, r.Host)) || anyCovers(denied, r.Host)
+			refused := (filtered && !anyCovers(allowed, r.Host)) || anyCovers(denied, r.Host)
 			return r.Kind == policy.Host && t.implicit(r) && refused
 		})
 		t.kept = append(t.kept, "hosts: of the presets' hosts, only those that it allows (--host NAME)")
@@ -34,7 +34,7 @@ func (t *translation) hosts() error {
 	}
 	allowed = slices.DeleteFunc(allowed, func(host string) bool { return anyCovers(denied, host) })
 	for _, host := range denied {
-		if t.limits.Filtered && !anyCovers(allowed, host) {
+		if filtered && !anyCovers(allowed, host) {
 			continue
 		}
 		if err := t.cannot("refuses "+host+" and allows the hosts around it", "its filter only lists what is allowed", "--network filter, with --host NAME for each host that you need"); err != nil {
@@ -52,7 +52,7 @@ func (t *translation) hosts() error {
 			}
 		}
 	}
-	t.keep("hosts", append([]string{"only the agent's API"}, allowed...), "--host NAME, or --network https")
+	t.list("hosts", append([]string{"only the agent's API"}, allowed...), "--host NAME, or --network https")
 	return nil
 }
 

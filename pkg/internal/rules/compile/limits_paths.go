@@ -81,7 +81,7 @@ func (t *translation) writes() error {
 	}
 	t.reopen(&before, protected)
 	if len(caches) > 0 {
-		t.keep("read-only", []string{"the presets' caches"}, "--preset NAME")
+		t.list("read-only", []string{"the presets' caches"}, "--preset NAME")
 	}
 	return nil
 }
@@ -110,8 +110,8 @@ func (t *translation) protect(paths, dirs []string) error {
 		}
 		t.guardResolved(rule, to)
 	}
-	t.keep("read-only", kept, "--write PATH")
-	t.keep("missing, so Linux cannot protect it", missing, "nd7 reports it if it appears")
+	t.list("read-only", kept, "--write PATH")
+	t.list("missing, so Linux cannot protect it", missing, "nd7 reports it if it appears")
 	open = slices.DeleteFunc(open, func(path string) bool { return t.resolve(path).err != nil && slices.Contains(dirs, path) })
 	if len(open) == 0 {
 		return nil
@@ -172,7 +172,7 @@ func (t *translation) reads() error {
 	if len(t.limits.HookFiles) > 0 {
 		t.Warnings = append(t.Warnings, ui.Notef("your hooks cannot read what %s hides either; if one needs such a path, add --read PATH", t.name()))
 	}
-	t.keep("hidden", slices.DeleteFunc(hidden, func(path string) bool {
+	t.list("hidden", slices.DeleteFunc(hidden, func(path string) bool {
 		return t.Policy.Access(policy.Floor, t.Real(path)) != policy.Hidden || before.Access(policy.Floor, t.Real(path)) == policy.Hidden
 	}), "--read PATH")
 	return nil
