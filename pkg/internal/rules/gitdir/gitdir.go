@@ -107,15 +107,7 @@ func readPointer(file, prefix string) string {
 	if err != nil || !found {
 		return ""
 	}
-	return resolve(filepath.Dir(file), text)
-}
-
-func resolve(from, name string) string {
-	if !filepath.IsAbs(name) {
-		name = from + "/" + name
-	}
-	resolved, _ := filepath.EvalSymlinks(name)
-	return resolved
+	return safefile.Resolve(filepath.Dir(file), text)
 }
 
 var worktreeSetting = lazy.Regexp(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
@@ -125,7 +117,7 @@ func workTree(dir string) string {
 	for _, name := range []string{"config", "config.worktree"} {
 		config, _ := safefile.Read(filepath.Join(dir, name), maxFileSize)
 		if m := worktreeSetting().FindSubmatch(config); m != nil {
-			return resolve(dir, strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(string(m[1])))
+			return safefile.Resolve(dir, strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(string(m[1])))
 		}
 	}
 	return ""

@@ -57,7 +57,7 @@ func Shared(root string) (Repository, error) {
 		return Repository{}, fmt.Errorf("%s does not lead to a repository of yours", pointer)
 	}
 	index, _ := safefile.Read(filepath.Join(dir, "workspace_store", "index"), maxFileSize) // An older jj keeps none.
-	if !slices.ContainsFunc(workspacePaths(index), func(name string) bool { return resolve(dir, name) == root }) {
+	if !slices.ContainsFunc(workspacePaths(index), func(name string) bool { return safefile.Resolve(dir, name) == root }) {
 		return Repository{}, fmt.Errorf("%s names a repository that does not point back; if %s is this project's, --write it", pointer, first)
 	}
 	r := Repository{Root: first, Dir: dir}
@@ -78,7 +78,7 @@ func Shared(root string) (Repository, error) {
 // isOwnDir reports whether a path is a directory of the user's, with no symlink on the way.
 func isOwnDir(path string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.IsDir() && safefile.Owner(info) == os.Getuid() && resolve("/", path) == path
+	return err == nil && info.IsDir() && safefile.Owner(info) == os.Getuid() && safefile.Resolve("/", path) == path
 }
 
 // readPointer returns the real path that a file names, or "". A relative path is relative to the file's directory.
@@ -87,14 +87,5 @@ func readPointer(file string) string {
 	if err != nil {
 		return ""
 	}
-	return resolve(filepath.Dir(file), string(data))
-}
-
-// resolve returns "" for a path that does not exist.
-func resolve(from, name string) string {
-	if !filepath.IsAbs(name) {
-		name = from + "/" + name
-	}
-	resolved, _ := filepath.EvalSymlinks(name)
-	return resolved
+	return safefile.Resolve(filepath.Dir(file), string(data))
 }

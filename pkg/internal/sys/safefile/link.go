@@ -24,3 +24,12 @@ func LinkTarget(link string) (string, bool) {
 	info, err := os.Lstat(target)
 	return target, err != nil || info.Mode().IsRegular()
 }
+
+// Resolve returns the real path of a name, which may be relative to a directory. It returns "" for one that does not exist.
+func Resolve(from, name string) string {
+	if !filepath.IsAbs(name) {
+		name = from + "/" + name
+	}
+	resolved, _ := filepath.EvalSymlinks(name)
+	return resolved
+}
