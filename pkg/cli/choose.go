@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -54,7 +54,7 @@ func (w workspace) isWorktreeOf(root, project string) bool {
 	if root == "" {
 		return false
 	}
-	dir := gitdir.PointerText(filepath.Join(root, ".git"), "gitdir: ", root)
+	dir := git.PointerText(filepath.Join(root, ".git"), "gitdir: ", root)
 	return dir != "" && w.System.Within(w.Real(dir), project)
 }
 

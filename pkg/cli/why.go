@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/denial"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitconfig"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -129,7 +129,7 @@ func (v verdict) print(a denial.Attempt) bool {
 	default:
 		v.line("tools", "Write, Edit and MCP servers are %s: a live grant reaches only Bash, unless you add --restart", words[floor.Allowed])
 	}
-	if !d.Allowed && a.Op == policy.OpWrite && slices.Contains(gitconfig.Copied(v.Policy), a.Path) {
+	if !d.Allowed && a.Op == policy.OpWrite && slices.Contains(compile.CopiedGitConfigs(v.Policy), a.Path) {
 		v.line("copy", "writes succeed, but go to a private copy; nd7 saves only branch tracking and ordinary remotes and submodules in this file")
 	}
 	if !d.Allowed {

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
 // sameIndex reports whether a change is to a git index, of which two versions stage the same content.
@@ -15,7 +15,7 @@ func (s *Store) sameIndex(c Change, a, b *Entry) bool {
 	}
 	first, err1 := s.objects.Read(a.content())
 	second, err2 := s.objects.Read(b.content())
-	return err1 == nil && err2 == nil && gitdir.SameStaged(first, second)
+	return err1 == nil && err2 == nil && git.SameStaged(first, second)
 }
 
 // pointer returns the path that follows a prefix in a file of a checkpoint, or "".
@@ -68,7 +68,7 @@ func (p *planner) worktreesOf(gitDir string) worktrees {
 	for _, e := range entries {
 		admin := gitDir + "/worktrees/" + e.Name
 		// A work tree that the session made outside the project, and that has gone, is nobody's.
-		if file := p.pointer(p.Now, admin+"/gitdir", ""); file != "" && !own(filepath.Dir(file)) && gitdir.PointerText(file, "gitdir: ", filepath.Dir(file)) == admin {
+		if file := p.pointer(p.Now, admin+"/gitdir", ""); file != "" && !own(filepath.Dir(file)) && git.PointerText(file, "gitdir: ", filepath.Dir(file)) == admin {
 			add(admin, admin)
 		}
 	}

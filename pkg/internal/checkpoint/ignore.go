@@ -12,7 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
@@ -79,7 +79,7 @@ func trackedIn(root string) trackedFunc {
 	names := sync.OnceValue(func() []uint64 {
 		var hashes []uint64
 		last := ""
-		_ = gitdir.Tracked(root, func(name string) { // Without an index nothing is tracked.
+		_ = git.Tracked(root, func(name string) { // Without an index nothing is tracked.
 			hashes = append(hashes, maphash.String(seed, name))
 			for dir := path.Dir(name); dir != "." && dir != "/" && !within(last, dir); dir = path.Dir(dir) {
 				hashes = append(hashes, maphash.String(seed, dir))

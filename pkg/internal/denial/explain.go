@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/git/jj"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -240,7 +240,7 @@ func (e Explainer) runsLater(path string) bool {
 	name := ui.Tilde(path, e.Home)
 	settings := strings.HasPrefix(name, "~/.") || strings.HasPrefix(name, "~/Library/")
 	// Linux cannot keep a session from creating a config in a Jujutsu workspace.
-	return jjdir.IsWorkspace(path) || e.onPath(path) || e.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
+	return jj.IsWorkspace(path) || e.onPath(path) || e.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
 }
 
 // AccountCanWrite reports whether the user could write a path outside any session.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitconfig"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -43,14 +43,14 @@ func (e Explainer) gitDir() string {
 
 // readSmall returns nothing for a file that cannot be read.
 func readSmall(path string) []byte {
-	data, _ := safefile.Read(path, gitconfig.MaxSize)
+	data, _ := safefile.Read(path, git.MaxConfigSize)
 	return data
 }
 
 // hooksDir returns the directory in which the user's own git looks for hooks.
 func (e Explainer) hooksDir(gitDir string) string {
 	for _, config := range []string{filepath.Join(gitDir, "config"), e.Real("~/.gitconfig"), e.Real("~/.config/git/config")} {
-		switch dir := gitconfig.Value(readSmall(config), "core", "hookspath"); {
+		switch dir := git.Value(readSmall(config), "core", "hookspath"); {
 		case dir == "":
 		case filepath.IsAbs(dir) || strings.HasPrefix(dir, "~/"):
 			return e.Real(dir)

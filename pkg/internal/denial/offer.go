@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/git/jj"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
@@ -148,7 +148,7 @@ func (e Explainer) leadsOut(path string) bool {
 	if e.HoldsHome(filepath.Dir(path)) && strings.HasPrefix(filepath.Base(path), ".") && err == nil && !info.IsDir() {
 		return true
 	}
-	if parts := strings.Split(path, "/"); slices.Contains(parts, ".git") || slices.Contains(parts, jjdir.Name) {
+	if parts := strings.Split(path, "/"); slices.Contains(parts, ".git") || slices.Contains(parts, jj.Name) {
 		return true
 	}
 	places := slices.Concat(runOutside, filepath.SplitList(e.Env.Get("PATH")))

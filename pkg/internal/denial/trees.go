@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git/jj"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -34,7 +34,7 @@ func (e Explainer) toWriteTree(a Attempt) []candidate {
 // workspaceOf returns the Jujutsu workspace in whose .jj or .git a path lies, or "". One command of jj's writes all over both.
 func (e Explainer) workspaceOf(path string) string {
 	root := e.WorkspaceRoot(path)
-	if root != "" && (e.System.Within(path, filepath.Join(root, jjdir.Name)) || e.System.Within(path, filepath.Join(root, ".git"))) {
+	if root != "" && (e.System.Within(path, filepath.Join(root, jj.Name)) || e.System.Within(path, filepath.Join(root, ".git"))) {
 		return root
 	}
 	return ""

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/watch"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -49,7 +49,7 @@ func (r *run) findUnprotected() []string {
 			r.makeProtectable(region.Path)
 		}
 		_, err := os.Lstat(region.Path)
-		name, linked := filepath.Base(region.Path), gitdir.IsLinked(filepath.Dir(region.Path))
+		name, linked := filepath.Base(region.Path), git.IsLinked(filepath.Dir(region.Path))
 		switch {
 		case r.backend.ProtectsExisting && (err == nil || region.Make):
 		case err != nil && isGitFile && name == "commondir" && !linked:
@@ -73,7 +73,7 @@ func (r *run) makeProtectable(path string) {
 	switch name := filepath.Base(path); {
 	case name == "hooks":
 		_ = os.Mkdir(path, 0o777)
-	case name == "config.worktree" && gitdir.ReadsWorktreeConfig(filepath.Dir(path)):
+	case name == "config.worktree" && git.ReadsWorktreeConfig(filepath.Dir(path)):
 		_ = safefile.Create(path, "")
 	}
 }

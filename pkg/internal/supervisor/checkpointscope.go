@@ -5,8 +5,7 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitconfig"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -17,7 +16,7 @@ func (c *checkpointer) scope() checkpoint.Scope {
 	p := &c.record.Policy
 	s := checkpoint.Scope{Roots: []checkpoint.Root{{Path: p.Project}}, Repository: c.Host.RepositoryRoot(p.Project)}
 	if s.Repository != "" {
-		repo, _ := gitdir.Find(s.Repository) // The policy has warned of any error.
+		repo, _ := git.Find(s.Repository) // The policy has warned of any error.
 		s.GitDir = repo.Dir
 		s.Excludes = []string{c.globalExcludes()}
 	}
@@ -37,8 +36,8 @@ func (c *checkpointer) scope() checkpoint.Scope {
 }
 
 func (c *checkpointer) globalExcludes() string {
-	data, _ := safefile.Read(c.Host.Real("~/.gitconfig"), gitconfig.MaxSize) // Most users name no such file.
-	if file := gitconfig.Value(data, "core", "excludesfile"); file != "" {
+	data, _ := safefile.Read(c.Host.Real("~/.gitconfig"), git.MaxConfigSize) // Most users name no such file.
+	if file := git.Value(data, "core", "excludesfile"); file != "" {
 		return c.Host.Real(file)
 	}
 	if dir := c.Host.Env.Get("XDG_CONFIG_HOME"); dir != "" {

@@ -12,8 +12,9 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitconfig"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -22,9 +23,9 @@ import (
 // gitConfig is a repository's config file, with what has happened to the session's copy of it.
 type gitConfig struct {
 	path, private string
-	filter        gitconfig.Filter
+	filter        git.Filter
 	// urls holds the net change of each key, and overruled the keys in which the user's change won.
-	urls      map[string]gitconfig.URLChange
+	urls      map[string]git.URLChange
 	overruled map[string]bool
 	// reinitialized is true if git init has switched file modes off in the copy.
 	reinitialized bool
@@ -32,9 +33,9 @@ type gitConfig struct {
 
 // copyGitConfigs gives the session a private copy of each protected git config. It must run before the sandbox opens.
 func (r *run) copyGitConfigs() error {
-	for _, path := range gitconfig.Copied(&r.record.Policy) {
+	for _, path := range compile.CopiedGitConfigs(&r.record.Policy) {
 		// A file that cannot be copied stays read-only, which is better than a symlink to nothing.
-		_, err := safefile.Read(path, gitconfig.MaxSize)
+		_, err := safefile.Read(path, git.MaxConfigSize)
 		if err == nil {
 			err = r.holdMountPoint(filepath.Join(filepath.Dir(path), mounts.CopyDirName))
 		}
@@ -47,14 +48,14 @@ func (r *run) copyGitConfigs() error {
 			return err
 		}
 		c := &gitConfig{
-			path: path, private: private, filter: gitconfig.Filter{Trusted: r.outOfReach},
-			urls: map[string]gitconfig.URLChange{}, overruled: map[string]bool{},
+			path: path, private: private, filter: git.Filter{Trusted: r.outOfReach},
+			urls: map[string]git.URLChange{}, overruled: map[string]bool{},
 		}
 		r.gitConfigs = append(r.gitConfigs, c)
 		r.addCopy(filesync.Spec{
 			Real: path, RealLock: filesync.Lock{Path: path + ".lock"},
 			Private: private, PrivateLock: filesync.Lock{Path: private + ".lock"},
-			Merge: c.merge, Recover: gitconfig.Recover, InPlace: true,
+			Merge: c.merge, Recover: git.Recover, InPlace: true,
 		})
 	}
 	return nil
@@ -62,8 +63,8 @@ func (r *run) copyGitConfigs() error {
 
 // merge leaves HeldBack empty. A key may be saved or undone later, so only the last state is reported.
 func (c *gitConfig) merge(base, private, actual []byte) (filesync.Merged, error) {
-	if info, err := os.Lstat(c.private); err == nil && info.Mode() == gitconfig.ProbedMode {
-		restored := gitconfig.RestoreFileMode(base, private)
+	if info, err := os.Lstat(c.private); err == nil && info.Mode() == git.ProbedMode {
+		restored := git.RestoreFileMode(base, private)
 		c.reinitialized = c.reinitialized || !bytes.Equal(restored, private)
 		private = restored
 	}
@@ -136,11 +137,11 @@ func (r *run) reportGit() {
 
 // heldBack returns the keys in which the copy still differs. A copy that cannot be read has been reported already.
 func (c *gitConfig) heldBack() []string {
-	actual, err := safefile.Read(c.path, gitconfig.MaxSize)
+	actual, err := safefile.Read(c.path, git.MaxConfigSize)
 	if err != nil {
 		return nil
 	}
-	private, err := safefile.Read(c.private, gitconfig.MaxSize)
+	private, err := safefile.Read(c.private, git.MaxConfigSize)
 	if err != nil {
 		return nil
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/watch"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -163,8 +163,8 @@ func (g *gitWatcher) look() {
 			continue
 		}
 		g.checkGitDir(dir)
-		worktrees := gitdir.Worktrees(dir)
-		if len(worktrees) == gitdir.MaxWorktrees && g.started {
+		worktrees := git.Worktrees(dir)
+		if len(worktrees) == git.MaxWorktrees && g.started {
 			g.warnOnce("git: only the first %d worktrees of %s are guarded", len(worktrees), dir)
 		}
 		for _, w := range worktrees {
@@ -206,7 +206,7 @@ func (g *gitWatcher) watchConfigPaths(dir string) {
 	if filepath.Base(dir) != ".git" {
 		return
 	}
-	repo, _ := gitdir.Find(filepath.Dir(dir)) // The grant has warned of an error.
+	repo, _ := git.Find(filepath.Dir(dir)) // The grant has warned of an error.
 	var paths []string
 	for _, name := range repo.ConfigPaths {
 		paths = append(paths, g.run.Host.Real(name))
@@ -239,12 +239,12 @@ func (g *gitWatcher) checkConfig(dir string, first bool) {
 	name := filepath.Join(dir, "config.worktree")
 	before := g.configs[name]
 	g.configs[name] = watch.Take([]string{name})[name]
-	if g.configs[name] != before && !first && !gitdir.HarmlessConfig(name) {
+	if g.configs[name] != before && !first && !git.HarmlessConfig(name) {
 		g.report(name)
 	}
 }
 
-func (g *gitWatcher) checkWorktree(w gitdir.Worktree) {
+func (g *gitWatcher) checkWorktree(w git.Worktree) {
 	first := !g.checked[filepath.Dir(filepath.Dir(w.Dir))]
 	g.checkConfig(w.Dir, first)
 	commondir := filepath.Join(w.Dir, "commondir")
@@ -272,7 +272,7 @@ func (g *gitWatcher) checkDotGit(root, dir string) {
 	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
 		return
 	}
-	if target, _ := filepath.EvalSymlinks(gitdir.PointerText(name, "gitdir: ", root)); target != dir {
+	if target, _ := filepath.EvalSymlinks(git.PointerText(name, "gitdir: ", root)); target != dir {
 		g.report(name)
 	}
 }

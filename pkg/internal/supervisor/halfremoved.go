@@ -10,14 +10,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // holdIfUnremovable keeps the files of a work tree that the session can write but not remove.
 // git worktree remove deletes its HEAD and index even after it has failed to delete the work tree.
-func (g *gitWatcher) holdIfUnremovable(p *policy.Policy, w gitdir.Worktree) {
+func (g *gitWatcher) holdIfUnremovable(p *policy.Policy, w git.Worktree) {
 	guarded := policy.Rule{Kind: policy.Protect, Path: w.DotGit(), Source: policy.FromPreset("git")}
 	if !w.Verified || !slices.Contains(p.Rules, guarded) || p.Access(policy.Command, filepath.Join(w.Dir, "HEAD")) != policy.Writable {
 		return

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -39,7 +39,7 @@ type prunable struct {
 
 // leadsTo reports whether the work tree still exists, and belongs to a directory in the repository.
 func (t *prunable) leadsTo(dir string) bool {
-	return isReal(t.onHost) && gitdir.PointerText(filepath.Join(t.onHost, ".git"), "gitdir: ", t.root) == dir
+	return isReal(t.onHost) && git.PointerText(filepath.Join(t.onHost, ".git"), "gitdir: ", t.root) == dir
 }
 
 func (t *prunable) close() {
@@ -49,12 +49,12 @@ func (t *prunable) close() {
 }
 
 // holdIfPrunable keeps the files of a new work tree that is in the session's own /tmp, or is hidden from the session.
-func (g *gitWatcher) holdIfPrunable(p *policy.Policy, w gitdir.Worktree) {
+func (g *gitWatcher) holdIfPrunable(p *policy.Policy, w git.Worktree) {
 	t := g.prunable[w.Dir]
 	if t == nil {
 		t = &prunable{files: map[string]*os.File{}}
 	}
-	root := filepath.Dir(gitdir.PointerText(filepath.Join(w.Dir, "gitdir"), "", w.Dir))
+	root := filepath.Dir(git.PointerText(filepath.Join(w.Dir, "gitdir"), "", w.Dir))
 	rest, inTemp := strings.CutPrefix(root, g.run.Temp+"/")
 	switch {
 	case w.Verified && p.Access(policy.Floor, w.Root) == policy.Hidden:

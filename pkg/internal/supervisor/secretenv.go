@@ -16,9 +16,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitconfig"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
@@ -59,7 +59,7 @@ func (v *vault) readUsers(name string) []byte {
 
 // usersCAFiles returns the files of certificates that the user's environment, git and npm name.
 func (v *vault) usersCAFiles() []string {
-	files := []string{gitconfig.Value(v.readUsers("~/.gitconfig"), "http", "sslcainfo"), v.Host.Env.Get("NPM_CONFIG_CAFILE")}
+	files := []string{git.Value(v.readUsers("~/.gitconfig"), "http", "sslcainfo"), v.Host.Env.Get("NPM_CONFIG_CAFILE")}
 	if m := npmCAFile().FindSubmatch(v.readUsers(v.Host.Npmrc())); m != nil {
 		files = append(files, string(m[1]))
 	}

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -93,11 +93,11 @@ func (r *run) leftWorktrees() (left []leftWorktree) {
 	dirs := append(compile.GitDirs(p), filepath.Join(p.Project, ".git"))
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
-		for _, w := range gitdir.Worktrees(dir) {
-			inside := filepath.Dir(gitdir.PointerText(filepath.Join(w.Dir, "gitdir"), "", w.Dir))
+		for _, w := range git.Worktrees(dir) {
+			inside := filepath.Dir(git.PointerText(filepath.Join(w.Dir, "gitdir"), "", w.Dir))
 			rest, inTemp := strings.CutPrefix(inside, r.Temp+"/")
 			outside := filepath.Join(temp, rest)
-			if inTemp && isReal(w.Dir) && isReal(outside) && gitdir.PointerText(filepath.Join(outside, ".git"), "gitdir: ", inside) == w.Dir {
+			if inTemp && isReal(w.Dir) && isReal(outside) && git.PointerText(filepath.Join(outside, ".git"), "gitdir: ", inside) == w.Dir {
 				left = append(left, leftWorktree{dir: w.Dir, inside: inside, outside: outside})
 			}
 		}
@@ -113,7 +113,7 @@ func (r *run) privateTemp() string {
 
 // markInTemp gives a work tree in the real /tmp an empty .git in the session's own.
 // That keeps git from pruning it in processes that new rules do not reach.
-func (r *run) markInTemp(w gitdir.Worktree) {
+func (r *run) markInTemp(w git.Worktree) {
 	name, inTemp := strings.CutPrefix(w.DotGit(), r.Temp+"/")
 	if !inTemp || !r.backend.Mounts || r.record.Policy.Access(policy.Floor, w.DotGit()) != policy.Own {
 		return

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
 // source is the part of one source of settings that matters to nd7.
@@ -64,7 +64,7 @@ func (p paths) load(dir string, flag []byte) sources {
 	}
 	addFile(source{From: filepath.Join(p.dir, "settings.json"), Scope: "user", Root: p.dir})
 	addFile(source{From: filepath.Join(dir, ".claude", "settings.json"), Scope: "project", Root: dir})
-	for _, top := range slices.Compact(gitdir.Tops(dir)) {
+	for _, top := range slices.Compact(git.Tops(dir)) {
 		addFile(source{From: filepath.Join(top, ".claude", "settings.local.json"), Scope: "local", Root: dir})
 	}
 	add(source{From: "--settings", Root: dir}, flag)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 )
 
@@ -237,7 +237,7 @@ func (i *invocation) addPaths(access map[string]string, l *agent.Limits) {
 		}
 	}
 	for _, root := range i.roots() {
-		for _, dir := range gitdir.Tops(root) {
+		for _, dir := range git.Tops(root) {
 			if pattern := glob.Join(dir, ".git"); access[pattern] != "write" && exists(filepath.Join(dir, ".git")) && !i.args.Has("--worktree") {
 				l.ReadOnly = append(l.ReadOnly, pattern)
 			}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -29,7 +29,7 @@ func (i *invocation) dir() string {
 
 // trustLevel returns what the user has decided about the project, or "".
 func (i *invocation) trustLevel() (level string) {
-	for _, dir := range gitdir.Tops(i.dir()) {
+	for _, dir := range git.Tops(i.dir()) {
 		level = cmp.Or(level, i.config.Projects[dir].Trust)
 	}
 	return level
@@ -40,7 +40,7 @@ func (i *invocation) projectConfigs() (files []string) {
 	if i.trustLevel() != "trusted" && !i.args.Has("--trust") {
 		return nil
 	}
-	keys := gitdir.Tops(i.dir())
+	keys := git.Tops(i.dir())
 	top := keys[min(1, len(keys)-1)]
 	for dir := i.dir(); ; dir = filepath.Dir(dir) {
 		files = slices.Insert(files, 0, filepath.Join(dir, ".codex", "config.toml"))

@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -22,10 +23,10 @@ func (b *builder) repository(source policy.Source) {
 		// git init must work, so a repository that is made here can only be watched.
 		b.Watched = append(b.Watched, filepath.Join(project, ".git", "hooks"), filepath.Join(project, ".git", "config"), filepath.Join(project, ".git", "commondir"))
 	}
-	repo, err := gitdir.Bare(project)
+	repo, err := git.Bare(project)
 	if root != "" && len(repo.Protected) == 0 {
 		b.show(root) // or git would take the rest of the work tree for deleted
-		repo, err = gitdir.Find(root)
+		repo, err = git.Find(root)
 	}
 	for _, name := range repo.ConfigPaths {
 		b.Watched = append(b.Watched, b.Real(name))
@@ -52,7 +53,7 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 			continue
 		}
 		b.guardWorkspace(r.Path)
-		roots, complete := gitdir.Below(r.Path)
+		roots, complete := git.Below(r.Path)
 		if !complete {
 			b.Warnings = append(b.Warnings, ui.Notef("git: %s has too many directories to search; a repository in it may be unprotected unless a grant names it", r.Path))
 		}
@@ -60,9 +61,9 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 			if b.Policy.Access(policy.Command, root) != policy.Writable {
 				continue
 			}
-			repo, err := gitdir.Bare(root)
+			repo, err := git.Bare(root)
 			if len(repo.Protected) == 0 {
-				repo, err = gitdir.Find(root)
+				repo, err = git.Find(root)
 			}
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
@@ -78,10 +79,10 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 }
 
 // guardRepository protects a repository's files, but for the pointers of work trees that the session may remove.
-func (b *builder) guardRepository(repo gitdir.Repository, source policy.Source) {
+func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
 	watched := map[string]bool{}
 	if repo.Dir != "" {
-		for _, w := range gitdir.Worktrees(repo.Dir) {
+		for _, w := range git.Worktrees(repo.Dir) {
 			if w.Root == "" || !removable(&b.Policy, w) {
 				continue
 			}
@@ -116,4 +117,28 @@ func (b *builder) watchLinks(dir string) {
 			b.Watched = append(b.Watched, b.Real(filepath.Join(dir, e.Name())))
 		}
 	}
+}
+
+// CopiedGitConfigs returns the config files of which a session gets a private copy: those
+// that are protected from its start, in a git directory that it can write.
+func CopiedGitConfigs(p *policy.Policy) (paths []string) {
+	if !backend.For(p).Mounts {
+		return nil
+	}
+	for _, rule := range p.Rules {
+		if rule.Kind != policy.Protect || rule.Source != fromGit || filepath.Base(rule.Path) != "config" {
+			continue
+		}
+		head := filepath.Join(filepath.Dir(rule.Path), "HEAD")
+		protected := p.Access(policy.Floor, rule.Path) == policy.ReadOnly && p.Access(policy.Floor, head) == policy.Writable
+		if protected && isRegular(rule.Path) && isRegular(head) && !slices.Contains(paths, rule.Path) {
+			paths = append(paths, rule.Path)
+		}
+	}
+	return paths
+}
+
+func isRegular(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/jjdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/git/jj"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -14,7 +14,7 @@ import (
 // WorkspaceRoot returns the nearest Jujutsu workspace, at or above dir and below the home directory, or "".
 func (m Machine) WorkspaceRoot(dir string) string {
 	for ; !m.HoldsHome(dir); dir = filepath.Dir(dir) {
-		if jjdir.IsWorkspace(dir) {
+		if jj.IsWorkspace(dir) {
 			return dir
 		}
 	}
@@ -33,7 +33,7 @@ func (b *builder) jujutsu() {
 	if hidden != "" {
 		b.Warnings = append(b.Warnings, ui.Notef("jj: no .gitignore names the hidden %s, so jj would record it as empty; add it to one", ui.Tilde(hidden, b.Home)))
 	}
-	repo, err := jjdir.Shared(root)
+	repo, err := jj.Shared(root)
 	switch {
 	case err != nil:
 		b.Warnings = append(b.Warnings, ui.Notef("jj: %v", err))
@@ -49,12 +49,12 @@ func (b *builder) jujutsu() {
 	}
 }
 
-func (b *builder) shareRepository(root string, repo jjdir.Repository) {
-	git, err := gitdir.Bare(repo.GitDir)
-	if repo.GitDir != jjdir.InnerGitDir(repo.Root) {
-		git, err = gitdir.Find(repo.Root)
+func (b *builder) shareRepository(root string, repo jj.Repository) {
+	stored, err := git.Bare(repo.GitDir)
+	if repo.GitDir != jj.InnerGitDir(repo.Root) {
+		stored, err = git.Find(repo.Root)
 	}
-	if err != nil || len(git.Protected) == 0 {
+	if err != nil || len(stored.Protected) == 0 {
 		b.Warnings = append(b.Warnings, ui.Notef("jj: %s stays read-only, because nd7 cannot protect all its hooks and config", repo.GitDir))
 		return
 	}
@@ -62,20 +62,20 @@ func (b *builder) shareRepository(root string, repo jjdir.Repository) {
 	for _, dir := range append(repo.Data, repo.GitDir) {
 		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: dir, Source: fromGit})...)
 	}
-	b.guardRepository(git, fromGit)
+	b.guardRepository(stored, fromGit)
 }
 
 // guardWorkspace protects what makes jj run a program, if root is a workspace that the session can write.
 func (b *builder) guardWorkspace(root string) {
-	if !jjdir.IsWorkspace(root) || b.Policy.Access(policy.Command, root) != policy.Writable {
+	if !jj.IsWorkspace(root) || b.Policy.Access(policy.Command, root) != policy.Writable {
 		return
 	}
-	git, err := gitdir.Bare(jjdir.InnerGitDir(root))
+	stored, err := git.Bare(jj.InnerGitDir(root))
 	if err != nil {
 		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
 	}
-	git.Protected = append(git.Protected, jjdir.Protected(root)...)
-	b.guardRepository(git, fromGit)
+	stored.Protected = append(stored.Protected, jj.Protected(root)...)
+	b.guardRepository(stored, fromGit)
 }
 
 // hiddenFromJujutsu returns a hidden path that jj would take into its snapshot of a workspace, or "".
@@ -92,7 +92,7 @@ func (b *builder) hiddenFromJujutsu(root string) string {
 		if info.IsDir() {
 			name += "/any" // A pattern that ends in a slash matches only on the way to a file.
 		}
-		if !gitdir.Ignored(root, name) {
+		if !git.Ignored(root, name) {
 			return r.Path
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -20,7 +20,7 @@ var fromGit = policy.FromPreset(gitPreset)
 // GitDirs returns the git directories that a policy guards, without those of linked work trees.
 func GitDirs(p *policy.Policy) (dirs []string) {
 	for _, r := range p.Rules {
-		if dir := filepath.Dir(r.Path); r.Source == fromGit && filepath.Base(r.Path) == "commondir" && !gitdir.IsLinked(dir) {
+		if dir := filepath.Dir(r.Path); r.Source == fromGit && filepath.Base(r.Path) == "commondir" && !git.IsLinked(dir) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -40,7 +40,7 @@ func WorktreeRules(p policy.Policy) []policy.Rule {
 		held[r] = true
 	}
 	for _, dir := range GitDirs(&p) {
-		for _, w := range gitdir.Worktrees(dir) {
+		for _, w := range git.Worktrees(dir) {
 			for _, r := range worktreeRules(&plain, w) {
 				if !held[r] && policy.CheckPath(r.Path) == nil {
 					held[r] = true
@@ -79,7 +79,7 @@ func missing(path string) bool {
 
 // removable reports whether git worktree remove could delete all of a work tree.
 // A protected file would stop it halfway, so such a tree's pointers are watched instead.
-func removable(p *policy.Policy, w gitdir.Worktree) bool {
+func removable(p *policy.Policy, w git.Worktree) bool {
 	if w.Root == "" {
 		return true
 	}
@@ -96,7 +96,7 @@ func removable(p *policy.Policy, w gitdir.Worktree) bool {
 	}
 }
 
-func pointerFiles(w gitdir.Worktree) []string {
+func pointerFiles(w git.Worktree) []string {
 	files := []string{filepath.Join(w.Dir, "commondir"), filepath.Join(w.Dir, "gitdir"), filepath.Join(w.Dir, "config.worktree")}
 	if w.Verified {
 		files = append(files, w.DotGit())
@@ -104,7 +104,7 @@ func pointerFiles(w gitdir.Worktree) []string {
 	return files
 }
 
-func worktreeRules(p *policy.Policy, w gitdir.Worktree) (rules []policy.Rule) {
+func worktreeRules(p *policy.Policy, w git.Worktree) (rules []policy.Rule) {
 	if removable(p, w) {
 		return nil
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/gitdir"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
@@ -41,7 +41,7 @@ func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) 
 func (f *ProjectFile) trustPath(m compile.Machine) string {
 	identity := f.Path
 	if root := m.RepositoryRoot(filepath.Dir(f.Path)); root != "" {
-		if repo, _ := gitdir.Find(root); repo.Dir != "" {
+		if repo, _ := git.Find(root); repo.Dir != "" {
 			identity = repo.Dir + "\x00" + strings.TrimPrefix(f.Path, root)
 		}
 	}

@@ -1,8 +1,8 @@
-// Package jjdir finds the repository of a Jujutsu workspace without running jj,
+// Package jj finds the repository of a Jujutsu workspace without running jj,
 // which would obey the project's config. A session may have written any file in
 // the project, so a .jj/repo file is trusted only if the repository that it
 // names lists the workspace.
-package jjdir
+package jj
 
 import (
 	"fmt"

@@ -1,8 +1,8 @@
-// Package gitdir finds a repository's git directory without running git, which
+// Package git finds a repository's git directory without running git, which
 // would obey the project's config. A session may have written any file in the
 // project, so a .git file is trusted only if the directory that it names refers
 // back to it.
-package gitdir
+package git
 
 import (
 	"fmt"

@@ -1,6 +1,4 @@
-// Package gitconfig reads and edits git's config files, and decides which of a
-// session's changes to its private copy of one are saved in the user's file.
-package gitconfig
+package git
 
 import (
 	"bytes"
@@ -13,8 +11,8 @@ import (
 	"github.com/go-git/gcfg/v2"
 )
 
-// MaxSize bounds a config file.
-const MaxSize = 1 << 20
+// MaxConfigSize bounds a config file.
+const MaxConfigSize = 1 << 20
 
 // section is a header. The kind is in lower case, and named tells [a] from [a ""].
 type section struct {
@@ -61,8 +59,8 @@ type file struct {
 }
 
 func parse(data []byte) (*file, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
+	if len(data) > MaxConfigSize {
+		return nil, fmt.Errorf("it is larger than %d MiB", MaxConfigSize>>20)
 	}
 	f := &file{lines: slices.Collect(strings.Lines(string(data))), values: settings{}}
 	if err := gcfg.ReadWithOptions(bytes.NewReader(data), gcfg.WithCallback(f.add)); err != nil {

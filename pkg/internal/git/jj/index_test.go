@@ -1,4 +1,4 @@
-package jjdir
+package jj
 
 import (
 	"slices"
