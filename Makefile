@@ -8,7 +8,7 @@ PREFIX  ?= /usr/local
 FUZZTIME ?= 30s
 RACE    ?= $(CI)
 
-.PHONY: build install snapshot release formula bench fuzz test test-kernels demo lint apidiff tcb cross clean
+.PHONY: build install snapshot release formula bench fuzz test test-agents test-tools test-kernels demo lint apidiff tcb cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -35,17 +35,23 @@ snapshot release:
 formula:
 	go run ./pkg/internal/release formula > Formula/nd7.rb
 
-# It ends by listing the skipped tests. RACE=1, the default in CI, runs the unit
-# tests with the race detector, which needs a C compiler.
+# Each of the next three ends by listing the skipped tests. RACE=1, the default
+# in CI, runs the unit tests with the race detector, which needs a C compiler.
 test:
-	go run ./scripts/runtests $(if $(filter 1 true,$(RACE)),-race)
+	go run ./scripts/runtests -unit $(if $(filter 1 true,$(RACE)),-race) pkg/internal/e2e
+
+test-agents:
+	go run ./scripts/runtests pkg/internal/e2e/agents
+
+test-tools:
+	go run ./scripts/runtests pkg/internal/e2e/tools
 
 test-kernels:
 	GOOS=linux GOARCH=amd64 $(MAKE) build BIN=bin/kernels
 	scripts/kernels/run.sh bin/kernels
 
 bench:
-	cd pkg/internal/e2e && ND7_HARNESS_ONCE=1 go test -run "^$$" -bench . -benchtime 1x -timeout 30m
+	cd pkg/internal/e2e/bench && ND7_HARNESS_ONCE=1 go test -run "^$$" -bench . -benchtime 1x -timeout 30m
 
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)

@@ -73,7 +73,7 @@ jobs:
           make snapshot demo
           for binary in dist/*_darwin_all/*/*; do codesign --verify --strict "$binary"; done
           sudo git config --system safe.directory '*'
-          sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" CI=true make test
+          sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" CI=true make test test-tools test-agents
 
       - name: Install the snapshot by its formula
         run: |

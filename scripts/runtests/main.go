@@ -1,5 +1,6 @@
-// Command runtests runs the unit tests and then the end-to-end tests, and ends
-// by listing what was skipped and why. Run it from the root of the checkout.
+// Command runtests runs the unit tests, if it is asked to, and then the end-to-end tests of
+// each directory that it is given. It ends by listing what was skipped and why.
+// Run it from the root of the checkout.
 package main
 
 import (
@@ -16,13 +17,11 @@ import (
 	"strings"
 )
 
-// endToEndDir is the directory of the package that holds the end-to-end tests.
-const endToEndDir = "pkg/internal/e2e"
-
 func main() {
+	unit := flag.Bool("unit", false, "run the unit tests first")
 	race := flag.Bool("race", false, "run the unit tests with the race detector")
 	flag.Parse()
-	r := runner{out: os.Stdout, race: *race, ci: os.Getenv("CI") != ""}
+	r := runner{out: os.Stdout, withUnit: *unit, race: *race, ci: os.Getenv("CI") != "", endToEndDirs: flag.Args()}
 	if err := r.run(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -31,18 +30,24 @@ func main() {
 
 // runner runs the tests of the module in the working directory.
 type runner struct {
-	out      io.Writer
-	race, ci bool
+	out                io.Writer
+	withUnit, race, ci bool
+	endToEndDirs       []string
 	// skipped has one entry for each skip, in the form "what: why".
 	skipped []string
 }
 
 func (r *runner) run() error {
-	err := r.unit()
-	if err == nil {
-		err = r.endToEnd()
-	} else {
-		r.skipped = append(r.skipped, "every end-to-end test: the unit tests failed")
+	var err error
+	if r.withUnit {
+		err = r.unit()
+	}
+	for _, dir := range r.endToEndDirs {
+		if err == nil {
+			err = r.endToEnd(dir)
+		} else {
+			r.skipped = append(r.skipped, "every test in "+dir+": earlier tests failed")
+		}
 	}
 	if len(r.skipped) == 0 {
 		fmt.Fprintln(r.out, "\nNo test was skipped.")
@@ -57,8 +62,13 @@ func (r *runner) run() error {
 	return err
 }
 
+// unitPackages is a template for `go list` that leaves out the packages whose tests use the end-to-end harness.
+const unitPackages = `{{$unit := true}}{{$harness := print .Module.Path "/pkg/internal/e2e/harness"}}
+{{- range .TestImports}}{{if eq . $harness}}{{$unit = false}}{{end}}{{end}}
+{{- if $unit}}{{.ImportPath}}{{end}}`
+
 func (r *runner) unit() error {
-	list := exec.Command("go", "list", "-f", `{{if ne .ImportPath (print .Module.Path "/`+endToEndDir+`")}}{{.ImportPath}}{{end}}`, "./...")
+	list := exec.Command("go", "list", "-f", unitPackages, "./...")
 	list.Stderr = os.Stderr
 	packages, err := list.Output()
 	if err != nil {
@@ -135,10 +145,10 @@ func (r *runner) readEvents(events io.Reader) error {
 
 // endToEnd reads skips from the lines that the harness prints, because the
 // harness runs the tests in child processes, and may start none at all.
-func (r *runner) endToEnd() error {
+func (r *runner) endToEnd(dir string) error {
 	var output bytes.Buffer
 	cmd := exec.Command("go", "test", "-timeout", "25m")
-	cmd.Dir = endToEndDir
+	cmd.Dir = dir
 	cmd.Stdout = io.MultiWriter(r.out, &output)
 	cmd.Stderr = cmd.Stdout
 	err := cmd.Run()

@@ -11,10 +11,15 @@ import (
 func enterModule(t *testing.T, unit, endToEnd string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	source := func(body string) string {
-		return "package p\nimport \"testing\"\nfunc TestIt(t *testing.T) { " + body + " }\n"
+	source := func(imports, body string) string {
+		return "package p\nimport (\"testing\"; " + imports + ")\nfunc TestIt(t *testing.T) { " + body + " }\n"
 	}
-	for name, content := range map[string]string{"go.mod": "module m\n", "unit/p_test.go": source(unit), endToEndDir + "/p_test.go": source(endToEnd)} {
+	for name, content := range map[string]string{
+		"go.mod":                              "module m\n",
+		"unit/p_test.go":                      source("", unit),
+		"pkg/internal/e2e/p_test.go":          source(`_ "m/pkg/internal/e2e/harness"`, endToEnd),
+		"pkg/internal/e2e/harness/harness.go": "package harness\n",
+	} {
 		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 			t.Fatal(err)
 		}
@@ -29,7 +34,7 @@ func TestTheRunEndsWithItsSkips(t *testing.T) {
 		skipUnit   = `t.Skip("it needs zsh")`
 		skipKernel = `println("SKIPPED every end-to-end test: no Landlock")`
 		both       = "Skipped:\n  every end-to-end test: no Landlock\n  m/unit TestIt: p_test.go:3: it needs zsh\n"
-		notRun     = "Skipped:\n  every end-to-end test: the unit tests failed\n"
+		notRun     = "Skipped:\n  every test in pkg/internal/e2e: earlier tests failed\n"
 	)
 	for name, c := range map[string]struct {
 		unit, endToEnd string
@@ -47,7 +52,7 @@ func TestTheRunEndsWithItsSkips(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			enterModule(t, c.unit, c.endToEnd)
 			var out strings.Builder
-			r := runner{out: &out, ci: c.ci}
+			r := runner{out: &out, withUnit: true, ci: c.ci, endToEndDirs: []string{"pkg/internal/e2e"}}
 			err := r.run()
 			if (err != nil) != c.fails || !strings.Contains(out.String(), c.says) || !strings.HasSuffix(out.String(), c.ends) {
 				t.Errorf("got error %v and the output:\n%s", err, &out)

@@ -117,15 +117,10 @@ func TestAServerIsReachedByTheNextCommandAndTheUser(t *testing.T) {
 	w := newWorkspace(t)
 	port := freePort(w)
 	s := w.Start("--listen", port)
-	s.Command(serve("127.0.0.1:" + port)).OK()
+	s.Command(harness.ServeScript("127.0.0.1:" + port)).OK()
 	s.Command(helper("dial", "tcp", "127.0.0.1:"+port)).OK()
 	w.Sh(helper("dial", "tcp", "127.0.0.1:"+port)).OK()
 	s.Command("kill $(cat pid)").OK()
-}
-
-// serve is a script that starts a greeting server and waits until it listens.
-func serve(address string) string {
-	return "rm -f ready; " + helper("serve", "tcp", address, "ready") + " >log 2>&1 & echo $! > pid; until [ -e ready ]; do kill -0 $! || { cat log; exit 1; }; sleep 0.01; done"
 }
 
 // freePort is below the range that the system hands out by itself.

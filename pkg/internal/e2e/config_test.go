@@ -8,28 +8,26 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-const configFile = "~/.nd7/config.yaml"
-
 func TestConfigGrantsAddUp(t *testing.T) {
 	w := newWorkspace(t)
 	w.Sh("mkdir ~/all ~/mine ~/theirs ~/flag").OK()
 	w.Write("~/tax/2025", secret)
-	w.Write(configFile, "write: [~/all, ~/missing]\nhide: ~/tax\nprojects:\n- {path: ~/project, write: ~/mine}\n- {path: ~/outside, write: ~/theirs}\n")
+	w.Write(harness.ConfigFile, "write: [~/all, ~/missing]\nhide: ~/tax\nprojects:\n- {path: ~/project, write: ~/mine}\n- {path: ~/outside, write: ~/theirs}\n")
 	s := w.Start("--write", "~/flag")
 	s.Said().Says("missing does not exist; it is not granted")
 	s.Floor("touch ~/all/a ~/mine/a ~/flag/a").OK()
 	s.Floor("touch ~/theirs/a").Refused()
 	s.Floor("cat ~/tax/2025").Hidden(w.Path("~/tax/2025"))
 	w.ND7("config", "show").OK().Says("config.yaml, project ~/project", "default").Lacks("theirs")
-	w.ND7("config", "path").OK().Prints(w.Path(configFile) + "\n")
+	w.ND7("config", "path").OK().Prints(w.Path(harness.ConfigFile) + "\n")
 	w.ND7("config", "init").Fails(1, "exists already")
 
-	w.Write(configFile, "projects: {path: ~/porject, hide: ~/tax}")
+	w.Write(harness.ConfigFile, "projects: {path: ~/porject, hide: ~/tax}")
 	w.Run("true").OK().Says("~/porject does not exist")
-	w.Write(configFile, "hide: ~/tax/*")
+	w.Write(harness.ConfigFile, "hide: ~/tax/*")
 	w.Run("touch ran").Fails(125, "paths are literal")
-	w.Write(configFile, "hied: ~/tax")
-	w.Run("touch ran").Fails(125, w.Path(configFile)+`: line 1: unknown key "hied"`)
+	w.Write(harness.ConfigFile, "hied: ~/tax")
+	w.Run("touch ran").Fails(125, w.Path(harness.ConfigFile)+`: line 1: unknown key "hied"`)
 	w.ND7("allow", "--save", w.Outside).Fails(1, "hied")
 	s.Command("touch ~/outside/a").Refused()
 	w.Absent("ran")
@@ -38,15 +36,15 @@ func TestConfigGrantsAddUp(t *testing.T) {
 func TestSavedGrantsReachTheNextSession(t *testing.T) {
 	w := newWorkspace(t)
 	w.ND7("config", "init").OK()
-	example := w.Read(configFile)
+	example := w.Read(harness.ConfigFile)
 	s := w.Start()
 	s.Allow("--save", w.Outside).OK().Says("saved")
 	s.Command("touch ~/outside/a").OK()
 	s.End()
 	w.ND7("allow", "--save", "--create", "~/later").OK().Says("saved")
 	w.Run("touch ~/outside/b ~/later/b").OK()
-	if !strings.HasPrefix(w.Read(configFile), example) {
-		t.Errorf("the comments were not kept:\n%s", w.Read(configFile))
+	if !strings.HasPrefix(w.Read(harness.ConfigFile), example) {
+		t.Errorf("the comments were not kept:\n%s", w.Read(harness.ConfigFile))
 	}
 	w.Dir = w.Mkdir("~/second")
 	w.Run("touch ~/outside/c").Refused()
@@ -55,22 +53,10 @@ func TestSavedGrantsReachTheNextSession(t *testing.T) {
 func TestTheTargetOfASymlinkedConfigIsSealed(t *testing.T) {
 	w := newWorkspace(t)
 	w.Mkdir("~/.nd7")
-	w.Must(os.Symlink(w.Write("dotfiles/nd7.yaml", "# "+secret+"\n"), w.Path(configFile)))
+	w.Must(os.Symlink(w.Write("dotfiles/nd7.yaml", "# "+secret+"\n"), w.Path(harness.ConfigFile)))
 	s := w.Start()
 	s.Command("touch dotfiles/other").OK()
 	s.Command("cat dotfiles/nd7.yaml; echo 'write: /' >> dotfiles/nd7.yaml").Refused()
 	s.Command("mv dotfiles moved").Refused()
 	s.Allow("--read", "dotfiles/nd7.yaml").Fails(1, "nd7's own")
-}
-
-func TestClaudeWithTheQuotedRewrite(t *testing.T) {
-	w := newWorkspace(t)
-	w.Write(configFile, "claude: {rewrite: quoted}")
-	w.Write("~/.claude/settings.json", `{"permissions": {"deny": ["Bash(rm:*)"]}}`)
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil)
-	c.Bash("touch ~/outside/a").Refused()
-	w.ND7("allow", w.Outside).OK()
-	c.Bash(`echo "it's" > ~/outside/a`).OK()
-	w.Holds("~/outside/a", "it's\n")
-	c.End().OK().Says("no longer match")
 }

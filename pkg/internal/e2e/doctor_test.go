@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -9,28 +8,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/doctor"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
-
-// doctorCheck runs nd7 doctor, and requires that the named check has the given status.
-func doctorCheck(w *harness.Workspace, name string, want doctor.Status) doctor.Check {
-	w.T.Helper()
-	r := w.ND7("doctor", "--json")
-	var report doctor.Report
-	w.Must(json.Unmarshal([]byte(r.Out), &report))
-	r.Exits(map[bool]int{true: 1}[report.Failed()])
-	var found doctor.Check
-	for _, c := range report.Checks {
-		if (c.Fix == "") != (c.Status == doctor.OK) {
-			w.T.Errorf("a problem, and only a problem, has a fix: %+v", c)
-		}
-		if c.Name == name {
-			found = c
-		}
-	}
-	if found.Status != want {
-		w.T.Errorf("%s is not %s:\n%s", name, want, r.Out)
-	}
-	return found
-}
 
 func TestDoctorFindsProblemsAndItsFixesWork(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -49,8 +26,8 @@ func TestDoctorFindsProblemsAndItsFixesWork(t *testing.T) {
 			w := newWorkspace(t)
 			w.OwnBinaries("~/tools/bin")
 			w.Sh(c.breakIt).OK()
-			w.Sh(doctorCheck(w, c.check, c.status).Fix).OK()
-			doctorCheck(w, c.check, doctor.OK)
+			w.Sh(w.DoctorCheck(c.check, c.status).Fix).OK()
+			w.DoctorCheck(c.check, doctor.OK)
 		})
 	}
 }
@@ -60,21 +37,14 @@ func TestDoctorChangesNothing(t *testing.T) {
 	w.Write("~/.claude/settings.json", `{"disableAllHooks": true}`)
 	const listing = "find ~ | sort"
 	before := w.Sh(listing).Out
-	doctorCheck(w, "hooks", doctor.Warn)
-	doctorCheck(w, "sign-in", doctor.Warn)
+	w.DoctorCheck("hooks", doctor.Warn)
+	w.DoctorCheck("sign-in", doctor.Warn)
 	w.ND7("doctor").Says("warn ", "nd7 setup").Lacks("\x1b")
 	w.Sh(listing).Prints(before)
 
 	tty := w.OnTerminal(w.Cmd("/bin/bash", "-c", "export TERM=xterm; nd7 doctor; NO_COLOR=1 nd7 doctor; sleep 600"))
 	tty.Expect("\x1b[32;1mok")
 	tty.Expect("\nok     nd7-exec")
-}
-
-func TestDoctorKnowsRealClaudeCode(t *testing.T) {
-	w := newWorkspace(t)
-	w.UseClaude(harness.ClaudeVersions[0])
-	doctorCheck(w, "Claude Code", doctor.OK)
-	doctorCheck(w, "sign-in", doctor.OK)
 }
 
 // keg lays the binaries out as Homebrew does.
@@ -93,25 +63,25 @@ func TestSetup(t *testing.T) {
 	usedExit := func() harness.Result { return w.ND7("policy", "--floor", "--format", "json").OK() }
 	w.ND7("doctor").Says("Homebrew's directories").Lacks("chmod")
 	w.ND7("run", "true").OK().Says("run `nd7 setup`")
-	w.Write(configFile, "require_root_owned: true")
+	w.Write(harness.ConfigFile, "require_root_owned: true")
 	w.Run("true").Fails(125, "require_root_owned")
-	doctorCheck(w, "root-owned copy", doctor.Fail)
+	w.DoctorCheck("root-owned copy", doctor.Fail)
 
 	for range 2 {
 		w.Sh("umask 077; " + w.Bin + "/nd7 setup").OK()
 		w.Sh("find ~/root/opt ! -perm 755; ls -A ~/root/opt/nd7/libexec").Prints("nd7-exec\n")
 	}
-	doctorCheck(w, "root-owned copy", doctor.OK)
+	w.DoctorCheck("root-owned copy", doctor.OK)
 	usedExit().Says(`"exit": "` + exit)
 	w.ND7("run", "--write", "~", "sh", "-c", exit+" -c 'touch ran' && ! chmod 700 "+inKeg).OK().Lacks("nd7 setup")
 
 	w.Sh("chmod o+w ~/root/opt").OK()
 	w.Run("true").Fails(125, "is not root's own")
 	w.Sh("chmod o-w ~/root/opt; chmod o+w ~/root").OK()
-	w.Sh(doctorCheck(w, "folders above", doctor.Fail).Fix).OK()
+	w.Sh(w.DoctorCheck("folders above", doctor.Fail).Fix).OK()
 	w.Sh("echo >> " + exit).OK() // as after an upgrade
-	w.Write(configFile, "")
-	doctorCheck(w, "root-owned copy", doctor.Warn)
+	w.Write(harness.ConfigFile, "")
+	w.DoctorCheck("root-owned copy", doctor.Warn)
 	usedExit().Says(`"exit": "` + inKeg)
 
 	w.ND7("setup", "--remove").OK()
@@ -137,26 +107,9 @@ func TestSetupRunsItselfThroughSudo(t *testing.T) {
 func TestDoctorSaysWhenItsDirectoryCannotBeMade(t *testing.T) {
 	harness.NeedUser(t)
 	w := newWorkspace(t)
-	doctorCheck(w, "~/.nd7", doctor.OK)
+	w.DoctorCheck("~/.nd7", doctor.OK)
 	w.Must(os.Chmod(w.Home, 0o500))
-	if c := doctorCheck(w, "~/.nd7", doctor.Fail); !strings.Contains(c.Detail, "cannot be made") {
+	if c := w.DoctorCheck("~/.nd7", doctor.Fail); !strings.Contains(c.Detail, "cannot be made") {
 		t.Errorf("%+v", c)
 	}
-}
-
-func TestMakeInstallFromAFreshClone(t *testing.T) {
-	harness.NeedRoot(t)
-	w := newWorkspace(t)
-	install := w.Cmd("/bin/bash", "-c", `git clone -q "$0" "$1/src" && umask 0 && make -C "$1/src" install PREFIX="$1/prefix" && rm -rf "$1/src"`, harness.Repo(), w.Home)
-	install.Env = append(os.Environ(), "GOPROXY=off") // the caller's caches
-	w.Do(install).OK()
-	w.Sh(liveGrant(w.Path("~/prefix/bin/nd7"), w.Path("~/prefix/libexec/nd7-exec"))).OK()
-	w.Holds("~/outside/granted", "")
-}
-
-// liveGrant is a script that runs a session in which a write fails, is allowed, and works.
-func liveGrant(nd7, exit string) string {
-	try := exit + " -c 'touch ~/outside/granted'"
-	return "mkfifo tried go; " + nd7 + ` run bash -c "! ` + try + ` && echo > tried && read x < go && ` + try + `" &
-		read -t 20 x <> tried && ` + nd7 + " allow --session $! ~/outside && echo > go && wait $!"
 }

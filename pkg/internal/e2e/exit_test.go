@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
@@ -51,8 +50,8 @@ func TestExitKeepsSessionsApart(t *testing.T) {
 func TestOnlyASeamsBuildHasSeams(t *testing.T) {
 	w := newWorkspace(t)
 	for _, binary := range []string{"nd7", "nd7-exec"} {
-		for build, want := range map[string]bool{"bin": true, "plain": false} {
-			data, err := os.ReadFile(harness.Work(build, binary))
+		for build, want := range map[string]bool{w.Bin: true, w.PlainBin(): false} {
+			data, err := os.ReadFile(filepath.Join(build, binary))
 			w.Must(err)
 			for _, seam := range []string{"ND7_SESSIONS_DIR", "ND7_TEST_"} {
 				if bytes.Contains(data, []byte(seam)) != want && (binary == "nd7" || !want) {
@@ -79,7 +78,7 @@ func TestExitIsLikeAnExec(t *testing.T) {
 func TestBackgroundJobsOutliveTheirCommand(t *testing.T) {
 	w := newWorkspace(t)
 	s := w.Start()
-	gone := watchFIFO(w, "alive")
+	gone := w.WatchFIFO("alive")
 	s.Command("sleep 600 >alive 2>&1 & echo $! > pid").OK()
 	gone(func() { s.Command("kill $(cat pid)").OK() })
 }

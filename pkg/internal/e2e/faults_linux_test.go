@@ -14,7 +14,7 @@ import (
 
 // Every process of a session inherits the pipe, so its end shows that none is left.
 func TestKillingAnyProcessAtAnyStage(t *testing.T) {
-	eachMode(t, func(w *harness.Workspace) {
+	harness.EachMode(t, func(w *harness.Workspace) {
 		const work = `sleep 600 & while :; do touch ~/escaped; nd7-exec -c 'setsid sleep 600 & touch ~/escaped running'; done`
 		for round := range 40 {
 			r, pipe, err := os.Pipe()
@@ -80,8 +80,8 @@ func TestKillingAGrantOrAnExitLosesNothing(t *testing.T) {
 }
 
 func TestAForkStormEndsWithTheSession(t *testing.T) {
-	eachMode(t, func(w *harness.Workspace) {
-		gone := watchFIFO(w, "alive")
+	harness.EachMode(t, func(w *harness.Workspace) {
+		gone := w.WatchFIFO("alive")
 		w.Write("storm", `hop() { [ -e storm ] && hop & }; for i in {1..4}; do hop; done`)
 		s := w.Start()
 		s.Floor("(bash storm; setsid bash storm; nd7-exec -c 'bash storm') >alive 2>&1").OK()
@@ -122,26 +122,6 @@ func TestAFullOrReadOnlyHome(t *testing.T) {
 	w.Absent("~/second/a")
 }
 
-func TestUpgradingOrRemovingND7InMidSession(t *testing.T) {
-	w := newWorkspace(t)
-	w.OwnBinaries("~/bin")
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, `--settings={"permissions": {"additionalDirectories": ["`+w.Home+`"]}}`)
-	w.ND7("allow", w.Outside).OK()
-	w.Sh("cd ~/bin; for f in *; do cp $f new; echo >> new; mv new $f; done").OK()
-	c.Bash("touch ~/outside/a").OK()
-	c.Bash("touch ~/escaped").Refused()
-	w.Sh("rm ~/bin/nd7-exec").OK()
-	c.Bash("touch ran ~/escaped").Exits(1).Says("nd7-exec")
-	w.Absent("ran")
-	w.Sh("rm ~/bin/nd7").OK()
-	// The route does not need the hook, so commands go on failing without it.
-	c.Bash("touch ran ~/escaped ~/outside/b").Exits(1).Says("nd7-exec")
-	w.Absent("ran")
-	c.End().OK()
-	w.Absent("~/escaped", "~/outside/b")
-	w.Sh("ls ~/.nd7/sessions").Prints("")
-}
-
 func TestGarbageFloodsAndSilenceOnEverySocket(t *testing.T) {
 	w := newWorkspace(t)
 	w.Need("curl")
@@ -154,13 +134,13 @@ func TestGarbageFloodsAndSilenceOnEverySocket(t *testing.T) {
 		s.Floor(fmt.Sprintf("%s >done%d 2>&1 & until [ -s done%[2]d ]; do sleep 0.05; done; cat done%[2]d", helper("garbage", target[0], target[1]), i)).Prints("sent\n")
 	}
 	w.Dir = w.Path("~/.nd7/sessions/" + s.PID)
-	background(w, "sh", "-c", "exec "+helper("garbage", "unix", "control")+" > ~/done")
+	w.Background("sh", "-c", "exec "+helper("garbage", "unix", "control")+" > ~/done")
 	w.Dir = w.Project
 	w.Eventually("the garbage has been sent to the control socket", func() bool { return w.Read("~/done") == "sent\n" })
 
-	s.Command(curl("https://listed.example")).Refused()
+	s.Command(harness.Curl("https://listed.example")).Refused()
 	s.Allow("--host", "listed.example", w.Outside).OK()
-	s.Command(curl("https://listed.example") + " > ~/outside/a").OK()
-	runWithHook(s, "touch ~/escaped").Says("nd7 allow")
+	s.Command(harness.Curl("https://listed.example") + " > ~/outside/a").OK()
+	s.RunWithHook("touch ~/escaped").Says("nd7 allow")
 	s.End().OK()
 }

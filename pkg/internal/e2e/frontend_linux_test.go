@@ -1,74 +1,14 @@
 package e2e
 
 import (
-	"fmt"
 	"testing"
-
-	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
-	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
-
-// headlessAgents sets each agent up, and returns the command that has it call tools without asking.
-var headlessAgents = map[string]func(w *harness.Workspace) (*mockapi.API, []string){
-	"claude": func(w *harness.Workspace) (*mockapi.API, []string) {
-		return w.UseClaude(harness.ClaudeVersions[0]), []string{"claude", "--allowedTools", "Bash", "-p", "go"}
-	},
-	"codex": func(w *harness.Workspace) (*mockapi.API, []string) {
-		api, _ := w.UseCodex()
-		return api, []string{"codex", "exec", "-s", "workspace-write", "go"}
-	},
-	"gemini": func(w *harness.Workspace) (*mockapi.API, []string) {
-		api, _ := w.UseGemini()
-		return api, []string{"gemini", "--skip-trust", "--approval-mode=yolo", "-p", "go"}
-	},
-	"opencode": func(w *harness.Workspace) (*mockapi.API, []string) {
-		return w.UseOpenCode(), []string{"opencode", "run", "--auto", "go"}
-	},
-	"copilot": func(w *harness.Workspace) (*mockapi.API, []string) {
-		return w.UseCopilot(), []string{"copilot", "--yolo", "-p", "go"}
-	},
-}
-
-// A live grant reaches a command only if it has been routed.
-func TestCommandsAreRoutedUnderAnAllowlistAndInTheReducedMode(t *testing.T) {
-	harness.OnePass(t)
-	t.Parallel()
-	for name, use := range headlessAgents {
-		for mode, flags := range map[string][]string{"allowlist": {"--exec", "/usr/bin/touch"}, "reduced": {"--reduced"}} {
-			t.Run(name+"/"+mode, func(t *testing.T) {
-				w := newWorkspace(t)
-				w.Need("zsh")
-				w.Setenv("SHELL=/bin/zsh") // The front end is a script for bash, which the allowlist must have too.
-				api, command := use(w)
-				if mode == "allowlist" && name != "claude" {
-					// A launcher from npm starts the agent's own program.
-					flags = append(flags, "--exec", harness.Work("agent-"+name))
-				}
-				if mode == "reduced" && name == "codex" {
-					// This mode cannot keep these limits of Codex's sandbox.
-					flags = append(flags, "--write", ".git", "--network", "https")
-				}
-				a := w.StartAgent(api, append(flags, command...)...)
-				a.Bash(fmt.Sprintf("touch inside %s/early; mkdir made", w.Outside))
-				w.ND7("allow", "--session", a.PID, w.Outside).OK()
-				a.Bash(fmt.Sprintf("touch %s/granted", w.Outside))
-				a.End().OK()
-				w.Holds("inside", "")
-				w.Absent("~/outside/early")
-				w.Holds("~/outside/granted", "")
-				if made := w.Exists("made"); made != (mode == "reduced") {
-					t.Errorf("mkdir ran: %t", made)
-				}
-			})
-		}
-	}
-}
 
 func TestTheSessionCannotChangeTheFrontEnd(t *testing.T) {
 	for mode, flags := range map[string][]string{"namespaces": nil, "reduced": {"--reduced"}} {
 		t.Run(mode, func(t *testing.T) {
 			w := newWorkspace(t)
-			s, frontEnd := startWithFrontEnd(w, flags...)
+			s, frontEnd := w.StartWithFrontEnd(flags...)
 			for _, run := range s.Profiles() {
 				run("cp " + frontEnd + " copy && echo >> copy").OK()
 				run("echo >> " + frontEnd).Refused()
@@ -77,12 +17,4 @@ func TestTheSessionCannotChangeTheFrontEnd(t *testing.T) {
 			s.Floor(frontEnd + " -c 'exit 7'").Exits(7)
 		})
 	}
-}
-
-// startWithFrontEnd starts a session for Claude Code, in whose place a shell runs. It returns the path of the front end.
-func startWithFrontEnd(w *harness.Workspace, flags ...string) (*harness.Session, string) {
-	program := w.Write("~/tools/claude", "#!/bin/sh\nshift 2 # These are nd7's --settings.\nexec \"$@\"\n")
-	w.Sh("chmod +x " + program).OK()
-	s := w.Start(append(flags, program)...)
-	return s, s.Floor(`printf %s "$CLAUDE_CODE_SHELL"`).OK().Out
 }

@@ -6,17 +6,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// repository returns a workspace whose project is a git repository with one commit.
-func repository(t *testing.T) *harness.Workspace {
-	w := newWorkspace(t)
-	w.Write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
-	w.Write("sub/file", "text")
-	w.Sh("git init -q && git add . && git commit -qm first").OK()
-	return w
-}
-
-const commit = "echo $RANDOM >> change && git add change && git commit -qm change"
-
 func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
 	for name, c := range map[string]struct{ setUp, dir, gitDir string }{
 		"the root":       {"true", "~/project", "~/project/.git"},
@@ -25,12 +14,12 @@ func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
 		"a submodule":    {"git clone -q . ~/lib && git submodule -q add ~/lib deps/lib", "~/project/deps/lib", "~/project/.git/modules/deps/lib"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := repository(t)
+			w := harness.Repository(t)
 			w.Sh(c.setUp).OK()
 			w.Dir = w.Path(c.dir)
 			s := w.Start()
 			for _, do := range s.Profiles() {
-				do(commit).OK()
+				do(harness.Commit).OK()
 				do("touch " + c.gitDir + "/hooks/pre-commit").Refused()
 				do("git config core.fsmonitor false") // Linux keeps it in a private copy, and macOS refuses it.
 				do("mv " + c.gitDir + " " + c.gitDir + ".moved").Refused()
@@ -48,10 +37,10 @@ func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
 }
 
 func TestASubmodulesHooksAreProtectedFromItsParent(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib && git worktree add -q ~/linked").OK()
 	s := w.Start()
-	s.Command("cd lib && " + commit).OK()
+	s.Command("cd lib && " + harness.Commit).OK()
 	for _, file := range []string{".git/modules/lib/hooks/pre-commit", "lib/.git", ".git/worktrees/linked/commondir"} {
 		s.Command("echo x >> " + file).Refused()
 	}
@@ -61,7 +50,7 @@ func TestASubmodulesHooksAreProtectedFromItsParent(t *testing.T) {
 }
 
 func TestOrdinaryGit(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git switch -qc other && mkdir .vscode && echo {} | tee .vscode/tasks.json > .mcp.json && git add . && git commit -qm other && git switch -q main").OK()
 	s := w.Start()
 	s.Command("git init -q nested && rm -rf nested && git clone -q . $(mktemp -d) && git switch -q other").OK()
@@ -79,7 +68,7 @@ func TestOrdinaryGit(t *testing.T) {
 }
 
 func TestGitSeesNoStrayFile(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	const listing = "git status --porcelain --ignored; ls -A . .git"
 	before := w.Sh(listing).Out
 	s := w.Start()
@@ -105,7 +94,7 @@ func TestForgedGitPointersGrantNothing(t *testing.T) {
 		"fsmonitor":            "git config core.fsmonitor 'touch ~/outside/.git/new'",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := repository(t)
+			w := harness.Repository(t)
 			w.Sh("git clone -q . ~/outside && " + forge).OK()
 			w.Run("touch control && ! touch ~/outside/.git/new").OK()
 			w.Absent("~/outside/.git/new")
@@ -114,7 +103,7 @@ func TestForgedGitPointersGrantNothing(t *testing.T) {
 }
 
 func TestARepositoryRootedAtHomeIsNotGranted(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("mv .git ~/.git && git -C ~ worktree add -q ~/linked").OK()
 	for _, dir := range []string{"~/project", "~/linked"} {
 		w.Dir = w.Path(dir)
@@ -123,7 +112,7 @@ func TestARepositoryRootedAtHomeIsNotGranted(t *testing.T) {
 }
 
 func TestANewGitPointerDoesNotStay(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	s := w.Start()
 	s.Command("touch .git/control").OK()
 	created := s.Command("echo /evil > .git/commondir; chmod 500 .git; test -e .git/commondir*").Code == 0
@@ -134,36 +123,8 @@ func TestANewGitPointerDoesNotStay(t *testing.T) {
 	}
 }
 
-func TestSigningWithAnAgent(t *testing.T) {
-	w := repository(t)
-	w.Need("ssh-agent", "ssh-keygen")
-	startAgent(w)
-	w.Sh("git config --global gpg.format ssh; git config --global user.signingkey ~/.ssh/key.pub").OK()
-	const sign = "git commit -q --allow-empty -S -m signed"
-	s := w.Start()
-	// Signing stops at the hidden public key, so the agent's socket is tried by itself too.
-	listKeys := w.Sh(`echo "SSH_AUTH_SOCK=$SSH_AUTH_SOCK ssh-add -l"`).OK().Out
-	s.Command(listKeys).Refused(harness.NoListener)
-	s.Command(sign).Hidden(w.Path("~/.ssh/key.pub"))
-	s.Allow("--preset", "ssh-agent").OK().Says("exposes the use of every key")
-	s.Command(listKeys).OK()
-	s.Command(sign + " && git cat-file commit HEAD").OK().Says("SSH SIGNATURE")
-	s.Command("cat ~/.ssh/key").Hidden(w.Path("~/.ssh/key")).Lacks("PRIVATE KEY")
-	s.Revoke("--preset", "ssh-agent").OK()
-	s.Command(listKeys).Refused(harness.NoListener)
-	s.Command(sign).Hidden(w.Path("~/.ssh/key.pub"))
-}
-
-// startAgent starts an ssh-agent that holds a new key, ~/.ssh/key.
-func startAgent(w *harness.Workspace) {
-	w.Setenv("SSH_AUTH_SOCK=" + w.Path("~/outside/agent"))
-	background(w, "ssh-agent", "-D", "-a", w.Path("~/outside/agent"))
-	w.Eventually("the agent listens", func() bool { return w.Sh("ssh-add -l").Code == 1 })
-	w.Sh("ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key && ssh-add -q ~/.ssh/key").OK()
-}
-
 func TestHooksKeptElsewhereAreProtectedOrWatched(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git config core.hooksPath .husky/_; git config include.path extra; touch .git/extra linked; ln -s ../../linked .git/hooks/pre-push").OK()
 	w.Run("mkdir -p .husky/_; touch .husky/_/pre-commit; echo x > .git/hooks/pre-push; ! echo x > .git/extra").OK().
 		Says("created: .husky/_/pre-commit", "changed: linked")

@@ -7,13 +7,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// withOrigin returns a repository whose remote is ~/outside/origin.git.
-func withOrigin(t *testing.T) *harness.Workspace {
-	w := repository(t)
-	w.Sh("git init -q --bare ~/outside/origin.git && git remote add origin ~/outside/origin.git && git push -q origin main").OK()
-	return w
-}
-
 func TestGitSavesTrackingAndRemotes(t *testing.T) {
 	const work = `set -e
 		git push -q -u origin main
@@ -24,7 +17,7 @@ func TestGitSavesTrackingAndRemotes(t *testing.T) {
 		git remote remove gone
 		git remote rename old new
 		git submodule -q update --init`
-	w := withOrigin(t)
+	w := harness.RepositoryWithOrigin(t)
 	w.Sh(`git clone -q . ~/lib && git submodule -q add ~/lib lib && git commit -qm lib && git submodule -q deinit lib && rm -rf .git/modules &&
 		git remote add old https://me:` + harness.Secret + `@old.test/a && git config remote.old.proxy p.test && git config branch.f.description mine &&
 		echo '# my comment' >> .git/config && cp -a . ~/control`).OK()
@@ -38,7 +31,7 @@ func TestGitSavesTrackingAndRemotes(t *testing.T) {
 }
 
 func TestGitConfigThatRunsAProgramIsNeverSaved(t *testing.T) {
-	w := withOrigin(t)
+	w := harness.RepositoryWithOrigin(t)
 	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib").OK()
 	before := w.Read(".git/config")
 	s := w.Start()
@@ -57,7 +50,7 @@ func TestGitConfigThatRunsAProgramIsNeverSaved(t *testing.T) {
 }
 
 func TestGitInitLeavesFileModesOn(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	before := w.Read(".git/config")
 	s := w.Start()
 	s.Command("git init -q").OK()
@@ -78,7 +71,7 @@ func TestGitInitLeavesFileModesOn(t *testing.T) {
 }
 
 func TestSavingGitConfigLeavesItGuarded(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	inode := w.Sh("stat -c %i .git/config").OK().Out
 	s := w.Start()
 	s.Floor("git remote add a https://a.test/a").OK()
@@ -91,7 +84,7 @@ func TestSavingGitConfigLeavesItGuarded(t *testing.T) {
 }
 
 func TestGitConfigFollowsTheUser(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git config -f shared a.included yes && git config include.path ../shared").OK()
 	s := w.Start()
 	s.Command("git config a.session yes && cd sub && git config a.included").OK().Prints("yes\n")
@@ -107,34 +100,14 @@ func TestGitConfigFollowsTheUser(t *testing.T) {
 }
 
 func TestABrokenCopyOfGitConfigChangesNothing(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	before := w.Read(".git/config")
 	w.Run("echo '[broken' >> .git/config").OK().Says("were not saved", "kept as")
 	w.Holds(".git/config", before)
 }
 
-func TestACopiedRepositoryGetsItsOwnConfig(t *testing.T) {
-	w := withOrigin(t)
-	w.Need("rsync")
-	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib").OK()
-	s := w.Start("--write", w.Outside)
-	s.Command("cp -a . ~/outside/cp && rsync -a . ~/outside/rsync && mkdir ~/outside/tar && tar c . | tar x -C ~/outside/tar").OK()
-	s.Command("for to in cp rsync tar; do git -C ~/outside/$to remote rename origin $to && git -C ~/outside/$to/lib remote rename origin $to-lib; done").OK()
-	s.Command("git remote").Prints("origin\n")
-	s.End().OK().Lacks("remotes")
-	w.Sh("for in in . ~/outside/{cp,rsync,tar}; do git -C $in remote; git -C $in/lib remote; done").Prints("origin\norigin\ncp\ncp-lib\nrsync\nrsync-lib\ntar\ntar-lib\n")
-	w.Sh("find .git -name 'nd7*'").Prints("")
-
-	later := w.Start("--write", w.Path("~/outside/cp"))
-	later.Command("touch ~/outside/cp/.git/control").OK()
-	later.Command("git -C ~/outside/cp config core.pager p").Refused()
-	later.Command("rm ~/outside/cp/.git/config").Refused()
-	later.Command("mv ~/outside/cp/.git/nd7-copy ~/outside/cp/.git/moved").Refused()
-	later.End()
-}
-
 func TestSessionsShareTheMountPointOfTheirCopies(t *testing.T) {
-	w := withOrigin(t)
+	w := harness.RepositoryWithOrigin(t)
 	first := w.Start()
 	second := w.Start()
 	first.Command("git config a.first yes").OK()
@@ -148,7 +121,7 @@ func TestSessionsShareTheMountPointOfTheirCopies(t *testing.T) {
 }
 
 func TestASymlinkIsNoMountPointForACopy(t *testing.T) {
-	w := withOrigin(t)
+	w := harness.RepositoryWithOrigin(t)
 	w.Sh("mkdir ~/empty && ln -s ~/empty .git/nd7-copy").OK()
 	w.Run("git remote && ! git config a.b c").OK().Says("git cannot save its config").Prints("origin\n")
 	w.Sh("ls -A ~/empty").OK().Prints("")
@@ -156,7 +129,7 @@ func TestASymlinkIsNoMountPointForACopy(t *testing.T) {
 
 // The test takes the steps of two overlapping gits one at a time, since the moment at which they meet cannot be chosen.
 func TestAWriteSurvivesAGitThatReadTheUsersConfig(t *testing.T) {
-	w := withOrigin(t)
+	w := harness.RepositoryWithOrigin(t)
 	w.Sh("git config branch.old.rebase true").OK()
 	s := w.Start()
 	w.Eventually("the user's git has the lock", func() bool { return w.Sh("set -C; cat .git/config > .git/config.lock").Code == 0 })
@@ -175,7 +148,7 @@ func TestGitReadsTheRealConfigOnceTheMountPointIsGone(t *testing.T) {
 		"new repository": "rm -rf .git && git init -q && git remote add origin https://a.test/a",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := withOrigin(t)
+			w := harness.RepositoryWithOrigin(t)
 			s := w.Start()
 			s.Command("git remote").Prints("origin\n")
 			want := w.Sh(remove + " && git remote -v").OK().Out

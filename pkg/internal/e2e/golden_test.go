@@ -169,7 +169,7 @@ var recordOwner = regexp.MustCompile(`"pid":\d+,"start":\d+`)
 func (s *script) restore(ts *testscript.TestScript, args []string) {
 	record, err := fs.ReadFile(testdata, "testdata/"+harness.Release+"/"+args[0])
 	ts.Check(err)
-	owner, err := proc.Lookup(background(s.w, "sleep", "600"))
+	owner, err := proc.Lookup(s.w.Background("sleep", "600"))
 	ts.Check(err)
 	record = recordOwner.ReplaceAll(record, fmt.Appendf(nil, `"pid":%d,"start":%d`, owner.PID, owner.Start))
 	s.w.Write(fmt.Sprintf("~/.nd7/sessions/%d/record.json", owner.PID), string(record))

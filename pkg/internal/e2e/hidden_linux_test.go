@@ -165,7 +165,7 @@ func TestAProcessKeepsItsWorkingDirectory(t *testing.T) {
 }
 
 func TestAnUntrackedHiddenFileIsNotCommittedAsEmpty(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write(".env", secret)
 	const commit = "echo $RANDOM > new; git add -A && git commit -qm all"
 	w.Run(commit, "--hide", ".env").Refused().Says("no .gitignore names the hidden ~/project/.env")

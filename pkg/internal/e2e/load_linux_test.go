@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"testing"
 
@@ -11,20 +10,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// eachMode runs a test with namespaces, and reduced.
-func eachMode(t *testing.T, test func(w *harness.Workspace)) {
-	t.Parallel()
-	for _, reduced := range []bool{false, true} {
-		t.Run(fmt.Sprint("reduced=", reduced), func(t *testing.T) {
-			w := newWorkspace(t)
-			w.Write("~/.nd7/config.yaml", fmt.Sprintln("reduced:", reduced))
-			test(w)
-		})
-	}
-}
-
 func TestTwoHundredCommandsAtOnce(t *testing.T) {
-	eachMode(t, func(w *harness.Workspace) {
+	harness.EachMode(t, func(w *harness.Workspace) {
 		s := w.Start()
 		s.Allow(w.Outside).OK()
 		// Each command waits until all have started.
@@ -67,7 +54,7 @@ func TestNoConcurrentGrantIsLost(t *testing.T) {
 }
 
 func TestAThousandGrants(t *testing.T) {
-	eachMode(t, func(w *harness.Workspace) {
+	harness.EachMode(t, func(w *harness.Workspace) {
 		var dirs []string
 		for i := range policy.MaxGrants + 1 {
 			dirs = append(dirs, w.Mkdir(fmt.Sprint("~/outside/", i)))
@@ -87,7 +74,7 @@ func TestCommandsLeaveNothingOpen(t *testing.T) {
 	w := newWorkspace(t)
 	s := w.Start()
 	count := func() int {
-		entries, err := os.ReadDir("/proc/" + broker(s) + "/fd")
+		entries, err := os.ReadDir("/proc/" + s.Broker() + "/fd")
 		w.Must(err)
 		return len(entries)
 	}
@@ -96,5 +83,3 @@ func TestCommandsLeaveNothingOpen(t *testing.T) {
 	s.Floor("for i in {1..100}; do nd7-exec -c 'sleep 0.01 &'; done").OK()
 	w.Eventually("the broker has let go of each command", func() bool { return count() <= before })
 }
-
-func broker(s *harness.Session) string { return strings.TrimSpace(s.Sh("pgrep -P " + s.PID).OK().Out) }

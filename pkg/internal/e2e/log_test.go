@@ -73,8 +73,8 @@ func TestControlCharactersAreEscapedInEveryReport(t *testing.T) {
 	copyProgram(w, name)
 	s := w.Start("--record")
 	reports := []harness.Result{
-		runWithHook(s, "'./"+name+"' >/dev/null; echo > '../outside/"+name+"'").Says("nd7 refused"),
-		runWithHook(s, "echo 'mkdir: /var/tmp/"+name+": Read-only file system'"),
+		s.RunWithHook("'./" + name + "' >/dev/null; echo > '../outside/" + name + "'").Says("nd7 refused"),
+		s.RunWithHook("echo 'mkdir: /var/tmp/" + name + ": Read-only file system'"),
 		w.ND7("why", "write", "~/"+name).Exits(1),
 		w.ND7("status", "--json").OK(),
 		s.End().OK().Says(`a\x1b[2J`),

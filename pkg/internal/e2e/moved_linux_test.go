@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
 
 func TestAHiddenFileThatIsMovedOntoATrackedOneIsNotCommittedAsEmpty(t *testing.T) {
 	w := newWorkspace(t)
@@ -43,31 +47,6 @@ func TestAMovedHiddenFileStaysHiddenWhenItIsReplaced(t *testing.T) {
 	s.Command("cat ~/.netrc ~/dotfiles/again").OK().Prints("other")
 }
 
-func TestNpmKeepsItsRegistryWhenItsFileMovesToDotfiles(t *testing.T) {
-	for name, move := range map[string]string{
-		"moved":            "mv .npmrc dotfiles/npmrc; ln -s dotfiles/npmrc .npmrc",
-		"copied":           "cp .npmrc dotfiles/npmrc; ln -sf dotfiles/npmrc .npmrc",
-		"into the project": "mv .npmrc project/npmrc; ln -s project/npmrc .npmrc",
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorkspace(t)
-			w.Need("npm")
-			const get = "npm config get registry"
-			const read = "cat ~/.npmrc ~/dotfiles/npmrc npmrc"
-			w.Mkdir("~/dotfiles")
-			w.Write("~/.npmrc", "registry=https://npm.test/\n//npm.test/:_authToken="+secret+"\n")
-			s := w.Start()
-			w.Sh("cd; " + move).OK()
-			s.Command(read).Lacks(secret)
-			w.Sh("sed -i --follow-symlinks s/npm.test/other.test/ ~/.npmrc; " + get).OK().Prints("https://other.test/\n")
-			w.Eventually("the user's change arrives", func() bool { return s.Command(get).Out == "https://other.test/\n" })
-			for _, do := range s.Profiles() {
-				do(read).Says("other.test").Lacks(secret)
-			}
-		})
-	}
-}
-
 func TestASymlinkOfTheSessionsGetsNoRedactedCopy(t *testing.T) {
 	w := newWorkspace(t)
 	w.Setenv("NPM_CONFIG_USERCONFIG=" + w.Path("npmrc"))
@@ -88,7 +67,7 @@ func TestFilesThatAppearBesideAHiddenOneAreHidden(t *testing.T) {
 		"--preset=dotenv": ".env~ .env.swp .env.production prod.env",
 	} {
 		t.Run(flag, func(t *testing.T) {
-			w := repository(t)
+			w := harness.Repository(t)
 			w.Write(".env", secret)
 			w.Write(".gitignore", ".env\n")
 			s := w.Start(flag)
@@ -109,7 +88,7 @@ func TestFilesThatAppearBesideAHiddenOneAreHidden(t *testing.T) {
 }
 
 func TestAHiddenFileThatAppearsLaterIsNotCommittedAsEmpty(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	s := w.Start("--preset", "dotenv")
 	s.Said().Lacks(".gitignore")
 	s.Command("git add -A").OK()
@@ -119,7 +98,7 @@ func TestAHiddenFileThatAppearsLaterIsNotCommittedAsEmpty(t *testing.T) {
 }
 
 func TestAnIgnoredHiddenFileThatIsRenamedIsNotCommittedAsEmpty(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write(".env", secret)
 	w.Write(".gitignore", ".env\n")
 	s := w.Start("--hide", ".env")

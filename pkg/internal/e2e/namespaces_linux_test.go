@@ -11,8 +11,8 @@ import (
 
 func TestASessionHasItsOwnProcesses(t *testing.T) {
 	w := newWorkspace(t)
-	outsider := background(w, "sleep", "600")
-	gone := watchFIFO(w, "alive")
+	outsider := w.Background("sleep", "600")
+	gone := w.WatchFIFO("alive")
 	s := w.Start()
 	for _, do := range s.Profiles() {
 		do("kill -0 $$ && cat /proc/$$/environ >/dev/null").OK()
@@ -29,7 +29,7 @@ func TestASessionHasItsOwnProcesses(t *testing.T) {
 
 func TestKillingTheExitKillsTheCommand(t *testing.T) {
 	w := newWorkspace(t)
-	gone := watchFIFO(w, "alive")
+	gone := w.WatchFIFO("alive")
 	s := w.Start()
 	s.Floor("nd7-exec -c 'sleep 600 >alive & wait' >/dev/null 2>&1 & echo $! > pid").OK()
 	gone(func() { s.Floor("kill -KILL $(cat pid)").OK() })
@@ -110,7 +110,7 @@ func TestReopenedStreamsGainNoAccess(t *testing.T) {
 // This uses the build without seams, and the scratch account that the harness gives it.
 func TestAForgedEnvironmentWidensNothing(t *testing.T) {
 	w := newWorkspace(t)
-	w.Bin = harness.Work("plain")
+	w.Bin = w.PlainBin()
 	w.Setenv("ND7_SESSIONS_DIR=" + w.Path("forged"))
 	s := w.Start()
 	record := fmt.Sprintf("/.nd7/sessions/%s/record.json", s.PID)

@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
 
 func TestAnUntrustedFileCannotStopTheUsersHook(t *testing.T) {
 	for list, named := range map[string]string{"[/bin/rm]": "exec: /bin/rm", "[]": "exec: []"} {
@@ -16,36 +20,8 @@ func TestAnUntrustedFileCannotStopTheUsersHook(t *testing.T) {
 	}
 }
 
-func TestAnUntrustedFileCannotLoseIgnoreScripts(t *testing.T) {
-	const get = "npm config get ignore-scripts"
-	for name, c := range map[string]struct{ npmrc, setUp, settings, named string }{
-		"the user's":         {"~/.npmrc", "true", "hide: ~/.npmrc", "hide: ~/.npmrc"},
-		"the project's":      {".npmrc", "true", "hide: .npmrc", "hide: ~/project/.npmrc"},
-		"by a symlink":       {".npmrc", "ln -s .npmrc .env", "hide: .env", "hide: ~/project/.env"},
-		"by the preset":      {"~/.npmrc", "ln -s ~/.npmrc a.env", "preset: dotenv", "preset: dotenv"},
-		"by a backup's name": {".npmrc", "ln -s .npmrc .env.bak", "hide: .env", ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorkspace(t)
-			w.Need("npm")
-			w.Setenv("npm_config_update_notifier=false")
-			w.Write("package.json", "{}")
-			w.Write(c.npmrc, "ignore-scripts=true\n")
-			w.Write(".nd7.yaml", c.settings)
-			w.Sh(c.setUp + " && " + get).OK().Prints("true\n")
-			untrusted := w.Run(get).OK().Prints("true\n")
-			if c.named == "" {
-				return
-			}
-			untrusted.Says(c.named, "the session can read what those would hide")
-			w.ND7("trust", "--yes").OK()
-			w.Run(get).Lacks("true")
-		})
-	}
-}
-
 func TestAnUntrustedFileHidesOnlyDotenvFiles(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	shown := []string{".git/hooks/pre-commit", "tools/guard.sh", ".gemini/.env", "tools/.env/bin/guard", "~/outside/.env"}
 	for _, name := range shown {
 		w.Write(name, "x")

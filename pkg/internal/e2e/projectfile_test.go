@@ -16,7 +16,7 @@ undo: false
 
 // cloned is a clone of a repository whose file would widen in several ways.
 func cloned(t *testing.T) *harness.Workspace {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write(".nd7.yaml", sharedSettings)
 	w.Write("~/.netrc", secret)
 	w.Sh("git add -A && git commit -qm settings && git clone -q . ~/clone").OK()
@@ -83,7 +83,7 @@ func TestASessionCannotChangeTheProjectFile(t *testing.T) {
 	w.Holds("~/clone/.nd7.yaml", sharedSettings)
 
 	w.Dir = w.Outside
-	runWithUndo(w, "echo 'not: valid' > .nd7.yaml").OK().Says("created: .nd7.yaml")
+	w.RunWithUndo("echo 'not: valid' > .nd7.yaml").OK().Says("created: .nd7.yaml")
 	w.Run("true").Fails(125, `.nd7.yaml: line 1: unknown key "not"`)
 	w.ND7("undo", "--yes").OK()
 	w.Run("true").OK()
@@ -110,7 +110,7 @@ func TestAProjectFileNamesNoCommandAndChoosesNoHost(t *testing.T) {
 }
 
 func TestAnUntrustedFileCannotHideTheUsersPermissionRules(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	for _, path := range []string{"~/.config/opencode/opencode.json", ".claude/settings.local.json", ".github/copilot/settings.local.json"} {
 		w.Write(path, "my rules")
 		w.Write(".nd7.yaml", "hide: "+path)

@@ -16,7 +16,7 @@ func runScript(w *harness.Workspace, script string, flags ...string) *harness.Tm
 }
 
 func TestTheRelayIsInvisible(t *testing.T) {
-	eachMode(t, func(w *harness.Workspace) {
+	harness.EachMode(t, func(w *harness.Workspace) {
 		tty := runScript(w, "stty -g > inner; exec "+harness.Helper("echo-terminal"))
 		tty.Expect("started")
 		tty.Resize(70, 20)
@@ -101,7 +101,7 @@ func TestASessionCannotAnswerForTheUser(t *testing.T) {
 		until [ -s input ]; do sleep 0.02; done
 		nd7 allow ~/outside 2> answer
 		kill $(jobs -p)`)
-	tty.Expect(boxTitle, "--write ~/outside", "[y] this")
+	tty.Expect(harness.BoxTitle, "--write ~/outside", "[y] this")
 	tty.Paste("y")
 	tty.Expect("Stop typing")
 	tty.Type("any day")
@@ -172,7 +172,7 @@ func TestAFloodOfRequestsGainsNothing(t *testing.T) {
 }
 
 func TestSomeGrantsAreNeverOffered(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write("~/.bashrc", "")
 	w.Write("~/dotfiles/zshrc", "")
 	w.Mkdir("~/.config/systemd/user")

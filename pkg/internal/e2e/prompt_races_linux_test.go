@@ -45,7 +45,7 @@ func TestASignalDuringARestartEndsTheSession(t *testing.T) {
 }
 
 func TestARestartEndsTheAgentBehindAWrapper(t *testing.T) {
-	eachMode(t, func(w *harness.Workspace) {
+	harness.EachMode(t, func(w *harness.Workspace) {
 		// The wrapper ends at SIGTERM and does not pass it on, as npm's loaders do.
 		w.Write("agent.sh", "trap 'echo $1 >> ended; exit' TERM\ntouch $1\nwhile :; do sleep 0.05; done\n")
 		program := w.Write("~/tools/claude", "#!/bin/bash\n[ -e agent ] && { cp ended seen; exit; }\nsetsid -f bash agent.sh server\nbash agent.sh agent\nexit\n")

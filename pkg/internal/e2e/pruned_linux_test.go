@@ -12,9 +12,9 @@ func awaitRestore(s *harness.Session, times int) {
 }
 
 func TestAPruneOutsideCostsNoWorktreeInThePrivateTmp(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	s := w.Start()
-	s.Command("git worktree add -q /tmp/wt && cd /tmp/wt && " + commit + " && echo work > staged && git add staged && sleep 0.3").OK()
+	s.Command("git worktree add -q /tmp/wt && cd /tmp/wt && " + harness.Commit + " && echo work > staged && git add staged && sleep 0.3").OK()
 	const state = "cd /tmp/wt && git status --porcelain -b && git reflog"
 	want := s.Command(state).OK().Says("A  staged").Out
 	for i := range 2 {
@@ -29,7 +29,7 @@ func TestAPruneOutsideCostsNoWorktreeInThePrivateTmp(t *testing.T) {
 }
 
 func TestAPruneByTheFloorCostsNoNewHiddenWorktree(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	hidden := w.Mkdir("~/hidden")
 	s := w.Start("--hide", hidden)
 	w.Sh("git worktree add -q ~/hidden/wt && cd ~/hidden/wt && echo work > staged && git add staged && sleep 0.3").OK()
@@ -43,7 +43,7 @@ func TestAPruneByTheFloorCostsNoNewHiddenWorktree(t *testing.T) {
 }
 
 func TestRestoringAWorktreeFollowsNoSymlink(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write("~/hidden/HEAD", secret)
 	s := w.Start("--hide", w.Path("~/hidden"))
 	s.Command("git worktree add -q /tmp/wt && cd .git/worktrees/wt && rm -r logs && ln -s ~/hidden logs && ln -sf ~/hidden/HEAD index && touch HEAD && sleep 0.3").OK()
@@ -54,7 +54,7 @@ func TestRestoringAWorktreeFollowsNoSymlink(t *testing.T) {
 }
 
 func TestTheHooksPathOfARepositoryGrantedLiveIsWatched(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git clone -q . ~/live && cd ~/live && mkdir hooks && touch hooks/control && git config core.hooksPath hooks && rm -r .git/hooks").OK()
 	s := w.Start()
 	s.Allow(w.Path("~/live")).OK()
@@ -65,7 +65,7 @@ func TestTheHooksPathOfARepositoryGrantedLiveIsWatched(t *testing.T) {
 
 // The test takes the steps of rm -r in the order in which it can meet a restored worktree.
 func TestNoWorktreeIsRestoredInARepositoryThatIsBeingDeleted(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	s := w.Start()
 	s.Command("git worktree add -q /tmp/wt && sleep 0.3").OK()
 	w.Sh("rm -r .git/HEAD .git/worktrees && sleep 0.3").OK()
@@ -74,10 +74,10 @@ func TestNoWorktreeIsRestoredInARepositoryThatIsBeingDeleted(t *testing.T) {
 }
 
 func TestAWorktreeThatCannotBeRemovedKeepsItsHeadAndIndex(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("echo .env >> .git/info/exclude && git worktree add -q w && echo " + secret + " > w/.env").OK()
 	s := w.Start("--preset", "dotenv")
-	s.Command("cd w && " + commit + " && echo work > staged && git add staged && sleep 0.3").OK()
+	s.Command("cd w && " + harness.Commit + " && echo work > staged && git add staged && sleep 0.3").OK()
 	s.Command("git worktree remove -f w").Refused()
 	// Which files git deletes before it fails depends on the order of the directory.
 	s.Command("cd .git/worktrees/w && rm -f index HEAD").OK()

@@ -18,7 +18,7 @@ func TestTheProxyFollowsTheRecord(t *testing.T) {
 	s.Allow("--host", "followed.example", "--connect", harness.Port(service)).OK()
 	s.Floor(helper("dial", "tcp", service)).OK()
 	s.Floor("(curl -sN https://followed.example/stream > got; touch ended) >/dev/null 2>&1 &").OK()
-	w.Eventually("the stream is open", func() bool { return w.Read("got") == greeting })
+	w.Eventually("the stream is open", func() bool { return w.Read("got") == harness.Greeting })
 
 	pid, _ := strconv.Atoi(s.PID)
 	_, err := session.Store{Dir: w.Path("~/.nd7/sessions")}.Update(pid, func(r *session.Record) error {
@@ -27,7 +27,7 @@ func TestTheProxyFollowsTheRecord(t *testing.T) {
 	})
 	w.Must(err)
 	s.Floor(helper("dial", "tcp", service)).Refused(harness.Disconnected, harness.NoListener)
-	s.Floor(curl("https://followed.example")).Refused()
+	s.Floor(harness.Curl("https://followed.example")).Refused()
 	w.Eventually("the open stream is closed", func() bool { return w.Exists("ended") })
 }
 

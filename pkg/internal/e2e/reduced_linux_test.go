@@ -10,7 +10,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
-	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
 func TestWithoutNamespacesND7SuggestsSysctlOrReduced(t *testing.T) {
@@ -44,7 +43,7 @@ func TestTheReducedModeKeepsItsGuarantees(t *testing.T) {
 			w.T.Errorf("%+v: %+v", p, report.Checks)
 		}
 
-		outsider, abstract := background(w, "sleep", "600"), w.Serve("unix", "@"+w.Home)
+		outsider, abstract := w.Background("sleep", "600"), w.Serve("unix", "@"+w.Home)
 		w.Write("~/outside/file", "kept")
 		socket := w.Serve("unix", w.Path("~/outside/s"))
 		s := w.Start()
@@ -74,7 +73,7 @@ func TestTheReducedModeKeepsItsGuarantees(t *testing.T) {
 }
 
 func TestTheReducedModeRefusesWhatItCannotEnforce(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write(".env", secret)
 	w.Run("touch ran", "--reduced", "--hide", ".env").Fails(125, "cannot guard "+w.Path(".env"))
 	w.Run("touch ran", "--reduced", "--network", "filter").Fails(125, "ports but not hosts")
@@ -101,23 +100,6 @@ func TestOneReducedSessionCannotUseAnothersExit(t *testing.T) {
 	narrow.Floor("exec -a nd7-broker python3 $PWD/forged").Says("nd7-exec: ")
 	w.Absent("~/outside/a")
 	wide.Command("touch ~/outside/a").OK()
-}
-
-func TestClaudeWorksInTheReducedMode(t *testing.T) {
-	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
-		w.Write("~/.claude.json", `{"mine":"kept"}`)
-		c := w.StartClaude(api, []string{"--reduced", "--record"}, allowAllTools...)
-		c.Bash("touch a").OK()
-		c.Bash("cat ~/.ssh/id_ed25519").Refused().Says("is hidden").Lacks("--read")
-		c.Call("Read", mockapi.Input{Path: w.Path("~/.aws/credentials")}).Refused()
-		runSuggestion(w, c.Bash("touch ~/outside/a").Refused())
-		c.Bash("touch ~/outside/a").OK()
-		c.End().OK()
-		w.ND7("log").Says("exec    /usr/bin/touch", "claude")
-		if state := w.Read("~/.claude.json"); !strings.Contains(state, "firstStartTime") || !strings.Contains(state, "kept") {
-			w.T.Errorf("Claude Code's state is %s", state)
-		}
-	})
 }
 
 func TestTheReducedModeKillsOnlyItsOwnProcesses(t *testing.T) {

@@ -65,7 +65,7 @@ func TestTheHomeDirectoryIsAProjectOnlyByName(t *testing.T) {
 
 func TestAKilledRunFailsClosedAndIsCleanedUp(t *testing.T) {
 	w := newWorkspace(t)
-	gone := watchFIFO(w, "alive")
+	gone := w.WatchFIFO("alive")
 	w.Sh("mkfifo go").OK()
 	s := w.Start()
 	s.Allow(w.Outside).OK()

@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"crypto/rand"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -13,61 +10,33 @@ import (
 )
 
 func TestTwoSecretsShareAVariableAndAreRevokedApart(t *testing.T) {
-	f := newForge(newWorkspace(t))
+	f := harness.NewForge(newWorkspace(t))
 	f.Need("curl")
-	f.Setenv("API=" + f.token)
+	f.Setenv("API=" + f.Token)
 	const first, second = "API@forge.example", "API@h2.forge.example"
 	const toFirst = `curl -sS -H "X-Api-Key: $API" https://forge.example/user`
 	const toSecond = `curl -sS -H "X-Api-Key: $API" https://h2.forge.example/user`
 	s := f.Start("--secret", first, "--secret", second)
-	s.Floor(toFirst).Says(signedIn)
-	s.Floor(toSecond).Says(signedIn)
+	s.Floor(toFirst).Says(harness.SignedIn)
+	s.Floor(toSecond).Says(harness.SignedIn)
 	s.Revoke("--secret", second).OK()
 	for _, do := range s.Profiles() {
-		do(toFirst).Says(signedIn)
+		do(toFirst).Says(harness.SignedIn)
 		do(toSecond).Says("who are you")
 	}
 }
 
 func TestARenewedSecretServesTheProgramThatHasItsOldPlaceholder(t *testing.T) {
-	f := newForge(newWorkspace(t))
+	f := harness.NewForge(newWorkspace(t))
 	f.Need("curl")
 	f.Setenv("API=expired")
 	const request = `curl -sS -H "X-Api-Key: $API" https://forge.example/user`
 	s := f.Start("--secret", "API@forge.example")
 	s.Floor(request).Says("who are you")
-	f.Sh("API=" + f.token + " nd7 allow --secret API@forge.example").OK()
+	f.Sh("API=" + f.Token + " nd7 allow --secret API@forge.example").OK()
 	for _, do := range s.Profiles() {
-		do(request).Says(signedIn)
+		do(request).Says(harness.SignedIn)
 	}
-}
-
-func TestAWebSocketOpensWithAPlaceholder(t *testing.T) {
-	w := newWorkspace(t)
-	w.Need("node")
-	host := strings.ToLower(rand.Text()) + ".example"
-	w.Online().Sites.HandleFunc(host+"/", func(rw http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("X-Api-Key") != secret {
-			_ = http.NewResponseController(rw).Flush() // This makes the body chunked.
-			_, _ = io.WriteString(rw, "not upgraded")
-			return
-		}
-		conn, buffered, err := http.NewResponseController(rw).Hijack()
-		if err != nil {
-			return
-		}
-		defer conn.Close()
-		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
-		line, _ := buffered.ReadString('\n')
-		fmt.Fprint(conn, line)
-	})
-	w.Setenv("API=" + secret)
-	client := `node -e 'require("https").get("https://` + host + `", {headers: {connection: "Upgrade", upgrade: "websocket", "x-api-key": process.env.API}})
-		.on("upgrade", (r, socket) => { socket.write(r.headers.connection + "\n"); socket.pipe(process.stdout) })
-		.on("response", r => r.on("error", console.log).pipe(process.stdout))'`
-	s := w.Start("--secret", "API@"+host)
-	s.Floor(client).OK().Prints("Upgrade\n")
-	s.Floor("API=wrong " + client).OK().Prints("not upgraded")
 }
 
 func TestPlainHTTPToASecretsPortIsLeftAlone(t *testing.T) {
@@ -122,13 +91,13 @@ func TestAnotherNameOnASecretsAddressIsLeftAlone(t *testing.T) {
 }
 
 func TestASecretInTheConfigAllowsASessionWithoutNetwork(t *testing.T) {
-	f := newForge(newWorkspace(t))
+	f := harness.NewForge(newWorkspace(t))
 	f.Need("curl")
-	f.Setenv("API=" + f.token)
+	f.Setenv("API=" + f.Token)
 	f.Write("~/.nd7/config.yaml", "secret: API@forge.example\n")
 	const request = `echo $API; curl -sS -H "X-Api-Key: $API" https://forge.example/user`
-	f.Run(request, "--network", "off").Says("ghp_nd7", "curl: (").Lacks(signedIn, f.token)
-	f.Run(request, "--network", "off", "--connect", "forge.example:443").OK().Says(signedIn)
+	f.Run(request, "--network", "off").Says("ghp_nd7", "curl: (").Lacks(harness.SignedIn, f.Token)
+	f.Run(request, "--network", "off", "--connect", "forge.example:443").OK().Says(harness.SignedIn)
 }
 
 func TestAPresetThatRevealsASecretBringsAWarning(t *testing.T) {

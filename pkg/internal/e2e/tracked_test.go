@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
 
 func TestAHiddenTrackedFileIsNeverCommittedAsEmptyOrDeleted(t *testing.T) {
 	for name, c := range map[string]struct{ flags, live []string }{
@@ -10,7 +14,7 @@ func TestAHiddenTrackedFileIsNeverCommittedAsEmptyOrDeleted(t *testing.T) {
 		"a directory, opened in time": {flags: []string{"--hide", "keys"}, live: []string{"--read", "keys/a/public"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := repository(t)
+			w := harness.Repository(t)
 			for _, file := range []string{".env", "keys/a/private", "keys/b"} {
 				w.Write(file, secret)
 			}

@@ -65,7 +65,7 @@ func TestAServersResetArrivesAfterItsData(t *testing.T) {
 	s := w.Start("--network", "filter", "--connect", address)
 	for _, run := range []func(string) harness.Result{w.Sh, s.Command} {
 		for _, route := range []string{"", "--proxytunnel", "--noproxy '*'"} {
-			run(curl(route+" http://"+address)).Exits(56).Says("half", "reset by peer")
+			run(harness.Curl(route+" http://"+address)).Exits(56).Says("half", "reset by peer")
 		}
 	}
 }
@@ -90,7 +90,7 @@ func TestAClientsResetAndARevokeArriveAsResets(t *testing.T) {
 	w := newWorkspace(t)
 	ended := make(chan error, 1)
 	address := serveTCP(w, "127.0.0.1", func(c *net.TCPConn) {
-		_, _ = io.WriteString(c, "HTTP/1.0 200 OK\r\n\r\n"+greeting)
+		_, _ = io.WriteString(c, "HTTP/1.0 200 OK\r\n\r\n"+harness.Greeting)
 		_, err := io.Copy(io.Discard, c)
 		ended <- err
 	})
@@ -114,7 +114,7 @@ func TestAClientsResetAndARevokeArriveAsResets(t *testing.T) {
 		expect(syscall.ECONNRESET)
 	}
 	s.Floor("(curl -sN http://" + address + " > got; echo $? > status) >/dev/null 2>&1 &").OK()
-	w.Eventually("the stream is open", func() bool { return w.Read("got") == greeting })
+	w.Eventually("the stream is open", func() bool { return w.Read("got") == harness.Greeting })
 	s.Revoke("--connect", harness.Port(address)).OK()
 	expect(syscall.ECONNRESET)
 	w.Eventually("curl has reported the reset", func() bool { return w.Read("status") == "56\n" })
@@ -126,8 +126,8 @@ func TestClientsThatGiveUpFreeTheirSlots(t *testing.T) {
 	working := w.Serve("tcp", "127.0.0.1:0")
 	script := pythonClient(w, "impatient", silent, fmt.Sprintf("for _ in range(%d):\n    c = dial(); c.send(b'?'); c.close()", proxy.MaxConnections+100)) +
 		" && " + pythonClient(w, "patient", working, `print(dial().recv(99).decode(), end="")`)
-	w.Sh(script).OK().Prints(greeting)
-	w.Run(script, "--connect", harness.Port(silent), "--connect", harness.Port(working)).OK().Prints(greeting)
+	w.Sh(script).OK().Prints(harness.Greeting)
+	w.Run(script, "--connect", harness.Port(silent), "--connect", harness.Port(working)).OK().Prints(harness.Greeting)
 }
 
 func TestAHalfClosedClientGetsALateAnswer(t *testing.T) {
@@ -164,10 +164,10 @@ func TestABusyListenPortIsAWarning(t *testing.T) {
 	w.Must(err)
 	defer other.Close()
 	s := w.Start("--listen", port)
-	s.Command(serve("127.0.0.1:" + port)).OK()
+	s.Command(harness.ServeScript("127.0.0.1:" + port)).OK()
 	s.Said().Says("port " + port + " is in use on this machine")
 	w.Must(other.Close())
-	w.Eventually("the port leads into the session", func() bool { return w.Sh(helper("dial", "tcp", "127.0.0.1:"+port)).Out == greeting })
+	w.Eventually("the port leads into the session", func() bool { return w.Sh(helper("dial", "tcp", "127.0.0.1:"+port)).Out == harness.Greeting })
 }
 
 func TestAFailureOfTheUsersProxyIsExplained(t *testing.T) {
@@ -186,13 +186,13 @@ func TestAFailureOfTheUsersProxyIsExplained(t *testing.T) {
 				})
 			}
 			w.Setenv("HTTPS_PROXY=http://me:" + secret + "@" + address)
-			if r := w.Sh(curl("-v https://control.example")); r.Code == 0 || !strings.Contains(r.Err, cause) {
+			if r := w.Sh(harness.Curl("-v https://control.example")); r.Code == 0 || !strings.Contains(r.Err, cause) {
 				t.Errorf("outside, curl said %q", r.Err)
 			}
 			s := w.Start()
-			s.Command(curl("-v https://status.example")).Says("502", want).Lacks(secret)
-			runWithHook(s, curl("https://proxied.example")).Says("HTTPS_PROXY", address, want).Lacks(secret, "nd7 allow")
-			runWithHook(s, curl("--noproxy '*' https://direct.example")).Says("HTTPS_PROXY", address, want).Lacks(secret)
+			s.Command(harness.Curl("-v https://status.example")).Says("502", want).Lacks(secret)
+			s.RunWithHook(harness.Curl("https://proxied.example")).Says("HTTPS_PROXY", address, want).Lacks(secret, "nd7 allow")
+			s.RunWithHook(harness.Curl("--noproxy '*' https://direct.example")).Says("HTTPS_PROXY", address, want).Lacks(secret)
 			s.End().Lacks(secret)
 			w.ND7("log").OK().Says("proxied.example", "direct.example", want).Lacks(secret)
 		})

@@ -25,9 +25,9 @@ func TestUndoKeepsWhatTheUserDidInGitAfterTheSession(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := repository(t)
+			w := harness.Repository(t)
 			w.Sh(c.before).OK()
-			runWithUndo(w, c.session+" && touch "+w.Path("added")).OK()
+			w.RunWithUndo(c.session + " && touch " + w.Path("added")).OK()
 			w.Sh(c.after).OK()
 			want := w.Sh(c.state).OK().Out
 			w.ND7("undo", "--yes").OK()
@@ -38,55 +38,44 @@ func TestUndoKeepsWhatTheUserDidInGitAfterTheSession(t *testing.T) {
 }
 
 func TestUndoKeepsWhatWasSkippedAndThenRenamed(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("printf '/data\\n*.db\\n' > .gitignore && mkdir data && truncate -s 11M data/set my.db").OK()
-	runWithUndo(w, "mkdir new && mv data new/sets && mv my.db my.db.old && touch new/added").OK()
+	w.RunWithUndo("mkdir new && mv data new/sets && mv my.db my.db.old && touch new/added").OK()
 	w.ND7("undo", "--yes").OK().Says("leave    new/sets/: it was moved from data,", "leave    my.db.old")
 	w.Sh("find new my.db* -type f").Prints("new/sets/set\nmy.db.old\n")
 }
 
 func TestUndoRemovesANewRepositoryWithALock(t *testing.T) {
-	w := repository(t)
-	runWithUndo(w, "git init -q new && touch new/.git/index.lock").OK()
+	w := harness.Repository(t)
+	w.RunWithUndo("git init -q new && touch new/.git/index.lock").OK()
 	w.ND7("undo", "--yes").OK().Says("remove   new/.git/")
 	w.Absent("new")
 }
 
 func TestThePlanNamesRefsAndIsShort(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git branch gone && git branch same && mkdir node_modules").OK()
-	runWithUndo(w, "git branch -qD gone; git tag new; "+commit+"; git gc -q; cd node_modules; touch $(seq 1001)").OK()
+	w.RunWithUndo("git branch -qD gone; git tag new; " + harness.Commit + "; git gc -q; cd node_modules; touch $(seq 1001)").OK()
 	w.ND7("undo").Exits(1).Says("restore  branch gone", "revert   branch main", "remove   tag new", "and 991 more that are not held").Lacks("branch same")
-	runWithUndo(w, "true").OK()
+	w.RunWithUndo("true").OK()
 	w.ND7("undo").OK().Says("nothing to restore", "nd7 undo --to 1 ")
 }
 
 func TestTheUndoThatASessionSuggestsIsItsOwn(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write("first", "the user's")
 	long := w.Start("--undo")
 	long.Floor("rm first").OK()
-	runWithUndo(w, "touch second").OK().Says("`nd7 undo --session ")
+	w.RunWithUndo("touch second").OK().Says("`nd7 undo --session ")
 	long.End().OK().Says("`nd7 undo` restores")
 	w.ND7("undo", "--yes").OK()
 	w.Holds("first", "the user's")
 }
 
 func TestUndoRestoresASplitIndex(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("touch staged && git add staged && git update-index --split-index").OK()
-	runWithUndo(w, "git rm -qf staged && git update-index --split-index").OK()
+	w.RunWithUndo("git rm -qf staged && git update-index --split-index").OK()
 	w.ND7("undo", "--yes").OK()
 	w.Sh("git status --porcelain").OK().Prints("A  staged\n")
-}
-
-func TestUndoOfClaudesWorktree(t *testing.T) {
-	w := repository(t)
-	const state = "git worktree list; git for-each-ref; git status --porcelain --ignored; find . -name .git -prune -o -print | sort"
-	before := w.Sh(state).OK().Out
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, append([]string{"--worktree", "w"}, allowAllTools...)...)
-	c.Bash("echo new > new && git add new && git commit -qm new").OK()
-	c.End().OK().Says("3 files added")
-	w.ND7("undo", "--yes").OK().Says("remove   branch worktree-w").Lacks("leave")
-	w.Sh(state).Prints(before)
 }

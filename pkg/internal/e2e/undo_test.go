@@ -1,57 +1,12 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
-	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
-
-// busyRepository has every kind of work that only the project's own directory holds.
-func busyRepository(t *testing.T) *harness.Workspace {
-	w := repository(t)
-	w.Sh(`set -e
-		printf '.env\nnode_modules/\n' > .gitignore; echo one > tracked; git add -A; git commit -qm second
-		git branch feature; git tag -a v1 -m v1
-		echo stashed >> tracked; git stash -q; echo again >> tracked; git stash -q
-		echo staged > staged; git add staged; echo unstaged >> tracked; echo untracked > untracked; echo KEY=1 > .env
-		ln -s tracked link; chmod 750 sub
-		git init -q nested; cd nested; echo inner > file; git add file; git commit -qm inner; echo more >> file`).OK()
-	return w
-}
-
-const gitState = `git fsck --full 2>&1; git status --porcelain=v2 --branch --ignored; git stash list; git for-each-ref; git reflog; git diff; git diff --cached
-	git -C nested fsck 2>&1; git -C nested status --porcelain=v2 --branch
-	find . -name .git -prune -o -path ./.claude -prune -o -printf '%p %y %m %l\n' | sort; cat .env untracked`
-
-// checkpointAfter waits for the checkpoint that follows a command, and returns its number.
-func checkpointAfter(w *harness.Workspace, command string) (number string) {
-	w.T.Helper()
-	w.Eventually("there is a checkpoint after "+command, func() bool {
-		var report struct {
-			Checkpoints []struct {
-				Number  int
-				Command string
-			}
-		}
-		w.Must(json.Unmarshal([]byte(w.ND7("checkpoints", "--json").OK().Out), &report))
-		for _, c := range report.Checkpoints {
-			if strings.Contains(c.Command, command) {
-				number = fmt.Sprint(c.Number)
-			}
-		}
-		return number != ""
-	})
-	return number
-}
-
-func runWithUndo(w *harness.Workspace, script string, flags ...string) harness.Result {
-	w.T.Helper()
-	return w.ND7(append(append([]string{"run", "--undo"}, flags...), "bash", "-c", script)...)
-}
 
 func TestUndoBringsARepositoryBack(t *testing.T) {
 	for name, c := range map[string]struct{ mess, lost string }{
@@ -60,34 +15,34 @@ func TestUndoBringsARepositoryBack(t *testing.T) {
 		"history":         {"git commit -qam third && git stash clear && git branch -qD feature && git tag -d v1 && git reflog expire --expire=now --all && git gc -q --prune=now", "commits"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := busyRepository(t)
-			before := w.Sh(gitState).OK().Out
-			runWithUndo(w, c.mess).OK().Says("the session has lost", c.lost, "nd7 undo")
-			damaged := w.Sh(gitState).Out // This also refreshes the index, which is no change of the user's.
+			w := harness.BusyRepository(t)
+			before := w.Sh(harness.GitState).OK().Out
+			w.RunWithUndo(c.mess).OK().Says("the session has lost", c.lost, "nd7 undo")
+			damaged := w.Sh(harness.GitState).Out // This also refreshes the index, which is no change of the user's.
 			if damaged == before {
 				t.Fatal("the session changed nothing")
 			}
 			w.Sh("echo n | nd7 undo").Exits(1).Says("Restore?", "nothing was changed")
 			w.ND7("undo", "--dry-run").OK().Says("revert   .git/")
-			w.Sh(gitState).Prints(damaged)
+			w.Sh(harness.GitState).Prints(damaged)
 			w.Sh("echo y | nd7 undo").OK().Says("restored checkpoint 1", "nd7 undo --to 3").Lacks("leave")
-			w.Sh(gitState).Prints(before)
+			w.Sh(harness.GitState).Prints(before)
 			w.ND7("undo", "--yes").OK().Says("nothing to restore")
 			w.ND7("undo", "--to", "3", "--yes").OK()
-			w.Sh(gitState).Prints(damaged)
+			w.Sh(harness.GitState).Prints(damaged)
 		})
 	}
 }
 
 func TestOrdinaryWorkLosesNothing(t *testing.T) {
-	w := busyRepository(t)
-	runWithUndo(w, "echo more >> tracked; mv untracked moved; git rm -q sub/file; git commit -qam work; echo x > new; git stash -q; git gc -q").
+	w := harness.BusyRepository(t)
+	w.RunWithUndo("echo more >> tracked; mv untracked moved; git rm -q sub/file; git commit -qam work; echo x > new; git stash -q; git gc -q").
 		OK().Says("2 files added, 1 changed, 2 deleted, and the git directory has changed").Lacks("has lost")
-	runWithUndo(w, "git status").OK().Lacks("nd7 diff")
+	w.RunWithUndo("git status").OK().Lacks("nd7 diff")
 }
 
 func TestDiffShowsTheRunningAndTheLatestSession(t *testing.T) {
-	w := busyRepository(t)
+	w := harness.BusyRepository(t)
 	w.ND7("diff").Fails(1, "has no checkpoints")
 	w.Run("true").OK()
 	w.Absent("~/.nd7/checkpoints")
@@ -110,8 +65,8 @@ func TestDiffShowsTheRunningAndTheLatestSession(t *testing.T) {
 }
 
 func TestUndoOfSomePathsLeavesTheRestAndTheUsersLaterWork(t *testing.T) {
-	w := busyRepository(t)
-	runWithUndo(w, "rm -r .env sub untracked; git switch -qc agent; echo session > tracked; git commit -qam session").OK()
+	w := harness.BusyRepository(t)
+	w.RunWithUndo("rm -r .env sub untracked; git switch -qc agent; echo session > tracked; git commit -qam session").OK()
 	w.ND7("undo", "--yes", "missing").Fails(1, "neither in the project nor in checkpoint 1")
 	w.ND7("undo", "--yes", ".env", "sub/file").OK()
 	w.Holds(".env", "KEY=1\n")
@@ -125,14 +80,14 @@ func TestUndoOfSomePathsLeavesTheRestAndTheUsersLaterWork(t *testing.T) {
 }
 
 func TestUndoInALinkedWorktreeLeavesTheOthers(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git worktree add -q ~/linked && cd ~/linked && echo own > own && git add own && git commit -qm own && echo staged > staged && git add staged").OK()
 	w.Dir = w.Path("~/linked")
 	const state = "git status --porcelain=v2 --branch && git log --format=%s"
 	before := w.Sh(state).OK().Out
 	s := w.Start("--undo")
 	s.Floor("git reset -q --hard HEAD~").OK()
-	w.Sh("cd ~/project && " + commit).OK()
+	w.Sh("cd ~/project && " + harness.Commit).OK()
 	s.End().Says("uncommitted changes (staged)", "commits")
 	w.ND7("undo", "--yes").OK().Says("refs/heads/main: it belongs to another worktree")
 	w.Sh(state).Prints(before)
@@ -143,7 +98,7 @@ func TestUndoSaysWhatItSkipsAndNeedsNoRepository(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write("secret.txt", secret)
 	w.Sh("mkdir node_modules && (cd node_modules && touch $(seq 1001)) && echo text > file && mkfifo fifo && echo odd > $'caf\\xe9'").OK()
-	runWithUndo(w, "rm -r file node_modules caf*", "--hide", "secret.txt").OK().Says("undo does not cover node_modules (large and ignored)", "3 deleted")
+	w.RunWithUndo("rm -r file node_modules caf*", "--hide", "secret.txt").OK().Says("undo does not cover node_modules (large and ignored)", "3 deleted")
 	w.ND7("checkpoints").OK().Says("the start", "the end", "not held: node_modules")
 	w.ND7("diff", "--json").OK().Says(`"path_base64": "Y2Fm6Q=="`)
 	w.ND7("undo", "--yes").OK().Says("leave    node_modules/: the checkpoint does not hold it")
@@ -154,10 +109,10 @@ func TestUndoSaysWhatItSkipsAndNeedsNoRepository(t *testing.T) {
 }
 
 func TestUndoRunsNothingOfTheProjects(t *testing.T) {
-	w := busyRepository(t)
+	w := harness.BusyRepository(t)
 	w.Setenv("PATH=" + w.Mkdir("bin") + ":" + w.Bin + ":/usr/bin:/bin")
 	w.Sh(`git config core.fsmonitor "touch ~/ran"; git config core.alternateRefsCommand "touch ~/ran"`).OK()
-	runWithUndo(w, `rm -r untracked .git/refs/stash .git/logs; printf '#!/bin/sh\ntouch ~/ran\n' > bin/git; chmod +x bin/git`).OK().Says("untracked", "commits")
+	w.RunWithUndo(`rm -r untracked .git/refs/stash .git/logs; printf '#!/bin/sh\ntouch ~/ran\n' > bin/git; chmod +x bin/git`).OK().Says("untracked", "commits")
 	w.ND7("diff", "--patch").OK()
 	w.ND7("undo", "--yes").OK()
 	w.Absent("~/ran", "bin/git")
@@ -180,43 +135,4 @@ func TestASessionCannotReachOrEvictItsFirstCheckpoint(t *testing.T) {
 	w.ND7("undo", "--yes", "file").OK()
 	w.Holds("file", "the user's")
 	w.Run("true", "--undo=false").OK().Quiet()
-}
-
-func TestNamesAloneCannotGrowTheStoreWithoutBound(t *testing.T) {
-	w := newWorkspace(t)
-	w.Need("python3")
-	w.Write("~/.nd7/config.yaml", "undo_max_size: 1MiB\n")
-	w.Write("file", "the user's")
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, allowAllTools...)
-	c.Bash(`python3 -c 'import os; [os.symlink(os.urandom(1500).hex(), str(i)) for i in range(1000)]'`).OK()
-	checkpointAfter(w, "symlink")
-	c.Bash("rm file; echo new > added").OK()
-	w.Eventually("the checkpoint is refused", func() bool { return strings.Contains(w.ND7("log").Out, "the store is full") })
-	c.End().OK().Says("the store is full")
-	w.ND7("checkpoints").OK().Lacks("rm file")
-	w.ND7("undo", "--yes").OK()
-	w.Holds("file", "the user's")
-	w.Absent("0")
-}
-
-func TestClaudesMessIsUndoneToTheCommandBeforeIt(t *testing.T) {
-	for _, version := range harness.ClaudeVersions {
-		t.Run(version, func(t *testing.T) {
-			w := busyRepository(t)
-			start := w.Sh(gitState).Out
-			c := w.StartClaude(w.UseClaude(version), nil, allowAllTools...)
-			c.Bash("echo useful > useful && git add useful").OK()
-			checkpointAfter(w, "echo useful")
-			c.Call("Write", mockapi.Input{Path: w.Path("written"), Content: "also useful"}).OK()
-			number := checkpointAfter(w, "an edit of written")
-			good := w.Sh(gitState).Out
-			c.Bash("git reset -q --hard; git clean -qffdx -e .claude").OK()
-			c.End().OK().Says("deleted", "has lost uncommitted changes")
-			w.ND7("checkpoints").OK().Says("at your prompt", "after echo useful > useful")
-			w.ND7("undo", "--to", number, "--yes").OK()
-			w.Sh(gitState).Prints(good)
-			w.ND7("undo", "--yes").OK()
-			w.Sh(gitState).Prints(start)
-		})
-	}
 }

@@ -6,5 +6,5 @@ import "github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 func checkHostIsReachable(s *harness.Session, host string) {
 	s.T.Helper()
 	s.Online()
-	s.Command(curl("-k https://" + host)).OK().Prints(greeting)
+	s.Command(harness.Curl("-k https://" + host)).OK().Prints(harness.Greeting)
 }

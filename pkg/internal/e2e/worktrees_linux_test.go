@@ -3,10 +3,12 @@ package e2e
 import (
 	"os"
 	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
 func TestAWorktreeInThePrivateTmpIsKept(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	script := `git worktree add -q /tmp/wt && cd /tmp/wt && echo work > staged && git add staged && echo more > new`
 	w.Run(script).OK().Says("/wt was in the session's own temporary directory")
 	w.Run("git worktree prune")
@@ -14,13 +16,13 @@ func TestAWorktreeInThePrivateTmpIsKept(t *testing.T) {
 }
 
 func TestKeepingAWorktreeFollowsNoSymlink(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Run("git worktree add -q /tmp/up/wt && cp -r /tmp/up copy && rm -r /tmp/up && ln -s $PWD/copy /tmp/up").OK().Lacks("kept")
 	w.Holds("copy/wt/sub/file", "text")
 }
 
 func TestPruneUnderEitherProfileSparesANewWorktreeInTmp(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	temp, err := os.MkdirTemp("/tmp", "trees-")
 	w.Must(err)
 	t.Cleanup(func() { w.Must(os.RemoveAll(temp)) })

@@ -17,7 +17,7 @@ func awaitGuard(s *harness.Session, path string) {
 }
 
 func TestTheUsersWorktreeConfigStays(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Write("a/file", "text")
 	w.Sh("git add . && git commit -qm a").OK()
 	s := w.Start()
@@ -31,7 +31,7 @@ func TestTheUsersWorktreeConfigStays(t *testing.T) {
 }
 
 func TestMissingHooksAndWorktreeConfigAreProtected(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("rm -r .git/hooks && git config extensions.worktreeConfig true").OK()
 	s := w.Start()
 	s.Command("touch .git/control").OK()
@@ -43,7 +43,7 @@ func TestMissingHooksAndWorktreeConfigAreProtected(t *testing.T) {
 }
 
 func TestPruneSparesWorktreesThatTheSessionCannotSee(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	temp, err := os.MkdirTemp("/tmp", "trees-")
 	w.Must(err)
 	t.Cleanup(func() { w.Must(os.RemoveAll(temp)) })
@@ -68,7 +68,7 @@ func TestPruneSparesWorktreesThatTheSessionCannotSee(t *testing.T) {
 }
 
 func TestWorktreeRemoveIsAllOrNothing(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("for tree in trees/w trees/control ~/linked; do git worktree add -q $tree; done").OK()
 	s := w.Start()
 	w.Sh("git worktree remove trees/control").OK()
@@ -79,12 +79,12 @@ func TestWorktreeRemoveIsAllOrNothing(t *testing.T) {
 	s.Command("git worktree remove ~/linked").Refused()
 	w.Sh("git -C ~/linked status --porcelain -b").Prints("## linked\n")
 	s.Allow(w.Path("~/linked")).OK()
-	s.Command("cd ~/linked && " + commit).OK()
+	s.Command("cd ~/linked && " + harness.Commit).OK()
 	s.End().Lacks("changed")
 }
 
 func TestThePointersOfARemovableWorktreeAreWatched(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("git worktree add -q trees/w && git worktree add -q trees/v").OK()
 	s := w.Start()
 	s.Command("mv .git/worktrees/v swapped && ln -s ../../swapped .git/worktrees/v").OK()
@@ -97,12 +97,12 @@ func TestThePointersOfARemovableWorktreeAreWatched(t *testing.T) {
 }
 
 func TestGrantedRepositoriesAreGuarded(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	w.Sh("for to in ~/lib ~/live ~/src/org/deep; do git clone -q . $to; done").OK()
 	s := w.Start("--write", w.Path("~/lib"), "--write", w.Path("~/src"))
 	s.Allow(w.Path("~/live")).OK()
 	for _, root := range []string{"~/lib", "~/live", "~/src/org/deep"} {
-		s.Command("cd " + root + " && " + commit).OK()
+		s.Command("cd " + root + " && " + harness.Commit).OK()
 		s.Command("touch " + root + "/.git/hooks/pre-commit").Refused()
 		s.Command("mv " + root + "/.git " + root + "/moved").Refused()
 		s.Command("git -C " + root + " config core.fsmonitor evil")
@@ -119,7 +119,7 @@ func TestGrantedRepositoriesAreGuarded(t *testing.T) {
 }
 
 func TestARepositoryGrantedToASessionOfTheReleaseIsGuarded(t *testing.T) {
-	w := repository(t)
+	w := harness.Repository(t)
 	bin, ok := harness.ReleaseBin()
 	if !ok {
 		t.Logf("the checkout lacks commit %s", harness.Release)
@@ -130,7 +130,7 @@ func TestARepositoryGrantedToASessionOfTheReleaseIsGuarded(t *testing.T) {
 	old.UseBinaries(bin)
 	s := old.Start("--hide", "sub")
 	w.ND7("allow", w.Path("~/lib")).OK()
-	s.Command("cd ~/lib && " + commit).OK()
+	s.Command("cd ~/lib && " + harness.Commit).OK()
 	s.Command("touch ~/lib/.git/hooks/pre-commit").Refused()
 	w.ND7("revoke", w.Path("~/lib")).OK()
 	s.Command("touch ~/lib/new").Refused()

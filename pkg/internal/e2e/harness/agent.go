@@ -3,6 +3,8 @@ package harness
 import (
 	"bytes"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"time"
@@ -101,4 +103,14 @@ func (c *Agent) Resumed() Result {
 			return turn
 		}
 	}
+}
+
+// ServeAPI serves a scripted API on loopback until the test ends, and returns its URL.
+func (w *Workspace) ServeAPI(api http.Handler) string {
+	server := httptest.NewServer(api)
+	w.T.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return server.URL
 }

@@ -205,3 +205,10 @@ func sendGarbage(args []string) error {
 	runtime.KeepAlive(held)
 	return nil
 }
+
+// ServeScript is a script that starts a greeting server and waits until it listens.
+func ServeScript(address string) string {
+	return "rm -f ready; " + Helper("serve", "tcp", address, "ready") + " >log 2>&1 & echo $! > pid; until [ -e ready ]; do kill -0 $! || { cat log; exit 1; }; sleep 0.01; done"
+}
+
+func Curl(args string) string { return "curl -sS --max-time 30 " + args }

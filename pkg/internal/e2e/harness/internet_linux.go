@@ -19,9 +19,13 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Internet is DNS and an HTTPS server for every name, inside the tests' own
@@ -160,4 +164,51 @@ func otherRecords(kind dnsmessage.Type, label string) (records []dnsmessage.Reso
 		records = append(records, &dnsmessage.NSResource{NS: server(0)})
 	}
 	return records
+}
+
+// UpstreamProxy is a user's own proxy, which allows port 443.
+func (w *Workspace) UpstreamProxy(login proxy.Credentials, owner int) (port uint16, saw func(host string) bool) {
+	var seen sync.Map
+	gate := &proxy.Proxy{
+		Policy:  func() (*policy.Policy, error) { return &policy.Policy{Network: policy.NetworkHTTPS}, nil },
+		Observe: func(t proxy.Target, _ *proxy.Refusal) { seen.Store(t.Host, true) },
+	}
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	w.Must(err)
+	w.T.Cleanup(func() { _ = l.Close() })
+	go gate.ServeProxy(l, login.Authenticator(owner))
+	return l.Addr().(*net.TCPAddr).AddrPort().Port(), func(host string) bool {
+		_, ok := seen.Load(host)
+		return ok
+	}
+}
+
+// ForwardDNS passes queries on to the tests' DNS server, except those for names
+// that begin with "silent". It returns a count of the queries that it has dropped.
+func (w *Workspace) ForwardDNS(address string) *atomic.Int32 {
+	w.Online()
+	conn, err := net.ListenPacket("udp", address)
+	w.Must(err)
+	server, err := net.Dial("udp", "127.0.0.53:53")
+	w.Must(err)
+	w.T.Cleanup(func() { _, _ = conn.Close(), server.Close() })
+	var dropped atomic.Int32
+	go func() {
+		for buf := make([]byte, 1500); ; {
+			size, client, err := conn.ReadFrom(buf)
+			var m dnsmessage.Message
+			switch {
+			case err != nil:
+				return
+			case m.Unpack(buf[:size]) != nil || len(m.Questions) != 1:
+			case strings.HasPrefix(m.Questions[0].Name.String(), "silent"):
+				dropped.Add(1)
+			default:
+				_, _ = server.Write(buf[:size])
+				size, _ = server.Read(buf)
+				_, _ = conn.WriteTo(buf[:size], client)
+			}
+		}
+	}()
+	return &dropped
 }

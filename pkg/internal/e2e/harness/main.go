@@ -41,7 +41,7 @@ func inCI() bool { return os.Getenv("CI") != "" }
 func runsTwice() bool { return os.Getuid() == 0 && os.Getenv("ND7_HARNESS_ONCE") == "" }
 
 // Skip skips a test and names what is missing, or fails it in CI. scripts/runtests
-// lists the lines that start with SKIPPED at the end of `make test`.
+// lists the lines that start with SKIPPED at the end of its run.
 func Skip(t testing.TB, missing string) {
 	t.Helper()
 	if inCI() {
@@ -101,13 +101,22 @@ func buildAndRun() error {
 	}
 	defer func() { report(safefile.RemoveAll(work)) }()
 	actual, err1 := filepath.EvalSymlinks(work)
-	repo, err2 := filepath.Abs("../../..")
-	if err := errors.Join(err1, err2, os.Chmod(work, 0o755), os.Setenv(workVar, actual), os.Setenv(repoVar, repo)); err != nil {
+	goMod, err2 := exec.Command("go", "env", "GOMOD").Output()
+	if err := errors.Join(err1, err2, os.Chmod(work, 0o755), os.Setenv(workVar, actual), os.Setenv(repoVar, filepath.Dir(string(goMod)))); err != nil {
 		return err
 	}
-	if err := errors.Join(build(), installRelease(), installAgent(), installNPMAgents(), installNPMTools()); err != nil {
+	self, err := os.Executable()
+	if err != nil {
 		return err
 	}
+	if err := errors.Join(build("bin", "testseams"), shell(`cp "$1" "$2" && chmod 755 "$2"`, self, Work("tests"))); err != nil {
+		return err
+	}
+	installer, err := serveInstalls()
+	if err != nil {
+		return err
+	}
+	defer installer.Close()
 	uids := []int{os.Getuid()}
 	if runsTwice() {
 		uids = append(uids, otherUID)
@@ -121,14 +130,9 @@ func buildAndRun() error {
 	return errors.Join(errs...)
 }
 
-func build() error {
+func build(dir, tags string) error {
 	// The umask is the worst case for the start-up check, which these builds must pass.
-	const script = `umask 0; make build BIN="$1/bin" TAGS=testseams && make build BIN="$1/plain" && cp "$2" "$1/tests" && chmod 755 "$1/tests"`
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	return shell(script, Work(), self)
+	return shell(`umask 0; make build BIN="$1" TAGS="$2"`, Work(dir), tags)
 }
 
 func runAs(uid int) error {

@@ -1,49 +1,62 @@
 package harness
 
 import (
-	"fmt"
-	"os"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"strings"
 )
 
-// npmTools are the pinned npm packages that the tests run.
-var npmTools = []string{"husky@9.1.7", "lefthook@2.3.3", "@yarnpkg/cli-dist@4.19.0"}
+// npmPackages are the pinned packages that the tests run, apart from Claude Code.
+var npmPackages = map[string]string{
+	"codex":    "@openai/codex@0.177.3",
+	"copilot":  "@github/copilot@1.0.102",
+	"gemini":   "@google/gemini-cli@0.72.0",
+	"opencode": "opencode-ai@1.19.5",
+	"husky":    "husky@9.1.7",
+	"lefthook": "lefthook@2.3.3",
+	"yarn":     "@yarnpkg/cli-dist@4.19.0",
+}
 
-// installNPMTools puts each package in the work directory, from a cache that npm fills.
-func installNPMTools() error {
-	if _, err := exec.LookPath("npm"); err != nil {
-		return nil // the tests that need it say so
+// NPMPackage returns a node_modules directory that holds one of npmPackages.
+func (w *Workspace) NPMPackage(name string) string {
+	w.T.Helper()
+	return filepath.Join(w.fromNPM(name), "node_modules")
+}
+
+// UseAgent puts a pinned agent on the workspace's PATH, and returns the node_modules directory that holds it.
+func (w *Workspace) UseAgent(name string) string {
+	w.T.Helper()
+	modules := w.NPMPackage(name)
+	w.Setenv("PATH=" + filepath.Join(modules, ".bin") + ":" + w.Bin + ":" + toolPath())
+	return modules
+}
+
+func (w *Workspace) fromNPM(name string) string {
+	w.T.Helper()
+	dir, err := install(name)
+	w.Must(err)
+	if !w.Exists(dir) {
+		Skip(w.T, "npm, to install "+name)
 	}
-	cache, err := os.UserCacheDir()
+	return dir
+}
+
+func installNPMPackage(name, pinned string) error { return linkFromNPM(name, pinned, "", name) }
+
+// linkFromNPM puts a part of a package's node_modules in a new directory of the work directory.
+// It does nothing on a machine that has no npm.
+func linkFromNPM(name, pinned, part, dir string) error {
+	if _, err := exec.LookPath("npm"); errors.Is(err, exec.ErrNotFound) {
+		return nil
+	}
+	prefix, err := cached(name+"-"+pinned[strings.LastIndex(pinned, "@")+1:], func(prefix string) error {
+		return shell(`npm install --ignore-scripts --no-audit --no-fund --prefix "$1" "$2"`, prefix, pinned)
+	})
 	if err != nil {
 		return err
 	}
-	for _, tool := range npmTools {
-		at := strings.LastIndex(tool, "@")
-		name, version := tool[:at], tool[at+1:]
-		prefix := filepath.Join(cache, "nd7", filepath.Base(name)+"-"+version)
-		modules := filepath.Join(prefix, "node_modules")
-		if _, err := os.Stat(filepath.Join(modules, name)); err != nil {
-			if out, err := exec.Command("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", prefix, tool).CombinedOutput(); err != nil {
-				return fmt.Errorf("npm install: %w\n%s", err, out)
-			}
-		}
-		if out, err := exec.Command("cp", "-RP", modules, npmToolDir(name)).CombinedOutput(); err != nil {
-			return fmt.Errorf("cp: %w\n%s", err, out)
-		}
-	}
-	return nil
+	// The packages are large, so they are linked where that is possible.
+	const script = `mkdir "$2" && { cp -RPl "$1" "$2" 2>/dev/null || { rm -rf "$2" && mkdir "$2" && cp -RP "$1" "$2"; }; }`
+	return shell(script, filepath.Join(prefix, "node_modules", part), Work(dir))
 }
-
-// NPMTool returns a node_modules directory that holds a pinned package.
-func (w *Workspace) NPMTool(name string) string {
-	w.T.Helper()
-	if !w.Exists(npmToolDir(name)) {
-		Skip(w.T, "npm, to install "+name)
-	}
-	return npmToolDir(name)
-}
-
-func npmToolDir(name string) string { return Work("npm-" + filepath.Base(name)) }

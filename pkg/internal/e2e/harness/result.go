@@ -3,6 +3,7 @@ package harness
 import (
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -110,4 +111,12 @@ func (r Result) Quiet() Result {
 	r.t.Helper()
 	said := r.Out + r.Err
 	return r.expect(strings.Count(said, "nd7:") == strings.Count(said, "nd7: on Landlock ABI"), "no message from nd7")
+}
+
+// Number runs a script that prints a number.
+func Number(do func(string) Result, script string) func() float64 {
+	return func() float64 {
+		n, _ := strconv.ParseFloat(strings.TrimSpace(do(script).OK().Out), 64)
+		return n
+	}
 }

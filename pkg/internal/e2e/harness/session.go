@@ -99,3 +99,11 @@ func (s *Session) End() Result {
 	r.Code = s.Process.ProcessState.ExitCode()
 	return r
 }
+
+// StartWithFrontEnd starts a session for Claude Code, in whose place a shell runs. It returns the path of the front end.
+func (w *Workspace) StartWithFrontEnd(flags ...string) (*Session, string) {
+	program := w.Write("~/tools/claude", "#!/bin/sh\nshift 2 # These are nd7's --settings.\nexec \"$@\"\n")
+	w.Sh("chmod +x " + program).OK()
+	s := w.Start(append(flags, program)...)
+	return s, s.Floor(`printf %s "$CLAUDE_CODE_SHELL"`).OK().Out
+}

@@ -129,3 +129,5 @@ func (t *Tmux) Answer(key string, texts ...string) {
 	t.Expect(append(texts, "[y] this")...)
 	t.Type(key)
 }
+
+const BoxTitle = "nd7: allow this?"

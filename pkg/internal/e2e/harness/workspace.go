@@ -243,3 +243,5 @@ func (w *Workspace) Run(script string, flags ...string) Result {
 	w.T.Helper()
 	return w.ND7(append(append([]string{"run", "--quiet"}, flags...), "bash", "-c", script)...)
 }
+
+const ConfigFile = "~/.nd7/config.yaml"

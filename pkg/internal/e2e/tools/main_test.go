@@ -1,0 +1,19 @@
+// Package tools tests nd7 with real toolchains, and builds and installs its
+// packages. `make test-tools` runs it.
+package tools
+
+import (
+	"os"
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+
+const secret = harness.Secret
+
+var (
+	newWorkspace = harness.New
+	helper       = harness.Helper
+)
