@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 
 apidiff=$(scripts/tool.sh apidiff)
 data=$PWD/scripts/api
-packages="policy seatbelt linuxbox session hook"
+packages="policy seatbelt linuxbox session hook sandbox"
 export CGO_ENABLED=0 GOARCH=amd64 GOFLAGS=-trimpath
 
 status=0
