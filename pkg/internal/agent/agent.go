@@ -50,8 +50,6 @@ type Setting struct {
 	Key string
 	// Values are those that it takes, the default first. With none it is a boolean, false by default.
 	Values []string
-	// Removed has the upgrade step for each value that an earlier release took.
-	Removed map[string]string
 }
 
 // Settings holds the value in force for each Setting's key.

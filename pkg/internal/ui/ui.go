@@ -77,6 +77,14 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// Shorten returns the first few of some names. If there are others, its last entry counts them, as in "3 more".
+func Shorten(names []string, most int) []string {
+	if len(names) <= most {
+		return names
+	}
+	return append(names[:most:most], fmt.Sprintf("%d more", len(names)-most))
+}
+
 // Note is a message, with the lines, usually commands, that go under it.
 type Note struct {
 	Text  string

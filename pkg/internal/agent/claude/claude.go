@@ -27,9 +27,7 @@ var info = agent.Info{
 	Name:  "claude",
 	Title: "Claude Code",
 	Settings: []agent.Setting{
-		{Key: "rewrite", Values: []string{string(hook.None), string(hook.Quoted)}, Removed: map[string]string{
-			"line": "remove this key, or if your organisation's settings choose Claude Code's shell, set it to quoted",
-		}},
+		{Key: "rewrite", Values: []string{string(hook.None), string(hook.Quoted)}},
 		{Key: "prompts"},
 	},
 	// It runs these to take its snapshot of the shell, to start hooks, and to find the processes of a command that it stops.

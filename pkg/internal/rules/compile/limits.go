@@ -53,11 +53,8 @@ func (t *translation) list(limit string, targets []string, override string) {
 			names = append(names, name)
 		}
 	}
-	if len(names) > shown {
-		names = append(names[:shown], "more")
-	}
 	if len(names) > 0 {
-		t.kept = append(t.kept, limit+": "+strings.Join(names, ", ")+" ("+override+")")
+		t.kept = append(t.kept, limit+": "+strings.Join(ui.Shorten(names, shown), ", ")+" ("+override+")")
 	}
 }
 

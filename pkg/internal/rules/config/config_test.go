@@ -107,7 +107,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		"connect: 99999":                                "not a port",
 		"require_root_owned: maybe":                     "true or false",
 		"claude: {rewrite: lines}":                      "not one of none, quoted",
-		"claude: {rewrite: line}":                       `"line" has been removed: remove this key`,
 		"projects: [{write: /a}]":                       "has no path",
 		"- hide":                                        "key: value",
 		"write: /a\n---\nhide: /b":                      "a second document",
@@ -116,6 +115,26 @@ func TestMistakesAreNamed(t *testing.T) {
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAliasesCannotMultiplyAFile(t *testing.T) {
+	repeat := func(item string, n int) string { return "[" + strings.Repeat(item+", ", n) + "]" }
+	entry := "{path: /p, write: *list, read: *list, hide: *list}"
+	for name, text := range map[string]func(n int) string{
+		"lists in projects": func(n int) string { return "hide: &list " + repeat("/a", n) + "\nprojects: " + repeat(entry, n) },
+		"a long value":      func(n int) string { return "hide: &long /" + strings.Repeat("a", n) + "\nread: " + repeat("*long", n) },
+	} {
+		if _, err := Parse([]byte(text(20))); err != nil {
+			t.Errorf("%s, a few times: %v", name, err)
+		}
+		_, inConfig := Parse([]byte(text(2000)))
+		_, inProject := parseProjectFile([]byte(text(2000)), "/p")
+		for _, err := range []error{inConfig, inProject} {
+			if err == nil || !strings.Contains(err.Error(), "line 2: aliases such as *l") {
+				t.Errorf("%s: got %v", name, err)
+			}
 		}
 	}
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,11 +93,7 @@ func (f *ProjectFile) untrustedNote(home string) ui.Note {
 	}
 	var ignored []string
 	for _, key := range keys {
-		shown := values[key]
-		if len(shown) > mostValues {
-			shown = append(shown[:mostValues], fmt.Sprintf("%d more", len(shown)-mostValues))
-		}
-		ignored = append(ignored, key+": "+strings.Join(shown, ", "))
+		ignored = append(ignored, key+": "+strings.Join(ui.Shorten(values[key], mostValues), ", "))
 	}
 	state := "is not trusted"
 	if f.Pinned != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
@@ -56,7 +55,7 @@ var fileKeys = sync.OnceValue(func() keys {
 		for _, s := range a.Info().Settings {
 			section[s.Key] = boolean
 			if len(s.Values) > 0 {
-				section[s.Key] = text(agentValue(s))
+				section[s.Key] = text(oneOf(s.Values...))
 			}
 			k[a.Info().Name+"."+s.Key] = section[s.Key]
 		}
@@ -77,7 +76,7 @@ func document(data []byte) (*yaml.Node, error) {
 		var doc yaml.Node
 		switch err := dec.Decode(&doc); {
 		case errors.Is(err, io.EOF):
-			return found, nil
+			return found, checkAliases(found)
 		case err != nil:
 			return nil, syntaxError(data, err)
 		case empty(doc.Content[0]):
@@ -87,6 +86,25 @@ func document(data []byte) (*yaml.Node, error) {
 			found = &doc
 		}
 	}
+}
+
+// checkAliases refuses a document that would be much larger than MaxSize with its aliases written out.
+// It stops counting there, so it also ends for an alias that leads back to itself.
+func checkAliases(doc *yaml.Node) error {
+	size := 0
+	var alias *yaml.Node
+	for pending := []*yaml.Node{doc}; doc != nil && len(pending) > 0; pending = pending[1:] {
+		if pending[0].Kind == yaml.AliasNode {
+			alias = pending[0]
+		}
+		n := target(pending[0])
+		size += len(n.Value) + len(n.Content)
+		if size > 2*MaxSize && alias != nil {
+			return at(alias, "aliases such as *%s repeat so much that the file would be larger than %d bytes without them", alias.Value, MaxSize)
+		}
+		pending = append(pending, n.Content...)
+	}
+	return nil
 }
 
 // unquotedStar matches a value that begins with *, as a host's wildcard does. YAML reads it as an alias.
@@ -111,7 +129,7 @@ func scalar(tag, value string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Value: value}
 }
 
-// target follows an alias. The schema's fixed depth bounds where aliases can lead.
+// target follows an alias.
 func target(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias
@@ -290,14 +308,5 @@ func oneOf(values ...string) func(string) error {
 			return fmt.Errorf("%q is not one of %s", value, strings.Join(values, ", "))
 		}
 		return nil
-	}
-}
-
-func agentValue(s agent.Setting) func(string) error {
-	return func(value string) error {
-		if step, removed := s.Removed[value]; removed {
-			return fmt.Errorf("%q has been removed: %s", value, step)
-		}
-		return oneOf(s.Values...)(value)
 	}
 }
