@@ -140,8 +140,6 @@ type Session struct {
 	Temp string
 	// OnTerminal is true if nd7's own input and output are a terminal.
 	OnTerminal bool
-	// PresetFor returns the name of the preset that opens a hidden path, or "".
-	PresetFor func(path string) string
 }
 
 // SharedDir is a directory of the session's own that the program can read, by its path outside and inside the sandbox.

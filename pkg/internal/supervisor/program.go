@@ -78,16 +78,6 @@ func (r *run) grantDirs(dirs []string) {
 	r.Options.Policy.Layers = append(slices.Clone(r.Options.Policy.Layers), layer)
 }
 
-// presetFor returns the name of the preset that lets the session read a path, or "".
-func (r *run) presetFor(path string) string {
-	p, ok := r.Host.PresetFor(&r.record.Policy, path)
-	// No preset opens the keys in ~/.ssh.
-	if !ok || r.Host.System.Within(path, r.Host.Real("~/.ssh")) {
-		return ""
-	}
-	return p.Name
-}
-
 // launchAgent lets an agent finish its own arguments and environment.
 func (r *run) launchAgent(box sandbox) (err error) {
 	if r.agent == nil {
@@ -96,7 +86,7 @@ func (r *run) launchAgent(box sandbox) (err error) {
 	r.launch, err = r.agent.Launch(agent.Session{
 		Policy: &r.record.Policy, Env: r.Env,
 		Self: r.Host.Self, Exit: r.Host.Exit, Shell: r.record.Shell,
-		Shared: box.shared(), Scratch: box.scratch(), Temp: r.Temp, OnTerminal: r.onTerminal(), PresetFor: r.presetFor,
+		Shared: box.shared(), Scratch: box.scratch(), Temp: r.Temp, OnTerminal: r.onTerminal(),
 	})
 	if err != nil {
 		return err

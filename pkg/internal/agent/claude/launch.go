@@ -81,7 +81,6 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 	i.aliasState(s, &l)
 	i.setApproval(s, &l)
 	i.checkSettings(&l)
-	l.Warnings = append(l.Warnings, i.checkHelpers(s)...)
 	return l, nil
 }
 

@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,7 +37,7 @@ func (i *invocation) limits() *agent.Limits {
 		return nil
 	}
 	for _, s := range trusted {
-		commands := append(slices.Sorted(maps.Values(s.byKey())), string(s.Hooks))
+		commands := []string{s.APIKeyHelper, s.AWSAuthRefresh, s.AWSCredentialExport, s.GCPAuthRefresh, s.OTelHeadersHelper, s.ProxyAuthHelper, string(s.Hooks)}
 		l.HookFiles = append(l.HookFiles, i.host.FilesNamed(strings.Join(commands, "\n"))...)
 	}
 	return l

@@ -13,7 +13,6 @@ import (
 
 // source is the part of one source of settings that matters to nd7.
 type source struct {
-	helpers
 	// From is the file, or the flag.
 	From string `json:"-"`
 	// Scope is the source's name for --setting-sources, or "" if it is always read.
@@ -37,6 +36,8 @@ type source struct {
 	} `json:"permissions"`
 	Env   map[string]json.RawMessage `json:"env"`
 	Hooks json.RawMessage            `json:"hooks"`
+	// Each of these is a command that Claude Code runs to sign in.
+	APIKeyHelper, AWSAuthRefresh, AWSCredentialExport, GCPAuthRefresh, OTelHeadersHelper, ProxyAuthHelper string
 }
 
 // writable reports whether a session may have written the source.

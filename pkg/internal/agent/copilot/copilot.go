@@ -3,10 +3,13 @@
 package copilot
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 const (
@@ -60,8 +63,16 @@ func (Agent) Files(h agent.Host) agent.Files {
 // Checks implements [agent.Agent].
 func (Agent) Checks(h agent.Host, tools agent.Tools) []agent.Check {
 	checks := []agent.Check{agent.CheckVersion(h, tools, info, testedVersion, "npm install -g @github/copilot")}
-	if needsKeyring(h) {
-		checks = append(checks, agent.Check{Name: "sign-in", Detail: keyringWarning, Fix: "export " + tokenVar + "=YOUR_TOKEN"})
+	const tokenVar = "COPILOT_GITHUB_TOKEN"
+	var logins struct {
+		LoggedInUsers             []json.RawMessage
+		CopilotTokens, AuthTokens map[string]json.RawMessage
+	}
+	_ = jsonc.Unmarshal(jsonc.Read(filepath.Join(directory(h), configName)), &logins) // What cannot be read signs in to nothing.
+	inKeyring := len(logins.LoggedInUsers) > 0 && len(logins.CopilotTokens)+len(logins.AuthTokens) == 0
+	if h.System == policy.Linux && inKeyring && h.Env.Get(tokenVar) == "" && h.Env.Get(baseURLVar) == "" {
+		const detail = "Copilot CLI's login is in the desktop's keyring, which a session cannot reach: set " + tokenVar + ", or sign in again in the session"
+		checks = append(checks, agent.Check{Name: "sign-in", Detail: detail, Fix: "export " + tokenVar + "=YOUR_TOKEN"})
 	}
 	return checks
 }

@@ -71,10 +71,6 @@ func (i *invocation) Launch(s agent.Session) (agent.Launch, error) {
 		}
 	}
 	i.checkSettings(&l)
-	l.Warnings = append(l.Warnings, i.signInWarnings(s)...)
-	if needsKeyring(i.host) {
-		l.Warnings = append(l.Warnings, ui.Notef("%s", keyringWarning))
-	}
 	return l, nil
 }
 

@@ -2,20 +2,12 @@ package copilot
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
-	"github.com/nd7-dev/nd7/pkg/policy"
-)
-
-const (
-	tokenVar       = "COPILOT_GITHUB_TOKEN"
-	keyringWarning = "Copilot CLI's login is in the desktop's keyring, which a session cannot reach: set " + tokenVar + ", or sign in again in the session"
 )
 
 // enterpriseHost matches a GitHub Enterprise Cloud host with data residency.
@@ -38,41 +30,6 @@ func (i *invocation) bash() string {
 		}
 	}
 	return ""
-}
-
-// logins is what config.json says of the user's accounts.
-type logins struct {
-	LoggedInUsers             []json.RawMessage
-	CopilotTokens, AuthTokens map[string]json.RawMessage
-}
-
-func readLogins(h agent.Host) (l logins) {
-	_ = jsonc.Unmarshal(jsonc.Read(filepath.Join(directory(h), configName)), &l) // What cannot be read signs in to nothing.
-	return l
-}
-
-// needsNoAccount reports whether a variable gives Copilot CLI a token of its own, or another provider.
-func needsNoAccount(h agent.Host) bool {
-	return h.Env.Get(tokenVar) != "" || h.Env.Get(baseURLVar) != ""
-}
-
-// needsKeyring reports whether the only login is behind D-Bus.
-func needsKeyring(h agent.Host) bool {
-	l := readLogins(h)
-	return h.System == policy.Linux && !needsNoAccount(h) && len(l.LoggedInUsers) > 0 && len(l.CopilotTokens)+len(l.AuthTokens) == 0
-}
-
-// signInWarnings explains why Copilot CLI may be signed out. gh's token is not kept for it, since that can push to every repository of the user's.
-func (i *invocation) signInWarnings(s agent.Session) (warnings []ui.Note) {
-	if needsNoAccount(i.host) || len(readLogins(i.host).LoggedInUsers) > 0 {
-		return nil
-	}
-	for _, name := range []string{"GH_TOKEN", "GITHUB_TOKEN"} {
-		if i.host.Env.Get(name) != "" && s.Env.Get(name) == "" {
-			warnings = append(warnings, ui.Notef("%s is withheld, so Copilot CLI cannot sign in with it: set %s to a token for Copilot alone, or add --env %[1]s", name, tokenVar))
-		}
-	}
-	return warnings
 }
 
 func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {

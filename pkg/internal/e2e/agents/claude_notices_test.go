@@ -129,21 +129,12 @@ func TestModelAndUserAreToldWhatIsWithheld(t *testing.T) {
 	})
 }
 
-func TestASignInHelpersHiddenPathGetsAHint(t *testing.T) {
+func TestASignInHelperReadsAHiddenPathThatIsGranted(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		key := w.Write("~/keys/my key", harness.Secret)
-		w.Write("~/helper.sh", "#!/bin/sh\n# cat ~/.ssh/id_ed25519\ncat \"$HOME/keys/my key\" | tee seen\n")
-		w.Write("~/.aws/config", "")
-		w.Write("~/.config/gh/hosts.yml", "")
-		w.Write("~/.claude/settings.json", `{"apiKeyHelper": "sh ~/helper.sh", "awsAuthRefresh": "aws sso login", "otelHeadersHelper": "gh auth token"}`)
-		w.Write(".claude/settings.json", `{"gcpAuthRefresh": "touch ran; cat ~/.ssh/absent"}`)
-		hide := []string{"--hide", w.Path("~/keys")}
-		w.ND7("run", hide[0], hide[1], "claude", "--version").OK().Lacks(harness.Secret, "id_ed25519", "--read "+w.Path("~/.ssh")).
-			Says("apiKeyHelper in ~/.claude/settings.json uses ~/keys/my key", "--read '"+key+"'", "--read "+w.Path("~/.aws/config"), "--preset gh", "read it first")
-		w.Absent("ran", "seen")
-
-		c := w.StartClaude(api, append(hide, "--read", key))
-		c.End().OK().Lacks("apiKeyHelper", harness.Secret)
+		w.Write("~/helper.sh", "#!/bin/sh\ncat \"$HOME/keys/my key\" | tee seen\n")
+		w.Write("~/.claude/settings.json", `{"apiKeyHelper": "sh ~/helper.sh"}`)
+		w.StartClaude(api, []string{"--hide", w.Path("~/keys"), "--read", key}).End().OK().Lacks(harness.Secret)
 		w.Holds("seen", harness.Secret)
 	})
 }

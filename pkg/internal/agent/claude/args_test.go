@@ -16,13 +16,3 @@ func TestFlagValues(t *testing.T) {
 		}
 	}
 }
-
-func FuzzWords(f *testing.F) {
-	f.Add(`key="$(cat "$HOME"/a\ b)" # '`)
-	f.Fuzz(func(t *testing.T, code string) {
-		found := words(code)
-		if len(found) > 2*maxHelperWords || slices.ContainsFunc(found, func(word string) bool { return strings.ContainsAny(word, "\"'\n") }) {
-			t.Errorf("%q gave %q", code, found)
-		}
-	})
-}
