@@ -9,7 +9,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
-	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 )
 
@@ -32,21 +31,14 @@ func newHook(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "hook", Short: "Answer one of the agent's hook events, given on standard input",
 		Hidden: true, Args: cobra.NoArgs,
-		// It never fails, since an agent would take that for a refusal of the tool call.
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		Run: func(*cobra.Command, []string) {
-			if o.Exit == "" {
-				found, err := install.Find()
-				if err != nil {
-					return
-				}
-				o.Exit = found.Exit
-			}
 			if a := registry.Named(name); a != nil {
 				a.AnswerHook(s.In, s.Out, o)
 			}
 		},
 	}
+	// An agent would take the usual code for a refusal of the tool call.
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return exitError{codeFailed, err} })
 	cmd.Flags().StringVar(&name, "agent", registry.Default().Info().Name, "the `NAME` of the agent that sends the event")
 	cmd.Flags().StringVar(&o.Exit, "exit", "", "the `PATH` of nd7-exec")
 	cmd.Flags().StringVar(&o.Rewrite, "rewrite", string(hook.None), "none or quoted")

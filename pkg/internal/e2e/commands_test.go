@@ -85,6 +85,8 @@ func TestSmallCommands(t *testing.T) {
 	w.ND7("completion", "zsh").OK().Says("#compdef nd7")
 	w.ND7("completion", "csh").Fails(2, "name a shell")
 	w.ND7("frobnicate").Fails(2, "unknown command")
+	// An agent would take exit status 2 for a refusal of the tool call.
+	w.ND7("hook", "--no-such-flag").Fails(1, "unknown flag")
 	// Outside a session the hook has nothing to say, and it never fails.
 	for _, input := range []string{
 		`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}`,
