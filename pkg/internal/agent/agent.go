@@ -72,8 +72,6 @@ type Files struct {
 	Dirs []string
 	// MoreDirs are its other directories, which a session can write too. They are made if they are missing.
 	MoreDirs []string
-	// Login are the paths that hold its logins. The preset credentials hides them from the other agents, and not from this one.
-	Login []string
 	// StateFile is a file outside Dir that it must write, or "".
 	StateFile string
 	// Contents may be zero. The session then shares Dir with the user, and only the preset guards it.

@@ -74,7 +74,6 @@ func (Agent) Files(h agent.Host) agent.Files {
 	files := agent.Files{
 		Dir: p.dir, DirVariable: configDirVar, Dirs: []string{p.dir, "~/.claude"},
 		Contents: p.contents(),
-		Login:    p.login(h.Home),
 		Scripts:  func() []string { return p.scripts(h.Home) },
 	}
 	if !p.moved {

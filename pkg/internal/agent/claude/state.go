@@ -16,18 +16,6 @@ const (
 	credentialsName = ".credentials.json"
 )
 
-// login returns the files that may hold a token or a key, in the usual place as well as in the chosen one.
-func (p paths) login(home string) []string {
-	files := []string{p.state, p.state + ".backup", filepath.Join(home, stateName), filepath.Join(home, stateName+".backup")}
-	for _, dir := range []string{p.dir, filepath.Join(home, ".claude")} {
-		// The backups are of the state file.
-		for _, name := range []string{credentialsName, legacyStateName, "backups"} {
-			files = append(files, filepath.Join(dir, name))
-		}
-	}
-	return files
-}
-
 // contents classifies what Claude Code keeps in its directory.
 func (p paths) contents() agent.Contents {
 	in := func(name string) string { return filepath.Join(p.dir, name) }

@@ -52,9 +52,6 @@ func (Agent) Files(h agent.Host) agent.Files {
 		Scripts: func() []string { return profiles(dir) },
 		Watched: []agent.WatchedPart{{Name: "the set of profiles in " + dir, Read: func() string { return strings.Join(profiles(dir), "\n") }}},
 	}
-	for _, name := range []string{"auth.json", ".credentials.json", ".env", "secrets"} {
-		files.Login = append(files.Login, filepath.Join(dir, name))
-	}
 	return files
 }
 

@@ -54,7 +54,6 @@ func (Agent) Files(h agent.Host) agent.Files {
 	config := filepath.Join(dir, configName)
 	return agent.Files{
 		Dir: dir, DirVariable: homeVar, Dirs: []string{dir, "~/.copilot"},
-		Login:    []string{config, filepath.Join(dir, "mcp-oauth-config"), filepath.Join(dir, "mcp-secrets")},
 		Contents: contents(dir),
 		Watched:  []agent.WatchedPart{{Name: "the trusted folders, plugins and settings in " + config, Read: func() string { return guardedConfig(config) }}},
 	}

@@ -49,9 +49,6 @@ func directory(h agent.Host) string {
 func (Agent) Files(h agent.Host) agent.Files {
 	dir := directory(h)
 	files := agent.Files{Dir: dir, DirVariable: homeVar, Dirs: []string{dir, "~/.gemini"}}
-	for _, name := range []string{"oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", "a2a-oauth-tokens.json", ".env"} {
-		files.Login = append(files.Login, filepath.Join(dir, name))
-	}
 	return files
 }
 

@@ -59,7 +59,6 @@ func (Agent) Files(h agent.Host) agent.Files {
 	snapshots := filepath.Join(p.data, "snapshot")
 	return agent.Files{
 		Dir: p.data, DirVariable: "XDG_DATA_HOME", Dirs: []string{p.data}, MoreDirs: []string{p.state},
-		Login: []string{p.auth(), filepath.Join(p.data, "mcp-auth.json")},
 		Watched: []agent.WatchedPart{
 			{Name: "the servers in " + p.auth() + " that supply config", Read: func() string { return configServers(p.auth()) }},
 			{Name: "the git config and hooks in " + snapshots, Read: func() string { return snapshotSettings(snapshots) }},

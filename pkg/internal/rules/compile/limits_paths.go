@@ -163,7 +163,7 @@ func (t *translation) reads() error {
 	needed := slices.DeleteFunc(append(t.needed(), settings...), func(path string) bool { return named[t.Real(path)] })
 	t.reopen(&before, slices.Concat(readable, needed))
 	files := t.stateOwner().Files(t.AgentHost())
-	for _, own := range slices.Concat([]string{files.Dir}, files.Login, settings, t.limits.HookFiles) {
+	for _, own := range slices.Concat([]string{files.Dir}, t.ownLogins(), settings, t.limits.HookFiles) {
 		to := t.resolve(own)
 		if to.err == nil && t.Policy.Access(policy.Floor, to.real) == policy.Hidden && before.Access(policy.Floor, to.real) != policy.Hidden {
 			return t.cannot("hides "+ui.Tilde(own, t.Home), "the agent itself or a hook of yours needs it", shellword.Join("--read", to.real))

@@ -21,24 +21,26 @@ func (b *builder) otherAgents() []agent.Agent {
 // ownLogin reports whether a path holds a login of the agent that runs.
 // It follows no symlink at the end of the path, since a session could point that at another secret.
 func (b *builder) ownLogin(path string) bool {
-	if b.options.Agent == nil {
-		return false
-	}
-	if b.logins == nil {
-		for _, login := range b.stateOwner().Files(b.AgentHost()).Login {
-			b.logins = append(b.logins, b.ownName(b.Abs(login)))
-		}
-	}
-	return slices.Contains(b.logins, b.ownName(b.Abs(path)))
+	return b.options.Agent != nil && slices.Contains(b.ownLogins(), b.ownName(b.Abs(path)))
 }
 
-// hideOtherLogins hides the logins of the agents that do not run.
+// ownLogins returns where the agent whose state the session can write has its logins.
+func (b *builder) ownLogins() []string {
+	if b.logins == nil {
+		p, _ := preset.Get(b.stateOwner().Info().Name) // A test checks that every agent has a preset.
+		for _, pattern := range p.Login {
+			b.logins = append(b.logins, b.ownName(b.firstPath(pattern)))
+		}
+	}
+	return b.logins
+}
+
+// hideOtherLogins hides the agents' logins, but for that of the one which runs.
+// The default agent's stay whenever its state is writable, since any program may be a wrapper that starts it.
 func (b *builder) hideOtherLogins(source policy.Source) {
-	for _, a := range b.otherAgents() {
-		for _, login := range a.Files(b.AgentHost()).Login {
-			if to := b.resolve(login); b.canGuard(to.real) && !b.ownLogin(login) {
-				b.guardResolved(policy.Rule{Kind: policy.Hide, Path: b.Abs(login), Source: source}, to)
-			}
+	for _, p := range preset.All() {
+		if p.Name != registry.Default().Info().Name || b.stateOwner() != registry.Default() {
+			b.narrow(preset.Rules{Hide: p.Login}, source)
 		}
 	}
 }

@@ -52,6 +52,8 @@ type Rules struct {
 	// HideFile is hidden unless it is a directory.
 	HideFile []string `yaml:"hide-file"`
 	Redact   []Redacted
+	// Login holds the logins of the agent with the preset's name.
+	Login []string
 	// ProtectEach names directories whose present subdirectories are protected.
 	ProtectEach []string `yaml:"protect-each"`
 	// ProtectDir is made, on Linux, so that it can be protected.
@@ -99,6 +101,7 @@ func (r Rules) Lines() []Line {
 	}
 	add("hide", r.Hide...)
 	add("hide", r.HideFile...)
+	add("login", r.Login...)
 	add("protect each directory in", r.ProtectEach...)
 	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)
 	add("private", r.Private...)

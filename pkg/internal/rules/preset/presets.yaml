@@ -4,7 +4,8 @@
 # narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG directories,
 # $CACHE the system's own cache directory, and $PROJECT the project. An agent's
 # name in capitals, such as $CLAUDE, is its directory. The preset with an agent's name is in
-# force when that agent runs, in place of claude, and that agent's own login is not hidden.
+# force when that agent runs, in place of claude. Its login lists what credentials hides from the
+# other programs; the agent itself reads the first choice of each.
 # A grant may end in a * pattern, and is dropped where its path does not exist. A
 # cache is made instead, if the program that it stands under is installed.
 # A variable with a relative value counts only for hiding. hide-file leaves a directory
@@ -65,20 +66,7 @@
     - $PASSWORD_STORE_DIR|~/.password-store
     - $OP_CONFIG_DIR|$CONFIG/op|~/.op
     - $SOPS_AGE_KEY_FILE|$CONFIG/sops/age
-    - $CODEX_HOME/auth.json|~/.codex/auth.json
-    - $CODEX_HOME/.credentials.json|~/.codex/.credentials.json
-    - $CODEX_HOME/.env|~/.codex/.env
-    - $GEMINI_CLI_HOME/.gemini/oauth_creds.json|~/.gemini/oauth_creds.json
-    - $GEMINI_CLI_HOME/.gemini/gemini-credentials.json|~/.gemini/gemini-credentials.json
-    - $GEMINI_CLI_HOME/.gemini/mcp-oauth-tokens.json|~/.gemini/mcp-oauth-tokens.json
-    - $GEMINI_CLI_HOME/.gemini/a2a-oauth-tokens.json|~/.gemini/a2a-oauth-tokens.json
-    - $GEMINI_CLI_HOME/.gemini/.env|~/.gemini/.env
     - $CONFIG/github-copilot
-    - $COPILOT_HOME/config.json|~/.copilot/config.json
-    - $COPILOT_HOME/mcp-oauth-config|~/.copilot/mcp-oauth-config
-    - $COPILOT_HOME/mcp-secrets|~/.copilot/mcp-secrets
-    - $DATA/opencode/auth.json
-    - $DATA/opencode/mcp-auth.json
     - $HISTFILE|~/.bash_history|~/.zsh_history|~/.zhistory|~/.histfile
     - $DATA/fish/fish_history
     - $DATA/atuin
@@ -154,6 +142,13 @@
   default: true
   purpose: lets Claude Code keep its data, keeps the rest of its directory private or watched, and protects its settings, hooks, commands, agents, skills, plugins and binary
   finds: agent
+  # The state file may hold a key, and the backups are of that file.
+  login:
+    - $CLAUDE/.credentials.json
+    - $CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json
+    - $CLAUDE_CONFIG_DIR/.claude.json.backup|~/.claude.json.backup
+    - $CLAUDE/.config.json
+    - $CLAUDE/backups
   protect-dir: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
   protect:
     - $CLAUDE/settings.json
@@ -193,6 +188,7 @@
 - name: codex
   purpose: in force when Codex runs; protects its config, hooks, rules, prompts, skills, plugins and binary
   finds: agent
+  login: [$CODEX/auth.json, $CODEX/.credentials.json, $CODEX/.env, $CODEX/secrets]
   protect-dir: [$CODEX/rules, $CODEX/prompts, $CODEX/skills, $CODEX/agents, $CODEX/plugins, $CODEX/packages]
   protect: [$CODEX/config.toml, $CODEX/managed_config.toml, $CODEX/hooks.json, $CODEX/hooks, $CODEX/.env, $CODEX/AGENTS.md, $CODEX/AGENTS.override.md]
   watch: [$PROJECT/.codex, $PROJECT/.agents]
@@ -205,6 +201,7 @@
 - name: gemini
   purpose: in force when Gemini CLI runs; protects its settings, trusted folders, extensions, commands, skills, agents, policies and binary
   finds: agent
+  login: [$GEMINI/oauth_creds.json, $GEMINI/gemini-credentials.json, $GEMINI/mcp-oauth-tokens.json, $GEMINI/a2a-oauth-tokens.json, $GEMINI/.env]
   protect-dir: [$GEMINI/extensions, $GEMINI/commands, $GEMINI/skills, $GEMINI/agents, $GEMINI/policies, $GEMINI/bin, $GEMINI/tmp/bin]
   protect:
     - $GEMINI/settings.json
@@ -221,6 +218,7 @@
 - name: opencode
   purpose: lets OpenCode keep its data, and protects its config, plugins, tools, cache and binary; in force when it runs
   finds: agent
+  login: [$DATA/opencode/auth.json, $DATA/opencode/mcp-auth.json]
   protect-dir: [$CONFIG/opencode, $XDG_CACHE/opencode/bin, $OPENCODE/bin]
   protect: [$XDG_CACHE/opencode, ~/.opencode, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_TUI_CONFIG]
   set: [OPENCODE_DISABLE_AUTOUPDATE=1]
@@ -229,6 +227,7 @@
 - name: copilot
   purpose: lets Copilot CLI keep its data, keeps the rest of its directory private or watched, and protects its settings, hooks, extensions, plugins and code; in force when it runs
   finds: agent
+  login: [$COPILOT/config.json, $COPILOT/mcp-oauth-config, $COPILOT/mcp-secrets]
   protect-dir: [$COPILOT/hooks, $COPILOT/extensions, $COPILOT/installed-plugins]
   protect:
     - $COPILOT/settings.json
