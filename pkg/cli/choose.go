@@ -54,7 +54,7 @@ func (w workspace) isWorktreeOf(root, project string) bool {
 	if root == "" {
 		return false
 	}
-	dir := git.PointerText(filepath.Join(root, ".git"), "gitdir: ", root)
+	dir := git.Pointer(filepath.Join(root, git.DotGit))
 	return dir != "" && w.System.Within(w.Real(dir), project)
 }
 

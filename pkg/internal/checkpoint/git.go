@@ -2,15 +2,13 @@ package checkpoint
 
 import (
 	"path/filepath"
-	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
 // sameIndex reports whether a change is to a git index, of which two versions stage the same content.
 func (s *Store) sameIndex(c Change, a, b *Entry) bool {
-	const maxIndexSize = 256 << 20
-	if c.GitDir == "" || filepath.Base(c.Path) != "index" || !a.holds(File) || !b.holds(File) || a.Mode != b.Mode || max(a.Size, b.Size) > maxIndexSize {
+	if c.GitDir == "" || filepath.Base(c.Path) != "index" || !a.holds(File) || !b.holds(File) || a.Mode != b.Mode || max(a.Size, b.Size) > git.MaxIndexSize {
 		return false
 	}
 	first, err1 := s.objects.Read(a.content())
@@ -18,16 +16,9 @@ func (s *Store) sameIndex(c Change, a, b *Entry) bool {
 	return err1 == nil && err2 == nil && git.SameStaged(first, second)
 }
 
-// pointer returns the path that follows a prefix in a file of a checkpoint, or "".
-func (s *Store) pointer(c *Checkpoint, file, prefix string) string {
-	text, ok := strings.CutPrefix(strings.TrimSpace(string(s.finder.read(c, file))), prefix)
-	if !ok || text == "" {
-		return ""
-	}
-	if filepath.IsAbs(text) {
-		return filepath.Clean(text)
-	}
-	return filepath.Join(filepath.Dir(file), text)
+// pointer returns the path to which a file of a checkpoint points, or "".
+func (s *Store) pointer(c *Checkpoint, file string) string {
+	return git.ParsePointer(file, s.finder.read(c, file))
 }
 
 // worktrees is what the work trees outside the project have in a git directory.
@@ -40,8 +31,8 @@ type worktrees struct {
 
 // checkedOut returns the files of the branch that the HEAD in a directory now names: its ref and its log.
 func (p *planner) checkedOut(gitDir, admin string) []string {
-	branch, ok := strings.CutPrefix(strings.TrimSpace(string(p.finder.read(p.Now, admin+"/HEAD"))), "ref: ")
-	if !ok {
+	branch := git.SymbolicRef(p.finder.read(p.Now, admin+"/HEAD"))
+	if branch == "" {
 		return nil
 	}
 	return []string{filepath.Join(gitDir, branch), filepath.Join(gitDir, "logs", branch)}
@@ -68,7 +59,7 @@ func (p *planner) worktreesOf(gitDir string) worktrees {
 	for _, e := range entries {
 		admin := gitDir + "/worktrees/" + e.Name
 		// A work tree that the session made outside the project, and that has gone, is nobody's.
-		if file := p.pointer(p.Now, admin+"/gitdir", ""); file != "" && !own(filepath.Dir(file)) && git.PointerText(file, "gitdir: ", filepath.Dir(file)) == admin {
+		if file := p.pointer(p.Now, admin+"/gitdir"); file != "" && !own(filepath.Dir(file)) && git.Pointer(file) == admin {
 			add(admin, admin)
 		}
 	}

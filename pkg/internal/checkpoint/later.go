@@ -28,7 +28,7 @@ func (p *planner) adminOf(c Change) string {
 
 // branchOf returns the files of the branch that the HEAD in a directory now names.
 func (p *planner) branchOf(admin string) []string {
-	return p.checkedOut(cmp.Or(p.pointer(p.Now, admin+"/commondir", ""), admin), admin)
+	return p.checkedOut(cmp.Or(p.pointer(p.Now, admin+"/commondir"), admin), admin)
 }
 
 // packedLater reports whether a ref that has no file of its own has been moved since the session
@@ -68,7 +68,7 @@ func (p *planner) keepGitWhole() {
 			continue
 		}
 		admins := []string{p.adminOf(left.Change)}
-		if own := p.pointer(p.Now, p.Target.Repository+"/"+dotGit, "gitdir: "); within(own, left.GitDir) {
+		if own := p.pointer(p.Now, p.Target.Repository+"/"+dotGit); within(own, left.GitDir) {
 			admins = append(admins, own)
 		}
 		if !p.has(p.Target, admins[0]) {
@@ -109,7 +109,7 @@ func (p *planner) keepNewWorkTrees(later []Left) {
 		if filepath.Base(s.Path) != dotGit || s.Old != nil || !within(workTree, p.Target.Project()) || p.has(p.Target, workTree) {
 			continue
 		}
-		admin := cmp.Or(p.pointer(p.Now, s.Path, "gitdir: "), s.Path)
+		admin := cmp.Or(p.pointer(p.Now, s.Path), s.Path)
 		own := []string{workTree}
 		if !p.has(p.Target, admin) { // The session wrote the pointer, which must not exempt an older directory.
 			own = append(own, admin)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
@@ -32,18 +33,18 @@ type Summary struct {
 // maxExamined bounds the files that are compared with their last commit.
 const maxExamined = 2000
 
-// Summarize compares two checkpoints. git is the path of a git that the session could not change, or "".
+// Summarize compares two checkpoints. program is the path of a git that the session could not change, or "".
 // Without one, nothing is known of what had been committed, and no loss is reported in a repository.
-func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, git string) (Summary, error) {
+func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, program string) (Summary, error) {
 	var summary Summary
 	added := map[objects.ID]bool{}
-	suspects := map[repository][]Change{}
+	suspects := map[git.Repository][]Change{}
 	examined := 0
 	err := s.Compare(old, now, func(c Change) {
 		isFile := s.Count(&summary.Counts, c)
 		switch {
 		case c.GitDir != "":
-			if r := (repository{filepath.Dir(c.GitDir), c.GitDir, c.GitDir}); suspects[r] == nil {
+			if r := (git.Repository{Root: filepath.Dir(c.GitDir), GitDir: c.GitDir, CommonDir: c.GitDir}); suspects[r] == nil {
 				suspects[r] = []Change{}
 			}
 		case isFile && c.Old == nil && len(added) < 100*maxExamined:
@@ -59,10 +60,10 @@ func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, git string)
 	for r, changes := range suspects {
 		changes = slices.DeleteFunc(changes, func(c Change) bool { return added[c.Old.ID] }) // These were moved.
 		before, after := s.refs(old, r), s.refs(now, r)
-		if len(before) > 0 && git == "" {
+		if len(before) > 0 && program == "" {
 			continue
 		}
-		q := query{ctx: ctx, git: git, store: s, repository: r, before: before, after: after}
+		q := query{ctx: ctx, git: program, store: s, Repository: r, before: before, after: after}
 		summary.LostCommits = summary.LostCommits || q.lostCommits()
 		summary.LostFiles = append(summary.LostFiles, q.lostFiles(changes)...)
 	}
@@ -70,19 +71,16 @@ func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, git string)
 	return summary, err
 }
 
-// repository is a work tree, the git directory that has its HEAD, and the one that has its refs and objects.
-type repository struct{ workTree, gitDir, commonDir string }
-
-func (s *Store) repositoryOf(c *Checkpoint, path string) repository {
+func (s *Store) repositoryOf(c *Checkpoint, path string) git.Repository {
 	for dir := filepath.Dir(path); within(dir, cmp.Or(c.Repository, c.Project())); dir = filepath.Dir(dir) {
 		gitDir := filepath.Join(dir, dotGit)
 		if e, _ := s.finder.find(c, gitDir); e == nil {
 			continue
 		}
-		gitDir = cmp.Or(s.pointer(c, gitDir, "gitdir: "), gitDir)
-		return repository{dir, gitDir, cmp.Or(s.pointer(c, gitDir+"/commondir", ""), gitDir)}
+		gitDir = cmp.Or(s.pointer(c, gitDir), gitDir)
+		return git.Repository{Root: dir, GitDir: gitDir, CommonDir: cmp.Or(s.pointer(c, gitDir+"/commondir"), gitDir)}
 	}
-	return repository{}
+	return git.Repository{}
 }
 
 var (
@@ -94,23 +92,23 @@ var (
 const head = "HEAD"
 
 // refs returns the object that each ref of a repository names in a checkpoint, with each entry of the stash.
-func (s *Store) refs(c *Checkpoint, r repository) map[string]string {
-	if r.commonDir == "" {
+func (s *Store) refs(c *Checkpoint, r git.Repository) map[string]string {
+	if r.CommonDir == "" {
 		return map[string]string{}
 	}
-	refs := s.readPackedRefs(c, r.commonDir)
+	refs := s.readPackedRefs(c, r.CommonDir)
 	text := func(path string) string { return strings.TrimSpace(string(s.finder.read(c, path))) }
-	loose, _ := s.finder.find(c, r.commonDir+"/refs")
-	_ = s.compare(Change{Path: r.commonDir + "/refs", New: loose}, func(ref Change) { // A damaged store fails the comparison too.
+	loose, _ := s.finder.find(c, r.CommonDir+"/refs")
+	_ = s.compare(Change{Path: r.CommonDir + "/refs", New: loose}, func(ref Change) { // A damaged store fails the comparison too.
 		if ref.New.holds(File) {
-			refs[ref.Path[len(r.commonDir)+1:]] = text(ref.Path)
+			refs[ref.Path[len(r.CommonDir)+1:]] = text(ref.Path)
 		}
 	})
-	for i, m := range reflogLine().FindAllStringSubmatch(text(r.commonDir+"/logs/refs/stash"), -1) {
+	for i, m := range reflogLine().FindAllStringSubmatch(text(r.CommonDir+"/logs/refs/stash"), -1) {
 		refs[fmt.Sprint("refs/stash@", i)] = m[1]
 	}
-	refs[head] = text(r.gitDir + "/HEAD")
-	if branch, ok := strings.CutPrefix(refs[head], "ref: "); ok {
+	refs[head] = text(r.GitDir + "/HEAD")
+	if branch := git.SymbolicRef([]byte(refs[head])); branch != "" {
 		refs[head] = refs[branch]
 	}
 	maps.DeleteFunc(refs, func(_, id string) bool { return !objectName().MatchString(id) })
@@ -122,7 +120,7 @@ type query struct {
 	ctx   context.Context
 	git   string
 	store *Store
-	repository
+	git.Repository
 	before, after map[string]string
 }
 
@@ -147,7 +145,7 @@ func (q query) run(input []string, args ...string) ([]string, error) {
 	}
 	cmd := exec.CommandContext(q.ctx, q.git, args...)
 	cmd.Dir = dir
-	cmd.Env = []string{"GIT_DIR=" + dir, "GIT_OBJECT_DIRECTORY=" + q.commonDir + "/objects", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "HOME=" + dir}
+	cmd.Env = []string{"GIT_DIR=" + dir, "GIT_OBJECT_DIRECTORY=" + q.CommonDir + "/objects", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "HOME=" + dir}
 	cmd.Stdin = strings.NewReader(strings.Join(input, "\n") + "\n")
 	out, err := cmd.Output()
 	return strings.Split(string(bytes.TrimSuffix(out, []byte("\n"))), "\n"), err
@@ -202,7 +200,7 @@ func (q query) lostFiles(changes []Change) (lost []string) {
 	var revisions []string
 	for _, c := range changes {
 		for _, commit := range places {
-			revisions = append(revisions, commit+":"+strings.TrimPrefix(c.Path, q.workTree+"/"))
+			revisions = append(revisions, commit+":"+strings.TrimPrefix(c.Path, q.Root+"/"))
 		}
 	}
 	ids := q.resolve(revisions)

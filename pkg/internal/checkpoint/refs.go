@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
 // RefChange is a branch, a tag or the stash that an undo moves. From or To is "" where it does not exist.
@@ -15,7 +17,7 @@ type RefChange struct {
 // RefChanges returns what a plan does to those of the project's repository, whether they are packed or not.
 func (s *Store) RefChanges(plan Plan) (changes []RefChange) {
 	dir := plan.Target.GitDir
-	r := repository{gitDir: dir, commonDir: dir}
+	r := git.Repository{GitDir: dir, CommonDir: dir}
 	restored := map[string]bool{}
 	for _, step := range plan.Steps {
 		if name, ok := strings.CutPrefix(step.Path, dir+"/"); ok && (name == "packed-refs" || strings.HasPrefix(name, "refs/")) {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -63,7 +64,7 @@ type scanner struct {
 type place struct {
 	path  string
 	depth int
-	rules ignoreRules
+	rules *git.Ignore
 	// rulesChanged is false if the cached trees were made under the same rules.
 	rulesChanged bool
 	// ignored is true in an ignored directory, and large in one that is held only for the sake of some of its files.
@@ -252,11 +253,11 @@ func (s *scanner) enter(d directory, entries, cache tree, p place) place {
 	if entries.find(dotGit) != nil && p.depth > 0 {
 		p = place{path: p.path, depth: p.depth, rules: baseRules(p.path), rulesChanged: p.rulesChanged, tracked: trackedIn(p.path)}
 	}
-	file, old := entries.find(ignoreFileName), cache.find(ignoreFileName)
+	file, old := entries.find(git.IgnoreFile), cache.find(git.IgnoreFile)
 	p.rulesChanged = p.rulesChanged || (file == nil) != (old == nil) || (file != nil && !s.unchanged(file, old)) ||
 		(entries.find(dotGit) == nil) != (cache.find(dotGit) == nil)
 	if file != nil {
-		p.rules = p.rules.with(p.path, func() []byte { return readSmall(d, ignoreFileName) })
+		p.rules = p.rules.With(p.path, func() []byte { return readSmall(d, git.IgnoreFile) })
 	}
 	return p
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 )
 
@@ -17,7 +18,7 @@ const (
 )
 
 const (
-	dotGit     = ".git"
+	dotGit     = git.DotGit
 	lockSuffix = ".lock"
 )
 
@@ -50,7 +51,7 @@ func (s *scanner) skipReason(d directory, e, old *Entry, p *place) Reason {
 		return Held
 	case e.Size > MaxFileSize:
 		return TooLarge
-	case (p.ignored || p.rules.match(path, false)) && !s.inBase(path):
+	case (p.ignored || p.rules.Matches(path, false)) && !s.inBase(path):
 		return LargeAndIgnored
 	}
 	return Held
@@ -72,7 +73,7 @@ func (s *scanner) skipDirectory(d directory, e, old *Entry, p *place, path strin
 	case old != nil && old.Kind == Directory && !p.rulesChanged:
 		e.Ignored = old.Ignored
 	default:
-		e.Ignored = p.rules.match(path, true)
+		e.Ignored = p.rules.Matches(path, true)
 	}
 	p.ignored = e.Ignored
 	p.rulesChanged = p.rulesChanged || (old != nil && old.Ignored != e.Ignored)

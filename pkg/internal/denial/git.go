@@ -2,13 +2,16 @@ package denial
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -31,14 +34,13 @@ type gitHint struct {
 	problem, path, next string
 }
 
-// gitDir returns the project's git directory, which is the first whose hooks are protected, or "".
-func (e Explainer) gitDir() string {
-	for _, rule := range e.Policy.Rules {
-		if rule.Kind == policy.Protect && rule.Source == policy.FromPreset("git") && filepath.Base(rule.Path) == "hooks" {
-			return filepath.Dir(rule.Path)
-		}
+// repository returns the project's repository, or the zero one if the policy does not guard its hooks.
+func (e Explainer) repository() git.Repository {
+	repo := git.At(cmp.Or(e.RepositoryRoot(e.Policy.Project), e.Policy.Project))
+	if !slices.Contains(compile.GitDirs(e.Policy), repo.CommonDir) {
+		return git.Repository{}
 	}
-	return ""
+	return repo
 }
 
 // readSmall returns nothing for a file that cannot be read.
@@ -47,27 +49,13 @@ func readSmall(path string) []byte {
 	return data
 }
 
-// hooksDir returns the directory in which the user's own git looks for hooks.
-func (e Explainer) hooksDir(gitDir string) string {
-	for _, config := range []string{filepath.Join(gitDir, "config"), e.Real("~/.gitconfig"), e.Real("~/.config/git/config")} {
-		switch dir := git.Value(readSmall(config), "core", "hookspath"); {
-		case dir == "":
-		case filepath.IsAbs(dir) || strings.HasPrefix(dir, "~/"):
-			return e.Real(dir)
-		default:
-			return filepath.Join(e.Policy.Project, dir)
-		}
-	}
-	return filepath.Join(gitDir, "hooks")
-}
-
 // LFSLacksHook reports whether the project has Git LFS objects, and no hook that would upload them.
 func (e Explainer) LFSLacksHook() bool {
-	dir := e.gitDir()
-	if dir == "" || !hasEntries(filepath.Join(dir, "lfs", "objects")) {
+	repo := e.repository()
+	if repo.CommonDir == "" || !hasEntries(filepath.Join(repo.CommonDir, "lfs", "objects")) {
 		return false
 	}
-	hooks := e.hooksDir(dir)
+	hooks := e.Git().HooksDir(repo)
 	// A hook manager's own hook may run Git LFS, which cannot be seen from here.
 	hook := readSmall(e.Real(filepath.Join(hooks, "pre-push")))
 	return !slices.ContainsFunc([]string{"lfs", "lefthook"}, func(word string) bool { return bytes.Contains(hook, []byte(word)) }) &&
@@ -95,20 +83,21 @@ func hasHookOf(dir, program string) bool {
 }
 
 // missingHooks returns the hooks that the command would have installed outside nd7.
-func (m matcher) missingHooks(dir string) (hints []gitHint) {
+func (m matcher) missingHooks(repo git.Repository) (hints []gitHint) {
+	hooks := sync.OnceValue(func() string { return m.Real(m.Git().HooksDir(repo)) })
 	installs := installsPackages().MatchString(m.Text)
 	husky := runsHusky().MatchString(m.Text) || (installs && runsHusky().MatchString(m.Output))
-	if husky && m.inProject(".husky", "node_modules/husky") && filepath.Base(m.hooksDir(dir)) != "_" && filepath.Base(m.hooksDir(dir)) != ".husky" {
-		hints = append(hints, gitHint{"husky's hooks are not installed for the user, because nd7 does not save core.hooksPath", filepath.Join(dir, "config"), "run husky again"})
+	if husky && m.inProject(".husky", "node_modules/husky") && filepath.Base(hooks()) != "_" && filepath.Base(hooks()) != ".husky" {
+		hints = append(hints, gitHint{"husky's hooks are not installed for the user, because nd7 does not save core.hooksPath", filepath.Join(repo.CommonDir, "config"), "run husky again"})
 	}
 	lefthook := runsLefthook().MatchString(m.Text) || (installs && m.inProject("node_modules/lefthook"))
-	if lefthook && !hasHookOf(m.hooksDir(dir), "lefthook") {
-		hints = append(hints, gitHint{"lefthook's hooks are not installed, because nd7 protects git's hooks", m.hooksDir(dir), "run `lefthook install` again"})
+	if lefthook && !hasHookOf(hooks(), "lefthook") {
+		hints = append(hints, gitHint{"lefthook's hooks are not installed, because nd7 protects git's hooks", hooks(), "run `lefthook install` again"})
 	}
 	if pushesOrTracks().MatchString(m.Text) && !pushesLFS().MatchString(m.Text) && m.LFSLacksHook() {
 		hints = append(hints, gitHint{
 			"`git push` does not upload Git LFS objects here, because nd7 keeps LFS from installing its pre-push hook. `git lfs push --all REMOTE` uploads them with no grant",
-			m.hooksDir(dir), "run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already",
+			hooks(), "run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already",
 		})
 	}
 	return hints
@@ -116,12 +105,12 @@ func (m matcher) missingHooks(dir string) (hints []gitHint) {
 
 // addGitHints adds the hints about git to a response.
 func (m matcher) addGitHints(response agent.Response) agent.Response {
-	dir := m.gitDir()
-	if m.Tool != agent.ShellTool || dir == "" {
+	repo := m.repository()
+	if m.Tool != agent.ShellTool || repo.CommonDir == "" {
 		return response
 	}
 	add := func(to *string, line string) { *to = strings.TrimSpace(*to + "\n" + line) }
-	for _, hint := range m.missingHooks(dir) {
+	for _, hint := range m.missingHooks(repo) {
 		a := attempt(policy.OpWrite, hint.path)
 		a.Directory = filepath.Base(hint.path) != "config"
 		if m.Decide(policy.Command, a.Action).Allowed {

@@ -1,18 +1,19 @@
 package git
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"io/fs"
+	"strconv"
 	"strings"
 
-	"github.com/go-git/gcfg/v2"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // MaxConfigSize bounds a config file.
 const MaxConfigSize = 1 << 20
+
+const byteOrderMark = "\ufeff"
 
 // section is a header. The kind is in lower case, and named tells [a] from [a ""].
 type section struct {
@@ -24,6 +25,17 @@ type section struct {
 type key struct {
 	section
 	variable string
+}
+
+// keyOf splits a name such as core.bare or remote.origin.url.
+func keyOf(name string) key {
+	dot := strings.LastIndexByte(name, '.')
+	return key{sectionOf(name[:dot]), name[dot+1:]}
+}
+
+func sectionOf(name string) (s section) {
+	s.kind, s.name, s.named = strings.Cut(name, ".")
+	return s
 }
 
 func (k key) String() string {
@@ -39,197 +51,231 @@ type value struct {
 	bare bool
 }
 
-// settings holds the values of each key, in the file's order.
+// isTrue counts as true what git refuses to take for a boolean.
+func (v value) isTrue() bool {
+	switch text := lowerASCII(v.text); text {
+	case "", "false", "no", "off":
+		return v.bare
+	default:
+		n, err := strconv.ParseInt(strings.TrimRight(strings.TrimSpace(text), "kmg"), 0, 64)
+		return err != nil || n != 0
+	}
+}
+
+// settings holds the values of each key, in the order in which they were read.
 type settings map[key][]value
 
-// item is a header, if its variable is empty, or else one value. It fills the lines from first up to end.
+// last returns the value that counts. That of a key which is not set is empty, and false.
+func (s settings) last(name string) value {
+	values := s[keyOf(name)]
+	if len(values) == 0 {
+		return value{}
+	}
+	return values[len(values)-1]
+}
+
+// item is a header, if its variable is empty, or else one value. Its bytes are
+// those from start up to end, with its indent and any comment that follows it.
 type item struct {
 	key
 	value
-	first, end int
+	start, end int
 }
 
-// file is a parsed config file.
-type file struct {
-	lines  []string
+// configFile is one file, without those that it includes.
+type configFile struct {
+	text   string
 	items  []item
 	values settings
 	// keys is in the order of first appearance.
 	keys []key
 }
 
-func parse(data []byte) (*file, error) {
-	if len(data) > MaxConfigSize {
-		return nil, fmt.Errorf("it is larger than %d MiB", MaxConfigSize>>20)
+// readConfig takes a file that is missing, or that gives an error, for an empty one.
+func readConfig(path string) (*configFile, error) {
+	data, err := safefile.ReadLinked(path, MaxConfigSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
 	}
-	f := &file{lines: slices.Collect(strings.Lines(string(data))), values: settings{}}
-	if err := gcfg.ReadWithOptions(bytes.NewReader(data), gcfg.WithCallback(f.add)); err != nil {
-		return nil, fmt.Errorf("nd7 cannot read it as a git config: %w", err)
+	if err != nil {
+		return &configFile{}, err
 	}
-	for i := range f.items {
-		limit := len(f.lines)
-		if i+1 < len(f.items) {
-			limit = f.items[i+1].first
-		}
-		it := &f.items[i]
-		for it.variable != "" && it.end < limit && continues(f.lines[it.end-1]) {
-			it.end++
-		}
+	f, err := parseConfig(data)
+	if err != nil {
+		return &configFile{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
 }
 
-func (f *file) add(e gcfg.Event) error {
-	line := e.Position.Line
-	if line < 1 || line > len(f.lines) || (len(f.items) > 0 && line <= f.items[len(f.items)-1].end) {
-		return fmt.Errorf("line %d holds more than one item", line)
+// parseConfig reads the syntax that git-config(1) describes. It refuses what git refuses,
+// and also a NUL in a header, at which git would cut the names of the section's keys short.
+func parseConfig(data []byte) (*configFile, error) {
+	if len(data) > MaxConfigSize {
+		return nil, fmt.Errorf("it is larger than %d MiB", MaxConfigSize>>20)
 	}
-	k := key{section{strings.ToLower(e.Section), e.Subsection, e.HasSubsection}, strings.ToLower(e.Key)}
-	v := value{e.Value, e.BlankValue}
-	f.items = append(f.items, item{k, v, line - 1, line})
-	if k.variable == "" {
-		return nil
-	}
-	if f.values[k] == nil {
-		f.keys = append(f.keys, k)
-	}
-	f.values[k] = append(f.values[k], v)
-	return nil
-}
-
-// continues reports whether a line ends in a backslash that is not itself escaped.
-func continues(line string) bool {
-	line = strings.TrimRight(line, "\r\n")
-	return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1
-}
-
-// Value returns the last value of a key that has no subsection, or "". The names are in lower case.
-func Value(data []byte, kind, variable string) string {
-	f, err := parse(data)
-	if err != nil {
-		return ""
-	}
-	values := f.values[key{section{kind: kind}, variable}]
-	if len(values) == 0 {
-		return ""
-	}
-	return values[len(values)-1].text
-}
-
-// edit returns the file with other settings. Lines that need no change stay as
-// they are, comments included. New keys are written in the given order.
-func (f *file) edit(want settings, order []key) ([]byte, error) {
-	lines := slices.Clone(f.lines)
-	// after holds the text that follows a line, and the ends hold the last line of each key and section.
-	after := make([]string, len(lines))
-	keyEnd := map[key]int{}
-	sectionEnd := map[section]int{}
-	written := map[key]int{}
-	had, has := f.values.sections(), want.sections()
-	for _, it := range f.items {
-		sectionEnd[it.section] = it.end - 1
-		keyEnd[it.key] = it.end - 1
-		n := written[it.key]
-		switch {
-		case it.variable == "":
-			if had[it.section] != nil && has[it.section] == nil {
-				lines[it.first] = ""
-			}
-		case n >= len(want[it.key]):
-			clear(lines[it.first:it.end])
-		default:
-			written[it.key]++
-			if v := want[it.key][n]; v != it.value {
-				clear(lines[it.first:it.end])
-				lines[it.first] = formatValue(it.variable, v)
-			}
+	f := &configFile{text: string(data), values: settings{}}
+	s := scanner{strings.TrimPrefix(f.text, byteOrderMark)}
+	offset := func() int { return len(f.text) - len(s.rest) }
+	var current section
+	for s.rest != "" {
+		if s.skipEmptyLine() {
+			continue
 		}
-	}
-	for _, k := range order {
-		for _, v := range want[k][written[k]:] {
-			at, found := keyEnd[k]
-			if !found {
-				at, found = sectionEnd[k.section]
-			}
-			if !found {
-				at = len(lines)
-				sectionEnd[k.section] = at
-				lines = append(lines, formatHeader(k.section))
-				after = append(after, "")
-			}
-			after[at] += formatValue(k.variable, v)
-			written[k]++
+		it := item{start: offset()}
+		s.take(isBlank)
+		ok := false
+		if s.skip('[') {
+			current, ok = s.header()
+			s.skipEmptyLine()
+		} else if isLetter(s.rest[0]) {
+			it.variable = lowerASCII(s.take(isKeyByte))
+			it.value, ok = s.value()
 		}
-	}
-	return checked(join(lines, after), want)
-}
-
-// join puts the lines together. It ends an unfinished last line only if something follows it.
-func join(lines, after []string) []byte {
-	out := []byte{}
-	for i := range lines {
-		for _, text := range []string{lines[i], after[i]} {
-			if text != "" && len(out) > 0 && out[len(out)-1] != '\n' {
-				out = append(out, '\n')
-			}
-			out = append(out, text...)
+		if !ok {
+			return nil, fmt.Errorf("line %d is not valid in a git config", 1+strings.Count(f.text[:it.start], "\n"))
 		}
+		it.section = current
+		it.end = offset()
+		f.add(it)
 	}
-	return out
+	return f, nil
 }
 
-// checked returns data only if it reads back as the settings that were meant.
-func checked(data []byte, want settings) ([]byte, error) {
-	f, err := parse(data)
-	if err != nil {
-		return nil, err
-	}
-	if !maps.EqualFunc(f.values, want, slices.Equal) {
-		return nil, errors.New("nd7 cannot edit a git config that is laid out as this one is")
-	}
-	return data, nil
-}
-
-// set gives a key its values, or removes it if there are none.
-func (s settings) set(k key, values []value) {
-	if len(values) == 0 {
-		delete(s, k)
+func (f *configFile) add(it item) {
+	f.items = append(f.items, it)
+	if it.variable == "" {
 		return
 	}
-	s[k] = values
+	if f.values[it.key] == nil {
+		f.keys = append(f.keys, it.key)
+	}
+	f.values[it.key] = append(f.values[it.key], it.value)
 }
 
-// sections groups the settings by their section.
-func (s settings) sections() map[section]map[string][]value {
-	groups := map[section]map[string][]value{}
-	for k, values := range s {
-		if groups[k.section] == nil {
-			groups[k.section] = map[string][]value{}
+// scanner holds the text that has not been read yet.
+type scanner struct{ rest string }
+
+// next reads one byte. It gives a newline for CRLF, and for the end of the text.
+func (s *scanner) next() byte {
+	if strings.HasPrefix(s.rest, "\r\n") {
+		s.rest = s.rest[1:]
+	}
+	if s.rest == "" {
+		return '\n'
+	}
+	c := s.rest[0]
+	s.rest = s.rest[1:]
+	return c
+}
+
+// skip reads a byte only if it is the given one.
+func (s *scanner) skip(c byte) bool {
+	ahead := *s
+	if ahead.next() != c {
+		return false
+	}
+	*s = ahead
+	return true
+}
+
+func (s *scanner) take(wanted func(byte) bool) string {
+	n := 0
+	for n < len(s.rest) && wanted(s.rest[n]) {
+		n++
+	}
+	taken := s.rest[:n]
+	s.rest = s.rest[n:]
+	return taken
+}
+
+func (s *scanner) skipLine() { _, s.rest, _ = strings.Cut(s.rest, "\n") }
+
+// skipEmptyLine reads the rest of the line only if that is blank or a comment.
+func (s *scanner) skipEmptyLine() bool {
+	ahead := *s
+	ahead.take(isBlank)
+	if c := ahead.next(); c != '\n' && c != '#' && c != ';' {
+		return false
+	}
+	s.skipLine()
+	return true
+}
+
+// header reads what follows the opening bracket.
+func (s *scanner) header() (section, bool) {
+	name := []byte(lowerASCII(s.take(func(c byte) bool { return isKeyByte(c) || c == '.' })))
+	if s.take(isBlank) != "" {
+		if !s.skip('"') {
+			return section{}, false
 		}
-		groups[k.section][k.variable] = values
+		name = append(name, '.')
+		for !s.skip('"') {
+			s.skip('\\')
+			c := s.next()
+			if c == '\n' || c == 0 {
+				return section{}, false
+			}
+			name = append(name, c)
+		}
 	}
-	return groups
+	return sectionOf(string(name)), len(name) > 0 && s.skip(']')
 }
 
-var (
-	nameEscapes  = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-	valueEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`, "\b", `\b`)
-)
+var unescaped = map[byte]string{'\n': "", 'n': "\n", 't': "\t", 'b': "\b", '\\': `\`, '"': `"`}
 
-func formatHeader(s section) string {
-	if !s.named {
-		return "[" + s.kind + "]\n"
+// value reads what follows the name of a variable, with the end of the line.
+func (s *scanner) value() (value, bool) {
+	s.take(func(c byte) bool { return c == ' ' || c == '\t' })
+	if !s.skip('=') {
+		return value{bare: true}, s.skip('\n')
 	}
-	return "[" + s.kind + ` "` + nameEscapes.Replace(s.name) + "\"]\n"
+	var text []byte
+	length := 0 // This leaves out the blanks at the end.
+	quoted := false
+	for c := s.next(); c != '\n'; c = s.next() {
+		if !quoted && (c == '#' || c == ';') {
+			s.skipLine()
+			break
+		}
+		switch {
+		case !quoted && isBlank(c):
+			if len(text) > 0 {
+				text = append(text, c)
+			}
+			continue
+		case c == '"':
+			quoted = !quoted
+		case c == '\\':
+			meaning, known := unescaped[s.next()]
+			if !known {
+				return value{}, false
+			}
+			text = append(text, meaning...)
+		default:
+			text = append(text, c)
+		}
+		length = len(text)
+	}
+	return value{text: beforeNUL(string(text[:length]))}, !quoted
 }
 
-func formatValue(variable string, v value) string {
-	if v.bare {
-		return "\t" + variable + "\n"
+func isBlank(c byte) bool   { return c == ' ' || c == '\t' || c == '\r' }
+func isLetter(c byte) bool  { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+func isKeyByte(c byte) bool { return isLetter(c) || c == '-' || ('0' <= c && c <= '9') }
+
+// beforeNUL returns as much of a text as git, which is written in C, sees of it.
+func beforeNUL(text string) string {
+	text, _, _ = strings.Cut(text, "\x00")
+	return text
+}
+
+// lowerASCII leaves every other byte as it is, whether or not it is UTF-8.
+func lowerASCII(text string) string {
+	lower := []byte(text)
+	for i, c := range lower {
+		if isLetter(c) {
+			lower[i] |= 0x20
+		}
 	}
-	text := valueEscapes.Replace(v.text)
-	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r == '#' || r == ';' }) {
-		text = `"` + text + `"`
-	}
-	return "\t" + variable + " = " + text + "\n"
+	return string(lower)
 }

@@ -14,11 +14,11 @@ const ProbedMode fs.FileMode = 0o677
 
 // RestoreFileMode returns private with the core.filemode of earlier. It returns private itself if either cannot be edited.
 func RestoreFileMode(earlier, private []byte) []byte {
-	before, err := parse(earlier)
+	before, err := parseConfig(earlier)
 	if err != nil {
 		return private
 	}
-	now, err := parse(private)
+	now, err := parseConfig(private)
 	if err != nil {
 		return private
 	}

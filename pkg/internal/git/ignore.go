@@ -1,58 +1,90 @@
 package git
 
 import (
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"sync"
 )
 
-// Ignored reports whether the work tree's .gitignore files ignore a file, which is
-// named from root. It reads no other list of exclusions, and where it is unsure it says no.
-func Ignored(root, name string) bool {
-	parts := strings.Split(name, "/")
-	if slices.Contains(parts, ".git") { // Git adds nothing under that name.
-		return true
-	}
-	lists := make([]string, len(parts))
-	for end := range parts {
-		data, _ := safefile.Read(filepath.Join(root, path.Join(parts[:end]...), ".gitignore"), maxFileSize) // Most directories have none.
-		lists[end] = string(data)
-		ignored := false
-		for start := range end + 1 {
-			ignored = applyIgnores(lists[start], path.Join(parts[start:end+1]...), end < len(parts)-1, ignored)
+// IgnoreFile is the name of a directory's own list of ignored files.
+const IgnoreFile = ".gitignore"
+
+// Ignore is the lists of ignored files that apply in a directory. A nil one ignores nothing. It is safe for concurrent use.
+type Ignore struct {
+	weaker   *Ignore
+	dir      string
+	patterns func() []ignorePattern
+}
+
+type ignorePattern struct {
+	glob
+	// anchored is false if the pattern is for a file's own name, at any depth.
+	anchored, negated, onlyDirs bool
+}
+
+// With adds a stronger list, which applies below a directory. It is read when it is first needed.
+func (ig *Ignore) With(dir string, read func() []byte) *Ignore {
+	return &Ignore{ig, strings.TrimSuffix(dir, "/") + "/", sync.OnceValue(func() []ignorePattern { return parseIgnore(string(read())) })}
+}
+
+// Matches reports whether the last pattern that matches a path ignores it. It does not look at the directories above the path.
+func (ig *Ignore) Matches(path string, isDir bool) bool {
+	for ; ig != nil; ig = ig.weaker {
+		name, below := strings.CutPrefix(path, ig.dir)
+		if !below {
+			continue
 		}
-		if ignored { // Nothing in an ignored directory can be included again.
-			return true
+		names := strings.Split(name, "/")
+		for _, p := range slices.Backward(ig.patterns()) {
+			subject := names
+			if !p.anchored {
+				subject = names[len(names)-1:]
+			}
+			if (isDir || !p.onlyDirs) && p.matches(subject) {
+				return !p.negated
+			}
 		}
 	}
 	return false
 }
 
-// applyIgnores returns the verdict of the last pattern that matches, or else the earlier one.
-func applyIgnores(list, name string, isDir, ignored bool) bool {
-	for line := range strings.Lines(list) {
-		pattern, negated := strings.CutPrefix(strings.TrimRight(line, " \r\n"), "!")
-		pattern, onlyDirs := strings.CutSuffix(pattern, "/")
-		if strings.HasPrefix(line, "#") || (onlyDirs && !isDir) {
+func parseIgnore(list string) (patterns []ignorePattern) {
+	for line := range strings.SplitSeq(strings.TrimPrefix(list, byteOrderMark), "\n") {
+		line = trimSpaces(beforeNUL(strings.TrimSuffix(line, "\r")))
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		if base, anywhere := strings.CutPrefix(pattern, "**/"); anywhere && !strings.Contains(base, "/") {
-			pattern = base
-		}
-		subject := name
-		if !strings.Contains(pattern, "/") {
-			subject = path.Base(name)
-		}
-		matches, err := path.Match(strings.TrimPrefix(pattern, "/"), subject)
-		switch unsure := err != nil || strings.Contains(pattern, "**") || strings.Contains(pattern, "["); {
-		case unsure:
-			ignored = ignored && !negated
-		case matches:
-			ignored = !negated
+		var p ignorePattern
+		line, p.negated = strings.CutPrefix(line, "!")
+		line, p.onlyDirs = strings.CutSuffix(line, "/")
+		p.anchored = strings.Contains(line, "/")
+		p.glob = compileGlob(strings.TrimPrefix(line, "/"))
+		patterns = append(patterns, p)
+	}
+	return patterns
+}
+
+// trimSpaces removes the spaces at the end of a line, but for one that is escaped.
+func trimSpaces(line string) string {
+	trimmed := strings.TrimRight(line, " ")
+	backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`))
+	return line[:min(len(line), len(trimmed)+backslashes%2)]
+}
+
+// Ignored reports whether a work tree's own .gitignore files ignore a file below its root.
+func Ignored(root, file string) bool {
+	names := strings.Split(strings.TrimPrefix(file, root+"/"), "/")
+	var rules *Ignore
+	at := root
+	for i, name := range names {
+		list := readSmall(filepath.Join(at, IgnoreFile))
+		rules = rules.With(at, func() []byte { return list })
+		at = filepath.Join(at, name)
+		// Git adds nothing under the name .git, and includes nothing again that is in an ignored directory.
+		if name == DotGit || rules.Matches(at, i < len(names)-1) {
+			return true
 		}
 	}
-	return ignored
+	return false
 }

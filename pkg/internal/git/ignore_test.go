@@ -1,52 +1,78 @@
 package git
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 )
 
-var ignoreLists = map[string]bool{
-	".env\n": true, ".env*\r\n": true, "**/.env": true, "/app/.env": true, "app/": true, "*\n!.env": true,
-	"": false, "/.env": false, ".env/": false, "# .env": false, ".env*\n!.env": false, ".env\n!app/**/.env": false,
-}
-
-// askGit returns nd7's verdict on app/.env, and git's.
-func askGit(t *testing.T, list string) (ours, gits bool) {
-	root := t.TempDir()
-	if err := os.WriteFile(filepath.Join(root, ".gitignore"), []byte(list), 0o600); err != nil {
-		t.Fatal(err)
+// compareIgnored asks nd7 and real git about files, which need not exist. It returns how many git ignores.
+func compareIgnored(t *testing.T, root string, names []string) int {
+	t.Helper()
+	write(t, root+"/.git/names", strings.Join(names, "\x00"))
+	ignored := map[string]bool{}
+	for name := range strings.SplitSeq(shell(t, root, "git init -q --template=; git -c core.ignoreCase=false check-ignore -z --stdin < .git/names || test $? = 1"), "\x00") {
+		ignored[name] = true
 	}
-	git := exec.Command("sh", "-c", "git init -q --template= && mkdir app && touch app/.env && git status --porcelain -uall app")
-	git.Dir = root
-	git.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root, "GIT_CONFIG_NOSYSTEM=1"}
-	out, err := git.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return Ignored(root, "app/.env"), len(out) == 0
-}
-
-func TestIgnored(t *testing.T) {
-	for list, want := range ignoreLists {
-		if ours, gits := askGit(t, list); ours != want || gits != want {
-			t.Errorf("%q: got %v, and %v from git; want %v", list, ours, gits, want)
+	for _, name := range names {
+		if Ignored(root, root+"/"+name) != ignored[name] {
+			top, _, _ := strings.Cut(name, "/")
+			t.Errorf("git says %v of %q, with %q and, in a/, %q", ignored[name], name, readSmall(root+"/"+top+"/.gitignore"), readSmall(root+"/"+top+"/a/.gitignore"))
 		}
+	}
+	return len(ignored) - 1
+}
+
+func randomIgnoreList(r *rand.Rand) string {
+	list := pick(r, "", "", byteOrderMark)
+	for range 1 + r.IntN(4) {
+		var parts []string
+		for range 1 + r.IntN(5)/2 {
+			part := several(r, 2, "a", "b", "?", "[a-b]", "[!a]", "[]-]", "[b-a]", "[[:alpha:]]", "[[:a]", "[[:no:]]", `[\]a-]`, "[^/]", "[", `\*`, `\`, " ", "é", "#", "!")
+			parts = append(parts, pick(r, part, part+"*", "*"+part, "a", "b", "**", "***", "?**"))
+		}
+		list += pick(r, "", "", "!") + pick(r, "", "", "/") + strings.Join(parts, pick(r, "/", "/", "/", `\/`)) +
+			pick(r, "", "", "", "/", "  ", `\ `) + pick(r, "\n", "\r\n")
+	}
+	return strings.TrimSuffix(list, pick(r, "", "\n"))
+}
+
+func TestIgnoreRulesAreMatchedAsGitMatchesThem(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 4))
+	root := t.TempDir()
+	var names []string
+	for i := range 400 {
+		top := fmt.Sprint("t", i)
+		write(t, root+"/"+top+"/.gitignore", randomIgnoreList(r))
+		write(t, root+"/"+top+"/a/.gitignore", pick(r, "", randomIgnoreList(r)))
+		for range 15 {
+			names = append(names, top+"/"+several(r, 3, "a/", "a/", "b/", "ab/", "é/")+pick(r, "b", "ab", "aa", "b ", "é", "*", "]", "-", "#a", "!", "[", `\`))
+		}
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if n := compareIgnored(t, root, names); n < len(names)/10 || n > len(names)*9/10 {
+		t.Errorf("git ignores %d of %d files, which leaves one outcome hardly tried", n, len(names))
 	}
 }
 
 func FuzzIgnored(f *testing.F) {
-	f.Add(".env*\n!/app/.env.example")
+	for _, list := range []string{
+		".env\n", ".env*\r\n", "**/.env", "/app/.env", "app/", "*\n!.env", "", "/.env", ".env/", "# .env", ".env*\n!.env", ".env\n!app/**/.env",
+		"app/**\n!app/notes/\n!app/notes/**", strings.Repeat("*a", 50) + "*b",
+	} {
+		f.Add(list)
+	}
 	f.Fuzz(func(t *testing.T, list string) {
-		if ours, gits := askGit(t, list); ours && !gits {
-			t.Errorf("%q does not make git ignore the file", list)
-		}
+		root := t.TempDir()
+		write(t, root+"/t/.gitignore", list)
+		compareIgnored(t, root, []string{"t/app/.env", "t/app/notes/a", "t/" + strings.Repeat("a", 30)})
 	})
 }
 
 func TestTheGitDirectoryCountsAsIgnored(t *testing.T) {
-	if root := t.TempDir(); !Ignored(root, ".git/config") || Ignored(root, ".github/config") {
+	if root := t.TempDir(); !Ignored(root, root+"/.git/config") || Ignored(root, root+"/.github/config") {
 		t.Error("only what is in .git is ignored without a .gitignore")
 	}
 }

@@ -10,43 +10,38 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
+// MaxIndexSize bounds an index.
+const MaxIndexSize = 256 << 20
+
 const (
-	maxIndexSize = 256 << 20
-	maxNameSize  = 4096
-	sha1Size     = 20
+	maxNameSize = 4096
+	sha1Size    = 20
 	// statSize is that of the times, ids, mode and size with which an index entry begins.
 	statSize     = 40
 	modeOffset   = 24
 	extendedFlag = 0x4000
 )
 
-var (
-	errBadIndex   = errors.New("it is not an index of version 2, 3 or 4")
-	sha256Setting = lazy.Regexp(`(?mi)^\s*objectformat\s*=\s*sha256\s*$`)
-)
+var errBadIndex = errors.New("it is not an index of version 2, 3 or 4")
 
-// Tracked calls visit with the name of each file in the index of the work tree at root.
+// Tracked calls visit with the name of each file in the index.
 // With a split index that can include files that have since been removed.
-func Tracked(root string, visit func(name string)) error {
-	dir := filepath.Join(root, ".git")
-	if target := readPointer(dir, "gitdir: "); target != "" {
-		dir = target
+func (r Repository) Tracked(visit func(name string)) error {
+	dir := r.GitDir
+	if dir == "" {
+		return nil
 	}
-	common := dir
-	if IsLinked(dir) {
-		common = filepath.Dir(filepath.Dir(dir))
-	}
+	values, _ := format(dir) // With the wrong size of hash the index gives an error.
 	hashSize := sha1Size
-	if config, _ := safefile.Read(filepath.Join(common, "config"), maxFileSize); sha256Setting().Match(config) {
+	if values.last("extensions.objectformat").text == "sha256" {
 		hashSize = sha256.Size
 	}
 	shared, _ := fs.Glob(os.DirFS(dir), "sharedindex.*")
 	for _, name := range append([]string{"index"}, shared[:min(len(shared), maxNested)]...) {
-		data, err := safefile.Read(filepath.Join(dir, name), maxIndexSize)
+		data, err := safefile.Read(filepath.Join(dir, name), MaxIndexSize)
 		if err == nil {
 			_, err = parseIndex(data, hashSize, func(name string, _ []byte) { visit(name) })
 		}

@@ -23,7 +23,7 @@ func TestTrackedReadsEachIndexFormat(t *testing.T) {
 			t.Fatalf("%s: %v: %s", name, err, out)
 		}
 		var got []string
-		err := Tracked(root, func(file string) { got = append(got, file) })
+		err := At(root).Tracked(func(file string) { got = append(got, file) })
 		if want := []string{".env", long, "z"}; err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, %v; want %q", name, got, err, want)
 		}

@@ -43,10 +43,10 @@ type merge struct {
 
 // Merge combines the changes that the session and the user have made since base.
 func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
-	var files [3]*file
+	var files [3]*configFile
 	for i, data := range [][]byte{base, private, actual} {
 		var err error
-		files[i], err = parse(data)
+		files[i], err = parseConfig(data)
 		if err != nil {
 			return Merged{}, err
 		}

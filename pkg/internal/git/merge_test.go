@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 const users = `# mine
@@ -90,7 +89,7 @@ func TestTheUsersChangesAreNeverLost(t *testing.T) {
 	if string(m.Real) != actual || !slices.Equal(m.Overruled, []string{"remote.origin.url"}) {
 		t.Errorf("overruled %q, and saved\n%s", m.Overruled, m.Real)
 	}
-	if Value(m.Private, "user", "name") != "Me" || Value(m.Private, "core", "pager") != "a" {
+	if got := gitList(t, m.Private); !slices.Contains(got, "user.name\nMe") || !slices.Contains(got, "core.pager\na") {
 		t.Errorf("the copy is\n%s", m.Private)
 	}
 	m = mustMerge(t, users+"[remote \"origin\"]\nfetch = session\n", users+"[remote \"origin\"]\nfetch = user\n")
@@ -118,13 +117,13 @@ func FuzzGitReadsWhatIsWritten(f *testing.F) {
 	f.Add(`a"]\`, " a\t\"#;\\\n[core]\r\b ")
 	f.Add("", "")
 	f.Fuzz(func(t *testing.T, name, text string) {
-		if !utf8.ValidString(name) || !utf8.ValidString(text) || strings.ContainsAny(name, "\x00\n") || strings.Contains(text, "\x00") {
+		if strings.ContainsAny(name, "\x00\n") || strings.Contains(text, "\x00") {
 			return // No config file can hold these.
 		}
 		k := key{section{branch, name, true}, "merge"}
-		data, err := new(file).edit(settings{k: {{text: text}}}, []key{k})
+		data, err := new(configFile).edit(settings{k: {{text: text}}}, []key{k})
 		if err != nil {
-			return // Nothing is written.
+			t.Fatal(err)
 		}
 		if got := gitList(t, data); !slices.Equal(got, []string{k.String() + "\n" + text}) {
 			t.Errorf("git reads %q as %q", data, got)

@@ -17,11 +17,11 @@ import (
 // versions are the contents that the copy has had since base, oldest first.
 func Recover(base, actual []byte, versions [][]byte) []byte {
 	last := versions[len(versions)-1]
-	before, err := parse(base)
+	before, err := parseConfig(base)
 	if err != nil {
 		return last
 	}
-	user, err := parse(actual)
+	user, err := parseConfig(actual)
 	if err != nil {
 		return last
 	}
@@ -31,9 +31,9 @@ func Recover(base, actual []byte, versions [][]byte) []byte {
 	}
 	dropped := settings{}
 	previous := before
-	var current *file
+	var current *configFile
 	for _, data := range versions {
-		current, err = parse(data)
+		current, err = parseConfig(data)
 		if err != nil {
 			continue
 		}

@@ -24,8 +24,10 @@ func FuzzFind(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		if r, _ := Find(top + "/project"); r.Dir != "" && r.Dir != top+"/project/own" {
-			t.Errorf("got %s", r.Dir)
+		r := At(top + "/project")
+		_, _ = r.Files(top)
+		if r.Verified() && r.CommonDir != top+"/project/own" {
+			t.Errorf("got %s", r.CommonDir)
 		}
 	})
 }

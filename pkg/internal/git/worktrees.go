@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,7 +23,7 @@ type Worktree struct {
 }
 
 // DotGit returns the path of the work tree's .git file.
-func (w Worktree) DotGit() string { return filepath.Join(w.Root, ".git") }
+func (w Worktree) DotGit() string { return filepath.Join(w.Root, DotGit) }
 
 // Worktrees lists the linked work trees of a git directory.
 func Worktrees(dir string) []Worktree {
@@ -30,31 +31,14 @@ func Worktrees(dir string) []Worktree {
 	var found []Worktree
 	for _, admin := range linked[:min(len(linked), MaxWorktrees)] {
 		w := Worktree{Dir: admin}
-		dotGit := PointerText(filepath.Join(admin, "gitdir"), "", admin)
-		if actual, err := filepath.EvalSymlinks(filepath.Dir(dotGit)); err == nil && filepath.Base(dotGit) == ".git" {
-			w.Root = actual
-			w.Verified = readPointer(w.DotGit(), "gitdir: ") == admin
-		} else if filepath.Base(dotGit) == ".git" {
-			w.Root = filepath.Dir(dotGit)
+		if dotGit := Pointer(filepath.Join(admin, "gitdir")); filepath.Base(dotGit) == DotGit {
+			actual := safefile.Resolve("/", filepath.Dir(dotGit))
+			w.Root = cmp.Or(actual, filepath.Dir(dotGit))
+			w.Verified = actual != "" && follow(w.DotGit()) == admin
 		}
 		found = append(found, w)
 	}
 	return found
-}
-
-// PointerText returns the path that follows prefix in a file, or "". It takes a
-// relative path as one in from, and resolves no symlink.
-func PointerText(file, prefix, from string) string {
-	data, err := safefile.Read(file, maxFileSize)
-	text, found := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
-	switch {
-	case err != nil || !found || text == "":
-		return ""
-	case filepath.IsAbs(text):
-		return filepath.Clean(text)
-	default:
-		return filepath.Join(from, text)
-	}
 }
 
 // IsLinked reports whether dir has the place of a linked work tree's directory.
@@ -71,7 +55,7 @@ func (w Worktree) Redirected() bool {
 	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
 		return false
 	}
-	return readPointer(name, "") != filepath.Dir(filepath.Dir(w.Dir)) && has(w.Dir, "commondir")
+	return follow(name) != filepath.Dir(filepath.Dir(w.Dir)) && has(w.Dir, "commondir")
 }
 
 // The limits of Below.
@@ -92,7 +76,7 @@ func Below(dir string) (roots []string, complete bool) {
 			switch {
 			case visited > maxVisited:
 				return roots, false
-			case has(candidate, ".git") || isGitDir(candidate):
+			case has(candidate, DotGit) || isGitDir(candidate):
 				roots = append(roots, candidate)
 			case depth < maxDepth:
 				next = append(next, directories(candidate)...)
@@ -107,11 +91,10 @@ func Below(dir string) (roots []string, complete bool) {
 // Agents look for a project's settings there. It verifies no pointer, so nothing may be granted by it.
 func Tops(dir string) []string {
 	for root := dir; root != filepath.Dir(root); root = filepath.Dir(root) {
-		git := filepath.Join(root, ".git")
-		if _, err := os.Lstat(git); err != nil {
+		if !has(root, DotGit) {
 			continue
 		}
-		if main, _, linked := strings.Cut(PointerText(git, "gitdir: ", root), "/.git/worktrees/"); linked {
+		if main, _, linked := strings.Cut(Pointer(filepath.Join(root, DotGit)), "/.git/worktrees/"); linked {
 			return []string{dir, root, main}
 		}
 		return []string{dir, root}

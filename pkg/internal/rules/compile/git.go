@@ -1,8 +1,7 @@
 package compile
 
 import (
-	"errors"
-	"io/fs"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
+
+// Git returns the user whose git runs on the machine.
+func (m Machine) Git() git.User { return git.User{Home: m.Home, Env: m.Env} }
 
 // repository adds the project's git directory, and protects what in it runs later.
 func (b *builder) repository(source policy.Source) {
@@ -23,23 +25,17 @@ func (b *builder) repository(source policy.Source) {
 		// git init must work, so a repository that is made here can only be watched.
 		b.Watched = append(b.Watched, filepath.Join(project, ".git", "hooks"), filepath.Join(project, ".git", "config"), filepath.Join(project, ".git", "commondir"))
 	}
-	repo, err := git.Bare(project)
-	if root != "" && len(repo.Protected) == 0 {
+	repo := git.At(project)
+	if root != "" && (repo.Root != "" || repo.GitDir == "") {
 		b.show(root) // or git would take the rest of the work tree for deleted
-		repo, err = git.Find(root)
-	}
-	for _, name := range repo.ConfigPaths {
-		b.Watched = append(b.Watched, b.Real(name))
-	}
-	if err != nil {
-		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
+		repo = git.At(root)
 	}
 	switch {
-	case repo.Dir == "":
-	case filepath.Base(repo.Dir) == ".git" && b.HoldsHome(filepath.Dir(repo.Dir)) && !b.HoldsHome(project):
-		b.Warnings = append(b.Warnings, ui.Notef("git: %s stays read-only, because its repository holds the home directory", repo.Dir))
+	case !repo.Verified():
+	case filepath.Base(repo.CommonDir) == git.DotGit && b.HoldsHome(filepath.Dir(repo.CommonDir)) && !b.HoldsHome(project):
+		b.Warnings = append(b.Warnings, ui.Notef("git: %s stays read-only, because its repository holds the home directory", repo.CommonDir))
 	default:
-		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.Dir, Source: source})...)
+		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.CommonDir, Source: source})...)
 	}
 	b.guardRepository(repo, source)
 	b.guardGranted(b.Policy.Rules)
@@ -58,21 +54,10 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 			b.Warnings = append(b.Warnings, ui.Notef("git: %s has too many directories to search; a repository in it may be unprotected unless a grant names it", r.Path))
 		}
 		for _, root := range roots {
-			if b.Policy.Access(policy.Command, root) != policy.Writable {
-				continue
+			if b.Policy.Access(policy.Command, root) == policy.Writable {
+				b.guardRepository(git.At(root), fromGit)
+				b.guardWorkspace(root)
 			}
-			repo, err := git.Bare(root)
-			if len(repo.Protected) == 0 {
-				repo, err = git.Find(root)
-			}
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
-			}
-			for _, name := range repo.ConfigPaths {
-				b.Watched = append(b.Watched, b.Real(name))
-			}
-			b.guardRepository(repo, fromGit)
-			b.guardWorkspace(root)
 		}
 	}
 	b.Policy.Rules = WorktreeRules(b.Policy)
@@ -80,9 +65,16 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 
 // guardRepository protects a repository's files, but for the pointers of work trees that the session may remove.
 func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
+	files, err := repo.Files(b.Home)
+	if err = cmp.Or(repo.Problem(), err); err != nil {
+		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
+	}
+	for _, name := range files.ConfigPaths {
+		b.Watched = append(b.Watched, b.Real(name))
+	}
 	watched := map[string]bool{}
-	if repo.Dir != "" {
-		for _, w := range git.Worktrees(repo.Dir) {
+	if repo.Verified() {
+		for _, w := range git.Worktrees(repo.CommonDir) {
 			if w.Root == "" || !removable(&b.Policy, w) {
 				continue
 			}
@@ -91,10 +83,11 @@ func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
 			}
 		}
 	}
-	for _, name := range repo.Protected {
-		if watched[name] {
-			continue
-		}
+	b.protectGitFiles(slices.DeleteFunc(files.Protected, func(name string) bool { return watched[name] }), source)
+}
+
+func (b *builder) protectGitFiles(names []string, source policy.Source) {
+	for _, name := range names {
 		if to := b.resolve(name); policy.CheckPath(to.real) == nil {
 			b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
 			b.GitFiles = append(b.GitFiles, to.real)

@@ -50,11 +50,11 @@ func (b *builder) jujutsu() {
 }
 
 func (b *builder) shareRepository(root string, repo jj.Repository) {
-	stored, err := git.Bare(repo.GitDir)
+	stored := git.At(repo.GitDir)
 	if repo.GitDir != jj.InnerGitDir(repo.Root) {
-		stored, err = git.Find(repo.Root)
+		stored = git.At(repo.Root)
 	}
-	if err != nil || len(stored.Protected) == 0 {
+	if _, err := stored.Files(b.Home); err != nil || stored.GitDir != repo.GitDir {
 		b.Warnings = append(b.Warnings, ui.Notef("jj: %s stays read-only, because nd7 cannot protect all its hooks and config", repo.GitDir))
 		return
 	}
@@ -70,31 +70,27 @@ func (b *builder) guardWorkspace(root string) {
 	if !jj.IsWorkspace(root) || b.Policy.Access(policy.Command, root) != policy.Writable {
 		return
 	}
-	stored, err := git.Bare(jj.InnerGitDir(root))
-	if err != nil {
-		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
-	}
-	stored.Protected = append(stored.Protected, jj.Protected(root)...)
-	b.guardRepository(stored, fromGit)
+	b.guardRepository(git.At(jj.InnerGitDir(root)), fromGit)
+	b.protectGitFiles(jj.Protected(root), fromGit)
 }
 
 // hiddenFromJujutsu returns a hidden path that jj would take into its snapshot of a workspace, or "".
 func (b *builder) hiddenFromJujutsu(root string) string {
 	for _, r := range b.Policy.Rules {
-		name, inside := strings.CutPrefix(r.Path, root+"/")
-		if r.Kind != policy.Hide || !inside {
+		if r.Kind != policy.Hide || !strings.HasPrefix(r.Path, root+"/") {
 			continue
 		}
-		info, err := os.Lstat(r.Path)
-		if err != nil {
-			continue
-		}
-		if info.IsDir() {
-			name += "/any" // A pattern that ends in a slash matches only on the way to a file.
-		}
-		if !git.Ignored(root, name) {
+		if info, err := os.Lstat(r.Path); err == nil && !git.Ignored(root, anyFileAt(r.Path, info)) {
 			return r.Path
 		}
 	}
 	return ""
+}
+
+// anyFileAt returns a path itself, or a file in it if it is a directory. Both dir/ and dir/* ignore that.
+func anyFileAt(path string, info os.FileInfo) string {
+	if info.IsDir() {
+		return path + "/any"
+	}
+	return path
 }

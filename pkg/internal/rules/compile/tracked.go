@@ -41,7 +41,7 @@ func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 	// Each path is mapped to the hidden path that it lies in.
 	candidates := map[string]string{}
 	for _, root := range slices.Sorted(maps.Keys(byRoot)) {
-		err := git.Tracked(root, func(name string) {
+		err := git.At(root).Tracked(func(name string) {
 			file := filepath.Join(root, name)
 			for _, hidden := range byRoot[root] {
 				if p.System.Within(file, hidden) {
@@ -91,7 +91,7 @@ func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 // gitWouldAdd reports whether `git add -A` in the session would add a hidden file's mask.
 func gitWouldAdd(p *policy.Policy, root, hidden string) bool {
 	return p.System == policy.Linux && p.Access(policy.Command, root) == policy.Writable &&
-		p.Access(policy.Command, hidden) == policy.Hidden && !git.Ignored(root, strings.TrimPrefix(hidden, root+"/"))
+		p.Access(policy.Command, hidden) == policy.Hidden && !git.Ignored(root, hidden)
 }
 
 // sourceOf returns the source of the rule that hides a path.

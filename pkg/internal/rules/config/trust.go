@@ -41,8 +41,8 @@ func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) 
 func (f *ProjectFile) trustPath(m compile.Machine) string {
 	identity := f.Path
 	if root := m.RepositoryRoot(filepath.Dir(f.Path)); root != "" {
-		if repo, _ := git.Find(root); repo.Dir != "" {
-			identity = repo.Dir + "\x00" + strings.TrimPrefix(f.Path, root)
+		if repo := git.At(root); repo.Verified() {
+			identity = repo.CommonDir + "\x00" + strings.TrimPrefix(f.Path, root)
 		}
 	}
 	return filepath.Join(m.StateDir(), "trust", digest([]byte(identity))[:32]+".json")

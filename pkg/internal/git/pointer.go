@@ -1,0 +1,67 @@
+package git
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// A pointer is a file that holds a path: a work tree's .git, or the commondir or gitdir in a git directory.
+
+// DotGit is the name of a work tree's git directory, or of the pointer to it.
+const DotGit = ".git"
+
+// pointerText returns the path in a pointer as it is written, or "".
+func pointerText(file string, content []byte) string {
+	text := beforeNUL(strings.TrimRight(string(content), "\r\n"))
+	if filepath.Base(file) != DotGit {
+		return text
+	}
+	if path, ok := strings.CutPrefix(text, "gitdir: "); ok {
+		return path
+	}
+	return ""
+}
+
+// ParsePointer returns the path to which a file with some content points, or "". It resolves no symlink.
+func ParsePointer(file string, content []byte) string {
+	return absolute(filepath.Dir(file), pointerText(file, content))
+}
+
+// Pointer is [ParsePointer] with the content that the file has now.
+func Pointer(file string) string { return ParsePointer(file, readSmall(file)) }
+
+// follow returns the real path to which a file points, or "" if nothing is there.
+func follow(file string) string {
+	text := pointerText(file, readSmall(file))
+	if text == "" {
+		return ""
+	}
+	return safefile.Resolve(filepath.Dir(file), text)
+}
+
+// SymbolicRef returns the ref that the content of a HEAD names, or "".
+func SymbolicRef(head []byte) string {
+	if name, ok := strings.CutPrefix(string(head), "ref:"); ok {
+		return strings.TrimSpace(name)
+	}
+	return ""
+}
+
+// readSmall returns nothing for what cannot be read, as most files that git looks for do not exist.
+func readSmall(file string) []byte {
+	data, _ := safefile.Read(file, maxFileSize)
+	return data
+}
+
+// absolute takes a relative path to be in dir. It leaves an empty one empty.
+func absolute(dir, path string) string {
+	switch {
+	case path == "":
+		return ""
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
