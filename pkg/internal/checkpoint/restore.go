@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 var (
@@ -42,7 +42,7 @@ type restorer struct {
 }
 
 type openDirectory struct {
-	directory
+	safefile.Dir
 	path string
 }
 
@@ -99,17 +99,20 @@ func (r *restorer) run(steps []Step) {
 		}
 	}
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(r.modes))) {
-		r.take(Step{Change: Change{Path: path}}, func(d directory, name string, _ Step) error { return d.chmod(name, r.modes[path]) })
+		r.take(Step{Change: Change{Path: path}}, func(d safefile.Dir, name string, _ Step) error { return d.Chmod(name, r.modes[path]) })
 	}
 }
 
-func (r *restorer) take(s Step, do func(d directory, name string, s Step) error) {
+func (r *restorer) take(s Step, do func(d safefile.Dir, name string, s Step) error) {
 	if len(r.failures) > 0 && slices.ContainsFunc(r.failures[max(0, len(r.failures)-8):], func(f Failure) bool { return within(s.Path, f.Path) }) {
 		return
 	}
 	d, err := r.descend(s.Path)
 	if err == nil {
 		err = do(d, filepath.Base(s.Path), s)
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok { // That would name a temporary file.
+		err = failure.Err
 	}
 	if err != nil {
 		r.failures = append(r.failures, Failure{s.Path, err})
@@ -118,13 +121,13 @@ func (r *restorer) take(s Step, do func(d directory, name string, s Step) error)
 
 func (r *restorer) leave(keep int) {
 	for _, d := range r.open[keep:] {
-		d.close()
+		d.Close()
 	}
 	r.open = r.open[:keep]
 }
 
 // descend opens the directory that holds a path, one name at a time.
-func (r *restorer) descend(path string) (directory, error) {
+func (r *restorer) descend(path string) (safefile.Dir, error) {
 	root := r.roots[slices.IndexFunc(r.roots, func(root Root) bool { return within(path, root.Path) })].Path
 	dir := filepath.Dir(path)
 	keep := len(r.open)
@@ -136,7 +139,7 @@ func (r *restorer) descend(path string) (directory, error) {
 	}
 	r.leave(keep)
 	if keep == 0 {
-		d, err := openParent(root)
+		d, err := safefile.OpenRealDir(filepath.Dir(root))
 		if err != nil {
 			return d, err
 		}
@@ -145,12 +148,12 @@ func (r *restorer) descend(path string) (directory, error) {
 	for {
 		at := r.open[len(r.open)-1]
 		if at.path == dir {
-			return at.directory, nil
+			return at.Dir, nil
 		}
 		name, _, _ := strings.Cut(strings.TrimPrefix(dir[len(at.path):], "/"), "/")
 		next := filepath.Join(at.path, name)
-		r.makeWritable(at.directory, name, next)
-		d, err := at.enter(name)
+		r.makeWritable(at.Dir, name, next)
+		d, err := at.Enter(name)
 		if err != nil {
 			return d, fmt.Errorf("cannot enter %s: %w", next, err)
 		}
@@ -158,9 +161,9 @@ func (r *restorer) descend(path string) (directory, error) {
 	}
 }
 
-func (r *restorer) makeWritable(parent directory, name, path string) {
-	e, err := parent.stat(name)
-	if err != nil || e.Kind != Directory || e.Mode&0o700 == 0o700 || parent.chmod(name, e.Mode|0o700) != nil {
+func (r *restorer) makeWritable(parent safefile.Dir, name, path string) {
+	e, err := stat(parent, name)
+	if err != nil || e.Kind != Directory || e.Mode&0o700 == 0o700 || parent.Chmod(name, e.Mode|0o700) != nil {
 		return
 	}
 	if _, known := r.modes[path]; !known {
@@ -169,8 +172,8 @@ func (r *restorer) makeWritable(parent directory, name, path string) {
 }
 
 // verify makes sure that a name still has what the checkpoint before the undo holds.
-func (r *restorer) verify(d directory, name string, want *Entry) error {
-	e, err := d.stat(name)
+func (r *restorer) verify(d safefile.Dir, name string, want *Entry) error {
+	e, err := stat(d, name)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
@@ -178,14 +181,14 @@ func (r *restorer) verify(d directory, name string, want *Entry) error {
 		return nil
 	case want == nil || e.Kind != want.Kind:
 		// A volume that ignores case finds an entry by a name that it does not list.
-		if names, err := d.names(maxNames); err == nil && !slices.Contains(names, name) {
+		if names, err := d.Names(maxNames); err == nil && !slices.Contains(names, name) {
 			return errOtherCase
 		}
 		return errChanged
 	case e.Kind == Directory || e.Kind == Special || e.status == want.status:
 		return nil
 	case e.Kind == Symlink:
-		e.Target, err = d.readlink(name)
+		e.Target, err = d.Readlink(name)
 	default: // Removing another hard link to a file changes its ctime.
 		e.ID, err = r.hash(d, &e)
 	}
@@ -195,9 +198,9 @@ func (r *restorer) verify(d directory, name string, want *Entry) error {
 	return err
 }
 
-func (r *restorer) hash(d directory, e *Entry) (objects.ID, error) {
-	defer d.permit(e, 0o400)()
-	f, _, err := d.openFile(e.Name)
+func (r *restorer) hash(d safefile.Dir, e *Entry) (objects.ID, error) {
+	defer permit(d, e, 0o400)()
+	f, err := d.Open(e.Name, unix.O_RDONLY)
 	if err != nil {
 		return objects.ID{}, err
 	}
@@ -211,7 +214,7 @@ func (s Step) clears() bool {
 	return s.New != nil && (s.Old == nil || s.KeepAs != "" || (s.Old.Kind == Directory) != (s.New.Kind == Directory))
 }
 
-func (r *restorer) clear(d directory, name string, s Step) error {
+func (r *restorer) clear(d safefile.Dir, name string, s Step) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
@@ -234,37 +237,37 @@ func (r *restorer) clear(d directory, name string, s Step) error {
 }
 
 // removeTransient removes what no checkpoint lists from a directory that is going: the file of a killed undo, and git's locks.
-func (r *restorer) removeTransient(parent directory, name string, s Step) {
-	d, err := parent.enter(name)
+func (r *restorer) removeTransient(parent safefile.Dir, name string, s Step) {
+	d, err := parent.Enter(name)
 	if err != nil {
 		return
 	}
-	defer d.close()
-	_ = unix.Unlinkat(int(d), r.tempName(), 0) // Nearly always there is none.
+	defer d.Close()
+	_ = d.Remove(r.tempName()) // Nearly always there is none.
 	if s.GitDir == "" {
 		return
 	}
-	names, _ := d.names(maxNames) // Whatever stays makes the removal of the directory fail.
+	names, _ := d.Names(maxNames) // Whatever stays makes the removal of the directory fail.
 	for _, name := range names {
 		if strings.HasSuffix(name, lockSuffix) {
-			_ = unix.Unlinkat(int(d), name, 0)
+			_ = d.Remove(name)
 		}
 	}
 }
 
-func (r *restorer) moveAside(d directory, name string, s Step) error {
+func (r *restorer) moveAside(d safefile.Dir, name string, s Step) error {
 	kept := filepath.Base(s.KeepAs)
 	for n := 2; ; n++ {
-		if _, err := d.stat(kept); err != nil {
+		if _, err := stat(d, kept); err != nil {
 			break
 		}
 		kept = filepath.Base(s.KeepAs) + "-" + strconv.Itoa(n)
 	}
 	maps.DeleteFunc(r.modes, func(path string, _ uint32) bool { return within(path, s.Path) })
-	return unix.Renameat(int(d), name, int(d), kept)
+	return d.Rename(name, kept)
 }
 
-func (r *restorer) create(d directory, name string, s Step) error {
+func (r *restorer) create(d safefile.Dir, name string, s Step) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
@@ -272,7 +275,7 @@ func (r *restorer) create(d directory, name string, s Step) error {
 		return r.createDirectory(d, name, s)
 	}
 	temp := r.tempName()
-	_ = unix.Unlinkat(int(d), temp, 0) // A killed undo may have left it.
+	_ = d.Remove(temp) // A killed undo may have left it.
 	var err error
 	if s.Old.Kind == Symlink {
 		err = unix.Symlinkat(s.Old.Target, int(d), temp)
@@ -284,44 +287,43 @@ func (r *restorer) create(d directory, name string, s Step) error {
 	}
 	if err == nil {
 		r.chown(d, temp, s.Old)
-		err = unix.Renameat(int(d), temp, int(d), name)
+		err = d.Rename(temp, name)
 	}
 	if err != nil {
-		_ = unix.Unlinkat(int(d), temp, 0)
+		_ = d.Remove(temp)
 	}
 	return err
 }
 
 // chown gives an entry its owner and group back, as far as this user may. It would clear a setuid bit, so write does it for files.
-func (r *restorer) chown(d directory, name string, e *Entry) {
+func (r *restorer) chown(d safefile.Dir, name string, e *Entry) {
 	if e.Kind != File && e.Name != "" {
 		_ = unix.Fchownat(int(d), name, int(e.UID), int(e.GID), unix.AT_SYMLINK_NOFOLLOW)
 	}
 }
 
-func (r *restorer) createDirectory(d directory, name string, s Step) error {
+func (r *restorer) createDirectory(d safefile.Dir, name string, s Step) error {
 	err := unix.Mkdirat(int(d), name, 0o700)
 	if err == nil {
 		r.chown(d, name, s.Old)
-	} else if e, _ := d.stat(name); e.Kind != Directory {
+	} else if e, _ := stat(d, name); e.Kind != Directory {
 		return err
 	}
 	delete(r.modes, s.Path)
 	if s.Old.Mode&0o700 != 0o700 {
 		r.modes[s.Path] = s.Old.Mode
 	}
-	return d.chmod(name, s.Old.Mode|0o700)
+	return d.Chmod(name, s.Old.Mode|0o700)
 }
 
 var zeros [64 << 10]byte
 
 // write makes a new file. It leaves a hole for each run of zeros, so a sparse file stays sparse.
-func (r *restorer) write(d directory, name string, e *Entry) error {
-	fd, err := d.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+func (r *restorer) write(d safefile.Dir, name string, e *Entry) error {
+	f, err := d.Create(name)
 	if err != nil {
 		return err
 	}
-	f := os.NewFile(uintptr(fd), name)
 	var offset int64
 	err = r.objects.Chunks(e.content(), func(chunk []byte) (err error) {
 		for part := range slices.Chunk(chunk, len(zeros)) {
@@ -332,9 +334,6 @@ func (r *restorer) write(d directory, name string, e *Entry) error {
 		}
 		return err
 	})
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	}
-	_ = unix.Fchown(fd, int(e.UID), int(e.GID)) // Only root can give a file away.
-	return errors.Join(err, f.Truncate(e.Size), unix.Fchmod(fd, e.Mode), f.Close())
+	_ = f.Chown(int(e.UID), int(e.GID)) // Only root can give a file away.
+	return errors.Join(err, f.Truncate(e.Size), unix.Fchmod(int(f.Fd()), e.Mode), f.Close())
 }

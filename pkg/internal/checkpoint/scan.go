@@ -18,6 +18,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -139,12 +140,12 @@ func (s *scanner) run(ctx context.Context, previous *Checkpoint) (*Checkpoint, e
 
 // root returns the zero Entry if the directory has gone.
 func (s *scanner) root(p place, old *Entry) (Entry, error) {
-	parent, err := openParent(p.path)
+	parent, err := safefile.OpenRealDir(filepath.Dir(p.path))
 	if err != nil {
 		return Entry{}, err
 	}
-	defer parent.close()
-	e, err := parent.stat(filepath.Base(p.path))
+	defer parent.Close()
+	e, err := stat(parent, filepath.Base(p.path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Entry{}, nil
 	}
@@ -167,22 +168,22 @@ func (s *scanner) unchanged(e, old *Entry) bool {
 	return old != nil && old.Kind == e.Kind && old.status == e.status && e.Ctime < s.cached-int64(tick)
 }
 
-func (s *scanner) permit(parent directory, e *Entry, bits uint32) (restore func()) {
+func (s *scanner) permit(parent safefile.Dir, e *Entry, bits uint32) (restore func()) {
 	if s.Background {
 		return func() {}
 	}
-	return parent.permit(e, bits)
+	return permit(parent, e, bits)
 }
 
 // directory stores a directory's tree, and sets e.ID or e.Skipped.
-func (s *scanner) directory(parent directory, e, old *Entry, p place) {
+func (s *scanner) directory(parent safefile.Dir, e, old *Entry, p place) {
 	defer s.permit(parent, e, 0o500)()
-	d, err := parent.enter(e.Name)
+	d, err := parent.Enter(e.Name)
 	if err != nil {
 		e.Skipped = Unreadable
 		return
 	}
-	defer d.close()
+	defer d.Close()
 	cache, err := s.store.readTree(old)
 	cached := err == nil && old.holds(Directory)
 	entries, err := s.list(d, cache, cached && s.unchanged(e, old), p)
@@ -215,7 +216,7 @@ func (s *scanner) check(err error) {
 }
 
 // list returns a directory's entries as lstat sees them. It takes their names from the cache if the directory is unchanged.
-func (s *scanner) list(d directory, cache tree, unchanged bool, p place) (tree, error) {
+func (s *scanner) list(d safefile.Dir, cache tree, unchanged bool, p place) (tree, error) {
 	var names []string
 	var err error
 	if unchanged {
@@ -223,7 +224,7 @@ func (s *scanner) list(d directory, cache tree, unchanged bool, p place) (tree, 
 		for i := range cache {
 			names[i] = cache[i].Name
 		}
-	} else if names, err = d.names(maxNames); err != nil {
+	} else if names, err = d.Names(maxNames); err != nil {
 		return nil, err
 	}
 	slices.Sort(names)
@@ -234,7 +235,7 @@ func (s *scanner) list(d directory, cache tree, unchanged bool, p place) (tree, 
 		if s.transient(name, p) {
 			continue
 		}
-		e, err := d.stat(name)
+		e, err := stat(d, name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -246,7 +247,7 @@ func (s *scanner) list(d directory, cache tree, unchanged bool, p place) (tree, 
 }
 
 // enter returns the place with the directory's own ignore rules, which begin again in a nested repository.
-func (s *scanner) enter(d directory, entries, cache tree, p place) place {
+func (s *scanner) enter(d safefile.Dir, entries, cache tree, p place) place {
 	if p.inGitDir {
 		return p
 	}
@@ -257,24 +258,16 @@ func (s *scanner) enter(d directory, entries, cache tree, p place) place {
 	p.rulesChanged = p.rulesChanged || (file == nil) != (old == nil) || (file != nil && !s.unchanged(file, old)) ||
 		(entries.find(dotGit) == nil) != (cache.find(dotGit) == nil)
 	if file != nil {
-		p.rules = p.rules.With(p.path, func() []byte { return readSmall(d, git.IgnoreFile) })
+		p.rules = p.rules.With(p.path, func() []byte {
+			data, _ := d.Read(git.IgnoreFile, maxIgnoreSize) // A list that cannot be read ignores nothing.
+			return data
+		})
 	}
 	return p
 }
 
-func readSmall(d directory, name string) []byte {
-	f, e, err := d.openFile(name)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	data := make([]byte, min(e.Size, maxIgnoreSize))
-	n, _ := f.ReadAt(data, 0)
-	return data[:n]
-}
-
 // entry stores one entry. It sets Kind to 0 if the entry has gone.
-func (s *scanner) entry(d directory, e, old *Entry, p place, subdirectories *sync.WaitGroup) {
+func (s *scanner) entry(d safefile.Dir, e, old *Entry, p place, subdirectories *sync.WaitGroup) {
 	e.Skipped = s.skipReason(d, e, old, &p)
 	switch {
 	case e.skipped():
@@ -294,7 +287,7 @@ func (s *scanner) entry(d directory, e, old *Entry, p place, subdirectories *syn
 		s.Files.Add(1)
 	case e.Kind == Symlink:
 		var err error
-		e.Target, err = d.readlink(e.Name)
+		e.Target, err = d.Readlink(e.Name)
 		e.failed(err)
 		s.Files.Add(1)
 	default:
@@ -321,7 +314,7 @@ func (s *scanner) fits(size int64) bool {
 
 // file reads a file again, a few times, if it changes while it is read. Its status
 // is from before the read, so the next scan notices a change that this one missed.
-func (s *scanner) file(d directory, e *Entry) {
+func (s *scanner) file(d safefile.Dir, e *Entry) {
 	const tries = 3
 	if !s.fits(e.Size) {
 		e.Skipped = NoRoom
@@ -356,20 +349,21 @@ func (s *scanner) file(d directory, e *Entry) {
 }
 
 // open opens a file, even one whose mode forbids its owner to read it.
-func (s *scanner) open(d directory, e *Entry) (*os.File, error) {
+func (s *scanner) open(d safefile.Dir, e *Entry) (*os.File, error) {
 	if e.Mode&0o400 == 0 {
 		s.modes.Lock()
 		defer s.modes.Unlock()
 		defer s.permit(d, e, 0o400)()
 	}
-	f, _, err := d.openFile(e.Name)
-	return f, err
+	return d.Open(e.Name, unix.O_RDONLY)
 }
 
 func (s *scanner) stat(f *os.File, name string) (Entry, error) {
 	s.modes.RLock()
 	defer s.modes.RUnlock()
-	return statOpen(int(f.Fd()), name)
+	var st unix.Stat_t
+	err := unix.Fstat(int(f.Fd()), &st)
+	return entryOf(name, &st), err
 }
 
 const maxSkips = 100

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // Limits on what a checkpoint holds. None applies to a tracked file or in a git directory.
@@ -34,7 +35,7 @@ func (s *scanner) transient(name string, p place) bool {
 }
 
 // skipReason decides whether an entry is held. For a directory it turns p into that directory's own place.
-func (s *scanner) skipReason(d directory, e, old *Entry, p *place) Reason {
+func (s *scanner) skipReason(d safefile.Dir, e, old *Entry, p *place) Reason {
 	ordinary := e.Kind != Directory && e.Size <= MaxIgnoredSize && !p.large && len(s.Scope.Hidden) == 0
 	if ordinary && e.Kind != Special {
 		return Held
@@ -57,7 +58,7 @@ func (s *scanner) skipReason(d directory, e, old *Entry, p *place) Reason {
 	return Held
 }
 
-func (s *scanner) skipDirectory(d directory, e, old *Entry, p *place, path string) Reason {
+func (s *scanner) skipDirectory(d safefile.Dir, e, old *Entry, p *place, path string) Reason {
 	outer := *p
 	p.path = path
 	p.depth++
@@ -101,16 +102,16 @@ type budget struct {
 }
 
 // isLarge stops counting as soon as it knows.
-func isLarge(parent directory, name string, left *budget) bool {
-	d, err := parent.enter(name)
+func isLarge(parent safefile.Dir, name string, left *budget) bool {
+	d, err := parent.Enter(name)
 	if err != nil {
 		return false
 	}
-	defer d.close()
-	names, _ := d.names(left.entries)
+	defer d.Close()
+	names, _ := d.Names(left.entries)
 	left.entries -= len(names)
 	return left.entries < 0 || slices.ContainsFunc(names, func(name string) bool {
-		e, _ := d.stat(name)
+		e, _ := stat(d, name)
 		if e.Kind == File {
 			left.bytes -= e.Size
 		}
@@ -119,16 +120,16 @@ func isLarge(parent directory, name string, left *budget) bool {
 }
 
 // holdsRepository looks for a work tree at a directory or some levels below it. Agents keep their worktrees in ignored directories.
-func holdsRepository(parent directory, name string, levels int) bool {
+func holdsRepository(parent safefile.Dir, name string, levels int) bool {
 	const maxEntries = 50
-	d, err := parent.enter(name)
+	d, err := parent.Enter(name)
 	if err != nil {
 		return false
 	}
-	defer d.close()
-	if _, err := d.stat(dotGit); err == nil || levels == 0 {
+	defer d.Close()
+	if _, err := stat(d, dotGit); err == nil || levels == 0 {
 		return err == nil
 	}
-	names, err := d.names(maxEntries)
+	names, err := d.Names(maxEntries)
 	return err == nil && slices.ContainsFunc(names, func(name string) bool { return holdsRepository(d, name, levels-1) })
 }

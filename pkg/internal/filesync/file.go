@@ -3,18 +3,18 @@ package filesync
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // file is one name in an open directory, so that renaming a directory above it cannot redirect a write.
 type file struct {
-	dir  *os.File
+	dir  safefile.Dir
 	path string
 	// keepMode gives a replacement the mode of the file that it replaces, and not 0600.
 	keepMode bool
@@ -40,7 +40,7 @@ type version struct {
 func (v version) settled() bool { return time.Since(time.Unix(0, v.changed)) > 20*time.Millisecond }
 
 func openFile(path string) (*file, error) {
-	dir, err := os.OpenFile(filepath.Dir(path), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	dir, err := safefile.OpenDir(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
@@ -49,17 +49,15 @@ func openFile(path string) (*file, error) {
 
 func (f *file) close() {
 	if f != nil {
-		_ = f.dir.Close()
+		f.dir.Close()
 	}
 }
-
-func (f *file) fd() int { return int(f.dir.Fd()) }
 
 func (f *file) name() string { return filepath.Base(f.path) }
 
 func (f *file) stat(name string) version {
 	var st unix.Stat_t
-	if unix.Fstatat(f.fd(), name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+	if f.dir.Stat(name, &st) != nil {
 		return version{}
 	}
 	return version{st.Ino, st.Size, st.Ctim.Nano(), uint32(st.Mode)} //nolint:unconvert,nolintlint // Mode has 16 bits on darwin.
@@ -111,23 +109,14 @@ func (f *file) read() ([]byte, error) {
 }
 
 func (f *file) load() ([]byte, error) {
-	fd, err := unix.Openat(f.fd(), f.name(), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	data, err := f.dir.Read(f.name(), MaxSize)
 	if errors.Is(err, unix.ENOENT) {
 		return nil, nil
 	}
 	if errors.Is(err, unix.ELOOP) {
 		return nil, errors.New("it is a symlink")
 	}
-	if err != nil {
-		return nil, err
-	}
-	opened := os.NewFile(uintptr(fd), f.path)
-	defer opened.Close()
-	info, err := opened.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > MaxSize {
-		return nil, fmt.Errorf("it is not a regular file of at most %d MiB", MaxSize>>20)
-	}
-	return io.ReadAll(io.LimitReader(opened, MaxSize))
+	return data, err
 }
 
 // replace gives the file new content in one step, or removes it for nil. It
@@ -138,7 +127,7 @@ func (f *file) replace(data []byte) error {
 	}
 	temporary := f.name() + ".nd7-" + rand.Text()[:8]
 	if data != nil {
-		defer func() { _ = unix.Unlinkat(f.fd(), temporary, 0) }()
+		defer func() { _ = f.dir.Remove(temporary) }()
 		if err := f.create(temporary, data); err != nil {
 			return err
 		}
@@ -148,9 +137,9 @@ func (f *file) replace(data []byte) error {
 	}
 	var err error
 	if data == nil {
-		err = unix.Unlinkat(f.fd(), f.name(), 0)
+		err = f.dir.Remove(f.name())
 	} else {
-		err = unix.Renameat(f.fd(), temporary, f.fd(), f.name())
+		err = f.dir.Rename(temporary, f.name())
 	}
 	if err != nil {
 		return err
@@ -162,11 +151,10 @@ func (f *file) replace(data []byte) error {
 
 // create makes the file that is to replace this one.
 func (f *file) create(name string, data []byte) error {
-	fd, err := unix.Openat(f.fd(), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	created, err := f.dir.Create(name)
 	if err != nil {
 		return err
 	}
-	created := os.NewFile(uintptr(fd), name)
 	_, err = created.Write(data)
 	if f.keepMode && f.version != (version{}) {
 		err = errors.Join(err, created.Chmod(os.FileMode(f.version.mode).Perm()))

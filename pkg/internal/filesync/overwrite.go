@@ -5,8 +5,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-
-	"golang.org/x/sys/unix"
 )
 
 // overwrite gives an existing text file new content and keeps its inode. Like
@@ -15,11 +13,10 @@ func (f *file) overwrite(data []byte) error {
 	if same(data, f.content) {
 		return nil
 	}
-	fd, err := unix.Openat(f.fd(), f.name(), unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	opened, err := f.dir.Open(f.name(), os.O_WRONLY)
 	if err != nil {
 		return err
 	}
-	opened := os.NewFile(uintptr(fd), f.path)
 	defer opened.Close()
 	if f.stat(f.name()) != f.version {
 		return errBusy

@@ -3,8 +3,6 @@ package filesync
 import (
 	"crypto/rand"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // writeTime is how long a file may be incomplete before it counts as finished.
@@ -28,7 +26,7 @@ func (c *Copy) setAsideIfBroken() bool {
 		}
 	}
 	suffix := ".broken-" + rand.Text()[:8]
-	if unix.Renameat(c.private.fd(), c.private.name(), c.private.fd(), c.private.name()+suffix) != nil {
+	if c.private.dir.Rename(c.private.name(), c.private.name()+suffix) != nil {
 		return false
 	}
 	c.setAside = c.Private + suffix

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // ChunkSize is the size of the parts of a larger file.
@@ -85,7 +87,7 @@ func (s *Store) putClone(ctx context.Context, f *os.File, size int64) (Content, 
 		s.noClones.Store(true)
 		return Content{}, err
 	}
-	cloned, err := os.Open(temp)
+	cloned, err := safefile.Open(temp)
 	if err != nil {
 		return Content{}, err
 	}
@@ -108,7 +110,7 @@ func (s *Store) putClone(ctx context.Context, f *os.File, size int64) (Content, 
 func (s *Store) Chunks(c Content, use func([]byte) error) error {
 	ids := []ID{c.ID}
 	if c.chunked() {
-		cloned, err := os.Open(s.clonePath(c.ID))
+		cloned, err := safefile.Open(s.clonePath(c.ID))
 		if !errors.Is(err, fs.ErrNotExist) {
 			return readClone(cloned, err, c, use)
 		}

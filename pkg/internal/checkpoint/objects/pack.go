@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // A pack is its objects, each an S2 block, then an index sorted by ID, then a trailer.
@@ -85,7 +87,7 @@ func (x index) find(id ID) (int, bool) {
 }
 
 func openPack(path string) (*pack, error) {
-	f, err := os.Open(path)
+	f, err := safefile.Open(path)
 	if err != nil {
 		return nil, err
 	}

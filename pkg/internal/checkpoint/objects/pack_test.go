@@ -3,8 +3,21 @@ package objects
 import (
 	"bytes"
 	"os"
+	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
+
+func TestAFIFOIsNoPack(t *testing.T) {
+	dir := t.TempDir()
+	if err := unix.Mkfifo(dir+"/a.pack", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "a.pack is not a regular file") {
+		t.Errorf("got %v", err)
+	}
+}
 
 func FuzzPack(f *testing.F) {
 	s, err := Open(f.TempDir())

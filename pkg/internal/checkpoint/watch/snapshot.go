@@ -6,11 +6,11 @@ package watch
 import (
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -99,10 +99,10 @@ func differ(a, b string) bool {
 
 func (s Snapshot) addDirectory(name string, budget *int) {
 	var names []string
-	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	d, err := safefile.OpenDir(name)
 	if err == nil {
-		names, err = f.Readdirnames(-1)
-		_ = f.Close()
+		names, err = d.Names(math.MaxInt32)
+		d.Close()
 	}
 	slices.Sort(names)
 	for i, entry := range names {

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/seccomp"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/interpreter"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 var descriptorPath = lazy.Regexp(`^/(?:dev|proc/self)/fd/(\d+)$`)
@@ -88,8 +88,8 @@ func inspectProgram(root int, name string) (actual, next string) {
 	if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG || st.Mode&0o111 == 0 {
 		return "", ""
 	}
-	actual, _ = os.Readlink(mounts.FDPath(fd))
-	if f, err := os.OpenFile(mounts.FDPath(fd), os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+	actual, _ = os.Readlink(safefile.FDPath(fd))
+	if f, err := os.OpenFile(safefile.FDPath(fd), os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
 		defer f.Close()
 		next = interpreter.Read(f).Path
 	}

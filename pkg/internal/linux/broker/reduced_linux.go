@@ -6,8 +6,8 @@ import (
 	"path"
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -58,7 +58,7 @@ func (v readAllowlist) open(name string) {
 		return
 	}
 	if v.above[name] == nil {
-		if fd, err := mounts.Open(name); err == nil { // A path that cannot be opened stays unreadable.
+		if fd, err := safefile.OpenPath(name); err == nil { // A path that cannot be opened stays unreadable.
 			v.err = errors.Join(v.err, v.set.AllowAndClose(fd, landlock.ReadFile))
 		}
 		return

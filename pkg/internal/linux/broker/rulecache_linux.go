@@ -9,6 +9,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -47,7 +48,7 @@ func (l *layout) filesNeedingRules(files map[int]int) (key string, needing map[i
 			continue
 		}
 		// A pipe or a socket has no path.
-		name, _ := os.Readlink(mounts.FDPath(fd))
+		name, _ := os.Readlink(safefile.FDPath(fd))
 		if name != "" && (name[0] != '/' || l.inWritableMount(name, &st)) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -65,7 +66,7 @@ type rules struct {
 
 // allow grants rights on a path, unless it is missing or has become a symlink.
 func (r *rules) allow(name string, rights landlock.Rights) {
-	fd, err := mounts.Open(name)
+	fd, err := safefile.OpenPath(name)
 	if err == nil {
 		err = r.set.AllowAndClose(fd, rights)
 	}

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -29,7 +29,7 @@ const (
 // serve starts accepting commands from nd7-exec.
 func (b *broker) serve() error {
 	// The directory's own path may be longer than a socket's name can be.
-	dir, err := mounts.Open(b.stateDir)
+	dir, err := safefile.OpenPath(b.stateDir)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (b *broker) serve() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: path.Join(mounts.FDPath(dir), wire.SocketName)}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
+	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: path.Join(safefile.FDPath(dir), wire.SocketName)}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		return err
 	}
 	go func() {

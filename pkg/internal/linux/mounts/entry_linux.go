@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -133,7 +134,7 @@ func (a *applier) openListing(dir string) (int, error) {
 	if fd, ok := a.writable[dir]; ok {
 		return fd, nil
 	}
-	fd, err := Open(dir)
+	fd, err := safefile.OpenPath(dir)
 	if err != nil {
 		return 0, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -109,8 +110,8 @@ func terminalName(fds []int) string {
 		if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err != nil {
 			continue
 		}
-		name, _ := os.Readlink(FDPath(fd))
-		open, err1 := os.Stat(FDPath(fd))
+		name, _ := os.Readlink(safefile.FDPath(fd))
+		open, err1 := os.Stat(safefile.FDPath(fd))
 		named, err2 := os.Stat(name)
 		if err1 == nil && err2 == nil && os.SameFile(open, named) {
 			return name

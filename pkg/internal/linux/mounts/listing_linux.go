@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/backupfile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -78,7 +79,7 @@ func (p Plan) WithListings(dirs []string, granted func(path string) bool) Plan {
 
 // entryNames is false for what is not a directory that can be read through no symlink.
 func entryNames(dir string) ([]string, bool) {
-	fd, err := Open(dir)
+	fd, err := safefile.OpenPath(dir)
 	if err != nil {
 		return nil, false
 	}
@@ -87,7 +88,7 @@ func entryNames(dir string) ([]string, bool) {
 	if id, _, err := inspect(fd); err != nil || !id.isDir() {
 		return nil, false
 	}
-	f, err := os.Open(FDPath(fd))
+	f, err := os.Open(safefile.FDPath(fd))
 	if err != nil {
 		return nil, false
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -218,7 +219,7 @@ func (a *applier) upToDate(s *source) bool {
 		sameContent = sameContent && !s.isListedSymlink()
 		return known && was.kind == s.Kind && sameContent
 	}
-	fd, err := Open(s.Path)
+	fd, err := safefile.OpenPath(s.Path)
 	if err != nil {
 		return false
 	}
@@ -243,7 +244,7 @@ func (a *applier) upToDate(s *source) bool {
 		return true
 	}
 	// Unmounting would take the masks inside away from a process that is still there.
-	return !a.Plan.masksBelow(s.Path) && unix.Unmount(FDPath(fd), unix.MNT_DETACH) != nil
+	return !a.Plan.masksBelow(s.Path) && unix.Unmount(safefile.FDPath(fd), unix.MNT_DETACH) != nil
 }
 
 func isUnreadable(fd int) bool {

@@ -4,23 +4,16 @@ import (
 	"errors"
 	"os"
 	"path"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Open returns an O_PATH descriptor, and follows no symlink. Every path in a
-// policy was resolved when it was granted, so a symlink in it must have appeared
-// since. If the last component is a symlink, the symlink itself is opened.
-func Open(name string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{
-		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
-	})
-}
+// Every path in a policy was resolved when it was granted, so a symlink in it must have appeared since, and none is followed.
 
-// Absent reports whether an error from Open means that nothing in the session
+// Absent reports whether an error from safefile.OpenPath means that nothing in the session
 // can reach name, as also when a FUSE server has ended. A directory of the user's own that refuses entry does not count:
 // the session could change its mode back.
 func Absent(name string, err error) bool {
@@ -54,11 +47,11 @@ func inspect(fd int) (id fileID, mounted bool, err error) {
 
 // create makes a missing file or directory, and the directories above it, without following symlinks.
 func create(name string, mode uint32) error {
-	dir, err := Open(path.Dir(name))
+	dir, err := safefile.OpenPath(path.Dir(name))
 	if errors.Is(err, unix.ENOENT) {
 		err = create(path.Dir(name), unix.S_IFDIR|0o700)
 		if err == nil {
-			dir, err = Open(path.Dir(name))
+			dir, err = safefile.OpenPath(path.Dir(name))
 		}
 	}
 	if err != nil {
@@ -75,9 +68,6 @@ func create(name string, mode uint32) error {
 	}
 	return err
 }
-
-// FDPath returns the path in /proc that refers to an open descriptor.
-func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // MakeCaches makes again the writable directories that the rules ask to have made, and that have been removed.
 func MakeCaches(rules []policy.Rule) {

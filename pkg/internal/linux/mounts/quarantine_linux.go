@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/inotify"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // Report is called with a quarantined file's new path, or with its original path
@@ -64,7 +65,7 @@ func QuarantineExisting(paths []string, report Report) {
 }
 
 func renameAway(name string) (string, error) {
-	dir, err := Open(filepath.Dir(name))
+	dir, err := safefile.OpenPath(filepath.Dir(name))
 	if err != nil {
 		return "", err
 	}
@@ -73,7 +74,7 @@ func renameAway(name string) (string, error) {
 	rename := func() error { return unix.Renameat(dir, filepath.Base(name), dir, filepath.Base(to)) }
 	err = rename()
 	if errors.Is(err, unix.EACCES) { // The session has made the directory read-only.
-		if info, statErr := os.Stat(FDPath(dir)); statErr == nil && os.Chmod(FDPath(dir), info.Mode()|0o700) == nil {
+		if info, statErr := os.Stat(safefile.FDPath(dir)); statErr == nil && os.Chmod(safefile.FDPath(dir), info.Mode()|0o700) == nil {
 			err = rename()
 		}
 	}

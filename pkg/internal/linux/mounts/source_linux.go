@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // source is a planned mount whose source file exists and is open.
@@ -52,7 +54,7 @@ func (p Plan) openSources() (found sources, absent []string, err error) {
 }
 
 func openSource(m Mount) (*source, error) {
-	fd, err := Open(m.Source)
+	fd, err := safefile.OpenPath(m.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +85,7 @@ func (h *Host) clone(s *source, p Plan) (err error) {
 		if s.Unreadable {
 			content = h.unreadable(s.id.isDir())
 		}
-		from, err = Open(content)
+		from, err = safefile.OpenPath(content)
 		if err != nil {
 			return err
 		}
@@ -134,7 +136,7 @@ func (s *source) attach() error {
 			return err
 		}
 	}
-	target, err := Open(s.Path)
+	target, err := safefile.OpenPath(s.Path)
 	switch {
 	case Absent(s.Path, err) && s.Source != s.Path:
 		return nil // There is no mount point for the source.

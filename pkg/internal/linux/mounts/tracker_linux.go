@@ -58,7 +58,7 @@ func (t *Tracker) add(name, origin, entry string) bool {
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(len(t.open)) >= limit.Cur/2 {
 		return false
 	}
-	fd, err := Open(name)
+	fd, err := safefile.OpenPath(name)
 	if err != nil {
 		return false
 	}
@@ -110,7 +110,7 @@ func (t *Tracker) Moves() (moves []Move) {
 
 // locate returns a file's path, or "" if that is unknown. Of a removed file it returns the last path, and stops following it.
 func (t *Tracker) locate(key tracked, fd int) (name string, exists bool) {
-	name, err := os.Readlink(FDPath(fd))
+	name, err := os.Readlink(safefile.FDPath(fd))
 	// The kernel adds this to a removed name, which then leads to no file or to another.
 	last, removed := strings.CutSuffix(name, " (deleted)")
 	if err == nil && (!removed || hasID(name, key.id)) {
@@ -125,7 +125,7 @@ func (t *Tracker) locate(key tracked, fd int) (name string, exists bool) {
 }
 
 func hasID(name string, want fileID) bool {
-	fd, err := Open(name)
+	fd, err := safefile.OpenPath(name)
 	if err != nil {
 		return false
 	}

@@ -1,5 +1,5 @@
-// Package safefile reads and writes files so that a reader never sees half of
-// one, and a hostile one cannot stall or flood the reader.
+// Package safefile is the one place that opens files through no symlink. It reads and writes
+// them so that a reader never sees half of one, and a hostile one cannot stall or flood the reader.
 package safefile
 
 import (
@@ -33,7 +33,7 @@ func Write(name string, data []byte, mode fs.FileMode) error {
 
 // Create makes a private file, and fails with fs.ErrExist if anything has the name.
 func Create(name, content string) error {
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := workingDir.Create(name)
 	if err != nil {
 		return err
 	}
@@ -43,31 +43,10 @@ func Create(name, content string) error {
 
 // Open opens a regular file for reading. It neither follows a symlink at the end
 // of name nor waits on a FIFO.
-func Open(name string) (*os.File, error) {
-	f, err := os.OpenFile(name, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		_ = f.Close()
-		return nil, fmt.Errorf("%s is not a regular file", name)
-	}
-	return f, nil
-}
+func Open(name string) (*os.File, error) { return workingDir.Open(name, unix.O_RDONLY) }
 
 // Read returns the content of a file, as [Open] finds it, of at most limit bytes.
-func Read(name string, limit int64) ([]byte, error) {
-	f, err := Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if err == nil && int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d bytes", name, limit)
-	}
-	return data, err
-}
+func Read(name string, limit int64) ([]byte, error) { return workingDir.Read(name, limit) }
 
 // ReadLinked is Read for a file that may be a symlink, as users link their settings from a dotfiles directory.
 func ReadLinked(name string, limit int64) ([]byte, error) {

@@ -1,0 +1,32 @@
+package safefile
+
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+func openReal(path string, flags int) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags | unix.O_PATH | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// OpenPath returns an O_PATH descriptor, and follows no symlink anywhere in the
+// path. If the last component is a symlink, the symlink itself is opened.
+func OpenPath(path string) (int, error) { return openReal(path, unix.O_NOFOLLOW) }
+
+// FDPath returns the path in /proc that refers to an open descriptor.
+func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// Chmod sets the mode of an entry. It goes through /proc, because fchmodat follows a symlink before Linux 6.6.
+func (d Dir) Chmod(name string, mode uint32) error {
+	fd, err := d.open(name, unix.O_PATH)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return unix.ELOOP
+	}
+	return unix.Chmod(FDPath(fd), mode)
+}
