@@ -32,6 +32,11 @@ func ParsePointer(file string, content []byte) string {
 // Pointer is [ParsePointer] with the content that the file has now.
 func Pointer(file string) string { return ParsePointer(file, readSmall(file)) }
 
+// MovedPointer is [Pointer] for the .git of a work tree that git knows as root, and that nd7 finds at another path.
+func MovedPointer(root, foundAt string) string {
+	return ParsePointer(filepath.Join(root, DotGit), readSmall(filepath.Join(foundAt, DotGit)))
+}
+
 // follow returns the real path to which a file points, or "" if nothing is there.
 func follow(file string) string {
 	text := pointerText(file, readSmall(file))

@@ -1,13 +1,11 @@
 package supervisor
 
 import (
-	"path/filepath"
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -16,12 +14,11 @@ func (c *checkpointer) scope() checkpoint.Scope {
 	p := &c.record.Policy
 	s := checkpoint.Scope{Roots: []checkpoint.Root{{Path: p.Project}}, Repository: c.Host.RepositoryRoot(p.Project)}
 	if s.Repository != "" {
-		repo, _ := git.Find(s.Repository) // The policy has warned of any error.
-		s.GitDir = repo.Dir
-		s.Excludes = []string{c.globalExcludes()}
-	}
-	if s.GitDir != "" {
-		s.Excludes = append(s.Excludes, filepath.Join(s.GitDir, "info", "exclude"))
+		repo := git.At(s.Repository)
+		s.Excludes = c.Host.Git().ExcludeFiles(repo)
+		if repo.Verified() {
+			s.GitDir = repo.CommonDir
+		}
 	}
 	if s.GitDir != "" && !p.System.Within(s.GitDir, p.Project) && p.Access(policy.Floor, s.GitDir) == policy.Writable {
 		s.Roots = append(s.Roots, checkpoint.Root{Path: s.GitDir})
@@ -33,17 +30,6 @@ func (c *checkpointer) scope() checkpoint.Scope {
 		}
 	}
 	return s
-}
-
-func (c *checkpointer) globalExcludes() string {
-	data, _ := safefile.Read(c.Host.Real("~/.gitconfig"), git.MaxConfigSize) // Most users name no such file.
-	if file := git.Value(data, "core", "excludesfile"); file != "" {
-		return c.Host.Real(file)
-	}
-	if dir := c.Host.Env.Get("XDG_CONFIG_HOME"); dir != "" {
-		return c.Host.Real(dir + "/git/ignore")
-	}
-	return c.Host.Real("~/.config/git/ignore")
 }
 
 // trustedGit returns the first git on PATH that the session could not have written, or "".

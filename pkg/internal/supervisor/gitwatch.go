@@ -206,7 +206,7 @@ func (g *gitWatcher) watchConfigPaths(dir string) {
 	if filepath.Base(dir) != ".git" {
 		return
 	}
-	repo, _ := git.Find(filepath.Dir(dir)) // The grant has warned of an error.
+	repo, _ := git.At(filepath.Dir(dir)).Files(g.run.Host.Home) // The grant has warned of an error.
 	var paths []string
 	for _, name := range repo.ConfigPaths {
 		paths = append(paths, g.run.Host.Real(name))
@@ -272,7 +272,7 @@ func (g *gitWatcher) checkDotGit(root, dir string) {
 	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
 		return
 	}
-	if target, _ := filepath.EvalSymlinks(git.PointerText(name, "gitdir: ", root)); target != dir {
+	if target, _ := filepath.EvalSymlinks(git.Pointer(name)); target != dir {
 		g.report(name)
 	}
 }

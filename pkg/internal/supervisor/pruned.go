@@ -39,7 +39,7 @@ type prunable struct {
 
 // leadsTo reports whether the work tree still exists, and belongs to a directory in the repository.
 func (t *prunable) leadsTo(dir string) bool {
-	return isReal(t.onHost) && git.PointerText(filepath.Join(t.onHost, ".git"), "gitdir: ", t.root) == dir
+	return isReal(t.onHost) && git.MovedPointer(t.root, t.onHost) == dir
 }
 
 func (t *prunable) close() {
@@ -54,7 +54,7 @@ func (g *gitWatcher) holdIfPrunable(p *policy.Policy, w git.Worktree) {
 	if t == nil {
 		t = &prunable{files: map[string]*os.File{}}
 	}
-	root := filepath.Dir(git.PointerText(filepath.Join(w.Dir, "gitdir"), "", w.Dir))
+	root := filepath.Dir(git.Pointer(filepath.Join(w.Dir, "gitdir")))
 	rest, inTemp := strings.CutPrefix(root, g.run.Temp+"/")
 	switch {
 	case w.Verified && p.Access(policy.Floor, w.Root) == policy.Hidden:

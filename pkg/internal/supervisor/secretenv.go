@@ -59,7 +59,7 @@ func (v *vault) readUsers(name string) []byte {
 
 // usersCAFiles returns the files of certificates that the user's environment, git and npm name.
 func (v *vault) usersCAFiles() []string {
-	files := []string{git.Value(v.readUsers("~/.gitconfig"), "http", "sslcainfo"), v.Host.Env.Get("NPM_CONFIG_CAFILE")}
+	files := []string{v.Host.Git().Config(git.Repository{}).Path("http.sslcainfo", v.Host.Dir), v.Host.Env.Get("NPM_CONFIG_CAFILE")}
 	if m := npmCAFile().FindSubmatch(v.readUsers(v.Host.Npmrc())); m != nil {
 		files = append(files, string(m[1]))
 	}

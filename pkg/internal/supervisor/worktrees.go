@@ -94,10 +94,10 @@ func (r *run) leftWorktrees() (left []leftWorktree) {
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
 		for _, w := range git.Worktrees(dir) {
-			inside := filepath.Dir(git.PointerText(filepath.Join(w.Dir, "gitdir"), "", w.Dir))
+			inside := filepath.Dir(git.Pointer(filepath.Join(w.Dir, "gitdir")))
 			rest, inTemp := strings.CutPrefix(inside, r.Temp+"/")
 			outside := filepath.Join(temp, rest)
-			if inTemp && isReal(w.Dir) && isReal(outside) && git.PointerText(filepath.Join(outside, ".git"), "gitdir: ", inside) == w.Dir {
+			if inTemp && isReal(w.Dir) && isReal(outside) && git.MovedPointer(inside, outside) == w.Dir {
 				left = append(left, leftWorktree{dir: w.Dir, inside: inside, outside: outside})
 			}
 		}
