@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
@@ -43,7 +43,7 @@ func (o *grantOptions) collect(command string, paths []string) error {
 	return nil
 }
 
-func (o *grantOptions) controller(w workspace, r *session.Record) supervisor.Controller {
+func (o *grantOptions) controller(w workspace, r *session.Record) control.Controller {
 	c := w.controller(r)
 	c.Restart = o.restart
 	return c
@@ -102,7 +102,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 	}
 	controller := o.controller(w, chosen)
 	controller.Save = o.save
-	var change supervisor.Change
+	var change control.Change
 	err = o.withDirectories(w, &chosen.Policy, func() (err error) {
 		change, err = controller.Allow(o.grants)
 		return err
@@ -117,7 +117,7 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 	return nil
 }
 
-func (w workspace) reportGrant(s Streams, change supervisor.Change, restarted bool) {
+func (w workspace) reportGrant(s Streams, change control.Change, restarted bool) {
 	if len(change.Grants()) > 0 {
 		s.say().Printf("%s can now %s", w.title(change.Record), w.describe(change.Grants()))
 	}
@@ -130,7 +130,7 @@ func (w workspace) reportGrant(s Streams, change supervisor.Change, restarted bo
 }
 
 func restartNote(r *session.Record) string {
-	return supervisor.AgentTitle(r) + " restarts and resumes its conversation; its commands, subagents and MCP servers stop"
+	return control.AgentTitle(r) + " restarts and resumes its conversation; its commands, subagents and MCP servers stop"
 }
 
 // request asks for the grants from inside the session. Only the user's answer can give them.
@@ -152,10 +152,10 @@ func (o *allowOptions) request(s Streams) error {
 
 // liveGrantReach says which of a session's processes get a live grant that the proxy does not serve.
 func liveGrantReach(r *session.Record) string {
-	if supervisor.Routed(r) && r.Restartable {
+	if r.Routed && r.Restartable {
 		return "this reaches Bash from its next command on, but not Write, Edit or MCP servers; for those, add --restart"
 	}
-	if supervisor.Routed(r) {
+	if r.Routed {
 		return "this reaches Bash from its next command on, but not Write, Edit or MCP servers"
 	}
 	return "this reaches only commands that the session starts with `nd7-exec -c`, and not its program; for that, start the session again with the grant"

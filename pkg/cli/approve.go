@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -52,7 +52,7 @@ func (o *approveOptions) run(s Streams) error {
 				continue
 			}
 			asked = true
-			s.say().Print(ui.Notef("%s asks", w.title(r)).Hint(request.Lines(w.Home, supervisor.AgentTitle(r))...))
+			s.say().Print(ui.Notef("%s asks", w.title(r)).Hint(request.Lines(w.Home, control.AgentTitle(r))...))
 			answer, ok := readAnswer(s, lines)
 			if !ok {
 				return errors.Join(failures, errors.New("the input has ended, so the remaining requests stay pending"))

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -103,7 +103,7 @@ func (h *history) printSession(s Streams, session checkpoint.Session) {
 		fmt.Fprintf(s.Out, "%5d  %s  %s\n", c.Number, showTime(c.Time), ui.Escape(describeOccasion(c)))
 	}
 	if session[0].SkipCount > 0 {
-		fmt.Fprintln(s.Out, ui.Escape("       not held: "+supervisor.DescribeSkips(session[0], 20)))
+		fmt.Fprintln(s.Out, ui.Escape("       not held: "+series.DescribeSkips(session[0], 20)))
 	}
 }
 

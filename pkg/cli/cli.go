@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/install"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/run"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -58,7 +58,7 @@ func action(code int, run func(cmd *cobra.Command, args []string) error) func(*c
 // Main runs nd7 and returns its exit code. It must be the first call in main,
 // because nd7 starts itself again for the processes of a session.
 func Main(args []string, s Streams) int {
-	supervisor.Init()
+	run.Init()
 	if len(os.Args) > 0 && filepath.Base(os.Args[0]) == install.WrapName {
 		var cleanUp func()
 		args, cleanUp = wrapArgs(args)

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -109,7 +109,7 @@ func (o *diffOptions) run(ctx context.Context, s Streams) error {
 	if o.asJSON {
 		return printJSON(s.Out, report)
 	}
-	s.say().Printf("since checkpoint %d of session %d: %s", since.Number, since.PID, supervisor.DescribeCounts(report.Counts))
+	s.say().Printf("since checkpoint %d of session %d: %s", since.Number, since.PID, series.DescribeCounts(report.Counts))
 	return nil
 }
 

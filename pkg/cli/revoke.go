@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -51,7 +51,7 @@ func (o *revokeOptions) run(s Streams, paths []string) error {
 	// A grant that an earlier session saved is no live grant of this one, and can still be removed for later ones.
 	unsaved := o.unsave(s, w, chosen.Policy.Project)
 	err = o.revoke(s, w, chosen)
-	if unsaved == nil && err != nil && !errors.Is(err, supervisor.ErrNeedsRestart) {
+	if unsaved == nil && err != nil && !errors.Is(err, control.ErrNeedsRestart) {
 		s.say().Printf("in %s nothing has changed: %v", w.title(chosen), err)
 		return nil
 	}
@@ -60,7 +60,7 @@ func (o *revokeOptions) run(s Streams, paths []string) error {
 
 func (o *revokeOptions) revoke(s Streams, w workspace, chosen *session.Record) error {
 	change, err := o.controller(w, chosen).Revoke(o.grants)
-	if errors.Is(err, supervisor.ErrNeedsRestart) {
+	if errors.Is(err, control.ErrNeedsRestart) {
 		command := slices.Concat([]string{"nd7", "revoke", "--restart"}, grant.Flags(o.grants...), []string{"--session", strconv.Itoa(chosen.PID)})
 		return fmt.Errorf("%w; %w", err, ui.Notef("the session still has it").Hint(shellword.Join(command...)))
 	}

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/run"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -20,7 +20,7 @@ A known agent also gets its own state and login, and nd7 allow reaches its shell
 The exit status is the program's, or 128+n if signal n ended it. nd7's own failures
 exit 125, a program that cannot run 126, and one that is not found 127.`,
 		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run -- make test",
-		RunE: action(supervisor.CodeFailed, func(_ *cobra.Command, args []string) error {
+		RunE: action(run.CodeFailed, func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usagef("name a program to run, as in `nd7 run claude`")
 			}
@@ -55,7 +55,7 @@ func (o *runOptions) run(s Streams, args []string) error {
 		return ui.Notef("%s, and the config has require_root_owned", problem).Hint(w.Installed.SetupCommand(w.System))
 	}
 	s.say().Print(settings.Warnings...)
-	code, err := supervisor.Run(supervisor.Options{
+	code, err := run.Run(run.Options{
 		Host: w.Installation, Policy: o.options(settings), Args: args, Flags: o.typed(), Agent: o.agent.Agent,
 		AgentSettings: settings.Agent, Quiet: settings.Quiet, Ask: settings.Ask, Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Out: s.say(),
 	})

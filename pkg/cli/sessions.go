@@ -5,26 +5,27 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // workspace is what most commands need: the machine and its sessions.
-type workspace struct{ supervisor.Installation }
+type workspace struct{ install.Installation }
 
 // outside returns the workspace, and refuses inside a session, where ~/.nd7 is hidden.
 func outside(command string) (w workspace, err error) {
 	if nd7exec.Inside() {
 		return w, insideError(command)
 	}
-	w.Installation, err = supervisor.Locate()
+	w.Installation, err = install.Locate()
 	return w, err
 }
 
-func (w workspace) controller(r *session.Record) supervisor.Controller {
-	return supervisor.Controller{Installation: w.Installation, PID: r.PID}
+func (w workspace) controller(r *session.Record) control.Controller {
+	return control.Controller{Installation: w.Installation, PID: r.PID}
 }
 
 func insideError(command string) error {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -51,7 +50,7 @@ func newStatus(s Streams) *cobra.Command {
 				for _, r := range records {
 					report.Sessions = append(report.Sessions, sessionStatus{
 						PID: r.PID, Began: r.Began, Project: r.Policy.Project, Program: r.Program, Network: r.Policy.Network,
-						Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: supervisor.Routed(r), Grants: r.Policy.Grants,
+						Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: r.Routed, Grants: r.Policy.Grants,
 						Variables: r.Released, Requests: w.controller(r).Requests().List(),
 					})
 				}

@@ -14,7 +14,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -65,7 +64,7 @@ func (o *whyOptions) run(s Streams, args []string) error {
 	v := verdict{Explainer: denial.Explainer{Machine: w.Machine, Policy: p}, routed: true, out: s.Out}
 	if record != nil {
 		v.pid = record.PID
-		v.routed = supervisor.Routed(record)
+		v.routed = record.Routed
 	}
 	if !v.print(a) {
 		return exitError{code: codeFailed}

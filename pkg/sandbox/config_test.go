@@ -8,7 +8,7 @@ import (
 )
 
 func TestAMistypedProjectInTheConfigIsReported(t *testing.T) {
-	if out, code := run(t, Options{}, "true"); code != 0 || strings.Contains(out, "~/typo") {
+	if out, code := runInside(t, Options{}, "true"); code != 0 || strings.Contains(out, "~/typo") {
 		t.Fatalf("without a config, the status is %d and the output %q", code, out)
 	}
 	config := filepath.Join(os.Getenv("HOME"), ".nd7", "config.yaml")
@@ -16,7 +16,7 @@ func TestAMistypedProjectInTheConfigIsReported(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.Remove(config) })
-	if out, code := run(t, Options{}, "true"); code != 0 || !strings.Contains(out, "~/typo does not exist") {
+	if out, code := runInside(t, Options{}, "true"); code != 0 || !strings.Contains(out, "~/typo does not exist") {
 		t.Errorf("the status is %d and the output %q, with no warning", code, out)
 	}
 }

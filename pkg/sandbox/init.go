@@ -6,9 +6,10 @@ import (
 	"errors"
 	"os"
 
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/run"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
 )
@@ -21,7 +22,7 @@ var initialized bool
 // Init must be the first call in main, or in TestMain. In the processes that
 // this package starts for a sandbox, it does not return.
 func Init() {
-	supervisor.Init()
+	run.Init()
 	initialized = true
 	if len(os.Args) < 3 || os.Args[0] != supervisorName {
 		return
@@ -36,23 +37,23 @@ func Init() {
 
 func supervise(encoded string, args []string, out ui.Printer) (int, error) {
 	if nd7exec.Inside() {
-		return supervisor.CodeFailed, errors.New("a sandbox cannot be started inside another")
+		return run.CodeFailed, errors.New("a sandbox cannot be started inside another")
 	}
 	var o Options
 	if err := json.Unmarshal([]byte(encoded), &o); err != nil {
-		return supervisor.CodeFailed, err
+		return run.CodeFailed, err
 	}
-	host, err := supervisor.Locate()
+	host, err := install.Locate()
 	if err != nil {
-		return supervisor.CodeFailed, err
+		return run.CodeFailed, err
 	}
 	// On macOS the exit starts unconfined, so no file beside the calling program may be one.
 	host.Exit = compile.NoExit
 	settings, err := config.For(host.Machine, "", nil)
 	if err != nil {
-		return supervisor.CodeFailed, err
+		return run.CodeFailed, err
 	}
 	out.Print(settings.Warnings...)
 	settings.Network = cmp.Or(o.Network, settings.Network)
-	return supervisor.Run(supervisor.Options{Host: host, Policy: settings.Options("", o.grants()), Args: args, Quiet: true, Out: out})
+	return run.Run(run.Options{Host: host, Policy: settings.Options("", o.grants()), Args: args, Quiet: true, Out: out})
 }

@@ -54,8 +54,8 @@ func runInScratchHome(m *testing.M) int {
 	return m.Run()
 }
 
-// run runs a script in a new project, and returns its output and exit code.
-func run(t *testing.T, o Options, script string) (string, int) {
+// runInside runs a script in a new project, and returns its output and exit code.
+func runInside(t *testing.T, o Options, script string) (string, int) {
 	t.Helper()
 	if unavailable != "" {
 		t.Skip(unavailable)
@@ -75,21 +75,21 @@ func TestTheDefaultsHoldUntilAnOptionOpensThem(t *testing.T) {
 		"cat ~/.ssh/id_ed25519": {Read: []string{"~/.ssh"}},
 		"echo $MY_TOKEN":        {Env: []string{"MY_TOKEN"}},
 	} {
-		if out, _ := run(t, Options{}, script); strings.Contains(out, secret) {
+		if out, _ := runInside(t, Options{}, script); strings.Contains(out, secret) {
 			t.Errorf("by default, %s printed the secret", script)
 		}
-		if out, _ := run(t, opening, script); !strings.Contains(out, secret) {
+		if out, _ := runInside(t, opening, script); !strings.Contains(out, secret) {
 			t.Errorf("with %+v, %s printed %q", opening, script, out)
 		}
 	}
 }
 
 func TestExitCodes(t *testing.T) {
-	if _, code := run(t, Options{}, "exit 7"); code != 7 {
+	if _, code := runInside(t, Options{}, "exit 7"); code != 7 {
 		t.Errorf("the program's status became %d", code)
 	}
 	marker := filepath.Join(os.Getenv("HOME"), "ran")
-	out, code := run(t, Options{Write: []string{"~", "~/missing"}}, "touch "+marker)
+	out, code := runInside(t, Options{Write: []string{"~", "~/missing"}}, "touch "+marker)
 	if _, err := os.Stat(marker); err == nil || code != 125 || !strings.Contains(out, "missing does not exist") {
 		t.Errorf("a bad option gave status %d and %q", code, out)
 	}
@@ -99,7 +99,7 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestCancellingEndsTheProgram(t *testing.T) {
-	run(t, Options{}, "true")
+	runInside(t, Options{}, "true")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	cmd := Command(ctx, Options{}, "sh", "-c", "echo started; exec sleep 600")

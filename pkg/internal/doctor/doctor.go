@@ -13,7 +13,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -67,7 +67,7 @@ func (t SystemTools) Output(program string, args ...string) (string, error) {
 
 // Doctor holds the installation and the tools that the checks use.
 type Doctor struct {
-	supervisor.Installation
+	install.Installation
 	Tools agent.Tools
 	// Reduced asks for the checks of the mode without namespaces.
 	Reduced bool

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -48,7 +48,7 @@ func TestMacOSACLs(t *testing.T) {
 		" 0: group:everyone deny delete\n 1: group:staff inherited allow list,add_file": "an ACL lets group:staff change /opt/nd7",
 	} {
 		got := ""
-		if err := (Doctor{Installation: supervisor.Installation{Machine: compile.Machine{System: policy.Darwin}}, Tools: answers{"ls": head + entries}}).checkACL("/opt/nd7"); err != nil {
+		if err := (Doctor{Installation: install.Installation{Machine: compile.Machine{System: policy.Darwin}}, Tools: answers{"ls": head + entries}}).checkACL("/opt/nd7"); err != nil {
 			got = err.Error()
 		}
 		if got != want {

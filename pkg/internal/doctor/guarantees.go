@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/profile"
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/selftest"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -66,10 +66,10 @@ func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
 }
 
 // checkProfile reports whether macOS accepts the profile of a policy, and if not, which rules are at fault.
-func checkProfile(p policy.Policy, compiler supervisor.Compiler) Check {
+func checkProfile(p policy.Policy, compiler profile.Compiler) Check {
 	const name = "profile"
 	_, warnings, err := compiler.Fit(p, "nd7-doctor")
-	rejected, _ := errors.AsType[supervisor.RejectedError](err)
+	rejected, _ := errors.AsType[profile.RejectedError](err)
 	switch {
 	case len(rejected.Presets) > 0:
 		return problem(name, Fail, err, rejected.Command(nil, []string{registry.Default().Info().Name}))

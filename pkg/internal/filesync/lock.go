@@ -74,6 +74,9 @@ func (l *SharedLock) Sync() {
 		l.Close()
 		return
 	}
+	if info.ModTime().Equal(l.modified) {
+		return
+	}
 	modified := unix.NsecToTimespec(info.ModTime().UnixNano())
 	_ = unix.UtimesNanoAt(unix.AT_FDCWD, l.mirror, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
 	l.noteTime()

@@ -83,13 +83,14 @@ func (n *Transparent) Reserve(rules []policy.Rule) (release func(), err error) {
 	}, nil
 }
 
-// Retry listens on the ports that were busy and have come free.
-func (n *Transparent) Retry() {
+// Retry listens on the ports that were busy and have come free. It reports whether any is still busy.
+func (n *Transparent) Retry() (busy bool) {
 	n.lock.Lock()
 	defer n.lock.Unlock()
 	if n.incomplete {
 		n.open()
 	}
+	return n.incomplete
 }
 
 // open listens on the ports that are needed or reserved, and on no others.

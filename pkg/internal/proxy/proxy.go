@@ -334,3 +334,6 @@ func dialLoopback(ctx context.Context, dialer *net.Dialer, t Target) (server net
 	}
 	return server, err
 }
+
+// Source is that of the rules that let a session reach the proxy.
+const Source policy.Source = "nd7's proxy"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/sbpleval"
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
 )
@@ -36,7 +36,7 @@ func (h preparedRow) String() string { return h.testCase + ": " + h.Row.String()
 
 // modelFixture returns a fixture on which no session is started.
 func modelFixture(t *testing.T, system policy.System) *Fixture {
-	fixture, err := NewFixture(supervisor.Installation{Machine: compile.Machine{
+	fixture, err := NewFixture(install.Installation{Machine: compile.Machine{
 		System: system, Home: "/nonexistent", AccountHome: "/nonexistent",
 		Self: "/opt/nd7/bin/nd7", Exit: "/opt/nd7/libexec/nd7-exec",
 	}})

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -53,14 +53,14 @@ var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/s
 // them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary directory, and
 // $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec represents nd7's binaries.
 type Fixture struct {
-	supervisor.Installation
+	install.Installation
 	trueProgram string
 	ports       []string
 	listeners   []io.Closer
 }
 
 // NewFixture returns a fixture for sessions that are otherwise like m's.
-func NewFixture(m supervisor.Installation) (*Fixture, error) {
+func NewFixture(m install.Installation) (*Fixture, error) {
 	searched := m
 	searched.Env = m.Env.With("PATH", "/usr/bin:/bin:"+m.Env.Get("PATH"))
 	trueProgram := searched.Program("true")

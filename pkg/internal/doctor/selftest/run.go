@@ -11,9 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/supervisor"
+	"github.com/nd7-dev/nd7/pkg/internal/run"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -82,7 +83,7 @@ func (s *Fixture) begin(options compile.Options) (*trial, error) {
 	ended, temp := make(chan error, 1), make(chan string, 1)
 	go func() {
 		defer close(temp)
-		code, err := supervisor.Run(supervisor.Options{
+		code, err := run.Run(run.Options{
 			Built: func(r *compile.Result) { temp <- r.Temp },
 			Host:  s.Installation, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
 			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
@@ -161,7 +162,7 @@ func (t *trial) checkRows(rows []Row, reduced bool, result *Result) error {
 
 // grant applies live grants in the same way as nd7 allow.
 func (t *trial) grant(grants string) error {
-	controller := supervisor.Controller{Installation: t.Installation, PID: os.Getpid()}
+	controller := control.Controller{Installation: t.Installation, PID: os.Getpid()}
 	_, err := controller.Update(func(p *policy.Policy) (changed []policy.Rule, err error) {
 		before := p.Grants
 		*p, err = t.Grant(*p, grants)

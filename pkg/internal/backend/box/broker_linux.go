@@ -1,0 +1,77 @@
+package box
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/linuxbox"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// Init must be the first call in main. Where nd7 has started itself again, it does not return.
+func Init() { linuxbox.Init() }
+
+// linuxBox is both Linux back ends.
+type linuxBox struct {
+	*linuxbox.Sandbox
+	files []*os.File
+	// stray is nil unless the processes of a session can outlive its broker.
+	stray func(pid int) bool
+}
+
+func makeBrokerShared(store session.Store, r *session.Record) (outside, inside string, err error) {
+	outside = filepath.Join(store.Path(r.PID), wire.SharedName)
+	inside = wire.SharedDir
+	if r.Policy.Reduced {
+		inside = outside
+	}
+	return outside, inside, os.Mkdir(outside, 0o700)
+}
+
+func openBroker(c Config) (_ Box, err error) {
+	b := &linuxBox{files: c.Files}
+	if c.Record.Policy.Reduced && !c.SharesProcess {
+		// A shell that execs nd7 leaves it its children, and they their orphans. None has the session's filter.
+		inherited, own := proc.Children(), proc.SeccompFilterCount(os.Getpid())
+		b.stray = func(pid int) bool { return proc.SeccompFilterCount(pid) > own && !slices.Contains(inherited, pid) }
+		if err := proc.SetSubreaper(); err != nil {
+			return nil, err
+		}
+	}
+	b.Sandbox, err = linuxbox.New(linuxbox.Config{
+		Store: c.Store, Record: c.Record, Terminal: c.Terminal, Aliases: c.Aliases, HomeDirs: c.HomeDirs,
+		Unwanted: c.Unwanted, OnUnwanted: c.OnUnwanted, OnCommand: c.OnCommand, OnCommandEnd: c.OnCommandEnd, OnExec: c.OnExec,
+	})
+	if errors.Is(err, linuxbox.ErrNoNamespaces) {
+		return nil, NoNamespacesError{err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Start needs no record, because the broker reads it.
+func (b *linuxBox) Start(_ *session.Record, p Program) (int, error) {
+	err := b.Sandbox.Start(linuxbox.Program{Path: p.Path, Args: p.Args, Env: p.Env, Dir: p.Dir, Files: b.files})
+	switch {
+	case errors.Is(err, linuxbox.ErrNotFound):
+		return CodeNotFound, err
+	case errors.Is(err, linuxbox.ErrCannotRun):
+		return CodeCannotRun, err
+	default:
+		return CodeFailed, err
+	}
+}
+
+func (b *linuxBox) Close() {
+	b.Sandbox.Close()
+	if b.stray != nil {
+		proc.KillChildren(b.stray)
+	}
+}

@@ -1,0 +1,79 @@
+package series
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// DescribeSkips names the first few paths that a checkpoint does not hold.
+func DescribeSkips(c *checkpoint.Checkpoint, most int) string {
+	var names []string
+	for _, skip := range c.Skips[:min(len(c.Skips), most)] {
+		names = append(names, fmt.Sprintf("%s (%s)", strings.TrimPrefix(skip.Path, c.Project()+"/"), skip.Reason))
+	}
+	if c.SkipCount > len(names) {
+		names = append(names, fmt.Sprintf("%d more", c.SkipCount-len(names)))
+	}
+	return strings.Join(names, ", ")
+}
+
+// Finish takes the last checkpoint, and says what has changed.
+func (c *Series) Finish() {
+	if c == nil || c.stop == nil {
+		return
+	}
+	c.stop()
+	c.report.Print(c.failure...)
+	store, last, err := c.takeInForeground(checkpoint.End, checkpoint.ScanOptions{Scope: c.first.Scope, Base: c.first, Limit: c.limits.Size})
+	if err != nil {
+		c.report.Print(c.report.Logged("the last checkpoint was not taken, though `nd7 undo` can still restore the first: " + ui.AsNote(err).Text))
+		return
+	}
+	defer store.Close()
+	summary, err := store.Summarize(context.Background(), c.first, last, c.trustedGit())
+	if err != nil {
+		c.report.Printf("cannot tell what the session has changed: %v", err)
+		return
+	}
+	choice := ""
+	// Without the flag, both commands would act on a session that is still running.
+	if slices.ContainsFunc(store.Sessions(), func(s checkpoint.Session) bool { return s[0].Session != last.Session && c.Runs(s[0]) }) {
+		choice = fmt.Sprint(" --session ", last.PID)
+	}
+	if summary.Counts != (checkpoint.Counts{}) && !c.quiet {
+		c.report.Printf("%s; see `nd7 diff%[2]s`, or `nd7 undo%[2]s`", DescribeCounts(summary.Counts), choice)
+	}
+	if losses := c.describeLosses(summary); losses != "" {
+		c.report.Printf("warning: the session has lost %s; `nd7 undo%s` restores them", losses, choice)
+	}
+}
+
+// DescribeCounts words the counts of a comparison.
+func DescribeCounts(c checkpoint.Counts) string {
+	text := fmt.Sprintf("%s added, %d changed, %d deleted", ui.Count(c.Added, "file"), c.Changed, c.Deleted)
+	if c.Git > 0 {
+		text += ", and the git directory has changed"
+	}
+	return text
+}
+
+func (c *Series) describeLosses(s checkpoint.Summary) string {
+	var losses []string
+	if n := len(s.LostFiles); n > 0 {
+		const shown = 3
+		names := strings.ReplaceAll(strings.Join(s.LostFiles[:min(n, shown)], ", "), c.first.Project()+"/", "")
+		if n > shown {
+			names += ", and others"
+		}
+		losses = append(losses, "uncommitted changes ("+names+")")
+	}
+	if s.LostCommits {
+		losses = append(losses, "commits that a branch, a tag or the stash had")
+	}
+	return strings.Join(losses, " and ")
+}

@@ -1,0 +1,45 @@
+package series
+
+import (
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// scope returns what the session can change of the project and its git directory.
+func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
+	s := checkpoint.Scope{Roots: []checkpoint.Root{{Path: p.Project}}, Repository: c.RepositoryRoot(p.Project)}
+	if s.Repository != "" {
+		repo := git.At(s.Repository)
+		s.Excludes = c.Git().ExcludeFiles(repo)
+		if repo.Verified() {
+			s.GitDir = repo.CommonDir
+		}
+	}
+	if s.GitDir != "" && !p.System.Within(s.GitDir, p.Project) && p.Access(policy.Floor, s.GitDir) == policy.Writable {
+		s.Roots = append(s.Roots, checkpoint.Root{Path: s.GitDir})
+	}
+	for _, rule := range p.Rules {
+		inside := slices.ContainsFunc(s.Roots, func(root checkpoint.Root) bool { return p.System.Within(rule.Path, root.Path) })
+		if inside && (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && p.Access(policy.Floor, rule.Path) == policy.Hidden {
+			s.Hidden = append(s.Hidden, rule.Path)
+		}
+	}
+	return s
+}
+
+// trustedGit returns the first git on PATH that the session could not have written, or "".
+func (c *Series) trustedGit() string {
+	p, err := c.Policy()
+	if err != nil {
+		return ""
+	}
+	git := secret.Find(c.TrustedEnv(p), "git")
+	if git == "" || p.Access(policy.Command, c.Real(git)) == policy.Writable {
+		return ""
+	}
+	return git
+}

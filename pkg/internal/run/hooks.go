@@ -1,0 +1,44 @@
+package run
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+)
+
+// serveHooks answers the agent's hook.
+func (r *run) serveHooks() error {
+	p, private := r.program, r.session.Backend.Mounts
+	server := &denial.Server{
+		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, NameOf: r.network.nameOf,
+		Requests: r.requests.Queue, Prompts: r.console.relay != nil, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
+	}
+	r.requests.hooks = server
+	if !private {
+		p.Env = p.Env.With(agent.SocketVariable, filepath.Join(r.shared.Inside, agent.HookSocket))
+	}
+	if p.agent != nil {
+		server.Boundary = r.summary()
+		server.Warnings = r.console.takeWarnings
+	}
+	l, err := channel.Serve(filepath.Join(r.shared.Outside, agent.HookSocket), func(pid int, request agent.Request) agent.Response {
+		// Without a mount namespace, other sessions can reach the socket too.
+		if !private && !proc.Descends(pid, server.Session) {
+			return agent.Response{}
+		}
+		p.note(request.Conversation)
+		r.checkpoints.Observe(request)
+		response := server.Respond(request)
+		response.Approve = request.Event == agent.BeforeCommand && p.launch.Approves != nil && p.launch.Approves()
+		return response
+	})
+	if err != nil {
+		return fmt.Errorf("cannot listen for the hook: %w", err)
+	}
+	r.atEnd(func() { _ = l.Close() })
+	return nil
+}

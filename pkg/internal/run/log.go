@@ -1,0 +1,58 @@
+package run
+
+import (
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+)
+
+// openLog begins the session's log. A trial has none.
+func (r *run) openLog() {
+	p := &r.plan.Policy
+	r.recorder = &denial.Recorder{Machine: r.Host.Machine, Record: r.session.Record}
+	if r.program.agent != nil {
+		r.recorder.OptionalHosts = r.program.agent.Agent().Info().OptionalHosts
+	}
+	if r.Trial {
+		return
+	}
+	if o := r.Policy; p.Record {
+		if r.program.agent == nil { // a later session may start it by way of another program
+			o.Program = ""
+		}
+		o.Agent = nil
+		r.recorder.Essentials = r.Host.Essentials(o)
+	}
+	logs := auditlog.In(r.Host.StateDir())
+	r.recorder.Log = logs.Create(r.session.ID, auditlog.Session{PID: r.session.PID, Project: p.Project, Program: r.Args, Network: p.Network, Record: p.Record})
+	r.report.Log = r.recorder.Log
+	pruned := make(chan struct{})
+	go func() {
+		defer close(pruned)
+		logs.Prune(time.Now())
+	}()
+	r.atEnd(func() { <-pruned })
+}
+
+func (r *run) closeLog(code int) {
+	if err := r.report.Log.Close(code); err != nil {
+		r.report.Printf("the session's log is incomplete: %v", err)
+	}
+}
+
+// useEntry is the use of a secret as the log has it.
+func useEntry(use proxy.Use) auditlog.Entry {
+	name, _ := use.Source.Secret()
+	entry := auditlog.Entry{
+		Event: auditlog.SecretUsed, Source: auditlog.Proxy, Grants: auditlog.Grants(grant.Of(grant.Secret, name)...),
+		Method: use.Method, Target: secret.Short(use.Target.String()) + use.Path, Status: use.Status,
+	}
+	if use.Err != nil {
+		entry.Text = use.Err.Error()
+	}
+	return entry
+}

@@ -1,0 +1,166 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/report"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// network is the session's way out.
+type network struct {
+	proxy *proxy.Proxy
+	// private is nil unless the session has a network namespace.
+	private *proxy.Transparent
+	// env is the program's environment, with the variables that lead to the proxy.
+	env     environ.Env
+	sockets []io.Closer
+}
+
+// openNetwork starts the proxy, and points the session's programs at it where they need that.
+func (r *run) openNetwork() (err error) {
+	p := &r.plan.Policy
+	upstream, badUpstream := proxy.FindUpstream(r.Host.Env.Get)
+	if badUpstream != nil && p.Network != policy.NetworkOff {
+		return badUpstream
+	}
+	n := &network{env: r.program.Env.Without(proxy.Variables...), proxy: &proxy.Proxy{
+		Policy:       r.session.Policy,
+		AllowCommand: func(rule policy.Rule) string { return denial.RemedyOf(rule).Command(r.session.PID) },
+		Upstream:     upstream,
+		Observe:      r.requests.observe,
+		ObserveUse:   func(use proxy.Use) { r.report.Log.Add(useEntry(use)) },
+		Approver:     r.requests,
+	}}
+	r.network = n
+	r.atEnd(n.close)
+	switch {
+	case r.session.Backend.PrivateNetwork:
+		n.proxy.Inside = r.box.Control
+		err = n.openPrivate(p, r.report)
+		r.loop.Add(n.retry)
+	case p.Network != policy.NetworkHTTPS || upstream != nil || p.Record: // only the proxy can record hosts
+		err = n.openShared(r.session)
+	}
+	if err == nil {
+		p, err = r.session.Policy()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot set the network up: %w", err)
+	}
+	r.program.Env = preferIPv4(n.env, p)
+	return nil
+}
+
+// preferIPv4 lets Java reach the loopback ports that a macOS profile opens. Java
+// otherwise dials ::ffff:127.0.0.1, which Seatbelt's localhost does not match.
+func preferIPv4(env environ.Env, p *policy.Policy) environ.Env {
+	const variable = "JAVA_TOOL_OPTIONS"
+	loopback := slices.ContainsFunc(p.Rules, func(r policy.Rule) bool {
+		return (r.Port != 0 && r.Host == "") || r.Feature == policy.Loopback
+	})
+	if backend.For(p).Kind != backend.Seatbelt || !loopback {
+		return env
+	}
+	// The user's own options come last, and so win.
+	return env.With(variable, strings.TrimSpace("-Djava.net.preferIPv4Stack=true "+env.Get(variable)))
+}
+
+func (n *network) openPrivate(p *policy.Policy, r *report.Report) error {
+	n.private = &proxy.Transparent{DNSServer: proxy.DNSServer{Proxy: n.proxy}}
+	// A --listen port that is busy is only a warning, because a second session of a project has the same config.
+	warned := map[uint16]bool{}
+	for _, f := range n.private.Open(p) {
+		if !f.Busy {
+			return errors.New(f.Reason)
+		}
+		if !warned[f.Rule.Port] {
+			r.Warn(r.Logged(f.Reason + ", so it does not lead into this session; nd7 takes it when it comes free"))
+		}
+		warned[f.Rule.Port] = true
+	}
+	dns, err := (&net.ListenConfig{Control: n.proxy.Inside}).ListenPacket(context.Background(), "udp", ":53")
+	if err != nil {
+		return err
+	}
+	n.sockets = append(n.sockets, dns)
+	go n.private.Serve(dns.(*net.UDPConn))
+	if p.Network != policy.NetworkFilter && n.proxy.Upstream == nil {
+		return nil
+	}
+	// Programs need no proxy here, but only a proxy can tell them why they were refused, or failed.
+	l, err := n.private.ListenInside("127.0.0.1:0")
+	if err == nil {
+		n.serveProxy(l, proxy.Credentials{}, nil)
+	}
+	return err
+}
+
+// retry is the task that takes a busy port when it comes free.
+func (n *network) retry(t *loop.Task) {
+	if busy := n.private.Retry(); busy {
+		t.After(time.Second)
+	}
+}
+
+// openShared listens on the machine's own loopback, and lets the profiles reach that port.
+func (n *network) openShared(s *control.Session) error {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	login := proxy.NewCredentials()
+	port := n.serveProxy(l, login, login.Authenticator(s.PID))
+	return s.AddRules(policy.Rule{Kind: policy.Connect, Port: port, Source: proxy.Source})
+}
+
+func (n *network) serveProxy(l net.Listener, login proxy.Credentials, authenticate proxy.Authenticator) uint16 {
+	n.sockets = append(n.sockets, l)
+	go n.proxy.ServeProxy(l, authenticate)
+	port := l.Addr().(*net.TCPAddr).AddrPort().Port()
+	for name, value := range proxy.Environment(port, login, n.env.Get("JAVA_TOOL_OPTIONS")) {
+		n.env = n.env.With(name, value)
+	}
+	return port
+}
+
+// follow listens on the ports that a policy needs. It returns the rules whose ports it could not take.
+func (n *network) follow(p *policy.Policy) []proxy.Failure {
+	if n.private == nil {
+		return nil
+	}
+	return n.private.Open(p)
+}
+
+// nameOf returns the name that the session's DNS gave an address to, or else the address.
+func (n *network) nameOf(host string) string {
+	addr, err := netip.ParseAddr(host)
+	if err != nil || n.private == nil {
+		return host
+	}
+	return cmp.Or(n.private.NameOf(addr), host)
+}
+
+func (n *network) close() {
+	for _, socket := range n.sockets {
+		_ = socket.Close()
+	}
+	if n.private != nil {
+		n.private.Close()
+	}
+}

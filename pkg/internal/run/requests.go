@@ -1,0 +1,120 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/approval"
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/report"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// requests connects a session's queue of requests to its record, its log and its proxy.
+type requests struct {
+	*approval.Queue
+	session  *control.Session
+	recorder *denial.Recorder
+	report   *report.Report
+	hooks    *denial.Server
+	// user is nil if the session has no terminal of its own.
+	user *prompter
+}
+
+func (r *run) openRequests() error {
+	h := &requests{session: r.session, recorder: r.recorder, report: r.report}
+	var user approval.Prompter
+	if r.console.relay != nil {
+		record, err := r.session.Record()
+		if err != nil {
+			return err
+		}
+		h.user = &prompter{r.console.relay, r.Host.Home, control.AgentTitle(record)}
+		user = h.user
+	}
+	dir := approval.In(r.session.SessionDir)
+	h.Queue = approval.NewQueue(dir, h, user, cmp.Or(seam.Get().AnswerTimeout, approval.Timeout))
+	r.requests = h
+	r.loop.Add(func(t *loop.Task) {
+		t.WatchEntries(r.session.SessionDir)
+		t.WatchEntries(string(dir))
+		h.Sync()
+	})
+	return nil
+}
+
+func (h *requests) Apply(request approval.Request, answer approval.Answer) error {
+	_, err := h.session.Controller().Approve(request, answer)
+	if err != nil {
+		text := ui.AsNote(err).Text
+		_ = h.report.Logged(text)
+		h.user.tell(text)
+	}
+	if errors.Is(err, control.ErrNotSaved) {
+		return nil
+	}
+	return err
+}
+
+func (h *requests) Has(request approval.Request) bool {
+	record, err := h.session.Record()
+	if err != nil {
+		return false
+	}
+	lacks := func(name string) bool { return !slices.Contains(record.Released, name) }
+	return denial.Explainer{Machine: h.session.Machine, Policy: &record.Policy}.Meets(request) && !slices.ContainsFunc(grant.Values(request.Grants, grant.Env), lacks)
+}
+
+// Asked logs as from inside, since a session can bring about any number of requests.
+func (h *requests) Asked(request approval.Request) {
+	h.recorder.Log.Add(auditlog.Entry{Event: auditlog.Asked, Source: auditlog.Inside, Text: request.Refused, Grants: auditlog.Grants(request.Grants...)})
+}
+
+func (h *requests) Answered(request approval.Request, answer approval.Answer) {
+	h.recorder.Log.Add(control.AnswerEntry(request, answer))
+}
+
+func proxyRefusal(r *proxy.Refusal) denial.Refusal {
+	a := policy.Action{Op: policy.OpConnect, Host: r.Target.Host, Port: r.Target.Port}
+	return denial.Refusal{Action: a, Reason: r.Reason, Remedy: denial.RemedyOf(r.Grant)}
+}
+
+// connectionRequest leaves out the hosts that the agent tries unasked. If a command fails for lack of one, the hook asks.
+func (h *requests) connectionRequest(refusal *proxy.Refusal) (approval.Request, bool) {
+	e, ok := h.recorder.Explainer()
+	if !ok || slices.Contains(h.recorder.OptionalHosts, refusal.Target.Host) {
+		return approval.Request{}, false
+	}
+	return e.Request(proxyRefusal(refusal))
+}
+
+func (h *requests) WouldAsk(refusal *proxy.Refusal) bool {
+	request, ok := h.connectionRequest(refusal)
+	return ok && h.WouldWait(request)
+}
+
+func (h *requests) Ask(refusal *proxy.Refusal) {
+	if request, ok := h.connectionRequest(refusal); ok {
+		h.Submit(request)
+	}
+}
+
+// observe is told of each connection.
+func (h *requests) observe(t proxy.Target, refusal *proxy.Refusal) {
+	if refusal == nil {
+		h.recorder.Reached(policy.Action{Op: policy.OpConnect, Host: t.Host, Port: t.Port})
+		return
+	}
+	h.recorder.Refused(auditlog.Proxy, proxyRefusal(refusal))
+	if request, ok := h.connectionRequest(refusal); ok {
+		h.Add(request)
+	}
+}

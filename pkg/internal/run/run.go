@@ -1,0 +1,181 @@
+// Package run is the life cycle of `nd7 run`: it makes a session, starts the
+// program under the floor, stays as its parent, and cleans up after it.
+package run
+
+import (
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/guard"
+	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/report"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/internal/vault"
+)
+
+// CodeFailed is the exit status if nd7 itself fails.
+const CodeFailed = box.CodeFailed
+
+// Init must be the first call in main. Where nd7 has started itself again, it does not return.
+func Init() { box.Init() }
+
+// Options describes a run.
+type Options struct {
+	Host   install.Installation
+	Policy compile.Options
+	// Args is the program and its arguments.
+	Args []string
+	// Flags is nd7 run's own, as typed, for the command that resumes the session.
+	Flags []string
+	// Agent is the agent that the user says the program is. If it is nil, nd7 goes by the program's name and path.
+	Agent agent.Agent
+	// AgentSettings returns an agent's section of the config. If it is nil, no program is treated as an agent.
+	AgentSettings func(agent.Agent) agent.Settings
+	Quiet         bool
+	// Ask says whether nd7 prompts on the session's terminal, and Undo whether it takes checkpoints. If one is nil, it does for an agent.
+	Ask, Undo  *bool
+	UndoLimits checkpoint.Limits
+	Out        ui.Printer
+	// Trial leaves ~/.nd7 as it was: other sessions are not swept, and there is no log.
+	Trial bool
+	// Built, if it is not nil, is shown the policy before the session starts.
+	Built func(*compile.Result)
+	// Files are the program's first descriptors. Nil means all that nd7 inherited.
+	Files []*os.File
+}
+
+// run holds the parts of one session, in the order in which they are made. No part refers back to it.
+type run struct {
+	Options
+	report  *report.Report
+	loop    *loop.Loop
+	program *program
+	plan    *compile.Result
+	session *control.Session
+	// shared is a directory of the session's own that the program can read.
+	shared      agent.SharedDir
+	recorder    *denial.Recorder
+	checkpoints *series.Series
+	console     *console
+	guard       *guard.Guard
+	box         box.Box
+	requests    *requests
+	network     *network
+	vault       *vault.Vault
+	// stopSystemLog waits for the last lines of the system log, if that is being read.
+	stopSystemLog func()
+	cleanUp       []func()
+}
+
+// Run runs a session. It returns the program's exit status, or one of nd7's own with the reason.
+func Run(o Options) (code int, err error) {
+	// From here on no signal ends nd7 before it has cleaned up.
+	signals := sig.Catch(syscall.SIGPIPE)
+	defer signal.Stop(signals)
+	r := &run{Options: o, report: &report.Report{Printer: o.Out}, loop: loop.New(), stopSystemLog: func() {}}
+	defer func() {
+		for _, step := range slices.Backward(r.cleanUp) {
+			step()
+		}
+	}()
+	r.program, code, err = findProgram(&r.Options, r.report)
+	if err != nil {
+		return code, err
+	}
+	if err := steps(r.compilePolicy, r.beginSession); err != nil {
+		return CodeFailed, err
+	}
+	r.openLog()
+	defer func() { r.closeLog(code) }()
+	err = steps(r.openConsole, r.openGuard, r.launchAgent, r.openBox, r.openRequests, r.openNetwork, r.openVault, r.serveHooks, r.fitProfile, r.followRecord)
+	if err == nil {
+		err = r.checkpoints.Start(&r.plan.Policy)
+	}
+	if err != nil {
+		return CodeFailed, err
+	}
+	return r.runProgram(signals)
+}
+
+// steps calls each function in turn, until one fails.
+func steps(all ...func() error) error {
+	for _, step := range all {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// atEnd adds a step to the clean-up, which runs the last first.
+func (r *run) atEnd(step func()) { r.cleanUp = append(r.cleanUp, step) }
+
+// runProgram is the session from its first message to its last.
+func (r *run) runProgram(signals chan os.Signal) (int, error) {
+	wanted := watchWantedVariables(r.program.agent, r.requests, r.loop)
+	r.announce()
+	r.guard.Start(r.loop)
+	talked := r.watchConversation()
+	lazy.FreeMemory()
+	r.console.start()
+	r.loop.Start()
+	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report}
+	code, err := s.supervise(signals)
+	r.requests.Close()
+	r.box.Close() // Nothing may change after the last look.
+	r.stopSystemLog()
+	r.loop.Stop()
+	r.console.stop()
+	r.report.Print(r.recorder.Summary()...)
+	wanted.finish()
+	r.guard.Finish()
+	r.checkpoints.Finish()
+	r.printResumeCommand(talked(), r.program.failedSoon(code))
+	return code, err
+}
+
+// followRecord puts each change of the record into effect. A controller can wait for that.
+func (r *run) followRecord() error {
+	r.loop.Add(func(t *loop.Task) {
+		t.WatchEntries(r.session.SessionDir)
+		_, _ = r.apply() // A controller that waits is told of the failures.
+	})
+	parts := control.Parts{Ready: r.vault.Ready, Offer: r.vault.Offer, Apply: func() (failures []proxy.Failure, err error) {
+		r.loop.Do(func() { failures, err = r.apply() })
+		return failures, err
+	}}
+	if r.network.private != nil {
+		parts.Reserve = r.network.private.Reserve
+	}
+	server, err := r.session.Serve(parts)
+	if err == nil {
+		r.atEnd(func() { _ = server.Close() })
+	}
+	return err
+}
+
+// apply returns the rules that it could not put into effect. New commands and connections read the record for themselves.
+func (r *run) apply() ([]proxy.Failure, error) {
+	record, err := r.session.Record()
+	r.network.proxy.Revalidate()
+	if err != nil {
+		return nil, err
+	}
+	r.recorder.PolicyChanged(&record.Policy)
+	failures := append(r.network.follow(&record.Policy), r.vault.Follow(&record.Policy)...)
+	r.program.recordChanged()
+	return failures, nil
+}

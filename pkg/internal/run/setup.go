@@ -1,0 +1,189 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/guard"
+	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/internal/vault"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// darwinSharedTemp holds the session's scratch directory. Its path is short enough for the sockets inside.
+var darwinSharedTemp = compile.DarwinSharedTemp
+
+// compilePolicy checks everything that it can before the session exists.
+func (r *run) compilePolicy() (err error) {
+	m := r.Host.Machine
+	if m.Exit != compile.NoExit {
+		if err := install.Check(m.Exit, m.System); err != nil {
+			return err
+		}
+	}
+	r.Policy.Program = r.program.Path
+	r.Policy.Agent = r.program.agent
+	r.plan, err = compile.Build(m, r.Policy)
+	if err != nil {
+		return err
+	}
+	r.report.Warnings = slices.Concat(r.plan.Warnings, r.report.Warnings)
+	r.report.Note(r.plan.Notes...)
+	r.program.Env = r.plan.Env
+	if r.Built != nil {
+		r.Built(r.plan)
+	}
+	// A symlink that lies in the real /tmp is not there inside.
+	if r.plan.Policy.Access(policy.Floor, filepath.Clean(r.program.Path)) == policy.Own {
+		r.program.Path = m.Real(r.program.Path)
+	}
+	return nil
+}
+
+func (r *run) beginSession() (err error) {
+	if err := install.CheckOwner(r.Host.StateDir()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if !r.Trial {
+		if err := r.Host.Store.Sweep(); err != nil {
+			r.report.Warn(ui.Notef("cannot remove what a killed session left: %v", err))
+		}
+	}
+	record := &session.Record{Began: time.Now(), Program: r.Args, Shell: r.Host.Shell(), Withheld: r.plan.Withheld, ServesSecrets: true, Policy: r.plan.Policy}
+	record.Scratch, err = r.makeScratch()
+	if err != nil {
+		return err
+	}
+	r.session, err = control.Begin(r.Host, record)
+	if err != nil {
+		_ = os.Remove(record.Scratch) // It is empty, if there is one.
+		return err
+	}
+	r.atEnd(func() {
+		if err := r.session.End(); err != nil {
+			r.report.Printf("cannot remove the session's directory: %v", err)
+		}
+	})
+	r.program.started = record
+	r.report.Warn(compile.MakeDirectories(record.Policy.Rules)...)
+	r.report.Warn(r.session.Backend.Warnings()...)
+	if !r.Trial && onFor(r.Undo, r.program.agent != nil) {
+		r.checkpoints = series.New(r.session, r.report, r.UndoLimits, r.Quiet)
+	}
+	r.shared.Outside, r.shared.Inside, err = box.MakeShared(r.Host.Store, record)
+	return err
+}
+
+// onFor returns a setting, or its default if it is not given.
+func onFor(setting *bool, byDefault bool) bool {
+	if setting == nil {
+		return byDefault
+	}
+	return *setting
+}
+
+// makeScratch makes a temporary directory for a session that cannot have a /tmp of its own.
+func (r *run) makeScratch() (string, error) {
+	switch backend.For(&r.plan.Policy).Kind {
+	case backend.Seatbelt: // The core rules let a session write the names with this prefix.
+		return os.MkdirTemp(darwinSharedTemp, r.program.tempPrefix()+"nd7-")
+	case backend.LandlockOnly:
+		return r.plan.Temp, os.Mkdir(r.plan.Temp, 0o700)
+	default:
+		return "", nil
+	}
+}
+
+func (r *run) openGuard() error {
+	r.guard = guard.New(r.session, r.report, r.plan)
+	r.atEnd(r.guard.Close)
+	if err := r.guard.Prepare(); err != nil {
+		return err
+	}
+	redacted, env, err := vault.Redact(r.session, r.report, r.plan, r.shared)
+	if err != nil {
+		return err
+	}
+	r.program.Env = env
+	r.loop.Add(redacted.Update)
+	return nil
+}
+
+func (r *run) openBox() (err error) {
+	launch := r.program.launch
+	c := box.Config{
+		Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Trial,
+		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.guard.Unwanted(), OnUnwanted: r.guard.OnUnwanted,
+		OnExec: func(chain []string) {
+			r.recorder.Started(slices.DeleteFunc(chain, func(program string) bool { return slices.Contains(launch.Programs, program) })...)
+		},
+	}
+	if !launch.Hooked { // An agent's hook reports each command, without the script that the agent wraps it in.
+		c.OnCommand = func(text string) {
+			r.recorder.Command(auditlog.ND7, r.program.unwrap(text))
+			r.checkpoints.Observe(agent.Request{Event: agent.BeforeCommand})
+		}
+		c.OnCommandEnd = func(text string) {
+			r.checkpoints.Observe(agent.Request{Event: agent.AfterTool, Text: r.program.unwrap(text)})
+		}
+	}
+	r.box, err = box.Open(c)
+	if _, ok := errors.AsType[box.NoNamespacesError](err); ok { //nolint:errcheck // Only the type matters.
+		reduced := shellword.Join(slices.Concat([]string{"nd7", "run", "--reduced"}, r.Flags, r.Args)...)
+		return ui.Notef("%v; either allow them, or run with weaker isolation", err).Hint(r.Host.Installed.NamespacesCommand(err), reduced)
+	}
+	if err == nil {
+		r.atEnd(r.box.Close)
+	}
+	return err
+}
+
+// openVault reads the secrets that the session starts with, and puts their placeholders in its environment.
+func (r *run) openVault() error {
+	p := &r.plan.Policy
+	secrets := secret.Logins{}
+	for _, name := range secret.Names(p.Rules) {
+		logins, err := config.ReadSecret(r.Host.Machine, p, name, false)
+		if err != nil && r.fromProjectFile(name) {
+			return fmt.Errorf("%s asks for a secret: %w", config.ProjectFileName, err)
+		}
+		if err != nil {
+			return err
+		}
+		secrets[name] = logins
+	}
+	r.report.Warn(secret.RevealingPresets(p)...)
+	r.vault = vault.New(r.session, r.network.proxy, r.shared)
+	r.atEnd(r.vault.Close)
+	base, added, err := r.vault.Open(secrets, r.program.Env)
+	if err != nil || len(added) == 0 {
+		return err
+	}
+	r.program.Env = base.WithAll(added)
+	r.plan.Withheld = slices.DeleteFunc(slices.Clone(r.plan.Withheld), func(name string) bool { return added.Get(name) != "" })
+	return r.session.Amend(func(record *session.Record) { record.Withheld = r.plan.Withheld })
+}
+
+func (r *run) fromProjectFile(name string) bool {
+	return slices.ContainsFunc(r.Policy.Layers, func(l compile.Layer) bool {
+		return l.Source == policy.FromProjectFile && slices.Contains(grant.Values(l.Grants, grant.Secret), name)
+	})
+}

@@ -1,4 +1,0 @@
-package supervisor
-
-// quarantine moves nothing on macOS, so the file is reported.
-func quarantine(string) string { return "" }
