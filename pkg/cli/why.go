@@ -6,11 +6,14 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
@@ -88,7 +91,10 @@ func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) 
 	if r.Path != "" {
 		r.Path = w.Real(r.Path)
 	}
-	return denial.Attempt{Action: grant.Action(r), Directory: strings.HasSuffix(target, "/")}, err
+	a := denial.Attempt{Action: grant.Action(r), Directory: strings.HasSuffix(target, "/")}
+	info, statErr := os.Stat(r.Path)
+	a.Action.Directory = (statErr == nil && info.IsDir()) || (statErr != nil && a.Directory)
+	return a, err
 }
 
 // verdict prints the answer for a session, or with pid 0 for the next one.
@@ -131,10 +137,20 @@ func (v verdict) print(a denial.Attempt) bool {
 	if !d.Allowed && a.Op == policy.OpWrite && slices.Contains(compile.CopiedGitConfigs(v.Policy), a.Path) {
 		v.line("copy", "writes succeed, but go to a private copy; nd7 saves only branch tracking and ordinary remotes and submodules in this file")
 	}
+	if !d.Allowed && v.canBeCreated(a.Action) {
+		v.line("missing", "Linux cannot keep a missing path from being created, so the rule holds from the moment that it exists")
+	}
 	if !d.Allowed {
 		v.remedy(a)
 	}
 	return d.Allowed
+}
+
+// canBeCreated reports whether a write that the policy refuses would succeed, because there is nothing to mount on yet.
+func (v verdict) canBeCreated(a policy.Action) bool {
+	_, missing := os.Lstat(a.Path)
+	inDir := policy.Action{Op: policy.OpWrite, Path: filepath.Dir(a.Path), Directory: true}
+	return a.Op == policy.OpWrite && missing != nil && !backend.For(v.Policy).ProtectsMissing && v.Decide(policy.Command, inDir).Allowed
 }
 
 func (v verdict) remedy(a denial.Attempt) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/broker"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -61,6 +63,9 @@ type Config struct {
 	OnExec    func(chain []string)
 	// OnCommandEnd is like OnCommand, for a command that has ended.
 	OnCommandEnd func(text string)
+	// OnMoved gets all the moves of hidden files whenever they change, for the Moves of the record's
+	// policy. The broker covers the new paths before it reports them. Start and Wait call it, and it may be nil.
+	OnMoved func([]policy.Move)
 	// Terminal, unless it is nil, is a pseudo-terminal that becomes the session's
 	// controlling terminal. The program gets it as its standard input, and in
 	// place of each descriptor of the caller's own controlling terminal.
@@ -239,8 +244,14 @@ func (c Config) dispatchEvent(m wire.Message) bool {
 		c.OnUnwanted(m.Text(0), nil)
 	case m.Verb == wire.Quarantine && c.OnUnwanted != nil:
 		c.OnUnwanted(m.Text(0), errors.New(m.Text(1)))
+	case m.Verb == wire.Moved && c.OnMoved != nil:
+		var moves []policy.Move
+		for i := 0; i+1 < len(m.Fields); i += 2 {
+			moves = append(moves, policy.Move{From: m.Fields[i], To: m.Fields[i+1]})
+		}
+		c.OnMoved(moves)
 	}
-	return m.Verb == wire.Command || m.Verb == wire.Ended || m.Verb == wire.Exec || m.Verb == wire.Quarantine
+	return slices.Contains([]wire.Verb{wire.Command, wire.Ended, wire.Exec, wire.Quarantine, wire.Moved}, m.Verb)
 }
 
 func (s *Sandbox) receive() (wire.Message, error) {

@@ -46,6 +46,8 @@ type Action struct {
 	Host    string `json:"host,omitempty"`
 	Port    uint16 `json:"port,omitempty"`
 	Service string `json:"service,omitempty"`
+	// Directory says that Path is a directory, which a rule with FilesOnly leaves alone.
+	Directory bool `json:"is_directory,omitempty"`
 }
 
 // Target is the action's subject as a user would type it.
@@ -69,7 +71,7 @@ func because(allowed bool, r *Rule, format string) Decision {
 func (p *Policy) Decide(profile Profile, a Action) Decision {
 	switch a.Op {
 	case OpRead:
-		return p.decideRead(profile, a.Path)
+		return p.decideRead(profile, a)
 	case OpExists:
 		if p.Reduced {
 			return Decision{Allowed: true, Reason: "Landlock hides what a file holds, and not its name"}
@@ -77,13 +79,13 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 		if p.System == Darwin && !p.Has(profile, HideExistence) {
 			return Decision{Allowed: true, Reason: "macOS tells whether a file exists unless a rule forbids it"}
 		}
-		return p.decideRead(profile, a.Path)
+		return p.decideRead(profile, a)
 	case OpWrite, OpLink:
-		return p.decideWrite(profile, a.Path)
+		return p.decideWrite(profile, a)
 	case OpRemove:
-		return p.decideRemove(profile, a.Path)
+		return p.decideRemove(profile, a)
 	case OpExec:
-		return p.decideExec(profile, a.Path)
+		return p.decideExec(profile, a)
 	case OpExit:
 		return Decision{Allowed: profile == Floor && p.System.fold(a.Path) == p.System.fold(p.Exit), Reason: "only nd7-exec leaves the floor, and nothing leaves a command's policy"}
 	case OpConnect:
@@ -108,7 +110,7 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 	case OpInspect:
 		return p.decideFeature(profile, NoInspection)
 	case OpClone:
-		return p.decideWrite(profile, a.Path)
+		return p.decideWrite(profile, a)
 	case OpHereDocument:
 		return p.decideFeature(profile, HereDocuments)
 	case OpFcntlWrite:
@@ -119,13 +121,15 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 	return Decision{Reason: fmt.Sprintf("unknown operation %q", a.Op)}
 }
 
-func (p *Policy) decideRead(profile Profile, path string) Decision {
-	s := p.at(profile, path)
+func (p *Policy) decideRead(profile Profile, a Action) Decision {
+	s := p.at(profile, a)
 	switch access, r := s.access(); {
 	case access == Own:
 		return because(true, r, "the session has its own %s, and does not see yours")
 	case access == Hidden && r.Kind == Seal:
 		return because(false, r, "%s is nd7's own, and nothing opens it")
+	case access == Hidden && r.Pattern == "" && !p.System.Within(a.Path, r.Path):
+		return because(false, r, "%s is hidden, and so are its backup and swap files")
 	case access == Hidden:
 		return because(false, r, "%s is hidden")
 	case s.read != nil:
@@ -135,10 +139,10 @@ func (p *Policy) decideRead(profile Profile, path string) Decision {
 	}
 }
 
-func (p *Policy) decideWrite(profile Profile, path string) Decision {
-	switch access, r := p.at(profile, path).access(); {
+func (p *Policy) decideWrite(profile Profile, a Action) Decision {
+	switch access, r := p.at(profile, a).access(); {
 	case access == Own || access == Hidden:
-		return p.decideRead(profile, path)
+		return p.decideRead(profile, a)
 	case access == Writable:
 		return because(true, r, "%s is writable")
 	case r == nil:
@@ -150,27 +154,27 @@ func (p *Policy) decideWrite(profile Profile, path string) Decision {
 	}
 }
 
-func (p *Policy) decideRemove(profile Profile, path string) Decision {
+func (p *Policy) decideRemove(profile Profile, a Action) Decision {
 	if p.Reduced {
-		return p.decideWrite(profile, filepath.Dir(path))
+		return p.decideWrite(profile, Action{Path: filepath.Dir(a.Path), Directory: true})
 	}
-	d := p.decideWrite(profile, path)
-	same := func(anchor string) bool { return p.System.fold(anchor) == p.System.fold(path) }
+	d := p.decideWrite(profile, a)
+	same := func(anchor string) bool { return p.System.fold(anchor) == p.System.fold(a.Path) }
 	if d.Allowed && slices.ContainsFunc(p.Anchors(profile), same) {
 		return Decision{Reason: "the boundary depends on it staying where it is"}
 	}
 	return d
 }
 
-func (p *Policy) decideExec(profile Profile, path string) Decision {
+func (p *Policy) decideExec(profile Profile, a Action) Decision {
 	// A hidden file is not there to run on Linux. Seatbelt checks running separately from reading.
-	if d := p.decideRead(profile, path); !d.Allowed && p.System == Linux {
+	if d := p.decideRead(profile, a); !d.Allowed && p.System == Linux {
 		return d
 	}
 	if !p.LimitExec {
 		return Decision{Allowed: true, Reason: "the session has no exec allowlist"}
 	}
-	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Exec && p.System.Within(path, r.Path) }); ok {
+	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Exec && p.System.Within(a.Path, r.Path) }); ok {
 		return because(true, &r, "%s is on the exec allowlist")
 	}
 	return Decision{Reason: "it is not on the exec allowlist"}

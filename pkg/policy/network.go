@@ -13,9 +13,9 @@ func IsLoopback(host string) bool {
 	return host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
 
-// matchHost compares a name with a name or *.suffix, both in lower-case ASCII.
+// MatchHost compares a name with a name or *.suffix, both in lower-case ASCII.
 // A wildcard covers every name below the suffix, and not the suffix itself.
-func matchHost(pattern, name string) bool {
+func MatchHost(pattern, name string) bool {
 	if suffix, ok := strings.CutPrefix(pattern, "*"); ok {
 		return len(name) > len(suffix) && strings.HasSuffix(name, suffix)
 	}
@@ -48,7 +48,7 @@ func (p *Policy) withKernel(a Action, d Decision) Decision {
 
 func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 	if a.Path != "" {
-		return p.decideSocket(profile, a.Path)
+		return p.decideSocket(profile, a)
 	}
 	loopback := IsLoopback(a.Host)
 	rules := p.InForce(profile)
@@ -71,7 +71,7 @@ func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 	case p.Network == NetworkHTTPS && a.Port == HTTPSPort:
 		return Decision{Allowed: true, Reason: "the network mode is https: any host on port 443"}
 	case p.Network == NetworkFilter && a.Port == HTTPSPort:
-		if r, ok := find(rules, func(r Rule) bool { return r.Kind == Host && matchHost(r.Host, a.Host) }); ok {
+		if r, ok := find(rules, func(r Rule) bool { return r.Kind == Host && MatchHost(r.Host, a.Host) }); ok {
 			return because(true, &r, "%s is on the host list")
 		}
 		return Decision{Reason: "the network mode is filter, and the host is not on the list"}
@@ -82,12 +82,12 @@ func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 	}
 }
 
-func (p *Policy) decideSocket(profile Profile, path string) Decision {
-	access, by := p.at(profile, path).access()
+func (p *Policy) decideSocket(profile Profile, a Action) Decision {
+	access, by := p.at(profile, a).access()
 	if access == Hidden {
-		return p.decideRead(profile, path)
+		return p.decideRead(profile, a)
 	}
-	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Connect && p.System.fold(r.Path) == p.System.fold(path) }); ok {
+	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Connect && p.System.fold(r.Path) == p.System.fold(a.Path) }); ok {
 		return because(true, &r, "%s is granted")
 	}
 	if access >= Writable && (p.System == Linux || p.Has(profile, OwnSockets)) {

@@ -2,9 +2,9 @@
 //
 // Nothing here touches the file system. Paths are absolute, clean and already
 // free of symlinks; whoever builds a Policy resolves them first. Both
-// back ends derive their rules on paths from [Policy.Regions] and
-// [Policy.Anchors]. [Policy.Decide] predicts the kernel's answer, and the proxy
-// enforces by it.
+// back ends derive their rules on paths from [Policy.Regions],
+// [Policy.Anchors] and [Policy.Patterns]. [Policy.Decide] predicts the kernel's
+// answer, and the proxy enforces by it.
 package policy
 
 import (
@@ -72,6 +72,14 @@ type Policy struct {
 	Grants []Rule `json:"grants"`
 	// FloorGrants are those of Grants that the floor has too, because the program was restarted for them.
 	FloorGrants []Rule `json:"floor_grants,omitempty"`
+	// Moves are where hidden files have been moved to during the session. Only Linux follows them.
+	Moves []Move `json:"moves,omitempty"`
+}
+
+// Move says that what was hidden at From has been at To since. It stands for a Hide rule on To, unless a Read rule names From.
+type Move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
 }
 
 // InForce returns the rules that a profile holds.
@@ -80,6 +88,30 @@ func (p *Policy) InForce(profile Profile) []Rule {
 }
 
 func (p *Policy) inForce(profile Profile) iter.Seq[Rule] {
+	return func(yield func(Rule) bool) {
+		for _, m := range p.Moves {
+			// It gives an error, since git would commit a file that looks empty.
+			hide := Rule{Kind: Hide, Path: m.To, Unreadable: true, Source: FromMove}
+			if !p.opens(profile, m.From) && !yield(hide) {
+				return
+			}
+		}
+		p.stated(profile)(yield)
+	}
+}
+
+// opens reports whether a Read rule names that very path.
+func (p *Policy) opens(profile Profile, path string) bool {
+	for r := range p.stated(profile) {
+		if r.Kind == Read && p.System.fold(r.Path) == p.System.fold(path) {
+			return true
+		}
+	}
+	return false
+}
+
+// stated yields the profile's part of Rules and Grants.
+func (p *Policy) stated(profile Profile) iter.Seq[Rule] {
 	return func(yield func(Rule) bool) {
 		for _, r := range p.Rules {
 			if !yield(r) {

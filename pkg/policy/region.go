@@ -34,7 +34,7 @@ type Region struct {
 	Unreadable bool
 }
 
-// Regions returns a profile's regions, each after all that enclose it.
+// Regions returns a profile's regions, each after all that enclose it. What [Policy.Patterns] hides comes on top of them.
 func (p *Policy) Regions(profile Profile) []Region {
 	return p.tree(profile).regions()
 }
@@ -59,9 +59,9 @@ func (t tree) regions() []Region {
 	return regions
 }
 
-// Access returns a profile's access to a path.
+// Access returns a profile's access to a path. Where that matters to a pattern, it takes the path for a file's.
 func (p *Policy) Access(profile Profile, path string) Access {
-	access, _ := p.at(profile, path).access()
+	access, _ := p.at(profile, Action{Path: path}).access()
 	return access
 }
 
@@ -74,7 +74,7 @@ func (p *Policy) Anchors(profile Profile) []string {
 	add := func(dir string) { anchors[p.System.fold(dir)] = dir }
 	add(p.Project)
 	for _, r := range p.Rules {
-		if r.Kind == Write && r.Make {
+		if (r.Kind == Write && r.Make) || r.Pattern != "" {
 			add(r.Path)
 		}
 		if r.Path != "" && !r.Widens() {

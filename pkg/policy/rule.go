@@ -70,6 +70,7 @@ const (
 	FromFlag        Source = "flag"
 	FromProjectFile Source = ".nd7.yaml"
 	FromAllow       Source = "nd7 allow"
+	FromMove        Source = "moved"
 )
 
 const presetPrefix = "preset "
@@ -100,12 +101,25 @@ type Rule struct {
 	// directory with Make cannot be replaced with a symlink.
 	Make bool `json:"make,omitempty"`
 	// Unreadable makes the path of a Hide rule give a permission error, where it would look empty or absent.
-	Unreadable bool        `json:"unreadable,omitempty"`
-	Host       string      `json:"host,omitempty"`
-	Port       uint16      `json:"port,omitempty"`
-	Service    string      `json:"service,omitempty"`
-	Feature    FeatureName `json:"feature,omitempty"`
-	Source     Source      `json:"source"`
+	Unreadable bool `json:"unreadable,omitempty"`
+	// Pattern makes a Hide rule hide the entries of Path whose names match it, and not Path itself.
+	// It can have *, ?, [a-z], {a,b} and \, and can begin with [AnyDepth]. Each match is hidden as if
+	// a rule named it, so a grant at or below a match opens that much.
+	Pattern string `json:"pattern,omitempty"`
+	// Backups makes a Hide rule also hide the backup and swap files that editors leave
+	// beside Path, or beside a match of Pattern. A Read rule on Path itself ends that.
+	Backups bool `json:"backups,omitempty"`
+	// FilesOnly keeps Pattern and Backups from matching a directory.
+	FilesOnly bool `json:"files_only,omitempty"`
+	// Except is a pattern for the names of files that stay visible. It needs FilesOnly.
+	Except string `json:"except,omitempty"`
+	// Prune is a pattern for the names that Pattern does not match, and below which it matches nothing.
+	Prune   string      `json:"prune,omitempty"`
+	Host    string      `json:"host,omitempty"`
+	Port    uint16      `json:"port,omitempty"`
+	Service string      `json:"service,omitempty"`
+	Feature FeatureName `json:"feature,omitempty"`
+	Source  Source      `json:"source"`
 }
 
 // Target is the rule's subject as a user would type it.
@@ -113,6 +127,8 @@ func (r Rule) Target() string {
 	switch {
 	case r.Prefix:
 		return r.Path + "*"
+	case r.Pattern != "":
+		return strings.TrimSuffix(r.Path, "/") + "/" + r.Pattern
 	case r.Port != 0 && strings.Contains(r.Host, ":"):
 		return "[" + r.Host + "]:" + strconv.Itoa(int(r.Port))
 	case r.Port != 0 && r.Host != "":

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 )
@@ -32,31 +33,54 @@ type tree struct {
 // grant that names a hidden or protected path opens it.
 var precedence = map[Kind]int{Private: 1, Protect: 2, Hide: 3, Read: 4, Connect: 5, Write: 6, Freeze: 7, Seal: 8}
 
+func (p *Policy) newTree() tree {
+	return tree{system: p.System, reduced: p.Reduced, nodes: map[string][]Rule{}}
+}
+
+// tree has the paths that the rules name, and no match of a pattern.
 func (p *Policy) tree(profile Profile) tree {
-	return p.treeOf(profile, func(string) bool { return true })
-}
-
-// at returns the rules that apply to one path, without building the whole tree.
-func (p *Policy) at(profile Profile, path string) pathRules {
-	folded := p.System.fold(path)
-	return p.treeOf(profile, func(key string) bool { return strings.HasPrefix(folded, key) }).at(path)
-}
-
-func (p *Policy) treeOf(profile Profile, wanted func(key string) bool) tree {
-	t := tree{system: p.System, reduced: p.Reduced, nodes: map[string][]Rule{}}
+	t := p.newTree()
 	for r := range p.inForce(profile) {
-		key := p.System.fold(r.Path)
-		switch {
-		case r.Prefix:
-			t.prefixes = append(t.prefixes, r)
-		case key != "" && wanted(key) && precedence[r.Kind] > 0:
-			t.nodes[key] = append(t.nodes[key], r)
+		if r.Pattern == "" {
+			t.add(p.System.fold(r.Path), r)
 		}
 	}
-	for _, rules := range t.nodes {
-		slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(precedence[a.Kind], precedence[b.Kind]) })
-	}
 	return t
+}
+
+// at returns the rules that apply to an action's path, without building the whole tree.
+func (p *Policy) at(profile Profile, a Action) pathRules {
+	t := p.newTree()
+	target := p.System.fold(a.Path)
+	var byName []Rule
+	for r := range p.inForce(profile) {
+		key := p.System.fold(r.Path)
+		if r.Pattern == "" && (r.Prefix || strings.HasPrefix(target, key)) {
+			t.add(key, r)
+		}
+		if r.Pattern != "" || (r.Backups && strings.Contains(target, path.Base(key))) {
+			byName = append(byName, r)
+		}
+	}
+	// These come first, so that a rule which names the path is the one that decides.
+	for _, r := range byName {
+		if match := r.Match(p.System, target, a.Directory); match != "" && p.hidesByName(profile, r) {
+			t.nodes[match] = append([]Rule{r}, t.nodes[match]...)
+			slices.SortStableFunc(t.nodes[match], byPrecedence)
+		}
+	}
+	return t.at(target)
+}
+
+func byPrecedence(a, b Rule) int { return cmp.Compare(precedence[a.Kind], precedence[b.Kind]) }
+
+func (t *tree) add(key string, r Rule) {
+	if r.Prefix {
+		t.prefixes = append(t.prefixes, r)
+	} else if key != "" && precedence[r.Kind] > 0 {
+		t.nodes[key] = append(t.nodes[key], r)
+		slices.SortStableFunc(t.nodes[key], byPrecedence)
+	}
 }
 
 // pathRules holds the rules that apply to one path. Each field is the rule in
@@ -76,9 +100,11 @@ func (t tree) at(path string) pathRules {
 		if i == 1 || i == len(path) || path[i] == '/' {
 			rules := t.nodes[path[:i]]
 			for j := range rules {
-				// Without mounts, nothing is protected inside a writable directory.
-				if !t.reduced || rules[j].Kind != Protect || s.write == nil {
-					s.apply(&rules[j])
+				switch r := &rules[j]; {
+				case t.reduced && r.Kind == Protect && s.write != nil: // Without mounts, nothing is protected inside a writable directory.
+				case s.private != nil && t.system.fold(r.Path) != path[:i]: // A pattern does not hide the session's own files.
+				default:
+					s.apply(r)
 				}
 			}
 		}

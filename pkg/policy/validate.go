@@ -93,6 +93,9 @@ func (p *Policy) validateReduced() error {
 	case p.Network != NetworkHTTPS:
 		return fmt.Errorf("--reduced cannot keep the network mode %s: it can limit ports but not hosts", p.Network)
 	}
+	if r, found := find(p.Rules, func(r Rule) bool { return r.Pattern != "" }); found {
+		return fmt.Errorf("--reduced cannot hide %s, since Landlock has no rules on names: name each path, or leave the pattern out", r.Target())
+	}
 	t := p.tree(Command)
 	for _, r := range t.regions() {
 		if r.Access == Own {
@@ -106,7 +109,7 @@ func (p *Policy) validateReduced() error {
 }
 
 func (r Rule) validate(system System) error {
-	if err := CheckText(r.Host + r.Service + string(r.Source)); err != nil {
+	if err := cmp.Or(CheckText(r.Host+r.Service+string(r.Source)), r.checkPatterns()); err != nil {
 		return err
 	}
 	if (r.Prefix && (r.Kind != Write || system != Darwin)) || (r.Kind == Private && system != Linux) {

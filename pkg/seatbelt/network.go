@@ -52,6 +52,7 @@ func (r *renderer) sockets() {
 	if r.has(policy.OwnSockets) {
 		r.rule(allow, "network-bind network-outbound", r.writable()...)
 		r.layers("network-outbound", r.regions, writeProtected)
+		r.patterns("network-outbound", notWritable)
 	}
 	r.rule(allow, "network-outbound", r.each(policy.Connect, func(rule policy.Rule) filter {
 		if rule.Path == "" || r.policy.Access(r.profile, rule.Path) == policy.Hidden {

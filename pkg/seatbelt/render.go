@@ -98,10 +98,12 @@ func (r *renderer) reads() {
 		modifiers = append(modifiers, withENOENT)
 	}
 	r.layers(readOps, r.regions, hidden, modifiers...)
+	r.patterns(readOps, hidden, modifiers...)
 	// Seatbelt is asked only about the top of a cloned tree, so the clone would hold its hidden files.
-	r.rule(deny, "file-clone", "(vnode-type DIRECTORY)")
+	r.rule(deny, "file-clone", isDirectory)
 	if r.has(policy.HideExistence) {
 		r.layers("file-test-existence", r.regions, hidden, modifiers...)
+		r.patterns("file-test-existence", hidden, modifiers...)
 	}
 	if len(modifiers) > 0 {
 		r.unreadable()
@@ -219,6 +221,7 @@ func (r *renderer) denyRules() {
 		})
 	})
 	r.layers(writeOps, regions, writeProtected)
+	r.patterns(writeOps, notWritable)
 
 	r.section("nor can the directories above them, or the writable directories themselves, be moved")
 	var anchors []filter

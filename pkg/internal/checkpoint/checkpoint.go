@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Occasion is why a checkpoint was taken.
@@ -58,6 +59,9 @@ type Scope struct {
 	GitDir     string `json:"git_dir,omitempty"`
 	// Hidden are paths that the session cannot read or change, and that are therefore not copied.
 	Hidden []string `json:"hidden,omitempty"`
+	// Patterns hide more by their names, but for the matches that are Opened.
+	Patterns policy.Patterns `json:"patterns,omitzero"`
+	Opened   []string        `json:"opened,omitempty"`
 	// Excludes are the files of ignore rules that apply everywhere in the repository.
 	Excludes []string `json:"excludes,omitempty"`
 }

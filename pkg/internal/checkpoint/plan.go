@@ -168,6 +168,10 @@ func (p *planner) keepParents() {
 		if needed(s) {
 			keep(s.Path)
 		}
+		entries, _ := p.readTree(s.New) // The comparison has read it already.
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Skipped == Hidden }); i >= 0 {
+			keep(s.Path + "/" + entries[i].Name)
+		}
 	}
 	p.Steps = slices.DeleteFunc(p.Steps, func(s Step) bool { return needed(s) || (s.Old == nil && stays[s.Path]) })
 	for i, s := range p.Steps {

@@ -7,6 +7,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Limits on what a checkpoint holds. None applies to a tracked file or in a git directory.
@@ -36,13 +37,13 @@ func (s *scanner) transient(name string, p place) bool {
 
 // skipReason decides whether an entry is held. For a directory it turns p into that directory's own place.
 func (s *scanner) skipReason(d safefile.Dir, e, old *Entry, p *place) Reason {
-	ordinary := e.Kind != Directory && e.Size <= MaxIgnoredSize && !p.large && len(s.Scope.Hidden) == 0
+	ordinary := e.Kind != Directory && e.Size <= MaxIgnoredSize && !p.large && len(s.Scope.Hidden)+len(s.Scope.Patterns.Rules) == 0
 	if ordinary && e.Kind != Special {
 		return Held
 	}
 	path := p.path + "/" + e.Name
 	switch {
-	case slices.Contains(s.Scope.Hidden, path):
+	case s.Scope.hides(path, e.Kind):
 		return Hidden
 	case e.Kind == Special:
 		return NotAFile
@@ -56,6 +57,36 @@ func (s *scanner) skipReason(d safefile.Dir, e, old *Entry, p *place) Reason {
 		return LargeAndIgnored
 	}
 	return Held
+}
+
+// Hide sets what the scope leaves out to what a policy hides in its roots.
+func (s *Scope) Hide(p *policy.Policy) {
+	inside := func(path string) bool {
+		return slices.ContainsFunc(s.Roots, func(root Root) bool { return p.System.Within(path, root.Path) })
+	}
+	s.Hidden, s.Opened, s.Patterns = nil, nil, policy.Patterns{System: p.System}
+	for _, r := range p.InForce(policy.Floor) {
+		switch {
+		case r.Pattern != "" || !inside(r.Path):
+		case p.Access(policy.Floor, r.Path) != policy.Hidden && r.Kind == policy.Read:
+			s.Opened = append(s.Opened, r.Path)
+		case p.Access(policy.Floor, r.Path) == policy.Hidden && (r.Kind == policy.Hide || r.Kind == policy.Seal):
+			s.Hidden = append(s.Hidden, r.Path)
+		}
+	}
+	for _, r := range p.Patterns(policy.Floor).Rules {
+		if r.Pattern != "" || inside(r.Path) {
+			s.Patterns.Rules = append(s.Patterns.Rules, r)
+		}
+	}
+}
+
+// hides leaves a symlink to the rules that name it, as the session's mounts do.
+func (s *Scope) hides(path string, kind Kind) bool {
+	matches := func(r policy.Rule) bool {
+		return strings.EqualFold(r.Match(s.Patterns.System, path, kind == Directory), path)
+	}
+	return slices.Contains(s.Hidden, path) || (kind != Symlink && slices.ContainsFunc(s.Patterns.Rules, matches) && !slices.Contains(s.Opened, path))
 }
 
 func (s *scanner) skipDirectory(d safefile.Dir, e, old *Entry, p *place, path string) Reason {

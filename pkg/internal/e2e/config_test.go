@@ -24,8 +24,8 @@ func TestConfigGrantsAddUp(t *testing.T) {
 
 	w.Write(harness.ConfigFile, "projects: {path: ~/porject, hide: ~/tax}")
 	w.Run("true").OK().Says("~/porject does not exist")
-	w.Write(harness.ConfigFile, "hide: ~/tax/*")
-	w.Run("touch ran").Fails(125, "paths are literal")
+	w.Write(harness.ConfigFile, "hide: ~/tax/*/2025")
+	w.Run("touch ran").Fails(125, "looks like a pattern")
 	w.Write(harness.ConfigFile, "hied: ~/tax")
 	w.Run("touch ran").Fails(125, w.Path(harness.ConfigFile)+`: line 1: unknown key "hied"`)
 	w.ND7("allow", "--save", w.Outside).Fails(1, "hied")

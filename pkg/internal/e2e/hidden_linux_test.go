@@ -161,7 +161,7 @@ func TestAProcessKeepsItsWorkingDirectory(t *testing.T) {
 		s.Floor("touch a").OK()
 		w.Dir = w.Home
 	}
-	s.Command("/bin/pwd; cat ../login").OK().Prints(w.Path("~/src/app") + "\n")
+	s.Command("/bin/pwd; ! cat ../login 2>/dev/null").OK().Prints(w.Path("~/src/app") + "\n")
 }
 
 func TestAnUntrackedHiddenFileIsNotCommittedAsEmpty(t *testing.T) {

@@ -54,7 +54,7 @@ func (r *run) summary() ui.Note {
 		return rule.Kind == policy.Protect && rule.Source == compile.FromAgentSandbox
 	}))
 	line("hidden", r.targets(func(rule policy.Rule) bool {
-		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && p.Access(policy.Floor, rule.Path) == policy.Hidden
+		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && (rule.Pattern != "" || p.Access(policy.Floor, rule.Path) == policy.Hidden)
 	}))
 	line("network", r.networkMode()+"; it cannot reach your localhost without a grant")
 	line("connect", r.targets(func(rule policy.Rule) bool {

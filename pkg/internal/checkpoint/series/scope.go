@@ -1,8 +1,6 @@
 package series
 
 import (
-	"slices"
-
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
@@ -22,12 +20,7 @@ func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
 	if s.GitDir != "" && !p.System.Within(s.GitDir, p.Project) && p.Access(policy.Floor, s.GitDir) == policy.Writable {
 		s.Roots = append(s.Roots, checkpoint.Root{Path: s.GitDir})
 	}
-	for _, rule := range p.Rules {
-		inside := slices.ContainsFunc(s.Roots, func(root checkpoint.Root) bool { return p.System.Within(rule.Path, root.Path) })
-		if inside && (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && p.Access(policy.Floor, rule.Path) == policy.Hidden {
-			s.Hidden = append(s.Hidden, rule.Path)
-		}
-	}
+	s.Hide(p)
 	return s
 }
 

@@ -85,7 +85,7 @@ func requests(a policy.Action) []sbpleval.Request {
 		}
 		return rs
 	}
-	path := sbpleval.Request{Path: a.Path}
+	path := sbpleval.Request{Path: a.Path, Directory: a.Directory}
 	address := sbpleval.Request{Path: a.Path, Host: a.Host, Port: int(a.Port)}
 	if a.Path == "" && policy.IsLoopback(a.Host) {
 		address.Host = "localhost"

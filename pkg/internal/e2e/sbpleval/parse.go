@@ -103,7 +103,23 @@ func (c *clause) addRequireAll(n node) error {
 	return nil
 }
 
+// addRequireNot adds a filter that matches where another does not. The source is codex.
+func (c *clause) addRequireNot(n node) error {
+	if len(n.items) != 2 {
+		return errorAt(n.start, "require-not takes one filter")
+	}
+	inner := clause{ops: c.ops}
+	if err := inner.addFilter(n.items[1]); err != nil {
+		return err
+	}
+	c.filters = append(c.filters, func(r Request) bool { return !inner.matches(r) })
+	return nil
+}
+
 func (c *clause) addFilter(n node) error {
+	if n.head() == "require-not" {
+		return c.addRequireNot(n)
+	}
 	if len(n.items) > 0 && n.items[0].text == "require-all" {
 		return c.addRequireAll(n)
 	}

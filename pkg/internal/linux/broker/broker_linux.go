@@ -254,7 +254,7 @@ func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
 	if err != nil {
 		return err
 	}
-	b.namespaces = newMountNamespaces(b, host)
+	b.namespaces = newMountNamespaces(b, host, p)
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 }
 

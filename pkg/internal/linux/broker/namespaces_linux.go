@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/inotify"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/sockets"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -26,12 +28,14 @@ type mountNamespaces struct {
 	broker      *broker
 	host        *mounts.Host
 	hostSockets *sockets.Finder // It is nil if sockets need no masks.
+	// moved receives a value after the moves have changed.
+	moved chan struct{}
 
 	mu      sync.Mutex
 	watcher *inotify.Watcher
 	tracker mounts.Tracker
-	moves   []mounts.Move
-	sockets []string
+	search  *search
+	state   hostState
 	open    []*mountNamespace
 	// shared is the one for new commands, or nil. floor is the running program's.
 	shared, floor *mountNamespace
@@ -52,9 +56,12 @@ type mountNamespace struct {
 	starting int
 }
 
-func newMountNamespaces(b *broker, host *mounts.Host) *mountNamespaces {
-	ns := &mountNamespaces{broker: b, host: host, hostSockets: b.hostSockets, watcher: inotify.New()}
+func newMountNamespaces(b *broker, host *mounts.Host, p *policy.Policy) *mountNamespaces {
+	ns := &mountNamespaces{broker: b, host: host, hostSockets: b.hostSockets, watcher: inotify.New(), moved: make(chan struct{}, 1)}
+	ns.search = newSearch(p, ns.watcher.Search)
+	ns.readMatches([]string{"/"})
 	go ns.followFiles()
+	go ns.reportMoves(p)
 	go ns.closeUnused(b.children.reaped)
 	if ns.hostSockets != nil {
 		go ns.followSockets()
@@ -85,6 +92,9 @@ func (ns *mountNamespaces) with(p *policy.Policy, profile policy.Profile, start 
 func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mountNamespace, error) {
 	if err := ns.readSockets(); err != nil {
 		return nil, err
+	}
+	if ns.watcher.Remote {
+		ns.readMatches([]string{"/"})
 	}
 	ns.readChanges()
 	// This waits for a command, so that it does not get in the way of the user's rm or mv.
@@ -145,11 +155,11 @@ func (ns *mountNamespaces) apply(n *mountNamespace, changed []string, inUse bool
 		}
 	}
 	ns.readMoves()
-	for _, move := range ns.moves {
+	moves := ns.state.moves
+	for _, move := range moves {
 		ns.tracker.AddMoved(move)
 	}
-	moves := ns.moves
-	if n.refresh(moves, ns.sockets, changed, ns.watcher) {
+	if n.refresh(ns.state, changed, ns.watcher) {
 		changed = []string{"/"}
 	}
 	n.rulesets.invalidate(n.layout, changed)
@@ -187,10 +197,12 @@ func (ns *mountNamespaces) markChanged(paths ...string) {
 
 // readChanges updates at once each namespace in which a mount may have fallen off. The others are updated a little later.
 func (ns *mountNamespaces) readChanges() {
-	ns.markChanged(ns.watcher.Read()...)
+	changed := ns.watcher.Read()
+	matched := ns.readMatches(changed)
+	ns.markChanged(slices.DeleteFunc(changed, func(name string) bool { return !ns.watcher.Added(name) })...)
 	deferred := false
 	for _, n := range ns.open {
-		if slices.ContainsFunc(n.pending, n.urgent) {
+		if matched || slices.ContainsFunc(n.pending, n.urgent) {
 			ns.update(n)
 		}
 		deferred = deferred || len(n.pending) > 0
@@ -210,10 +222,44 @@ func (ns *mountNamespaces) settle() {
 	}
 }
 
+// readMatches reports whether a match of a pattern has come, gone or been replaced.
+func (ns *mountNamespaces) readMatches(changed []string) bool {
+	affected, err := ns.search.update(changed)
+	if err != nil {
+		ns.broker.fail(fmt.Errorf("the session was ended, because nd7 %w", err))
+	}
+	if len(affected) == 0 {
+		return false
+	}
+	ns.state.matches = slices.Sorted(maps.Keys(ns.search.matches))
+	for _, name := range affected {
+		if ns.search.matches[name] {
+			ns.tracker.AddMatch(name)
+		}
+	}
+	ns.markChanged(affected...)
+	return true
+}
+
 func (ns *mountNamespaces) readMoves() {
-	if now := ns.tracker.Moves(); !slices.Equal(now, ns.moves) {
-		ns.moves = now
+	if now := ns.tracker.Moves(); !slices.Equal(now, ns.state.moves) {
+		ns.state.moves = now
 		ns.markChanged("/")
+		trySend(ns.moved, struct{}{})
+	}
+}
+
+// reportMoves has a goroutine of its own, so that no mask waits for nd7 run to read.
+func (ns *mountNamespaces) reportMoves(p *policy.Policy) {
+	for range ns.moved {
+		ns.mu.Lock()
+		moves := policyMoves(p, ns.state.moves)
+		ns.mu.Unlock()
+		var fields []string
+		for _, m := range moves {
+			fields = append(fields, m.From, m.To)
+		}
+		ns.broker.notify(wire.Moved, fields...)
 	}
 }
 
@@ -222,8 +268,8 @@ func (ns *mountNamespaces) readSockets() error {
 		return nil
 	}
 	now, err := ns.hostSockets.Find()
-	if err == nil && !slices.Equal(now, ns.sockets) {
-		ns.sockets = now
+	if err == nil && !slices.Equal(now, ns.state.sockets) {
+		ns.state.sockets = now
 		ns.markChanged("/")
 	}
 	return err
@@ -232,9 +278,14 @@ func (ns *mountNamespaces) readSockets() error {
 func (ns *mountNamespaces) followFiles() {
 	for {
 		ns.watcher.Wait()
+		began := time.Now()
 		ns.mu.Lock()
 		ns.readChanges()
+		polling := ns.watcher.Exhausted != nil
 		ns.mu.Unlock()
+		if polling { // Each poll searches all the directories of a pattern, which must not take a whole core.
+			time.Sleep(10 * time.Since(began))
+		}
 	}
 }
 
@@ -253,7 +304,7 @@ func (ns *mountNamespaces) followSockets() {
 func (ns *mountNamespaces) warnIfPolling() {
 	if ns.watcher.Exhausted != nil && !ns.warned {
 		ns.warned = true
-		fmt.Fprintf(os.Stderr, "nd7: inotify has run out (%v), so a protected path that you replace is noticed up to 0.1 s later; raise fs.inotify.max_user_watches and max_user_instances\n", ns.watcher.Exhausted)
+		fmt.Fprintf(os.Stderr, "nd7: inotify has run out (%v), so a protected path that you replace is noticed by running processes only after a delay; raise fs.inotify.max_user_watches and max_user_instances\n", ns.watcher.Exhausted)
 	}
 }
 

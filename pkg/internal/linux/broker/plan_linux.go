@@ -11,20 +11,28 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
+// hostState is what a plan depends on, besides the policy.
+type hostState struct {
+	moves []mounts.Move
+	// matches are the paths that the policy's patterns match, and sockets those that need a mask. Both are sorted.
+	matches, sockets []string
+}
+
+func (s hostState) equal(other hostState) bool {
+	return slices.Equal(s.moves, other.moves) && slices.Equal(s.matches, other.matches) && slices.Equal(s.sockets, other.sockets)
+}
+
 // layout is the mounts of one profile of one version of the policy.
 type layout struct {
 	broker  *broker
 	policy  *policy.Policy
 	profile policy.Profile
-	// hidden are the paths that the policy masks, and ruled those that have a Landlock rule.
+	// hidden are the paths that the policy's rules name and mask, and ruled those that have a Landlock rule.
 	hidden, ruled []string
 
-	// base is the plan before listings, made for these moves, sockets and files beside hidden ones.
-	base     mounts.Plan
-	moves    []mounts.Move
-	sockets  []string
-	beside   []string
-	siblings siblings
+	// base is the plan before listings, made for this state.
+	base  mounts.Plan
+	state hostState
 	// listed are the directories that plan shows as lists of their entries.
 	listed []string
 	plan   mounts.Plan
@@ -35,6 +43,8 @@ type layout struct {
 func (b *broker) newLayout(p *policy.Policy, profile policy.Profile) *layout {
 	l := &layout{broker: b, policy: p, profile: profile}
 	l.setBase()
+	// A directory that became a listing later would be taken away from the processes that work in it.
+	l.listed = l.base.ListedDirs(p, profile, b.HomeDirs)
 	for _, m := range l.base {
 		if m.Kind == mounts.Mask {
 			l.hidden = append(l.hidden, m.Path)
@@ -51,35 +61,34 @@ func (b *broker) newLayout(p *policy.Policy, profile policy.Profile) *layout {
 	return l
 }
 
-// setBase plans the policy, with each hidden file also hidden wherever it has been moved to, and with its siblings.
+// policyMoves returns those of the moves that the policy's own rules do not cover.
+func policyMoves(p *policy.Policy, moves []mounts.Move) (uncovered []policy.Move) {
+	for _, m := range moves {
+		hidesTarget := func(r policy.Rule) bool { return r.Kind == policy.Hide && r.Pattern == "" && r.Path == m.To }
+		// In a writable directory, the session itself may have made the symlink.
+		planted := m.Link && p.Access(policy.Command, path.Dir(m.From)) == policy.Writable
+		if !planted && !slices.ContainsFunc(p.Rules, hidesTarget) {
+			uncovered = append(uncovered, policy.Move{From: m.From, To: m.To})
+		}
+	}
+	return uncovered
+}
+
+// setBase plans the policy with the moves that the broker has reported. It does not wait
+// for the record to have them, since processes go on running while nd7 run is suspended.
 func (l *layout) setBase() {
 	p := *l.policy
-	p.Rules = slices.Clone(p.Rules)
+	p.Moves = policyMoves(&p, l.state.moves)
 	movedTo := map[string]string{}
 	linkedTo := map[string]string{}
-	for _, move := range l.moves {
-		// Outside a listing, the session itself may have made the symlink.
-		if move.Link && !slices.Contains(l.listed, path.Dir(move.From)) {
-			continue
-		}
-		if slices.Contains(l.hidden, move.From) {
-			l.hideLater(&p, move.To)
-		}
-		if move.Link {
+	for _, move := range l.state.moves {
+		if move.Link && slices.Contains(l.listed, path.Dir(move.From)) {
 			linkedTo[move.From] = move.To
-		} else if path.Base(move.From) == path.Base(move.To) && (movedTo[move.From] == "" || exists(move.To)) {
+		} else if !move.Link && path.Base(move.From) == path.Base(move.To) && (movedTo[move.From] == "" || exists(move.To)) {
 			movedTo[move.From] = move.To
 		}
 	}
-	for _, name := range l.beside {
-		l.hideLater(&p, name)
-	}
-	plan := mounts.For(&p, l.profile, l.broker.stateDir).WithCopies(l.broker.stateDir)
-	// A directory that became a listing later would be taken away from the processes that work in it.
-	if l.base == nil {
-		l.listed = plan.ListedDirs(&p, l.profile, l.broker.HomeDirs)
-		l.siblings = l.newSiblings(&p)
-	}
+	plan := mounts.For(&p, l.profile, l.broker.stateDir, l.state.matches...).WithCopies(l.broker.stateDir)
 	for i, m := range plan {
 		// A moved directory can still show at its old path, where the mask has to stay too.
 		if to := movedTo[m.Path]; m.Kind == mounts.Mask && to != "" && !slices.Contains(l.listed, path.Dir(m.Path)) && (exists(to) || !exists(m.Path)) {
@@ -91,19 +100,6 @@ func (l *layout) setBase() {
 		}
 	}
 	l.base = plan.With(append(l.ownMounts(), l.socketMasks(&p)...)...)
-}
-
-// hideLater hides a path that the policy does not name. Where git could commit an empty mask, the path gives an error.
-func (l *layout) hideLater(p *policy.Policy, name string) {
-	if l.readGranted(name) || slices.Contains(l.hidden, name) {
-		return
-	}
-	dir := path.Dir(name)
-	committable := l.policy.Access(l.profile, dir) == policy.Writable
-	for ; dir != "/" && !committable; dir = path.Dir(dir) {
-		committable = policy.Linux.Within(p.Project, dir) && exists(path.Join(dir, ".git"))
-	}
-	p.Rules = append(p.Rules, policy.Rule{Kind: policy.Hide, Path: name, Unreadable: committable})
 }
 
 func exists(name string) bool {
@@ -127,7 +123,7 @@ func (l *layout) ownMounts() []mounts.Mount {
 
 // socketMasks returns a mask for each socket that the profile leaves visible but refuses connections to.
 func (l *layout) socketMasks(p *policy.Policy) (masks []mounts.Mount) {
-	for _, name := range l.sockets {
+	for _, name := range l.state.sockets {
 		if p.Access(l.profile, name) == policy.ReadOnly && !p.Decide(l.profile, policy.Action{Op: policy.OpConnect, Path: name}).Allowed {
 			masks = append(masks, mounts.Mount{Kind: mounts.Mask, Path: name, Source: name})
 		}
@@ -136,24 +132,13 @@ func (l *layout) socketMasks(p *policy.Policy) (masks []mounts.Mount) {
 }
 
 // refresh brings the plan up to date and watches its paths. It reports whether more has changed than the given paths.
-func (l *layout) refresh(moves []mounts.Move, sockets, changed []string, watcher *inotify.Watcher) (replanned bool) {
-	beside := l.beside
-	if slices.ContainsFunc(changed, l.siblings.affectedBy) {
-		for dir := range l.siblings.dirs {
-			watcher.AddEntries(dir)
-		}
-		beside = l.siblings.find()
-	}
-	replanned = !slices.Equal(moves, l.moves) || !slices.Equal(sockets, l.sockets) || !slices.Equal(beside, l.beside)
+func (l *layout) refresh(now hostState, changed []string, watcher *inotify.Watcher) (replanned bool) {
 	// Where a file has been moved twice, the plan depends on which of the paths exists.
-	replanned = replanned || slices.ContainsFunc(moves, func(m mounts.Move) bool {
+	replanned = !now.equal(l.state) || l.base.LostCopy() || slices.ContainsFunc(now.moves, func(m mounts.Move) bool {
 		return slices.ContainsFunc(changed, func(dir string) bool { return policy.Linux.Within(m.To, dir) })
 	})
-	replanned = replanned || l.base.LostCopy()
 	if replanned {
-		l.beside = beside
-		l.moves = moves
-		l.sockets = sockets
+		l.state = now
 		l.setBase()
 	}
 	if replanned || l.plan == nil {
@@ -161,7 +146,7 @@ func (l *layout) refresh(moves []mounts.Move, sockets, changed []string, watcher
 	} else if !slices.ContainsFunc(changed, l.affectsListing) {
 		return false
 	}
-	l.plan = l.base.WithListings(l.listed, l.readGranted)
+	l.plan = l.base.WithListings(l.policy, l.profile, l.listed)
 	l.onHost = map[string]bool{"/": true}
 	for _, m := range l.plan {
 		for name := m.Source; !m.Synthetic && !l.onHost[name]; name = path.Dir(name) {
@@ -193,13 +178,9 @@ func (l *layout) affectsListing(changed string) bool {
 	return slices.ContainsFunc(l.listed, func(dir string) bool { return dir == path.Dir(changed) || policy.Linux.Within(dir, changed) })
 }
 
-func (l *layout) readGranted(name string) bool {
-	return slices.ContainsFunc(l.policy.InForce(l.profile), func(r policy.Rule) bool { return r.Kind == policy.Read && r.Path == name })
-}
-
 // urgent reports whether a change may have uncovered something. A hidden file may have been moved into a visible directory.
 func (l *layout) urgent(changed string) bool {
 	holds := func(name string) bool { return policy.Linux.Within(name, changed) }
 	movedThere := func(m mounts.Move) bool { return holds(m.To) }
-	return l.onHost[changed] || slices.ContainsFunc(l.hidden, holds) || slices.ContainsFunc(l.moves, movedThere) || l.siblings.matches(changed)
+	return l.onHost[changed] || slices.ContainsFunc(l.hidden, holds) || slices.ContainsFunc(l.state.moves, movedThere)
 }

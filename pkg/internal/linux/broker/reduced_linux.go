@@ -15,7 +15,7 @@ import (
 // namespaces.
 func (r *rules) addReduced(p *policy.Policy, profile policy.Profile, stateDir string) {
 	regions := p.Regions(profile)
-	reads := readAllowlist{rules: r, hidden: map[string]bool{}, above: map[string][]string{}}
+	reads := readAllowlist{rules: r, policy: p, profile: profile, patterns: p.Patterns(profile), hidden: map[string]bool{}, above: map[string][]string{}}
 	for _, region := range regions {
 		if region.Access == policy.Hidden {
 			reads.hide(region.Path)
@@ -41,7 +41,10 @@ func (r *rules) addReduced(p *policy.Policy, profile policy.Profile, stateDir st
 // below one that it allows, so each directory above a hidden path is allowed entry by entry.
 type readAllowlist struct {
 	*rules
-	hidden map[string]bool
+	policy   *policy.Policy
+	profile  policy.Profile
+	patterns policy.Patterns
+	hidden   map[string]bool
 	// above holds, for each such directory, its entries that lead to a hidden path.
 	above map[string][]string
 }
@@ -68,8 +71,12 @@ func (v readAllowlist) open(name string) {
 		inside[entry] = true
 	}
 	entries, _ := os.ReadDir(name)
+	in := v.patterns.In(name)
 	for _, e := range entries {
-		inside[path.Join(name, e.Name())] = true
+		entry := path.Join(name, e.Name())
+		if in.Match(e.Name(), e.Type()) == nil || v.policy.Access(v.profile, entry) != policy.Hidden {
+			inside[entry] = true
+		}
 	}
 	for entry := range inside {
 		v.open(entry)

@@ -37,6 +37,8 @@ type Watcher struct {
 	polling chan struct{}
 	// wanted has the paths and all directories above them. listed has the directories whose every entry is wanted.
 	wanted, listed map[string]bool
+	// searched has the directories that were given to Search.
+	searched map[string]bool
 	// watches has each directory that is to be watched, with -1 if it cannot be. dirs is the reverse.
 	watches map[string]int
 	dirs    map[int][]string
@@ -44,7 +46,7 @@ type Watcher struct {
 
 // New returns a Watcher with no paths. It works, by polling, even if the kernel has no inotify instance left.
 func New() *Watcher {
-	w := &Watcher{polling: make(chan struct{}), wanted: map[string]bool{}, listed: map[string]bool{}, watches: map[string]int{}, dirs: map[int][]string{}}
+	w := &Watcher{polling: make(chan struct{}), wanted: map[string]bool{}, listed: map[string]bool{}, searched: map[string]bool{}, watches: map[string]int{}, dirs: map[int][]string{}}
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	w.fd = fd
 	if err != nil {
@@ -80,6 +82,21 @@ func (w *Watcher) AddEntries(dir string) {
 	w.Add(dir)
 	w.listed[dir] = true
 	w.watch(dir)
+}
+
+// Search has Read report each entry of a directory, until it has reported the directory itself or one above it.
+// The caller must then search it again.
+func (w *Watcher) Search(dir string) {
+	if !w.searched[path.Dir(dir)] {
+		w.Add(dir)
+	}
+	w.searched[dir] = true
+	w.watch(dir)
+}
+
+// Added reports whether a path is watched by Add or AddEntries, and not only by Search.
+func (w *Watcher) Added(name string) bool {
+	return name == "/" || w.wanted[name] || w.listed[path.Dir(name)]
 }
 
 func (w *Watcher) watch(dir string) {
@@ -159,7 +176,7 @@ func (w *Watcher) decode(data []byte) (changed []string) {
 			continue
 		}
 		for _, dir := range w.dirs[wd] {
-			if full := path.Join(dir, name); w.wanted[full] || w.listed[dir] {
+			if full := path.Join(dir, name); w.Added(full) || w.searched[dir] {
 				changed = append(changed, full)
 			}
 		}
@@ -173,7 +190,10 @@ func (w *Watcher) rewatch(top string) {
 	var old []int
 	for dir, wd := range w.watches {
 		if policy.Linux.Within(dir, top) {
-			dirs = append(dirs, dir)
+			if w.wanted[dir] || dir == "/" {
+				dirs = append(dirs, dir)
+			}
+			delete(w.searched, dir)
 			old = append(old, wd)
 			delete(w.watches, dir)
 			w.dirs[wd] = slices.DeleteFunc(w.dirs[wd], func(other string) bool { return other == dir })

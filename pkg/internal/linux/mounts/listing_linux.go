@@ -1,11 +1,9 @@
 package mounts
 
 import (
-	"os"
 	"path"
 	"slices"
 
-	"github.com/nd7-dev/nd7/pkg/internal/sys/backupfile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -30,17 +28,14 @@ func (p Plan) ListedDirs(pol *policy.Policy, profile policy.Profile, roots []str
 }
 
 // WithListings returns the plan with each of the directories replaced by a list
-// of the entries that it has now. The backup files of a masked entry are left
-// out, unless granted says that the user has named them.
-func (p Plan) WithListings(dirs []string, granted func(path string) bool) Plan {
+// of the entries that it has now. It leaves out one that a pattern hides and
+// that is too new to have a mask.
+func (p Plan) WithListings(pol *policy.Policy, profile policy.Profile, dirs []string) Plan {
+	patterns := pol.Patterns(profile)
 	plan := slices.Clone(p)
 	index := make(map[string]int, len(plan))
 	for i, m := range plan {
 		index[m.Path] = i
-	}
-	masked := func(name string) bool {
-		i, planned := index[name]
-		return planned && plan[i].Kind == Mask
 	}
 	add := func(m Mount) {
 		index[m.Path] = len(plan)
@@ -48,8 +43,8 @@ func (p Plan) WithListings(dirs []string, granted func(path string) bool) Plan {
 	}
 	listed := map[string]bool{}
 	for _, dir := range dirs {
-		names, ok := entryNames(dir)
-		if !ok {
+		entries, err := safefile.ReadDir(dir)
+		if err != nil {
 			continue
 		}
 		listed[dir] = true
@@ -57,13 +52,13 @@ func (p Plan) WithListings(dirs []string, granted func(path string) bool) Plan {
 			add(Mount{Path: dir, Source: dir})
 		}
 		plan[index[dir]].Kind = Listing
-		for _, name := range names {
-			entry := path.Join(dir, name)
+		in := patterns.In(dir)
+		for _, e := range entries {
+			entry := path.Join(dir, e.Name())
 			if _, planned := index[entry]; planned {
 				continue
 			}
-			backup := slices.ContainsFunc(backupfile.Originals(name), func(original string) bool { return masked(path.Join(dir, original)) })
-			if !backup || granted(entry) {
+			if in.Match(e.Name(), e.Type()) == nil || pol.Access(profile, entry) != policy.Hidden {
 				add(Mount{Kind: ReadOnly, Path: entry, Source: entry})
 			}
 		}
@@ -75,24 +70,4 @@ func (p Plan) WithListings(dirs []string, granted func(path string) bool) Plan {
 		}
 	}
 	return plan.With()
-}
-
-// entryNames is false for what is not a directory that can be read through no symlink.
-func entryNames(dir string) ([]string, bool) {
-	fd, err := safefile.OpenPath(dir)
-	if err != nil {
-		return nil, false
-	}
-	location := os.NewFile(uintptr(fd), dir)
-	defer location.Close()
-	if id, _, err := inspect(fd); err != nil || !id.isDir() {
-		return nil, false
-	}
-	f, err := os.Open(safefile.FDPath(fd))
-	if err != nil {
-		return nil, false
-	}
-	defer f.Close()
-	names, err := f.Readdirnames(-1)
-	return names, err == nil
 }

@@ -60,10 +60,13 @@ func BackingDir(stateDir, private string) string {
 
 // For returns a profile's mount plan. It uses as few mounts as it can, because
 // renames and hard links fail between two mounts.
-func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
+//
+// matches are the paths that the policy's patterns match now. The directories above them are not
+// pinned: a new pin would keep the mask from the processes that already work in that directory.
+func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...string) Plan {
 	var plan Plan
 	made := map[string]bool{}
-	for _, r := range p.Regions(profile) {
+	for _, r := range withMatches(*p, profile, matches).Regions(profile) {
 		made[r.Path] = r.Make
 		m := Mount{
 			Path: r.Path, Source: r.Path,
@@ -96,6 +99,29 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string) Plan {
 		}
 	}
 	return plan.With()
+}
+
+// withMatches returns the policy with a rule for each match that has none yet.
+func withMatches(p policy.Policy, profile policy.Profile, matches []string) *policy.Policy {
+	named := map[string]bool{}
+	for _, r := range p.InForce(profile) {
+		named[r.Path] = named[r.Path] || (r.Kind == policy.Hide && r.Pattern == "")
+	}
+	patterns := p.Patterns(profile)
+	var rules []policy.Rule
+	for _, name := range matches {
+		hides := func(r policy.Rule) bool { return r.Match(policy.Linux, name, false) == name }
+		if named[name] || !slices.ContainsFunc(patterns.Rules, hides) {
+			continue
+		}
+		// It gives an error, since git would commit a file that looks empty.
+		dir := p.Decide(profile, policy.Action{Op: policy.OpRead, Path: path.Dir(name), Directory: true})
+		if dir.Allowed && dir.Rule.Kind != policy.Private {
+			rules = append(rules, policy.Rule{Kind: policy.Hide, Path: name, Unreadable: true})
+		}
+	}
+	p.Rules = slices.Concat(p.Rules, rules)
+	return &p
 }
 
 // With returns a sorted copy of the plan with more mounts added.

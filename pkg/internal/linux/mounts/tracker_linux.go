@@ -46,6 +46,9 @@ func (t *Tracker) Add(name string) {
 	}
 }
 
+// AddMatch follows a file that a pattern hides. Whatever takes its place is hidden by its name.
+func (t *Tracker) AddMatch(name string) { t.add(name, name, "") }
+
 // AddMoved follows the file that is now where a hidden one was moved to.
 func (t *Tracker) AddMoved(m Move) {
 	if !m.Link {

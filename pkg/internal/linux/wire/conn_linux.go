@@ -49,6 +49,7 @@ const (
 	Command    Verb = "command"    // text of a command that the broker started
 	Ended      Verb = "ended"      // text of a command that has ended
 	Quarantine Verb = "quarantine" // a file's new path; or its path, and why it could not be renamed
+	Moved      Verb = "moved"      // for each hidden file that has been moved so far, its path and the new one
 	Socket     Verb = "socket"     // family, type
 	Exec       Verb = "exec"       // paths of a program that is being started, and of its interpreters
 )

@@ -76,6 +76,11 @@ type builder struct {
 	programs []string
 	// logins caches the paths that ownLogin accepts.
 	logins []string
+	// guards are the narrowing rules of the presets that are being granted live.
+	guards []policy.Rule
+	// unsearched are the rules whose present matches have no rules of their own yet, and matched the paths that have got one.
+	unsearched []policy.Rule
+	matched    []string
 }
 
 // Build returns the policy for a new session.
@@ -117,7 +122,9 @@ func Build(m Machine, o Options) (*Result, error) {
 	if err := b.keepLimits(); err != nil {
 		return nil, err
 	}
-	b.hideBackups()
+	if err := b.hideBackups(); err != nil {
+		return nil, err
+	}
 	b.findRedacted()
 	b.keepGitDiscovery()
 	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Info().Name) {
@@ -186,7 +193,7 @@ func (b *builder) guardResolved(r policy.Rule, to resolved) {
 	for _, link := range to.links {
 		b.add(policy.Rule{Kind: onLinks, Path: link, Source: r.Source})
 		// A listing shows the symlink, and masks a file that the user puts in its place.
-		if r.Kind == policy.Hide && link == b.ownName(r.Path) && b.listed(link) {
+		if r.Kind == policy.Hide && r.Pattern == "" && link == b.ownName(r.Path) && b.listed(link) {
 			b.add(policy.Rule{Kind: policy.Hide, Path: link, Source: r.Source})
 		}
 	}
@@ -211,7 +218,7 @@ func (b *builder) show(paths ...string) {
 // checkReach refuses a session that could not work.
 func (b *builder) checkReach() error {
 	for _, needed := range []string{b.Policy.Project, b.Dir, b.Self, b.Exit} {
-		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: needed}); !d.Allowed {
+		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: needed, Directory: isDir(needed)}); !d.Allowed {
 			refusal := ui.Notef("the session needs %s, but %s", needed, d.Reason)
 			if d.Rule.Kind == policy.Hide {
 				refusal.Text += "; to open that much of it, add"

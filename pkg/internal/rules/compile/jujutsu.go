@@ -77,7 +77,7 @@ func (b *builder) guardWorkspace(root string) {
 // hiddenFromJujutsu returns a hidden path that jj would take into its snapshot of a workspace, or "".
 func (b *builder) hiddenFromJujutsu(root string) string {
 	for _, r := range b.Policy.Rules {
-		if r.Kind != policy.Hide || !strings.HasPrefix(r.Path, root+"/") {
+		if r.Kind != policy.Hide || r.Pattern != "" || !strings.HasPrefix(r.Path, root+"/") {
 			continue
 		}
 		if info, err := os.Lstat(r.Path); err == nil && !git.Ignored(root, anyFileAt(r.Path, info)) {

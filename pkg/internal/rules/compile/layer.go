@@ -2,14 +2,12 @@ package compile
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -34,19 +32,11 @@ func (l Layer) ruleGrants() (grants []grant.Grant) {
 	return grants
 }
 
-// notOnePath matches what is more likely a mistake than a path that has yet to appear.
-var notOnePath = lazy.Regexp(`[*?{}\[\]]|[,;]$|\s-?~?/|/\$`)
-
 func (b *builder) layer(l Layer) error {
-	for _, name := range l.values(grant.Hide) {
-		_, err := b.existing(name)
-		if errors.Is(err, fs.ErrNotExist) && notOnePath().MatchString(name) {
-			return fmt.Errorf("hide: %w, and looks like a pattern or a list; paths are literal, one to an entry", err)
-		}
-		if err != nil && !b.warnIfMissing(l, err, "it will be hidden if it appears") {
+	for _, value := range l.values(grant.Hide) {
+		if err := b.hide(l, value); err != nil {
 			return err
 		}
-		b.guard(policy.Rule{Kind: policy.Hide, Path: name, Source: l.Source})
 	}
 	for _, g := range grant.Of(grant.Env, l.values(grant.Env)...) {
 		if _, err := g.Rule(); err != nil {

@@ -79,8 +79,5 @@ func deniedPatterns(entries []string) (patterns []string) {
 
 // anyCovers reports whether some pattern matches every host that another does.
 func anyCovers(patterns []string, host string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		suffix, wild := strings.CutPrefix(pattern, "*")
-		return pattern == host || (wild && strings.HasSuffix(host, suffix))
-	})
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return policy.MatchHost(pattern, host) })
 }

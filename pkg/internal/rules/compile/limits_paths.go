@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/fnmatch"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -136,9 +137,35 @@ func (t *translation) writtenTo(actual string) bool {
 	return slices.ContainsFunc(t.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == actual })
 }
 
+// hidePatterns adds a rule for each pattern that one can hold, so that it covers later files too. It returns the paths that
+// the limits hide now. A rule would have Linux watch every directory below its own, so none begins at the home directory.
+func (t *translation) hidePatterns() ([]string, error) {
+	var others []string
+	for _, pattern := range t.limits.Hidden {
+		dir, names := glob.Split(pattern)
+		name, deep := strings.CutPrefix(names, policy.AnyDepth)
+		_, err := fnmatch.Parse(name)
+		to := t.resolve(dir)
+		if names == "" || cmp.Or(err, policy.CheckText(name), policy.CheckPath(to.real)) != nil || t.Policy.Reduced || (deep && t.HoldsHome(to.real)) {
+			others = append(others, pattern)
+		} else {
+			t.addPattern(patternRule(names, FromAgentSandbox), to)
+		}
+	}
+	matches, err := t.nameMatches()
+	if err != nil {
+		if err := t.cannot("hides by a pattern", err.Error(), ""); err != nil {
+			return nil, err
+		}
+	}
+	paths, err := t.expand(others)
+	return append(matches, paths...), err
+}
+
 // reads hides paths, and shows again what lies inside them and is excepted, granted or needed to start.
 func (t *translation) reads() error {
-	hidden, err := t.expand(t.limits.Hidden)
+	before := t.Policy
+	hidden, err := t.hidePatterns()
 	if err != nil {
 		return err
 	}
@@ -149,7 +176,6 @@ func (t *translation) reads() error {
 	if len(hidden) == 0 {
 		return nil
 	}
-	before := t.Policy
 	named := map[string]bool{}
 	for _, path := range hidden {
 		to := t.resolve(path)

@@ -16,7 +16,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	// The checks treat earlier grants as ordinary rules, and new grants are appended after them.
 	b := &builder{Machine: m, Result: Result{Policy: p}}
 	b.Policy.Rules, b.Policy.Grants = p.InForce(policy.Command), nil
-	b.Policy.FloorGrants = nil
+	b.Policy.FloorGrants, b.Policy.Moves = nil, nil
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Unreadable })
 	asked, err := b.rules(layer)
 	if err != nil {
@@ -59,9 +59,9 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 			b.Policy.Grants = append(b.Policy.Grants, r)
 		}
 	}
+	// The guards go among the rules, so they outlast a revoke, as a running command's grant does.
+	b.Policy.Rules = slices.Concat(p.Rules, b.guards)
 	if slices.Contains(p.Presets, gitPreset) {
-		// The guards go among the rules, so they outlast a revoke, as a running command's grant does.
-		b.Policy.Rules = slices.Clone(p.Rules)
 		b.guardGranted(asked)
 	}
 	m.guardTracked(&b.Policy) // Its warnings were shown at the start.

@@ -31,10 +31,7 @@ func (b *builder) presets() error {
 	presets := selected.Presets()
 	for _, p := range presets {
 		b.Policy.Presets = append(b.Policy.Presets, p.Name)
-		for _, rules := range p.For(b.System) {
-			b.narrow(rules, policy.FromPreset(p.Name))
-			b.keep = append(b.keep, rules.Env...)
-		}
+		b.narrowAll(p)
 		if p.Finds == preset.Logins {
 			b.hideOtherLogins(policy.FromPreset(p.Name))
 		}
@@ -59,10 +56,13 @@ func (b *builder) presets() error {
 			b.agentFiles(registry.Named(p.Name), policy.FromPreset(p.Name))
 			b.guardOtherAgents(policy.FromPreset(p.Name))
 		case preset.Dotenv:
-			b.hideDotenv(policy.FromPreset(p.Name))
+			b.hideDotenv()
 		case preset.Secrets:
 			b.withhold()
 		}
+	}
+	if _, err := b.nameMatches(); err != nil {
+		return err
 	}
 	if selected[gitPreset] {
 		b.jujutsu()
@@ -75,6 +75,14 @@ func (b *builder) announce(p preset.Preset, grants []policy.Rule) {
 		b.Warnings = append(b.Warnings, ui.Notef("the preset %s finds nothing to grant on this machine; see `nd7 presets %[1]s`", p.Name))
 	} else {
 		b.Notes = append(b.Notes, ui.Notef("the preset %s exposes %s", p.Name, p.Gives))
+	}
+}
+
+// narrowAll adds a preset's narrowing rules, and its changes to the environment.
+func (b *builder) narrowAll(p preset.Preset) {
+	for _, rules := range p.For(b.System) {
+		b.narrow(rules, policy.FromPreset(p.Name))
+		b.keep = append(b.keep, rules.Env...)
 	}
 }
 
@@ -145,7 +153,7 @@ func (b *builder) hideRelative(pattern string, source policy.Source) {
 // hideFile hides a path unless it is a directory.
 func (b *builder) hideFile(name string, source policy.Source) {
 	to := b.resolve(name)
-	if info, err := os.Stat(to.real); (err != nil || !info.IsDir()) && b.canGuard(to.real) {
+	if !isDir(to.real) && b.canGuard(to.real) {
 		b.guardResolved(policy.Rule{Kind: policy.Hide, Source: source}, to)
 	}
 }
@@ -240,7 +248,8 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	return []policy.Rule{r}
 }
 
-// livePreset returns the rules of a preset that is granted to a running session.
+// livePreset returns the grants of a preset for a running session, and adds what it protects inside them to the rules.
+// The running floor cannot be narrowed, so a preset that would take anything from it is refused.
 func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 	p, err := preset.Get(name)
 	if err != nil {
@@ -249,8 +258,14 @@ func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 	if slices.Contains(b.Policy.Presets, name) {
 		return nil, fmt.Errorf("the session has had the preset %s from its start", name)
 	}
+	before := b.Policy
+	b.narrowAll(p)
+	guards := b.Policy.Rules[len(before.Rules):]
+	narrows := p.Finds != "" || len(b.Watched) > 0 || slices.ContainsFunc(guards, func(r policy.Rule) bool {
+		return r.Kind != policy.Protect || before.Access(policy.Floor, r.Path) == policy.Writable
+	})
+	b.guards = append(b.guards, guards...)
 	rules := b.widen(p)
-	narrows := p.Finds != "" || slices.ContainsFunc(p.For(b.System), func(r preset.Rules) bool { return len(r.Hide)+len(r.Protect)+len(r.Watch) > 0 })
 	switch {
 	case narrows:
 		return nil, fmt.Errorf("the preset %s also narrows the boundary, so it can be chosen only at the start", name)
@@ -290,18 +305,6 @@ func (m Machine) CacheFor(p *policy.Policy, path string) string {
 		}
 	}
 	return ""
-}
-
-// HiddenByDotenv returns the real paths that the preset dotenv would hide in a project.
-func (m Machine) HiddenByDotenv(project string) (paths []string) {
-	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System, Project: project}}}
-	b.hideDotenv(policy.FromProjectFile)
-	for _, r := range b.Policy.Rules {
-		if r.Kind == policy.Hide {
-			paths = append(paths, r.Path)
-		}
-	}
-	return paths
 }
 
 // PresetFor returns the preset, of those on request, that is meant for a path.

@@ -44,7 +44,7 @@ func (b *builder) addRedacted(spec preset.Redacted, source policy.Source) {
 		file.Dir = filepath.Dir(link)
 	}
 	byUser := func(rule policy.Rule) bool {
-		return rule.Kind == policy.Hide && b.System.Within(file.Path, rule.Path) && rule.Source != source
+		return rule.Kind == policy.Hide && rule.Pattern == "" && b.System.Within(file.Path, rule.Path) && rule.Source != source
 	}
 	if b.Policy.Access(policy.Floor, file.Path) != policy.Hidden || slices.ContainsFunc(b.Policy.Rules, byUser) {
 		return

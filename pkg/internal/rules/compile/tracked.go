@@ -21,7 +21,7 @@ func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 	}
 	byRoot := map[string][]string{}
 	for _, r := range p.Rules {
-		if r.Kind != policy.Hide {
+		if r.Kind != policy.Hide || r.Pattern != "" {
 			continue
 		}
 		root := m.RepositoryRoot(filepath.Dir(r.Path))

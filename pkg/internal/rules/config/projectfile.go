@@ -97,6 +97,9 @@ func projectValue(kind grant.Kind, dir string) checker {
 		if err != nil || r.Path == "" || strings.HasPrefix(value, "/") || strings.HasPrefix(value, "~") {
 			return value
 		}
+		if (grant.Grant{Kind: kind, Value: value}).Anywhere() {
+			value = policy.AnyDepth + strings.TrimPrefix(value, policy.AnyDepth)
+		}
 		return filepath.Join(dir, value)
 	}
 	check := text(func(value string) error {

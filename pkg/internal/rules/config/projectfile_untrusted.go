@@ -58,7 +58,7 @@ func (s *Settings) withoutTrust(m compile.Machine, project string, f *ProjectFil
 func onlyHidesDotenv(m compile.Machine, project, top string, g grant.Grant) bool {
 	switch {
 	case g.Kind == grant.Hide:
-		return isDotenv(top, m.Real(g.Value))
+		return !grant.IsPattern(g.Value) && isDotenv(top, m.Real(g.Value))
 	case g.Kind == grant.Preset && g.Value == dotenv.Preset:
 		return !slices.ContainsFunc(m.HiddenByDotenv(project), func(path string) bool { return !isDotenv(top, path) })
 	}

@@ -288,6 +288,8 @@ func grantValue(kind grant.Kind) func(string) error {
 		switch {
 		case err != nil:
 			return err
+		case grant.Grant{Kind: kind, Value: value}.Anywhere():
+			return nil
 		case r.Path != "":
 			return path(r.Path)
 		case kind == grant.Secret:

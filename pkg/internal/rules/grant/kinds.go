@@ -60,7 +60,7 @@ var Specs = []Spec{
 	{Kind: Host, Usage: "a host that passes the filter: `NAME` or *.suffix", Verb: "reach", Op: policy.OpConnect, Reach: Proxied, parse: parseHost},
 	{Kind: Exec, Usage: "a program or directory, by `PATH`, for the exec allowlist; one at the start switches that on", Verb: "run", Op: policy.OpExec, Reach: Commands, parse: parsePath},
 	{Kind: Secret, Usage: "a token to use without seeing it, by `NAME`: github, gitlab, npm, git@HOST or VAR@HOST[,HOST]", Verb: "use the secret", Reach: Commands},
-	{Kind: Hide, Usage: "a `PATH` to hide", parse: parsePath},
+	{Kind: Hide, Usage: "a `PATH` to hide, or a pattern such as '*.pem'", parse: parsePath},
 	{Kind: Preset, Usage: "a preset to add, by `NAME`; nd7 presets lists them", Verb: "use the preset", Reach: Commands, Commas: true},
 	{Kind: Without, Usage: "a default `PRESET` to leave out, or all", Commas: true},
 	{Kind: Env, Usage: "a variable to keep although it looks secret, by `NAME`", Verb: "read the variable", Reach: Restarted, Commas: true, parse: parseVariable},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path"
 	"strconv"
 	"strings"
 
@@ -13,6 +14,18 @@ import (
 )
 
 func parsePath(text string) (policy.Rule, error) { return policy.Rule{Path: text}, nil }
+
+// IsPattern reports whether a value of Hide is a pattern: it has a * or ? in its last name, or **/ before that.
+func IsPattern(value string) bool {
+	dir, name := path.Split(strings.TrimRight(value, "/"))
+	return strings.ContainsAny(name, "*?") || path.Base(dir) == "**"
+}
+
+// Anywhere reports whether a grant is a pattern with no directory, which applies at any depth.
+func (g Grant) Anywhere() bool {
+	dir, _ := path.Split(strings.TrimRight(g.Value, "/"))
+	return g.Kind == Hide && IsPattern(g.Value) && (dir == "" || dir == policy.AnyDepth)
+}
 
 func parseHost(text string) (policy.Rule, error) {
 	host, err := hostname.Pattern(text)

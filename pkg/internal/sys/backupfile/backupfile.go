@@ -4,26 +4,41 @@ package backupfile
 import (
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/fnmatch"
 )
 
-var (
+const (
+	swap = ".{sw[a-p],un~,kate-swp}"
 	// These are backups, and the temporary names under which a new version is written.
-	suffix = lazy.Regexp(`^(.+?)(~|\.~\d+~|[._-](?i:bak|backup|old|orig|save|new|tmp|temp|lock|copy)([._-]?\d[\w.-]*)?|\.(?i:tmp[._-]?|temp[._-])\w+|\.\d+)$`)
-	swap   = lazy.Regexp(`^(\..+)\.(sw[a-p]|un~|kate-swp)$`)
+	saved = "~,.~[0-9]*~,.[0-9]{,*[0-9]},.tmp{[0-9._-],[a-z][a-z0-9]}*,.temp[._-]*," +
+		"[._-]{bak,backup,old,orig,save,new,tmp,temp,lock,copy}{,{,[._-]}[0-9]*}"
 )
 
-// Originals returns the names of which a file with this name may be a copy.
-func Originals(name string) (names []string) {
-	if m := suffix().FindStringSubmatch(name); m != nil {
-		names = append(names, m[1])
+// forms holds a text that goes before the original's name, and a pattern for what follows it.
+var forms = []struct{ prefix, suffix string }{
+	{"", "{" + saved + "," + swap + "}"},
+	{".", swap}, // Vim adds a dot if the name has none.
+	{"#", "#"},
+}
+
+// Of reports whether a file with this name may be a copy of one whose name is accepted.
+func Of(name string, accept func(original string) bool) bool {
+	for _, form := range forms {
+		rest, found := strings.CutPrefix(name, form.prefix)
+		for i := 1; found && i < len(rest); i++ {
+			if accept(rest[:i]) && fnmatch.Must(form.suffix).Match(strings.ToLower(rest[i:])) {
+				return true
+			}
+		}
 	}
-	// Vim adds a dot only if the name has none.
-	if m := swap().FindStringSubmatch(name); m != nil {
-		names = append(names, m[1], m[1][1:])
+	return false
+}
+
+// Regexp returns the regular expression for the copies of the names that another matches.
+func Regexp(original string) string {
+	var choices []string
+	for _, form := range forms {
+		choices = append(choices, fnmatch.QuoteRegexp(form.prefix)+original+fnmatch.Must(form.suffix).Regexp)
 	}
-	if len(name) > 2 && strings.HasPrefix(name, "#") && strings.HasSuffix(name, "#") {
-		names = append(names, name[1:len(name)-1])
-	}
-	return names
+	return "(" + strings.Join(choices, "|") + ")"
 }

@@ -1,8 +1,7 @@
 package backupfile
 
 import (
-	"slices"
-	"strings"
+	"regexp"
 	"testing"
 )
 
@@ -12,28 +11,16 @@ var copies = map[string]string{
 	".git-credentials.lock": ".git-credentials", ".ssh.old": ".ssh", ".ssh_backup-2026-01": ".ssh",
 }
 
-func TestOriginals(t *testing.T) {
-	for name, original := range copies {
-		if !slices.Contains(Originals(name), original) {
-			t.Errorf("%s: got %q, want %s", name, Originals(name), original)
-		}
-	}
-	for _, name := range []string{".env.example", ".env.template", ".yarnrc.yml", ".envrc", "#"} {
-		if got := Originals(name); got != nil {
-			t.Errorf("%s: got %q", name, got)
-		}
-	}
-}
-
-func FuzzOriginals(f *testing.F) {
-	for name := range copies {
-		f.Add(name)
-	}
-	f.Fuzz(func(t *testing.T, name string) {
-		for _, original := range Originals(name) {
-			if original == name || !strings.Contains(name, original) {
-				t.Errorf("%q gave %q", name, original)
+func TestOf(t *testing.T) {
+	others := map[string]string{".env.example": ".env", ".env.template": ".env", ".env.tmpl": ".env", ".yarnrc.yml": ".yarnrc", ".envrc": ".env", "#": "#", "a": "a"}
+	for want, names := range map[bool]map[string]string{true: copies, false: others} {
+		for name, original := range names {
+			if got := Of(name, func(s string) bool { return s == original }); got != want {
+				t.Errorf("%s as a copy of %s: got %v", name, original, got)
+			}
+			if got := regexp.MustCompilePOSIX("^" + Regexp(regexp.QuoteMeta(original)) + "$").MatchString(name); got != want {
+				t.Errorf("%s as a copy of %s: the regular expression says %v", name, original, got)
 			}
 		}
-	})
+	}
 }

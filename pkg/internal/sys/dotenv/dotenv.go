@@ -1,23 +1,24 @@
 // Package dotenv recognises the files in which a project keeps its environment variables.
 package dotenv
 
-import (
-	"slices"
-	"strings"
-)
+import "github.com/nd7-dev/nd7/pkg/policy"
 
 // Preset is the name of the preset that hides these files.
 const Preset = "dotenv"
 
-// exampleWords mark a file that shows which variables there are, and not their values.
-var exampleWords = []string{"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
+// Rule hides them in a project.
+func Rule(project string) policy.Rule {
+	return policy.Rule{
+		Kind: policy.Hide, Path: project, Pattern: policy.AnyDepth + "{*.env,.env.*,*.ENV,.ENV.*}",
+		// A directory of such a name is a Python virtual environment.
+		FilesOnly: true,
+		// These words mark a file that shows which variables there are, and not their values.
+		Except: "{,*[._~-]}{example,examples,sample,template,tmpl,tpl,dist,defaults,schema}{,[._~-]*}",
+		// These hold other people's files, and many of them.
+		Prune:  "{.git,node_modules,site-packages}",
+		Source: policy.FromPreset(Preset),
+	}
+}
 
 // Matches reports whether a file's name is .env, .env.NAME or NAME.env, and not that of an example.
-func Matches(name string) bool {
-	name = strings.ToLower(name)
-	if !strings.HasPrefix(name, ".env.") && !strings.HasSuffix(name, ".env") {
-		return false
-	}
-	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(".-_~", r) })
-	return !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(exampleWords, word) })
-}
+func Matches(name string) bool { return Rule("/").Match(policy.Linux, "/"+name, false) != "" }

@@ -9,31 +9,36 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/fnmatch"
 )
 
-const (
-	special = `*?[]{}\`
-	// maxDirectories keeps a pattern for a whole disk from stalling its caller.
-	maxDirectories = 100_000
-)
+// MaxDirectories keeps a pattern for a whole disk from stalling its caller.
+const MaxDirectories = 100_000
 
 // ErrTooWide is the error for a pattern that reaches too many directories.
 var ErrTooWide = errors.New("the pattern reaches too many directories to search")
 
 // Quote returns the pattern that matches only a path.
-func Quote(path string) string {
-	var quoted strings.Builder
-	for i := range len(path) {
-		if strings.IndexByte(special, path[i]) >= 0 {
-			quoted.WriteByte('\\')
-		}
-		quoted.WriteByte(path[i])
-	}
-	return quoted.String()
-}
+func Quote(path string) string { return fnmatch.Quote(path) }
 
 // Join returns the pattern for a pattern that is relative to a directory.
 func Join(dir, pattern string) string { return filepath.Join(Quote(dir), pattern) }
+
+// Split takes apart an absolute pattern that has wildcards only in its last name, or in a ** before that.
+// It returns the directory, and the pattern from there on. For any other pattern both are "".
+func Split(pattern string) (dir, names string) {
+	pattern = filepath.Clean(strings.TrimSuffix(pattern, "/**") + "/")
+	dir, names = filepath.Dir(pattern), filepath.Base(pattern)
+	if filepath.Base(dir) == "**" {
+		dir, names = filepath.Dir(dir), "**/"+names
+	}
+	dir, inDir := unquote(dir)
+	if _, inNames := unquote(names); inDir >= 0 || inNames < 0 || !strings.ContainsAny(names[inNames:], "*?") {
+		return "", ""
+	}
+	return dir, names
+}
 
 // Expand returns the paths that an absolute pattern matches. A pattern that ends in /** stands for
 // its directory. A pattern without a wildcard stands for its path, even if that does not exist.
@@ -51,7 +56,7 @@ func Expand(pattern string) ([]string, error) {
 	}
 	tree := &boundedFS{FS: os.DirFS(base)}
 	matches, err := doublestar.Glob(tree, pattern[slash:], doublestar.WithNoFollow())
-	if tree.listed > maxDirectories {
+	if tree.listed > MaxDirectories {
 		return nil, ErrTooWide
 	}
 	for i, match := range matches {
@@ -83,7 +88,7 @@ type boundedFS struct {
 
 func (b *boundedFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	b.listed++
-	if b.listed > maxDirectories {
+	if b.listed > MaxDirectories {
 		return nil, ErrTooWide
 	}
 	return fs.ReadDir(b.FS, name)
