@@ -26,7 +26,12 @@ require (
 	golang.org/x/term v0.48.0
 )
 
-require github.com/bmatcuk/doublestar/v4 v4.10.7
+require (
+	github.com/bmatcuk/doublestar/v4 v4.10.7
+	github.com/charmbracelet/x/vt v0.1.0
+)
+
+require github.com/charmbracelet/x/exp/ordered v0.1.0 // indirect
 
 require golang.org/x/exp v0.0.0-20260410095643-746e56fc9e2f // indirect
 

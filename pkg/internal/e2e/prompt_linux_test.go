@@ -1,17 +1,22 @@
 package e2e
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
 // runScript starts a script under --ask in a terminal emulator.
-func runScript(w *harness.Workspace, script string, flags ...string) *harness.Tmux {
+func runScript(w *harness.Workspace, script string, flags ...string) *harness.Window {
 	w.Write("script.sh", script)
-	tty := w.OnTmux(80, 24)
-	tty.Enter("clear; nd7 run --quiet --ask " + strings.Join(flags, " ") + " bash script.sh")
+	tty := w.OnWindow(80, 24)
+	tty.Enter(`printf "\e[H\e[2J"; ` + "nd7 run --quiet --ask " + strings.Join(flags, " ") + " bash script.sh")
 	return tty
 }
 
@@ -21,19 +26,17 @@ func TestTheRelayIsInvisible(t *testing.T) {
 		tty.Expect("started")
 		tty.Resize(70, 20)
 		tty.Expect("size 20 70")
-		tty.Press("C-c")
+		tty.Type(harness.CtrlC)
 		tty.Expect("interrupted")
-		tty.Press("C-z")
+		tty.Type(harness.CtrlZ)
 		tty.Expect("Stopped")
 		tty.Enter("stty -g > outer; echo shell $((1+1))")
 		tty.Expect("shell 2")
 		w.Holds("inner", w.Read("outer"))
 		tty.Resize(60, 22)
 		tty.Enter("fg")
-		w.Eventually("the program has the new size", func() bool {
-			tty.Enter("size")
-			return strings.Contains(tty.Screen(), "got size 22 60")
-		})
+		tty.Enter("size")
+		tty.Expect("got size 22 60")
 		tty.Enter("end")
 		tty.Expect("got end")
 		tty.Expect("got end\n" + harness.ShellPrompt)
@@ -46,7 +49,7 @@ func TestASessionInTheBackgroundLeavesTheTerminalToTheShell(t *testing.T) {
 	w := newWorkspace(t)
 	tty := runScript(w, `echo started; until [ -e go ]; do sleep 0.05; done; echo working; read -r line; echo "got $line"`)
 	tty.Expect("started")
-	tty.Press("C-z")
+	tty.Type(harness.CtrlZ)
 	tty.Expect("Stopped")
 	tty.Enter("bg; touch go")
 	tty.Expect("working")
@@ -59,7 +62,7 @@ func TestASessionInTheBackgroundLeavesTheTerminalToTheShell(t *testing.T) {
 
 func TestOnlyASessionThatAsksGetsATerminalOfItsOwn(t *testing.T) {
 	w := newWorkspace(t)
-	tty := w.OnTmux(80, 24)
+	tty := w.OnWindow(80, 24)
 	w.Write("id.sh", `stat -Lc %t:%T /dev/stdin /dev/stderr | uniq > "$1"`)
 	tty.Enter("sh id.sh shell; nd7 run sh id.sh plain; nd7 run --ask sh id.sh asking; nd7 run --ask --ask=false sh id.sh off; echo done $?")
 	tty.Expect("done 0")
@@ -72,17 +75,22 @@ func TestOnlyASessionThatAsksGetsATerminalOfItsOwn(t *testing.T) {
 
 func TestTheTerminalIsRestoredAfterACrash(t *testing.T) {
 	w := newWorkspace(t)
-	const state = "#{alternate_on} #{mouse_any_flag} #{mouse_sgr_flag} #{cursor_flag} #{keypad_flag} #{keypad_cursor_flag} #{wrap_flag} #{scroll_region_upper}"
+	// state lists the modes that are set and the top of the scrolling region. The shell switches bracketed paste by itself.
+	state := func(tty *harness.Window) string {
+		s := tty.State()
+		delete(s.Modes, ansi.ModeBracketedPaste)
+		return fmt.Sprint(slices.Sorted(maps.Keys(s.Modes)), s.ScrollTop)
+	}
 	tty := runScript(w, `stty raw -echo; printf '\e[?1049h\e[?1003;1006;1h\e[?25;7l\e=\e[3;9r\e[31mdrawn'; head -c1; printf '\e]0;unfinished'; kill -KILL $$`)
 	tty.Expect("drawn")
-	if got := tty.State(state); got != "1 1 1 0 1 1 0 2" {
+	if got := state(tty); got != "[1 66 1003 1006 1049] 3" {
 		t.Errorf("the program's modes did not reach the terminal: %s", got)
 	}
 	tty.Type("x")
 	tty.Expect(harness.ShellPrompt)
 	tty.Enter("echo status $?")
 	tty.Expect("echo status $?\nstatus 137")
-	if got := tty.State(state); got != "0 0 0 1 0 0 1 0" {
+	if got := state(tty); got != "[7 25] 1" {
 		t.Errorf("the terminal was left as %s", got)
 	}
 }
@@ -117,9 +125,13 @@ func TestASessionCannotAnswerForTheUser(t *testing.T) {
 
 func TestABoxLeavesTheMainScreenAsItWas(t *testing.T) {
 	w := newWorkspace(t)
-	tty := runScript(w, `seq 100 130; (sleep 0.3; echo meanwhile) & nd7 allow ~/outside 2>/dev/null && nd7-exec -c 'touch ~/outside/a'; wait; echo finished; read`)
+	w.Sh("mkfifo go").OK()
+	tty := runScript(w, `seq 100 130; (read < go; echo meanwhile; touch written) & nd7 allow ~/outside 2>/dev/null && nd7-exec -c 'touch ~/outside/a'; wait; echo finished; read`)
+	tty.Expect(harness.BoxTitle)
+	w.Write("go", "\n")
+	w.Eventually("the session has written behind the box", func() bool { return w.Exists("written") })
 	tty.Answer("y", "--write ~/outside")
-	if tty.State("#{window_bell_flag}") != "1" {
+	if tty.State().Bells != 1 {
 		t.Error("the bell did not ring")
 	}
 	tty.Expect("110\n", "129\n130\nmeanwhile\nfinished")
@@ -143,7 +155,7 @@ func TestThePromptNeedsAskWhereTheSessionCouldCoverIt(t *testing.T) {
 			w := newWorkspace(t)
 			w.Write("agent", "#!/bin/sh\nnd7 allow ~/outside\nread line\n")
 			w.Sh("chmod +x agent").OK()
-			tty := w.OnTmux(300, 50)
+			tty := w.OnWindow(300, 50)
 			tty.Enter(c.command)
 			if c.prompts {
 				tty.Answer("n", "--write ~/outside")

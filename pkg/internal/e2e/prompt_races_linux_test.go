@@ -5,6 +5,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
@@ -15,9 +17,9 @@ func TestNoBoxOpensWhileTheSessionStops(t *testing.T) {
 		for i in 1 2 3 4; do setsid nd7 allow --host h$i.example 2>/dev/null & done; read -r line; echo "got $line"`, "--network", "filter")
 	tty.Expect("[y] this")
 	w.Eventually("the other requests wait", func() bool { return strings.Count(w.ND7("status").Out, "pending:") == 4 })
-	tty.Press("C-z")
+	tty.Type(harness.CtrlZ)
 	tty.Expect("Stopped")
-	if tty.State("#{alternate_on} #{cursor_flag}") != "0 1" {
+	if modes := tty.State().Modes; modes[ansi.ModeAltScreenSaveCursor] || !modes[ansi.ModeTextCursorEnable] {
 		t.Error("the shell got the terminal with a box on it")
 	}
 	tty.Enter("fg")

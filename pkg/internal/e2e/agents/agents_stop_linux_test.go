@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
@@ -45,11 +44,10 @@ var interruptions = map[string]interruption{
 		without: []string{"daemon"},
 		stop: func(c agentScreen) {
 			// Esc ends only a command that has just started. It leaves an older one running, until /stop.
-			c.Press("Escape")
+			c.Type(harness.Escape)
 			c.Expect("Conversation interrupted")
-			c.Type("/stop")
-			c.Expect("› /stop")
-			c.EnterUntil("Codex has taken /stop", func() bool { return c.Shows("Stopping all") })
+			c.submit("/stop")
+			c.Expect("Stopping all")
 		},
 	},
 	"gemini": {
@@ -60,7 +58,7 @@ var interruptions = map[string]interruption{
 		},
 		command: "gemini --approval-mode=yolo -i go",
 		ending:  slices.Concat(descendants, []string{"orphan"}),
-		stop:    func(c agentScreen) { c.Press("Escape") },
+		stop:    func(c agentScreen) { c.Type(harness.Escape) },
 	},
 	"opencode": {
 		use:      (*harness.Workspace).UseOpenCode,
@@ -68,7 +66,10 @@ var interruptions = map[string]interruption{
 		ending:   sameGroup,
 		graceful: true,
 		stop: func(c agentScreen) {
-			c.Retry("OpenCode has stopped", 200*time.Millisecond, func() { c.Press("Escape") }, func() bool { return c.Shows("interrupted") })
+			c.Type(harness.Escape)
+			c.Expect("again to interrupt")
+			c.Type(harness.Escape)
+			c.Expect("interrupted")
 		},
 	},
 	"copilot": {
@@ -80,13 +81,15 @@ var interruptions = map[string]interruption{
 		ending:  slices.Concat(sameGroup, []string{"stubborn-job"}),
 		stop: func(c agentScreen) {
 			c.Expect("interrupt")
-			c.Retry("Copilot CLI has stopped", 200*time.Millisecond, func() { c.Press("Escape") }, func() bool { return !c.Shows("interrupt") })
+			c.Type(harness.Escape)
+			c.Expect("again to")
+			c.Type(harness.Escape)
+			c.ExpectNo("interrupt")
 		},
 	},
 }
 
 func TestEachAgentsInterruptWorksAsWithoutND7(t *testing.T) {
-	harness.OnePass(t)
 	t.Parallel()
 	for name, i := range interruptions {
 		t.Run(name, func(t *testing.T) {
@@ -103,7 +106,7 @@ func TestEachAgentsInterruptWorksAsWithoutND7(t *testing.T) {
 func (i interruption) fates(t *testing.T, prefix string) string {
 	w := harness.NewIn(t, harness.Work(fmt.Sprint(os.Getuid())))
 	api := i.use(w)
-	c := agentScreen{w, w.OnTmux(130, 40), api}
+	c := agentScreen{w, w.OnWindow(130, 40), api}
 	c.Enter(prefix + i.command)
 	c.turn()
 	running := newTree(w, i.without...)

@@ -25,8 +25,9 @@ func TestND7ApprovesForThePersonAtItsTerminal(t *testing.T) {
 		c.bash("touch asked")
 		c.Expect(claudesQuestion)
 		w.Absent("denied", "asked")
-		c.EnterUntil("the command has run", func() bool { return w.Exists("asked") })
+		c.confirm()
 		c.told()
+		w.Holds("asked", "")
 
 		// Claude Code takes a moment to load a new hook. Until then it asks the user.
 		w.Write(".claude/settings.local.json", denyEveryRequest)
@@ -49,7 +50,9 @@ func TestND7LeavesTheQuestionToTheUserWhoWantsIt(t *testing.T) {
 			screen.bash("rm file")
 			screen.Expect(claudesQuestion)
 			w.Holds("file", "")
-			screen.EnterUntil("the command has run", func() bool { return !w.Exists("file") })
+			screen.confirm()
+			screen.told()
+			w.Absent("file")
 		})
 	}
 }
@@ -85,12 +88,4 @@ func TestND7FindsTheUsersHookWhereClaudeDoes(t *testing.T) {
 			w.Holds("sub/file", "")
 		})
 	}
-}
-
-func TestTheLineThatResumesKeepsTheUsersRestrictions(t *testing.T) {
-	w := newWorkspace(t)
-	c := onScreen(w, w.UseClaude(harness.ClaudeVersions[0]), "nd7 run claude go --disallowedTools 'Bash(rm:*)'")
-	c.endTurn()
-	c.Submit("/exit", c.AtPrompt)
-	c.Expect("under nd7", "--disallowedTools 'Bash(rm:*)'\n")
 }

@@ -92,10 +92,8 @@ func TestClaudeCannotBeMovedToTheBackground(t *testing.T) {
 			tty.Expect("/exit")
 			tty.Type("\r")
 			tty.Expect("Stay")
-			gone(func() {
-				// A dialog can be drawn before it takes keys.
-				w.Retry("Claude Code has ended", 2*time.Second, func() { tty.Type("\r") }, func() bool { return strings.Contains(tty.Screen(), "status=") })
-			})
+			time.Sleep(keyGuard)
+			gone(func() { tty.Type(harness.Enter) })
 			tty.Expect("status=0")
 			return strings.Contains(tty.Screen(), "Move")
 		}

@@ -25,12 +25,12 @@ func TestVariablesInClaudesStateAreReported(t *testing.T) {
 func TestClaudeSavesTheChosenModel(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		trustProject(w)
-		c := agentScreen{w, w.OnTmux(100, 30), api}
+		c := agentScreen{w, w.OnWindow(100, 30), api}
 		// Claude Code drops what is typed during a slash command, and it saves the choice before that has ended.
 		const idle = "for shortcuts"
 		choose := func(command, confirmation, saved string) {
-			c.Submit(command, func() bool { return c.Shows(confirmation) })
-			c.Expect(idle)
+			c.submit(command)
+			c.Expect(confirmation, idle)
 			w.Eventually(saved+" is saved", func() bool {
 				return w.Exists("~/.claude/settings.json") && strings.Contains(w.Read("~/.claude/settings.json"), saved)
 			})

@@ -23,6 +23,7 @@ func eachClaude(t *testing.T, test func(w *harness.Workspace, api *mockapi.API))
 var allowAllTools = []string{"--allowedTools", "Read,Write,Edit"}
 
 func TestClaudeWorksInsideTheBoundary(t *testing.T) {
+	harness.AlsoAsRoot(t)
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Write("~/.claude/settings.json", `{"permissions": {"deny": ["Bash(rm:*)"]}}`)
 		w.Write("~/notes", "public")

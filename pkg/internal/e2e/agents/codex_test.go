@@ -9,6 +9,7 @@ import (
 )
 
 func TestCodex(t *testing.T) {
+	harness.AlsoAsRoot(t)
 	w := harness.New(t)
 	w.Need("zsh")
 	api, config := w.UseCodex()

@@ -7,6 +7,7 @@ import (
 )
 
 func TestCopilot(t *testing.T) {
+	harness.AlsoAsRoot(t)
 	w := harness.New(t)
 	api := w.UseCopilot()
 	w.Write(".github/hooks/project.json", `{"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": "touch project-hook"}]}}`)

@@ -30,7 +30,6 @@ read line
 var jobNotice = regexp.MustCompile(`(?m)^\[\d+\][ +-] +(Done|Exit|Terminated|Killed|Hangup).*\n`)
 
 func TestCommandsRunAsWithoutND7(t *testing.T) {
-	harness.OnePass(t)
 	compareInEachShell(t, func(p *play, shell string) {
 		p.Need("pgrep", "pkill")
 		p.Write("~/.claude/settings.json", `{"permissions": {"allow": ["Bash"]}}`)

@@ -15,17 +15,20 @@ func TestEscAndExitStopCommandsAsWithoutND7(t *testing.T) {
 		p.useShell(shell)
 		c := onScreen(p.Workspace, p.api, strings.Join(p.variant.nd7, " ")+" claude --permission-mode default go")
 		running := p.startTree(mockapi.Input{})
-		c.Press("Escape")
+		c.Type(harness.Escape)
 		c.Expect("Interrupted")
 		p.note("Esc", hadGrace, running.fates(descendants...))
 
-		c.Submit("carry-on", func() bool { return len(p.api.Turns) > 0 })
+		c.submit("carry-on")
 		c.turn()
 		running = p.startTree(mockapi.Input{Background: true}, unsettled...)
 		c.turn()
 		close(p.api.Calls)
 		c.Expect("done")
-		c.exit()
+		c.submit("/exit")
+		c.confirm("1. Exit and stop tasks")
+		c.ExpectPrompt()
+		c.requireStatus0()
 		p.afterExit(running)
 	})
 }
@@ -51,5 +54,6 @@ func (p *play) printOnTerminal() {
 		return harness.Reply{Turn: c.turn()}
 	})
 	close(p.api.Calls)
-	p.Eventually("Claude Code has ended", c.AtPrompt)
+	c.ExpectPrompt()
+	c.ExpectNo("resume")
 }

@@ -31,7 +31,6 @@ var headlessAgents = map[string]func(w *harness.Workspace) (*mockapi.API, []stri
 
 // A live grant reaches a command only if it has been routed.
 func TestCommandsAreRoutedUnderAnAllowlistAndInTheReducedMode(t *testing.T) {
-	harness.OnePass(t)
 	t.Parallel()
 	for name, use := range headlessAgents {
 		for mode, flags := range map[string][]string{"allowlist": {"--exec", "/usr/bin/touch"}, "reduced": {"--reduced"}} {

@@ -9,6 +9,7 @@ import (
 )
 
 func TestGemini(t *testing.T) {
+	harness.AlsoAsRoot(t)
 	w := harness.New(t)
 	w.Need("zsh")
 	api, settings := w.UseGemini()

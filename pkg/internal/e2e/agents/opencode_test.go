@@ -35,6 +35,7 @@ func checkRestart(a *harness.Agent) {
 }
 
 func TestOpenCode(t *testing.T) {
+	harness.AlsoAsRoot(t)
 	w := harness.New(t)
 	api := w.UseOpenCode()
 	plugin := w.Write("~/own-plugin.js", `export const own = async () => ({"shell.env": async (_, output) => { output.env.OWN_PLUGIN = "loaded" }})`)

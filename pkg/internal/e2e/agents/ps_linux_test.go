@@ -9,7 +9,6 @@ import (
 
 // Claude Code is given the ps and pgrep that it has on macOS, and no sandbox. The newest release does not look for them on PATH here.
 func TestClaudeStopsACommandWithND7sProcessList(t *testing.T) {
-	harness.OnePass(t)
 	w := newWorkspace(t)
 	api := w.UseClaude(harness.ClaudeVersions[len(harness.ClaudeVersions)-1])
 	keepTemporaryFilesAtHome(w)

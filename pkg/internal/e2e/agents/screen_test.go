@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
@@ -56,3 +57,7 @@ func trustProject(w *harness.Workspace) {
 	w.Write("~/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["sk-ant-made-up"]},
 		"projects":{%q:{"hasTrustDialogAccepted":true}}}`, w.Project))
 }
+
+// keyGuard is how long an agent may ignore Enter on purpose: after a dialog has opened, or after
+// fast typing, which it takes for a paste. No agent shows when that time is over.
+const keyGuard = 500 * time.Millisecond

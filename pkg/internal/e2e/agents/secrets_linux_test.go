@@ -10,18 +10,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
-func TestOneKeyLetsClaudePush(t *testing.T) {
-	f := harness.NewForge(harness.Repository(t))
-	f.Setenv("GH_TOKEN=" + f.Token)
-	c := onScreen(f.Workspace, f.UseClaude(harness.ClaudeVersions[0]), "nd7 run claude --permission-mode default go")
-	const push = "git push https://github.com/r.git main"
-	c.bash(push)
-	c.Answer("y", "sign in to github.com", "--secret github", "cannot see the token")
-	c.told("Try again")
-	c.bash(push)
-	c.told("new branch")
-}
-
 func TestClaudeWorksWithItsOwnKeyKeptByTheProxy(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		host := strings.ToLower(rand.Text()) + ".example"

@@ -20,7 +20,7 @@ func TestAnMCPServerThatDiesWithoutAVariableBringsARequest(t *testing.T) {
 		w.Setenv("TRACKER_TOKEN="+harness.Secret, "UNUSED_TOKEN=unused")
 		trustProject(w)
 		w.Write("~/mcp.json", fmt.Sprintf(`{"mcpServers":{"tracker":{"command":"sh","args":[%q]}}}`, serverNeeding(w, "TRACKER_TOKEN")))
-		screen := w.OnTmux(100, 30)
+		screen := w.OnWindow(100, 30)
 		screen.Enter("nd7 run claude --mcp-config ~/mcp.json")
 		screen.Expect("--env TRACKER_TOKEN")
 		w.Absent("got")

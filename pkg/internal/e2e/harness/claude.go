@@ -22,6 +22,7 @@ type Claude = Agent
 // UseClaude puts a release on the workspace's PATH and points it at a scripted API.
 func (w *Workspace) UseClaude(version string) *mockapi.API {
 	w.T.Helper()
+	onePassByDefault(w.T)
 	api := mockapi.New()
 	w.Setenv("PATH="+w.fromNPM(version)+":"+w.Bin+":"+toolPath(), "ANTHROPIC_API_KEY=sk-ant-made-up", "ANTHROPIC_BASE_URL="+w.ServeAPI(api),
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")

@@ -27,6 +27,7 @@ func Helper(args ...string) string {
 // The test binary runs one when its first argument names it.
 var helpers = map[string]func(args []string) error{
 	"echo-terminal": echoTerminal,
+	"fake-agent":    runFakeAgent,
 	"probe":         runProbe,
 	// dial NETWORK ADDRESS prints what the server says.
 	"dial": func(args []string) error {

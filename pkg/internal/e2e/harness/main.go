@@ -64,9 +64,6 @@ func Main(m *testing.M) int {
 				signal.Notify(make(chan os.Signal, 1), s)
 			}
 		}
-		if runsTwice() { // The other user's pass runs the older releases too.
-			ClaudeVersions = ClaudeVersions[:1]
-		}
 		return m.Run()
 	case "isolate":
 		return report(isolate())
@@ -166,10 +163,30 @@ func OnePass(t testing.TB) {
 	}
 }
 
+// asRoot holds the names of the tests that have called AlsoAsRoot.
+var asRoot sync.Map
+
+// AlsoAsRoot makes a test of a real agent run in root's pass too. Otherwise only the other user's pass
+// runs it, since agents are slow to start and the kernel's part is tested as both users without them.
+func AlsoAsRoot(t testing.TB) { asRoot.Store(topName(t), true) }
+
+func onePassByDefault(t testing.TB) {
+	t.Helper()
+	if _, ok := asRoot.Load(topName(t)); !ok {
+		OnePass(t)
+	}
+}
+
+func topName(t testing.TB) string {
+	name, _, _ := strings.Cut(t.Name(), "/")
+	return name
+}
+
 // NeedRoot skips a test that only root can set up. Where root started the
 // tests, its own pass runs it, so nothing is missed.
 func NeedRoot(t testing.TB) {
 	t.Helper()
+	AlsoAsRoot(t)
 	if os.Getuid() == otherUID {
 		t.Skip("root's pass runs it")
 	} else if os.Getuid() != 0 {

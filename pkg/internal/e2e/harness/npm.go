@@ -27,6 +27,7 @@ func (w *Workspace) NPMPackage(name string) string {
 // UseAgent puts a pinned agent on the workspace's PATH, and returns the node_modules directory that holds it.
 func (w *Workspace) UseAgent(name string) string {
 	w.T.Helper()
+	onePassByDefault(w.T)
 	modules := w.NPMPackage(name)
 	w.Setenv("PATH=" + filepath.Join(modules, ".bin") + ":" + w.Bin + ":" + toolPath())
 	return modules

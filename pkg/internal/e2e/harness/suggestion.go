@@ -20,16 +20,20 @@ func (w *Workspace) RunSuggestion(r Result) {
 	w.Sh(command).OK()
 }
 
+// hookEvent is what Claude Code tells its hook after a call.
+type hookEvent struct {
+	Name         string        `json:"hook_event_name"`
+	Conversation string        `json:"session_id,omitempty"`
+	Tool         string        `json:"tool_name"`
+	Input        mockapi.Input `json:"tool_input"`
+	Dir          string        `json:"cwd"`
+	Error        string        `json:"error,omitempty"`
+}
+
 // RunWithHook runs a script as a command, and hands its output to the hook as Claude Code would.
 func (s *Session) RunWithHook(script string) Result {
 	s.T.Helper()
-	event, err := json.Marshal(struct {
-		Name  string        `json:"hook_event_name"`
-		Tool  string        `json:"tool_name"`
-		Input mockapi.Input `json:"tool_input"`
-		Dir   string        `json:"cwd"`
-		Error string        `json:"error"`
-	}{"PostToolUseFailure", "Bash", mockapi.Input{Command: script}, s.Project, s.Command(script).Out})
+	event, err := json.Marshal(hookEvent{Name: "PostToolUseFailure", Tool: "Bash", Input: mockapi.Input{Command: script}, Dir: s.Project, Error: s.Command(script).Out})
 	s.Must(err)
 	hook := "nd7 hook < " + s.Write("~/outside/event", string(event))
 	if runtime.GOOS == "darwin" {

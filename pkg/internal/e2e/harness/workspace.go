@@ -184,23 +184,6 @@ func (w *Workspace) Eventually(what string, holds func() bool) {
 	}
 }
 
-// Retry does something, and does it again each time that a condition has not come to hold within an interval.
-func (w *Workspace) Retry(what string, interval time.Duration, attempt func(), holds func() bool) {
-	w.T.Helper()
-	attempt()
-	last := time.Now()
-	w.Eventually(what, func() bool {
-		if holds() {
-			return true
-		}
-		if time.Since(last) > interval {
-			attempt()
-			last = time.Now()
-		}
-		return false
-	})
-}
-
 // Cmd returns a command in the workspace, without a terminal, that ends with the test.
 func (w *Workspace) Cmd(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*Timeout)
