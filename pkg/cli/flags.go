@@ -115,21 +115,21 @@ func (t *text) Set(value string) error {
 	return nil
 }
 
-// agentFlag is a flag's value that names an agent. Its Agent is nil unless it is given.
-type agentFlag struct{ agent.Agent }
+// agentFlag is a flag's value that names an agent. Its Spec is nil unless it is given.
+type agentFlag struct{ *agent.Spec }
 
 func (a *agentFlag) Type() string { return "string" }
 
 func (a *agentFlag) String() string {
-	if a.Agent == nil {
+	if a.Spec == nil {
 		return ""
 	}
-	return a.Info().Name
+	return a.Name
 }
 
 func (a *agentFlag) Set(name string) error {
-	a.Agent = registry.Named(name)
-	if a.Agent == nil {
+	a.Spec = registry.Named(name)
+	if a.Spec == nil {
 		return fmt.Errorf("there is no agent %q: there are %s", name, strings.Join(registry.Names(), ", "))
 	}
 	return nil

@@ -32,14 +32,14 @@ func newHook(s Streams) *cobra.Command {
 		Use: "hook", Short: "Answer one of the agent's hook events, given on standard input",
 		Hidden: true, Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			if a := registry.Named(name); a != nil {
-				a.AnswerHook(s.In, s.Out, o)
+			if a := registry.Named(name); a != nil && a.Hook != nil {
+				a.Hook(s.In, s.Out, o)
 			}
 		},
 	}
 	// An agent would take the usual code for a refusal of the tool call.
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return exitError{codeFailed, err} })
-	cmd.Flags().StringVar(&name, "agent", registry.Default().Info().Name, "the `NAME` of the agent that sends the event")
+	cmd.Flags().StringVar(&name, "agent", registry.Default().Name, "the `NAME` of the agent that sends the event")
 	cmd.Flags().StringVar(&o.Exit, "exit", "", "the `PATH` of nd7-exec")
 	cmd.Flags().StringVar(&o.Rewrite, "rewrite", string(hook.None), "none or quoted")
 	cmd.Flags().StringVar(&socket, "desk", hookSocket(), "the `PATH` of the session's socket for hooks")

@@ -122,8 +122,8 @@ func (w workspace) newPolicy(s Streams, flags *policyFlags) (*policy.Policy, err
 	}
 	s.say().Print(settings.Warnings...)
 	options := flags.options(settings)
-	if named := flags.agent.Agent; named != nil {
-		options.Agent, err = named.Prepare(w.AgentHost(), []string{named.Info().Name}, settings.Agent(named))
+	if named := flags.agent.Spec; named != nil {
+		options.Agent, err = named.Prepare(w.AgentHost(), []string{named.Name}, settings.Agent(named))
 		if err != nil {
 			return nil, err
 		}

@@ -56,7 +56,7 @@ func (o *runOptions) run(s Streams, args []string) error {
 	}
 	s.say().Print(settings.Warnings...)
 	code, err := run.Run(run.Options{
-		Host: w.Installation, Policy: o.options(settings), Args: args, Flags: o.typed(), Agent: o.agent.Agent,
+		Host: w.Installation, Policy: o.options(settings), Args: args, Flags: o.typed(), Agent: o.agent.Spec,
 		AgentSettings: settings.Agent, Quiet: settings.Quiet, Ask: settings.Ask, Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Out: s.say(),
 	})
 	return exitError{code, err}

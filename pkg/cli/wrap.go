@@ -13,7 +13,7 @@ import (
 // The returned function removes what it has made.
 func wrapArgs(args []string) (_ []string, cleanUp func()) {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
-		args = slices.Insert(args, 0, registry.Default().Info().Name)
+		args = slices.Insert(args, 0, registry.Default().Name)
 	}
 	flags := []string{"run", "--quiet", "--ask=false"}
 	cleanUp = func() {}

@@ -1,16 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
@@ -50,31 +48,26 @@ done
 const LeavePath = `nd7_dir=${0%/*}:
 PATH=${PATH/"$nd7_dir"}`
 
-// Install writes the front end, and returns its path. It is alone in its directory, and has
+// AddFrontEnd writes a front end, and returns its path. It is alone in its directory, and has
 // the name of the session's shell, by which agents choose their syntax.
-func (f FrontEnd) Install(s Session, l *Launch) (string, error) {
+func (l *Launch) AddFrontEnd(f FrontEnd) string {
+	s := l.session
 	bash, err := findBash(s.Shell)
-	if err != nil {
-		return "", err
-	}
-	unless := f.Unless
-	if unless == "" {
-		unless = "false"
-	}
+	l.err = cmp.Or(l.err, err)
 	options := slices.Concat(f.Options, []string{"-c"})
 	// With -p, bash reads no start-up file, and passes exported functions on unread.
-	script := "#!" + bash + " -p\n" + fmt.Sprintf(frontEndScript, strings.Join(f.Prelude, "\n"), unless,
-		shellword.Quote(s.Exit), shellword.Quote(s.Shell), shellword.Quote(strings.Join(options, " ")), len(options)+1, execCommand(s, l))
-	return s.AddProgram(l, filepath.Join("shell", filepath.Base(s.Shell)), script)
+	script := "#!" + bash + " -p\n" + fmt.Sprintf(frontEndScript, strings.Join(f.Prelude, "\n"), cmp.Or(f.Unless, "false"),
+		shellword.Quote(s.Exit), shellword.Quote(s.Shell), shellword.Quote(strings.Join(options, " ")), len(options)+1, l.execCommand())
+	return l.addProgram(filepath.Join("shell", filepath.Base(s.Shell)), script)
 }
 
 // execCommand returns the words with which the front end replaces itself. If the user exports
 // their shell's options, bash puts its own in those variables, and does not let a script change them.
-func execCommand(s Session, l *Launch) string {
+func (l *Launch) execCommand() string {
 	const env = "/usr/bin/env"
 	var exported []string
 	for _, name := range []string{"SHELLOPTS", "BASHOPTS"} {
-		if value := s.Env.Get(name); value != "" {
+		if value := l.session.Env.Get(name); value != "" {
 			exported = append(exported, name+"="+value)
 		}
 	}
@@ -92,7 +85,7 @@ func findBash(shell string) (string, error) {
 			return found, nil
 		}
 	}
-	return "", errors.New("cannot find bash, through which nd7 routes an agent's commands: install it")
+	return "", errors.New("cannot find bash: install it")
 }
 
 // Restore returns the shell command that gives a variable a value, or unsets it for "".
@@ -101,26 +94,4 @@ func Restore(name, value string) string {
 		return "unset " + name
 	}
 	return "export " + name + "=" + shellword.Quote(value)
-}
-
-// AddFile writes a file in the shared directory, where the session can read it and cannot change it. It returns the path inside.
-func (s Session) AddFile(l *Launch, name, content string) (string, error) {
-	return s.add(l, name, content, 0o600)
-}
-
-// AddProgram is AddFile for a script, which any exec allowlist then has.
-func (s Session) AddProgram(l *Launch, name, script string) (string, error) {
-	path, err := s.add(l, name, script, 0o700)
-	l.Programs = append(l.Programs, path)
-	return path, err
-}
-
-func (s Session) add(l *Launch, name, content string, mode fs.FileMode) (string, error) {
-	top, _, _ := strings.Cut(name, "/")
-	l.Protected = append(l.Protected, filepath.Join(s.Shared.Inside, top))
-	outside := filepath.Join(s.Shared.Outside, name)
-	if err := os.MkdirAll(filepath.Dir(outside), 0o700); err != nil {
-		return "", err
-	}
-	return filepath.Join(s.Shared.Inside, name), safefile.Write(outside, []byte(content), mode)
 }

@@ -43,9 +43,10 @@ func output(t *testing.T, env []string, program string, args ...string) string {
 // On another system, ND7_TEST_BASH can name such a bash.
 func install(t *testing.T, f FrontEnd, s Session) func(env []string, args ...string) string {
 	t.Helper()
-	path, err := f.Install(s, new(Launch))
-	if err != nil {
-		t.Fatal(err)
+	l := Launch{session: s}
+	path := l.AddFrontEnd(f)
+	if l.err != nil {
+		t.Fatal(l.err)
 	}
 	if filepath.Base(path) != filepath.Base(s.Shell) {
 		t.Errorf("%s does not have the name of %s", path, s.Shell)

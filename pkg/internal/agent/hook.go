@@ -1,8 +1,12 @@
 package agent
 
 import (
+	"encoding/json"
+	"io"
+	"path/filepath"
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
@@ -26,6 +30,31 @@ type HookOptions struct {
 	Marker string
 	// Ask sends a request to nd7 run. A server that does not answer gives the zero Response.
 	Ask func(Request) Response
+}
+
+// HookCommand returns the command that the agent runs as its hook.
+func (i *Invocation) HookCommand(s Session) []string {
+	return []string{s.Self, "hook", "--agent", i.Spec.Name, "--desk", filepath.Join(s.Shared.Inside, HookSocket)}
+}
+
+// JSONHook returns Spec.Hook for an agent whose events and answers are JSON. A nil answer is not written.
+// It bounds the text in each request.
+func JSONHook[E, A any](answer func(E, HookOptions) *A) func(io.Reader, io.Writer, HookOptions) {
+	return func(in io.Reader, out io.Writer, o HookOptions) {
+		var event E
+		if json.NewDecoder(io.LimitReader(in, hook.MaxEventSize)).Decode(&event) != nil {
+			return
+		}
+		ask := o.Ask
+		o.Ask = func(r Request) Response {
+			r.Text = r.Text[:min(len(r.Text), MaxText)]
+			r.Output = ClipOutput(r.Output)
+			return ask(r)
+		}
+		if a := answer(event, o); a != nil {
+			_ = json.NewEncoder(out).Encode(a)
+		}
+	}
 }
 
 // Event is the moment at which a hook runs.
@@ -78,13 +107,6 @@ type Request struct {
 	Create, Restart bool
 }
 
-// Conversation is what an agent needs in order to carry on after a restart.
-type Conversation struct {
-	ID string
-	// Mode is its permission mode, or "".
-	Mode string
-}
-
 // Response is the answer of nd7 run.
 type Response struct {
 	// Model and User are what each is told.
@@ -99,13 +121,7 @@ type Response struct {
 	Granted bool
 }
 
-var (
-	uuid      = lazy.Regexp(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
-	patchFile = lazy.Regexp(`(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$`)
-)
-
-// IsUUID checks a conversation's ID. That comes from the session and goes on a command line, so it must not pass for an option.
-func IsUUID(id string) bool { return uuid().MatchString(id) }
+var patchFile = lazy.Regexp(`(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$`)
 
 // PatchedFile returns the first file that the input of an apply_patch tool names, or "".
 func PatchedFile(patch string) string {
@@ -114,9 +130,6 @@ func PatchedFile(patch string) string {
 	}
 	return ""
 }
-
-// ClipText keeps the first MaxText bytes of a command or a URL.
-func ClipText(text string) string { return text[:min(len(text), MaxText)] }
 
 // ClipOutput keeps the beginning and the end of output that is longer than MaxOutput.
 func ClipOutput(output string) string {

@@ -10,20 +10,13 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// AddProcessTools puts a ps and a pgrep first on the PATH in l.Env, where the system's own cannot run.
+// AddProcessTools puts a ps and a pgrep first on the PATH, where the system's own cannot run.
 // Without them an agent finds no descendants of a command, and its stop misses the jobs in other process groups.
-func (s Session) AddProcessTools(l *Launch) error {
-	if s.Policy.System != policy.Darwin {
-		return nil
+func (l *Launch) AddProcessTools() {
+	if l.session.Policy.System == policy.Darwin {
+		l.addProgram("tools/ps", processTool(l.session.Self, "/bin/ps"))
+		l.PutOnPath(l.addProgram("tools/pgrep", processTool(l.session.Self, "/usr/bin/pgrep")))
 	}
-	const dir = "tools"
-	for _, program := range []string{"/bin/ps", "/usr/bin/pgrep"} {
-		if _, err := s.AddProgram(l, filepath.Join(dir, filepath.Base(program)), processTool(s.Self, program)); err != nil {
-			return err
-		}
-	}
-	l.Env = l.Env.With("PATH", filepath.Join(s.Shared.Inside, dir)+":"+l.Env.Get("PATH"))
-	return nil
 }
 
 // processTool returns a script that sends the forms that nd7 knows to `nd7 ps`, and any other to the system's program.

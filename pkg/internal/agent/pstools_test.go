@@ -12,9 +12,10 @@ import (
 func TestProcessToolsAnswerOnlyTheAgentsForms(t *testing.T) {
 	s := scratchSession(t, "bash")
 	s.Policy = &policy.Policy{System: policy.Darwin}
-	l := Launch{Env: []string{"PATH=/usr/bin:/bin"}}
-	if err := s.AddProcessTools(&l); err != nil {
-		t.Fatal(err)
+	l := Launch{Env: []string{"PATH=/usr/bin:/bin"}, session: s}
+	l.AddProcessTools()
+	if l.err != nil {
+		t.Fatal(l.err)
 	}
 	for command, want := range map[string]string{
 		"ps -A -o pid= -o ppid=":                   "nd7[ps][-A][-o][pid=][-o][ppid=]",
@@ -32,8 +33,9 @@ func TestProcessToolsAnswerOnlyTheAgentsForms(t *testing.T) {
 func TestLinuxKeepsItsOwnProcessTools(t *testing.T) {
 	s := scratchSession(t, "bash")
 	s.Policy = &policy.Policy{System: policy.Linux}
-	l := Launch{Env: []string{"PATH=/bin"}}
-	if err := s.AddProcessTools(&l); err != nil || l.Env.Get("PATH") != "/bin" || l.Programs != nil {
-		t.Errorf("got %v, %+v", err, l)
+	l := Launch{Env: []string{"PATH=/bin"}, session: s}
+	l.AddProcessTools()
+	if l.Env.Get("PATH") != "/bin" || l.Programs != nil {
+		t.Errorf("got %+v", l)
 	}
 }

@@ -1,6 +1,49 @@
 package agent
 
-import "github.com/nd7-dev/nd7/pkg/internal/filesync"
+import (
+	"path/filepath"
+
+	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+)
+
+// Files is where an agent keeps its state.
+type Files struct {
+	// Dir is its directory, which a session can write.
+	Dir string
+	// Dirs is what $NAME stands for in its preset: Dir, then any other place that must be guarded too.
+	Dirs []string
+	// MoreDirs are its other directories, which a session can write too. They are made if they are missing.
+	MoreDirs []string
+	// StateFile is a file outside Dir that it must write, or "".
+	StateFile string
+	// Contents may be zero. The session then shares Dir with the user, and only the preset guards it.
+	Contents Contents
+	// Scripts returns the files in Dir that its settings run, which are protected. It may be nil.
+	Scripts func() []string
+	// Watched are the parts of its writable files that run later.
+	Watched []WatchedPart
+}
+
+// Files says where the agent keeps its state.
+func (s *Spec) Files(h Host) Files {
+	f := Files{Dir: filepath.Join(h.Home, s.Dir)}
+	if dir := h.Env.Get(s.DirVariable); dir != "" {
+		f.Dir = h.Abs(dir)
+	}
+	s.State(h, &f)
+	f.Dirs = []string{f.Dir, "~/" + s.Dir}
+	return f
+}
+
+// In returns the path of a name in the agent's directory.
+func (f Files) In(name string) string { return filepath.Join(f.Dir, name) }
+
+// WatchedPart is a part of a file whose change is reported at the end of a session.
+type WatchedPart struct {
+	Name string
+	// Read returns text that is the same whenever the part is.
+	Read func() string
+}
 
 // Contents classifies the entries of an agent's directory, by name. Where the
 // back end has mounts, a session can read any other entry that the user has,

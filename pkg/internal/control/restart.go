@@ -15,7 +15,7 @@ import (
 // AgentTitle returns what people call a session's agent.
 func AgentTitle(r *session.Record) string {
 	if known := registry.Named(r.Agent); known != nil {
-		return known.Info().Title
+		return known.Title
 	}
 	return "the program"
 }

@@ -16,7 +16,7 @@ var optionalWrites = lazy.Regexp(`^/dev/(dtracehelper|autofs_nowait)$|/__pycache
 // when it is refused. nd7 suggests no grant for it.
 func (e Explainer) Harmless(a policy.Action) bool {
 	for _, known := range registry.All {
-		if slices.ContainsFunc(known.Info().Harmless, func(prefix string) bool { return strings.HasPrefix(a.Path, prefix) }) {
+		if slices.ContainsFunc(known.Harmless, func(prefix string) bool { return strings.HasPrefix(a.Path, prefix) }) {
 			return true
 		}
 	}

@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -48,7 +46,12 @@ func (r Report) Failed() bool {
 	return slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status == Fail })
 }
 
-// SystemTools is the real [agent.Tools].
+// Tools runs the programs from which the checks take their facts.
+type Tools interface {
+	Output(program string, args ...string) (string, error)
+}
+
+// SystemTools is the real Tools.
 type SystemTools struct{ Timeout time.Duration }
 
 // Output kills a program that hangs, with all that it started.
@@ -68,7 +71,7 @@ func (t SystemTools) Output(program string, args ...string) (string, error) {
 // Doctor holds the installation and the tools that the checks use.
 type Doctor struct {
 	install.Installation
-	Tools agent.Tools
+	Tools Tools
 	// Reduced asks for the checks of the mode without namespaces.
 	Reduced bool
 }
@@ -102,24 +105,6 @@ func (d Doctor) Examine() Report {
 	wg.Wait()
 	report.Checks = slices.Concat(results...)
 	return report
-}
-
-// agents returns the checks of the default agent, and of each other that is on PATH.
-func (d Doctor) agents() (checks []Check) {
-	for _, a := range registry.All {
-		name := a.Info().Name
-		if name != registry.Default().Info().Name && d.Program(name) == name {
-			continue
-		}
-		for _, c := range a.Checks(d.AgentHost(), d.Tools) {
-			status := OK
-			if c.Fix != "" {
-				status = Warn
-			}
-			checks = append(checks, Check{c.Name, status, c.Detail, c.Fix})
-		}
-	}
-	return checks
 }
 
 func ok(name, format string, args ...any) Check {

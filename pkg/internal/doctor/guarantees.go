@@ -72,7 +72,7 @@ func checkProfile(p policy.Policy, compiler profile.Compiler) Check {
 	rejected, _ := errors.AsType[profile.RejectedError](err)
 	switch {
 	case len(rejected.Presets) > 0:
-		return problem(name, Fail, err, rejected.Command(nil, []string{registry.Default().Info().Name}))
+		return problem(name, Fail, err, rejected.Command(nil, []string{registry.Default().Name}))
 	case err != nil:
 		return problem(name, Fail, err, reportFix)
 	case len(warnings) > 0:

@@ -15,7 +15,7 @@ func (r *run) openLog() {
 	p := &r.plan.Policy
 	r.recorder = &denial.Recorder{Machine: r.Host.Machine, Record: r.session.Record}
 	if r.program.agent != nil {
-		r.recorder.OptionalHosts = r.program.agent.Agent().Info().OptionalHosts
+		r.recorder.OptionalHosts = r.program.agent.Spec.OptionalHosts
 	}
 	if r.Trial {
 		return

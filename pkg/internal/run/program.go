@@ -28,7 +28,7 @@ import (
 type program struct {
 	box.Program
 	// agent is nil unless the program is a known agent, and launch is then how it is started.
-	agent  agent.Invocation
+	agent  *agent.Invocation
 	launch agent.Launch
 	// started is the record under which the running program began, and restarted is when, if that was a restart.
 	started   *session.Record
@@ -58,7 +58,7 @@ func findProgram(o *Options, r *report.Report) (*program, int, error) {
 	if err != nil {
 		return nil, CodeFailed, err
 	}
-	needs := p.agent.Needs()
+	needs := p.agent.Needs
 	r.Print(needs.Outside...)
 	o.Policy.Layers = append(slices.Clone(o.Policy.Layers), grantDirs(o.Host.Machine, needs.Dirs, r))
 	if name := filepath.Base(needs.Shell); name == "bash" || name == "zsh" {
@@ -71,7 +71,7 @@ func lookPath(name, dir string) (path string, code int, err error) {
 	path, err = exec.LookPath(name)
 	switch {
 	case errors.Is(err, exec.ErrNotFound) && registry.Named(name) != nil:
-		return "", box.CodeNotFound, fmt.Errorf("%s is not on PATH: install %s first, outside nd7", name, registry.Named(name).Info().Title)
+		return "", box.CodeNotFound, fmt.Errorf("%s is not on PATH: install %s first, outside nd7", name, registry.Named(name).Title)
 	case errors.Is(err, exec.ErrNotFound):
 		return "", box.CodeNotFound, fmt.Errorf("%s is not on PATH", name)
 	case errors.Is(err, fs.ErrNotExist):
@@ -121,7 +121,7 @@ func (r *run) launchAgent() (err error) {
 	r.report.Warn(p.launch.Warnings...)
 	r.report.Note(slices.Concat(p.launch.Notes, p.notes(r.session.Backend))...)
 	return r.session.Amend(func(record *session.Record) {
-		record.Agent = p.agent.Agent().Info().Name
+		record.Agent = p.agent.Spec.Name
 		record.Routed = p.launch.Routed
 		record.Restartable = p.launch.Restart != nil
 	})
@@ -129,8 +129,8 @@ func (r *run) launchAgent() (err error) {
 
 // notes says what is different about this agent under nd7.
 func (p *program) notes(b backend.Backend) (notes []ui.Note) {
-	info := p.agent.Agent().Info()
-	if info.Name == registry.Default().Info().Name { // It warns of each setting that takes something away.
+	info := p.agent.Spec
+	if info.Name == registry.Default().Name { // It warns of each setting that takes something away.
 		return nil
 	}
 	var missing []string
@@ -156,9 +156,9 @@ func (p *program) notes(b backend.Backend) (notes []ui.Note) {
 // tempPrefix begins the names that the session can write in the machine's /tmp.
 func (p *program) tempPrefix() string {
 	if p.agent == nil {
-		return registry.Default().Info().TempPrefix
+		return registry.Default().TempPrefix
 	}
-	return p.agent.Agent().Info().TempPrefix
+	return p.agent.Spec.TempPrefix
 }
 
 // unwrap takes off what the agent has put around a command.

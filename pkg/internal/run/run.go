@@ -41,9 +41,9 @@ type Options struct {
 	// Flags is nd7 run's own, as typed, for the command that resumes the session.
 	Flags []string
 	// Agent is the agent that the user says the program is. If it is nil, nd7 goes by the program's name and path.
-	Agent agent.Agent
+	Agent *agent.Spec
 	// AgentSettings returns an agent's section of the config. If it is nil, no program is treated as an agent.
-	AgentSettings func(agent.Agent) agent.Settings
+	AgentSettings func(*agent.Spec) agent.Settings
 	Quiet         bool
 	// Ask says whether nd7 prompts on the session's terminal, and Undo whether it takes checkpoints. If one is nil, it does for an agent.
 	Ask, Undo  *bool

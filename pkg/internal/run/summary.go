@@ -18,7 +18,7 @@ import (
 func (r *run) announce() {
 	if r.program.agent != nil {
 		// This line is no valid command, so a tool that restores a pane from it does not start the agent outside nd7.
-		title.Set(r.program.agent.Agent().Info().Name, "(nd7)")
+		title.Set(r.program.agent.Spec.Name, "(nd7)")
 	}
 	if problem := r.Host.Copy.Problem(); problem != "" {
 		r.report.Note(ui.Notef("%s; run `nd7 setup` to install one", problem))
@@ -98,9 +98,7 @@ func (r *run) targets(match func(policy.Rule) bool) string {
 			names = append(names, name)
 		}
 	}
-	if len(names) > shown {
-		names = append(names[:shown], fmt.Sprintf("%d more", len(names)-shown))
-	}
+	names = ui.Shorten(names, shown)
 	if len(presets) > 0 {
 		names = append(names, "presets ("+strings.Join(presets, ", ")+")")
 	}

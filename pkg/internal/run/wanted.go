@@ -12,7 +12,7 @@ import (
 
 // wantedVariables asks the user, once each, for the withheld variables that the agent's MCP servers need.
 type wantedVariables struct {
-	agent    agent.Invocation
+	agent    *agent.Invocation
 	requests *requests
 	// warned are those that the start has named, and asked the names of those that the user has been asked for.
 	warned []agent.WantedVariable
@@ -20,7 +20,7 @@ type wantedVariables struct {
 }
 
 // watchWantedVariables returns nil if there can be none.
-func watchWantedVariables(a agent.Invocation, h *requests, l *loop.Loop) *wantedVariables {
+func watchWantedVariables(a *agent.Invocation, h *requests, l *loop.Loop) *wantedVariables {
 	if a == nil || len(h.hooks.Withheld()) == 0 {
 		return nil
 	}

@@ -24,12 +24,12 @@ func asksAPerson(e hook.Event) bool {
 
 // setApproval sets l.Approves. The settings are read again for each command, as Claude Code follows their changes.
 func (i *invocation) setApproval(s agent.Session, l *agent.Launch) {
-	if i.prompts || !s.OnTerminal || hasFlag(i.args.Rest, "-p", "--print", "--sdk-url", "--permission-prompt-tool") {
+	if i.Settings["prompts"] == "true" || !s.OnTerminal || i.Args.Has("-p", "--print", "--sdk-url", "--permission-prompt-tool") {
 		return
 	}
 	l.Approves = func() bool { return i.whoAnswers() == "" }
 	if from := i.whoAnswers(); from != "" {
-		l.Notes = append(l.Notes, ui.Notef("%s may have a say in permission requests, so nd7 approves no command", ui.Tilde(from, i.host.Home)))
+		l.Notes = append(l.Notes, ui.Notef("%s may have a say in permission requests, so nd7 approves no command", ui.Tilde(from, i.Home)))
 	}
 }
 
@@ -53,18 +53,18 @@ func (i *invocation) whoAnswers() string {
 	if from, asks := settings.last(func(s source) *bool { return not(s.Sandbox.AutoAllow) }); asks {
 		return from
 	}
-	if slices.ContainsFunc(flagValues(i.args.Rest, "--agents"), permissionHook().MatchString) {
+	if slices.ContainsFunc(i.Args.Values("--agents"), permissionHook().MatchString) {
 		return "--agents"
 	}
-	if hasFlag(i.args.Rest, "--plugin-url") {
+	if i.Args.Has("--plugin-url") {
 		return "--plugin-url"
 	}
 	if profiles, _ := glob.Expand(managedPreferences); len(profiles) > 0 {
 		return profiles[0]
 	}
-	variable := filepath.SplitList(settings.getenv(pluginsVar, i.host.Env.Get))
-	for _, plugin := range slices.Concat(i.paths.enabledPlugins(settings), flagValues(i.args.Rest, "--plugin-dir"), variable) {
-		if found := i.plugins.answersIn(i.host.Resolve(plugin)); found != "" {
+	variable := filepath.SplitList(settings.getenv(pluginsVar, i.Env.Get))
+	for _, plugin := range slices.Concat(i.enabledPlugins(settings), i.Args.Values("--plugin-dir"), variable) {
+		if found := i.plugins.answersIn(i.Resolve(plugin)); found != "" {
 			return found
 		}
 	}
@@ -98,7 +98,7 @@ func answersIn(dir, pattern string) string {
 		return dir
 	}
 	for _, file := range files {
-		if text, _ := readSettings(file); permissionHook().Match(text) {
+		if permissionHook().MatchString(agent.SettingsText(file)) {
 			return file
 		}
 	}
@@ -114,9 +114,9 @@ func not(value *bool) *bool {
 
 // configDirs returns the directories whose skills, commands and subagents Claude Code loads. Each of those can define a hook.
 func (i *invocation) configDirs() []string {
-	dirs := []string{i.paths.dir}
-	for _, dir := range append(flagValues(i.args.Rest, "--add-dir"), i.host.Dir) {
-		for dir = i.host.Resolve(dir); dir != filepath.Dir(dir) && dir != i.host.Home; dir = filepath.Dir(dir) {
+	dirs := []string{i.Files.Dir}
+	for _, dir := range append(i.Args.Values("--add-dir"), i.Dir) {
+		for dir = i.Resolve(dir); dir != filepath.Dir(dir) && dir != i.Home; dir = filepath.Dir(dir) {
 			dirs = append(dirs, filepath.Join(dir, ".claude"))
 		}
 	}
@@ -124,11 +124,11 @@ func (i *invocation) configDirs() []string {
 }
 
 // enabledPlugins returns the directories of the installed plugins that no setting has switched off.
-func (p paths) enabledPlugins(settings sources) (dirs []string) {
+func (i *invocation) enabledPlugins(settings sources) (dirs []string) {
 	var installed struct {
 		Plugins map[string][]struct{ InstallPath string }
 	}
-	decodeFile(filepath.Join(p.dir, "plugins", "installed_plugins.json"), &installed)
+	agent.LoadJSON(i.Files.In("plugins/installed_plugins.json"), &installed)
 	for name, copies := range installed.Plugins {
 		if _, off := settings.last(func(s source) *bool { return not(s.EnabledPlugins[name]) }); off {
 			continue

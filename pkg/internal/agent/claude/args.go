@@ -6,91 +6,53 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 )
 
-const maxSettingsSize = 64 << 20
+var (
+	listOptions = strings.Fields("--add-dir --disallowedTools --disallowed-tools --tools --plugin-dir")
+	// syntax has the options whose values nd7 reads or removes, and those that a shell alias commonly puts before a subcommand.
+	syntax = cmdline.Syntax{
+		Switches: strings.Fields("--verbose --ide --chrome --no-chrome --dangerously-skip-permissions --allow-dangerously-skip-permissions"),
+		Single:   append(strings.Fields("--settings --setting-sources --model --effort --permission-mode --input-format --agents --session-id"), listOptions...),
+		Lists:    listOptions,
+		Optional: strings.Fields("-r --resume --from-pr --teleport -w --worktree"),
+	}
+)
 
-// arguments is Claude Code's arguments, with its --settings taken out.
-type arguments struct {
-	Rest []string
-	// Settings is the JSON of the last --settings, the only one that counts.
-	Settings []byte
-	// Typed is the value of that flag.
-	Typed string
-	// FromFile is true if Settings was read from a file, and so may hold
-	// secrets that should not go on a command line.
-	FromFile bool
+// isInline reports whether the value of --settings is not the name of a file.
+func isInline(value string) bool {
+	return value == "" || strings.HasPrefix(strings.TrimSpace(value), "{")
 }
 
-// parseArgs splits the arguments that follow the program's name.
-func parseArgs(args []string) (arguments, error) {
-	var a arguments
-	value := ""
-	for i := 0; i < len(args); i++ {
-		inline, joined := strings.CutPrefix(args[i], "--settings=")
-		switch {
-		case args[i] == "--":
-			a.Rest, i = append(a.Rest, args[i:]...), len(args)
-		case joined:
-			value = inline
-		case args[i] != "--settings":
-			a.Rest = append(a.Rest, args[i])
-		case i+1 == len(args):
-			return a, errors.New("claude's --settings needs JSON or a file")
-		default:
-			i++
-			value = args[i]
-		}
+// settingsFlag returns the JSON of the last --settings.
+func settingsFlag(args cmdline.Args) ([]byte, error) {
+	if len(args.Values("--settings")) < len(args.Only("--settings")) {
+		return nil, errors.New("claude's --settings needs JSON or a file")
 	}
-	a.Typed = value
-	a.Settings = []byte(value)
-	if value == "" || strings.HasPrefix(strings.TrimSpace(value), "{") {
-		return a, nil
+	value := args.Last("--settings")
+	if isInline(value) {
+		return []byte(value), nil
 	}
-	var err error
-	a.Settings, err = readSettings(value)
+	text, err := agent.ReadSettings(value)
 	if err != nil {
-		return a, fmt.Errorf("cannot read claude's --settings: %w", err)
+		return nil, fmt.Errorf("cannot read claude's --settings: %w", err)
 	}
-	a.FromFile = true
-	return a, nil
+	return text, nil
 }
 
-func readSettings(name string) ([]byte, error) { return safefile.ReadLinked(name, maxSettingsSize) }
+// backgroundCommands count only as the first argument.
+var backgroundCommands = strings.Fields("agents attach daemon kill logs respawn rm stop")
 
-// options returns the arguments that come before any "--".
-func options(args []string) []string {
-	if end := slices.Index(args, "--"); end >= 0 {
-		return args[:end]
-	}
-	return args
-}
-
-// hasFlag reports whether a flag is given under one of its names, with or without a value.
-func hasFlag(args []string, names ...string) bool {
-	return slices.ContainsFunc(options(args), func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
-		return slices.Contains(names, name)
-	})
-}
-
-// flagValues returns the values of a flag that takes several, as Claude Code
-// reads them: the one after "=", or else all that follow, up to the next flag.
-func flagValues(args []string, names ...string) (values []string) {
-	args = options(args)
-	for i := 0; i < len(args); i++ {
-		name, value, joined := strings.Cut(args[i], "=")
-		switch {
-		case !slices.Contains(names, name):
-		case joined:
-			values = append(values, value)
-		default:
-			// The first value may begin with a dash.
-			for first := i + 1; i+1 < len(args) && (i+1 == first || !strings.HasPrefix(args[i+1], "-")); i++ {
-				values = append(values, args[i+1])
-			}
+// refuseBackground returns an error if the arguments ask for a background session or manage one.
+// Such a session is run by a daemon that all of the user's Claude Codes share, from flags that
+// are stored in ~/.claude/jobs. Whichever of them starts the daemon decides whether it is confined.
+func refuseBackground(args cmdline.Args) error {
+	for n, arg := range args.Without("--settings") {
+		if word := arg.Words[0]; word == "--bg" || word == "--background" || (n == 0 && slices.Contains(backgroundCommands, word)) {
+			return fmt.Errorf("cannot run `claude %s`: background sessions are off under nd7, because their daemon would run them outside the sandbox; to keep a session running, start nd7 in tmux", word)
 		}
 	}
-	return values
+	return nil
 }

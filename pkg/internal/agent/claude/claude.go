@@ -4,84 +4,82 @@ package claude
 
 import (
 	"cmp"
-	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-const (
-	// configDirVar moves Claude Code's directory, and its state file into that directory.
-	configDirVar = "CLAUDE_CONFIG_DIR"
-	// tempDirVar moves its temporary files and its sockets.
-	tempDirVar = "CLAUDE_CODE_TMPDIR"
-	baseURLVar = "ANTHROPIC_BASE_URL"
-	stateName  = ".claude.json"
-)
-
-// Agent is Claude Code.
-type Agent struct{}
-
-var info = agent.Info{
-	Name:  "claude",
-	Title: "Claude Code",
-	Settings: []agent.Setting{
-		{Key: "rewrite", Values: []string{string(hook.None), string(hook.Quoted)}},
-		{Key: "prompts"},
-	},
+// Spec is Claude Code.
+var Spec = &agent.Spec{
+	Name: "claude", Title: "Claude Code",
+	Installed: []string{"/@anthropic-ai/claude-code", "/claude/versions/"},
+	Package:   "@anthropic-ai/claude-code@2.1", Tested: "2.1.278 to 2.1.x",
+	Settings: []agent.Setting{{Key: "rewrite", Values: []string{string(hook.None), string(hook.Quoted)}}, {Key: "prompts"}},
 	// It runs these to take its snapshot of the shell, to start hooks, and to find the processes of a command that it stops.
 	Programs:        []string{"/bin/sh", "bash", "cat", "grep", "head", "cut", "sed", "awk", "env", "id", "ps"},
+	Variables:       []string{"ANTHROPIC_", "CLAUDE_CODE_"},
 	APIHosts:        []string{"api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com"},
-	BaseURLVariable: baseURLVar,
+	BaseURLVariable: "ANTHROPIC_BASE_URL",
 	// These serve its release notes, plugins, updates and telemetry.
 	OptionalHosts: []string{"raw.githubusercontent.com", "downloads.claude.ai", "http-intake.logs.us5.datadoghq.com", "mcp-proxy.anthropic.com"},
 	TempPrefix:    "claude-",
 	// Every Claude Code of the user's listens for messages there, unconfined ones too.
 	Harmless: []string{"/tmp/cc-socks", "/private/tmp/cc-socks"},
+	Dir:      ".claude", DirVariable: configDirVar,
+	Syntax: syntax, Updates: []string{"update", "upgrade", "install"},
+	State: state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent), Supports: supports, Checks: checks,
+	Resuming: agent.Resuming{Saved: agent.SavedIn("projects/*/ID.jsonl"), Resume: resume, Restartable: restartable, Restart: restart},
 }
 
-// Info implements [agent.Agent].
-func (Agent) Info() agent.Info { return info }
-
-// Detect implements [agent.Agent].
-func (Agent) Detect(typed, resolved string) bool {
-	return filepath.Base(typed) == info.Name || strings.Contains(resolved, "/@anthropic-ai/claude-code") || strings.Contains(resolved, "/claude/versions/")
+// invocation is one start of Claude Code.
+type invocation struct {
+	*agent.Invocation
+	// flag is the JSON of the last --settings, the only one that counts.
+	flag    []byte
+	sources sources
+	rewrite hook.Form
+	plugins pluginSearch
 }
 
-// paths is where Claude Code keeps its files.
-type paths struct {
-	dir, state string
-	// moved is true if CLAUDE_CONFIG_DIR is set.
-	moved bool
+func configure(base *agent.Invocation) (agent.Route, error) {
+	flag, err := settingsFlag(base.Args)
+	if err = cmp.Or(err, refuseBackground(base.Args)); err != nil {
+		return nil, err
+	}
+	i := &invocation{Invocation: base, flag: flag, rewrite: hook.Form(base.Settings["rewrite"])}
+	i.sources = i.loadSettings()
+	i.plugins.found = map[string]string{}
+	i.addNeeds(&i.Needs)
+	return i.route, nil
 }
 
-func locate(h agent.Host) paths {
-	dir := h.Env.Get(configDirVar)
-	if dir != "" {
-		dir = h.Abs(dir)
-	}
-	return paths{
-		dir:   cmp.Or(dir, filepath.Join(h.Home, ".claude")),
-		state: filepath.Join(cmp.Or(dir, h.Home), stateName),
-		moved: dir != "",
-	}
+func (i *invocation) loadSettings() sources {
+	return load(i.Files, i.Dir, i.flag).selected(i.Args)
 }
 
-// Files implements [agent.Agent].
-func (Agent) Files(h agent.Host) agent.Files {
-	p := locate(h)
-	files := agent.Files{
-		Dir: p.dir, DirVariable: configDirVar, Dirs: []string{p.dir, "~/.claude"},
-		Contents: p.contents(),
-		Scripts:  func() []string { return p.scripts(h.Home) },
+// addNeeds ignores the project's settings, which a session may have written.
+func (i *invocation) addNeeds(needs *agent.Needs) {
+	trusted := i.sources.trusted()
+	get := func(name string) string { return trusted.getenv(name, i.Env.Get) }
+	needs.BaseURL = get(i.Spec.BaseURLVariable)
+	needs.Dirs = i.Args.Values("--add-dir")
+	needs.Shell = get(shellVar)
+	needs.Limits = i.limits()
+	for provider, prefix := range map[string]string{"BEDROCK": "AWS_", "VERTEX": "GOOGLE_APPLICATION_", "FOUNDRY": "AZURE_"} {
+		if isTrue(get("CLAUDE_CODE_USE_" + provider)) {
+			needs.Variables = append(needs.Variables, prefix)
+		}
 	}
-	if !p.moved {
-		files.StateFile = p.state
+	if isTrue(get("CLAUDE_CODE_USE_BEDROCK")) && get("AWS_ACCESS_KEY_ID") == "" && get("AWS_BEARER_TOKEN_BEDROCK") == "" {
+		needs.SignIn = append(needs.SignIn, agent.SignInPath{Provider: "Bedrock", Path: cmp.Or(get("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws")})
 	}
-	for _, file := range []string{h.Resolve(p.state), filepath.Join(h.Resolve(p.dir), legacyStateName)} {
-		files.Watched = append(files.Watched, agent.WatchedPart{Name: "the MCP servers in " + file, Read: func() string { return mcpServers(file) }})
-		files.Watched = append(files.Watched, agent.WatchedPart{Name: "the variables under env in " + file, Read: func() string { return stateEnv(file) }})
+	if isTrue(get("CLAUDE_CODE_USE_VERTEX")) {
+		needs.SignIn = append(needs.SignIn, agent.VertexLogin(get))
 	}
-	return files
+	// The browser cannot be started from a session, and cannot reach the port on which Claude Code waits for it.
+	if words := append(i.Args.Subcommand(), "", ""); words[0] == "setup-token" || slices.Equal(words[:2], []string{"auth", "login"}) {
+		needs.Outside = []ui.Note{ui.Notef("your browser cannot reach a session, so open the address that follows and paste the code, or sign in outside nd7").Hint(i.OutsideCommand())}
+	}
 }

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"encoding/json"
-	"io"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
@@ -18,18 +17,8 @@ var subscriptions = []hook.Subscription{
 	{Event: hook.PostToolUseFailure},
 }
 
-// AnswerHook implements [agent.Agent]. With no answer, a command runs under the floor.
-func (Agent) AnswerHook(event io.Reader, out io.Writer, o agent.HookOptions) {
-	e, err := hook.ReadEvent(event)
-	if err != nil {
-		return
-	}
-	if a := answer(e, o); a != nil {
-		_ = json.NewEncoder(out).Encode(a)
-	}
-}
-
-func answer(e hook.Event, o agent.HookOptions) *hook.Answer {
+// answerEvent may return no answer, and a command then runs under the floor.
+func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
 	router := hook.Router{Exit: o.Exit, Form: hook.Form(o.Rewrite)}
 	r := request(e, router)
 	r.Unrouted = marker(o.Marker).missed(e)
@@ -68,7 +57,7 @@ func request(e hook.Event, router hook.Router) agent.Request {
 	_ = json.Unmarshal(e.Response, &result) // A response of another shape has no output.
 	r := agent.Request{
 		Event: events[e.Name], Tool: agent.OtherTool, Text: e.Field("url"), Dir: e.Dir,
-		Output:       agent.ClipOutput(strings.Join([]string{e.Error, result.Stdout, result.Stderr}, "\n")),
+		Output:       strings.Join([]string{e.Error, result.Stdout, result.Stderr}, "\n"),
 		File:         e.Field("file_path") + e.Field("notebook_path"),
 		FetchFailed:  e.Tool == "WebFetch" && (e.Error != "" || result.Code == 403),
 		Failed:       e.Name == hook.PostToolUseFailure,
@@ -81,6 +70,5 @@ func request(e hook.Event, router hook.Router) agent.Request {
 	if e.Tool == "Read" {
 		r.Tool = agent.ReadTool
 	}
-	r.Text = agent.ClipText(r.Text)
 	return r
 }

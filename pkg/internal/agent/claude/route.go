@@ -1,15 +1,28 @@
 package claude
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// shellVar names the shell that runs the commands.
-const shellVar = "CLAUDE_CODE_SHELL"
+const (
+	// shellVar names the shell that runs the commands.
+	shellVar = "CLAUDE_CODE_SHELL"
+	// tempDirVar moves Claude Code's temporary files and its sockets.
+	tempDirVar = "CLAUDE_CODE_TMPDIR"
+)
 
 // hideScript takes a script that looks for processes out of the shell's command line, where
 // `pkill -f` would find the shell itself. Claude Code does the same, but only for a shell of the system's.
@@ -20,35 +33,110 @@ const hideScript = `case $#:${1-}:${2-} in
 	;;
 esac`
 
-// shell returns the value for shellVar.
-func (i *invocation) shell(s agent.Session, l *agent.Launch, mark marker) (string, error) {
-	if i.rewrite == hook.Quoted {
-		return s.Shell, nil
+func (i *invocation) route(s agent.Session, l *agent.Launch) error {
+	command := append(i.HookCommand(s), "--exit", s.Exit, "--rewrite", string(i.rewrite))
+	variables := map[string]string{shellVar: s.Shell}
+	if i.rewrite != hook.Quoted {
+		mark := marker(filepath.Join(s.OwnTemp(), ".nd7-"+strings.ToLower(rand.Text()[:8])))
+		command = append(command, "--marker", string(mark))
+		variables[shellVar] = l.AddFrontEnd(agent.FrontEnd{Prelude: []string{
+			agent.Restore("SHELL", s.Shell),
+			agent.Restore(shellVar, i.sources.getenv(shellVar, i.Env.Get)),
+			mark.command(),
+			hideScript,
+		}})
 	}
-	return agent.FrontEnd{Prelude: []string{
-		agent.Restore("SHELL", s.Shell),
-		agent.Restore(shellVar, i.sources.getenv(shellVar, i.host.Env.Get)),
-		mark.command(),
-		hideScript,
-	}}.Install(s, l)
+	l.AddProcessTools()
+	i.moveTempDir(s, l, variables)
+	settings, err := mergeSettings(i.flag, command, variables)
+	if err != nil {
+		return fmt.Errorf("cannot add the hook to claude's --settings: %w", err)
+	}
+	// A file may hold secrets that should not go on a command line.
+	if !isInline(i.Args.Last("--settings")) {
+		settings = l.AddFile("settings.json", settings)
+	}
+	l.Line = append(cmdline.Args{cmdline.Option("--settings", settings)}, i.Args.Without("--settings")...)
+	for name, value := range variables {
+		l.Env = l.Env.With(name, value)
+	}
+	// This switches background sessions off in a Claude Code that the session starts, too.
+	l.Env = l.Env.With("CLAUDE_CODE_DISABLE_AGENT_VIEW", "1")
+	i.aliasState(s, l)
+	i.setApproval(s, l)
+	i.checkSettings(l)
+	return nil
 }
 
-// withEnv adds variables to the env of some settings. There they beat the env
-// of the user's and the project's settings, which beats the environment.
-func withEnv(settings []byte, variables map[string]string) ([]byte, error) {
-	var all, env map[string]json.RawMessage
-	if err := json.Unmarshal(settings, &all); err != nil {
-		return nil, err
+// mergeSettings returns the user's --settings with nd7's hook and some variables added. There those beat
+// the env of the user's and the project's settings, which beats the environment.
+func mergeSettings(own []byte, command []string, variables map[string]string) (string, error) {
+	hooked, err := hook.Settings(own, command, subscriptions)
+	if err != nil {
+		return "", err
 	}
+	var all, env map[string]json.RawMessage
+	_ = json.Unmarshal(hooked, &all) // It has just been encoded.
 	if raw, ok := all["env"]; ok && json.Unmarshal(raw, &env) != nil {
-		return nil, errors.New(`"env" has the wrong type`)
+		return "", errors.New(`"env" has the wrong type`)
 	}
 	if env == nil {
 		env = map[string]json.RawMessage{}
 	}
 	for name, value := range variables {
-		env[name], _ = json.Marshal(value) // Encoding a string cannot fail.
+		env[name] = agent.EncodeJSON(value)
 	}
-	all["env"], _ = json.Marshal(env) // Decoded JSON always encodes.
-	return json.Marshal(all)
+	all["env"] = agent.EncodeJSON(env)
+	// This keeps background sessions off even if a project's settings clear the variable.
+	all["disableAgentView"] = agent.EncodeJSON(true)
+	return string(agent.EncodeJSON(all)), nil
+}
+
+// moveTempDir replaces a temporary directory that Claude Code cannot write,
+// without which it does not start. Where /tmp is the machine's, it also keeps
+// Claude Code from listening in /tmp/cc-socks, beside the user's unconfined sessions.
+// If settings name the directory, it adds to the variables that override them.
+func (i *invocation) moveTempDir(s agent.Session, l *agent.Launch, overrides map[string]string) {
+	usable := func(dir string) bool {
+		if dir == "" {
+			return s.Scratch == ""
+		}
+		dir = i.Resolve(dir)
+		access := s.Policy.Access(policy.Floor, dir)
+		return access == policy.Writable || (access == policy.Own && i.System.Within(dir, s.Temp))
+	}
+	if !usable(s.Env.Get(tempDirVar)) {
+		l.Env = l.Env.With(tempDirVar, s.OwnTemp())
+	}
+	chosen := i.sources.getenv(tempDirVar, s.Env.Get)
+	if usable(chosen) {
+		return
+	}
+	overrides[tempDirVar] = s.OwnTemp()
+	if chosen != "" {
+		l.Warn("%s names %s, which the session cannot write, so Claude Code uses %s", tempDirVar, chosen, s.OwnTemp())
+	}
+}
+
+// aliasState lets Claude Code save ~/.claude.json. It saves by way of a file
+// beside it, and in a read-only home directory gives up in silence. So
+// CLAUDE_CONFIG_DIR sends it into ~/.claude, to the session's private copy. If
+// that directory is not private, the real file is mounted there: the rename then
+// fails with EBUSY, and it writes in place.
+func (i *invocation) aliasState(s agent.Session, l *agent.Launch) {
+	state := i.Resolve(statePath(i.Files))
+	if i.Files.StateFile == "" || !backend.For(s.Policy).Mounts || s.Policy.Access(policy.Floor, state) != policy.Writable {
+		return
+	}
+	alias := filepath.Join(i.Resolve(i.Files.Dir), stateName)
+	if s.Policy.Access(policy.Floor, alias) != policy.Own {
+		for _, name := range []string{state, alias} {
+			if err := safefile.Create(name, "{}\n"); err != nil && !errors.Is(err, fs.ErrExist) {
+				l.Warn("Claude Code will not be able to save its state: %v", err)
+				return
+			}
+		}
+		l.Aliases = map[string]string{alias: state}
+	}
+	l.Env = l.Env.With(configDirVar, i.Files.Dir)
 }

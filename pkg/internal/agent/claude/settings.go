@@ -1,13 +1,13 @@
 package claude
 
 import (
-	"bytes"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
@@ -50,26 +50,26 @@ var managedDirs = []string{"/Library/Application Support/ClaudeCode", "/etc/clau
 
 // load reads the settings that Claude Code would, started in dir with flag as
 // its --settings. It skips what it cannot read, as Claude Code does.
-func (p paths) load(dir string, flag []byte) sources {
+func load(f agent.Files, dir string, flag []byte) sources {
 	var found sources
 	add := func(s source, data []byte) {
-		s.Text = bytes.TrimPrefix(data, []byte("\ufeff"))
+		s.Text = data
 		_ = json.Unmarshal(s.Text, &s)
 		if len(data) > 0 { // a member of the wrong type spoils only itself
 			found = append(found, s)
 		}
 	}
 	addFile := func(s source) {
-		data, _ := readSettings(s.From)
+		data, _ := agent.ReadSettings(s.From)
 		add(s, data)
 	}
-	addFile(source{From: filepath.Join(p.dir, "settings.json"), Scope: "user", Root: p.dir})
+	addFile(source{From: f.In("settings.json"), Scope: "user", Root: f.Dir})
 	addFile(source{From: filepath.Join(dir, ".claude", "settings.json"), Scope: "project", Root: dir})
 	for _, top := range slices.Compact(git.Tops(dir)) {
 		addFile(source{From: filepath.Join(top, ".claude", "settings.local.json"), Scope: "local", Root: dir})
 	}
 	add(source{From: "--settings", Root: dir}, flag)
-	addFile(source{From: filepath.Join(p.dir, "remote-settings.json"), Root: dir, Managed: true, Cached: true})
+	addFile(source{From: f.In("remote-settings.json"), Root: dir, Managed: true, Cached: true})
 	for _, managed := range managedDirs {
 		dropIns, _ := filepath.Glob(managed + "/managed-settings.d/*.json") // The pattern is valid.
 		for _, name := range append([]string{managed + "/managed-settings.json"}, dropIns...) {
@@ -77,12 +77,6 @@ func (p paths) load(dir string, flag []byte) sources {
 		}
 	}
 	return found
-}
-
-// decodeFile leaves a value as it is if the file cannot be read.
-func decodeFile[T any](name string, value *T) {
-	data, _ := readSettings(name)
-	_ = json.Unmarshal(data, value)
 }
 
 // trusted leaves out the project's settings, which a session may have written and which must not widen one.
@@ -101,8 +95,8 @@ func (ss sources) last(value func(source) *bool) (from string, on bool) {
 }
 
 // selected leaves out the files that --setting-sources does not name.
-func (ss sources) selected(args []string) sources {
-	lists := flagValues(args, "--setting-sources")
+func (ss sources) selected(args cmdline.Args) sources {
+	lists := args.Values("--setting-sources")
 	if len(lists) == 0 {
 		return ss
 	}
@@ -137,19 +131,6 @@ func isTrue(value string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
 }
 
-// signedIn guesses, without reading a secret, whether Claude Code has a way to authenticate.
-func (p paths) signedIn(ss sources, getenv func(string) string) bool {
-	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"} {
-		if ss.getenv(name, getenv) != "" {
-			return true
-		}
-	}
-	_, err := os.Stat(filepath.Join(p.dir, ".credentials.json"))
-	state, _ := readSettings(p.state)
-	return err == nil || bytes.Contains(state, []byte(`"oauthAccount"`)) || bytes.Contains(state, []byte(`"primaryApiKey"`)) ||
-		slices.ContainsFunc(ss, func(s source) bool { return s.APIKeyHelper != "" })
-}
-
 // blocker is a flag, a variable or a setting that switches hooks off.
 type blocker struct {
 	name string
@@ -172,11 +153,9 @@ func (bs blockers) String() string {
 }
 
 // hookBlockers returns each thing that would switch nd7's hook off.
-func (ss sources) hookBlockers(args []string, getenv func(string) string) (found blockers) {
-	for _, flag := range []string{"--bare", "--safe-mode"} {
-		if hasFlag(args, flag) {
-			found = append(found, blocker{name: flag})
-		}
+func (ss sources) hookBlockers(args cmdline.Args, getenv func(string) string) (found blockers) {
+	for _, flag := range args.Only("--bare", "--safe-mode") {
+		found = append(found, blocker{name: flag.Name})
 	}
 	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
 		if !isTrue(ss.getenv(name, getenv)) {

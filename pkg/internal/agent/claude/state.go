@@ -1,24 +1,75 @@
 package claude
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 )
 
 const (
+	// configDirVar moves Claude Code's directory, and its state file into that directory.
+	configDirVar = "CLAUDE_CONFIG_DIR"
+	stateName    = ".claude.json"
 	// legacyStateName, if it exists in Claude Code's directory, takes the place of the state file.
 	legacyStateName = ".config.json"
 	credentialsName = ".credentials.json"
 )
 
+func statePath(f agent.Files) string { return cmp.Or(f.StateFile, f.In(stateName)) }
+
+func state(h agent.Host, f *agent.Files) {
+	if h.Env.Get(configDirVar) == "" {
+		f.StateFile = filepath.Join(h.Home, stateName)
+	}
+	f.Contents = contents(*f)
+	f.Scripts = func() []string { return scripts(*f, h.Home) }
+	for _, file := range []string{h.Resolve(statePath(*f)), filepath.Join(h.Resolve(f.Dir), legacyStateName)} {
+		f.Watched = append(f.Watched,
+			agent.WatchedPart{Name: "the MCP servers in " + file, Read: func() string { return string(agent.EncodeJSON(readState(file).serverLists)) }},
+			agent.WatchedPart{Name: "the variables under env in " + file, Read: func() string { return string(agent.EncodeJSON(stateFile{Env: readState(file).Env})) }})
+	}
+}
+
+// stateFile is what runs later of a state file or a .mcp.json.
+type stateFile struct {
+	serverLists
+	// Env is given to Claude Code and to all that it runs.
+	Env map[string]json.RawMessage `json:"env,omitempty"`
+}
+
+// serverLists has the MCP servers for all projects, and those for each project that has any.
+type serverLists struct {
+	Servers  map[string]json.RawMessage `json:"mcpServers,omitempty"`
+	Projects map[string]serverLists     `json:"projects,omitempty"`
+}
+
+func readState(file string) (s stateFile) {
+	agent.LoadJSON(file, &s)
+	maps.DeleteFunc(s.Projects, func(_ string, project serverLists) bool { return len(project.Servers) == 0 })
+	return s
+}
+
+// scripts returns the files in Claude Code's directory that the user's settings name, such as a status line's script.
+func scripts(f agent.Files, home string) (files []string) {
+	inDirectory := regexp.MustCompile(`(?:(?:~|\$HOME|\$\{HOME\}|` + regexp.QuoteMeta(strings.ToValidUTF8(home, "")) + `)/\.claude)/([\w./-]+)`)
+	for _, m := range inDirectory.FindAllStringSubmatch(agent.SettingsText(f.In("settings.json")), -1) {
+		if info, err := os.Stat(f.In(m[1])); err == nil && !info.IsDir() && agent.IsScript(m[1], info.Mode()) {
+			files = append(files, f.In(m[1]))
+		}
+	}
+	return files
+}
+
 // contents classifies what Claude Code keeps in its directory.
-func (p paths) contents() agent.Contents {
-	in := func(name string) string { return filepath.Join(p.dir, name) }
+func contents(f agent.Files) agent.Contents {
 	c := agent.Contents{
 		DataDirs: []string{
 			"projects", "sessions", "plans", "tasks", "todos", "file-history", "agent-memory", "memory",
@@ -32,19 +83,19 @@ func (p paths) contents() agent.Contents {
 			".last-cleanup", ".cc-writes", stateName, stateName + ".backup",
 		},
 		Copies: []agent.Copy{
-			{Name: "settings.json", Real: in("settings.json"), Merge: filesync.JSON(filterSetting), Restore: true},
-			{Name: stateName, Real: p.state, Lock: stateName + ".lock", RealLock: p.state + ".lock", Merge: filesync.AllJSON},
-			{Name: credentialsName, Real: in(credentialsName), Lock: ".storage-write.lock", RealLock: in(".storage-write.lock"), Merge: filesync.AllJSON, Removable: true},
+			{Name: "settings.json", Real: f.In("settings.json"), Merge: filesync.JSON(filterSetting), Restore: true},
+			{Name: stateName, Real: statePath(f), Lock: stateName + ".lock", RealLock: statePath(f) + ".lock", Merge: filesync.AllJSON},
+			{Name: credentialsName, Real: f.In(credentialsName), Lock: ".storage-write.lock", RealLock: f.In(".storage-write.lock"), Merge: filesync.AllJSON, Removable: true},
 		},
 		// A refresh token works once, so two sessions must not refresh the login together.
 		Locks: []string{".oauth_refresh.lock"},
 	}
-	if p.moved {
+	if f.StateFile == "" {
 		c.DataFiles = append(c.DataFiles, stateName)
 	}
-	if _, err := os.Lstat(in(legacyStateName)); err == nil {
+	if _, err := os.Lstat(f.In(legacyStateName)); err == nil {
 		c.DataFiles = append(c.DataFiles, legacyStateName)
-		c.Copies = append(c.Copies, agent.Copy{Name: legacyStateName, Real: in(legacyStateName), Lock: legacyStateName + ".lock", RealLock: in(legacyStateName + ".lock"), Merge: filesync.AllJSON})
+		c.Copies = append(c.Copies, agent.Copy{Name: legacyStateName, Real: f.In(legacyStateName), Lock: legacyStateName + ".lock", RealLock: f.In(legacyStateName + ".lock"), Merge: filesync.AllJSON})
 	}
 	return c
 }

@@ -3,6 +3,7 @@ package claude
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,36 +15,30 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Wanted looks in the settings of this project's MCP servers, and in what a server has printed.
+// mentions looks in the settings of this project's MCP servers, and in what a server has printed.
 // A server inherits the environment, so it may need a variable that no setting names.
-func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
-	for _, file := range []string{filepath.Join(i.host.Dir, ".mcp.json"), i.host.Resolve(i.paths.state)} {
-		type scope struct{ MCPServers json.RawMessage }
-		var state struct {
-			scope
-			Projects map[string]scope
-		}
-		decodeFile(file, &state)
-		servers := string(state.MCPServers) + string(state.Projects[i.host.Dir].MCPServers)
-		wanted = append(wanted, i.host.WantedByServers(file, servers, names)...)
+func mentions(i *agent.Invocation) (found []agent.Mention) {
+	for _, file := range []string{filepath.Join(i.Dir, ".mcp.json"), i.Resolve(statePath(i.Files))} {
+		s := readState(file)
+		found = append(found, i.ServersMention(file, fmt.Sprintf("%s %s", s.Servers, s.Projects[i.Dir].Servers)))
 	}
-	return append(wanted, agent.WantedIn(i.serverErrors(), "an MCP server's error", names)...)
+	return append(found, agent.Mention{By: "an MCP server's error", Text: serverErrors(i)})
 }
 
 var notAlphanumeric = lazy.Regexp(`[^a-zA-Z0-9]`)
 
 // serverErrors returns what MCP servers have written to their standard error since the start. Claude Code logs that.
-func (i *invocation) serverErrors() string {
+func serverErrors(i *agent.Invocation) string {
 	const maxLogSize = 1 << 20
-	cache := cmp.Or(i.host.Env.Get("XDG_CACHE_HOME"), filepath.Join(i.host.Home, ".cache"))
-	if i.host.System == policy.Darwin {
-		cache = filepath.Join(i.host.Home, "Library", "Caches")
+	cache := cmp.Or(i.Env.Get("XDG_CACHE_HOME"), filepath.Join(i.Home, ".cache"))
+	if i.System == policy.Darwin {
+		cache = filepath.Join(i.Home, "Library", "Caches")
 	}
-	dir := filepath.Join(cache, "claude-cli-nodejs", notAlphanumeric().ReplaceAllString(i.host.Dir, "-"))
+	dir := filepath.Join(cache, "claude-cli-nodejs", notAlphanumeric().ReplaceAllString(i.Dir, "-"))
 	logs, _ := glob.Expand(glob.Join(dir, "mcp-logs-*/*.jsonl")) // Without logs, nothing is known.
 	var printed strings.Builder
 	for _, log := range logs {
-		if info, err := os.Lstat(log); err != nil || info.ModTime().Before(i.began) {
+		if info, err := os.Lstat(log); err != nil || info.ModTime().Before(i.Began) {
 			continue
 		}
 		text, _ := safefile.Read(log, maxLogSize)

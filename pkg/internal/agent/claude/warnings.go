@@ -15,23 +15,22 @@ const withoutHooks = "nd7 will not approve or log commands, or explain refusals"
 
 // checkSettings warns of the user's settings that clash with nd7's, and works out whether commands are routed.
 func (i *invocation) checkSettings(l *agent.Launch) {
-	warn := func(format string, args ...any) { l.Warnings = append(l.Warnings, ui.Notef(format, args...)) }
-	blockers := i.sources.hookBlockers(i.args.Rest, i.host.Env.Get)
+	blockers := i.sources.hookBlockers(i.Args, i.Env.Get)
 	l.Routed = i.rewrite == hook.None || len(blockers) == 0
 	if from := i.sources.managedEnv(shellVar); from != "" && i.rewrite == hook.None {
 		l.Routed = false
-		warn("%s sets %s, so live grants will not reach the session, which is still confined: set claude.rewrite to quoted", from, shellVar)
+		l.Warn("%s sets %s, so live grants will not reach the session, which is still confined: set claude.rewrite to quoted", from, shellVar)
 	}
 	switch {
 	case len(blockers) == 0:
 	case l.Routed:
-		warn("hooks are switched off by %s: the session is still confined and live grants reach its commands, but %s", blockers, withoutHooks)
+		l.Warn("hooks are switched off by %s: the session is still confined and live grants reach its commands, but %s", blockers, withoutHooks)
 	default:
-		warn("hooks are switched off by %s: the session is still confined, but live grants will not reach it, and %s", blockers, withoutHooks)
+		l.Warn("hooks are switched off by %s: the session is still confined, but live grants will not reach it, and %s", blockers, withoutHooks)
 	}
 	if i.rewrite != hook.None && len(blockers) == 0 {
 		for _, cost := range i.rewriteCosts(l) {
-			warn("with claude.rewrite set to %s, %s; the default, none, has no such cost", i.rewrite, cost)
+			l.Warn("with claude.rewrite set to %s, %s; the default, none, has no such cost", i.rewrite, cost)
 		}
 	}
 }
@@ -39,11 +38,11 @@ func (i *invocation) checkSettings(l *agent.Launch) {
 // rewriteCosts returns what this user loses when Claude Code sees a rewritten command.
 func (i *invocation) rewriteCosts(l *agent.Launch) (costs []string) {
 	flags := source{From: "--disallowedTools"}
-	for _, list := range flagValues(i.args.Rest, "--disallowedTools", "--disallowed-tools") {
+	for _, list := range i.Args.Values("--disallowedTools", "--disallowed-tools") {
 		flags.Permissions.Deny = append(flags.Permissions.Deny, strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })...)
 	}
 	for _, s := range append(slices.Clone(i.sources), flags) {
-		from := ui.Tilde(s.From, i.host.Home)
+		from := ui.Tilde(s.From, i.Home)
 		if hasRule(s.Permissions.Deny, "Read") || hasRule(s.Permissions.Deny, "Edit") {
 			costs = append(costs, fmt.Sprintf("the deny rules for Read and Edit in %s no longer apply to Bash", from))
 		}
@@ -51,7 +50,7 @@ func (i *invocation) rewriteCosts(l *agent.Launch) (costs []string) {
 			costs = append(costs, fmt.Sprintf("the deny and ask rules for Bash in %s no longer match", from))
 		}
 	}
-	if hasFlag(i.args.Rest, "--worktree", "-w") {
+	if i.Args.Has("--worktree", "-w") {
 		costs = append(costs, "Claude Code refuses git commands in a --worktree session")
 	}
 	if l.Approves == nil {

@@ -38,6 +38,14 @@ func TestOtherOptionsCanTakeValues(t *testing.T) {
 	}
 }
 
+func TestASubcommandFollowsOnlyKnownOptions(t *testing.T) {
+	for line, want := range map[string]string{"run -y": "run -y", "-y -m a run b": "run b", "--new run": "", "-m run": "", "-- run": ""} {
+		if got := syntax.Split(strings.Fields(line)).Subcommand(); !slices.Equal(got, strings.Fields(want)) {
+			t.Errorf("%q has the subcommand %q", line, got)
+		}
+	}
+}
+
 func FuzzSplitLosesNothing(f *testing.F) {
 	f.Add("-y go -m a -e b c -r -- -m")
 	f.Fuzz(func(t *testing.T, line string) {

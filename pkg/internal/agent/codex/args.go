@@ -1,20 +1,13 @@
 package codex
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 )
-
-var syntax = cmdline.Syntax{
-	Switches: strings.Fields(`--oss --search --no-alt-screen --no-daemon --strict-config --worktree --last --all --json --ephemeral
-		--skip-git-repo-check --ignore-user-config --ignore-rules --trust --approve-for-me --yolo --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust`),
-	Single: strings.Fields(`-c --config --enable --disable -m --model --local-provider -p --profile -s --sandbox -C --cd --add-dir
-		-a --ask-for-approval --color --output-schema -o --output-last-message --thread-source`),
-	Lists: []string{"-i", "--image"},
-}
 
 // otherCommands are the subcommands that hold no conversation which nd7 could resume.
 var otherCommands = strings.Fields(`agents review login logout mcp mcp-server plugin app-server remote-control completion update doctor sandbox debug
@@ -31,7 +24,7 @@ func withOverrides(args cmdline.Args, settings []string) cmdline.Args {
 	}
 	var added cmdline.Args
 	for _, setting := range settings {
-		added = append(added, cmdline.Arg{Name: "-c", Values: []string{setting}, Words: []string{"-c", setting}})
+		added = append(added, cmdline.Option("-c", setting))
 	}
 	return slices.Concat(args[:at], added, args[at:])
 }
@@ -46,7 +39,7 @@ func execAt(args cmdline.Args) int {
 }
 
 // interactive reports whether the command line starts the terminal interface.
-func (i *invocation) interactive() bool { return execAt(i.args) < 0 && !isOtherCommand(i.args) }
+func (i invocation) interactive() bool { return execAt(i.Args) < 0 && !isOtherCommand(i.Args) }
 
 // resumable reports whether a command line holds a saved conversation, and nd7 can tell its options from its prompt.
 func resumable(args cmdline.Args) bool {
@@ -54,36 +47,22 @@ func resumable(args cmdline.Args) bool {
 }
 
 func isOtherCommand(args cmdline.Args) bool {
-	operands := args[execAt(args)+1:].Values("")
-	return len(operands) > 0 && slices.Contains(otherCommands, operands[0])
+	return slices.Contains(otherCommands, args[execAt(args)+1:].Operand())
 }
 
-// beforeResume returns the part of a command line that can stand before the subcommand resume.
-func beforeResume(args cmdline.Args) []string {
-	exec := execAt(args) + 1
-	return slices.Concat(args[:exec].Without("-i", "--image"), args[exec:].Without("", "--", "-i", "--image", "--last", "--all")).Words()
-}
+// saved takes the hook's word. Codex reports its conversation with the first message, and has saved none before that.
+func saved(_ *agent.Invocation, reported string) string { return agent.UUID(reported) }
 
-func (i *invocation) ResumeArgs(c agent.Conversation) []string {
-	words := []string{i.program}
-	if resumable(i.args) {
-		words = append(words, beforeResume(i.args)...)
-	}
-	if agent.IsUUID(c.ID) {
-		return append(words, "resume", c.ID)
-	}
-	return append(words, "resume", "--last")
-}
-
-// restarter returns Launch.Restart. Codex reports its conversation with the first message, and has saved none before that.
-func (i *invocation) restarter(args cmdline.Args) func(agent.Conversation, string) []string {
+// resume keeps the part of a command line that can stand before the subcommand resume.
+func resume(args cmdline.Args, id string) []string {
 	if !resumable(args) {
-		return nil
+		args = nil
 	}
-	return func(c agent.Conversation, message string) []string {
-		if !agent.IsUUID(c.ID) {
-			return append([]string{i.program}, args.Words()...)
-		}
-		return slices.Concat([]string{i.program}, beforeResume(args), []string{"resume", c.ID, message})
-	}
+	exec := execAt(args) + 1
+	kept := slices.Concat(args[:exec], args[exec:].Without("", "--", "--last", "--all")).Without("-i", "--image")
+	return append(kept.Words(), "resume", cmp.Or(id, "--last"))
+}
+
+func restart(args cmdline.Args, c agent.Conversation, message string) []string {
+	return append(resume(args, c.ID), message)
 }

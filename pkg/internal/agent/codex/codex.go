@@ -2,57 +2,72 @@
 package codex
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 )
 
-const (
-	homeVar       = "CODEX_HOME"
-	baseURLVar    = "OPENAI_BASE_URL"
-	testedVersion = "0.177.3"
-)
-
-// Agent is Codex.
-type Agent struct{}
-
-var info = agent.Info{
-	Name:            "codex",
-	Title:           "Codex",
+// Spec is Codex.
+var Spec = &agent.Spec{
+	Name: "codex", Title: "Codex",
+	Installed: []string{"/@openai/codex/bin/codex.js"},
+	Package:   "@openai/codex", Tested: "0.177.3",
 	Programs:        []string{"/bin/sh", "bash"},
+	Variables:       []string{"OPENAI_API_KEY", "CODEX_"},
 	APIHosts:        []string{"api.openai.com", "chatgpt.com", "auth.openai.com"},
-	BaseURLVariable: baseURLVar,
+	BaseURLVariable: "OPENAI_BASE_URL",
 	// These serve its telemetry, its announcements and its list of plugins.
 	OptionalHosts: []string{"ab.chatgpt.com", "raw.githubusercontent.com", "github.com", "api.github.com"},
 	TempPrefix:    "codex-",
+	Dir:           ".codex", DirVariable: "CODEX_HOME",
+	Syntax: cmdline.Syntax{
+		Switches: strings.Fields(`--oss --search --no-alt-screen --no-daemon --strict-config --worktree --last --all --json --ephemeral
+			--skip-git-repo-check --ignore-user-config --ignore-rules --trust --approve-for-me --yolo --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust`),
+		Single: strings.Fields(`-c --config --enable --disable -m --model --local-provider -p --profile -s --sandbox -C --cd --add-dir
+			-a --ask-for-approval --color --output-schema -o --output-last-message --thread-source`),
+		Lists: []string{"-i", "--image"},
+	},
+	Updates: []string{"update"},
+	State:   state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent),
+	Resuming: agent.Resuming{Saved: saved, Resume: resume, Restartable: resumable, Restart: restart},
 }
 
-// Info implements [agent.Agent].
-func (Agent) Info() agent.Info { return info }
-
-// Detect implements [agent.Agent].
-func (Agent) Detect(typed, resolved string) bool {
-	return filepath.Base(typed) == info.Name || strings.HasSuffix(resolved, "/@openai/codex/bin/codex.js")
+// invocation is one start of Codex.
+type invocation struct {
+	*agent.Invocation
+	config config
 }
 
-func directory(h agent.Host) string {
-	if dir := h.Env.Get(homeVar); dir != "" {
-		return h.Abs(dir)
+func configure(base *agent.Invocation) (_ agent.Route, err error) {
+	i := invocation{Invocation: base}
+	i.config, err = loadConfig(i.Files.Dir, i.Args)
+	if err != nil {
+		return nil, err
 	}
-	return filepath.Join(h.Home, ".codex")
+	provider := i.config.Providers[i.config.Provider]
+	i.Needs.BaseURL = cmp.Or(provider.BaseURL, i.config.BaseURL, i.Needs.BaseURL)
+	if provider.KeyVariable != "" {
+		i.Needs.Variables = append(i.Needs.Variables, provider.KeyVariable)
+	}
+	i.Needs.Limits, err = i.limits()
+	i.Needs.Dirs = i.writableDirs()
+	return i.route, err
 }
 
-// Files implements [agent.Agent]. The directory is shared, since Codex keeps databases at its top.
-func (Agent) Files(h agent.Host) agent.Files {
-	dir := directory(h)
-	files := agent.Files{
-		Dir: dir, DirVariable: homeVar, Dirs: []string{dir, "~/.codex"},
-		Scripts: func() []string { return profiles(dir) },
-		Watched: []agent.WatchedPart{{Name: "the set of profiles in " + dir, Read: func() string { return strings.Join(profiles(dir), "\n") }}},
-	}
-	return files
+func mentions(i *agent.Invocation) []agent.Mention {
+	c, _ := loadConfig(i.Files.Dir, i.Args) // The start has reported a config that cannot be read.
+	return []agent.Mention{{By: "an MCP server of Codex's", Text: fmt.Sprint(c.Servers)}}
+}
+
+// state leaves the directory shared, since Codex keeps databases at its top.
+func state(_ agent.Host, f *agent.Files) {
+	f.Scripts = func() []string { return profiles(f.Dir) }
+	f.Watched = []agent.WatchedPart{{Name: "the set of profiles in " + f.Dir, Read: func() string { return strings.Join(profiles(f.Dir), "\n") }}}
 }
 
 // profiles returns the config files that --profile chooses from.
@@ -64,9 +79,4 @@ func profiles(dir string) (files []string) {
 		}
 	}
 	return files
-}
-
-// Checks implements [agent.Agent].
-func (Agent) Checks(h agent.Host, tools agent.Tools) []agent.Check {
-	return []agent.Check{agent.CheckVersion(h, tools, info, testedVersion, "npm install -g @openai/codex")}
 }

@@ -1,7 +1,6 @@
 package codex
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,11 +11,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
-
-const maxConfigSize = 16 << 20
 
 // config is the part of Codex's settings that matters to nd7.
 type config struct {
@@ -76,12 +73,12 @@ func loadConfig(dir string, args cmdline.Args, project ...string) (c config, err
 
 // read fails for a file that exists and cannot be decoded, since it may hold a limit.
 func (c *config) read(file string) error {
-	data, err := safefile.ReadLinked(file, maxConfigSize)
+	data, err := agent.ReadSettings(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}
 	if err == nil {
-		c.layer(func() { err = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), c) })
+		c.layer(func() { err = toml.Unmarshal(data, c) })
 	}
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := syntax.Position()
@@ -100,12 +97,6 @@ func (c *config) layer(decode func()) {
 	if c.SandboxMode == "" && c.Permissions == "" {
 		c.SandboxMode, c.Permissions = mode, permissions
 	}
-}
-
-func (c config) provider() provider { return c.Providers[c.Provider] }
-
-func (c config) baseURL(fromEnv string) string {
-	return cmp.Or(c.provider().BaseURL, c.BaseURL, fromEnv)
 }
 
 // tomlString quotes a text for TOML.

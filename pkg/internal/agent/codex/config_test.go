@@ -32,7 +32,7 @@ func TestOptionsOverrideTheProfileAndThatTheConfig(t *testing.T) {
 		"": "config", "--ignore-user-config": "", "-p work": "profile",
 		"-p work -c sandbox_mode=bare": "bare", `--config=sandbox_mode="quoted" -p work`: "quoted",
 	} {
-		c, err := loadConfig(dir, syntax.Split(strings.Fields(line)))
+		c, err := loadConfig(dir, Spec.Syntax.Split(strings.Fields(line)))
 		if got := c.SandboxMode; got != want || err != nil {
 			t.Errorf("%q gives %q, want %q", line, got, want)
 		}

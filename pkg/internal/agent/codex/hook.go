@@ -1,17 +1,15 @@
 package codex
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
 // hookTimeout is Codex's default, in seconds, and covers agent.HookTimeout.
@@ -28,9 +26,15 @@ var subscriptions = []struct {
 	{agent.AfterTool, "post_tool_use"},
 }
 
+// hooksRun is false if the user has switched hooks off, or has passed some with -c, which nd7's would replace.
+func (i invocation) hooksRun() bool {
+	passed := slices.ContainsFunc(i.Args.Values("-c", "--config"), func(setting string) bool { return strings.HasPrefix(strings.TrimSpace(setting), "hooks") })
+	off := i.config.Features.Hooks != nil && !*i.config.Features.Hooks && !slices.Contains(i.Args.Values("--enable"), "hooks")
+	return !passed && !off && !slices.Contains(i.Args.Values("--disable"), "hooks")
+}
+
 // hookSettings returns the settings that add nd7's hook, and that trust it and no other.
-func hookSettings(self, socket string) (settings []string) {
-	command := shellword.Join(self, "hook", "--agent", info.Name, "--desk", socket)
+func hookSettings(command string) (settings []string) {
 	var trusted []string
 	for _, s := range subscriptions {
 		settings = append(settings, fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s,timeout=%d}]}]`, s.event, tomlString(command), hookTimeout))
@@ -41,27 +45,20 @@ func hookSettings(self, socket string) (settings []string) {
 
 // trustHash returns the hash by which Codex knows a hook: that of its compact JSON with sorted keys.
 func trustHash(event, command string) string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
 	handler := map[string]any{"type": "command", "command": command, "timeout": hookTimeout, "async": false}
-	_ = encoder.Encode(map[string]any{"event_name": event, "hooks": []any{handler}}) // These types always encode.
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.TrimSpace(text.Bytes())))
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(agent.EncodeJSON(map[string]any{"event_name": event, "hooks": []any{handler}})))
 }
 
-// AnswerHook implements [agent.Agent]. It never approves or changes a tool call.
-func (Agent) AnswerHook(event io.Reader, out io.Writer, o agent.HookOptions) {
-	e, err := hook.ReadEvent(event)
-	if err != nil {
-		return
-	}
+// answerEvent never approves or changes a tool call.
+func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
 	r := request(e)
 	if r.Event == agent.BeforeCommand && r.Tool != agent.ShellTool {
-		return
+		return nil
 	}
 	if response := o.Ask(r); response.Model != "" {
-		_ = json.NewEncoder(out).Encode(hook.Answer{Message: response.User, Output: hook.Output{Event: e.Name, Context: response.Model}})
+		return &hook.Answer{Message: response.User, Output: hook.Output{Event: e.Name, Context: response.Model}}
 	}
+	return nil
 }
 
 func request(e hook.Event) agent.Request {
@@ -71,14 +68,12 @@ func request(e hook.Event) agent.Request {
 			r.Event = s.event
 		}
 	}
-	var output string
-	_ = json.Unmarshal(e.Response, &output) // A response of another shape has no output.
-	r.Output = agent.ClipOutput(output)
+	_ = json.Unmarshal(e.Response, &r.Output) // A response of another shape has no output.
 	text := e.Field("command")
 	switch e.Tool {
 	case "Bash":
 		r.Tool = agent.ShellTool
-		r.Text = agent.ClipText(text)
+		r.Text = text
 	case "apply_patch":
 		r.File = agent.PatchedFile(text)
 		if r.File != "" && !filepath.IsAbs(r.File) {

@@ -20,8 +20,41 @@ const (
 	routedVar = "ND7_ROUTED"
 )
 
+func (i invocation) route(s agent.Session, l *agent.Launch) error {
+	l.Env = l.Env.Without(routedVar)
+	settings := []string{
+		// A background server would be shared with the user's unconfined Codex, and the binary is protected.
+		"features.daemon_auto_start=false", "check_for_update_on_startup=false",
+		// Codex gives these to the model's commands, and not to its hooks or its MCP servers.
+		"shell_environment_policy.set." + bashVar + "=" + tomlString(i.routeBash(s, l)),
+		"shell_environment_policy.set." + zshVar + "=" + tomlString(i.routeZsh(s, l)),
+	}
+	if len(i.config.Environment.IncludeOnly) > 0 {
+		l.Routed = false
+		l.Warn("Codex's shell_environment_policy.include_only drops %s and %s unless it lists them, and live grants need them", bashVar, zshVar)
+	}
+	l.Hooked = i.hooksRun()
+	if l.Hooked {
+		settings = append(settings, hookSettings(shellword.Join(i.HookCommand(s)...))...)
+	}
+	// The terminal interface would ask, and not go on, since it cannot save the answer in the protected config.
+	if i.interactive() && i.trustLevel() == "" {
+		l.Warn("Codex opens this project as untrusted, without its .codex settings; to trust it, run codex here once outside nd7")
+		settings = append(settings, "projects={"+tomlString(i.dir())+`={trust_level="untrusted"}}`)
+	}
+	if i.Needs.Limits != nil {
+		l.Line = l.Line.Without("-s", "--sandbox")
+		settings = append(settings, sandboxOff...)
+		if i.Args.Has("--worktree") {
+			l.Warn("with --worktree, .git and the new worktree are writable, whatever Codex's own sandbox would allow")
+		}
+	}
+	l.Line = withOverrides(l.Line, settings)
+	return nil
+}
+
 // routeBash writes the file that hands the script of a `bash -c` to nd7-exec, and returns the value for bashVar.
-func (i *invocation) routeBash(s agent.Session, l *agent.Launch) (string, error) {
+func (i invocation) routeBash(s agent.Session, l *agent.Launch) string {
 	own := s.Env.Get(bashVar)
 	lines := []string{
 		`if [ -n "${ND7_ROUTED-}" ]; then`,
@@ -40,12 +73,12 @@ func (i *invocation) routeBash(s agent.Session, l *agent.Launch) (string, error)
 	if own != "" {
 		lines = append(lines, source(shellword.Quote(own)))
 	}
-	return s.AddFile(l, "bash-env.sh", strings.Join(lines, "\n")+"\n")
+	return l.AddFile("bash-env.sh", strings.Join(lines, "\n")+"\n")
 }
 
 // routeZsh is routeBash for a `zsh -c`, and for zshVar.
-func (i *invocation) routeZsh(s agent.Session, l *agent.Launch) (string, error) {
-	path, err := s.AddFile(l, "zsh/.zshenv", strings.Join([]string{
+func (i invocation) routeZsh(s agent.Session, l *agent.Launch) string {
+	return filepath.Dir(l.AddFile("zsh/.zshenv", strings.Join([]string{
 		`if [ -z "${ND7_ROUTED-}" ] && [ -n "${ZSH_EXECUTION_STRING-}" ]; then`,
 		`  nd7_flags=-c; [[ ! -o login ]] || nd7_flags=-lc`,
 		`  nd7_words=("${ZSH_ARGZERO:-zsh}" "$nd7_flags" "$ZSH_EXECUTION_STRING")`,
@@ -53,15 +86,14 @@ func (i *invocation) routeZsh(s agent.Session, l *agent.Launch) (string, error) 
 		`fi`,
 		`unset ND7_ROUTED ` + sig.TreeVariable + `; ` + agent.Restore(zshVar, s.Env.Get(zshVar)),
 		source(`"${ZDOTDIR:-$HOME}/.zshenv"`),
-	}, "\n")+"\n")
-	return filepath.Dir(path), err
+	}, "\n")+"\n"))
 }
 
 // exit returns the call of nd7-exec, without the script. On Linux, Codex's own sandbox has a PID
 // namespace, so that stopping a command ends its jobs in every process group. The call asks for the same.
-func (i *invocation) exit(s agent.Session) string {
+func (i invocation) exit(s agent.Session) string {
 	call := routedVar + "=1 exec " + shellword.Quote(s.Exit) + " -c"
-	if i.sandbox == nil {
+	if i.Needs.Limits == nil {
 		return call
 	}
 	return sig.TreeVariable + "=1 " + call

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 )
@@ -45,13 +44,13 @@ type profile struct {
 }
 
 // limits lets the project's config narrow the user's, and not widen it.
-func (i *invocation) limits() (*agent.Limits, error) {
-	if isOtherCommand(i.args) && !slices.Contains(i.args.Values(""), "review") {
+func (i invocation) limits() (*agent.Limits, error) {
+	if isOtherCommand(i.Args) && !slices.Contains(i.Args.Values(""), "review") {
 		return nil, nil
 	}
 	configs := []config{i.config}
 	if files := i.projectConfigs(); len(files) > 0 {
-		withProject, err := loadConfig(directory(i.host), i.args, files...)
+		withProject, err := loadConfig(i.Files.Dir, i.Args, files...)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +66,7 @@ func (i *invocation) limits() (*agent.Limits, error) {
 		all = all.And(l)
 	}
 	if all != nil {
-		all.HookFiles = i.host.FilesNamed(string(jsonc.Read(filepath.Join(directory(i.host), "hooks.json"))))
+		all.HookFiles = i.FilesNamed(agent.SettingsText(i.Files.In("hooks.json")))
 	}
 	return all, nil
 }
@@ -76,15 +75,13 @@ func (i *invocation) limits() (*agent.Limits, error) {
 type choice struct{ profile, origin string }
 
 // typedChoice returns the profile that the command line asks for, which beats any config's.
-func (i *invocation) typedChoice() choice {
-	modes := i.args.Values("-s", "--sandbox")
-	switch {
-	case i.args.Has("--yolo", "--dangerously-bypass-approvals-and-sandbox"):
+func (i invocation) typedChoice() choice {
+	switch mode := i.Args.Last("-s", "--sandbox"); {
+	case i.Args.Has("--yolo", "--dangerously-bypass-approvals-and-sandbox"):
 		return choice{profile: fullAccess}
-	case len(modes) > 0:
-		mode := modes[len(modes)-1]
+	case mode != "":
 		return choice{cmp.Or(modeProfiles[mode], mode), "--sandbox " + mode}
-	case i.args.Has("--approve-for-me"):
+	case i.Args.Has("--approve-for-me"):
 		return choice{workspace, "--approve-for-me"}
 	case i.resumesReadOnly():
 		return choice{readOnly, "the saved conversation"}
@@ -102,14 +99,14 @@ func (c config) choice() choice {
 	return choice{}
 }
 
-func (i *invocation) defaultChoice() choice {
-	if i.interactive() || i.args.Has("--trust") || i.trustLevel() != "" {
+func (i invocation) defaultChoice() choice {
+	if i.interactive() || i.Args.Has("--trust") || i.trustLevel() != "" {
 		return choice{profile: workspace}
 	}
 	return choice{profile: readOnly}
 }
 
-func (i *invocation) limitsOf(c config, chosen choice) (*agent.Limits, error) {
+func (i invocation) limitsOf(c config, chosen choice) (*agent.Limits, error) {
 	if chosen.profile == fullAccess {
 		return nil, nil
 	}
@@ -121,7 +118,7 @@ func (i *invocation) limitsOf(c config, chosen choice) (*agent.Limits, error) {
 	if chosen.profile == workspace && chosen.origin != "default_permissions" {
 		l.Filtered = !c.Workspace.Network
 		for _, root := range c.Workspace.Roots {
-			access[glob.Quote(i.host.Abs(root))] = "write"
+			access[glob.Quote(i.Abs(root))] = "write"
 		}
 	}
 	i.addPaths(access, l)
@@ -129,7 +126,7 @@ func (i *invocation) limitsOf(c config, chosen choice) (*agent.Limits, error) {
 }
 
 // applyProfile adds a profile's access by pattern, after that of the profile which it extends.
-func (i *invocation) applyProfile(c config, name string, access map[string]string, l *agent.Limits, depth int) error {
+func (i invocation) applyProfile(c config, name string, access map[string]string, l *agent.Limits, depth int) error {
 	p, defined := c.Profiles[name]
 	switch {
 	case name == readOnly:
@@ -171,7 +168,7 @@ func (i *invocation) applyProfile(c config, name string, access map[string]strin
 }
 
 // basePatterns returns what a key of a profile's filesystem table stands for. The temporary directories are the session's own.
-func (i *invocation) basePatterns(key string) (patterns []string) {
+func (i invocation) basePatterns(key string) (patterns []string) {
 	switch {
 	case key == ":root":
 		return []string{agent.Everywhere}
@@ -180,7 +177,7 @@ func (i *invocation) basePatterns(key string) (patterns []string) {
 			patterns = append(patterns, glob.Quote(root))
 		}
 	case strings.HasPrefix(key, "/") || strings.HasPrefix(key, "~"):
-		return []string{i.host.Pattern(i.dir(), key)}
+		return []string{i.Pattern(i.dir(), key)}
 	}
 	return patterns
 }
@@ -203,7 +200,7 @@ func addDomains(domains map[string]string, l *agent.Limits) {
 }
 
 // addPaths turns access by pattern into limits. The most specific pattern decides, and what none names cannot be read.
-func (i *invocation) addPaths(access map[string]string, l *agent.Limits) {
+func (i invocation) addPaths(access map[string]string, l *agent.Limits) {
 	writable := func(path string) bool {
 		for pattern := glob.Quote(path); ; pattern = filepath.Dir(pattern) {
 			if level, named := access[pattern]; named || pattern == agent.Everywhere {
@@ -212,7 +209,7 @@ func (i *invocation) addPaths(access map[string]string, l *agent.Limits) {
 		}
 	}
 	if level := access[agent.Everywhere]; level != "read" && level != "write" {
-		l.Hidden = append(l.Hidden, glob.Quote(i.host.Home))
+		l.Hidden = append(l.Hidden, glob.Quote(i.Home))
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(access)) {
 		switch level := access[pattern]; {
@@ -231,14 +228,14 @@ func (i *invocation) addPaths(access map[string]string, l *agent.Limits) {
 			l.Hidden = append(l.Hidden, pattern)
 		}
 	}
-	for _, dir := range append(i.roots(), i.host.Resolve(i.host.Dir)) {
+	for _, dir := range append(i.roots(), i.Resolve(i.Dir)) {
 		if !writable(dir) {
 			l.ReadOnly = append(l.ReadOnly, glob.Quote(dir))
 		}
 	}
 	for _, root := range i.roots() {
 		for _, dir := range git.Tops(root) {
-			if pattern := glob.Join(dir, ".git"); access[pattern] != "write" && exists(filepath.Join(dir, ".git")) && !i.args.Has("--worktree") {
+			if pattern := glob.Join(dir, ".git"); access[pattern] != "write" && exists(filepath.Join(dir, ".git")) && !i.Args.Has("--worktree") {
 				l.ReadOnly = append(l.ReadOnly, pattern)
 			}
 		}
@@ -252,17 +249,17 @@ func (i *invocation) addPaths(access map[string]string, l *agent.Limits) {
 }
 
 // roots returns the directories that Codex works in.
-func (i *invocation) roots() []string {
+func (i invocation) roots() []string {
 	roots := []string{i.dir()}
-	for _, dir := range i.args.Values("--add-dir") {
-		roots = append(roots, i.host.Resolve(dir))
+	for _, dir := range i.Args.Values("--add-dir") {
+		roots = append(roots, i.Resolve(dir))
 	}
 	return roots
 }
 
 // writableDirs returns the directories of --add-dir, which Codex ignores while it is read-only.
-func (i *invocation) writableDirs() []string {
-	return slices.DeleteFunc(i.args.Values("--add-dir"), func(dir string) bool {
-		return i.sandbox != nil && slices.Contains(i.sandbox.ReadOnly, glob.Quote(i.host.Resolve(dir)))
+func (i invocation) writableDirs() []string {
+	return slices.DeleteFunc(i.Args.Values("--add-dir"), func(dir string) bool {
+		return i.Needs.Limits != nil && slices.Contains(i.Needs.Limits.ReadOnly, glob.Quote(i.Resolve(dir)))
 	})
 }

@@ -19,18 +19,18 @@ type turn struct {
 }
 
 // resumesReadOnly reports whether the command line names a conversation whose last turn was read-only. Codex would resume it so.
-func (i *invocation) resumesReadOnly() bool {
-	operands := i.args[execAt(i.args)+1:].Values("")
+func (i invocation) resumesReadOnly() bool {
+	operands := i.Args[execAt(i.Args)+1:].Values("")
 	if len(operands) == 0 || (operands[0] != "resume" && operands[0] != "fork") {
 		return false
 	}
 	id := ""
-	if len(operands) > 1 && agent.IsUUID(operands[1]) {
+	if len(operands) > 1 && agent.UUID(operands[1]) != "" {
 		id = operands[1]
-	} else if !i.args.Has("--last") {
+	} else if !i.Args.Has("--last") {
 		return false
 	}
-	files, _ := glob.Expand(glob.Join(directory(i.host), "sessions/*/*/*/rollout-*"+id+".jsonl")) // Codex reports a conversation that is missing.
+	files, _ := glob.Expand(glob.Join(i.Files.Dir, "sessions/*/*/*/rollout-*"+id+".jsonl")) // Codex reports a conversation that is missing.
 	changed := map[string]time.Time{}
 	for _, file := range files {
 		if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() {
@@ -39,7 +39,7 @@ func (i *invocation) resumesReadOnly() bool {
 	}
 	slices.SortFunc(files, func(a, b string) int { return changed[b].Compare(changed[a]) })
 	for _, file := range files[:len(changed)] {
-		if last := lastTurn(file); id != "" || i.args.Has("--all") || last.Dir == i.dir() {
+		if last := lastTurn(file); id != "" || i.Args.Has("--all") || last.Dir == i.dir() {
 			return last.Sandbox.Type == "read-only"
 		}
 	}
@@ -53,7 +53,7 @@ func lastTurn(transcript string) (last turn) {
 	}
 	defer file.Close()
 	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, maxConfigSize)
+	lines.Buffer(nil, agent.MaxFileSize)
 	for lines.Scan() {
 		const kind = "turn_context"
 		var entry struct {

@@ -6,29 +6,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-// trustSettings opens a new project as untrusted.
-// Otherwise the terminal interface asks, and does not go on, since it cannot save the answer in the protected config.
-func (i *invocation) trustSettings(l *agent.Launch) []string {
-	if !i.interactive() || i.trustLevel() != "" {
-		return nil
-	}
-	l.Warnings = append(l.Warnings, ui.Notef("Codex opens this project as untrusted, without its .codex settings; to trust it, run codex here once outside nd7"))
-	return []string{"projects={" + tomlString(i.dir()) + `={trust_level="untrusted"}}`}
-}
-
 // dir returns the directory that Codex works in.
-func (i *invocation) dir() string {
-	dirs := append([]string{i.host.Dir}, i.args.Values("-C", "--cd")...)
-	return i.host.Resolve(dirs[len(dirs)-1])
+func (i invocation) dir() string {
+	return i.Resolve(cmp.Or(i.Args.Last("-C", "--cd"), i.Dir))
 }
 
 // trustLevel returns what the user has decided about the project, or "".
-func (i *invocation) trustLevel() (level string) {
+func (i invocation) trustLevel() (level string) {
 	for _, dir := range git.Tops(i.dir()) {
 		level = cmp.Or(level, i.config.Projects[dir].Trust)
 	}
@@ -36,8 +23,8 @@ func (i *invocation) trustLevel() (level string) {
 }
 
 // projectConfigs returns those that Codex reads, from the top of the work tree down.
-func (i *invocation) projectConfigs() (files []string) {
-	if i.trustLevel() != "trusted" && !i.args.Has("--trust") {
+func (i invocation) projectConfigs() (files []string) {
+	if i.trustLevel() != "trusted" && !i.Args.Has("--trust") {
 		return nil
 	}
 	keys := git.Tops(i.dir())

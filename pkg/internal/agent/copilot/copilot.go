@@ -3,75 +3,94 @@
 package copilot
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-const (
-	// testedVersion is the release that the tests run.
-	testedVersion = "1.0.102"
-	homeVar       = "COPILOT_HOME"
-	baseURLVar    = "COPILOT_PROVIDER_BASE_URL"
-)
+const baseURLVar = "COPILOT_PROVIDER_BASE_URL"
 
-// Agent is Copilot CLI.
-type Agent struct{}
-
-var info = agent.Info{
-	Name:  "copilot",
-	Title: "Copilot CLI",
+// Spec is Copilot CLI.
+var Spec = &agent.Spec{
+	Name: "copilot", Title: "Copilot CLI",
+	Installed: []string{"/@github/copilot/"},
+	Package:   "@github/copilot", Tested: "1.0.102",
 	// npm's package starts it through node. It runs the others by itself.
 	Programs:        []string{"/bin/sh", "bash", "env", "node", "git"},
+	Variables:       []string{"COPILOT_"},
 	APIHosts:        []string{"*.githubcopilot.com", "api.github.com", "github.com"},
 	BaseURLVariable: baseURLVar,
 	TempPrefix:      "copilot-",
+	Dir:             ".copilot", DirVariable: "COPILOT_HOME",
+	Syntax: cmdline.Syntax{
+		Switches: sandboxOptions,
+		Single:   promptOptions,
+		Lists:    []string{"--allow-tool", "--deny-tool", "--available-tools", "--excluded-tools", "--secret-env-vars", "--allow-url", "--deny-url"},
+
+		OthersAreOptional: true,
+	},
+	Updates: []string{"update"},
+	State:   state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent), Checks: checkKeyring,
+	Resuming: agent.Resuming{Saved: agent.SavedIn(sessionsName + "/ID/events.jsonl"), Resume: resume, Restartable: restartable, Restart: restart},
 }
 
-// Info implements [agent.Agent].
-func (Agent) Info() agent.Info { return info }
+var (
+	promptOptions  = []string{"-p", "--prompt", "-i", "--interactive"}
+	sandboxOptions = []string{"--sandbox", "--no-sandbox"}
+)
 
-// Detect implements [agent.Agent].
-func (Agent) Detect(typed, resolved string) bool {
-	return filepath.Base(typed) == info.Name || strings.Contains(resolved, "/@github/copilot/")
+// invocation is one start of Copilot CLI.
+type invocation struct {
+	*agent.Invocation
+	settings []settings
 }
 
-// directory returns where Copilot CLI keeps its files.
-func directory(h agent.Host) string {
-	if dir := h.Env.Get(homeVar); dir != "" {
-		return h.Abs(dir)
+// enterpriseHost matches a GitHub Enterprise Cloud host with data residency.
+var enterpriseHost = lazy.Regexp(`^(?:https://)?([a-z0-9-]+\.ghe\.com)/?$`)
+
+func configure(base *agent.Invocation) (agent.Route, error) {
+	i := invocation{base, loadSettings(base)}
+	i.Needs.Dirs = i.Args.Values("--add-dir", "-C")
+	i.Needs.Limits = i.limits()
+	if match := enterpriseHost().FindStringSubmatch(cmp.Or(i.Env.Get("COPILOT_GH_HOST"), i.Env.Get("GH_HOST"))); match != nil {
+		i.Needs.Hosts = []string{match[1], "*." + match[1]}
 	}
-	return filepath.Join(h.Home, ".copilot")
-}
-
-// Files implements [agent.Agent].
-func (Agent) Files(h agent.Host) agent.Files {
-	dir := directory(h)
-	config := filepath.Join(dir, configName)
-	return agent.Files{
-		Dir: dir, DirVariable: homeVar, Dirs: []string{dir, "~/.copilot"},
-		Contents: contents(dir),
-		Watched:  []agent.WatchedPart{{Name: "the trusted folders, plugins and settings in " + config, Read: func() string { return guardedConfig(config) }}},
+	// It writes its commands for bash, whatever the user's shell is.
+	for _, path := range []string{i.Env.Get(bashVar), "/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"} {
+		if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
+			i.Needs.Shell = path
+			return i.route, nil
+		}
 	}
+	return nil, fmt.Errorf("cannot find bash, which Copilot CLI needs: install it, or name it in %s", bashVar)
 }
 
-// Checks implements [agent.Agent].
-func (Agent) Checks(h agent.Host, tools agent.Tools) []agent.Check {
-	checks := []agent.Check{agent.CheckVersion(h, tools, info, testedVersion, "npm install -g @github/copilot")}
+func mentions(i *agent.Invocation) (found []agent.Mention) {
+	for _, file := range []string{i.Files.In("mcp-config.json"), filepath.Join(i.Dir, ".mcp.json"), filepath.Join(i.Dir, ".github", "mcp.json")} {
+		found = append(found, i.ServersMention(file, agent.SettingsText(file)))
+	}
+	return found
+}
+
+// checkKeyring warns if the only login is behind D-Bus.
+func checkKeyring(h agent.Host, f agent.Files) []agent.Check {
 	const tokenVar = "COPILOT_GITHUB_TOKEN"
 	var logins struct {
 		LoggedInUsers             []json.RawMessage
 		CopilotTokens, AuthTokens map[string]json.RawMessage
 	}
-	_ = jsonc.Unmarshal(jsonc.Read(filepath.Join(directory(h), configName)), &logins) // What cannot be read signs in to nothing.
+	agent.LoadJSON(f.In(configName), &logins)
 	inKeyring := len(logins.LoggedInUsers) > 0 && len(logins.CopilotTokens)+len(logins.AuthTokens) == 0
-	if h.System == policy.Linux && inKeyring && h.Env.Get(tokenVar) == "" && h.Env.Get(baseURLVar) == "" {
-		const detail = "Copilot CLI's login is in the desktop's keyring, which a session cannot reach: set " + tokenVar + ", or sign in again in the session"
-		checks = append(checks, agent.Check{Name: "sign-in", Detail: detail, Fix: "export " + tokenVar + "=YOUR_TOKEN"})
+	if h.System != policy.Linux || !inKeyring || h.Env.Get(tokenVar) != "" || h.Env.Get(baseURLVar) != "" {
+		return nil
 	}
-	return checks
+	const detail = "Copilot CLI's login is in the desktop's keyring, which a session cannot reach: set " + tokenVar + ", or sign in again in the session"
+	return []agent.Check{{Name: "sign-in", Detail: detail, Fix: "export " + tokenVar + "=YOUR_TOKEN"}}
 }

@@ -3,7 +3,6 @@ package copilot
 import (
 	"cmp"
 	"encoding/json"
-	"io"
 	"os"
 	"strings"
 
@@ -35,43 +34,30 @@ type answer struct {
 	Context string `json:"additionalContext"`
 }
 
-// AnswerHook implements [agent.Agent].
-func (Agent) AnswerHook(in io.Reader, out io.Writer, o agent.HookOptions) {
-	var e event
-	if json.NewDecoder(in).Decode(&e) != nil {
-		return
+func answerEvent(e event, o agent.HookOptions) *answer {
+	if request, ok := e.request(events[os.Getenv(eventVar)]); ok {
+		if response := o.Ask(request); response.Model != "" {
+			return &answer{Context: response.Model}
+		}
 	}
-	request, ok := e.request(events[os.Getenv(eventVar)])
-	if !ok {
-		return
-	}
-	if response := o.Ask(request); response.Model != "" {
-		_ = json.NewEncoder(out).Encode(answer{Context: response.Model})
-	}
+	return nil
 }
 
-var (
-	failedShell = lazy.Regexp(`completed with exit code [1-9]\d*>\s*$`)
-	patchedFile = lazy.Regexp(`\*\*\* (?:Add|Update|Delete) File: ([^\\"]+)`)
-)
+var failedShell = lazy.Regexp(`completed with exit code [1-9]\d*>\s*$`)
 
 // request returns what nd7 run is told of an event, and false if that is nothing.
 func (e event) request(kind agent.Event) (agent.Request, bool) {
 	var args struct{ Command, Path, URL string }
 	_ = json.Unmarshal(e.ToolArgs, &args) // Arguments of another shape name none of these.
-	text := cmp.Or(args.Command, args.URL)
-	r := agent.Request{
-		Event: kind, Tool: agent.OtherTool, Text: agent.ClipText(text), Dir: e.Cwd,
-		Output: agent.ClipOutput(e.Error), Failed: e.Error != "",
-	}
+	r := agent.Request{Event: kind, Tool: agent.OtherTool, Text: cmp.Or(args.Command, args.URL), Dir: e.Cwd, Output: e.Error, Failed: e.Error != ""}
 	switch e.ToolName {
 	case "":
 		r.Conversation.ID = e.SessionID
 		return r, kind == agent.SessionStart || kind == agent.UserPrompt
 	case "bash", "read_bash":
 		r.Tool = agent.ShellTool
-		r.Output = agent.ClipOutput(strings.TrimSpace(e.Error + "\n" + e.ToolResult.TextResultForLlm))
-		r.Failed = r.Failed || failedShell().MatchString(r.Output)
+		r.Output = strings.TrimSpace(e.Error + "\n" + e.ToolResult.TextResultForLlm)
+		r.Failed = r.Failed || failedShell().MatchString(agent.ClipOutput(r.Output))
 		return r, kind == agent.AfterTool || (kind == agent.BeforeCommand && e.ToolName == "bash")
 	case "view":
 		r.Tool = agent.ReadTool
@@ -81,8 +67,9 @@ func (e event) request(kind agent.Event) (agent.Request, bool) {
 		r.File = args.Path
 	case "apply_patch":
 		// A patch that fails may have failed at any of its files, and its error says which.
-		if match := patchedFile().FindSubmatch(e.ToolArgs); match != nil && !r.Failed {
-			r.File = string(match[1])
+		var patch string
+		if json.Unmarshal(e.ToolArgs, &patch) == nil && !r.Failed {
+			r.File = agent.PatchedFile(patch)
 		}
 	case "web_fetch":
 		r.FetchFailed = r.Failed

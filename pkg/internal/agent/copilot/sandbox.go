@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 )
 
@@ -34,33 +33,33 @@ type settings struct {
 	}
 }
 
-// loadSettings returns the user's settings, and then the project's. Copilot CLI reports those that it cannot read.
-func loadSettings(h agent.Host) []settings {
-	project := filepath.Join(h.Dir, ".github", "copilot")
-	all := []settings{{file: filepath.Join(directory(h), settingsName)}, {file: filepath.Join(project, settingsName)}, {file: filepath.Join(project, "settings.local.json")}}
+// loadSettings returns the user's settings, and then the project's.
+func loadSettings(i *agent.Invocation) []settings {
+	project := filepath.Join(i.Dir, ".github", "copilot")
+	all := []settings{{file: i.Files.In(settingsName)}, {file: filepath.Join(project, settingsName)}, {file: filepath.Join(project, "settings.local.json")}}
 	for n := range all {
-		_ = jsonc.Unmarshal(jsonc.Read(all[n].file), &all[n])
+		agent.LoadJSON(all[n].file, &all[n])
 	}
 	return all
 }
 
 // limits lets the project's settings narrow the user's, and not widen them.
-func (i *invocation) limits() *agent.Limits {
+func (i invocation) limits() *agent.Limits {
 	l := i.limitsOf(i.settings[:1]).And(i.limitsOf(i.settings))
 	if l == nil {
 		return nil
 	}
-	l.HookFiles = i.host.FilesNamed(string(i.settings[0].Hooks))
-	files, _ := glob.Expand(glob.Join(directory(i.host), "hooks/*.json")) // The pattern is valid, and reaches one directory.
+	l.HookFiles = i.FilesNamed(string(i.settings[0].Hooks))
+	files, _ := glob.Expand(glob.Join(i.Files.Dir, "hooks/*.json")) // The pattern is valid, and reaches one directory.
 	for _, file := range files {
-		l.HookFiles = append(l.HookFiles, i.host.FilesNamed(string(jsonc.Read(file)))...)
+		l.HookFiles = append(l.HookFiles, i.FilesNamed(agent.SettingsText(file))...)
 	}
 	return l
 }
 
-func (i *invocation) limitsOf(all []settings) *agent.Limits {
+func (i invocation) limitsOf(all []settings) *agent.Limits {
 	// Its sandbox shows only the project, the directories on PATH and the toolchains' own.
-	l := &agent.Limits{Off: "add --no-sandbox after copilot", Hidden: []string{glob.Quote(i.host.Home)}}
+	l := &agent.Limits{Off: "add --no-sandbox after copilot", Hidden: []string{glob.Quote(i.Home)}}
 	enabled := false
 	on := new(true)
 	inProject, devTools, outbound := on, on, on
@@ -80,20 +79,18 @@ func (i *invocation) limitsOf(all []settings) *agent.Limits {
 		l.DeniedHosts = append(l.DeniedHosts, network.BlockedHosts...)
 		l.Variables = slices.AppendSeq(l.Variables, maps.Keys(s.Sandbox.Credentials.EnvVars))
 	}
-	for _, arg := range i.args {
-		if slices.Contains(sandboxOptions, arg.Name) {
-			enabled, l.Origin = arg.Name == "--sandbox", arg.Name
-		}
+	for _, arg := range i.Args.Only(sandboxOptions...) {
+		enabled, l.Origin = arg.Name == "--sandbox", arg.Name
 	}
 	if !enabled {
 		return nil
 	}
-	if project := glob.Quote(i.host.Dir); !*inProject && !slices.Contains(l.Writable, project) {
+	if project := glob.Quote(i.Dir); !*inProject && !slices.Contains(l.Writable, project) {
 		l.ReadOnly = append(l.ReadOnly, project)
 	}
 	if *devTools {
 		l.Writable = append(l.Writable, agent.Everywhere)
-		l.Readable = slices.Concat(l.Readable, i.patterns(filepath.SplitList(i.host.Env.Get("PATH"))), []string{glob.Join(i.host.Home, toolchains)})
+		l.Readable = slices.Concat(l.Readable, i.patterns(filepath.SplitList(i.Env.Get("PATH"))), []string{glob.Join(i.Home, toolchains)})
 	}
 	l.Filtered = !*outbound || len(l.AllowedHosts) > 0
 	if !*outbound {
@@ -102,10 +99,10 @@ func (i *invocation) limitsOf(all []settings) *agent.Limits {
 	return l
 }
 
-func (i *invocation) patterns(paths []string) (patterns []string) {
+func (i invocation) patterns(paths []string) (patterns []string) {
 	for _, path := range paths {
 		if path != "" {
-			patterns = append(patterns, glob.Quote(filepath.Clean(i.host.Abs(path))))
+			patterns = append(patterns, glob.Quote(filepath.Clean(i.Abs(path))))
 		}
 	}
 	return patterns

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 )
 
@@ -21,12 +19,14 @@ const (
 	sessionsName  = "session-state"
 )
 
-// contents classifies what Copilot CLI keeps in its directory.
-func contents(dir string) agent.Contents {
+// state classifies what Copilot CLI keeps in its directory.
+func state(_ agent.Host, f *agent.Files) {
+	config := f.In(configName)
+	f.Watched = []agent.WatchedPart{{Name: "the trusted folders, plugins and settings in " + config, Read: func() string { return guardedConfig(config) }}}
 	copyOf := func(name string, filter func(string, json.RawMessage) filesync.Verdict) agent.Copy {
-		return agent.Copy{Name: name, Real: filepath.Join(dir, name), Merge: withComments(filesync.JSON(filter)), Restore: true}
+		return agent.Copy{Name: name, Real: f.In(name), Merge: withComments(filesync.JSON(filter)), Restore: true}
 	}
-	return agent.Contents{
+	f.Contents = agent.Contents{
 		DataDirs: []string{sessionsName, "logs", "mcp-oauth-config", "mcp-secrets"},
 		// The database is an index of the sessions. SQLite creates and removes the
 		// files beside it, so sharing it by one mount for each would damage it.
@@ -66,7 +66,7 @@ func filterSetting(key string, _ json.RawMessage) filesync.Verdict {
 // withComments makes a merge take files with comments. A file that the merge does not change keeps them.
 func withComments(merge filesync.Merge) filesync.Merge {
 	standard := func(text []byte) []byte {
-		if converted, err := jsonc.Standard(text); err == nil {
+		if converted, err := agent.StandardJSON(text); err == nil {
 			return converted
 		}
 		return text // The merge tells a missing file from a broken one.
@@ -86,8 +86,7 @@ func withComments(merge filesync.Merge) filesync.Merge {
 // guardedConfig returns all but the harmless keys of config.json, in a form that is the same whenever they are.
 func guardedConfig(file string) string {
 	all := map[string]json.RawMessage{}
-	_ = jsonc.Unmarshal(jsonc.Read(file), &all) // What cannot be read trusts nothing.
+	agent.LoadJSON(file, &all)
 	maps.DeleteFunc(all, func(key string, _ json.RawMessage) bool { return slices.Contains(harmlessConfig, key) })
-	text, _ := json.Marshal(all) // Decoded JSON always encodes.
-	return string(text)
+	return string(agent.EncodeJSON(all))
 }

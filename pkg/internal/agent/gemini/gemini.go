@@ -2,60 +2,73 @@
 package gemini
 
 import (
-	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
-const (
-	// homeVar names the directory that holds .gemini.
-	homeVar       = "GEMINI_CLI_HOME"
-	baseURLVar    = "GOOGLE_GEMINI_BASE_URL"
-	testedVersion = "0.72.0"
-)
-
-// Agent is Gemini CLI.
-type Agent struct{}
-
-var info = agent.Info{
-	Name:            "gemini",
-	Title:           "Gemini CLI",
+// Spec is Gemini CLI. It takes hooks only from the user's own files and from root's, so nd7 adds none.
+var Spec = &agent.Spec{
+	Name: "gemini", Title: "Gemini CLI",
+	Installed: []string{"/@google/gemini-cli/bundle/gemini.js"},
+	Package:   "@google/gemini-cli", Tested: "0.72.0",
 	Programs:        []string{"/bin/sh", "bash", "pgrep"},
+	Variables:       []string{"GEMINI_", "GOOGLE_API_KEY"},
 	APIHosts:        []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"},
-	BaseURLVariable: baseURLVar,
+	BaseURLVariable: "GOOGLE_GEMINI_BASE_URL",
 	// This serves its telemetry.
 	OptionalHosts: []string{"play.googleapis.com"},
 	TempPrefix:    "gemini-",
+	Dir:           dirName, DirVariable: homeVar,
+	Syntax: cmdline.Syntax{
+		Switches: strings.Fields("-d --debug --skip-trust -s --sandbox --no-sandbox -y --yolo --screen-reader --raw-output --accept-raw-output-risk"),
+		Single: strings.Fields(`-m --model -p --prompt -i --prompt-interactive --approval-mode --session-id --session-file -o --output-format
+			--policy --admin-policy --allowed-mcp-server-names --allowed-tools -e --extensions --include-directories`),
+		Optional: []string{"-r", "--resume"},
+	},
+	State: state, Configure: configure, Mentions: mentions,
+	Resuming: agent.Resuming{Saved: saved, Resume: resume, Restartable: resumable, Restart: restart},
 }
 
-// Info implements [agent.Agent].
-func (Agent) Info() agent.Info { return info }
+const (
+	dirName = ".gemini"
+	// homeVar names the directory that holds dirName.
+	homeVar = "GEMINI_CLI_HOME"
+)
 
-// Detect implements [agent.Agent].
-func (Agent) Detect(typed, resolved string) bool {
-	return filepath.Base(typed) == info.Name || strings.HasSuffix(resolved, "/@google/gemini-cli/bundle/gemini.js")
-}
-
-func directory(h agent.Host) string {
-	if home := h.Env.Get(homeVar); home != "" {
-		return filepath.Join(h.Abs(home), ".gemini")
+// state leaves the directory shared, since Gemini CLI replaces the files at its top by renaming.
+func state(h agent.Host, f *agent.Files) {
+	if h.Env.Get(homeVar) != "" {
+		f.Dir = f.In(dirName)
 	}
-	return filepath.Join(h.Home, ".gemini")
 }
 
-// Files implements [agent.Agent]. The directory is shared, since Gemini CLI replaces the files at its top by renaming.
-func (Agent) Files(h agent.Host) agent.Files {
-	dir := directory(h)
-	files := agent.Files{Dir: dir, DirVariable: homeVar, Dirs: []string{dir, "~/.gemini"}}
-	return files
+var isRegion = lazy.Regexp(`^[a-z]+-[a-z]+\d+$`)
+
+func configure(i *agent.Invocation) (_ agent.Route, err error) {
+	get, needs := i.Env.Get, &i.Needs
+	needs.Shell = "bash" // Its commands are for bash, whatever the user's shell is.
+	for _, list := range i.Args.Values("--include-directories") {
+		needs.Dirs = append(needs.Dirs, strings.Split(list, ",")...)
+	}
+	if get("GOOGLE_GENAI_USE_VERTEXAI") == "true" {
+		needs.Hosts = []string{"aiplatform.googleapis.com"}
+		if region := get("GOOGLE_CLOUD_LOCATION"); isRegion().MatchString(region) {
+			needs.Hosts = append(needs.Hosts, region+"-aiplatform.googleapis.com")
+		}
+		if get("GOOGLE_API_KEY") == "" {
+			needs.SignIn = []agent.SignInPath{agent.VertexLogin(get)}
+		}
+	}
+	needs.Limits, err = limits(i)
+	return invocation{i}.route, err
 }
 
-// AnswerHook implements [agent.Agent]. Gemini CLI takes hooks only from the user's own files and from root's, so nd7 adds none.
-func (Agent) AnswerHook(io.Reader, io.Writer, agent.HookOptions) {}
-
-// Checks implements [agent.Agent].
-func (Agent) Checks(h agent.Host, tools agent.Tools) []agent.Check {
-	return []agent.Check{agent.CheckVersion(h, tools, info, testedVersion, "npm install -g @google/gemini-cli")}
+func mentions(i *agent.Invocation) (found []agent.Mention) {
+	for _, s := range loadSettings(i) {
+		found = append(found, i.ServersMention(s.file, string(s.Servers)))
+	}
+	return found
 }

@@ -41,7 +41,7 @@ func FuzzATranscriptGivesOnlyAUUID(f *testing.F) {
 	f.Add(strings.Replace(answered, id, "--yolo", 1))
 	f.Add(answered + `{"$rewindTo":"9"}`)
 	f.Fuzz(func(t *testing.T, transcript string) {
-		if got := idOf(t, transcript); got != "" && !agent.IsUUID(got) {
+		if got := idOf(t, transcript); got != "" && agent.UUID(got) != got {
 			t.Errorf("the ID is %q", got)
 		}
 	})

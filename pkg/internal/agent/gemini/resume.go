@@ -10,65 +10,45 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
-)
-
-// Limits on what is read of the files that a session can write.
-const (
-	maxPathSize       = 4 << 10
-	maxTranscriptSize = 64 << 20
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // subcommands hold no conversation.
 var subcommands = strings.Fields("mcp extensions extension skills skill hooks hook gemma models")
 
 // resumable reports whether the command line holds a conversation, and nd7 can tell its options from its prompt.
-func (i *invocation) resumable() bool {
-	operands := i.args.Values("")
-	return i.args.Understood() && (len(operands) == 0 || !slices.Contains(subcommands, operands[0]))
+func resumable(args cmdline.Args) bool {
+	return args.Understood() && !slices.Contains(subcommands, args.Operand())
 }
 
-// kept returns the options that choose neither a conversation nor a prompt.
-func (i *invocation) kept() []string {
-	return i.args.Without("", "--", "-p", "--prompt", "-i", "--prompt-interactive", "-r", "--resume", "--session-id", "--session-file").Words()
-}
-
-func (i *invocation) ResumeArgs(agent.Conversation) []string {
-	args := []string{i.program}
-	if i.resumable() {
-		args = append(args, i.kept()...)
+// resume keeps the options that choose neither a conversation nor a prompt.
+func resume(args cmdline.Args, id string) []string {
+	if !resumable(args) {
+		args = nil
 	}
-	return append(args, "--resume", cmp.Or(i.conversation(), "latest"))
+	kept := args.Without("", "--", "-p", "--prompt", "-i", "--prompt-interactive", "-r", "--resume", "--session-id", "--session-file")
+	return append(kept.Words(), "--resume", cmp.Or(id, "latest"))
 }
 
-// restarter returns Launch.Restart.
-func (i *invocation) restarter() func(agent.Conversation, string) []string {
-	if !i.resumable() {
-		return nil
+func restart(args cmdline.Args, c agent.Conversation, message string) []string {
+	if args.Has("-p", "--prompt") {
+		return append(resume(args, c.ID), "--prompt", message)
 	}
-	return func(_ agent.Conversation, message string) []string {
-		id := i.conversation()
-		if id == "" {
-			return append([]string{i.program}, i.args.Words()...)
-		}
-		args := slices.Concat([]string{i.program}, i.kept(), []string{"--resume", id})
-		// The terminal interface would send the message before it has loaded the conversation.
-		if i.args.Has("-p", "--prompt") {
-			args = append(args, "--prompt", message)
-		}
-		return args
-	}
+	// The terminal interface would send the message before it has loaded the conversation.
+	return resume(args, c.ID)
 }
 
-// conversation returns the ID of the project's transcript that was written last, or "" if none was since the start.
+// saved returns the ID of the project's transcript that was written last, or "" if none was since the start.
 // With no hook, nothing else tells which conversation is running.
-func (i *invocation) conversation() (id string) {
-	newest := i.began
-	temp := filepath.Join(directory(i.host), "tmp")
+func saved(i *agent.Invocation, _ string) (id string) {
+	newest := i.Began
+	temp := i.Files.In("tmp")
 	projects, _ := os.ReadDir(temp)
 	for _, project := range projects {
-		root, _ := safefile.Read(filepath.Join(temp, project.Name(), ".project_root"), maxPathSize)
-		if strings.TrimSpace(string(root)) != i.host.Resolve(i.host.Dir) {
+		root, _ := safefile.Read(filepath.Join(temp, project.Name(), ".project_root"), policy.MaxPathLen)
+		if strings.TrimSpace(string(root)) != i.Resolve(i.Dir) {
 			continue
 		}
 		chats := filepath.Join(temp, project.Name(), "chats")
@@ -99,7 +79,7 @@ func readID(transcript string) (id string) {
 		RewindTo            string `json:"$rewindTo"`
 	}
 	var messages []record
-	for decoder := json.NewDecoder(io.LimitReader(f, maxTranscriptSize)); ; {
+	for decoder := json.NewDecoder(io.LimitReader(f, agent.MaxFileSize)); ; {
 		var r record
 		if decoder.Decode(&r) != nil {
 			break
@@ -111,8 +91,8 @@ func readID(transcript string) (id string) {
 			messages = messages[:max(0, slices.IndexFunc(messages, func(m record) bool { return m.ID == r.RewindTo }))]
 		}
 	}
-	if !agent.IsUUID(id) || !slices.ContainsFunc(messages, func(m record) bool { return m.Type == "gemini" }) {
+	if !slices.ContainsFunc(messages, func(m record) bool { return m.Type == "gemini" }) {
 		return ""
 	}
-	return id
+	return agent.UUID(id)
 }

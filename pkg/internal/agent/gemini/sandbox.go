@@ -1,10 +1,8 @@
 package gemini
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +10,6 @@ import (
 	"github.com/subosito/gotenv"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -54,75 +51,51 @@ func (s *sandbox) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+func switchesOn(value string) bool { return value != "" && value != "0" && value != "false" }
+
 func (s *sandbox) choose(value string) {
-	s.Enabled = !slices.Contains([]string{"", "0", "false"}, value)
+	s.Enabled = switchesOn(value)
 	if value != "1" && value != "true" {
 		s.Command = value
 	}
 }
 
-// loadSettings returns the settings files, the weakest first. Gemini CLI reports one that it cannot read.
-func loadSettings(h agent.Host) []settings {
+// loadSettings returns the settings files, the weakest first.
+func loadSettings(i *agent.Invocation) []settings {
 	system := "/etc/gemini-cli/settings.json"
-	if h.System == policy.Darwin {
+	if i.System == policy.Darwin {
 		system = "/Library/Application Support/GeminiCli/settings.json"
 	}
-	system = cmp.Or(h.Env.Get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), system)
+	system = cmp.Or(i.Env.Get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), system)
 	all := []settings{
-		{file: cmp.Or(h.Env.Get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))},
-		{file: filepath.Join(directory(h), "settings.json")},
-		{file: filepath.Join(h.Dir, ".gemini", "settings.json"), inProject: true},
+		{file: cmp.Or(i.Env.Get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))},
+		{file: i.Files.In("settings.json")},
+		{file: filepath.Join(i.Dir, dirName, "settings.json"), inProject: true},
 		{file: system},
 	}
 	for n := range all {
-		_ = jsonc.Unmarshal(jsonc.Read(all[n].file), &all[n])
+		agent.LoadJSON(all[n].file, &all[n])
 	}
 	return all
 }
 
 // limits lets the project's settings narrow the user's, and not widen them.
-func (i *invocation) limits() (*agent.Limits, error) {
-	for _, s := range slices.Backward(i.settings) {
+func limits(i *agent.Invocation) (*agent.Limits, error) {
+	all := loadSettings(i)
+	for _, s := range slices.Backward(all) {
 		if s.Security.ToolSandboxing == nil {
 			continue
 		}
 		if !*s.Security.ToolSandboxing {
 			break
 		}
-		return nil, ui.Notef("%s sets security.toolSandboxing, which cannot start inside this sandbox, and which nd7 cannot switch off", ui.Tilde(s.file, i.host.Home)).
+		return nil, ui.Notef("%s sets security.toolSandboxing, which cannot start inside this sandbox, and which nd7 cannot switch off", ui.Tilde(s.file, i.Home)).
 			Hint("set it to false there")
 	}
-	own, err := i.limitsOf(slices.DeleteFunc(slices.Clone(i.settings), func(s settings) bool { return s.inProject }))
-	withProject, projectErr := i.limitsOf(i.settings)
+	value, origin := sandboxVariable(i)
+	own, err := limitsOf(i, slices.DeleteFunc(slices.Clone(all), func(s settings) bool { return s.inProject }), value, origin)
+	withProject, projectErr := limitsOf(i, all, value, origin)
 	return own.And(withProject), cmp.Or(err, projectErr)
-}
-
-// chosenSandbox returns the sandbox that Gemini CLI would use, and what asks for it.
-func (i *invocation) chosenSandbox(all []settings) (chosen sandbox, origin string) {
-	for _, s := range all {
-		if s.Tools.Sandbox != nil {
-			chosen, origin = *s.Tools.Sandbox, s.file
-		}
-	}
-	for _, arg := range i.args {
-		if shortFlags().MatchString(arg.Name) || arg.Name == "--sandbox" || arg.Name == "--no-sandbox" {
-			chosen, origin = sandbox{Enabled: arg.Name != "--no-sandbox" && !slices.Contains(arg.Values, "false")}, "--sandbox"
-		}
-	}
-	if value := strings.ToLower(strings.TrimSpace(i.host.Env.Get(sandboxVar))); value != "" {
-		chosen.choose(value)
-		return chosen, sandboxVar
-	}
-	// A session may have written one of these files, so they can only switch the sandbox on.
-	for _, file := range i.envFiles() {
-		variables, _ := gotenv.StrictParse(bytes.NewReader(sandboxLines().Find(jsonc.Read(file))))
-		fromFile := chosen
-		fromFile.choose(strings.ToLower(variables[sandboxVar]))
-		if fromFile.Enabled {
-			return fromFile, file
-		}
-	}
-	return chosen, origin
 }
 
 var (
@@ -132,37 +105,64 @@ var (
 	sandboxLines = lazy.Regexp(`(?m)^[^#\n]*\b` + sandboxVar + `\s*=.*$`)
 )
 
-// envFiles returns the files from which Gemini CLI may take variables.
-func (i *invocation) envFiles() (files []string) {
-	for dir := i.host.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		files = append(files, filepath.Join(dir, ".gemini", ".env"), filepath.Join(dir, ".env"))
+// sandboxVariable returns the value that Gemini CLI takes for sandboxVar and where it comes from, or "".
+func sandboxVariable(i *agent.Invocation) (value, origin string) {
+	if value := strings.ToLower(strings.TrimSpace(i.Env.Get(sandboxVar))); value != "" {
+		return value, sandboxVar
 	}
-	return append(files, filepath.Join(directory(i.host), ".env"), filepath.Join(i.host.Home, ".env"))
+	var files []string
+	for dir := i.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		files = append(files, filepath.Join(dir, dirName, ".env"), filepath.Join(dir, ".env"))
+	}
+	// A session may have written one of these files, so they can only switch the sandbox on.
+	for _, file := range append(files, i.Files.In(".env"), filepath.Join(i.Home, ".env")) {
+		variables, _ := gotenv.Unmarshal(sandboxLines().FindString(agent.SettingsText(file)))
+		if value := strings.ToLower(variables[sandboxVar]); switchesOn(value) {
+			return value, file
+		}
+	}
+	return "", ""
 }
 
-func (i *invocation) limitsOf(all []settings) (*agent.Limits, error) {
-	chosen, origin := i.chosenSandbox(all)
+// limitsOf returns the limits of the sandbox that some settings, then the options, and then the variable choose.
+func limitsOf(i *agent.Invocation, all []settings, variable, variableOrigin string) (*agent.Limits, error) {
+	var chosen sandbox
+	var origin string
+	for _, s := range all {
+		if s.Tools.Sandbox != nil {
+			chosen, origin = *s.Tools.Sandbox, s.file
+		}
+	}
+	for _, arg := range i.Args {
+		if shortFlags().MatchString(arg.Name) || arg.Name == "--sandbox" || arg.Name == "--no-sandbox" {
+			chosen, origin = sandbox{Enabled: arg.Name != "--no-sandbox" && !slices.Contains(arg.Values, "false")}, "--sandbox"
+		}
+	}
+	if variable != "" {
+		chosen.choose(variable)
+		origin = variableOrigin
+	}
 	if !chosen.Enabled {
 		return nil, nil
 	}
-	home := glob.Quote(i.host.Home)
+	home := glob.Quote(i.Home)
 	l := &agent.Limits{Origin: origin, Off: "set " + sandboxVar + "=false", Filtered: chosen.NetworkAccess != nil && !*chosen.NetworkAccess}
 	for _, path := range chosen.AllowedPaths {
-		l.Readable = append(l.Readable, glob.Quote(i.host.Abs(path)))
+		l.Readable = append(l.Readable, glob.Quote(i.Abs(path)))
 	}
-	if chosen.Command != seatbelt && (chosen.Command != "" || i.host.System != policy.Darwin) {
+	if chosen.Command != seatbelt && (chosen.Command != "" || i.System != policy.Darwin) {
 		l.Hidden = []string{home} // A container has none of it.
 		return l, nil
 	}
-	l.Hidden = []string{glob.Join(i.host.Dir, "**/{.env,.env.*}")}
+	l.Hidden = []string{glob.Join(i.Dir, "**/{.env,.env.*}")}
 	l.Writable = []string{home + "/.npm", home + "/.cache"}
-	switch profile := cmp.Or(i.host.Env.Get(profileVar), "permissive-open"); profile {
+	switch profile := cmp.Or(i.Env.Get(profileVar), "permissive-open"); profile {
 	case "permissive-open", "restrictive-open":
 	case "strict-open":
 		l.Hidden = append(l.Hidden, home)
 		l.Readable = append(l.Readable, home+"/{.npm,.cache,.gitconfig,.nvm,.fnm,.node,.config}")
 	default:
-		return nil, ui.Note{Text: fmt.Sprintf("%s names the profile %q for Gemini CLI's own sandbox, whose limits nd7 cannot keep", profileVar, profile)}.
+		return nil, ui.Notef("%s names the profile %q for Gemini CLI's own sandbox, whose limits nd7 cannot keep", profileVar, profile).
 			Hint("to start without that sandbox's limits, " + l.Off)
 	}
 	return l, nil

@@ -2,8 +2,6 @@ package opencode
 
 import (
 	"cmp"
-	"encoding/json"
-	"io"
 	"path/filepath"
 	"slices"
 
@@ -24,22 +22,19 @@ type answer struct {
 	User  string `json:"user,omitempty"`
 }
 
-// AnswerHook implements [agent.Agent]. It decides nothing, so OpenCode's own permission rules apply.
-func (Agent) AnswerHook(in io.Reader, out io.Writer, o agent.HookOptions) {
-	var e event
-	known := []agent.Event{agent.SessionStart, agent.UserPrompt, agent.BeforeCommand, agent.AfterTool}
-	if json.NewDecoder(in).Decode(&e) != nil || !slices.Contains(known, e.Event) {
-		return
+// answerEvent decides nothing, so OpenCode's own permission rules apply.
+func answerEvent(e event, o agent.HookOptions) *answer {
+	if !slices.Contains([]agent.Event{agent.SessionStart, agent.UserPrompt, agent.BeforeCommand, agent.AfterTool}, e.Event) {
+		return nil
 	}
 	response := o.Ask(e.request())
-	_ = json.NewEncoder(out).Encode(answer{Model: response.Model, User: response.User})
+	return &answer{Model: response.Model, User: response.User}
 }
 
 func (e event) request() agent.Request {
-	text := cmp.Or(e.Args.Command, e.Args.URL)
 	r := agent.Request{
-		Event: e.Event, Tool: agent.OtherTool, Text: agent.ClipText(text), Dir: e.Dir,
-		Output: agent.ClipOutput(e.Output), File: e.Args.FilePath, Failed: e.Failed, FetchFailed: e.Tool == "webfetch" && e.Failed,
+		Event: e.Event, Tool: agent.OtherTool, Text: cmp.Or(e.Args.Command, e.Args.URL), Dir: e.Dir,
+		Output: e.Output, File: e.Args.FilePath, Failed: e.Failed, FetchFailed: e.Tool == "webfetch" && e.Failed,
 		Conversation: agent.Conversation{ID: e.Session, Mode: e.Agent},
 	}
 	switch e.Tool {

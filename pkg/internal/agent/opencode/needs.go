@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -39,56 +38,53 @@ type config struct {
 	}
 }
 
-// source is one of the user's own configs. The project's are left out, since a session may have written them.
-type source struct {
-	name string
-	text []byte
+// source is the text of a config.
+type source struct{ name, text string }
+
+// configDirs returns the user's config directories, the usual one first.
+func (i invocation) configDirs() []string {
+	dirs := []string{xdgDir(i.Host, "XDG_CONFIG_HOME", ".config"), filepath.Join(i.Home, ".opencode")}
+	if dir := i.Env.Get("OPENCODE_CONFIG_DIR"); dir != "" {
+		dirs = append(dirs, i.Abs(dir))
+	}
+	return dirs
 }
 
-// sources returns the user's configs, the one that wins last.
-func (p paths) sources(h agent.Host) (sources []source) {
-	files := []string{filepath.Join(p.config, "config.json"), filepath.Join(p.config, "opencode.json"), filepath.Join(p.config, "opencode.jsonc")}
-	if file := h.Env.Get("OPENCODE_CONFIG"); file != "" {
-		files = append(files, h.Abs(file))
-	}
-	for _, dir := range extraConfigDirs(h) {
+// sources returns the user's configs, the one that wins last. The project's are left out, since a session may have written them.
+func (i invocation) sources() (sources []source) {
+	dirs := i.configDirs()
+	files := []string{filepath.Join(dirs[0], "config.json")}
+	for n, dir := range dirs {
 		files = append(files, filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc"))
+		if file := i.Env.Get("OPENCODE_CONFIG"); file != "" && n == 0 {
+			files = append(files, i.Abs(file))
+		}
 	}
 	for _, file := range files {
 		// The preset protects a file that an absolute path names, and cannot protect one that a relative path does.
-		if h.System.Within(h.Home, h.Dir) || !h.System.Within(h.Resolve(file), h.Dir) {
-			sources = append(sources, source{ui.Tilde(file, h.Home), jsonc.Read(file)})
+		if i.System.Within(i.Home, i.Dir) || !i.System.Within(i.Resolve(file), i.Dir) {
+			sources = append(sources, source{ui.Tilde(file, i.Home), agent.SettingsText(file)})
 		}
 	}
-	return append(sources, source{contentVar, []byte(h.Env.Get(contentVar))})
-}
-
-// extraConfigDirs returns the user's config directories other than the usual one.
-func extraConfigDirs(h agent.Host) []string {
-	dirs := []string{filepath.Join(h.Home, ".opencode")}
-	if dir := h.Env.Get("OPENCODE_CONFIG_DIR"); dir != "" {
-		dirs = append(dirs, h.Abs(dir))
-	}
-	return dirs
+	return append(sources, source{contentVar, i.Env.Get(contentVar)})
 }
 
 // reference matches the form in which a config takes a variable's value.
 var reference = lazy.Regexp(`\{env:([A-Za-z_][A-Za-z0-9_]*)\}`)
 
-func (i *invocation) expand(text string) string {
+func (i invocation) expand(text string) string {
 	return reference().ReplaceAllStringFunc(text, func(match string) string {
-		return i.host.Env.Get(reference().FindStringSubmatch(match)[1])
+		return i.Env.Get(reference().FindStringSubmatch(match)[1])
 	})
 }
 
-// Needs keeps the keys of the providers, and opens the hosts of those that the user has set up.
-func (i *invocation) Needs() agent.Needs {
-	needs := agent.Needs{Variables: []string{"OPENCODE_"}}
+// addProviders keeps the keys of the providers, and opens the hosts of those that the user has set up.
+func (i invocation) addProviders(needs *agent.Needs) {
 	var model string
 	baseURLs := map[string]string{}
-	for _, s := range i.sources {
+	for _, s := range i.sources() {
 		var c config
-		_ = jsonc.Unmarshal(s.text, &c) // OpenCode reports a config that it cannot read.
+		_ = agent.DecodeJSON([]byte(s.text), &c) // OpenCode reports a config that it cannot read.
 		needs.Shell = cmp.Or(i.expand(c.Shell), needs.Shell)
 		model = cmp.Or(i.expand(c.Model), model)
 		for name, p := range c.Provider {
@@ -98,12 +94,12 @@ func (i *invocation) Needs() agent.Needs {
 			}
 		}
 	}
-	logins := readLogins(i.paths.auth())
+	logins := readLogins(i.Files.In(authName))
 	for name, p := range providers {
 		needs.Variables = append(needs.Variables, p.variables...)
 		_, stored := logins[name]
 		_, configured := baseURLs[name]
-		keyed := slices.ContainsFunc(p.variables, func(v string) bool { return i.host.Env.Get(v) != "" })
+		keyed := slices.ContainsFunc(p.variables, func(v string) bool { return i.Env.Get(v) != "" })
 		if baseURLs[name] == "" && (stored || configured || keyed) {
 			needs.Hosts = append(needs.Hosts, p.hosts...)
 		}
@@ -114,30 +110,24 @@ func (i *invocation) Needs() agent.Needs {
 			needs.Hosts = append(needs.Hosts, strings.ToLower(u.Hostname()))
 		}
 	}
-	for _, typed := range i.args.Values("-m", "--model") {
-		model = typed
-	}
 	// Only one address can be opened that is no ordinary HTTPS host, so the model's own comes first.
-	if name, _, ok := strings.Cut(model, "/"); ok {
+	if name, _, ok := strings.Cut(cmp.Or(i.Args.Last("-m", "--model"), model), "/"); ok {
 		needs.BaseURL = baseURLs[name]
 	}
 	slices.Sort(needs.Hosts)
-	needs.Dirs = i.dirs()
-	return needs
 }
 
 var hostName = lazy.Regexp(`^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$`)
 
 func isHostName(host string) bool { return hostName().MatchString(host) && net.ParseIP(host) == nil }
 
-func (i *invocation) Wanted(names []string) (wanted []agent.WantedVariable) {
-	sources := slices.Clone(i.sources)
+func mentions(i *agent.Invocation) (found []agent.Mention) {
+	sources := invocation{i}.sources()
 	for _, name := range []string{"opencode.json", "opencode.jsonc"} {
-		sources = append(sources, source{name, jsonc.Read(filepath.Join(i.host.Dir, name))})
+		sources = append(sources, source{name, agent.SettingsText(filepath.Join(i.Dir, name))})
 	}
 	for _, s := range sources {
-		references := reference().FindAllString(string(s.text), -1)
-		wanted = append(wanted, agent.WantedIn(strings.Join(references, " "), s.name, names)...)
+		found = append(found, agent.Mention{By: s.name, Text: strings.Join(reference().FindAllString(s.text, -1), " ")})
 	}
-	return wanted
+	return found
 }

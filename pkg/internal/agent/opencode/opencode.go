@@ -3,70 +3,66 @@
 package opencode
 
 import (
-	"path/filepath"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 )
 
-// testedVersion is the release that the tests run.
-const testedVersion = "1.19.5"
-
-// Agent is OpenCode.
-type Agent struct{}
-
-var info = agent.Info{
-	Name:  "opencode",
-	Title: "OpenCode",
+// Spec is OpenCode.
+var Spec = &agent.Spec{
+	Name: "opencode", Title: "OpenCode",
+	Installed: []string{"/node_modules/opencode-ai/bin/"},
+	Package:   "opencode-ai", Tested: "1.19.5",
 	// It runs these to take its snapshots and to search.
-	Programs: []string{"/bin/sh", "bash", "git", "rg"},
+	Programs:  []string{"/bin/sh", "bash", "git", "rg"},
+	Variables: []string{"OPENCODE_"},
 	// These serve its own provider and its list of models. Needs adds the other providers.
 	APIHosts:        []string{"opencode.ai", "models.opencode.ai"},
 	BaseURLVariable: "OpenCode's baseURL",
 	TempPrefix:      "opencode",
+	Dir:             ".local/share/opencode", DirVariable: "XDG_DATA_HOME",
+	Syntax: cmdline.Syntax{
+		Switches: strings.Fields(`-h --help -v --version --print-logs --pure --mdns -c --continue --fork --auto --yolo
+			--dangerously-skip-permissions --mini --no-replay --thinking --share -i --interactive`),
+		Lists: []string{"-f", "--file", "--cors"},
+
+		OthersAreOptional: true,
+	},
+	Updates: []string{"upgrade"},
+	State:   state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent),
+	Resuming: agent.Resuming{Saved: saved, Resume: resume, Restartable: restartable, Restart: restart},
 }
 
-// Info implements [agent.Agent].
-func (Agent) Info() agent.Info { return info }
+type invocation struct{ *agent.Invocation }
 
-// Detect implements [agent.Agent].
-func (Agent) Detect(typed, resolved string) bool {
-	return filepath.Base(typed) == info.Name || strings.Contains(resolved, "/node_modules/opencode-ai/bin/")
-}
-
-// paths is where OpenCode keeps its files.
-type paths struct{ config, data, state, cache string }
-
-func locate(h agent.Host) paths {
-	dir := func(variable, usual string) string {
-		if base := h.Env.Get(variable); filepath.IsAbs(base) {
-			return filepath.Join(base, info.Name)
-		}
-		return filepath.Join(h.Home, usual, info.Name)
+func configure(base *agent.Invocation) (agent.Route, error) {
+	i := invocation{base}
+	if command(i.Args) == "attach" || i.Args.Has("--attach") {
+		return nil, errors.New("an attached OpenCode runs its tools in the server, which this session would not confine: start the server with `nd7 run opencode serve`, and attach outside nd7")
 	}
-	return paths{
-		config: dir("XDG_CONFIG_HOME", ".config"), data: dir("XDG_DATA_HOME", ".local/share"),
-		state: dir("XDG_STATE_HOME", ".local/state"), cache: dir("XDG_CACHE_HOME", ".cache"),
-	}
+	i.Needs.Dirs = dirs(i.Args)
+	i.addProviders(&i.Needs)
+	return i.route, nil
 }
 
-func (p paths) auth() string { return filepath.Join(p.data, "auth.json") }
+var commands = strings.Fields(`completion acp mcp attach run debug providers auth agent upgrade uninstall serve web
+	models stats export import github pr session plugin plug db generate console`)
 
-// Files implements [agent.Agent]. The data directory is shared as a whole, because
-// SQLite creates and removes files beside the database, and every session must see the same ones.
-func (Agent) Files(h agent.Host) agent.Files {
-	p := locate(h)
-	snapshots := filepath.Join(p.data, "snapshot")
-	return agent.Files{
-		Dir: p.data, DirVariable: "XDG_DATA_HOME", Dirs: []string{p.data}, MoreDirs: []string{p.state},
-		Watched: []agent.WatchedPart{
-			{Name: "the servers in " + p.auth() + " that supply config", Read: func() string { return configServers(p.auth()) }},
-			{Name: "the git config and hooks in " + snapshots, Read: func() string { return snapshotSettings(snapshots) }},
-		},
+// command returns the subcommand, or "" for the terminal interface.
+func command(args cmdline.Args) string {
+	if slices.Contains(commands, args.Operand()) {
+		return args.Operand()
 	}
+	return ""
 }
 
-// Checks implements [agent.Agent].
-func (Agent) Checks(h agent.Host, tools agent.Tools) []agent.Check {
-	return []agent.Check{agent.CheckVersion(h, tools, info, testedVersion, "npm install -g opencode-ai")}
+// dirs returns the directory that the command line tells OpenCode to work in, if it names one.
+func dirs(args cmdline.Args) []string {
+	if command(args) == "" {
+		return args.Values("")
+	}
+	return args.Values("--dir")
 }

@@ -11,22 +11,16 @@ import (
 )
 
 // All is every agent.
-var All = []agent.Agent{
-	claude.Agent{},
-	codex.Agent{},
-	gemini.Agent{},
-	opencode.Agent{},
-	copilot.Agent{},
-}
+var All = []*agent.Spec{claude.Spec, codex.Spec, gemini.Spec, opencode.Spec, copilot.Spec}
 
 // Default returns the agent whose state a session can write when its program is
 // no known agent, since that program may be a wrapper that starts this one.
-func Default() agent.Agent { return All[0] }
+func Default() *agent.Spec { return All[0] }
 
 // Detect returns the agent that a program is, as typed and as resolved, or nil.
-func Detect(typed, resolved string) agent.Agent {
+func Detect(typed, resolved string) *agent.Spec {
 	for _, a := range All {
-		if a.Detect(typed, resolved) {
+		if a.Is(typed, resolved) {
 			return a
 		}
 	}
@@ -34,9 +28,9 @@ func Detect(typed, resolved string) agent.Agent {
 }
 
 // Named returns the agent with a name, or nil.
-func Named(name string) agent.Agent {
+func Named(name string) *agent.Spec {
 	for _, a := range All {
-		if a.Info().Name == name {
+		if a.Name == name {
 			return a
 		}
 	}
@@ -46,7 +40,7 @@ func Named(name string) agent.Agent {
 // Names returns the name of every agent.
 func Names() (names []string) {
 	for _, a := range All {
-		names = append(names, a.Info().Name)
+		names = append(names, a.Name)
 	}
 	return names
 }

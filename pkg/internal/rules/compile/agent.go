@@ -24,21 +24,21 @@ func (m Machine) AgentHost() agent.Host {
 }
 
 // stateOwner returns the agent whose state the session can write.
-func (b *builder) stateOwner() agent.Agent {
+func (b *builder) stateOwner() *agent.Spec {
 	if b.options.Agent != nil {
-		return b.options.Agent.Agent()
+		return b.options.Agent.Spec
 	}
 	return registry.Default()
 }
 
 // agentState makes the agent's directories and its state file writable.
 func (b *builder) agentState() error {
-	title := b.stateOwner().Info().Title
+	title := b.stateOwner().Title
 	files := b.stateOwner().Files(b.AgentHost())
 	for _, name := range append([]string{files.Dir}, files.MoreDirs...) {
 		dir := b.resolve(name)
 		if b.HoldsHome(dir.real) {
-			return fmt.Errorf("%s would make the whole home directory writable: give %s a directory of its own", name, cmp.Or(files.DirVariable, title))
+			return fmt.Errorf("%s would make the whole home directory writable: give %s a directory of its own", name, cmp.Or(b.stateOwner().DirVariable, title))
 		}
 		b.addImplicit(policy.Rule{Kind: policy.Write, Make: true, Source: policy.FromCore}, dir)
 	}
@@ -66,13 +66,13 @@ func (b *builder) agentState() error {
 }
 
 // agentFiles protects an agent's binary and the scripts that its settings run, and watches what must stay writable.
-func (b *builder) agentFiles(a agent.Agent, source policy.Source) {
+func (b *builder) agentFiles(a *agent.Spec, source policy.Source) {
 	files := a.Files(b.AgentHost())
 	var protected []string
 	if files.Scripts != nil {
 		protected = files.Scripts()
 	}
-	if b.runs(a.Info().Name) && b.options.Program != "" {
+	if b.runs(a.Name) && b.options.Program != "" {
 		protected = append(protected, b.options.Program)
 	}
 	for _, name := range protected {
@@ -83,7 +83,7 @@ func (b *builder) agentFiles(a agent.Agent, source policy.Source) {
 
 // runs reports whether the session's program is the agent with a name.
 func (b *builder) runs(name string) bool {
-	return b.options.Agent != nil && b.options.Agent.Agent().Info().Name == name
+	return b.options.Agent != nil && b.options.Agent.Spec.Name == name
 }
 
 // agentSignIn says which --read a sign-in through a cloud provider needs.
@@ -91,7 +91,7 @@ func (b *builder) agentSignIn() {
 	for _, needed := range b.needs.SignIn {
 		path := b.Real(needed.Path)
 		if b.Policy.Access(policy.Floor, path) == policy.Hidden {
-			warning := ui.Notef("to sign in through %s, %s needs a hidden path, which its commands can then read too; add", needed.Provider, b.stateOwner().Info().Title)
+			warning := ui.Notef("to sign in through %s, %s needs a hidden path, which its commands can then read too; add", needed.Provider, b.stateOwner().Title)
 			b.Warnings = append(b.Warnings, warning.Hint(shellword.Join("--read", path)))
 		}
 	}
@@ -99,7 +99,7 @@ func (b *builder) agentSignIn() {
 
 // agentNetwork lets the agent reach its API, wherever the user has put that.
 func (b *builder) agentNetwork() {
-	info := b.stateOwner().Info()
+	info := b.stateOwner()
 	running := b.options.Agent != nil
 	base := b.Machine.Env.Get(info.BaseURLVariable)
 	var hosts []string

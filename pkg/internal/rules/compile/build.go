@@ -34,7 +34,7 @@ type Options struct {
 	// Program is the path of what the session starts, if that is known yet.
 	Program string
 	// Agent is nil unless the program is a known agent.
-	Agent agent.Invocation
+	Agent *agent.Invocation
 }
 
 // Result is a policy and what goes with it.
@@ -90,7 +90,7 @@ func Build(m Machine, o Options) (*Result, error) {
 		Env:    m.Env,
 	}}
 	if o.Agent != nil {
-		b.needs = o.Agent.Needs()
+		b.needs = o.Agent.Needs
 	}
 	if err := b.core(); err != nil {
 		return nil, err
@@ -127,8 +127,8 @@ func Build(m Machine, o Options) (*Result, error) {
 	}
 	b.findRedacted()
 	b.keepGitDiscovery()
-	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Info().Name) {
-		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Info().Name))
+	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Name) {
+		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Name))
 	}
 	b.agentSignIn()
 	b.agentNetwork()

@@ -75,7 +75,7 @@ func (b *builder) temp() (err error) {
 		if err != nil {
 			return err
 		}
-		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: DarwinSharedTemp + "/" + b.stateOwner().Info().TempPrefix, Prefix: true, Source: policy.FromCore})
+		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: DarwinSharedTemp + "/" + b.stateOwner().TempPrefix, Prefix: true, Source: policy.FromCore})
 		// Without the variable, as under ssh or cron, programs would use /tmp.
 		if b.Machine.Env.Get("TMPDIR") == "" {
 			b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)

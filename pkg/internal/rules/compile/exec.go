@@ -38,7 +38,7 @@ func (m Machine) Essentials(o Options) (programs []string) {
 		names = append(names, darwinShell)
 	}
 	if o.Agent != nil {
-		names = append(names, o.Agent.Agent().Info().Programs...)
+		names = append(names, o.Agent.Spec.Programs...)
 	}
 	for i := 0; i < len(names); i++ {
 		name := m.Program(names[i])

@@ -41,7 +41,7 @@ func (b *builder) keepLimits() error {
 }
 
 func (t *translation) name() string {
-	return t.stateOwner().Info().Title + "'s own sandbox (" + cmp.Or(ui.Tilde(t.limits.Origin, t.Home), "its default") + ")"
+	return t.stateOwner().Title + "'s own sandbox (" + cmp.Or(ui.Tilde(t.limits.Origin, t.Home), "its default") + ")"
 }
 
 // list notes a limit that is in force, with the flag that overrides it.

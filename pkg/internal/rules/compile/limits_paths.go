@@ -234,7 +234,7 @@ func (t *translation) needed() []string {
 // agentSettings returns what the agent's preset protects, and the entries of that. Any of them may be a symlink that leads elsewhere.
 func (t *translation) agentSettings() (paths []string) {
 	for _, r := range t.Policy.Rules {
-		if r.Kind != policy.Protect || r.Source != policy.FromPreset(t.stateOwner().Info().Name) || t.resolve(r.Path).err != nil {
+		if r.Kind != policy.Protect || r.Source != policy.FromPreset(t.stateOwner().Name) || t.resolve(r.Path).err != nil {
 			continue
 		}
 		paths = append(paths, r.Path)

@@ -11,11 +11,11 @@ import (
 
 // otherAgents returns the agents that the session's program is not.
 // There is none if the program is no known agent, since it may start any of them.
-func (b *builder) otherAgents() []agent.Agent {
+func (b *builder) otherAgents() []*agent.Spec {
 	if b.options.Agent == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(registry.All), func(a agent.Agent) bool { return b.runs(a.Info().Name) })
+	return slices.DeleteFunc(slices.Clone(registry.All), func(a *agent.Spec) bool { return b.runs(a.Name) })
 }
 
 // ownLogin reports whether a path holds a login of the agent that runs.
@@ -27,7 +27,7 @@ func (b *builder) ownLogin(path string) bool {
 // ownLogins returns where the agent whose state the session can write has its logins.
 func (b *builder) ownLogins() []string {
 	if b.logins == nil {
-		p, _ := preset.Get(b.stateOwner().Info().Name) // A test checks that every agent has a preset.
+		p, _ := preset.Get(b.stateOwner().Name) // A test checks that every agent has a preset.
 		for _, pattern := range p.Login {
 			b.logins = append(b.logins, b.ownName(b.firstPath(pattern)))
 		}
@@ -39,7 +39,7 @@ func (b *builder) ownLogins() []string {
 // The default agent's stay whenever its state is writable, since any program may be a wrapper that starts it.
 func (b *builder) hideOtherLogins(source policy.Source) {
 	for _, p := range preset.All() {
-		if p.Name != registry.Default().Info().Name || b.stateOwner() != registry.Default() {
+		if p.Name != registry.Default().Name || b.stateOwner() != registry.Default() {
 			b.narrow(preset.Rules{Hide: p.Login}, source)
 		}
 	}
@@ -58,7 +58,7 @@ func (b *builder) guardOtherAgents(source policy.Source) {
 				b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
 			}
 		}
-		p, _ := preset.Get(a.Info().Name) // A test checks that every agent has a preset.
+		p, _ := preset.Get(a.Name) // A test checks that every agent has a preset.
 		for _, rules := range p.For(b.System) {
 			b.narrow(preset.Rules{Watch: rules.Watch}, source)
 			b.protectWritable(slices.Concat(rules.Protect, rules.ProtectDir), source)

@@ -20,8 +20,8 @@ import (
 // each grant can be checked against them.
 func (b *builder) presets() error {
 	selected := preset.Defaults()
-	selected[registry.Default().Info().Name] = false
-	selected[b.stateOwner().Info().Name] = true
+	selected[registry.Default().Name] = false
+	selected[b.stateOwner().Name] = true
 	for _, l := range b.options.Layers {
 		if err := selected.Apply(l.values(grant.Without), l.values(grant.Preset)); err != nil {
 			return err

@@ -52,14 +52,14 @@ var fileKeys = sync.OnceValue(func() keys {
 	k := keys{"require_root_owned": boolean, "projects": list(project), secretCommandsKey: secretCommands}
 	for _, a := range registry.All {
 		section := keys{}
-		for _, s := range a.Info().Settings {
+		for _, s := range a.Settings {
 			section[s.Key] = boolean
 			if len(s.Values) > 0 {
 				section[s.Key] = text(oneOf(s.Values...))
 			}
-			k[a.Info().Name+"."+s.Key] = section[s.Key]
+			k[a.Name+"."+s.Key] = section[s.Key]
 		}
-		k[a.Info().Name] = section.check
+		k[a.Name] = section.check
 	}
 	return scopeKeys().with(k)
 })

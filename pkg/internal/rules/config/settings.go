@@ -74,8 +74,8 @@ const networkKey = "network"
 func defaults() []Value {
 	values := []Value{{Key: networkKey, Text: string(policy.NetworkHTTPS)}}
 	for _, a := range registry.All {
-		for _, s := range a.Info().Settings {
-			values = append(values, Value{Key: a.Info().Name + "." + s.Key, Text: cmp.Or(append(s.Values, "false")...)})
+		for _, s := range a.Settings {
+			values = append(values, Value{Key: a.Name + "." + s.Key, Text: cmp.Or(append(s.Values, "false")...)})
 		}
 	}
 	values = append(values, Value{Key: "ask", Text: forAgents}, Value{Key: "undo", Text: forAgents})
@@ -185,10 +185,10 @@ func (s *Settings) Options(project string, flags []grant.Grant) compile.Options 
 }
 
 // Agent returns the values of an agent's section.
-func (s *Settings) Agent(a agent.Agent) agent.Settings {
+func (s *Settings) Agent(a *agent.Spec) agent.Settings {
 	values := agent.Settings{}
-	for _, setting := range a.Info().Settings {
-		values[setting.Key] = s.merged.GetString(a.Info().Name + "." + setting.Key)
+	for _, setting := range a.Settings {
+		values[setting.Key] = s.merged.GetString(a.Name + "." + setting.Key)
 	}
 	return values
 }

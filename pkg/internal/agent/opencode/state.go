@@ -8,15 +8,36 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent/jsonc"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// login is an entry of auth.json, whose keys are providers.
-type login struct{ Type string }
+// xdgDir returns OpenCode's directory in one of the XDG directories.
+func xdgDir(h agent.Host, variable, usual string) string {
+	if base := h.Env.Get(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "opencode")
+	}
+	return filepath.Join(h.Home, usual, "opencode")
+}
 
-func readLogins(file string) (logins map[string]login) {
-	_ = jsonc.Unmarshal(jsonc.Read(file), &logins) // What cannot be read signs in to nothing.
+// state leaves the data directory shared as a whole, because SQLite creates and
+// removes files beside the database, and every session must see the same ones.
+func state(h agent.Host, f *agent.Files) {
+	f.Dir = xdgDir(h, "XDG_DATA_HOME", ".local/share")
+	f.MoreDirs = []string{xdgDir(h, "XDG_STATE_HOME", ".local/state")}
+	auth, snapshots := f.In(authName), f.In("snapshot")
+	f.Watched = []agent.WatchedPart{
+		{Name: "the servers in " + auth + " that supply config", Read: func() string { return configServers(auth) }},
+		{Name: "the git config and hooks in " + snapshots, Read: func() string { return snapshotSettings(snapshots) }},
+	}
+}
+
+const authName = "auth.json"
+
+// readLogins returns the entries of that file, by provider.
+func readLogins(file string) (logins map[string]struct{ Type string }) {
+	agent.LoadJSON(file, &logins)
 	return logins
 }
 
@@ -40,6 +61,7 @@ var usualSetting = lazy.Regexp(`(?i)^\s*(\[(core|feature|index|extensions)\]|fsm
 // snapshotSettings returns what could make git run a program in the repositories
 // where OpenCode keeps its snapshots. A repository that OpenCode has made adds nothing.
 func snapshotSettings(dir string) string {
+	const maxSize = 4 << 20
 	var found strings.Builder
 	for _, pattern := range []string{"*/*/config", "*/*/commondir", "*/*/hooks/*"} {
 		names, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are valid.
@@ -47,8 +69,8 @@ func snapshotSettings(dir string) string {
 			if strings.HasSuffix(name, ".sample") {
 				continue
 			}
-			text := jsonc.Read(filepath.Join(dir, name))
-			if text == nil { // It is too large to read, or is no regular file.
+			text, err := safefile.ReadLinked(filepath.Join(dir, name), maxSize)
+			if err != nil { // It is too large to read, or is no regular file.
 				fmt.Fprintln(&found, name)
 			}
 			for line := range strings.Lines(string(text)) {
