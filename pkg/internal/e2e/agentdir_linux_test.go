@@ -29,6 +29,7 @@ func TestOnlyDataLeavesClaudesDirectory(t *testing.T) {
 
 // This is also how macOS works, which has no private directories.
 func TestUnknownEntriesOfASharedDirectoryAreReported(t *testing.T) {
+	t.Parallel()
 	for _, flags := range [][]string{{"--reduced"}, {"--write", "~/.claude"}} {
 		t.Run(flags[0], func(t *testing.T) {
 			w := newWorkspace(t)

@@ -126,13 +126,15 @@ func TestAServerIsReachedByTheNextCommandAndTheUser(t *testing.T) {
 }
 
 // freePort is below the range that the system hands out by itself.
+// It does not try to listen, since a process that another test is starting could keep that socket open.
 func freePort(w *harness.Workspace) string {
 	for {
 		port := strconv.Itoa(20000 + os.Getuid()%10*1000 + int(lastPort.Add(1)))
-		if l, err := net.Listen("tcp", ":"+port); err == nil {
-			w.Must(l.Close())
+		c, err := net.Dial("tcp", "127.0.0.1:"+port)
+		if err != nil {
 			return port
 		}
+		w.Must(c.Close())
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 )
 
 func TestDoctorFindsProblemsAndItsFixesWork(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		breakIt, check string
 		status         doctor.Status

@@ -108,6 +108,7 @@ func TestAnyCommandTextArrivesWhole(t *testing.T) {
 }
 
 func TestStartUpCheck(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ breakIt, cause string }{
 		"group-writable":           {"chmod g+w nd7-exec", "can be changed by other users"},
 		"world-writable directory": {"chmod o+w .", "can be changed by other users"},

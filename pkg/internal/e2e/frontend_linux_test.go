@@ -5,6 +5,7 @@ import (
 )
 
 func TestTheSessionCannotChangeTheFrontEnd(t *testing.T) {
+	t.Parallel()
 	for mode, flags := range map[string][]string{"namespaces": nil, "reduced": {"--reduced"}} {
 		t.Run(mode, func(t *testing.T) {
 			w := newWorkspace(t)

@@ -7,6 +7,7 @@ import (
 )
 
 func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ setUp, dir, gitDir string }{
 		"the root":       {"true", "~/project", "~/project/.git"},
 		"a subdirectory": {"true", "~/project/sub", "~/project/.git"},
@@ -84,6 +85,7 @@ func TestGitSeesNoStrayFile(t *testing.T) {
 }
 
 func TestForgedGitPointersGrantNothing(t *testing.T) {
+	t.Parallel()
 	for name, forge := range map[string]string{
 		"a .git file":          "rm -rf .git; echo gitdir: ~/outside/.git > .git",
 		"a .git symlink":       "rm -rf .git; ln -s ~/outside/.git .git",

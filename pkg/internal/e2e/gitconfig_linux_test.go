@@ -143,6 +143,7 @@ func TestAWriteSurvivesAGitThatReadTheUsersConfig(t *testing.T) {
 }
 
 func TestGitReadsTheRealConfigOnceTheMountPointIsGone(t *testing.T) {
+	t.Parallel()
 	for name, remove := range map[string]string{
 		"removed":        "rmdir .git/nd7-copy",
 		"new repository": "rm -rf .git && git init -q && git remote add origin https://a.test/a",

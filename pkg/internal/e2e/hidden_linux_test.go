@@ -121,6 +121,7 @@ func TestManyGrantsNeedFewDescriptors(t *testing.T) {
 }
 
 func TestASessionWorksWithoutInotify(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"max_inotify_watches", "max_inotify_instances"} {
 		t.Run(limit, func(t *testing.T) {
 			w := newWorkspace(t)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -52,18 +53,25 @@ func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
 	})
 }
 
+var (
+	truncateByName   = harness.NewHelper("truncate", func(args []string) error { return os.Truncate(args[0], 0) })
+	truncateReadOnly = harness.NewHelper("truncate-read-only", func(args []string) error {
+		_, err := os.OpenFile(args[0], os.O_RDONLY|os.O_TRUNC, 0)
+		return err
+	})
+)
+
 // Landlock controls truncation only from ABI 3 on, and two of these methods do
 // not open the file for writing.
 func TestAReadOnlyFileCannotBeTruncated(t *testing.T) {
 	eachABI(t, func(w *harness.Workspace, abi int) {
-		w.Need("python3")
 		for _, reduced := range []bool{false, true} {
 			s := w.Start(fmt.Sprint("--reduced=", reduced))
 			for _, do := range s.Profiles() {
 				for method, opensForWriting := range map[string]bool{
-					`truncate -s 0 %s`: true,
-					`python3 -c 'import os; os.truncate("%s", 0)'`:                    false,
-					`python3 -c 'import os; os.open("%s", os.O_RDONLY | os.O_TRUNC)'`: false,
+					`truncate -s 0 %s`:         true,
+					truncateByName() + " %s":   false,
+					truncateReadOnly() + " %s": false,
 				} {
 					readOnly := w.Write("~/outside/file", "kept")
 					do("cat " + readOnly).OK().Prints("kept")

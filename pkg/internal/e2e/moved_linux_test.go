@@ -62,6 +62,7 @@ func TestASymlinkOfTheSessionsGetsNoRedactedCopy(t *testing.T) {
 }
 
 func TestFilesThatAppearBesideAHiddenOneAreHidden(t *testing.T) {
+	t.Parallel()
 	for flag, names := range map[string]string{
 		"--hide=.env":     ".env~ .env.swp",
 		"--preset=dotenv": ".env~ .env.swp .env.production prod.env",

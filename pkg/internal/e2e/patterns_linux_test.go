@@ -27,6 +27,7 @@ func writeSecrets(w *harness.Workspace, names ...string) {
 }
 
 func TestAPatternHidesFilesAtAnyDepthWheneverTheyAppear(t *testing.T) {
+	t.Parallel()
 	for name, setUp := range map[string]func(*harness.Workspace) []string{
 		"a flag": func(*harness.Workspace) []string { return []string{"--hide", "*.pem"} },
 		"the config": func(w *harness.Workspace) []string {

@@ -7,6 +7,7 @@ import (
 )
 
 func TestAnUntrustedFileCannotStopTheUsersHook(t *testing.T) {
+	t.Parallel()
 	for list, named := range map[string]string{"[/bin/rm]": "exec: /bin/rm", "[]": "exec: []"} {
 		t.Run(named, func(t *testing.T) {
 			w := newWorkspace(t)

@@ -140,6 +140,7 @@ func TestABoxLeavesTheMainScreenAsItWas(t *testing.T) {
 }
 
 func TestThePromptNeedsAskWhereTheSessionCouldCoverIt(t *testing.T) {
+	t.Parallel()
 	const run = "nd7 run --agent claude "
 	for name, c := range map[string]struct {
 		command string
@@ -166,6 +167,7 @@ func TestThePromptNeedsAskWhereTheSessionCouldCoverIt(t *testing.T) {
 }
 
 func TestAFloodOfRequestsGainsNothing(t *testing.T) {
+	t.Parallel()
 	for _, key := range []string{"n", "s"} {
 		t.Run(key, func(t *testing.T) {
 			w := newWorkspace(t)

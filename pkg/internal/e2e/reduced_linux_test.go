@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,9 +33,11 @@ func TestWithoutNamespacesND7SuggestsSysctlOrReduced(t *testing.T) {
 	w.Sh("ls ~/.nd7/sessions").Prints("")
 }
 
+// rename does not fall back to a copy, as mv does.
+var rename = harness.NewHelper("rename", func(args []string) error { return os.Rename(args[0], args[1]) })
+
 func TestTheReducedModeKeepsItsGuarantees(t *testing.T) {
 	eachABI(t, func(w *harness.Workspace, abi int) {
-		w.Need("python3")
 		w.Write("~/.nd7/config.yaml", "reduced: true\n")
 		var report doctor.Report
 		r := w.ND7("doctor", "--json")
@@ -50,7 +53,7 @@ func TestTheReducedModeKeepsItsGuarantees(t *testing.T) {
 		s.Command("sleep 600 >/dev/null 2>&1 & echo $! > job").OK()
 		s.Command("kill $(cat job)").OK()
 		for _, do := range s.Profiles() {
-			do(`mkdir -p a b; touch a/f; python3 -c 'import os; os.rename("a/f", "b/f")'; echo > $TMPDIR/x; cat <<< x > /dev/stdout; ls ~ /`).OK()
+			do(`mkdir -p a b; touch a/f; ` + rename("a/f", "b/f") + ` || exit; echo > $TMPDIR/x; cat <<< x > /dev/stdout; ls ~ /`).OK()
 			do("touch /tmp/nd7-not-its-own").Refused()
 			do("nd7 allow ~/outside").Exits(1).Says("another terminal")
 			// The session can do each of these exactly when nd7 warned that it can.
@@ -85,6 +88,13 @@ func TestTheReducedModeRefusesWhatItCannotEnforce(t *testing.T) {
 	s.End().OK().Says("created: .git/hooks/pre-commit")
 }
 
+// poseAsBroker has the name of the directory that nd7-exec is to take for the session's, since that is a broker's one argument.
+var poseAsBroker = harness.NewHelper("forged", func([]string) error {
+	command := exec.Command("nd7-exec", "-c", "touch ~/outside/a")
+	command.Stderr = os.Stderr
+	return command.Run()
+})
+
 func TestOneReducedSessionCannotUseAnothersExit(t *testing.T) {
 	w := newWorkspace(t)
 	w.Setenv("ND7_TEST_MAX_ABI=4")
@@ -93,11 +103,9 @@ func TestOneReducedSessionCannotUseAnothersExit(t *testing.T) {
 	narrow.Floor("cat " + directory + "/key").Refused()
 	wide.Floor("cat " + directory + "/key").OK()
 	// nd7-exec believes an ancestor that poses as a broker.
-	w.Need("python3")
 	w.Write("forged/key", "a guess")
-	w.Write("forged/__main__.py", "import os; os.system('nd7-exec -c \"touch ~/outside/a\"')")
 	w.Must(os.Symlink(directory+"/exit.sock", w.Path("forged/exit.sock")))
-	narrow.Floor("exec -a nd7-broker python3 $PWD/forged").Says("nd7-exec: ")
+	narrow.Floor("exec -a nd7-broker " + poseAsBroker()).Says("nd7-exec: ")
 	w.Absent("~/outside/a")
 	wide.Command("touch ~/outside/a").OK()
 }

@@ -67,6 +67,10 @@ func TestAKilledRunFailsClosedAndIsCleanedUp(t *testing.T) {
 	w := newWorkspace(t)
 	gone := w.WatchFIFO("alive")
 	w.Sh("mkfifo go").OK()
+	// While it is open, the FIFO keeps a line for a job that reads late.
+	gate, err := os.OpenFile(w.Path("go"), os.O_RDWR, 0)
+	w.Must(err)
+	defer gate.Close()
 	s := w.Start()
 	s.Allow(w.Outside).OK()
 	s.Command("touch ~/outside/before").OK()
@@ -74,7 +78,7 @@ func TestAKilledRunFailsClosedAndIsCleanedUp(t *testing.T) {
 	gone(func() {
 		w.Must(s.Process.Process.Kill())
 		s.End()
-		w.Sh("exec 3<> go; echo >&3; sleep 0.2").OK() // on macOS the job is still running
+		w.Write("go", "\n") // on macOS the job is still running
 	})
 	w.Absent("~/outside/after")
 	if !w.Exists("~/.nd7/sessions/" + s.PID) {

@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -18,8 +16,8 @@ func TestUnansweredLookupsStarveNoOthers(t *testing.T) {
 	harness.NeedRoot(t)
 	w := newWorkspace(t)
 	dropped := w.ForwardDNS("127.0.0.54:53")
-	// The queries outnumber the lookups that nd7 keeps waiting.
-	const lookUp = `for i in $(seq 1000 1699); do printf "\0\1\1\0\0\1\0\0\0\0\0\0\013silent-$i\7example\0\0\1\0\1" > /dev/udp/127.0.0.54/53; [ $((i % 20)) != 0 ] || sleep 0.05; done
+	// The queries outnumber the lookups that nd7 keeps waiting. An answered one between them shows that no socket's queue is full.
+	const lookUp = `for i in $(seq 1000 1699); do printf "\0\1\1\0\0\1\0\0\0\0\0\0\013silent-$i\7example\0\0\1\0\1" > /dev/udp/127.0.0.54/53; [ $((i % 20)) != 0 ] || getent hosts between.example > /dev/null; done
 RES_OPTIONS="timeout:3 attempts:1" curl -sSk https://answered.example`
 	const setUp = "echo nameserver 127.0.0.54 | cover /etc/resolv.conf"
 	w.OnMachine(setUp, lookUp).OK().Prints(harness.Greeting)
@@ -28,15 +26,6 @@ RES_OPTIONS="timeout:3 attempts:1" curl -sSk https://answered.example`
 	if n := dropped.Load(); n < 700 {
 		t.Errorf("only %d queries went unanswered", n)
 	}
-}
-
-// serveUnix serves a socket that every user can connect to.
-func serveUnix(w *harness.Workspace, name string, handle func(net.Conn)) {
-	l, err := net.Listen("unix", w.Path(name))
-	w.Must(err)
-	w.T.Cleanup(func() { _ = l.Close() })
-	w.Must(os.Chmod(w.Path(name), 0o666))
-	go harness.Accept(l, handle)
 }
 
 // fakeNSCD answers glibc's requests for one user and one group, and records the key of every request.
@@ -64,7 +53,7 @@ func TestAUserFromNSCDResolvesButNoHost(t *testing.T) {
 	w.Online()
 	var asked sync.Map
 	w.Must(os.Chmod(w.Mkdir("nscd"), 0o755))
-	serveUnix(w, "nscd/socket", func(c net.Conn) { fakeNSCD(c, &asked) })
+	w.ServeUnix("nscd/socket", func(c net.Conn) { fakeNSCD(c, &asked) })
 	const setUp = "cover /etc/passwd < /dev/null; mkdir /run/nscd; touch /run/nscd/socket; mount --bind nscd/socket /run/nscd/socket"
 	const names = "id -un; id -gn; "
 	w.OnMachine(setUp, names+"getent ahosts outside.example >&2").OK().Prints("alice\nteam\n")
@@ -74,31 +63,4 @@ func TestAUserFromNSCDResolvesButNoHost(t *testing.T) {
 			t.Errorf("nscd was asked for %s: %v", host, got)
 		}
 	}
-}
-
-func TestAnotherUserResolvesThroughUserdbAndSSSDIsReached(t *testing.T) {
-	harness.NeedRoot(t)
-	w := newWorkspace(t)
-	if !strings.Contains(w.Sh("/sbin/ldconfig -p").Out, "libnss_systemd") {
-		harness.Skip(t, "libnss-systemd")
-	}
-	serveUnix(w, "userdb", func(c net.Conn) {
-		request, _ := bufio.NewReader(c).ReadString(0)
-		reply := `{"error":"io.systemd.UserDatabase.NoRecordFound"}`
-		if strings.Contains(request, "GetUserRecord") {
-			reply = `{"parameters":{"record":{"userName":"bob","uid":4343,"gid":4343,"service":"io.systemd.Home"}}}`
-		}
-		_, _ = io.WriteString(c, reply+"\x00")
-	})
-	serveUnix(w, "greeter", func(c net.Conn) {
-		_, _ = io.WriteString(c, harness.Greeting)
-		_, _ = io.Copy(io.Discard, c)
-	})
-	const setUp = `echo 'passwd: files systemd' | cover /etc/nsswitch.conf
-mount -t tmpfs -o mode=755 lib /var/lib; mkdir -p /run/systemd/userdb /var/lib/sss/pipes
-place() { touch $2; mount --bind $1 $2; }
-place userdb /run/systemd/userdb/io.systemd.Home; place greeter /var/lib/sss/pipes/nss`
-	script := "id -u bob && " + helper("dial", "unix", "/var/lib/sss/pipes/nss")
-	w.OnMachine(setUp, script).OK().Prints("4343\n" + harness.Greeting)
-	w.OnMachine(setUp, fmt.Sprintf("nd7 run --quiet -- nd7-exec -c %q", script)).OK().Prints("4343\n" + harness.Greeting)
 }

@@ -7,6 +7,7 @@ import (
 )
 
 func TestAHiddenTrackedFileIsNeverCommittedAsEmptyOrDeleted(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ flags, live []string }{
 		"a file":                      {flags: []string{"--hide", ".env"}},
 		"a directory":                 {flags: []string{"--hide", "keys"}},

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"syscall"
@@ -47,13 +49,79 @@ func resetTCP(c *net.TCPConn) {
 	_ = c.Close()
 }
 
-// pythonClient returns a command that runs a script, in which dial() connects to an address.
-func pythonClient(w *harness.Workspace, name, address, script string) string {
-	w.Need("python3")
-	host, port, _ := net.SplitHostPort(address)
-	w.Write(name+".py", fmt.Sprintf("import socket, struct, time\ndef dial(): return socket.create_connection((%q, %s), 40)\n%s\n", host, port, script))
-	return "python3 " + name + ".py"
+// tcpClient adds a helper whose argument is an address. It connects to that as often as it calls dial.
+func tcpClient(name string, run func(dial func() *net.TCPConn) error) func(args ...string) string {
+	return harness.NewHelper(name, func(args []string) error {
+		return run(func() *net.TCPConn {
+			c, err := net.Dial("tcp", args[0])
+			if err != nil {
+				log.Fatal(err)
+			}
+			_ = c.SetDeadline(time.Now().Add(harness.Timeout))
+			return c.(*net.TCPConn)
+		})
+	})
 }
+
+var (
+	// uploadUntilReset prints what it can still read after each of its uploads has failed.
+	uploadUntilReset = tcpClient("upload", func(dial func() *net.TCPConn) error {
+		for range uploads {
+			c := dial()
+			var err error
+			for chunk := make([]byte, 64<<10); err == nil; {
+				_, err = c.Write(chunk)
+			}
+			if !errors.Is(err, syscall.ECONNRESET) {
+				return err
+			}
+			_, _ = io.Copy(os.Stdout, c)
+		}
+		return nil
+	})
+	readAndClose = tcpClient("read-and-close", func(dial func() *net.TCPConn) error {
+		c := dial()
+		_, err := c.Read(make([]byte, 99))
+		return errors.Join(err, c.Close())
+	})
+	readAndReset = tcpClient("read-and-reset", func(dial func() *net.TCPConn) error {
+		c := dial()
+		_, err := c.Read(make([]byte, 99))
+		resetTCP(c)
+		return err
+	})
+	giveUpOften = tcpClient("give-up", func(dial func() *net.TCPConn) error {
+		for range proxy.MaxConnections + 100 {
+			c := dial()
+			_, err := io.WriteString(c, "?")
+			if err := errors.Join(err, c.Close()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	// readGreeting waits for as long as the server takes.
+	readGreeting = tcpClient("read-greeting", func(dial func() *net.TCPConn) error {
+		_, err := io.CopyN(os.Stdout, dial(), int64(len(harness.Greeting)))
+		return err
+	})
+	// halfClose sends its bytes and an EOF, and prints the length of the answer.
+	halfClose = tcpClient("half-close", func(dial func() *net.TCPConn) error {
+		c := dial()
+		_, err := c.Write(make([]byte, halfCloseBytes))
+		if err := errors.Join(err, c.CloseWrite()); err != nil {
+			return err
+		}
+		n, err := io.Copy(io.Discard, c)
+		fmt.Println(n)
+		return err
+	})
+)
+
+const (
+	uploads        = 20
+	halfCloseBytes = 8 << 20
+)
 
 func TestAServersResetArrivesAfterItsData(t *testing.T) {
 	w := newWorkspace(t)
@@ -77,13 +145,9 @@ func TestAResetDuringAnUploadKeepsTheAnswer(t *testing.T) {
 		_, _ = io.WriteString(c, "too large")
 		resetTCP(c)
 	})
-	upload := pythonClient(w, "upload", address, `for _ in range(20):
-    c = dial()
-    try:
-        while True: c.sendall(bytes(65536))
-    except ConnectionResetError: assert c.recv(99) == b"too large"`)
-	w.Sh(upload).OK()
-	w.Run(upload, "--connect", harness.Port(address)).OK()
+	want := strings.Repeat("too large", uploads)
+	w.Sh(uploadUntilReset(address)).OK().Prints(want)
+	w.Run(uploadUntilReset(address), "--connect", harness.Port(address)).OK().Prints(want)
 }
 
 func TestAClientsResetAndARevokeArriveAsResets(t *testing.T) {
@@ -108,9 +172,9 @@ func TestAClientsResetAndARevokeArriveAsResets(t *testing.T) {
 	s := w.Start()
 	s.Allow("--connect", harness.Port(address)).OK()
 	for _, run := range []func(string) harness.Result{w.Sh, s.Command} {
-		run(pythonClient(w, "close", address, `c = dial(); c.recv(99); c.close()`)).OK()
+		run(readAndClose(address)).OK()
 		expect(nil)
-		run(pythonClient(w, "reset", address, `c = dial(); c.recv(99); c.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)); c.close()`)).OK()
+		run(readAndReset(address)).OK()
 		expect(syscall.ECONNRESET)
 	}
 	s.Floor("(curl -sN http://" + address + " > got; echo $? > status) >/dev/null 2>&1 &").OK()
@@ -124,8 +188,7 @@ func TestClientsThatGiveUpFreeTheirSlots(t *testing.T) {
 	w := newWorkspace(t)
 	silent := serveTCP(w, "127.0.0.1", func(*net.TCPConn) {})
 	working := w.Serve("tcp", "127.0.0.1:0")
-	script := pythonClient(w, "impatient", silent, fmt.Sprintf("for _ in range(%d):\n    c = dial(); c.send(b'?'); c.close()", proxy.MaxConnections+100)) +
-		" && " + pythonClient(w, "patient", working, `print(dial().recv(99).decode(), end="")`)
+	script := giveUpOften(silent) + " && " + readGreeting(working)
 	w.Sh(script).OK().Prints(harness.Greeting)
 	w.Run(script, "--connect", harness.Port(silent), "--connect", harness.Port(working)).OK().Prints(harness.Greeting)
 }
@@ -134,25 +197,26 @@ func TestAHalfClosedClientGetsALateAnswer(t *testing.T) {
 	w := newWorkspace(t)
 	address := serveTCP(w, "127.0.0.1", func(c *net.TCPConn) {
 		n, _ := io.Copy(io.Discard, c)
-		time.Sleep(5 * time.Second) // By now the proxy would have dropped a client that had closed its socket.
+		time.Sleep(5 * time.Second) // The answer is to come later than the proxy would drop a client that had closed its socket.
 		_, _ = c.Write(make([]byte, n))
 		_ = c.Close()
 	})
-	client := pythonClient(w, "half", address, `c = dial(); c.sendall(bytes(8 << 20)); c.shutdown(socket.SHUT_WR); print(len(c.makefile("rb").read()))`)
-	want := fmt.Sprintln(8 << 20)
-	w.Sh(client).OK().Prints(want)
-	w.Run(client, "--connect", harness.Port(address)).OK().Prints(want)
+	want := fmt.Sprintln(halfCloseBytes)
+	var control sync.WaitGroup
+	control.Go(func() { w.Sh(halfClose(address)).OK().Prints(want) })
+	w.Run(halfClose(address), "--connect", harness.Port(address)).OK().Prints(want)
+	control.Wait()
 }
 
 // The listener inside has accepted before nd7 can know, which docs/network.md states as a limit.
 func TestAPortWithNoServerResets(t *testing.T) {
 	w := newWorkspace(t)
 	out, in := freePort(w), freePort(w)
-	read := func(port string) string { return pythonClient(w, "read", "127.0.0.1:"+port, "dial().recv(1)") }
-	w.Sh(read(out)).Exits(1).Says("ConnectionRefusedError")
+	read := func(port string) string { return readAndClose("127.0.0.1:" + port) }
+	w.Sh(read(out)).Exits(1).Says("connection refused")
 	s := w.Start("--connect", out, "--listen", in)
-	s.Command(read(out)).Exits(1).Says("ConnectionResetError")
-	w.Sh(read(in)).Exits(1).Says("ConnectionResetError")
+	s.Command(read(out)).Exits(1).Says("reset by peer")
+	w.Sh(read(in)).Exits(1).Says("reset by peer")
 	w.Serve("tcp", "127.0.0.1:"+out)
 	s.Command(read(out)).OK()
 }
@@ -171,6 +235,7 @@ func TestABusyListenPortIsAWarning(t *testing.T) {
 }
 
 func TestAFailureOfTheUsersProxyIsExplained(t *testing.T) {
+	t.Parallel()
 	for _, cause := range []string{"407", "refused"} {
 		t.Run(cause, func(t *testing.T) {
 			w := newWorkspace(t)

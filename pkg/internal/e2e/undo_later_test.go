@@ -7,6 +7,7 @@ import (
 )
 
 func TestUndoKeepsWhatTheUserDidInGitAfterTheSession(t *testing.T) {
+	t.Parallel()
 	const mine = "echo mine > mine && git add mine && git commit -qm mine"
 	for name, c := range map[string]struct{ before, session, after, state string }{
 		"packed refs": {session: "git gc -q", after: mine + " && git gc -q", state: "git log --oneline"},

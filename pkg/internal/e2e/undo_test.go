@@ -9,6 +9,7 @@ import (
 )
 
 func TestUndoBringsARepositoryBack(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ mess, lost string }{
 		"rm -rf .git":     {"rm -rf .git nested/.git 2>/dev/null; ! git log", "commits"},
 		"reset and clean": {"git reset -q --hard && git clean -qffdx", "uncommitted changes (.env, nested/file, staged, and others)"},

@@ -38,6 +38,7 @@ func TestND7ApprovesForThePersonAtItsTerminal(t *testing.T) {
 }
 
 func TestND7LeavesTheQuestionToTheUserWhoWantsIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ flag, config string }{
 		"the flag":   {flag: "--prompts"},
 		"the config": {config: "claude: {prompts: true}\n"},
@@ -71,6 +72,7 @@ func TestND7LeavesTheQuestionToTheUsersHook(t *testing.T) {
 }
 
 func TestND7FindsTheUsersHookWhereClaudeDoes(t *testing.T) {
+	t.Parallel()
 	for name, command := range map[string]string{
 		"the top of the repository": "mkdir .claude && cp ~/plugins/p/config/own.json .claude/settings.local.json && cd sub && nd7 run claude",
 		"a plugin's own path":       "cd sub && nd7 run claude --plugin-dir ~/plugins/p",

@@ -36,6 +36,7 @@ func TestUnroutedCommandsAreReportedOnce(t *testing.T) {
 }
 
 func TestRoutedCommandsRaiseNoAlarm(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"default", "plan"} {
 		t.Run(mode, func(t *testing.T) {
 			eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
@@ -83,6 +84,7 @@ func TestAddDirIsWritable(t *testing.T) {
 }
 
 func TestClaudeStartsWithAnUnwritableTempDir(t *testing.T) {
+	t.Parallel()
 	for _, from := range []string{"environment", "settings"} {
 		t.Run(from, func(t *testing.T) {
 			eachClaude(t, func(w *harness.Workspace, api *mockapi.API) { startWithUnwritableTemp(w, api, from, nil) })

@@ -26,6 +26,7 @@ func TestRouteKeepsClaudesOwnChecks(t *testing.T) {
 }
 
 func TestRouteRunsTheUsersEnvFileOnce(t *testing.T) {
+	t.Parallel()
 	for _, from := range []struct{ name, shell, file string }{
 		{"environment", "bash", ""}, {"user", "zsh", "~/.claude/settings.json"}, {"project", "bash", ".claude/settings.json"},
 	} {
@@ -66,6 +67,7 @@ func TestRouteKeepsTheUsersShellPrefix(t *testing.T) {
 }
 
 func TestRouteWorksWithoutHooks(t *testing.T) {
+	t.Parallel()
 	for _, blocker := range []string{"--bare", "--safe-mode", "disableAllHooks"} {
 		t.Run(blocker, func(t *testing.T) {
 			eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
@@ -96,6 +98,7 @@ func TestRewriteWithoutHooksStaysUnderTheFloor(t *testing.T) {
 }
 
 func TestRewriteWarnsOfItsCosts(t *testing.T) {
+	t.Parallel()
 	quoted := []string{"Read and Edit in ~/.claude/settings.json", "--worktree session", "Bash in --disallowedTools", "every command needs permission"}
 	for form, costs := range map[string][]string{"none": nil, "quoted": quoted} {
 		t.Run(form, func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheWrapperServesAnEditorAndTheSDK(t *testing.T) {
+	t.Parallel()
 	version := harness.ClaudeVersions[0]
 	for name, command := range map[string][]string{"editor": {"nd7-wrap", harness.Work(version, "claude")}, "SDK": {"nd7-wrap"}} {
 		t.Run(name, func(t *testing.T) {

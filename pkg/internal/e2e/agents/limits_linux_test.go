@@ -54,6 +54,7 @@ const claudeSandbox = `{
 }`
 
 func TestTheLimitsOfClaudesSandboxHold(t *testing.T) {
+	t.Parallel()
 	for _, version := range harness.ClaudeVersions {
 		t.Run(version, func(t *testing.T) {
 			w := limitsWorkspace(t)
@@ -104,6 +105,7 @@ func TestClaudeHasNoLimitsWhileItsSandboxIsOff(t *testing.T) {
 }
 
 func TestALimitThatCannotBeKeptStopsTheStart(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		settings, says  string
 		flags, override []string
@@ -163,6 +165,7 @@ func TestCodexExecIsReadOnlyAndOfflineByDefault(t *testing.T) {
 }
 
 func TestEachOfCodexsSandboxesKeepsItsLimits(t *testing.T) {
+	t.Parallel()
 	const profile = `default_permissions = "mine"
 %s
 [permissions.mine]

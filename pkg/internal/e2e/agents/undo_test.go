@@ -26,6 +26,7 @@ func TestNamesAloneCannotGrowTheStoreWithoutBound(t *testing.T) {
 }
 
 func TestClaudesMessIsUndoneToTheCommandBeforeIt(t *testing.T) {
+	t.Parallel()
 	for _, version := range harness.ClaudeVersions {
 		t.Run(version, func(t *testing.T) {
 			w := harness.BusyRepository(t)

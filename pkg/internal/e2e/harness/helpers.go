@@ -23,6 +23,12 @@ func Helper(args ...string) string {
 	return shellword.Join(append([]string{Work("tests")}, args...)...)
 }
 
+// NewHelper adds a helper, and returns the function that makes its shell command. Call it to initialise a package's variable.
+func NewHelper(name string, run func(args []string) error) func(args ...string) string {
+	helpers[name] = run
+	return func(args ...string) string { return Helper(append([]string{name}, args...)...) }
+}
+
 // helpers are small programs for operations that a shell script cannot do.
 // The test binary runs one when its first argument names it.
 var helpers = map[string]func(args []string) error{
@@ -169,6 +175,15 @@ func (w *Workspace) Serve(network, address string) string {
 	w.T.Cleanup(func() { _ = l.Close() })
 	go Accept(l, greet)
 	return l.Addr().String()
+}
+
+// ServeUnix serves a socket that every user can connect to.
+func (w *Workspace) ServeUnix(name string, handle func(net.Conn)) {
+	l, err := net.Listen("unix", w.Path(name))
+	w.Must(err)
+	w.T.Cleanup(func() { _ = l.Close() })
+	w.Must(os.Chmod(w.Path(name), 0o666))
+	go Accept(l, handle)
 }
 
 // Port returns the port of an address.

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -137,7 +138,8 @@ func runAs(uid int) error {
 	if err := errors.Join(os.Mkdir(own, 0o755), os.Chown(own, uid, -1)); err != nil {
 		return err
 	}
-	var args []string
+	// Most tests spend much of their time waiting. A later -parallel replaces this one.
+	args := []string{fmt.Sprint("-test.parallel=", 2*runtime.GOMAXPROCS(0))}
 	for _, arg := range os.Args[1:] {
 		if !strings.HasPrefix(arg, "-test.testlogfile") { // only the first process may write it
 			args = append(args, arg)

@@ -122,7 +122,11 @@ func (w *Workspace) Mkdir(name string) string {
 func (w *Workspace) Write(name, content string) string {
 	w.T.Helper()
 	w.Mkdir(filepath.Dir(w.Path(name)))
-	w.Must(os.WriteFile(w.Path(name), []byte(content), 0o600))
+	// A process that starts meanwhile would hold the file open for a moment, and nobody could execute it then.
+	syscall.ForkLock.RLock()
+	err := os.WriteFile(w.Path(name), []byte(content), 0o600)
+	syscall.ForkLock.RUnlock()
+	w.Must(err)
 	return w.Path(name)
 }
 

@@ -40,6 +40,7 @@ func TestUVXRunsAndInstalledToolsStayProtected(t *testing.T) {
 const compileWithCcache = "echo 'int a;' > a.c && ccache gcc -c a.c"
 
 func TestCachesOfRealTools(t *testing.T) {
+	t.Parallel()
 	for preset, c := range map[string]struct {
 		programs             []string
 		setUp, script, cache string

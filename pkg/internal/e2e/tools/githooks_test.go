@@ -7,6 +7,7 @@ import (
 )
 
 func TestHookManagersGetAGrantThatIsEnough(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ manifest, file, content, install string }{
 		"husky":    {`{"scripts": {"prepare": "husky"}, "devDependencies": {"husky": "*"}}`, ".husky/pre-commit", "touch ran\n", "npm install --offline --no-audit --no-fund"},
 		"lefthook": {`{}`, "lefthook.yml", "post-commit:\n  commands:\n    a:\n      run: touch ran\n", "node_modules/.bin/lefthook install"},

@@ -3,6 +3,7 @@ package tools
 import "testing"
 
 func TestNpmKeepsItsRegistryWhenItsFileMovesToDotfiles(t *testing.T) {
+	t.Parallel()
 	for name, move := range map[string]string{
 		"moved":            "mv .npmrc dotfiles/npmrc; ln -s dotfiles/npmrc .npmrc",
 		"copied":           "cp .npmrc dotfiles/npmrc; ln -sf dotfiles/npmrc .npmrc",

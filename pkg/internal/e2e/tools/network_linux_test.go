@@ -19,6 +19,7 @@ class Get { public static void main(String[] a) throws Exception {
   new java.net.URL(a[0]).openStream().transferTo(System.out); } }`
 
 func TestEachClientInEachMode(t *testing.T) {
+	t.Parallel()
 	for mode, reaches := range map[string][2]bool{"https": {true, true}, "filter": {true, false}, "off": {false, false}} {
 		t.Run(mode, func(t *testing.T) {
 			w := harness.Repository(t)

@@ -3,6 +3,7 @@ package tools
 import "testing"
 
 func TestAnUntrustedFileCannotLoseIgnoreScripts(t *testing.T) {
+	t.Parallel()
 	const get = "npm config get ignore-scripts"
 	for name, c := range map[string]struct{ npmrc, setUp, settings, named string }{
 		"the user's":         {"~/.npmrc", "true", "hide: ~/.npmrc", "hide: ~/.npmrc"},

@@ -75,6 +75,7 @@ func TestNpmInstallsAPrivatePackageWithAPlaceholder(t *testing.T) {
 }
 
 func TestCurlPythonAndNodeWorkWithAPlaceholder(t *testing.T) {
+	t.Parallel()
 	for _, network := range []string{"https", "filter"} {
 		t.Run(network, func(t *testing.T) {
 			f := harness.NewForge(newWorkspace(t))

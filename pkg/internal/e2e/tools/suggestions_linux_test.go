@@ -8,6 +8,7 @@ import (
 )
 
 func TestTheGrantForACacheIsEnough(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ setUp, cache string }{
 		"new":    {"true", "~/.cache/ccache"},
 		"in use": {"echo 'int b;' > b.c && ccache gcc -c b.c", "~/.cache/ccache"},

@@ -6,6 +6,7 @@ import (
 )
 
 func TestTheSummarySuggestsNothingThatWasGiven(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ script, given, left string }{
 		"a directory":     {script: "touch ~/outside/a", given: "--write ~/outside"},
 		"a new directory": {script: "mkdir ~/new", given: "--create --write ~/new"},

@@ -1,6 +1,10 @@
 package tools
 
 import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
 	"strings"
 	"testing"
 
@@ -39,4 +43,31 @@ nd7 allow --preset git-ssh >&2 || true; touch granted; wait $!`).OK().Prints(wan
 	w.OnMachine(setUp, "nd7 run --quiet -- sh -c 'chmod u+w /etc/ssh/nested || echo >> /etc/ssh/nested'").Refused()
 	w.OnMachine(setUp, "nd7 run --quiet --hide /etc/ssh/nested -- cat /etc/ssh/nested /run/linked").Says("Include").Lacks("2201")
 	w.OnMachine(setUp+"chmod 666 nested", "nd7 run --quiet --preset git-ssh -- sh /run/show").Says("Bad owner or permissions")
+}
+
+func TestAnotherUserResolvesThroughUserdbAndSSSDIsReached(t *testing.T) {
+	harness.NeedRoot(t)
+	w := newWorkspace(t)
+	if !strings.Contains(w.Sh("/sbin/ldconfig -p").Out, "libnss_systemd") {
+		harness.Skip(t, "libnss-systemd")
+	}
+	w.ServeUnix("userdb", func(c net.Conn) {
+		request, _ := bufio.NewReader(c).ReadString(0)
+		reply := `{"error":"io.systemd.UserDatabase.NoRecordFound"}`
+		if strings.Contains(request, "GetUserRecord") {
+			reply = `{"parameters":{"record":{"userName":"bob","uid":4343,"gid":4343,"service":"io.systemd.Home"}}}`
+		}
+		_, _ = io.WriteString(c, reply+"\x00")
+	})
+	w.ServeUnix("greeter", func(c net.Conn) {
+		_, _ = io.WriteString(c, harness.Greeting)
+		_, _ = io.Copy(io.Discard, c)
+	})
+	const setUp = `echo 'passwd: files systemd' | cover /etc/nsswitch.conf
+mount -t tmpfs -o mode=755 lib /var/lib; mkdir -p /run/systemd/userdb /var/lib/sss/pipes
+place() { touch $2; mount --bind $1 $2; }
+place userdb /run/systemd/userdb/io.systemd.Home; place greeter /var/lib/sss/pipes/nss`
+	script := "id -u bob && " + helper("dial", "unix", "/var/lib/sss/pipes/nss")
+	w.OnMachine(setUp, script).OK().Prints("4343\n" + harness.Greeting)
+	w.OnMachine(setUp, fmt.Sprintf("nd7 run --quiet -- nd7-exec -c %q", script)).OK().Prints("4343\n" + harness.Greeting)
 }
