@@ -138,6 +138,9 @@ func (e Explainer) Remedy(a Attempt) Remedy {
 	if d := e.Policy.Decide(policy.Command, a.Action); d.Rule.Kind == policy.Seal || d.Rule.Kind == policy.Freeze {
 		return Remedy{}
 	}
+	if e.isWorktreeConfig(a.Action) {
+		return Remedy{Warning: "git changes this file to turn sparse checkout on or off; run that command outside nd7"}
+	}
 	var why string
 	for _, g := range e.candidates(a) {
 		r, err := e.try(g, a.Action)

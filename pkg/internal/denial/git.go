@@ -43,6 +43,12 @@ func (e Explainer) repository() git.Repository {
 	return repo
 }
 
+// isWorktreeConfig reports whether an action writes a protected config.worktree. A grant
+// would let git sparse-checkout succeed, while the key that makes git obey the file is never saved.
+func (e Explainer) isWorktreeConfig(a policy.Action) bool {
+	return filepath.Base(a.Path) == "config.worktree" && e.Policy.Decide(policy.Command, a).Rule.Kind == policy.Protect
+}
+
 // readSmall returns nothing for a file that cannot be read.
 func readSmall(path string) []byte {
 	data, _ := safefile.Read(path, git.MaxConfigSize)

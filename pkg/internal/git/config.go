@@ -46,7 +46,7 @@ func (u User) Config(r Repository) Config {
 	}
 	if r.CommonDir != "" {
 		files = append(files, r.CommonDir+"/config")
-		if ReadsWorktreeConfig(r.CommonDir) {
+		if r.format().last("extensions.worktreeconfig").isTrue() {
 			files = append(files, r.GitDir+"/config.worktree")
 		}
 	}

@@ -2,6 +2,7 @@ package git
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -9,7 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
-// The kinds of section in which a change can be saved.
+// The kinds of named section in which a change can be saved.
 const (
 	branch    = "branch"
 	remote    = "remote"
@@ -24,7 +25,8 @@ type Filter struct {
 }
 
 const (
-	userPattern = `(?:\w[\w.-]*@)?`
+	// userPattern has no password. %40 is the @ in a name that is an email address.
+	userPattern = `(?:\w(?:[\w.+-]|%40)*@)?`
 	hostPattern = `(?:\w[\w.-]*|\[[0-9a-fA-F:]+\])`
 	// pathPattern has no query, which may hold a token, and no escape but that of a space.
 	pathPattern = `(?:[\pL\pN_.~/+@=,-]|%20)*`
@@ -32,17 +34,18 @@ const (
 )
 
 var (
-	networkURL = lazy.Regexp(`^(?:(?:https?|git)://|ssh://` + userPattern + `)` + hostPattern + `(?::\d+)?(?:/` + pathPattern + `)?$`)
+	networkURL = lazy.Regexp(`^(?:git://|(?:https?|ssh)://` + userPattern + `)` + hostPattern + `(?::\d+)?(?:/` + pathPattern + `)?$`)
 	// scpURL cannot match NAME::ADDRESS or NAME://ADDRESS, which run a remote helper.
-	scpURL     = lazy.Regexp(`^` + userPattern + hostPattern + `:/?[\pL\pN_.~]` + pathPattern + `$`)
-	remoteName = lazy.Regexp(`^[\pL\pN_][\pL\pN_.-]*(?:/[\pL\pN_][\pL\pN_.-]*)*$`)
-	refName    = lazy.Regexp(`^` + refPattern + `$`)
+	scpURL       = lazy.Regexp(`^` + userPattern + hostPattern + `:/?[\pL\pN_.~]` + pathPattern + `$`)
+	remoteName   = lazy.Regexp(`^[\pL\pN_][\pL\pN_.-]*(?:/[\pL\pN_][\pL\pN_.-]*)*$`)
+	refName      = lazy.Regexp(`^` + refPattern + `$`)
+	objectFilter = lazy.Regexp(`^[a-z][\w:=+%/.-]*$`)
 	// fetchSpec cannot overwrite a local branch, and pushSpec can neither force nor delete.
 	fetchSpec = lazy.Regexp(`^(?:\^` + refPattern + `|\+?` + refPattern + `(?::refs/(?:remotes|tags|notes)/` + refPattern + `)?)$`)
 	pushSpec  = lazy.Regexp(`^` + refPattern + `(?::` + refPattern + `)?$`)
 )
 
-// ordinary reports whether changes in a section can be saved at all.
+// ordinary reports whether a section is that of a branch, a remote or a submodule with a plain name.
 func (s section) ordinary() bool {
 	if !s.named || s.name == "" || !printable(s.name) || strings.HasPrefix(s.name, "-") {
 		return false
@@ -58,52 +61,50 @@ func (s section) ordinary() bool {
 	return false
 }
 
-// check returns the test for a key's values, or nil if the key is never saved.
-// Git takes the name of an unknown remote for a path, so a remote must have a URL in saved.
-func (f Filter) check(k key, saved settings) func(string) bool {
-	known := func(name string) bool { return remoteName().MatchString(name) && saved[urlKey(name)] != nil }
-	switch k {
-	case key{section{kind: remote}, "pushdefault"}:
-		return known
-	case key{section{kind: "lfs"}, "repositoryformatversion"}:
-		return oneOf("0")
+// pattern returns the name under which savedKeys would list a key.
+func (f Filter) pattern(k key) string {
+	switch {
+	case !k.named:
+		return k.String()
+	case k.ordinary():
+		return k.kind + ".<name>." + k.variable
+	case printable(k.name) && f.ordinaryURL(k.name):
+		return k.kind + ".<url>." + k.variable
 	}
-	if !k.ordinary() {
-		return nil
-	}
-	switch k.kind + "." + k.variable {
-	case "branch.remote", "branch.pushremote":
-		return func(name string) bool { return name == "." || known(name) }
-	case "branch.merge", "branch.vscode-merge-base", "branch.gh-merge-base", "submodule.branch", "remote.gh-resolved":
-		return refName().MatchString
-	case "branch.rebase":
-		return oneOf("true", "false", "merges")
-	case "remote.url", "remote.pushurl", "submodule.url":
-		return f.ordinaryURL
-	case "remote.fetch":
-		return fetchSpec().MatchString
-	case "remote.push":
-		return pushSpec().MatchString
-	case "remote.tagopt":
-		return oneOf("--tags", "--no-tags")
-	case "remote.prune", "submodule.active":
-		return oneOf("true", "false")
-	case "submodule.update":
-		return oneOf("checkout", "rebase", "merge", "none")
-	}
-	return nil
+	return ""
 }
 
 // harmless reports whether a key can change from one list of values to another.
-func (f Filter) harmless(k key, from, to []value, saved settings) bool {
-	check := f.check(k, saved)
-	if check == nil {
-		return false
-	}
-	return !slices.ContainsFunc(to, func(v value) bool {
-		return !slices.Contains(from, v) && (v.bare || !printable(v.text) || !check(v.text))
+func (m *merge) harmless(k key, from, to []value) bool {
+	test := savedKeys[m.pattern(k)]
+	return test != nil && !slices.ContainsFunc(to, func(v value) bool {
+		return !slices.Contains(from, v) && (v.bare || !printable(v.text) || !test(m, v.text))
 	})
 }
+
+// valueTest reports whether a key may get a value in a merge.
+type valueTest func(m *merge, text string) bool
+
+func oneOf(texts ...string) valueTest {
+	return func(_ *merge, text string) bool { return slices.Contains(texts, text) }
+}
+
+func matching(pattern func() *regexp.Regexp) valueTest {
+	return func(_ *merge, text string) bool { return pattern().MatchString(text) }
+}
+
+var boolean = oneOf("true", "false", "yes", "no", "on", "off", "1", "0")
+
+func anyText(*merge, string) bool { return true }
+
+func address(m *merge, url string) bool { return m.ordinaryURL(url) }
+
+// savedRemote wants a URL for the remote, because git takes the name of an unknown one for a path.
+func savedRemote(m *merge, name string) bool {
+	return remoteName().MatchString(name) && m.saved[urlKey(name)] != nil
+}
+
+func savedRemoteOrDot(m *merge, name string) bool { return name == "." || savedRemote(m, name) }
 
 func (f Filter) ordinaryURL(url string) bool {
 	if networkURL().MatchString(url) || scpURL().MatchString(url) {
@@ -117,10 +118,6 @@ func (f Filter) ordinaryURL(url string) bool {
 
 func urlKey(name string) key { return key{section{remote, name, true}, "url"} }
 
-func oneOf(texts ...string) func(string) bool {
-	return func(text string) bool { return slices.Contains(texts, text) }
-}
-
 func printable(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
+	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
 }

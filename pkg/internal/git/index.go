@@ -34,9 +34,8 @@ func (r Repository) Tracked(visit func(name string)) error {
 	if dir == "" {
 		return nil
 	}
-	values, _ := format(dir) // With the wrong size of hash the index gives an error.
 	hashSize := sha1Size
-	if values.last("extensions.objectformat").text == "sha256" {
+	if r.format().last("extensions.objectformat").text == "sha256" {
 		hashSize = sha256.Size
 	}
 	shared, _ := fs.Glob(os.DirFS(dir), "sharedindex.*")

@@ -22,7 +22,7 @@ type Merged struct {
 	HeldBack []string
 	// Overruled names the keys that both sides changed. The user's value is in both files.
 	Overruled []string
-	// URLs are the changes to the address of a remote or a submodule that Real gets.
+	// URLs are the changes to the address of a remote or a submodule that Real gets, and to whether git fetches from a remote unasked.
 	URLs []URLChange
 }
 
@@ -69,15 +69,23 @@ func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
 		return Merged{}, err
 	}
 	result.Private = private
-	if bytes.Equal(base, actual) {
+	kept := slices.DeleteFunc(slices.Clone(held), m.breaksWorktrees)
+	if bytes.Equal(base, actual) && len(kept) == len(held) {
 		return result, nil
 	}
 	session := maps.Clone(m.saved)
-	for _, k := range held {
+	for _, k := range kept {
 		session.set(k, m.private[k])
 	}
 	result.Private, err = files[2].edit(session, changed)
 	return result, err
+}
+
+// breaksWorktrees reports whether a key that is not saved must not stay in the copy either. Git turns
+// the extension on before it finds that it cannot move core.bare or core.worktree to config.worktree.
+// Each linked work tree would then take those for its own.
+func (m *merge) breaksWorktrees(k key) bool {
+	return k == keyOf("extensions.worktreeconfig") && (m.private.last("core.bare").isTrue() || m.private.last("core.worktree").text != "")
 }
 
 // changed returns the keys that the session has changed, each once.
@@ -116,7 +124,7 @@ func (m *merge) apply(changed []key) (result Merged, held []key) {
 			refused[k.section] = refused[k.section] || isMain(k)
 		default:
 			m.saved.set(k, values)
-			if k.variable == "url" || k.variable == "pushurl" {
+			if k.variable == "url" || k.variable == "pushurl" || k.variable == "promisor" {
 				result.URLs = append(result.URLs, urlChange(k, m.actual[k], values))
 			}
 		}
@@ -165,10 +173,10 @@ func (m *merge) allowed(k key) bool {
 	if k.ordinary() && m.after[k.section] == nil {
 		return true // The whole section was removed or renamed.
 	}
-	if k.kind == remote && k.named && m.private[urlKey(k.name)] == nil {
+	if k.kind == remote && k.ordinary() && m.private[urlKey(k.name)] == nil {
 		return false // Git would take the remote's name for a path.
 	}
-	return m.harmless(k, m.base[k], m.private[k], m.saved) || m.renamed(k.section)
+	return m.harmless(k, m.base[k], m.private[k]) || m.renamed(k.section)
 }
 
 // renamed reports whether a new section is a removed one under another name: all
@@ -187,7 +195,7 @@ func (m *merge) renamed(s section) bool {
 
 func (m *merge) inherits(s section, had map[string][]value) bool {
 	for variable, values := range m.after[s] {
-		if !slices.Equal(values, had[variable]) && !m.harmless(key{s, variable}, had[variable], values, m.saved) {
+		if !slices.Equal(values, had[variable]) && !m.harmless(key{s, variable}, had[variable], values) {
 			return false
 		}
 	}

@@ -39,6 +39,9 @@ func TestHarmlessChangesAreSaved(t *testing.T) {
 	for _, added := range []string{
 		remoteAt("https://b.test:8443/a%20b/c.git") + "\tfetch = +refs/heads/*:refs/remotes/b/*\n[branch \"f/#1\"]\n\tremote = b\n\tmerge = \"refs/heads/f/#1\"\n",
 		remoteAt("git@b.test:a/b.git"), remoteAt("ssh://git@[::1]:22/~a/b"), remoteAt("/srv/b.git"), remoteAt("file:///srv/b.git"),
+		remoteAt("https://me@b.test/x"), remoteAt("https://me%40a.test@b.test/x"), remoteAt("https://b.test/r") + "\tpromisor = true\n\tpartialclonefilter = blob:limit=1m\n",
+		"[remote \"https://b.test/r\"]\n\tpromisor = true\n", "[extensions]\n\trefstorage = reftable\n\tpartialclone = origin\n",
+		"[user]\n\tname = \"J\xf6rg M\"\n\temail = j@a.test\n", "[index]\n\tsparse = true\n",
 		"[submodule \"deps/a\"]\n\tactive = true\n\turl = https://b.test/a\n\tupdate = rebase\n",
 	} {
 		if m := mustMerge(t, users+added, users); string(m.Real) != users+added || m.HeldBack != nil {
@@ -52,13 +55,16 @@ func TestOtherChangesStayInTheCopy(t *testing.T) {
 		"[core]\nhooksPath = h\n", "[core]\nfsmonitor\n", "[alias]\na = !b\n", "[include]\npath = a\n", "[url \"https://b.test\"]\ninsteadOf = https://a.test\n",
 		"[remote \"https://a.test/r\"]\nurl = https://b.test/r\n", "[remote \"b\"]\nfetch = a\n", "[remote]\npushDefault = unknown\n",
 		"[branch \"a\"]\nremote = unknown\nmerge = refs/heads/a\n", "[branch \"a\"]\nremote = https://b.test/r\n", "[branch \"a\"]\nmergeOptions = -s x\n",
+		"[core]\nworktree = /srv\n", "[extensions]\nworktreeConfig = true\n", "[extensions]\nrefStorage = files://../other\n", "[extensions]\npartialClone = unknown\n",
+		"[core]\nrepositoryFormatVersion = 2\n", "[user]\nsigningKey = a\n", "[user]\nname = a\\nb\n", "[user \"a\"]\nname = a\n",
+		"[remote \"b\"]\npromisor = true\n", "[remote \"./b\"]\npromisor = true\n", "[remote \"<url>\"]\npromisor = true\n",
 		"[submodule \"a\"]\nupdate = !a\n", "[submodule \"../a\"]\nurl = https://b.test/r\n",
 	}
 	for _, line := range []string{"uploadpack = a", "receivepack = a", "proxy = a", "vcs = a", "mirror = true", "push = +a", "push = :a", "fetch = +a:refs/heads/a", "fetch = -a"} {
 		cases = append(cases, "[remote \"origin\"]\n"+line+"\n")
 	}
 	for _, url := range []string{
-		"ext::a", "a://b/c", "-oa:b", "ssh://-oa/b", "a:-b", "https://a:b@b.test/r", "https://a@b.test/r", "https://b.test/r?token=a",
+		"ext::a", "a://b/c", "-oa:b", "ssh://-oa/b", "a:-b", "https://a:b@b.test/r", "https://a%3ab@b.test/r", "https://-a@b.test/r", "https://b.test/r?token=a",
 		"https://b.test/%0a", `https://b.test/\n`, "./a", "a", "/home/a", "/srv/../a", "file:///srv/%2e%2e/a", "",
 	} {
 		cases = append(cases, remoteAt(url)+"fetch = +refs/heads/*:refs/remotes/b/*\n")
@@ -141,13 +147,15 @@ func FuzzMerge(f *testing.F) {
 			return
 		}
 		saved := []string{"url", "pushurl", "fetch", "push", "tagopt", "prune", "remote", "pushremote", "pushdefault", "merge", "rebase",
-			"active", "update", "branch", "gh-resolved", "gh-merge-base", "vscode-merge-base", "repositoryformatversion"}
+			"active", "update", "branch", "gh-resolved", "gh-merge-base", "vscode-merge-base", "repositoryformatversion",
+			"objectformat", "compatobjectformat", "refstorage", "preciousobjects", "relativeworktrees", "partialclone", "promisor", "partialclonefilter",
+			"sparsecheckout", "sparsecheckoutcone", "sparse"}
 		got := gitList(t, m.Real)
 		for _, entry := range got {
 			name, text, _ := strings.Cut(entry, "\n")
 			variable := name[strings.LastIndex(name, ".")+1:]
 			own := entry == "core.bare\nfalse" || entry == "alias.two\none two" || (variable == "proxy" && text == "socks://p.test")
-			if !own && (!slices.Contains(saved, variable) || strings.HasPrefix(text, "!") || strings.HasPrefix(text, "ext::")) {
+			if !own && variable != "name" && variable != "email" && (!slices.Contains(saved, variable) || strings.HasPrefix(text, "!") || strings.HasPrefix(text, "ext::")) {
 				t.Errorf("saved %q", entry)
 			}
 		}
@@ -160,5 +168,18 @@ func FuzzMerge(f *testing.F) {
 func TestAnEmptiedCopyRemovesNothing(t *testing.T) {
 	if m, err := filter.Merge([]byte(users), []byte{}, []byte(users)); err == nil {
 		t.Errorf("saved\n%s", m.Real)
+	}
+}
+
+func TestAConfigAsPeopleWriteItIsMerged(t *testing.T) {
+	for name, c := range map[string]struct{ before, after string }{
+		"Latin-1":  {"[user]\n\tname = J\xf6rg\n", "[user]\n\tname = J\xf6rg\n\temail = j@a.test\n"},
+		"one line": {"[user] name = x # me\n[a]\n", "[user] name = x # me\n\temail = j@a.test\n[a]\n"},
+		"Notepad":  {"\ufeff[user]\r\n\temail = old\r\n\tname = x", "\ufeff[user]\r\n\temail = j@a.test\n\tname = x"},
+	} {
+		m, err := filter.Merge([]byte(c.before), []byte(c.after), []byte(c.before))
+		if string(m.Real) != c.after {
+			t.Errorf("%s: saved %q, with %v", name, m.Real, err)
+		}
 	}
 }

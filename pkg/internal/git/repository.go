@@ -103,9 +103,9 @@ func (r Repository) Problem() error {
 }
 
 // format returns the settings that say how a repository is laid out. Git follows no include for these.
-func format(gitDir string) (settings, error) {
-	f, err := readConfig(filepath.Join(commonDir(gitDir), "config"))
-	return f.values, err
+func (r Repository) format() settings {
+	f, _ := readConfig(filepath.Join(r.CommonDir, "config")) // Files reports a broken one.
+	return f.values
 }
 
 // workTree returns the work tree that a submodule's git directory names, or "".

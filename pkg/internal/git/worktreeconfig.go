@@ -8,9 +8,3 @@ func HarmlessConfig(file string) bool {
 	sparse := []string{"core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "core.bare"}
 	return err == nil && !slices.ContainsFunc(f.keys, func(k key) bool { return !slices.Contains(sparse, k.String()) })
 }
-
-// ReadsWorktreeConfig reports whether git may obey the config.worktree in a git directory.
-func ReadsWorktreeConfig(dir string) bool {
-	values, err := format(dir)
-	return err != nil || values.last("extensions.worktreeconfig").isTrue()
-}

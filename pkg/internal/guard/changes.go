@@ -57,8 +57,8 @@ func (g *Guard) findUnprotected() {
 	}
 }
 
-// makeProtectable creates a missing hooks directory, or a config.worktree that git
-// would obey, so that a mount can protect it. Git takes an empty one as it takes none.
+// makeProtectable creates a missing hooks directory or config.worktree, so that a mount can protect it. Git takes
+// an empty one as it takes none. With config.worktree protected, git sparse-checkout fails before it changes anything.
 func (g *Guard) makeProtectable(path string) {
 	if !g.Backend.ProtectsExisting || g.Backend.ProtectsMissing {
 		return
@@ -67,7 +67,7 @@ func (g *Guard) makeProtectable(path string) {
 	switch name := filepath.Base(path); {
 	case name == "hooks":
 		_ = os.Mkdir(path, 0o777)
-	case name == "config.worktree" && git.ReadsWorktreeConfig(filepath.Dir(path)):
+	case name == "config.worktree":
 		_ = safefile.Create(path, "")
 	}
 }

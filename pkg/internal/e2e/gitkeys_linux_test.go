@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
+
+func TestGitIdentityAndAURLWithAUserAreSaved(t *testing.T) {
+	for name, users := range map[string]string{
+		"plain":    "",
+		"Latin-1":  "[user]\n\tname = J\xf6rg\n",
+		"one line": "[user] name = x ; mine\r\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			const work = "git config user.email me@a.test && git remote add o https://me@b.test/x"
+			const list = "git config --local --list | LC_ALL=C sort"
+			w := harness.Repository(t)
+			w.Write(".git/config", w.Read(".git/config")+users)
+			want := w.Sh("cp -a . ~/control && cd ~/control && " + work + " && " + list).OK().Out
+			w.Run(work).OK().Lacks("not saved")
+			w.Sh(list).Prints(want)
+			w.Sh(harness.Commit + " && git log -1 --format=%ae").Prints("me@a.test\n")
+		})
+	}
+}
+
+func TestWorktreeConfigIsProtectedHoweverItWasTurnedOn(t *testing.T) {
+	w := harness.Repository(t)
+	w.Write(".git/config", w.Read(".git/config")+"[extensions]\n\tworktreeConfig = true # x\n")
+	s := w.Start()
+	for _, do := range s.Profiles() {
+		do("touch .git/control").OK()
+		do("printf '[core]\npager = p\n' > .git/config.worktree").Refused()
+	}
+	s.End().OK()
+	w.Sh("git config core.pager").Exits(1)
+	w.Sh("git config --worktree core.pager mine && git config -f .git/config.worktree core.pager").Prints("mine\n")
+}
+
+func TestASessionCannotTurnGitOnAnotherDirectory(t *testing.T) {
+	w := harness.Repository(t)
+	before := w.Read(".git/config")
+	w.Run(`git config extensions.worktreeConfig true && git config core.worktree "$HOME"`).OK().Says("not saved", "core.worktree")
+	w.Holds(".git/config", before)
+}
+
+func TestAPartialFetchLeavesAWholeRepository(t *testing.T) {
+	for name, from := range map[string]string{"a remote": "origin", "a URL": "file://$HOME/outside/origin.git"} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.RepositoryWithOrigin(t)
+			w.Sh(`git -C ~/outside/origin.git config uploadpack.allowFilter true && git clone -q ~/outside/origin.git ~/other &&
+				cd ~/other && echo later > new && git add new && git commit -qm new && git push -q`).OK()
+			w.Run("git fetch -q --filter=blob:none "+from+" main:fetched", "--read", w.Outside).OK().Says("promisor").Lacks("not saved")
+			w.Sh("git rev-list --objects --missing=print fetched | grep -c '^?'").Prints("1\n")
+			w.Sh("git fsck && git gc -q && git show fetched:new").OK().Prints("later\n")
+		})
+	}
+}
+
+// withTwoDirectories returns a repository from which a sparse checkout of a would leave sub out.
+func withTwoDirectories(t *testing.T) *harness.Workspace {
+	w := harness.Repository(t)
+	w.Write("a/file", "text")
+	w.Sh("git add . && git commit -qm a").OK()
+	return w
+}
+
+func TestSparseCheckoutIsNotTurnedOnHalfway(t *testing.T) {
+	for name, layout := range map[string]string{
+		"the main work tree":           "true",
+		"a linked work tree":           "mv .git ~/main.git && rm -r a sub && git clone -q ~/main.git ~/main && git -C ~/main worktree add -q $PWD",
+		"one of a bare repository":     "git clone -q --bare . ~/main.git && rm -rf .git a sub && git -C ~/main.git worktree add -q $PWD",
+		"the work tree of a submodule": "mv .git ~/main.git && rm -r a sub && git init -q ~/super && mkdir ~/super/.git/modules && git clone -q --separate-git-dir ~/super/.git/modules/m ~/main.git . && git config core.worktree $PWD",
+	} {
+		t.Run(name, func(t *testing.T) {
+			const state = "ls; git ls-files -t; git status --short; git sparse-checkout list 2>&1"
+			w := withTwoDirectories(t)
+			w.Sh(layout).OK()
+			want := w.Sh(state + "; git config --list").OK().Out
+			inside := w.Sh(state).Out
+			s := w.Start()
+			s.RunWithHook("git sparse-checkout set a 2>&1").Says("outside nd7").Lacks("nd7 allow")
+			w.Eventually("git works as before", func() bool { return s.Command(state).Out == inside })
+			s.Command("git sparse-checkout set a").Refused()
+			s.End().OK()
+			w.Sh(state + "; git config --list").Prints(want)
+
+			// Once the user has turned it on, the session can choose the directories.
+			w.Sh("git sparse-checkout set a && ls").Prints("a\n")
+			w.Run("git sparse-checkout set sub").OK().Lacks("not saved")
+			w.Sh("ls; git status --short; git sparse-checkout list").Prints("sub\nsub\n")
+		})
+	}
+}
+
+// No mount can protect a file in a work tree that the session may remove.
+func TestSparseCheckoutInANewWorktreeLacksOnlyTheKeyThatIsNamed(t *testing.T) {
+	w := withTwoDirectories(t)
+	w.Run("git worktree add -q new && git -C new sparse-checkout set a").OK().Says("not saved", "extensions.worktreeconfig")
+	w.Sh("git fsck && git -C new status --short && ls new").OK().Prints("a\n")
+	w.Sh("git config extensions.worktreeConfig true && git -C new sparse-checkout list").Prints("a\n")
+}
+
+func TestSparseCheckoutByItsOwnKeyIsSaved(t *testing.T) {
+	w := withTwoDirectories(t)
+	w.Run("git config core.sparseCheckout true && echo /a/ > .git/info/sparse-checkout && git read-tree -mu HEAD").OK().Lacks("not saved")
+	w.Sh("ls; git status --short; git sparse-checkout list").Prints("a\n/a/\n")
+}
