@@ -120,7 +120,7 @@ func (s *Store) Count(counts *Counts, c Change) bool {
 	case !c.OfFile():
 		return false
 	case c.GitDir != "":
-		if !s.sameIndex(c, c.Old, c.New) {
+		if !s.sameToGit(c, c.Old, c.New) {
 			counts.Git++
 		}
 		return false

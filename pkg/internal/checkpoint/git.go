@@ -6,8 +6,12 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
-// sameIndex reports whether a change is to a git index, of which two versions stage the same content.
-func (s *Store) sameIndex(c Change, a, b *Entry) bool {
+// sameToGit reports whether two versions of a file mean the same to git: indexes that stage
+// the same content, or the empty config.worktree that a session has while it runs, and none.
+func (s *Store) sameToGit(c Change, a, b *Entry) bool {
+	if c.GitDir != "" && filepath.Base(c.Path) == "config.worktree" {
+		return a.holds(File) && a.Size == 0 && b == nil
+	}
 	if c.GitDir == "" || filepath.Base(c.Path) != "index" || !a.holds(File) || !b.holds(File) || a.Mode != b.Mode || max(a.Size, b.Size) > git.MaxIndexSize {
 		return false
 	}

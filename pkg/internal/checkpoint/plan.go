@@ -87,7 +87,7 @@ func (p *planner) decide(c Change) {
 	if !selected {
 		p.keepsObjects[c.GitDir] = true
 	}
-	if !selected || within(c.Path, p.blocked) || p.sameIndex(c, c.Old, c.New) {
+	if !selected || within(c.Path, p.blocked) || p.sameToGit(c, c.Old, c.New) {
 		return
 	}
 	step := Step{Change: c}
@@ -131,7 +131,7 @@ func (p *planner) changedLater(c Change) bool {
 		case err != nil:
 			p.err = err
 			return false
-		case same(e, c.New), p.sameIndex(c, e, c.New):
+		case same(e, c.New), p.sameToGit(c, e, c.New):
 			return true
 		case known != p.end:
 			return false

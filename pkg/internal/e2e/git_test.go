@@ -73,8 +73,8 @@ func TestGitSeesNoStrayFile(t *testing.T) {
 	const listing = "git status --porcelain --ignored; ls -A . .git"
 	before := w.Sh(listing).Out
 	s := w.Start()
-	// On Linux the copy of the config needs a mount point, which a killed session leaves to the next.
-	const withoutMountPoint = listing + " | grep -vx nd7-copy"
+	// On Linux the copy of the config and the protection of config.worktree need mount points, which a killed session leaves to the next.
+	const withoutMountPoint = listing + " | grep -vx -e nd7-copy -e config.worktree"
 	s.Command(withoutMountPoint).Prints(before)
 	w.Sh(withoutMountPoint).Prints(before)
 	w.Must(s.Process.Process.Kill())

@@ -107,3 +107,14 @@ func TestSparseCheckoutByItsOwnKeyIsSaved(t *testing.T) {
 	w.Run("git config core.sparseCheckout true && echo /a/ > .git/info/sparse-checkout && git read-tree -mu HEAD").OK().Lacks("not saved")
 	w.Sh("ls; git status --short; git sparse-checkout list").Prints("a\n/a/\n")
 }
+
+func TestTheEmptyWorktreeConfigLastsAsLongAsAnySession(t *testing.T) {
+	w := harness.Repository(t)
+	first := w.Start()
+	w.RunWithUndo("echo more >> sub/file").OK().Says("1 changed").Lacks("git directory")
+	first.Command("echo x > .git/config.worktree").Refused()
+	first.End().OK()
+	w.ND7("undo", "--yes").OK().Lacks("git directory")
+	w.Holds("sub/file", "text")
+	w.Absent(".git/config.worktree")
+}

@@ -46,8 +46,8 @@ func (u User) Config(r Repository) Config {
 	}
 	if r.CommonDir != "" {
 		files = append(files, r.CommonDir+"/config")
-		if r.format().last("extensions.worktreeconfig").isTrue() {
-			files = append(files, r.GitDir+"/config.worktree")
+		if r.readsWorktreeConfig() {
+			files = append(files, filepath.Join(r.GitDir, worktreeConfig))
 		}
 	}
 	// A condition on the remotes counts those of later files too, so a first reading collects them.

@@ -44,10 +44,10 @@ func (s *fileSearch) add(dir string, names ...string) {
 
 // addGitDir takes a relative core.hooksPath to be in root.
 func (s *fileSearch) addGitDir(dir, root string) {
-	s.add(dir, "hooks", "config", "config.worktree", "commondir")
+	s.add(dir, "hooks", "config", worktreeConfig, "commondir")
 	s.addConfigPaths(dir, root)
 	for _, linked := range directories(filepath.Join(dir, "worktrees")) {
-		s.add(linked, "commondir", "gitdir", "config.worktree")
+		s.add(linked, "commondir", "gitdir", worktreeConfig)
 		if dotGit := follow(filepath.Join(linked, "gitdir")); filepath.Base(dotGit) == DotGit && follow(dotGit) == linked {
 			s.Protected = append(s.Protected, dotGit)
 		}

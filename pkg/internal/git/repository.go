@@ -110,7 +110,7 @@ func (r Repository) format() settings {
 
 // workTree returns the work tree that a submodule's git directory names, or "".
 func workTree(dir string) string {
-	for _, name := range []string{"config", "config.worktree"} {
+	for _, name := range []string{"config", worktreeConfig} {
 		f, _ := readConfig(filepath.Join(dir, name)) // A broken file names none.
 		if path := f.values.last("core.worktree").text; path != "" {
 			return safefile.Resolve(dir, path)

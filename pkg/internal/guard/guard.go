@@ -50,11 +50,12 @@ func (g *Guard) Prepare() error {
 			return err
 		}
 	}
-	g.findUnprotected()
-	if err := g.fillAgentDir(); err != nil {
+	// Once this holds a copy's mount point, no session that ends removes the config.worktree that is made next.
+	if err := g.copyGitConfigs(); err != nil {
 		return err
 	}
-	return g.copyGitConfigs()
+	g.findUnprotected()
+	return g.fillAgentDir()
 }
 
 // Start notes the state of what is watched, and adds the guard's tasks to a loop.

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 )
 
 // holdMountPoint makes an empty directory that lasts until the last session that holds it has ended.
@@ -32,6 +35,9 @@ func (g *Guard) holdMountPoint(path string) error {
 	g.mountPoints = append(g.mountPoints, func() {
 		_ = unix.Flock(fd, unix.LOCK_UN)
 		if unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
+			if name == mounts.CopyDirName {
+				git.RemoveEmptyWorktreeConfigs(filepath.Dir(path))
+			}
 			_ = unix.Unlinkat(int(parent.Fd()), name, unix.AT_REMOVEDIR) // One that is not empty stays.
 		}
 		_ = unix.Close(fd)
