@@ -9,9 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
@@ -37,8 +34,8 @@ type scope struct {
 	// project is the entry's path as written, or "" for the top of the file.
 	project string
 	// file is the path of the project's own file, if the keys come from that.
-	file string
-	keys *yaml.Node
+	file   string
+	values []Value
 }
 
 // Path returns where the config file is.
@@ -77,35 +74,12 @@ func read(path string) ([]byte, error) {
 	return safefile.Read(target, MaxSize)
 }
 
-// Parse decodes a config file's text.
-func Parse(data []byte) (*Config, error) {
-	c := &Config{top: scope{keys: &yaml.Node{Kind: yaml.MappingNode}}}
-	root, err := document(data)
-	if err != nil || root == nil {
-		return c, err
-	}
-	// viper would merge keys that differ in case, guess at types and report no
-	// line, so it gets the file only once it is checked and in one form.
-	plain, err := fileKeys().check(root.Content[0], "")
-	if err != nil {
-		return nil, err
-	}
-	for pair := range slices.Chunk(plain.Content, 2) {
-		if pair[0].Value == secretCommandsKey {
-			if err := pair[1].Decode(&c.SecretCommands); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		if pair[0].Value != "projects" {
-			c.top.keys.Content = append(c.top.keys.Content, pair...)
-			continue
-		}
-		for _, entry := range pair[1].Content {
-			c.projects = append(c.projects, scope{project: member(entry, "path").Value, keys: entry})
-		}
-	}
-	return c, nil
+// Parse decodes a config file's text. It does not leave that to viper, which would
+// merge keys that differ in case, guess at types and report no line.
+func Parse(data []byte) (c *Config, err error) {
+	c = &Config{SecretCommands: map[string]string{}}
+	c.top.values, err = scopeKeys().with(c.ownKeys()).parse(data)
+	return c, err
 }
 
 // missingProjects warns of entries for directories that do not exist. One may be a typo, which would drop its keys.

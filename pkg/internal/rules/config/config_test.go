@@ -107,6 +107,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"connect: 99999":                                "not a port",
 		"require_root_owned: maybe":                     "true or false",
 		"claude: {rewrite: lines}":                      "not one of none, quoted",
+		"secret_commands: {A: a, A: b}":                 "A is given twice",
 		"projects: [{write: /a}]":                       "has no path",
 		"- hide":                                        "key: value",
 		"write: /a\n---\nhide: /b":                      "a second document",
@@ -193,9 +194,9 @@ func FuzzAdd(f *testing.F) {
 		}
 		hidden := func(c *Config) (all []string) {
 			for _, s := range append([]scope{c.top}, c.projects...) {
-				if list := member(s.keys, "hide"); list != nil {
-					for _, item := range list.Content {
-						all = append(all, item.Value)
+				for _, v := range s.values {
+					if v.Key == "hide" {
+						all = append(all, v.Text)
 					}
 				}
 			}

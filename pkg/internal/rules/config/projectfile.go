@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -33,8 +32,8 @@ type ProjectFile struct {
 	Pinned  []byte
 	// Ignored lists the values that do not apply, because the file is not trusted.
 	Ignored []Value
-	// keys has every path absolute, or in the home directory.
-	keys *yaml.Node
+	// values have every path absolute, or in the home directory.
+	values []Value
 }
 
 // projectFilePaths returns where a project's files would be: at the top of its repository, and in its own directory.
@@ -64,30 +63,24 @@ func readProjectFile(m compile.Machine, path string) (*ProjectFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.keys, err = parseProjectFile(f.Content, filepath.Dir(path))
+	f.values, err = parseProjectFile(f.Content, filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, f.readTrust(m)
 }
 
-func parseProjectFile(data []byte, dir string) (*yaml.Node, error) {
-	root, err := document(data)
-	if err != nil || root == nil {
-		return &yaml.Node{Kind: yaml.MappingNode}, err
-	}
+func parseProjectFile(data []byte, dir string) ([]Value, error) {
 	k := maps.Clone(scopeKeys())
 	for _, spec := range grant.Specs {
 		k[string(spec.Kind)] = list(projectValue(spec.Kind, dir))
 	}
-	for key := range fileKeys() {
-		if k[key] == nil {
-			k[key] = func(n *yaml.Node, key string) (*yaml.Node, error) {
-				return nil, at(n, "%s belongs in your own config, and a project's file cannot have it", key)
-			}
+	for key := range new(Config).ownKeys() {
+		k[key] = func(n *yaml.Node, key string) ([]Value, error) {
+			return nil, at(n, "%s belongs in your own config, and a project's file cannot have it", key)
 		}
 	}
-	return k.check(root.Content[0], "")
+	return k.parse(data)
 }
 
 // projectValue is the config's check for a grant, for a value whose path may be relative to a directory.
@@ -111,10 +104,10 @@ func projectValue(kind grant.Kind, dir string) checker {
 		}
 		return grantValue(kind)(absolute(value))
 	})
-	return func(n *yaml.Node, key string) (*yaml.Node, error) {
+	return func(n *yaml.Node, key string) ([]Value, error) {
 		checked, err := check(n, key)
 		if err == nil {
-			checked.Value = absolute(checked.Value)
+			checked[0].Text = absolute(checked[0].Text)
 		}
 		return checked, err
 	}
@@ -129,17 +122,18 @@ func WriteProjectFile(m compile.Machine, project string, a Addition) (path strin
 		}
 	}
 	entry := &yaml.Node{Kind: yaml.MappingNode, HeadComment: "nd7's settings for this project. They apply after `nd7 trust`."}
-	var text bytes.Buffer
-	enc := yaml.NewEncoder(&text)
-	enc.SetIndent(2)
-	if err := errors.Join(a.apply(entry, m.Home), enc.Encode(entry), enc.Close()); err != nil {
+	if err := a.apply(entry, m.Home); err != nil {
 		return "", err
 	}
-	if _, err := parseProjectFile(text.Bytes(), project); err != nil {
+	text, err := encode(entry)
+	if err == nil {
+		_, err = parseProjectFile([]byte(text), project)
+	}
+	if err != nil {
 		return "", err
 	}
 	path = filepath.Join(project, ProjectFileName)
-	err = safefile.Create(path, text.String())
+	err = safefile.Create(path, text)
 	if errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("%s exists already; add to it what `nd7 learn` prints, or remove it first", path)
 	}

@@ -12,20 +12,15 @@ func FuzzProjectFile(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		keys, err := parseProjectFile([]byte(text), "/project")
+		values, err := parseProjectFile([]byte(text), "/project")
 		if err != nil {
 			return
 		}
-		for pair := range slices.Chunk(keys.Content, 2) {
-			key := pair[0].Value
-			if scopeKeys()[key] == nil {
-				t.Errorf("got the key %q", key)
-			}
-			for _, item := range pair[1].Content {
-				relative := slices.Contains([]string{"write", "read", "hide", "exec"}, key) && !strings.HasPrefix(item.Value, "/") && !strings.HasPrefix(item.Value, "~")
-				if relative || (key == "secret" && strings.Contains(item.Value, "@")) {
-					t.Errorf("got %s: %q", key, item.Value)
-				}
+		for _, v := range values {
+			isPath := slices.Contains([]string{"write", "read", "hide", "exec"}, v.Key) && v != Value{Key: "exec", Text: EmptyList}
+			relative := isPath && !strings.HasPrefix(v.Text, "/") && !strings.HasPrefix(v.Text, "~")
+			if scopeKeys()[v.Key] == nil || relative || (v.Key == "secret" && strings.Contains(v.Text, "@")) {
+				t.Errorf("got %s: %q", v.Key, v.Text)
 			}
 		}
 	})

@@ -7,46 +7,22 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/dotenv"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-// EmptyList is how a list without entries is shown.
-const EmptyList = "[]"
-
-// withoutTrust returns the keys of an untrusted file that apply, and fills in f.Ignored.
-func (s *Settings) withoutTrust(m compile.Machine, project string, f *ProjectFile) *yaml.Node {
+// withoutTrust returns the values of an untrusted file that apply, and fills in f.Ignored.
+func (s *Settings) withoutTrust(m compile.Machine, project string, f *ProjectFile) (kept []Value) {
 	dir := filepath.Dir(f.Path)
 	top := cmp.Or(m.RepositoryRoot(dir), dir)
-	kept := &yaml.Node{Kind: yaml.MappingNode}
-	for pair := range slices.Chunk(f.keys.Content, 2) {
-		key := pair[0].Value
-		ignore := func(text string) {
-			f.Ignored = append(f.Ignored, Value{Key: key, Text: text, File: f.Path, Ignored: true})
-		}
-		if pair[1].Kind != yaml.SequenceNode {
-			if pair[1].Value != s.merged.GetString(key) {
-				ignore(pair[1].Value)
-			}
-			continue
-		}
-		if key == string(grant.Exec) && len(pair[1].Content) == 0 {
-			ignore(EmptyList) // Even an empty list would begin an allowlist.
-		}
-		list := &yaml.Node{Kind: yaml.SequenceNode}
-		for _, entry := range pair[1].Content {
-			if onlyHidesDotenv(m, project, top, grant.Grant{Kind: grant.Kind(key), Value: entry.Value}) {
-				list.Content = append(list.Content, entry)
-			} else {
-				ignore(entry.Value)
-			}
-		}
-		if len(list.Content) > 0 {
-			kept.Content = append(kept.Content, pair[0], list)
+	for _, v := range f.values {
+		switch {
+		case onlyHidesDotenv(m, project, top, grant.Grant{Kind: grant.Kind(v.Key), Value: v.Text}):
+			kept = append(kept, v)
+		case v.Text != s.merged.GetString(v.Key):
+			f.Ignored = append(f.Ignored, Value{Key: v.Key, Text: v.Text, File: f.Path, Ignored: true})
 		}
 	}
 	return kept

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	_ "embed" // for the example
 	"errors"
 	"fmt"
@@ -106,13 +105,11 @@ func editEntry(m compile.Machine, data []byte, project string, edit func(entry *
 	if err := edit(projectEntry(m, doc.Content[0], project)); err != nil {
 		return nil, err
 	}
-	var out bytes.Buffer
-	enc := yaml.NewEncoder(&out)
-	enc.SetIndent(2)
-	if err := errors.Join(enc.Encode(doc), enc.Close()); err != nil {
+	out, err := encode(doc)
+	if err != nil {
 		return nil, err
 	}
-	text += blankMarks().ReplaceAllString(blankLines().ReplaceAllString(out.String(), ""), "\n")
+	text += blankMarks().ReplaceAllString(blankLines().ReplaceAllString(out, ""), "\n")
 	// The library drops a comment in some places, such as after a [. It goes at the end.
 	for _, m := range comments().FindAllSubmatch(data, -1) {
 		if !strings.Contains(text, string(m[1])) {
@@ -129,6 +126,29 @@ func editEntry(m compile.Machine, data []byte, project string, edit func(entry *
 		return nil, errors.Join(errors.New("nd7 cannot edit this file"), err)
 	}
 	return []byte(text), nil
+}
+
+func scalar(tag, value string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Value: value}
+}
+
+// member returns the value of a mapping's key, in any case, or nil.
+func member(mapping *yaml.Node, key string) *yaml.Node {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if strings.EqualFold(pair[0].Value, key) {
+			return pair[1]
+		}
+	}
+	return nil
+}
+
+// encode returns the text of a node.
+func encode(n *yaml.Node) (string, error) {
+	var text strings.Builder
+	enc := yaml.NewEncoder(&text)
+	enc.SetIndent(2)
+	err := errors.Join(enc.Encode(n), enc.Close())
+	return text.String(), err
 }
 
 func projectEntry(m compile.Machine, root *yaml.Node, project string) *yaml.Node {

@@ -24,8 +24,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// checker checks the value of a key, and returns it in its canonical form.
-type checker func(n *yaml.Node, key string) (*yaml.Node, error)
+// checker checks what a key holds, and returns a Value for each of its entries.
+type checker func(n *yaml.Node, key string) ([]Value, error)
 
 // keys is the keys of a mapping.
 type keys map[string]checker
@@ -33,7 +33,7 @@ type keys map[string]checker
 // scopeKeys are the keys that a project's entry can have too.
 var scopeKeys = sync.OnceValue(func() keys {
 	k := keys{
-		"network":       text(oneOf("https", "filter", "off")),
+		networkKey:      text(oneOf("https", "filter", "off")),
 		"ask":           boolean,
 		"undo":          boolean,
 		"undo_max_size": text(parses(parseSize)),
@@ -48,8 +48,9 @@ var scopeKeys = sync.OnceValue(func() keys {
 	return k
 })
 
-var fileKeys = sync.OnceValue(func() keys {
-	k := keys{"require_root_owned": boolean, "projects": list(project), secretCommandsKey: secretCommands}
+// ownKeys are the other keys at the top of the file. The projects and the secrets' commands go straight into c.
+func (c *Config) ownKeys() keys {
+	k := keys{"require_root_owned": boolean, "projects": list(c.addProject), secretCommandsKey: c.addSecretCommands}
 	for _, a := range registry.All {
 		section := keys{}
 		for _, s := range a.Settings {
@@ -59,14 +60,23 @@ var fileKeys = sync.OnceValue(func() keys {
 			}
 			k[a.Name+"."+s.Key] = section[s.Key]
 		}
-		k[a.Name] = section.check
+		k[a.Name] = func(n *yaml.Node, key string) ([]Value, error) { return section.check(n, key, key+".") }
 	}
-	return scopeKeys().with(k)
-})
+	return k
+}
 
 func (k keys) with(more keys) keys {
 	maps.Copy(more, k)
 	return more
+}
+
+// parse returns the values in a file.
+func (k keys) parse(data []byte) ([]Value, error) {
+	root, err := document(data)
+	if err != nil || root == nil {
+		return nil, err
+	}
+	return k.check(root.Content[0], "the file", "")
 }
 
 // document returns a file's one YAML document, or nil if it has none.
@@ -125,10 +135,6 @@ func at(n *yaml.Node, format string, args ...any) error {
 
 func empty(n *yaml.Node) bool { return n.Tag == "!!null" && n.Value == "" }
 
-func scalar(tag, value string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Value: value}
-}
-
 // target follows an alias.
 func target(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
@@ -137,35 +143,35 @@ func target(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-func (k keys) check(n *yaml.Node, within string) (*yaml.Node, error) {
-	plain := &yaml.Node{Kind: yaml.MappingNode}
+// check returns the values in a mapping, with a prefix before each key.
+func (k keys) check(n *yaml.Node, within, prefix string) (values []Value, err error) {
 	if n.Kind != yaml.MappingNode && !empty(n) {
-		return nil, at(n, "%s takes lines of the form `key: value`", cmp.Or(within, "the file"))
+		return nil, at(n, "%s takes lines of the form `key: value`", within)
 	}
 	seen := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := strings.ToLower(pair[0].Value), target(pair[1])
-		check := k[key]
-		if check == nil {
+		key := strings.ToLower(pair[0].Value)
+		if k[key] == nil {
 			return nil, at(pair[0], "unknown key %q; did you mean %q?", pair[0].Value, k.nearest(key))
 		}
-		checked, err := check(value, key)
+		checked, err := k[key](target(pair[1]), prefix+key)
 		if err != nil {
 			return nil, err
 		}
-		names := []string{key}
-		for i := 0; checked.Kind == yaml.MappingNode && i < len(checked.Content); i += 2 {
-			names = append(names, key+"."+checked.Content[i].Value)
+		// A key of a section can also be written with a dot.
+		names := []string{prefix + key}
+		for _, v := range checked {
+			names = append(names, v.Key)
 		}
-		for _, name := range names {
+		for _, name := range slices.Compact(names) {
 			if first, twice := seen[name]; twice {
 				return nil, at(pair[0], "%s is given twice, first on line %d", name, first)
 			}
 			seen[name] = pair[0].Line
 		}
-		plain.Content = append(plain.Content, scalar("!!str", key), checked)
+		values = append(values, checked...)
 	}
-	return plain, nil
+	return values, nil
 }
 
 func (k keys) nearest(key string) string {
@@ -175,69 +181,68 @@ func (k keys) nearest(key string) string {
 	})
 }
 
-func project(n *yaml.Node, key string) (*yaml.Node, error) {
-	plain, err := scopeKeys().with(keys{"path": text(path)}).check(n, "each entry of "+key)
-	if err == nil && member(plain, "path") == nil {
-		return nil, at(n, "this entry of %s has no path", key)
+func (c *Config) addProject(n *yaml.Node, key string) ([]Value, error) {
+	values, err := scopeKeys().with(keys{"path": text(path)}).check(n, "each entry of "+key, "")
+	i := slices.IndexFunc(values, func(v Value) bool { return v.Key == "path" })
+	if err != nil || i < 0 {
+		return nil, cmp.Or(err, at(n, "this entry of %s has no path", key))
 	}
-	return plain, err
+	project := values[i].Text
+	c.projects = append(c.projects, scope{project: project, values: slices.Delete(values, i, i+1)})
+	return nil, nil
 }
 
 const secretCommandsKey = "secret_commands"
 
-// secretCommands keeps the case of its keys, since they name variables.
-func secretCommands(n *yaml.Node, key string) (*yaml.Node, error) {
-	plain := &yaml.Node{Kind: yaml.MappingNode}
+// addSecretCommands keeps the case of its keys, since they name variables.
+func (c *Config) addSecretCommands(n *yaml.Node, key string) ([]Value, error) {
 	if n.Kind != yaml.MappingNode && !empty(n) {
 		return nil, at(n, "%s takes lines of the form `NAME: command`", key)
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
-		if err := secret.CheckKey(pair[0].Value); err != nil {
+		name, command := pair[0].Value, target(pair[1])
+		switch err := secret.CheckKey(name); {
+		case err != nil:
 			return nil, at(pair[0], "%s: %v", key, err)
+		case c.SecretCommands[name] != "":
+			return nil, at(pair[0], "%s: %s is given twice", key, name)
+		case command.Kind != yaml.ScalarNode || command.Tag == "!!null" || strings.TrimSpace(command.Value) == "":
+			return nil, at(command, "%s: %s takes a shell command", key, name)
 		}
-		command := target(pair[1])
-		if command.Kind != yaml.ScalarNode || command.Tag == "!!null" || strings.TrimSpace(command.Value) == "" {
-			return nil, at(command, "%s: %s takes a shell command", key, pair[0].Value)
-		}
-		plain.Content = append(plain.Content, scalar("!!str", pair[0].Value), scalar("!!str", command.Value))
+		c.SecretCommands[name] = command.Value
 	}
-	return plain, nil
+	return nil, nil
 }
 
-// member returns the value of a mapping's key, in any case, or nil.
-func member(mapping *yaml.Node, key string) *yaml.Node {
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		if strings.EqualFold(pair[0].Value, key) {
-			return pair[1]
-		}
-	}
-	return nil
-}
+// EmptyList is the one value of an exec list without entries, which still begins an allowlist.
+const EmptyList = "[]"
 
 // list takes a single value as a list of one.
 func list(each checker) checker {
-	const maxItems = policy.MaxGrants
-	return func(n *yaml.Node, key string) (*yaml.Node, error) {
-		plain, items := &yaml.Node{Kind: yaml.SequenceNode}, n.Content
+	return func(n *yaml.Node, key string) (values []Value, err error) {
+		items := n.Content
 		if n.Kind != yaml.SequenceNode && !empty(n) {
 			items = []*yaml.Node{n}
 		}
-		if len(items) > maxItems {
-			return nil, at(n, "%s has more than %d entries", key, maxItems)
+		switch {
+		case len(items) > policy.MaxGrants:
+			return nil, at(n, "%s has more than %d entries", key, policy.MaxGrants)
+		case len(items) == 0 && key == string(grant.Exec):
+			return []Value{{Key: key, Text: EmptyList}}, nil
 		}
 		for _, item := range items {
 			checked, err := each(target(item), key)
 			if err != nil {
 				return nil, err
 			}
-			plain.Content = append(plain.Content, checked)
+			values = append(values, checked...)
 		}
-		return plain, nil
+		return values, nil
 	}
 }
 
 func text(valid func(string) error) checker {
-	return func(n *yaml.Node, key string) (*yaml.Node, error) {
+	return func(n *yaml.Node, key string) ([]Value, error) {
 		switch {
 		case n.Kind != yaml.ScalarNode:
 			return nil, at(n, "%s takes a plain value here, not a list or keys", key)
@@ -251,18 +256,18 @@ func text(valid func(string) error) checker {
 		if err := errors.Join(policy.CheckText(n.Value), valid(n.Value)); err != nil {
 			return nil, at(n, "%s: %v", key, err)
 		}
-		return scalar("!!str", n.Value), nil
+		return []Value{{Key: key, Text: n.Value}}, nil
 	}
 }
 
 func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 
-func boolean(n *yaml.Node, key string) (*yaml.Node, error) {
+func boolean(n *yaml.Node, key string) ([]Value, error) {
 	var on bool
 	if n.Tag == "!!null" || n.Decode(&on) != nil {
 		return nil, at(n, "%s takes true or false", key)
 	}
-	return scalar("!!bool", strconv.FormatBool(on)), nil
+	return []Value{{Key: key, Text: strconv.FormatBool(on)}}, nil
 }
 
 // severalPaths matches a list that YAML has read as one text.

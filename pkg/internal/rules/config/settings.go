@@ -1,16 +1,13 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
@@ -90,22 +87,27 @@ func defaults() []Value {
 // directory holds the project, and the flags that are named as keys. flags may be nil.
 func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet, files ...*ProjectFile) (*Settings, error) {
 	s := &Settings{merged: viper.New(), Warnings: c.missingProjects(m), Files: files}
-	s.merged.SetConfigType("yaml")
 	single := defaults()
 	for i, v := range single {
 		single[i].Default = true
 		s.merged.SetDefault(v.Key, v.Text)
 	}
-	entries := slices.DeleteFunc(slices.Clone(c.projects), func(sc scope) bool { return !m.System.Within(project, m.Real(sc.project)) })
-	err := s.merge(c.top, single)
+	s.merge(c.top, single)
 	for _, f := range files {
-		err = cmp.Or(err, s.mergeFile(m, project, f, single))
+		values := f.values
+		if !f.Trusted {
+			values = s.withoutTrust(m, project, f)
+		}
+		s.merge(scope{file: f.Path, values: values}, single)
+		if len(f.Ignored) > 0 {
+			s.Values = append(s.Values, f.Ignored...)
+			s.untrusted = append(s.untrusted, f.untrustedNote(m.Home))
+		}
 	}
-	for _, sc := range entries {
-		err = cmp.Or(err, s.merge(sc, single))
-	}
-	if err != nil {
-		return nil, err
+	for _, sc := range c.projects {
+		if m.System.Within(project, m.Real(sc.project)) {
+			s.merge(sc, single)
+		}
 	}
 	s.Values = append(s.Values, single...)
 	for _, key := range slices.Sorted(maps.Keys(c.SecretCommands)) {
@@ -113,69 +115,48 @@ func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet
 	}
 	// One file may serve a Mac too, where only the flag is an error.
 	if m.System != policy.Linux {
-		if err := s.merged.MergeConfig(strings.NewReader("reduced: false")); err != nil {
-			return nil, err
-		}
+		s.merged.SetDefault("reduced", false)
 	}
 	for _, v := range single {
-		name := v.Key[strings.LastIndexByte(v.Key, '.')+1:] // The flag for an agent's key lacks the agent's name.
-		if flags == nil || flags.Lookup(name) == nil {
-			continue
+		if v.Key == networkKey && v.Default {
+			s.merged.SetDefault(networkKey, "")
 		}
-		if err := s.merged.BindPFlag(v.Key, flags.Lookup(name)); err != nil {
-			return nil, err
+		name := v.Key[strings.LastIndexByte(v.Key, '.')+1:] // The flag for an agent's key lacks the agent's name.
+		if flags != nil && flags.Lookup(name) != nil {
+			_ = s.merged.BindPFlag(v.Key, flags.Lookup(name)) // It fails only for a nil flag.
 		}
 	}
-	s.merged.SetDefault(networkKey, "")
 	s.Ask = s.optional("ask")
 	s.Undo = s.optional("undo")
 	return s, s.merged.Unmarshal(s)
 }
 
-func (s *Settings) mergeFile(m compile.Machine, project string, f *ProjectFile, single []Value) error {
-	keys := f.keys
-	if !f.Trusted {
-		keys = s.withoutTrust(m, project, f)
-	}
-	err := s.merge(scope{file: f.Path, keys: keys}, single)
-	if len(f.Ignored) > 0 {
-		s.Values = append(s.Values, f.Ignored...)
-		s.untrusted = append(s.untrusted, f.untrustedNote(m.Home))
-	}
-	return err
-}
-
-// merge adds a scope's lists, and lets its other keys override the earlier ones.
-func (s *Settings) merge(sc scope, single []Value) error {
-	text, err := yaml.Marshal(sc.keys)
-	if err != nil {
-		return err
-	}
-	own := viper.New()
-	own.SetConfigType("yaml")
-	if err := errors.Join(own.ReadConfig(bytes.NewReader(text)), s.merged.MergeConfig(bytes.NewReader(text))); err != nil {
-		return err
-	}
-	layer := compile.Layer{Source: policy.FromConfig, LimitExec: own.IsSet(string(grant.Exec))}
+// merge adds a scope's lists, and lets its other keys override the earlier ones. To viper all are defaults, so that a flag beats them.
+func (s *Settings) merge(sc scope, single []Value) {
+	layer := compile.Layer{Source: policy.FromConfig}
 	if sc.file != "" {
 		layer.Source = policy.FromProjectFile
 	}
+	given := map[string][]Value{}
+	for _, v := range sc.values {
+		given[v.Key] = append(given[v.Key], Value{Key: v.Key, Text: v.Text, Project: sc.project, File: sc.file})
+	}
+	layer.LimitExec = given[string(grant.Exec)] != nil
 	for _, spec := range grant.Specs {
-		layer.Grants = append(layer.Grants, grant.Of(spec.Kind, own.GetStringSlice(string(spec.Kind))...)...)
-	}
-	s.Layers = append(s.Layers, layer)
-	if layer.LimitExec && len(own.GetStringSlice(string(grant.Exec))) == 0 {
-		s.Values = append(s.Values, Value{Key: string(grant.Exec), Text: EmptyList, Project: sc.project, File: sc.file})
-	}
-	for _, g := range layer.Grants {
-		s.Values = append(s.Values, Value{Key: string(g.Kind), Text: g.Value, Project: sc.project, File: sc.file})
-	}
-	for i, v := range single {
-		if own.IsSet(v.Key) {
-			single[i] = Value{Key: v.Key, Text: own.GetString(v.Key), Project: sc.project, File: sc.file}
+		for _, v := range given[string(spec.Kind)] {
+			s.Values = append(s.Values, v)
+			if spec.Kind != grant.Exec || v.Text != EmptyList {
+				layer.Grants = append(layer.Grants, grant.Grant{Kind: spec.Kind, Value: v.Text})
+			}
 		}
 	}
-	return nil
+	s.Layers = append(s.Layers, layer)
+	for i := range single {
+		for _, v := range given[single[i].Key] {
+			single[i] = v
+			s.merged.SetDefault(v.Key, v.Text)
+		}
+	}
 }
 
 // Options describes the session to build a policy for, with the flags' own grants last.
