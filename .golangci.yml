@@ -33,7 +33,7 @@ linters:
         rules:
           files: ["!$test", "**/pkg/internal/{rules,agent}/**/*.go"]
           deny:
-            - pkg: github.com/nd7-dev/nd7/pkg/internal/denial
+            - pkg: github.com/nd7-dev/nd7/pkg/internal/hint
               desc: a policy never depends on what a session reports
             - pkg: github.com/nd7-dev/nd7/pkg/internal/auditlog
               desc: a policy never depends on what a session reports

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -134,7 +134,7 @@ func describeEntry(e auditlog.Entry) string {
 	case e.Event == auditlog.SecretUsed && len(e.Grants) > 0:
 		return fmt.Sprintf("%s %s: %s (%s)", e.Method, e.Target, cmp.Or(e.Text, strconv.Itoa(e.Status)), e.Grants[0].Value)
 	case e.Event == auditlog.Refused:
-		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s; %s", denial.Verb(e.Op), e.Target, e.Text, e.Fix), "; ")
+		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s; %s", hint.Verb(e.Op), e.Target, e.Text, e.Fix), "; ")
 	case e.Event == auditlog.Changed:
 		return e.Target + " was " + e.Text
 	default:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
@@ -89,7 +89,7 @@ func (o *trustOptions) review(s Streams, w workspace, settings *config.Settings,
 	if err != nil {
 		return fmt.Errorf("%s cannot be trusted, since no session would start with it: %w", name, err)
 	}
-	s.say().Print(effectOfTrust(denial.Explainer{Machine: w.Machine, Policy: &without.Policy}, file))
+	s.say().Print(effectOfTrust(approval.Judge{Machine: w.Machine, Policy: &without.Policy}, file))
 	if !o.yes && !confirm(s, "Trust it?") {
 		return errors.New("it is not trusted; to trust it, answer y or pass --yes")
 	}
@@ -101,7 +101,7 @@ func (o *trustOptions) review(s Streams, w workspace, settings *config.Settings,
 }
 
 // effectOfTrust lists the values of a file that trust would put in force, with their warnings.
-func effectOfTrust(e denial.Explainer, file *config.ProjectFile) ui.Note {
+func effectOfTrust(e approval.Judge, file *config.ProjectFile) ui.Note {
 	name := ui.Tilde(file.Path, e.Home)
 	if len(file.Ignored) == 0 {
 		return ui.Notef("nothing in %s needs your trust at present", name)
@@ -140,7 +140,7 @@ var keyWarnings = map[string]string{
 }
 
 // grantWarning returns "" for a value that allows nothing. An empty exec list is one, and its text is no path.
-func grantWarning(e denial.Explainer, g grant.Grant) string {
+func grantWarning(e approval.Judge, g grant.Grant) string {
 	if g.Kind.Spec().Verb == "" || g.Value == config.EmptyList {
 		return ""
 	}

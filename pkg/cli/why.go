@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -64,7 +64,7 @@ func (o *whyOptions) run(s Streams, args []string) error {
 	if err != nil {
 		return err
 	}
-	v := verdict{Explainer: denial.Explainer{Machine: w.Machine, Policy: p}, routed: true, out: s.Out}
+	v := verdict{Explainer: hint.For(w.Machine, p), routed: true, out: s.Out}
 	if record != nil {
 		v.pid = record.PID
 		v.routed = record.Routed
@@ -75,7 +75,7 @@ func (o *whyOptions) run(s Streams, args []string) error {
 	return nil
 }
 
-func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) {
+func (w workspace) attempt(op policy.Op, target string) (hint.Attempt, error) {
 	switch u, err := url.Parse(target); {
 	case op == policy.OpConnect && err == nil && u.Hostname() != "":
 		target = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "ssh": "22"}[u.Scheme], "443"))
@@ -84,14 +84,14 @@ func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) 
 	case op == policy.OpExec:
 		target = w.Program(target)
 		if !strings.Contains(target, "/") {
-			return denial.Attempt{}, fmt.Errorf("%s is not on PATH", target)
+			return hint.Attempt{}, fmt.Errorf("%s is not on PATH", target)
 		}
 	}
 	r, err := grant.Grant{Kind: grant.ForOp(op), Value: target}.Rule()
 	if r.Path != "" {
 		r.Path = w.Real(r.Path)
 	}
-	a := denial.Attempt{Action: grant.Action(r), Directory: strings.HasSuffix(target, "/")}
+	a := hint.Attempt{Action: grant.Action(r), Directory: strings.HasSuffix(target, "/")}
 	info, statErr := os.Stat(r.Path)
 	a.Action.Directory = (statErr == nil && info.IsDir()) || (statErr != nil && a.Directory)
 	return a, err
@@ -99,7 +99,7 @@ func (w workspace) attempt(op policy.Op, target string) (denial.Attempt, error) 
 
 // verdict prints the answer for a session, or with pid 0 for the next one.
 type verdict struct {
-	denial.Explainer
+	hint.Explainer
 	pid int
 	// routed is false if the program does not send its commands through nd7-exec.
 	routed bool
@@ -110,14 +110,14 @@ func (v verdict) line(label, format string, args ...any) {
 	fmt.Fprintf(v.out, "%-8s %s\n", label+":", ui.Escape(fmt.Sprintf(format, args...)))
 }
 
-func (v verdict) print(a denial.Attempt) bool {
+func (v verdict) print(a hint.Attempt) bool {
 	words := map[bool]string{true: "allowed", false: "refused"}
 	d, floor := v.Decide(policy.Command, a.Action), v.Decide(policy.Floor, a.Action)
 	who := fmt.Sprintf("session %d", v.pid)
 	if v.pid == 0 {
 		who = "a session started here"
 	}
-	v.line(words[d.Allowed], "%s %s, for %s", denial.Verb(a.Op), a.Target(), who)
+	v.line(words[d.Allowed], "%s %s, for %s", hint.Verb(a.Op), a.Target(), who)
 	v.line("because", "%s", d.Reason)
 	if d.Rule.Kind != "" {
 		v.line("rule", "%s (%s)", d.Rule, d.Rule.Source)
@@ -153,7 +153,7 @@ func (v verdict) canBeCreated(a policy.Action) bool {
 	return a.Op == policy.OpWrite && missing != nil && !backend.For(v.Policy).ProtectsMissing && v.Decide(policy.Command, inDir).Allowed
 }
 
-func (v verdict) remedy(a denial.Attempt) {
+func (v verdict) remedy(a hint.Attempt) {
 	r := v.Remedy(a)
 	if len(r.Grants) == 0 {
 		v.line("fix", "nothing can change this: %s", cmp.Or(r.Warning, "no flag, preset or grant opens it"))

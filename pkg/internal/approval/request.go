@@ -16,6 +16,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Request is a grant that the user is asked for. nd7 words all of it, from the policy.
@@ -60,6 +61,25 @@ func (r Request) Flags() []string {
 		flags = slices.Insert(flags, 0, "--restart")
 	}
 	return flags
+}
+
+// Command returns the shell line that gives the grants, or "" if there are none. A session of 0 is left out.
+func (r Request) Command(session int) string {
+	switch {
+	case len(r.Grants) == 0:
+		return ""
+	case r.Touch:
+		return shellword.Join("touch", r.Grants[0].Value) + " && " + grant.AllowCommand(session, r.Flags()...)
+	}
+	return grant.AllowCommand(session, r.Flags()...)
+}
+
+// RequestFor returns the request that adds a rule, which may be the zero Rule.
+func RequestFor(r policy.Rule) Request {
+	if r.Kind == "" {
+		return Request{}
+	}
+	return Request{Grants: grant.FromRules(r)}
 }
 
 // key is the same for the repeats of a request.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -27,7 +26,7 @@ func (c Controller) Approve(request approval.Request, answer approval.Answer) (C
 		return Change{}, err
 	}
 	// The files may have changed since the user was shown the request.
-	if err := (denial.Explainer{Machine: c.Machine, Policy: &record.Policy}).Offerable(request.Grants); err != nil {
+	if err := (approval.Judge{Machine: c.Machine, Policy: &record.Policy}).Offerable(request.Grants); err != nil {
 		return Change{}, fmt.Errorf("nothing was granted: %w", err)
 	}
 	var created compile.Created

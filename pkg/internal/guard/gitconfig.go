@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -129,7 +129,7 @@ func (g *Guard) reportGit() {
 			g.report.Print(g.report.Logged("these keys in " + name + " changed both inside and outside the session, and the outside value was kept: " + keys))
 		}
 	}
-	if (denial.Explainer{Machine: g.Machine, Policy: &g.plan.Policy}).LFSLacksHook() {
+	if hint.For(g.Machine, &g.plan.Policy).LFSLacksHook() {
 		note := g.report.Logged("Git LFS has no pre-push hook here, so `git push` does not upload its objects")
 		g.report.Print(note.Hint("run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already"))
 	}

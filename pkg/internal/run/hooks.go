@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 )
@@ -13,7 +13,7 @@ import (
 // serveHooks answers the agent's hook.
 func (r *run) serveHooks() error {
 	p, private := r.program, r.session.Backend.Mounts
-	server := &denial.Server{
+	server := &hint.Server{
 		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, NameOf: r.network.nameOf,
 		Requests: r.requests.Queue, Prompts: r.console.relay != nil, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
 	}

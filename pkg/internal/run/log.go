@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
@@ -13,7 +13,7 @@ import (
 // openLog begins the session's log. A trial has none.
 func (r *run) openLog() {
 	p := &r.plan.Policy
-	r.recorder = &denial.Recorder{Machine: r.Host.Machine, Record: r.session.Record}
+	r.recorder = &hint.Recorder{Machine: r.Host.Machine, Record: r.session.Record}
 	if r.program.agent != nil {
 		r.recorder.OptionalHosts = r.program.agent.Spec.OptionalHosts
 	}

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
@@ -41,7 +41,7 @@ func (r *run) openNetwork() (err error) {
 	}
 	n := &network{env: r.program.Env.Without(proxy.Variables...), proxy: &proxy.Proxy{
 		Policy:       r.session.Policy,
-		AllowCommand: func(rule policy.Rule) string { return denial.RemedyOf(rule).Command(r.session.PID) },
+		AllowCommand: func(rule policy.Rule) string { return approval.RequestFor(rule).Command(r.session.PID) },
 		Upstream:     upstream,
 		Observe:      r.requests.observe,
 		ObserveUse:   func(use proxy.Use) { r.report.Log.Add(useEntry(use)) },

@@ -8,7 +8,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
@@ -22,9 +22,9 @@ import (
 type requests struct {
 	*approval.Queue
 	session  *control.Session
-	recorder *denial.Recorder
+	recorder *hint.Recorder
 	report   *report.Report
-	hooks    *denial.Server
+	hooks    *hint.Server
 	// user is nil if the session has no terminal of its own.
 	user *prompter
 }
@@ -70,7 +70,7 @@ func (h *requests) Has(request approval.Request) bool {
 		return false
 	}
 	lacks := func(name string) bool { return !slices.Contains(record.Released, name) }
-	return denial.Explainer{Machine: h.session.Machine, Policy: &record.Policy}.Meets(request) && !slices.ContainsFunc(grant.Values(request.Grants, grant.Env), lacks)
+	return approval.Judge{Machine: h.session.Machine, Policy: &record.Policy}.Meets(request) && !slices.ContainsFunc(grant.Values(request.Grants, grant.Env), lacks)
 }
 
 // Asked logs as from inside, since a session can bring about any number of requests.
@@ -82,9 +82,9 @@ func (h *requests) Answered(request approval.Request, answer approval.Answer) {
 	h.recorder.Log.Add(control.AnswerEntry(request, answer))
 }
 
-func proxyRefusal(r *proxy.Refusal) denial.Refusal {
+func proxyRefusal(r *proxy.Refusal) hint.Refusal {
 	a := policy.Action{Op: policy.OpConnect, Host: r.Target.Host, Port: r.Target.Port}
-	return denial.Refusal{Action: a, Reason: r.Reason, Remedy: denial.RemedyOf(r.Grant)}
+	return hint.Refusal{Action: a, Reason: r.Reason, Remedy: approval.RequestFor(r.Grant)}
 }
 
 // connectionRequest leaves out the hosts that the agent tries unasked. If a command fails for lack of one, the hook asks.

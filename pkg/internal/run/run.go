@@ -13,8 +13,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
 	"github.com/nd7-dev/nd7/pkg/internal/guard"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -67,7 +67,7 @@ type run struct {
 	session *control.Session
 	// shared is a directory of the session's own that the program can read.
 	shared      agent.SharedDir
-	recorder    *denial.Recorder
+	recorder    *hint.Recorder
 	checkpoints *series.Series
 	console     *console
 	guard       *guard.Guard

@@ -10,7 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/profile"
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/unifiedlog"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -67,7 +67,7 @@ func (r *run) withOwnFiles(p policy.Policy) policy.Policy {
 }
 
 // readSystemLog records the denials and programs that Seatbelt reports, until stop is called.
-func readSystemLog(tag string, recording bool, recorder *denial.Recorder, r *report.Report) (stop func()) {
+func readSystemLog(tag string, recording bool, recorder *hint.Recorder, r *report.Report) (stop func()) {
 	gap := func(cause error) ui.Note {
 		return r.Logged(fmt.Sprintf("%v, so `nd7 log` has only what the proxy and the hook see, and --record lists no programs", cause))
 	}
@@ -94,7 +94,7 @@ func readSystemLog(tag string, recording bool, recorder *denial.Recorder, r *rep
 	})
 }
 
-func recordReport(recorder *denial.Recorder, report unifiedlog.Report) {
+func recordReport(recorder *hint.Recorder, report unifiedlog.Report) {
 	switch {
 	case !report.Allowed:
 		recorder.Denied(report.Action)

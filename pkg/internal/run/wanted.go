@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/denial"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -69,7 +69,7 @@ func (w *wantedVariables) askFor(wanted agent.WantedVariable) {
 
 func wantedNotes(all []agent.WantedVariable) (notes []ui.Note) {
 	for _, wanted := range all {
-		flag := denial.GrantFor(wanted.Name)
+		flag := hint.GrantFor(wanted.Name)
 		notes = append(notes, ui.Notef("%s refers to %s, which is withheld; to provide it, start with %s", wanted.By, wanted.Name, flag))
 	}
 	return notes

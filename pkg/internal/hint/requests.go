@@ -1,6 +1,7 @@
-package denial
+package hint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -30,18 +31,15 @@ func (e Explainer) Request(r Refusal) (approval.Request, bool) {
 		return approval.Request{}, false
 	}
 	if r.Path != "" {
-		r.Path = ui.Tilde(e.shownPath(r.Path), e.Home)
+		r.Path = ui.Tilde(e.ShownPath(r.Path), e.Home)
 	}
-	reason := strings.ReplaceAll(r.Reason, e.Home+"/", "~/")
-	return approval.Request{
-		Refused: r.What() + " (" + reason + ")",
-		Grants:  r.Remedy.Grants, Create: r.Remedy.Create, Touch: r.Remedy.Touch, Warning: r.Remedy.Warning,
-	}, true
+	r.Remedy.Refused = r.What() + " (" + strings.ReplaceAll(r.Reason, e.Home+"/", "~/") + ")"
+	return r.Remedy, true
 }
 
 // withoutFailingPresets drops the presets that cannot be granted, such as git-ssh on a machine with no ssh agent or config.
 // A yes would otherwise give none of the remedy's other grants.
-func (e Explainer) withoutFailingPresets(r Remedy) Remedy {
+func (e Explainer) withoutFailingPresets(r approval.Request) approval.Request {
 	kept := slices.DeleteFunc(slices.Clone(r.Grants), func(g grant.Grant) bool {
 		if g.Kind != grant.Preset {
 			return false
@@ -56,45 +54,11 @@ func (e Explainer) withoutFailingPresets(r Remedy) Remedy {
 	return r
 }
 
-// shownPath leaves out the part of a path that the session may have made up as a message to the user.
-func (e Explainer) shownPath(path string) string {
-	existing, missing := nearest(path)
-	if e.Hidden(path) || missing == "" || (missing == path && plainName().MatchString(filepath.Base(path))) {
-		return path
-	}
-	return filepath.Join(existing, "…")
-}
-
-// Meets reports whether a policy allows all that a request asks for, its variables aside.
-func (e Explainer) Meets(r approval.Request) bool {
-	profile := policy.Command
-	if r.Restart {
-		profile = policy.Floor
-	}
-	return !slices.ContainsFunc(r.Grants, func(g grant.Grant) bool {
-		rule, err := g.Rule()
-		switch {
-		case g.Kind == grant.Env:
-			return false
-		case g.Kind == grant.Secret:
-			return !slices.ContainsFunc(e.Policy.InForce(profile), func(r policy.Rule) bool { return r.Kind == policy.Secret && r.Source == policy.FromSecret(g.Value) })
-		case g.Kind == grant.Preset:
-			return !slices.ContainsFunc(e.Policy.InForce(profile), func(r policy.Rule) bool { return r.Source == policy.FromPreset(g.Value) })
-		case err != nil:
-			return true
-		case rule.Kind == policy.Connect && rule.Host != "", rule.Kind == policy.Host && strings.HasPrefix(rule.Host, "*"):
-			// Another rule may allow the name and still refuse its address.
-			return !slices.Contains(grant.FromRules(e.Policy.InForce(profile)...), g)
-		}
-		return !e.Decide(profile, grant.Action(rule)).Allowed
-	})
-}
-
 // request is Explainer.Request for the tool that was refused. The agent's own tools get a grant only by a restart.
 func (m matcher) request(r Refusal) (approval.Request, bool) {
 	own := m.profile == policy.Floor || !m.server.Routed
 	if d := m.Decide(policy.Command, r.Action); own && d.Allowed {
-		r.Remedy = RemedyOf(d.Rule)
+		r.Remedy = approval.RequestFor(d.Rule)
 	} else if own && r.Op == policy.OpWrite && m.Tool != agent.ShellTool {
 		r.Remedy = m.forEditing(r)
 	}
@@ -107,8 +71,8 @@ func (m matcher) request(r Refusal) (approval.Request, bool) {
 }
 
 // forEditing widens a remedy to the file's repository or directory, since each further file would take another restart.
-func (m matcher) forEditing(r Refusal) Remedy {
-	existing, _ := nearest(filepath.Dir(r.Path))
+func (m matcher) forEditing(r Refusal) approval.Request {
+	existing, _ := approval.Nearest(filepath.Dir(r.Path))
 	for _, dir := range []string{m.RepositoryRoot(existing), filepath.Dir(r.Path)} {
 		if _, err := os.Stat(dir); err != nil {
 			continue
@@ -119,8 +83,6 @@ func (m matcher) forEditing(r Refusal) Remedy {
 	}
 	return r.Remedy
 }
-
-const variableWarning = "the agent can then read its value, and send it on"
 
 // variableRequest asks for the withheld variables that a failed command names, in its output or as an expansion.
 func (m matcher) variableRequest() (approval.Request, bool) {
@@ -135,11 +97,14 @@ func (m matcher) variableRequest() (approval.Request, bool) {
 		named := slices.Contains(output, name) || slices.Contains(output, "$"+name) || slices.Contains(command, "$"+name)
 		return !named || secret.ServiceOf(name) != "" || m.Offerable(grant.Of(grant.Env, name)) != nil
 	})
+	if len(names) == 0 {
+		return approval.Request{}, false
+	}
 	names = names[:min(len(names), maxHints)]
-	return approval.Request{
-		Refused: "read " + strings.Join(names, ", ") + " (variables that look secret are withheld)",
-		Grants:  grant.Of(grant.Env, names...), Warning: variableWarning, Restart: true,
-	}, len(names) > 0
+	request := m.requestOf(grant.Of(grant.Env, names...))
+	request.Refused = "read " + strings.Join(names, ", ") + " (variables that look secret are withheld)"
+	request.Restart = true
+	return request, true
 }
 
 // GrantFor returns the grant that provides a withheld variable. For a known service's token that is the secret, which keeps the value outside.
@@ -221,7 +186,7 @@ func (s *Server) allowRequest(e Explainer, asked agent.Request) (approval.Reques
 			return r, err
 		}
 		rule, _ := resolved.Rule()
-		_, missing := nearest("/" + rule.Path)
+		_, missing := approval.Nearest("/" + rule.Path)
 		r.Create = r.Create || missing != ""
 		r.Restart = r.Restart || g.Kind == grant.Env
 		r.Grants = append(r.Grants, resolved)
@@ -256,10 +221,10 @@ func (s *Server) resolve(e Explainer, g grant.Grant, asked agent.Request) (_ gra
 	case g.Kind == grant.Env && !slices.Contains(s.Withheld(), g.Value):
 		return g, "", fmt.Errorf("%s is not among the withheld variables", g.Value)
 	case g.Kind == grant.Env:
-		return g, variableWarning, nil
+		return g, e.WarnOf(g), nil
 	case g.Kind == grant.Secret:
 		spec, _ := secret.Parse(g.Value) // Offerable has parsed it.
-		return grant.Grant{Kind: grant.Secret, Value: spec.Name}, secretWarning, nil
+		return grant.Grant{Kind: grant.Secret, Value: spec.Name}, e.WarnOf(g), nil
 	}
 	result, _, err := compile.Grant(e.Machine, *e.Policy, compile.Layer{Source: policy.FromAllow, Grants: []grant.Grant{g}})
 	if missing, ok := errors.AsType[compile.MissingError](err); ok && missing.Write && asked.Create {
@@ -268,11 +233,8 @@ func (s *Server) resolve(e Explainer, g grant.Grant, asked agent.Request) (_ gra
 	if err != nil {
 		return g, "", err
 	}
-	if g.Kind == grant.Write && e.runsLater(g.Value) {
-		return g, runsLaterWarning, nil
-	}
 	if notes := slices.Concat(result.Warnings, result.Notes); len(notes) > 0 {
 		warning = notes[0].Text
 	}
-	return g, warning, nil
+	return g, cmp.Or(e.WarnOf(g), warning), nil
 }

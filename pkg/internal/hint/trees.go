@@ -1,4 +1,4 @@
-package denial
+package hint
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/git/jj"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -26,7 +27,7 @@ func (e Explainer) toWriteTree(a Attempt) []candidate {
 		return nil
 	}
 	tree := pathCandidate(policy.Write, dir)
-	_, missing := nearest(dir)
+	_, missing := approval.Nearest(dir)
 	tree.create = missing != ""
 	return []candidate{tree}
 }
@@ -43,7 +44,7 @@ func (e Explainer) workspaceOf(path string) string {
 // topOfTree returns the outermost directory above a path that is one
 // program's cache or that does not exist yet, or "".
 func (e Explainer) topOfTree(path string) (top string) {
-	existing, _ := nearest(path)
+	existing, _ := approval.Nearest(path)
 	for dir := filepath.Dir(path); !e.shared(dir); dir = filepath.Dir(dir) {
 		missing := strings.HasPrefix(dir, strings.TrimSuffix(existing, "/")+"/")
 		if missing || e.holdsCaches(filepath.Dir(dir)) {
@@ -54,7 +55,7 @@ func (e Explainer) topOfTree(path string) (top string) {
 }
 
 // shared reports whether a directory serves many programs.
-func (e Explainer) shared(dir string) bool { return e.tooWide(dir) || e.holdsCaches(dir) }
+func (e Explainer) shared(dir string) bool { return e.TooWide(dir) || e.holdsCaches(dir) }
 
 // holdsCaches reports whether programs keep their caches in a directory, one beside the other.
 func (e Explainer) holdsCaches(dir string) bool {

@@ -1,4 +1,4 @@
-package denial
+package hint
 
 import (
 	"fmt"
@@ -226,7 +226,7 @@ func (m matcher) hints() agent.Response {
 		said := what + ": " + ui.Escape(r.Reason) + "."
 		command := ui.Escape(r.Remedy.Command(m.server.Session))
 		if requests[i].Restart && !requests[i].Touch {
-			command = ui.Escape(grant.AllowCommand(m.server.Session, requests[i].Flags()...))
+			command = ui.Escape(requests[i].Command(m.server.Session))
 		}
 		switch onlyBash := m.profile == policy.Floor && r.Path != "" && !strings.Contains(command, " --restart "); {
 		case onlyBash && m.Decide(policy.Command, r.Action).Allowed:
@@ -249,7 +249,7 @@ func (m matcher) hints() agent.Response {
 	return agent.Response{Model: strings.Join(model, "\n"), User: strings.Join(user, "\n")}
 }
 
-func warningComment(r Remedy) string {
+func warningComment(r approval.Request) string {
 	if r.Warning == "" {
 		return ""
 	}

@@ -1,4 +1,4 @@
-package denial
+package hint
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ const (
 type Refusal struct {
 	policy.Action
 	Reason string
-	Remedy Remedy
+	Remedy approval.Request
 }
 
 // What says what was tried, as in "connect to github.com:22".
@@ -71,7 +71,7 @@ func (w *Recorder) Explainer() (Explainer, bool) {
 	if err != nil {
 		return Explainer{}, false
 	}
-	return Explainer{Machine: w.Machine, Policy: &record.Policy}, true
+	return For(w.Machine, &record.Policy), true
 }
 
 // Command notes a shell command.

@@ -1,4 +1,4 @@
-package denial
+package hint
 
 import (
 	"testing"

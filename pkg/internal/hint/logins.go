@@ -1,4 +1,4 @@
-package denial
+package hint
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -18,9 +17,6 @@ import (
 
 // opSignIn is the use of a login. No rule refuses it: the session just has none.
 const opSignIn policy.Op = "sign-in"
-
-// secretWarning is what a secret gives away.
-const secretWarning = "the agent cannot see the token, but can do there all that the token allows"
 
 // missingSecret returns the refusal behind an error from a program that has no login.
 func (m matcher) missingSecret(c errorMatch) (Refusal, bool) {
@@ -36,9 +32,9 @@ func (m matcher) missingSecret(c errorMatch) (Refusal, bool) {
 		hosts, err = secret.NPMHosts(m.Npmrc())
 		name, host = secret.NPM, strings.ReplaceAll(strings.Join(hosts, ", "), ":443", "")
 	}
-	remedy := Remedy{Grants: grant.Of(grant.Secret, name), Warning: secretWarning}
+	remedy := m.requestOf(grant.Of(grant.Secret, name))
 	refusal := Refusal{Action: policy.Action{Op: opSignIn, Host: host}, Reason: "nd7 keeps your logins from the session", Remedy: remedy}
-	return refusal, err == nil && !m.Meets(approval.Request{Grants: remedy.Grants})
+	return refusal, err == nil && !m.Meets(remedy)
 }
 
 // hiddenLogin is a login that a tool reads from files, and that no secret can stand in for.

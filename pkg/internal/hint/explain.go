@@ -1,60 +1,23 @@
-// Package denial turns an error or a kernel report into the reason for it and
-// the narrowest grant that would lift it. It words the requests for the prompt, and cannot grant.
-package denial
+// Package hint turns an error or a kernel report into the reason for it, and into a request for
+// the narrowest grant that would lift it. It decides nothing: package approval says what may be offered.
+package hint
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
-	"github.com/nd7-dev/nd7/pkg/internal/git/jj"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
-
-// Remedy is what lifts a denial. With no Grants there is nothing that does.
-type Remedy struct {
-	Grants []grant.Grant
-	// Create makes a missing directory first, and Touch a missing file.
-	Create, Touch bool
-	// Warning is what the grant exposes, or why there is none.
-	Warning string
-}
-
-// RemedyOf returns the remedy that adds a rule, which may be the zero Rule.
-func RemedyOf(r policy.Rule) Remedy {
-	if r.Kind == "" {
-		return Remedy{}
-	}
-	return Remedy{Grants: grant.FromRules(r)}
-}
-
-// Command returns the line to run, or "". A session of 0 is left out.
-func (r Remedy) Command(session int) string {
-	flags := grant.Flags(r.Grants...)
-	switch {
-	case len(flags) == 0:
-		return ""
-	case r.Create:
-		return grant.AllowCommand(session, append([]string{"--create"}, flags...)...)
-	case r.Touch:
-		return shellword.Join("touch", r.Grants[0].Value) + " && " + grant.AllowCommand(session, flags...)
-	default:
-		return grant.AllowCommand(session, flags...)
-	}
-}
 
 // Attempt is an action, with what is known of its target.
 type Attempt struct {
@@ -65,54 +28,33 @@ type Attempt struct {
 	firstOfMany bool
 }
 
-// Explainer answers for one policy.
-type Explainer struct {
-	compile.Machine
-	Policy *policy.Policy
-}
+// Explainer answers for one policy. Its remedies are requests, and one without grants means that nothing would help.
+type Explainer struct{ approval.Judge }
 
-// Decide is the policy's decision, for the file that the user sees at a path.
-// Where the session has its own /tmp or /dev in that place, it cannot reach that file.
-func (e Explainer) Decide(profile policy.Profile, a policy.Action) policy.Decision {
-	d := e.Policy.Decide(profile, a)
-	if d.Rule.Kind != policy.Private || d.Rule.Path == a.Path || d.Rule.Source != policy.FromCore {
-		return d
-	}
-	info, err := os.Lstat(a.Path)
-	switch {
-	case err != nil:
-	case d.Rule.Path != mounts.DevDir:
-		d.Allowed = false
-	case info.Mode()&os.ModeDevice != 0:
-		d.Allowed = slices.Contains(mounts.Devices, strings.TrimPrefix(a.Path, mounts.DevDir+"/"))
-	}
-	return d
-}
-
-// Hidden reports whether the session cannot see a path.
-func (e Explainer) Hidden(path string) bool {
-	return path != "" && e.Policy.Access(policy.Command, path) == policy.Hidden
+// For returns the Explainer of a policy.
+func For(m compile.Machine, p *policy.Policy) Explainer {
+	return Explainer{approval.Judge{Machine: m, Policy: p}}
 }
 
 // Suggest is Remedy for a refusal that the session has brought about. For a
 // hidden path it names at most a preset, and does not look whether the path exists.
-func (e Explainer) Suggest(a Attempt) Remedy {
+func (e Explainer) Suggest(a Attempt) approval.Request {
 	if e.Harmless(a.Action) {
-		return Remedy{}
+		return approval.Request{}
 	}
 	opens := a.Op == policy.OpRead || a.Op == policy.OpConnect
 	if p, ok := e.PresetFor(e.Policy, a.Path); ok && opens && !e.has(p.Name) {
-		return Remedy{Grants: grant.Of(grant.Preset, p.Name), Warning: "it exposes " + p.Gives}
+		return e.requestOf(grant.Of(grant.Preset, p.Name))
 	}
 	if e.Hidden(a.Path) {
-		return Remedy{}
+		return approval.Request{}
 	}
 	if a.Op == policy.OpListen && a.Port == 0 {
-		return Remedy{Grants: grant.Of(grant.Preset, "loopback"), Warning: "it opens every loopback port; --listen PORT opens one"}
+		return approval.Request{Grants: grant.Of(grant.Preset, "loopback"), Warning: "it opens every loopback port; --listen PORT opens one"}
 	}
 	a.firstOfMany = true
 	r := e.Remedy(a)
-	if a.Port == SSHPort && len(r.Grants) > 0 {
+	if a.Port == approval.SSHPort && len(r.Grants) > 0 {
 		keys := e.Suggest(e.SSH())
 		r.Grants = append(keys.Grants, r.Grants...)
 		r.Warning = keys.Warning
@@ -120,8 +62,10 @@ func (e Explainer) Suggest(a Attempt) Remedy {
 	return r
 }
 
-// SSHPort is the port whose grant is of no use without the preset git-ssh.
-const SSHPort = 22
+// requestOf asks for some grants of one kind, with their warning.
+func (e Explainer) requestOf(grants []grant.Grant) approval.Request {
+	return approval.Request{Grants: grants, Warning: e.WarnOf(grants[0])}
+}
 
 // SSH is what ssh cannot do without.
 func (e Explainer) SSH() Attempt {
@@ -134,12 +78,12 @@ func (e Explainer) has(preset string) bool {
 }
 
 // Remedy returns the narrowest grant that lets a command do what it is refused.
-func (e Explainer) Remedy(a Attempt) Remedy {
+func (e Explainer) Remedy(a Attempt) approval.Request {
 	if d := e.Policy.Decide(policy.Command, a.Action); d.Rule.Kind == policy.Seal || d.Rule.Kind == policy.Freeze {
-		return Remedy{}
+		return approval.Request{}
 	}
 	if e.isWorktreeConfig(a.Action) {
-		return Remedy{Warning: "git changes this file to turn sparse checkout on or off; run that command outside nd7"}
+		return approval.Request{Warning: "git changes this file to turn sparse checkout on or off; run that command outside nd7"}
 	}
 	var why string
 	for _, g := range e.candidates(a) {
@@ -149,7 +93,7 @@ func (e Explainer) Remedy(a Attempt) Remedy {
 		}
 		why = cmp.Or(why, err.Error())
 	}
-	return Remedy{Warning: why}
+	return approval.Request{Warning: why}
 }
 
 // candidate is a grant that may help.
@@ -199,18 +143,8 @@ func (e Explainer) ToRun(program string) auditlog.Grant {
 	return entry
 }
 
-// nearest returns the nearest path at or above name that exists, and the one just below that.
-func nearest(name string) (existing, missing string) {
-	for existing = name; existing != "/"; existing, missing = filepath.Dir(existing), existing {
-		if _, err := os.Lstat(existing); err == nil {
-			break
-		}
-	}
-	return existing, missing
-}
-
 func (e Explainer) toWrite(a Attempt) []candidate {
-	existing, missing := nearest(a.Path)
+	existing, missing := approval.Nearest(a.Path)
 	if missing == "" {
 		return []candidate{pathCandidate(policy.Write, a.Path)}
 	}
@@ -220,40 +154,20 @@ func (e Explainer) toWrite(a Attempt) []candidate {
 		made.Path = filepath.Dir(a.Path)
 	}
 	made.touch = !made.create
-	if made.create || e.tooWide(existing) {
+	if made.create || e.TooWide(existing) {
 		return []candidate{made}
 	}
 	return []candidate{pathCandidate(policy.Write, existing), made}
 }
 
-// tooWide reports whether a directory serves so many programs that one new file does not justify its grant.
-func (e Explainer) tooWide(dir string) bool {
-	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/state", "~/.local/bin", "~/Library", "~/Library/Application Support", "~/Library/LaunchAgents"}
-	return e.HoldsHome(dir) || e.onPath(dir) || slices.Contains(common, ui.Tilde(dir, e.Home))
-}
-
-func (e Explainer) onPath(dir string) bool {
-	return slices.ContainsFunc(filepath.SplitList(e.Env.Get("PATH")), func(entry string) bool { return filepath.IsAbs(entry) && e.Real(entry) == dir })
-}
-
-const runsLaterWarning = "what is written there may run later, outside the sandbox"
-
-// runsLater reports whether a path is where the user's other programs find their commands or settings.
-func (e Explainer) runsLater(path string) bool {
-	name := ui.Tilde(path, e.Home)
-	settings := strings.HasPrefix(name, "~/.") || strings.HasPrefix(name, "~/Library/")
-	// Linux cannot keep a session from creating a config in a Jujutsu workspace.
-	return jj.IsWorkspace(path) || e.onPath(path) || e.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
-}
-
 // AccountCanWrite reports whether the user could write a path outside any session.
 func AccountCanWrite(path string) bool {
-	existing, _ := nearest(path)
+	existing, _ := approval.Nearest(path)
 	return unix.Access(existing, unix.W_OK) == nil
 }
 
 // try makes sure that nd7 allow would take a grant, and that it would help.
-func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
+func (e Explainer) try(g candidate, a policy.Action) (approval.Request, error) {
 	rules := []policy.Rule{g.Rule}
 	if g.Kind != policy.Read && e.Hidden(g.Path) {
 		rules = append(rules, policy.Rule{Kind: policy.Read, Path: g.Path})
@@ -261,7 +175,7 @@ func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
 	if access := e.Policy.Access(policy.Command, a.Path); g.Kind == policy.Exec && access != policy.Hidden && access != policy.Own {
 		rules = append(rules, e.unlistedHelpers(a.Path)...)
 	}
-	r := Remedy{Grants: grant.FromRules(rules...), Create: g.create, Touch: g.touch}
+	r := approval.Request{Grants: grant.FromRules(rules...), Create: g.create, Touch: g.touch}
 	layer := compile.Layer{Source: policy.FromAllow, Grants: r.Grants}
 	granted, _, err := compile.Grant(e.Machine, *e.Policy, layer)
 	_, missing := errors.AsType[compile.MissingError](err)
@@ -284,8 +198,8 @@ func (e Explainer) try(g candidate, a policy.Action) (Remedy, error) {
 		r.Warning = "what is written there can run later, outside the sandbox"
 	case before.Rule.Kind == policy.Hide:
 		r.Warning = "the agent can then read it, and send it on"
-	case g.Kind == policy.Write && e.runsLater(g.Path):
-		r.Warning = runsLaterWarning
+	case g.Kind == policy.Write && e.RunsLater(g.Path):
+		r.Warning = approval.RunsLaterWarning
 	case granted != nil && len(granted.Warnings) > 0:
 		r.Warning = granted.Warnings[0].Text
 	}

@@ -1,4 +1,4 @@
-package denial
+package approval
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -31,7 +32,7 @@ var (
 // runOutside are the places whose content the user's own shell, editor, desktop or system runs.
 var runOutside = []string{
 	"~/.profile", "~/.bashrc", "~/.bash_profile", "~/.bashrc.d", "~/.zshenv", "~/.zshrc", "~/.zprofile", "~/.zsh", "~/.oh-my-zsh", "~/.gitconfig",
-	"~/.vim", "~/.vimrc", "~/.emacs.d", "~/.tmux", "~/.vscode", "~/.vscode-server", "~/.cursor", "~/.codex", "~/.gemini", "~/.copilot", "~/.docker",
+	"~/.vim", "~/.vimrc", "~/.emacs.d", "~/.tmux", "~/.vscode", "~/.vscode-server", "~/.cursor", "~/.docker",
 	"~/.cargo/config.toml", "~/.gradle/init.d", "~/.local/bin", "~/.local/lib", "~/bin",
 	"~/.config/git", "~/.config/fish", "~/.config/zsh", "~/.config/nvim", "~/.config/emacs", "~/.config/tmux", "~/.config/direnv", "~/.config/mise", "~/.config/jj",
 	"~/.config/systemd", "~/.config/autostart", "~/.config/environment.d", "~/.config/Code", "~/.config/opencode",
@@ -40,6 +41,9 @@ var runOutside = []string{
 	"~/Library/LaunchAgents", "~/Library/Preferences", "~/Library/Application Support/Code", "~/Applications",
 	"/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/run", "/dev", "/var/spool", "/var/lib", "/opt/homebrew", "/opt/nd7", "/Applications", "/Library",
 }
+
+// SSHPort is the port of ssh, which on this machine is a way out.
+const SSHPort = 22
 
 // controlsMachine reports whether a port is that of a service which runs any command for a client:
 // Docker, the kubelet, X11, or the debugger of Chromium or Node.
@@ -52,7 +56,7 @@ var plainName = lazy.Regexp(`^[\pL\pN._@+-]{1,64}$`)
 
 // Offerable returns nil if the user may be asked for some grants at the prompt, and otherwise why not.
 // Their paths must be resolved. The user can still give any of them with `nd7 allow`.
-func (e Explainer) Offerable(grants []grant.Grant) error {
+func (j Judge) Offerable(grants []grant.Grant) error {
 	for _, g := range grants {
 		rule, err := g.Rule()
 		switch {
@@ -61,13 +65,13 @@ func (e Explainer) Offerable(grants []grant.Grant) error {
 			err = offerablePreset(g.Value)
 		case g.Kind == grant.Secret:
 			err = offerableSecret(g.Value)
-		case g.Kind == grant.Env && (strings.Contains(strings.ToUpper(g.Value), "KEY") || strings.Contains(e.Env.Get(g.Value), "PRIVATE KEY")):
+		case g.Kind == grant.Env && (strings.Contains(strings.ToUpper(g.Value), "KEY") || strings.Contains(j.Env.Get(g.Value), "PRIVATE KEY")):
 			err = errKey
 		case g.Kind == grant.Env:
 		case g.Kind.Spec().Reach == grant.StartOnly:
 			err = fmt.Errorf("--%s can be given only at the start", g.Kind)
 		case rule.Path != "":
-			err = e.offerablePath(rule)
+			err = j.offerablePath(rule)
 		default:
 			err = offerableAddress(rule)
 		}
@@ -111,22 +115,22 @@ func offerableAddress(r policy.Rule) error {
 	return nil
 }
 
-func (e Explainer) offerablePath(r policy.Rule) error {
-	_, missing := nearest(r.Path)
+func (j Judge) offerablePath(r policy.Rule) error {
+	_, missing := Nearest(r.Path)
 	switch {
-	case !filepath.IsAbs(r.Path) || e.Hidden(r.Path) || e.Hidden(e.Real(r.Path)):
+	case !filepath.IsAbs(r.Path) || j.Hidden(r.Path) || j.Hidden(j.Real(r.Path)):
 		return errKey
-	case e.Real(r.Path) != r.Path:
+	case j.Real(r.Path) != r.Path:
 		return errors.New("the path is a symlink")
-	case r.Kind == policy.Connect, e.System.Within(r.Path, "/dev"):
+	case r.Kind == policy.Connect, j.System.Within(r.Path, "/dev"):
 		return errWayOut // Behind a socket may be Docker, D-Bus or tmux.
 	case missing != "" && !plainPath(strings.TrimPrefix(r.Path, filepath.Dir(missing))):
 		return errName
-	case r.Kind != policy.Write, compile.Restores(e.Policy, r.Path):
+	case r.Kind != policy.Write, compile.Restores(j.Policy, r.Path):
 		return nil
-	case e.tooWide(r.Path):
+	case j.TooWide(r.Path):
 		return errWide
-	case e.leadsOut(r.Path):
+	case j.leadsOut(r.Path):
 		return errWayOut
 	}
 	return nil
@@ -137,59 +141,89 @@ func plainPath(path string) bool {
 }
 
 // leadsOut reports whether what is written at or below a path is known to run outside the sandbox.
-func (e Explainer) leadsOut(path string) bool {
-	if slices.ContainsFunc(e.Policy.Rules, func(r policy.Rule) bool {
-		return (r.Kind == policy.Protect || r.Kind == policy.Freeze) && e.System.Within(path, r.Path)
+func (j Judge) leadsOut(path string) bool {
+	if slices.ContainsFunc(j.Policy.Rules, func(r policy.Rule) bool {
+		return (r.Kind == policy.Protect || r.Kind == policy.Freeze) && j.System.Within(path, r.Path)
 	}) {
 		return true
 	}
 	// A dotfile is some program's settings, and most such settings can name a command.
 	info, err := os.Stat(path)
-	if e.HoldsHome(filepath.Dir(path)) && strings.HasPrefix(filepath.Base(path), ".") && err == nil && !info.IsDir() {
+	if j.HoldsHome(filepath.Dir(path)) && strings.HasPrefix(filepath.Base(path), ".") && err == nil && !info.IsDir() {
 		return true
 	}
 	if parts := strings.Split(path, "/"); slices.Contains(parts, ".git") || slices.Contains(parts, jj.Name) {
 		return true
 	}
-	places := slices.Concat(runOutside, filepath.SplitList(e.Env.Get("PATH")))
+	places := slices.Concat(runOutside, filepath.SplitList(j.Env.Get("PATH")))
 	for _, known := range registry.All {
-		places = append(places, known.Files(e.AgentHost()).Dirs...)
+		places = append(places, known.Files(j.AgentHost()).Dirs...)
 	}
 	return slices.ContainsFunc(places, func(place string) bool {
 		if !filepath.IsAbs(place) && !strings.HasPrefix(place, "~/") {
 			return false
 		}
-		place = e.Real(place)
+		place = j.Real(place)
 		// Some systems keep the home directories in one of these places.
-		return e.System.Within(place, path) || (e.System.Within(path, place) && !e.HoldsHome(place))
+		return j.System.Within(place, path) || (j.System.Within(path, place) && !j.HoldsHome(place))
 	})
 }
 
+// ShownPath leaves out the part of a path that the session may have made up as a message to the user.
+func (j Judge) ShownPath(path string) string {
+	existing, missing := Nearest(path)
+	if j.Hidden(path) || missing == "" || (missing == path && plainName().MatchString(filepath.Base(path))) {
+		return path
+	}
+	return filepath.Join(existing, "…")
+}
+
+// TooWide reports whether a directory serves so many programs that one new file does not justify its grant.
+func (j Judge) TooWide(dir string) bool {
+	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/state", "~/.local/bin", "~/Library", "~/Library/Application Support", "~/Library/LaunchAgents"}
+	return j.HoldsHome(dir) || j.onPath(dir) || slices.Contains(common, ui.Tilde(dir, j.Home))
+}
+
+func (j Judge) onPath(dir string) bool {
+	return slices.ContainsFunc(filepath.SplitList(j.Env.Get("PATH")), func(entry string) bool { return filepath.IsAbs(entry) && j.Real(entry) == dir })
+}
+
+// RunsLaterWarning is for a path of which RunsLater is true.
+const RunsLaterWarning = "what is written there may run later, outside the sandbox"
+
+// RunsLater reports whether a path is where the user's other programs find their commands or settings.
+func (j Judge) RunsLater(path string) bool {
+	name := ui.Tilde(path, j.Home)
+	settings := strings.HasPrefix(name, "~/.") || strings.HasPrefix(name, "~/Library/")
+	// Linux cannot keep a session from creating a config in a Jujutsu workspace.
+	return jj.IsWorkspace(path) || j.onPath(path) || j.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
+}
+
 // WarnOf returns what a user should know before giving a grant, or "".
-func (e Explainer) WarnOf(g grant.Grant) string {
+func (j Judge) WarnOf(g grant.Grant) string {
 	rule, _ := g.Rule() // Offerable returns the error.
 	switch {
 	case g.Kind == grant.Env:
-		return variableWarning
+		return "the agent can then read its value, and send it on"
 	case g.Kind == grant.Secret:
-		return secretWarning
+		return "the agent cannot see the token, but can do there all that the token allows"
 	case g.Kind == grant.Preset:
 		if p, _ := preset.Get(g.Value); p.Gives != "" {
 			return "it exposes " + p.Gives
 		}
 		return ""
 	case rule.Path != "":
-		actual := e.Real(g.Value)
-		if written := filepath.Clean(e.Abs(g.Value)); actual != written {
-			return strings.TrimSuffix("it leads to "+actual+"; "+e.WarnOf(grant.Grant{Kind: g.Kind, Value: actual}), "; ")
+		actual := j.Real(g.Value)
+		if written := filepath.Clean(j.Abs(g.Value)); actual != written {
+			return strings.TrimSuffix("it leads to "+actual+"; "+j.WarnOf(grant.Grant{Kind: g.Kind, Value: actual}), "; ")
 		}
 		g.Value = actual
 	}
-	if err := e.Offerable([]grant.Grant{g}); err != nil {
+	if err := j.Offerable([]grant.Grant{g}); err != nil {
 		return err.Error()
 	}
-	if g.Kind == grant.Write && e.runsLater(g.Value) {
-		return runsLaterWarning
+	if g.Kind == grant.Write && j.RunsLater(g.Value) {
+		return RunsLaterWarning
 	}
 	return ""
 }
