@@ -251,3 +251,32 @@ func TestWithoutATerminalRequestsWaitForApprove(t *testing.T) {
 	s.RunWithHook("echo 'ssh: connect to host git.example port 22: Connection refused'; false")
 	w.Sh("echo y | nd7 approve").OK().Says("git.example:22").Lacks("git-ssh")
 }
+
+func TestOnlyAConversationOnTheTerminalEndsWithTheLineThatResumes(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		flags          string
+		talks, resumes bool
+	}{
+		"with the box":    {flags: "--undo", talks: true, resumes: true},
+		"without the box": {flags: "'--ask=false'", talks: true, resumes: true},
+		"quiet":           {flags: "--quiet", talks: true},
+		"no message":      {flags: "--undo"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newWorkspace(t).StartFakeAgent(c.flags)
+			if c.talks {
+				a.Enter("true")
+				a.Told()
+			}
+			a.Type(harness.CtrlD)
+			want := ""
+			if c.resumes {
+				want = "nd7 run " + c.flags + " " + a.Program + " --resume " + harness.FakeConversation
+			}
+			if got := a.ResumeLine(); got != want {
+				t.Errorf("the last line is %q, want %q", got, want)
+			}
+		})
+	}
+}

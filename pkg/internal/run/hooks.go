@@ -31,6 +31,7 @@ func (r *run) serveHooks() error {
 			return agent.Response{}
 		}
 		p.note(request.Conversation)
+		r.hasReadKeys() // A short conversation can end before the loop looks again.
 		r.checkpoints.Observe(request)
 		response := server.Respond(request)
 		response.Approve = request.Event == agent.BeforeCommand && p.launch.Approves != nil && p.launch.Approves()

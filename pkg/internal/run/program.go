@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
@@ -35,6 +36,8 @@ type program struct {
 	restarted time.Time
 	// changed has a value when the record may ask for a restart.
 	changed chan struct{}
+	// readsKeys is true once the program has been seen to read single keys from the terminal.
+	readsKeys atomic.Bool
 
 	mu           sync.Mutex
 	conversation agent.Conversation

@@ -22,17 +22,23 @@ func (r *run) watchConversation() (talked func() bool) {
 		return func() bool { return false }
 	}
 	atStart := r.program.agent.ResumeArgs(agent.Conversation{})
-	interactive := false
 	began := time.Now()
 	r.loop.Add(func(t *loop.Task) {
-		interactive = interactive || r.console.programReadsKeys()
-		if !interactive {
+		if !r.hasReadKeys() {
 			t.After(backOff(began))
 		}
 	})
 	return func() bool {
-		return interactive && !slices.Equal(atStart, r.program.agent.ResumeArgs(r.program.current()))
+		return r.program.readsKeys.Load() && !slices.Equal(atStart, r.program.agent.ResumeArgs(r.program.current()))
 	}
+}
+
+// hasReadKeys looks at the terminal, and reports whether the program has read single keys by now.
+func (r *run) hasReadKeys() bool {
+	if r.console.programReadsKeys() {
+		r.program.readsKeys.Store(true)
+	}
+	return r.program.readsKeys.Load()
 }
 
 // backOff is the time until the next look for something that mostly happens soon after a start.
