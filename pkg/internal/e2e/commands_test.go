@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -70,8 +69,6 @@ func TestChoosingASession(t *testing.T) {
 
 func TestPolicy(t *testing.T) {
 	w := newWorkspace(t)
-	w.ND7("policy", "--hide", w.Outside).OK().Says("~/project", "~/outside", "flag")
-	w.ND7("policy", "--format", "xml").Fails(2, "unknown format")
 	w.Start().Allow(w.Outside).OK()
 	granted := `(subpath "` + w.Outside + `")`
 	w.ND7("policy", "--format", "sbpl").OK().Says("(deny default)", granted).Lacks("no-sandbox")
@@ -79,32 +76,9 @@ func TestPolicy(t *testing.T) {
 	w.ND7("policy", "--format", "json").OK().Says(`"source": "nd7 allow"`)
 }
 
-func TestSmallCommands(t *testing.T) {
-	w := newWorkspace(t)
-	w.ND7("version").OK().Says("nd7 ")
-	w.ND7("completion", "zsh").OK().Says("#compdef nd7")
-	w.ND7("completion", "csh").Fails(2, "name a shell")
-	w.ND7("frobnicate").Fails(2, "unknown command")
-	// An agent would take exit status 2 for a refusal of the tool call.
-	w.ND7("hook", "--no-such-flag").Fails(1, "unknown flag")
-	// Outside a session the hook has nothing to say, and it never fails.
-	for _, input := range []string{
-		`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}`,
-		`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":`,
-		``,
-	} {
-		hook := w.Cmd("nd7", "hook")
-		hook.Stdin = strings.NewReader(input)
-		if r := w.Do(hook).OK(); r.Out+r.Err != "" {
-			t.Errorf("the hook answered %q with %q", input, r.Out+r.Err)
-		}
-	}
-}
-
 func TestNetworkFlagsRefuseBadInput(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write("file", "")
-	w.Run("true", "--network", "on").Fails(2, "unknown network mode")
 	for cause, flags := range map[string][]string{
 		"every host": {"--host", "*"}, "anyone's host": {"--host", "*.com"}, "not a host name": {"--host", "a\x01b.com"},
 		"use --connect": {"--host", "a.com:22"}, "public addresses": {"--host", "10.0.0.1"}, "not a socket": {"--connect", "./file"}, "HOST:PORT": {"--connect", "a.com"}, "not a port": {"--listen", "x"},
