@@ -49,16 +49,6 @@ func (o *grantOptions) controller(w workspace, r *session.Record) control.Contro
 	return c
 }
 
-// begin returns the session to change.
-func (o *grantOptions) begin(command string) (workspace, *session.Record, error) {
-	w, err := outside(command)
-	if err != nil {
-		return w, nil, err
-	}
-	r, err := w.choose(o.session)
-	return w, r, err
-}
-
 type allowOptions struct {
 	grantOptions
 	create bool
@@ -77,7 +67,15 @@ whole session at once, and on Linux so does a port. Write, Edit and MCP servers 
 path, and the agent gets a variable, only with --restart, which resumes the conversation.
 With no grant, --restart gives them all the live grants.`,
 		Example: "  nd7 allow ~/data\n  nd7 allow --create ~/out\n  nd7 allow --connect 5432\n  nd7 allow --restart ~/src/lib",
-		RunE:    action(codeFailed, func(_ *cobra.Command, args []string) error { return o.run(s, args) }),
+		RunE: action(codeFailed, func(cmd *cobra.Command, args []string) error {
+			if err := o.collect("allow", args); err != nil {
+				return err
+			}
+			if nd7exec.Inside() {
+				return o.request(s, cmd)
+			}
+			return s.outside(codeFailed, o.run)(cmd, args)
+		}),
 	}
 	o.add(cmd)
 	cmd.Flags().BoolVar(&o.create, "create", false, "make a directory that does not exist yet")
@@ -86,16 +84,10 @@ With no grant, --restart gives them all the live grants.`,
 	return cmd
 }
 
-func (o *allowOptions) run(s Streams, paths []string) error {
-	if err := o.collect("allow", paths); err != nil {
-		return err
-	}
-	if nd7exec.Inside() {
-		return o.request(s)
-	}
-	w, chosen, err := o.begin("allow")
+func (o *allowOptions) run(w workspace, _ []string) error {
+	chosen, err := w.choose(o.session)
 	if o.save && errors.Is(err, errNoSession) {
-		return o.saveOnly(s, w)
+		return o.saveOnly(w)
 	}
 	if err != nil {
 		return err
@@ -110,23 +102,23 @@ func (o *allowOptions) run(s Streams, paths []string) error {
 	if err != nil {
 		return err
 	}
-	w.reportGrant(s, change, o.restart)
+	w.reportGrant(change, o.restart)
 	if o.save {
-		w.reportSaved(s, change.Record.Policy.Project, change.Grants())
+		w.reportSaved(change.Record.Policy.Project, change.Grants())
 	}
 	return nil
 }
 
-func (w workspace) reportGrant(s Streams, change control.Change, restarted bool) {
+func (w workspace) reportGrant(change control.Change, restarted bool) {
 	if len(change.Grants()) > 0 {
-		s.say().Printf("%s can now %s", w.title(change.Record), w.describe(change.Grants()))
+		w.say().Printf("%s can now %s", w.title(change.Record), w.describe(change.Grants()))
 	}
 	if restarted {
-		s.say().Printf("%s", restartNote(change.Record))
+		w.say().Printf("%s", restartNote(change.Record))
 	} else if grant.CommandsOnly(&change.Record.Policy, change.Rules) {
-		s.say().Printf("%s", liveGrantReach(change.Record))
+		w.say().Printf("%s", liveGrantReach(change.Record))
 	}
-	s.say().Print(change.Messages...)
+	w.say().Print(change.Messages...)
 }
 
 func restartNote(r *session.Record) string {
@@ -134,7 +126,7 @@ func restartNote(r *session.Record) string {
 }
 
 // request asks for the grants from inside the session. Only the user's answer can give them.
-func (o *allowOptions) request(s Streams) error {
+func (o *allowOptions) request(s Streams, cmd *cobra.Command) error {
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
@@ -142,7 +134,7 @@ func (o *allowOptions) request(s Streams) error {
 	response, err := channel.CallWithin[agent.Response](agent.HookTimeout, hookSocket(), agent.Request{Event: agent.Allow, Dir: dir, Grants: o.grants, Create: o.create, Restart: o.restart})
 	switch {
 	case err != nil || response.User == "":
-		return insideError("allow")
+		return insideError(cmd)
 	case !response.Granted:
 		return errors.New(response.User)
 	}
@@ -162,8 +154,8 @@ func liveGrantReach(r *session.Record) string {
 }
 
 // saveOnly checks the grants against the session that would start here, and saves them.
-func (o *allowOptions) saveOnly(s Streams, w workspace) error {
-	p, err := w.newPolicy(s, new(policyFlags))
+func (o *allowOptions) saveOnly(w workspace) error {
+	p, err := w.newPolicy(new(policyFlags))
 	if err != nil {
 		return err
 	}
@@ -172,12 +164,12 @@ func (o *allowOptions) saveOnly(s Streams, w workspace) error {
 		if err != nil {
 			return err
 		}
-		s.say().Print(append(result.Notes, result.Warnings...)...)
+		w.say().Print(append(result.Notes, result.Warnings...)...)
 		grants := append(grant.FromRules(rules...), grant.Of(grant.Env, grant.Values(o.grants, grant.Env)...)...)
 		if err := config.Save(w.Machine, p.Project, config.Addition{Grants: grants}); err != nil {
 			return fmt.Errorf("not saved: %w", err)
 		}
-		w.reportSaved(s, p.Project, grants)
+		w.reportSaved(p.Project, grants)
 		return nil
 	})
 }
@@ -200,8 +192,8 @@ func (o *allowOptions) withDirectories(w workspace, p *policy.Policy, apply func
 	return err
 }
 
-func (w workspace) reportSaved(s Streams, project string, grants []grant.Grant) {
-	s.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(grants))
+func (w workspace) reportSaved(project string, grants []grant.Grant) {
+	w.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(grants))
 }
 
 // describe says what grants allow, as in "write ~/data and connect to 5432".

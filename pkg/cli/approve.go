@@ -27,22 +27,18 @@ func newApprove(s Streams) *cobra.Command {
 In your home directory, go through those of all sessions.
 Type y, a or n and press Enter. Enter alone leaves a request pending.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
+		RunE: s.outside(codeFailed, o.run),
 	}
 	o.session.add(cmd.Flags())
 	return cmd
 }
 
-func (o *approveOptions) run(s Streams) error {
-	w, err := outside("approve")
-	if err != nil {
-		return err
-	}
+func (o *approveOptions) run(w workspace, _ []string) error {
 	records, err := w.meant(o.session)
 	if err != nil {
 		return err
 	}
-	lines := bufio.NewScanner(s.In)
+	lines := bufio.NewScanner(w.In)
 	asked := false
 	var failures error
 	for _, r := range records {
@@ -52,18 +48,18 @@ func (o *approveOptions) run(s Streams) error {
 				continue
 			}
 			asked = true
-			s.say().Print(ui.Notef("%s asks", w.title(r)).Hint(request.Lines(w.Home, control.AgentTitle(r))...))
-			answer, ok := readAnswer(s, lines)
+			w.say().Print(ui.Notef("%s asks", w.title(r)).Hint(request.Lines(w.Home, control.AgentTitle(r))...))
+			answer, ok := readAnswer(w.Streams, lines)
 			if !ok {
 				return errors.Join(failures, errors.New("the input has ended, so the remaining requests stay pending"))
 			}
-			failures = errors.Join(failures, w.answer(s, r, request, answer))
+			failures = errors.Join(failures, w.answer(r, request, answer))
 		}
 	}
 	if others := w.othersAsking(records); len(others) > 0 {
-		s.say().Print(w.listing(ui.Notef("other sessions have requests pending: to answer them, add"), others))
+		w.say().Print(w.listing(ui.Notef("other sessions have requests pending: to answer them, add"), others))
 	} else if !asked {
-		s.say().Printf("no request is pending")
+		w.say().Printf("no request is pending")
 	}
 	return failures
 }
@@ -94,16 +90,16 @@ func readAnswer(s Streams, lines *bufio.Scanner) (approval.Answer, bool) {
 	}
 }
 
-func (w workspace) answer(s Streams, r *session.Record, request approval.Request, answer approval.Answer) error {
+func (w workspace) answer(r *session.Record, request approval.Request, answer approval.Answer) error {
 	if answer == approval.None {
 		return nil
 	}
 	change, err := w.controller(r).Answer(request, answer)
 	if change.Record != nil {
-		w.reportGrant(s, change, request.Restart)
+		w.reportGrant(change, request.Restart)
 	}
 	if err == nil && answer == approval.Always {
-		s.say().Printf("saved in %s; `nd7 revoke --save` takes it back", ui.Tilde(config.Path(w.Machine), w.Home))
+		w.say().Printf("saved in %s; `nd7 revoke --save` takes it back", ui.Tilde(config.Path(w.Machine), w.Home))
 	}
 	return err
 }

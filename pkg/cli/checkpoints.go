@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -26,7 +25,7 @@ func newCheckpoints(s Streams) *cobra.Command {
 		Long: `List the states of the project that nd7 undo can restore, with the command that came before each.
 The session has reported that command, and could have made it up.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), s) }),
+		RunE: s.outside(codeFailed, o.run),
 	}
 	o.add(cmd.Flags())
 	cmd.Flags().BoolVar(&o.prune, "prune", false, "remove what is beyond the limits of age and size, and all that no checkpoint needs")
@@ -54,33 +53,38 @@ type checkpointReport struct {
 	Skipped    []checkpoint.Skip   `json:"skipped,omitempty"`
 }
 
-func (o *checkpointsOptions) run(ctx context.Context, s Streams) error {
-	h, err := o.find("checkpoints")
-	if err != nil {
-		return err
-	}
+func (o *checkpointsOptions) run(w workspace, _ []string) error {
 	if o.prune {
-		pruned, err := h.Checkpoints().Prune(ctx, h.project, checkpoint.PruneOptions{Limits: h.limits, Running: h.Runs, Thorough: true, Patience: time.Minute})
-		if err == nil {
-			s.say().Printf("removed %s; the store took %s, and takes %s", ui.Count(pruned.Checkpoints, "checkpoint"), showSize(pruned.Before), showSize(pruned.After))
-		}
-		return err
+		return o.runPrune(w)
 	}
-	if err := h.open(ctx); err != nil {
+	h, err := o.open(w)
+	if err != nil {
 		return err
 	}
 	defer h.store.Close()
 	if o.asJSON {
-		return printJSON(s.Out, h.report())
+		return printJSON(w.Out, h.report())
 	}
 	if len(h.sessions) == 0 {
 		return noCheckpoints(h.workspace, h.project)
 	}
 	for _, session := range h.sessions {
-		h.printSession(s, session)
+		h.printSession(session)
 	}
-	fmt.Fprintln(s.Out, ui.Escape(fmt.Sprintf("the checkpoints of %s take %s of at most %s", ui.Tilde(h.project, h.Home), showSize(h.store.Size()), showSize(h.limits.Size))))
+	fmt.Fprintln(w.Out, ui.Escape(fmt.Sprintf("the checkpoints of %s take %s of at most %s", ui.Tilde(h.project, h.Home), showSize(h.store.Size()), showSize(h.limits.Size))))
 	return nil
+}
+
+func (o *checkpointsOptions) runPrune(w workspace) error {
+	h, err := o.find(w)
+	if err != nil {
+		return err
+	}
+	pruned, err := h.Checkpoints().Prune(w.cmd.Context(), h.project, checkpoint.PruneOptions{Limits: h.limits, Running: h.Runs, Thorough: true, Patience: time.Minute})
+	if err == nil {
+		w.say().Printf("removed %s; the store took %s, and takes %s", ui.Count(pruned.Checkpoints, "checkpoint"), showSize(pruned.Before), showSize(pruned.After))
+	}
+	return err
 }
 
 func (h *history) report() checkpointsReport {
@@ -93,17 +97,17 @@ func (h *history) report() checkpointsReport {
 	return report
 }
 
-func (h *history) printSession(s Streams, session checkpoint.Session) {
+func (h *history) printSession(session checkpoint.Session) {
 	title := fmt.Sprintf("session %d", session[0].PID)
 	if h.Runs(session[0]) {
 		title += ", running"
 	}
-	fmt.Fprintln(s.Out, title)
+	fmt.Fprintln(h.Out, title)
 	for _, c := range session {
-		fmt.Fprintf(s.Out, "%5d  %s  %s\n", c.Number, showTime(c.Time), ui.Escape(describeOccasion(c)))
+		fmt.Fprintf(h.Out, "%5d  %s  %s\n", c.Number, showTime(c.Time), ui.Escape(describeOccasion(c)))
 	}
 	if session[0].SkipCount > 0 {
-		fmt.Fprintln(s.Out, ui.Escape("       not held: "+series.DescribeSkips(session[0], 20)))
+		fmt.Fprintln(h.Out, ui.Escape("       not held: "+series.DescribeSkips(session[0], 20)))
 	}
 }
 

@@ -16,16 +16,8 @@ func newConfig(s Streams) *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return usagef("use `nd7 config init`, `show` or `path`") },
 	}
 	add := func(name, short string, run func(w workspace, path string) error) {
-		cmd.AddCommand(&cobra.Command{
-			Use: name, Short: short, Args: cobra.NoArgs,
-			RunE: action(codeFailed, func(*cobra.Command, []string) error {
-				w, err := outside("config")
-				if err != nil {
-					return err
-				}
-				return run(w, config.Path(w.Machine))
-			}),
-		})
+		withPath := func(w workspace, _ []string) error { return run(w, config.Path(w.Machine)) }
+		cmd.AddCommand(&cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: s.outside(codeFailed, withPath)})
 	}
 	add("init", "Write a commented example, unless the file exists", func(_ workspace, path string) error {
 		err := config.Init(path)

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -31,7 +30,7 @@ func newDiff(s Streams) *cobra.Command {
 		Long: `List the files that the running or latest session has added, changed and deleted, ignored ones included.
 Changes in git directories are only counted. What you changed during the session shows too.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), s) }),
+		RunE: s.outside(codeFailed, o.run),
 	}
 	o.add(cmd.Flags())
 	cmd.Flags().BoolVarP(&o.patch, "patch", "p", false, "show the lines too, as git does")
@@ -61,11 +60,8 @@ type changeReport struct {
 	Patch   string `json:"patch,omitempty"`
 }
 
-func (o *diffOptions) run(ctx context.Context, s Streams) error {
-	h, err := o.find("diff")
-	if err == nil {
-		err = h.open(ctx)
-	}
+func (o *diffOptions) run(w workspace, _ []string) error {
+	h, err := o.open(w)
 	if err != nil {
 		return err
 	}
@@ -76,14 +72,14 @@ func (o *diffOptions) run(ctx context.Context, s Streams) error {
 	}
 	until := session.End()
 	if until == nil || until.Number <= since.Number {
-		until, err = h.present(ctx, s, since)
+		until, err = h.present(since)
 		if err != nil {
 			return err
 		}
 	}
 	report := diffReport{Project: h.project, Session: since.PID, Since: since.Number, Until: until.Number, Changes: []changeReport{}}
-	out := bufio.NewWriter(s.Out)
-	file, isFile := s.Out.(*os.File)
+	out := bufio.NewWriter(w.Out)
+	file, isFile := w.Out.(*os.File)
 	onTerminal := isFile && term.IsTerminal(int(file.Fd()))
 	var failure error
 	err = h.store.Compare(since, until, func(c checkpoint.Change) {
@@ -107,9 +103,9 @@ func (o *diffOptions) run(ctx context.Context, s Streams) error {
 		return err
 	}
 	if o.asJSON {
-		return printJSON(s.Out, report)
+		return printJSON(w.Out, report)
 	}
-	s.say().Printf("since checkpoint %d of session %d: %s", since.Number, since.PID, series.DescribeCounts(report.Counts))
+	w.say().Printf("since checkpoint %d of session %d: %s", since.Number, since.PID, series.DescribeCounts(report.Counts))
 	return nil
 }
 

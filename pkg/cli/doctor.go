@@ -30,12 +30,8 @@ sessions on scratch files, and see whether the kernel keeps each of nd7's guaran
 
 It changes nothing. It exits 1 if a check fails, and 0 if there are only warnings.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(cmd *cobra.Command, _ []string) error {
-			w, err := outside("doctor")
-			if err == nil {
-				err = w.Installed.Relaunch()
-			}
-			if err != nil {
+		RunE: s.outside(codeFailed, func(w workspace, _ []string) error {
+			if err := w.Installed.Relaunch(); err != nil {
 				return err
 			}
 			if reduced && w.System != policy.Linux {
@@ -45,13 +41,14 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 			interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			// A check reports a config that cannot be read.
-			if settings, err := config.For(w.Machine, "", cmd.Flags()); err == nil {
+			if settings, err := config.For(w.Machine, "", w.cmd.Flags()); err == nil {
 				reduced = settings.Reduced
 			}
 			report := doctor.Doctor{Installation: w.Installation, Reduced: reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
 			if interrupted.Err() != nil {
 				return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
 			}
+			var err error
 			if asJSON {
 				err = printJSON(s.Out, report)
 			} else {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -40,11 +39,7 @@ type history struct {
 }
 
 // find returns the nearest project at or above the directory that has checkpoints.
-func (f *historyFlags) find(command string) (*history, error) {
-	w, err := outside(command)
-	if err != nil {
-		return nil, err
-	}
+func (f *historyFlags) find(w workspace) (*history, error) {
 	start := w.Real(cmp.Or(string(f.project), w.Dir))
 	h := &history{workspace: w, flags: f, project: start}
 	for !w.Checkpoints().Has(h.project) {
@@ -65,16 +60,20 @@ func noCheckpoints(w workspace, dir string) error {
 	return fmt.Errorf("%s has no checkpoints; nd7 takes them for an agent, and for any program under `nd7 run --undo`", ui.Tilde(dir, w.Home))
 }
 
-func (h *history) open(ctx context.Context) (err error) {
-	h.store, err = h.Checkpoints().Open(ctx, h.project)
+// open is find with the project's store open. The caller closes that.
+func (f *historyFlags) open(w workspace) (*history, error) {
+	h, err := f.find(w)
+	if err == nil {
+		h.store, err = h.Checkpoints().Open(w.cmd.Context(), h.project)
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	h.sessions = h.store.Sessions()
 	if h.flags.session.given() {
 		h.sessions = slices.DeleteFunc(h.sessions, func(s checkpoint.Session) bool { return s[0].PID != h.flags.session.pid })
 	}
-	return nil
+	return h, nil
 }
 
 // choose returns a checkpoint and its session. A number of 0 stands for the start of the running or latest session.
@@ -110,10 +109,10 @@ func (h *history) choose(number int) (checkpoint.Session, *checkpoint.Checkpoint
 
 // present scans the project for comparison with a checkpoint. It may take a quarter more
 // than the store's limit, so that a session which has filled the store can still be undone.
-func (h *history) present(ctx context.Context, s Streams, base *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
+func (h *history) present(base *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
 	files := new(atomic.Int64)
-	defer s.say().Progress(func() string { return "reading the project: " + ui.Count(int(files.Load()), "file") })()
-	now, err := h.store.Scan(ctx, checkpoint.ScanOptions{Scope: base.Scope, Base: base, Limit: h.limits.Size + h.limits.Size/4, Files: files})
+	defer h.say().Progress(func() string { return "reading the project: " + ui.Count(int(files.Load()), "file") })()
+	now, err := h.store.Scan(h.cmd.Context(), checkpoint.ScanOptions{Scope: base.Scope, Base: base, Limit: h.limits.Size + h.limits.Size/4, Files: files})
 	if err != nil {
 		return nil, errors.Join(errors.New("cannot save the project's present state"), err)
 	}

@@ -20,7 +20,7 @@ func newLearn(s Streams) *cobra.Command {
 hosts that were reached, as an exec allowlist and a network filter. What was refused, or
 granted for one session, follows as comments, which --save leaves out.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error { return runLearn(s, save, projectFile) }),
+		RunE: s.outside(codeFailed, func(w workspace, _ []string) error { return runLearn(w, save, projectFile) }),
 	}
 	cmd.Flags().BoolVar(&save, "save", false, "then add it to this project's entry in the config file")
 	cmd.Flags().BoolVar(&projectFile, "project-file", false, "then write it to a new .nd7.yaml, to share with the project")
@@ -28,22 +28,18 @@ granted for one session, follows as comments, which --save leaves out.`,
 	return cmd
 }
 
-func runLearn(s Streams, save, projectFile bool) error {
-	w, err := outside("learn")
-	if err != nil {
-		return err
-	}
+func runLearn(w workspace, save, projectFile bool) error {
 	suggested, err := suggestConfig(w.Machine)
 	if err != nil {
 		return err
 	}
 	text, err := suggested.Text(w.Machine)
 	if err == nil {
-		_, err = io.WriteString(s.Out, text)
+		_, err = io.WriteString(w.Out, text)
 	}
-	s.say().Print(suggested.Warnings...)
+	w.say().Print(suggested.Warnings...)
 	if suggested.Recorded == 0 {
-		s.say().Printf("programs are logged only under `nd7 run --record`")
+		w.say().Printf("programs are logged only under `nd7 run --record`")
 	}
 	switch {
 	case err != nil || (!save && !projectFile):
@@ -53,13 +49,13 @@ func runLearn(s Streams, save, projectFile bool) error {
 	case projectFile:
 		path, err := config.WriteProjectFile(w.Machine, suggested.Project, suggested.Observed)
 		if err == nil {
-			s.say().Printf("wrote %s; it applies after `nd7 trust`", ui.Tilde(path, w.Home))
+			w.say().Printf("wrote %s; it applies after `nd7 trust`", ui.Tilde(path, w.Home))
 		}
 		return err
 	}
 	if err := config.Save(w.Machine, suggested.Project, suggested.Observed); err != nil {
 		return fmt.Errorf("not saved: %w", err)
 	}
-	s.say().Printf("saved in %s, for later sessions in %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(suggested.Project, w.Home))
+	w.say().Printf("saved in %s, for later sessions in %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(suggested.Project, w.Home))
 	return nil
 }

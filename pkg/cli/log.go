@@ -32,7 +32,7 @@ func newLog(s Streams) *cobra.Command {
 says who saw each thing: nd7, the kernel or the proxy. An entry marked "inside" was
 reported by the session, which could have made it up.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
+		RunE: s.outside(codeFailed, o.run),
 	}
 	o.session.add(cmd.Flags())
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "keep printing until the session ends")
@@ -90,18 +90,14 @@ func startOf(l auditlog.Log) (start auditlog.Session, err error) {
 	return start, nil
 }
 
-func (o *logOptions) run(s Streams) error {
-	w, err := outside("log")
-	if err != nil {
-		return err
-	}
+func (o *logOptions) run(w workspace, _ []string) error {
 	path, err := o.find(w)
 	if err != nil {
 		return err
 	}
 	const columns = "%-8s %-6s %-7s %s"
 	if !o.asJSON {
-		fmt.Fprintf(s.Out, columns+"\n", "TIME", "SOURCE", "EVENT", "DETAIL")
+		fmt.Fprintf(w.Out, columns+"\n", "TIME", "SOURCE", "EVENT", "DETAIL")
 	}
 	for e, err := range auditlog.Read(path, o.follow) {
 		line := ui.Escape(fmt.Sprintf(columns, e.Time.Local().Format(time.TimeOnly), e.Source, e.Event, describeEntry(e)))
@@ -110,7 +106,7 @@ func (o *logOptions) run(s Streams) error {
 			line = string(ui.EscapeJSON(data))
 		}
 		if err == nil {
-			_, err = fmt.Fprintln(s.Out, line)
+			_, err = fmt.Fprintln(w.Out, line)
 		}
 		if err != nil {
 			return err

@@ -47,7 +47,7 @@ func newPolicy(s Streams) *cobra.Command {
 		Long: `Print the rules for a running session's shell commands. With none running here, or with any of
 nd7 run's flags, print those of the session that nd7 run would start here.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
+		RunE: s.outside(codeFailed, o.run),
 	}
 	o.add(cmd)
 	o.session.add(cmd.Flags())
@@ -57,18 +57,14 @@ nd7 run's flags, print those of the session that nd7 run would start here.`,
 	return cmd
 }
 
-func (o *policyOptions) run(s Streams) error {
+func (o *policyOptions) run(w workspace, _ []string) error {
 	if !slices.Contains([]string{"text", "json", "sbpl"}, o.format) {
 		return usagef("unknown format %q: use text, json or sbpl", o.format)
-	}
-	w, err := outside("policy")
-	if err != nil {
-		return err
 	}
 	if o.format == "sbpl" {
 		w.System = policy.Darwin
 	}
-	p, _, err := w.policy(s, o.session, &o.policyFlags)
+	p, _, err := w.policy(o.session, &o.policyFlags)
 	if err != nil {
 		return err
 	}
@@ -83,21 +79,21 @@ func (o *policyOptions) run(s Streams) error {
 	report.Rules = p.InForce(report.Profile)
 	switch o.format {
 	case "json":
-		return printJSON(s.Out, report)
+		return printJSON(w.Out, report)
 	case "sbpl":
 		profile, err := seatbelt.Render(p, report.Profile, "")
 		if err == nil {
-			_, err = io.WriteString(s.Out, profile)
+			_, err = io.WriteString(w.Out, profile)
 		}
 		return err
 	default:
-		return w.printPolicy(s.Out, report, o.all)
+		return w.printPolicy(w.Out, report, o.all)
 	}
 }
 
 // policy returns the chosen session's policy and record, or else, with no record, the policy
 // of the session that nd7 run would start here.
-func (w workspace) policy(s Streams, chosen sessionFlag, flags *policyFlags) (*policy.Policy, *session.Record, error) {
+func (w workspace) policy(chosen sessionFlag, flags *policyFlags) (*policy.Policy, *session.Record, error) {
 	if typed := flags.typed(); len(typed) > 0 && chosen.given() {
 		return nil, nil, usagef("--session names a running session, so it does not go with %s", typed[0])
 	} else if len(typed) == 0 {
@@ -107,20 +103,20 @@ func (w workspace) policy(s Streams, chosen sessionFlag, flags *policyFlags) (*p
 		} else if !errors.Is(err, errNoSession) {
 			return nil, nil, err
 		} else if elsewhere, ok := errors.AsType[elsewhereError](err); ok {
-			s.say().Print(elsewhere.Note)
+			w.say().Print(elsewhere.Note)
 		}
 	}
-	p, err := w.newPolicy(s, flags)
+	p, err := w.newPolicy(flags)
 	return p, nil, err
 }
 
 // newPolicy returns the policy of the session that nd7 run would start here.
-func (w workspace) newPolicy(s Streams, flags *policyFlags) (*policy.Policy, error) {
+func (w workspace) newPolicy(flags *policyFlags) (*policy.Policy, error) {
 	settings, err := flags.settings(w.Machine)
 	if err != nil {
 		return nil, err
 	}
-	s.say().Print(settings.Warnings...)
+	w.say().Print(settings.Warnings...)
 	options := flags.options(settings)
 	if named := flags.agent.Spec; named != nil {
 		options.Agent, err = named.Prepare(w.AgentHost(), []string{named.Name}, settings.Agent(named))
@@ -132,7 +128,7 @@ func (w workspace) newPolicy(s Streams, flags *policyFlags) (*policy.Policy, err
 	if err != nil {
 		return nil, err
 	}
-	s.say().Print(result.Warnings...)
+	w.say().Print(result.Warnings...)
 	return &result.Policy, nil
 }
 

@@ -27,7 +27,7 @@ func newRevoke(s Streams) *cobra.Command {
 		Long: `Take back what nd7 allow or the prompt granted. A command that is already running keeps the paths
 that it started with; connections to a revoked host are closed. A grant that the agent was restarted
 for needs --restart, which on Linux also ends every other process of the session.`,
-		RunE: action(codeFailed, func(_ *cobra.Command, args []string) error { return o.run(s, args) }),
+		RunE: s.outside(codeFailed, o.run),
 	}
 	o.add(cmd)
 	cmd.Flags().BoolVar(&o.restart, "restart", false, "restart the agent, so that its own tools lose the grants too")
@@ -35,30 +35,30 @@ for needs --restart, which on Linux also ends every other process of the session
 	return cmd
 }
 
-func (o *revokeOptions) run(s Streams, paths []string) error {
+func (o *revokeOptions) run(w workspace, paths []string) error {
 	if err := o.collect("revoke", paths); err != nil {
 		return err
 	}
-	w, chosen, err := o.begin("revoke")
+	chosen, err := w.choose(o.session)
 	switch {
 	case o.save && errors.Is(err, errNoSession):
-		return o.unsave(s, w, w.Real(w.Dir))
+		return o.unsave(w, w.Real(w.Dir))
 	case err != nil:
 		return err
 	case !o.save:
-		return o.revoke(s, w, chosen)
+		return o.revoke(w, chosen)
 	}
 	// A grant that an earlier session saved is no live grant of this one, and can still be removed for later ones.
-	unsaved := o.unsave(s, w, chosen.Policy.Project)
-	err = o.revoke(s, w, chosen)
+	unsaved := o.unsave(w, chosen.Policy.Project)
+	err = o.revoke(w, chosen)
 	if unsaved == nil && err != nil && !errors.Is(err, control.ErrNeedsRestart) {
-		s.say().Printf("in %s nothing has changed: %v", w.title(chosen), err)
+		w.say().Printf("in %s nothing has changed: %v", w.title(chosen), err)
 		return nil
 	}
 	return errors.Join(unsaved, err)
 }
 
-func (o *revokeOptions) revoke(s Streams, w workspace, chosen *session.Record) error {
+func (o *revokeOptions) revoke(w workspace, chosen *session.Record) error {
 	change, err := o.controller(w, chosen).Revoke(o.grants)
 	if errors.Is(err, control.ErrNeedsRestart) {
 		command := slices.Concat([]string{"nd7", "revoke", "--restart"}, grant.Flags(o.grants...), []string{"--session", strconv.Itoa(chosen.PID)})
@@ -67,25 +67,25 @@ func (o *revokeOptions) revoke(s Streams, w workspace, chosen *session.Record) e
 	if err != nil {
 		return err
 	}
-	s.say().Printf("%s has lost its grant to %s", w.title(change.Record), w.describe(change.Grants()))
+	w.say().Printf("%s has lost its grant to %s", w.title(change.Record), w.describe(change.Grants()))
 	if o.restart {
-		s.say().Printf("%s", restartNote(change.Record))
+		w.say().Printf("%s", restartNote(change.Record))
 	}
-	s.say().Print(change.Messages...)
+	w.say().Print(change.Messages...)
 	for _, r := range change.Rules {
 		d := change.Record.Policy.Decide(policy.Command, grant.Action(r))
 		if d.Allowed && d.Rule.Kind == r.Kind && r.Source == policy.FromAllow {
-			s.say().Printf("it can still %s, because %s (%s)", w.describe(grant.FromRules(r)), d.Reason, d.Rule.Source)
+			w.say().Printf("it can still %s, because %s (%s)", w.describe(grant.FromRules(r)), d.Reason, d.Rule.Source)
 		}
 	}
 	return nil
 }
 
-func (o *revokeOptions) unsave(s Streams, w workspace, project string) error {
+func (o *revokeOptions) unsave(w workspace, project string) error {
 	removed, err := config.Unsave(w.Machine, project, o.grants)
 	if err != nil {
 		return fmt.Errorf("the config is unchanged: %w", err)
 	}
-	s.say().Printf("removed from %s: later sessions in %s do not get the grant to %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(removed))
+	w.say().Printf("removed from %s: later sessions in %s do not get the grant to %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(removed))
 	return nil
 }

@@ -20,12 +20,7 @@ A known agent also gets its own state and login, and nd7 allow reaches its shell
 The exit status is the program's, or 128+n if signal n ended it. nd7's own failures
 exit 125, a program that cannot run 126, and one that is not found 127.`,
 		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run -- make test",
-		RunE: action(run.CodeFailed, func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return usagef("name a program to run, as in `nd7 run claude`")
-			}
-			return o.run(s, args)
-		}),
+		RunE:    s.outside(run.CodeFailed, o.run),
 	}
 	cmd.Flags().SetInterspersed(false)
 	o.add(cmd)
@@ -39,12 +34,11 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 	return cmd
 }
 
-func (o *runOptions) run(s Streams, args []string) error {
-	w, err := outside("run")
-	if err == nil {
-		err = w.Installed.Relaunch()
+func (o *runOptions) run(w workspace, args []string) error {
+	if len(args) == 0 {
+		return usagef("name a program to run, as in `nd7 run claude`")
 	}
-	if err != nil {
+	if err := w.Installed.Relaunch(); err != nil {
 		return err
 	}
 	settings, err := o.settings(w.Machine)
@@ -54,10 +48,10 @@ func (o *runOptions) run(s Streams, args []string) error {
 	if problem := w.Copy.Problem(); problem != "" && settings.RequireRootOwned {
 		return ui.Notef("%s, and the config has require_root_owned", problem).Hint(w.Installed.SetupCommand(w.System))
 	}
-	s.say().Print(settings.Warnings...)
+	w.say().Print(settings.Warnings...)
 	code, err := run.Run(run.Options{
 		Host: w.Installation, Policy: o.options(settings), Args: args, Flags: o.typed(), Agent: o.agent.Spec,
-		AgentSettings: settings.Agent, Quiet: settings.Quiet, Ask: settings.Ask, Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Out: s.say(),
+		AgentSettings: settings.Agent, Quiet: settings.Quiet, Ask: settings.Ask, Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Out: w.say(),
 	})
 	return exitError{code, err}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/nd7-dev/nd7/pkg/internal/control"
@@ -12,24 +13,33 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// workspace is what most commands need: the machine and its sessions.
-type workspace struct{ install.Installation }
+// workspace is what most commands need: their streams, and the machine with its sessions.
+type workspace struct {
+	Streams
+	install.Installation
+	cmd *cobra.Command
+}
 
-// outside returns the workspace, and refuses inside a session, where ~/.nd7 is hidden.
-func outside(command string) (w workspace, err error) {
-	if nd7exec.Inside() {
-		return w, insideError(command)
-	}
-	w.Installation, err = install.Locate()
-	return w, err
+// outside is action for a command that needs the workspace. It refuses inside a session, where ~/.nd7 is hidden.
+func (s Streams) outside(code int, run func(w workspace, args []string) error) func(*cobra.Command, []string) error {
+	return action(code, func(cmd *cobra.Command, args []string) error {
+		if nd7exec.Inside() {
+			return insideError(cmd)
+		}
+		installation, err := install.Locate()
+		if err != nil {
+			return err
+		}
+		return run(workspace{s, installation, cmd}, args)
+	})
 }
 
 func (w workspace) controller(r *session.Record) control.Controller {
 	return control.Controller{Installation: w.Installation, PID: r.PID}
 }
 
-func insideError(command string) error {
-	return fmt.Errorf("`nd7 %s` does not work inside a session: use another terminal", command)
+func insideError(cmd *cobra.Command) error {
+	return fmt.Errorf("`%s` does not work inside a session: use another terminal", cmd.CommandPath())
 }
 
 // sessionFlag is --session.

@@ -28,14 +28,14 @@ also install the AppArmor profile that allows them. Run it again after each upgr
 
 On a terminal it runs itself through sudo. Anywhere else, run it as root.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error {
+		RunE: action(codeFailed, func(cmd *cobra.Command, _ []string) error {
 			system := policy.System(runtime.GOOS)
 			binaries, err := install.Find()
 			if err != nil {
 				return err
 			}
 			if os.Geteuid() != 0 {
-				return sudoSetup(s, binaries, remove)
+				return sudoSetup(s, cmd, binaries, remove)
 			}
 			var files []string
 			verb := "removed"
@@ -59,9 +59,9 @@ On a terminal it runs itself through sudo. Anywhere else, run it as root.`,
 
 // sudoSetup replaces this process with the same command under sudo. It names
 // nd7 by its full path, because sudo has a PATH of its own.
-func sudoSetup(s Streams, binaries install.Binaries, remove bool) error {
+func sudoSetup(s Streams, cmd *cobra.Command, binaries install.Binaries, remove bool) error {
 	if nd7exec.Inside() {
-		return insideError("setup")
+		return insideError(cmd)
 	}
 	command := []string{"sudo", binaries.Self, "setup"}
 	if remove {

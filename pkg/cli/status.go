@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -38,27 +39,14 @@ func newStatus(s Streams) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "status", Short: "List the running sessions, their live grants and their pending requests", Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error {
-			w, err := outside("status")
-			if err != nil {
-				return err
-			}
+		RunE: s.outside(codeFailed, func(w workspace, _ []string) error {
 			// The sessions that can be read are listed even if another cannot.
 			records, unreadable := w.Store.List()
 			if asJSON {
-				report := statusReport{Sessions: []sessionStatus{}}
-				for _, r := range records {
-					report.Sessions = append(report.Sessions, sessionStatus{
-						PID: r.PID, Began: r.Began, Project: r.Policy.Project, Program: r.Program, Network: r.Policy.Network,
-						Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: r.Routed, Grants: r.Policy.Grants,
-						Variables: r.Released, Requests: w.controller(r).Requests().List(),
-					})
-				}
-				if err := printJSON(s.Out, report); err != nil {
-					return err
-				}
-			} else if len(records) > 0 || unreadable == nil {
-				w.printSessions(s, records)
+				return cmp.Or(printJSON(w.Out, w.statusReport(records)), unreadable)
+			}
+			if len(records) > 0 || unreadable == nil {
+				w.printSessions(records)
 			}
 			return unreadable
 		}),
@@ -67,17 +55,29 @@ func newStatus(s Streams) *cobra.Command {
 	return cmd
 }
 
-func (w workspace) printSessions(s Streams, records []*session.Record) {
+func (w workspace) statusReport(records []*session.Record) statusReport {
+	report := statusReport{Sessions: []sessionStatus{}}
+	for _, r := range records {
+		report.Sessions = append(report.Sessions, sessionStatus{
+			PID: r.PID, Began: r.Began, Project: r.Policy.Project, Program: r.Program, Network: r.Policy.Network,
+			Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: r.Routed, Grants: r.Policy.Grants,
+			Variables: r.Released, Requests: w.controller(r).Requests().List(),
+		})
+	}
+	return report
+}
+
+func (w workspace) printSessions(records []*session.Record) {
 	if len(records) == 0 {
-		fmt.Fprintln(s.Out, "no session is running")
+		fmt.Fprintln(w.Out, "no session is running")
 	}
 	for _, r := range records {
-		fmt.Fprintln(s.Out, ui.Escape(fmt.Sprintf("%s since %s: %.80s", w.title(r), r.Began.Local().Format(time.DateTime), shellword.Join(r.Program...))))
+		fmt.Fprintln(w.Out, ui.Escape(fmt.Sprintf("%s since %s: %.80s", w.title(r), r.Began.Local().Format(time.DateTime), shellword.Join(r.Program...))))
 		if r.Policy.Reduced {
-			fmt.Fprintln(s.Out, "  reduced: it has weaker isolation")
+			fmt.Fprintln(w.Out, "  reduced: it has weaker isolation")
 		}
 		if len(r.Policy.Grants)+len(r.Released) == 0 {
-			fmt.Fprintln(s.Out, "  no live grants")
+			fmt.Fprintln(w.Out, "  no live grants")
 		}
 		for _, g := range r.Policy.Grants {
 			line := fmt.Sprintf("  %s %s", g.Kind, ui.Tilde(g.Target(), w.Home))
@@ -87,17 +87,17 @@ func (w workspace) printSessions(s Streams, records []*session.Record) {
 			if slices.Contains(r.Policy.FloorGrants, g) {
 				line += ", also for the agent's own tools"
 			}
-			fmt.Fprintln(s.Out, ui.Escape(line))
+			fmt.Fprintln(w.Out, ui.Escape(line))
 		}
 		for _, name := range r.Released {
-			fmt.Fprintln(s.Out, ui.Escape("  env "+name))
+			fmt.Fprintln(w.Out, ui.Escape("  env "+name))
 		}
 		requests := w.controller(r).Requests().List()
 		for _, request := range requests {
-			fmt.Fprintln(s.Out, ui.Escape("  pending: "+shellword.Join(request.Flags()...)))
+			fmt.Fprintln(w.Out, ui.Escape("  pending: "+shellword.Join(request.Flags()...)))
 		}
 		if len(requests) > 0 {
-			fmt.Fprintf(s.Out, "  to answer, run: nd7 approve --session %d\n", r.PID)
+			fmt.Fprintf(w.Out, "  to answer, run: nd7 approve --session %d\n", r.PID)
 		}
 	}
 }

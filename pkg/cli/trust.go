@@ -28,7 +28,7 @@ func newTrust(s Streams) *cobra.Command {
 		Long: `Show the project's .nd7.yaml with its warnings, ask, and pin its content. Until then, and after
 any change to it, it can only hide .env files. Trust covers the repository's worktrees, and no other clone.`,
 		Args: cobra.NoArgs,
-		RunE: action(codeFailed, func(*cobra.Command, []string) error { return o.run(s) }),
+		RunE: s.outside(codeFailed, o.run),
 	}
 	cmd.Flags().Var(&o.project, "project", "the project's `DIR`, in place of the working directory")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
@@ -36,19 +36,15 @@ any change to it, it can only hide .env files. Trust covers the repository's wor
 	return cmd
 }
 
-func (o *trustOptions) run(s Streams) error {
-	w, err := outside("trust")
-	if err != nil {
-		return err
-	}
+func (o *trustOptions) run(w workspace, _ []string) error {
 	project := w.Real(cmp.Or(string(o.project), w.Dir))
 	if o.revoke {
 		revoked, err := config.RevokeTrust(w.Machine, project)
 		for _, path := range revoked {
-			s.say().Printf("%s is no longer trusted; a session that is running keeps what it started with", ui.Tilde(path, w.Home))
+			w.say().Printf("%s is no longer trusted; a session that is running keeps what it started with", ui.Tilde(path, w.Home))
 		}
 		if err == nil && len(revoked) == 0 {
-			s.say().Printf("nothing was trusted in %s", ui.Tilde(project, w.Home))
+			w.say().Printf("nothing was trusted in %s", ui.Tilde(project, w.Home))
 		}
 		return err
 	}
@@ -60,23 +56,23 @@ func (o *trustOptions) run(s Streams) error {
 		return fmt.Errorf("%s has no %s; `nd7 learn --project-file` writes one", ui.Tilde(project, w.Home), config.ProjectFileName)
 	}
 	for _, file := range settings.Files {
-		if err := o.review(s, w, settings, file); err != nil {
+		if err := o.review(w, settings, file); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *trustOptions) review(s Streams, w workspace, settings *config.Settings, file *config.ProjectFile) error {
+func (o *trustOptions) review(w workspace, settings *config.Settings, file *config.ProjectFile) error {
 	name := ui.Tilde(file.Path, w.Home)
 	if file.Trusted {
-		s.say().Printf("%s is trusted already", name)
+		w.say().Printf("%s is trusted already", name)
 		return nil
 	}
-	s.say().Printf("%s holds:", name)
-	fmt.Fprintln(s.Out, ui.EscapeLines(strings.TrimRight(strings.ReplaceAll(string(file.Content), "\r\n", "\n"), "\n")))
+	w.say().Printf("%s holds:", name)
+	fmt.Fprintln(w.Out, ui.EscapeLines(strings.TrimRight(strings.ReplaceAll(string(file.Content), "\r\n", "\n"), "\n")))
 	if difference := file.Difference(); len(difference) > 0 {
-		s.say().Print(ui.Notef("since you last trusted %s", name).Hint(difference...))
+		w.say().Print(ui.Notef("since you last trusted %s", name).Hint(difference...))
 	}
 	without, err := compile.Build(w.Machine, settings.Options(string(o.project), nil))
 	if err != nil {
@@ -89,14 +85,14 @@ func (o *trustOptions) review(s Streams, w workspace, settings *config.Settings,
 	if err != nil {
 		return fmt.Errorf("%s cannot be trusted, since no session would start with it: %w", name, err)
 	}
-	s.say().Print(effectOfTrust(approval.Judge{Machine: w.Machine, Policy: &without.Policy}, file))
-	if !o.yes && !confirm(s, "Trust it?") {
+	w.say().Print(effectOfTrust(approval.Judge{Machine: w.Machine, Policy: &without.Policy}, file))
+	if !o.yes && !confirm(w.Streams, "Trust it?") {
 		return errors.New("it is not trusted; to trust it, answer y or pass --yes")
 	}
 	if err := file.Trust(w.Machine); err != nil {
 		return err
 	}
-	s.say().Printf("%s is trusted, until it changes or you run `nd7 trust --revoke`", name)
+	w.say().Printf("%s is trusted, until it changes or you run `nd7 trust --revoke`", name)
 	return nil
 }
 

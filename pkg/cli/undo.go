@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -31,7 +30,7 @@ func newUndo(s Streams) *cobra.Command {
 It takes a checkpoint before it changes anything, so an undo can be undone. A file that was changed
 after the session ended is left alone. What you changed during the session is undone too.`,
 		Example: "  nd7 undo\n  nd7 undo .env src/\n  nd7 undo --to 12      # a number from nd7 checkpoints",
-		RunE:    action(codeFailed, func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), s, args) }),
+		RunE:    s.outside(codeFailed, o.run),
 	}
 	o.add(cmd.Flags())
 	cmd.Flags().Var(&o.to, "to", "restore checkpoint `N`, in place of the session's start")
@@ -40,36 +39,33 @@ after the session ended is left alone. What you changed during the session is un
 	return cmd
 }
 
-func (o *undoOptions) run(ctx context.Context, s Streams, names []string) error {
-	h, err := o.find("undo")
-	if err == nil {
-		err = h.open(ctx)
-	}
+func (o *undoOptions) run(w workspace, names []string) error {
+	h, err := o.open(w)
 	if err != nil {
 		return err
 	}
 	defer h.store.Close()
-	plan, err := o.plan(ctx, s, h, names)
+	plan, err := o.plan(h, names)
 	if err != nil {
 		return err
 	}
-	o.printPlan(s, h, plan)
+	o.printPlan(h, plan)
 	switch {
 	case len(plan.Steps) == 0:
-		s.say().Print(o.nothingToRestore(h, plan.Target))
+		w.say().Print(o.nothingToRestore(h, plan.Target))
 		return nil
 	case o.dryRun:
 		return nil
-	case !o.yes && !confirm(s, "Restore?"):
+	case !o.yes && !confirm(w.Streams, "Restore?"):
 		return errors.New("nothing was changed; to go ahead, answer y or pass --yes")
 	}
-	failures, err := h.store.Restore(ctx, plan)
+	failures, err := h.store.Restore(w.cmd.Context(), plan)
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	back := fmt.Sprintf("`nd7 undo --to %d` takes this back", plan.Now.Number)
 	if len(failures) == 0 {
-		s.say().Printf("restored checkpoint %d; %s", plan.Target.Number, back)
+		w.say().Printf("restored checkpoint %d; %s", plan.Target.Number, back)
 		return nil
 	}
 	note := ui.Notef("%s could not be restored; run the command again to finish, or %s", ui.Count(len(failures), "path"), back)
@@ -91,12 +87,12 @@ func (o *undoOptions) nothingToRestore(h *history, target *checkpoint.Checkpoint
 	return note.Hint(fmt.Sprintf("nd7 undo --to %d  # the session before, of %s", earlier.Number, showTime(earlier.Time)))
 }
 
-func (o *undoOptions) plan(ctx context.Context, s Streams, h *history, names []string) (checkpoint.Plan, error) {
+func (o *undoOptions) plan(h *history, names []string) (checkpoint.Plan, error) {
 	session, target, err := h.choose(int(o.to))
 	if err != nil {
 		return checkpoint.Plan{}, err
 	}
-	now, err := h.present(ctx, s, target)
+	now, err := h.present(target)
 	if err != nil {
 		return checkpoint.Plan{}, err
 	}
@@ -111,10 +107,10 @@ func (o *undoOptions) plan(ctx context.Context, s Streams, h *history, names []s
 	end := session.End()
 	switch {
 	case h.Runs(target):
-		s.say().Printf("session %d is still running, and its agent is not told of an undo", target.PID)
+		h.say().Printf("session %d is still running, and its agent is not told of an undo", target.PID)
 	case end == nil:
 		end = h.nextStart(session)
-		s.say().Printf("session %d has no last checkpoint, so nd7 cannot tell what you have changed since it ended", target.PID)
+		h.say().Printf("session %d has no last checkpoint, so nd7 cannot tell what you have changed since it ended", target.PID)
 	}
 	return h.store.Plan(session, target, end, now, paths)
 }
@@ -145,8 +141,8 @@ const (
 	maxUnheldLines = 10
 )
 
-func (o *undoOptions) printPlan(s Streams, h *history, plan checkpoint.Plan) {
-	out := bufio.NewWriter(s.Out)
+func (o *undoOptions) printPlan(h *history, plan checkpoint.Plan) {
+	out := bufio.NewWriter(h.Out)
 	defer out.Flush() //nolint:errcheck // The question follows, on the other stream.
 	fmt.Fprintln(out, ui.Escape(fmt.Sprintf("%s to checkpoint %d of %s, %s:", ui.Tilde(h.project, h.Home), plan.Target.Number, showTime(plan.Target.Time), describeOccasion(plan.Target))))
 	line := func(verb, text string) { fmt.Fprintf(out, "  %-8s %s\n", verb, ui.Escape(text)) }

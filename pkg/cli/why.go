@@ -41,30 +41,26 @@ running here, or with any of nd7 run's flags, answer for the one that nd7 run wo
 It exits 0 if allowed, 1 if refused, and 2 if it cannot answer.`,
 		Example:   "  nd7 why write ~/data/out.csv\n  nd7 why connect github.com:22\n  nd7 why exec curl",
 		ValidArgs: whyOps,
-		RunE:      action(codeUsage, func(_ *cobra.Command, args []string) error { return o.run(s, args) }),
+		RunE:      s.outside(codeUsage, o.run),
 	}
 	o.add(cmd)
 	o.session.add(cmd.Flags())
 	return cmd
 }
 
-func (o *whyOptions) run(s Streams, args []string) error {
+func (o *whyOptions) run(w workspace, args []string) error {
 	if len(args) != 2 || !slices.Contains(whyOps, args[0]) || args[1] == "" {
 		return usagef("name one of %s, and a target, as in `nd7 why write ~/data`", strings.Join(whyOps, ", "))
-	}
-	w, err := outside("why")
-	if err != nil {
-		return err
 	}
 	a, err := w.attempt(policy.Op(args[0]), args[1])
 	if err != nil {
 		return err
 	}
-	p, record, err := w.policy(s, o.session, &o.policyFlags)
+	p, record, err := w.policy(o.session, &o.policyFlags)
 	if err != nil {
 		return err
 	}
-	v := verdict{Explainer: hint.For(w.Machine, p), routed: true, out: s.Out}
+	v := verdict{Explainer: hint.For(w.Machine, p), routed: true, out: w.Out}
 	if record != nil {
 		v.pid = record.PID
 		v.routed = record.Routed
