@@ -1,16 +1,12 @@
 package checkpoint
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,14 +24,27 @@ type Summary struct {
 	LostFiles []string
 	// LostCommits is true if a commit that a branch, a tag, HEAD or the stash had is now reached by no ref.
 	LostCommits bool
+	// Unchecked is nil, or says why the losses in some repository are not known.
+	Unchecked error
 }
+
+// GitQuery is a run of git that reads a repository's objects, and nothing else of it.
+type GitQuery struct {
+	// Objects is their directory, and SHA256 is true if that hash names them.
+	Objects string
+	SHA256  bool
+	Args    []string
+	Input   string
+}
+
+// AskGit returns the output of a query.
+type AskGit func(context.Context, GitQuery) (string, error)
 
 // maxExamined bounds the files that are compared with their last commit.
 const maxExamined = 2000
 
-// Summarize compares two checkpoints. program is the path of a git that the session could not change, or "".
-// Without one, nothing is known of what had been committed, and no loss is reported in a repository.
-func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, program string) (Summary, error) {
+// Summarize compares two checkpoints.
+func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, ask AskGit) (Summary, error) {
 	var summary Summary
 	added := map[objects.ID]bool{}
 	suspects := map[git.Repository][]Change{}
@@ -59,13 +68,15 @@ func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, program str
 	defer cancel()
 	for r, changes := range suspects {
 		changes = slices.DeleteFunc(changes, func(c Change) bool { return added[c.Old.ID] }) // These were moved.
-		before, after := s.refs(old, r), s.refs(now, r)
-		if len(before) > 0 && program == "" {
+		q := &query{ctx: ctx, ask: ask, store: s, Repository: r, before: s.refs(old, r), after: s.refs(now, r)}
+		q.checkObjects(now)
+		commits, files := q.lostCommits(), q.lostFiles(changes)
+		if q.err != nil {
+			summary.Unchecked = q.err
 			continue
 		}
-		q := query{ctx: ctx, git: program, store: s, Repository: r, before: before, after: after}
-		summary.LostCommits = summary.LostCommits || q.lostCommits()
-		summary.LostFiles = append(summary.LostFiles, q.lostFiles(changes)...)
+		summary.LostCommits = summary.LostCommits || commits
+		summary.LostFiles = append(summary.LostFiles, files...)
 	}
 	slices.Sort(summary.LostFiles)
 	return summary, err
@@ -118,46 +129,44 @@ func (s *Store) refs(c *Checkpoint, r git.Repository) map[string]string {
 // query asks git about a repository's objects.
 type query struct {
 	ctx   context.Context
-	git   string
+	ask   AskGit
 	store *Store
 	git.Repository
 	before, after map[string]string
+	// hasObjects is false if there is nothing to ask about. After err no answer counts.
+	hasObjects bool
+	err        error
 }
 
-func (q query) sha256() bool {
+func (q *query) sha256() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(q.before)), func(id string) bool { return len(id) == 2*sha256.Size })
 }
 
-// run gives git an empty git directory of nd7's own, so that it reads the project's objects and none of its config.
-func (q query) run(input []string, args ...string) ([]string, error) {
-	dir, err := os.MkdirTemp(q.store.dir, "git")
-	if err != nil {
-		return nil, err
+// checkObjects refuses a directory in which git could wait for ever on a FIFO.
+func (q *query) checkObjects(now *Checkpoint) {
+	dir, _ := q.store.finder.find(now, q.CommonDir+"/objects") // A damaged store fails the comparison too.
+	q.hasObjects = len(q.before) > 0 && dir != nil
+	_ = q.store.compare(Change{Path: q.CommonDir + "/objects", New: dir}, func(c Change) {
+		if c.New.Kind == Special {
+			q.err = fmt.Errorf("%s is not a regular file", c.Path)
+		}
+	})
+}
+
+// run returns the lines that git prints.
+func (q *query) run(input []string, args ...string) []string {
+	if !q.hasObjects || q.err != nil || len(input) == 0 {
+		return nil
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	config := ""
-	if q.sha256() {
-		config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
-	}
-	err = errors.Join(os.Mkdir(dir+"/refs", 0o700), os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o600), os.WriteFile(dir+"/config", []byte(config), 0o600))
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(q.ctx, q.git, args...)
-	cmd.Dir = dir
-	cmd.Env = []string{"GIT_DIR=" + dir, "GIT_OBJECT_DIRECTORY=" + q.CommonDir + "/objects", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "HOME=" + dir}
-	cmd.Stdin = strings.NewReader(strings.Join(input, "\n") + "\n")
-	out, err := cmd.Output()
-	return strings.Split(string(bytes.TrimSuffix(out, []byte("\n"))), "\n"), err
+	var out string
+	out, q.err = q.ask(q.ctx, GitQuery{Objects: q.CommonDir + "/objects", SHA256: q.sha256(), Args: args, Input: strings.Join(input, "\n") + "\n"})
+	return strings.Split(strings.TrimSuffix(out, "\n"), "\n")
 }
 
 // resolve returns the object that each revision names, or "" where there is none.
-func (q query) resolve(revisions []string) []string {
+func (q *query) resolve(revisions []string) []string {
 	ids := make([]string, len(revisions))
-	if len(q.before) == 0 || len(revisions) == 0 {
-		return ids
-	}
-	lines, _ := q.run(revisions, "cat-file", "--batch-check=%(objectname)") // Git fails if the objects' directory has gone.
+	lines := q.run(revisions, "cat-file", "--batch-check=%(objectname)")
 	for i, line := range lines[:min(len(lines), len(ids))] {
 		if objectName().MatchString(line) {
 			ids[i] = line
@@ -166,7 +175,7 @@ func (q query) resolve(revisions []string) []string {
 	return ids
 }
 
-func (q query) lostCommits() bool {
+func (q *query) lostCommits() bool {
 	var gone, kept, commits []string
 	tips := slices.Collect(maps.Values(q.after))
 	for name, id := range q.before {
@@ -179,7 +188,7 @@ func (q query) lostCommits() bool {
 		}
 	}
 	if slices.Contains(q.resolve(commits), "") {
-		return q.ctx.Err() == nil
+		return true
 	}
 	if len(gone) == 0 {
 		return false
@@ -187,12 +196,12 @@ func (q query) lostCommits() bool {
 	for _, id := range tips {
 		kept = append(kept, "^"+id)
 	}
-	lines, _ := q.run(append(gone, kept...), "rev-list", "--ignore-missing", "--max-count=1", "--stdin")
+	lines := q.run(append(gone, kept...), "rev-list", "--ignore-missing", "--max-count=1", "--stdin")
 	return len(lines) > 0 && lines[0] != ""
 }
 
 // lostFiles does not count a file that has only been edited further, or whose content is in the new HEAD or in the stash.
-func (q query) lostFiles(changes []Change) (lost []string) {
+func (q *query) lostFiles(changes []Change) (lost []string) {
 	const none = "none" // An empty name would stand for the index.
 	stash := cmp.Or(q.after["refs/stash"], none)
 	places := []string{cmp.Or(q.before[head], none), cmp.Or(q.after[head], none), stash, stash + "^3"}
@@ -207,14 +216,14 @@ func (q query) lostFiles(changes []Change) (lost []string) {
 	for i, c := range changes {
 		saved := ids[i*len(places):][:len(places)]
 		gone := !c.New.holds(File) || (saved[0] != "" && q.blobName(c.New) == saved[0])
-		if gone && q.ctx.Err() == nil && !slices.Contains(saved, q.blobName(c.Old)) {
+		if gone && !slices.Contains(saved, q.blobName(c.Old)) {
 			lost = append(lost, c.Path)
 		}
 	}
 	return lost
 }
 
-func (q query) blobName(e *Entry) string {
+func (q *query) blobName(e *Entry) string {
 	h := sha1.New()
 	if q.sha256() {
 		h = sha256.New()

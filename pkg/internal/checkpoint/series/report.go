@@ -35,7 +35,7 @@ func (c *Series) Finish() {
 		return
 	}
 	defer store.Close()
-	summary, err := store.Summarize(context.Background(), c.first, last, c.trustedGit())
+	summary, err := store.Summarize(context.Background(), c.first, last, c.askGit)
 	if err != nil {
 		c.report.Printf("cannot tell what the session has changed: %v", err)
 		return
@@ -47,6 +47,9 @@ func (c *Series) Finish() {
 	}
 	if summary.Counts != (checkpoint.Counts{}) && !c.quiet {
 		c.report.Printf("%s; see `nd7 diff%[2]s`, or `nd7 undo%[2]s`", DescribeCounts(summary.Counts), choice)
+	}
+	if summary.Unchecked != nil {
+		c.report.Printf("cannot tell whether the session has lost commits or uncommitted changes: %v", summary.Unchecked)
 	}
 	if losses := c.describeLosses(summary); losses != "" {
 		c.report.Printf("warning: the session has lost %s; `nd7 undo%s` restores them", losses, choice)

@@ -3,7 +3,6 @@ package series
 import (
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -22,17 +21,4 @@ func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
 	}
 	s.Hide(p)
 	return s
-}
-
-// trustedGit returns the first git on PATH that the session could not have written, or "".
-func (c *Series) trustedGit() string {
-	p, err := c.Policy()
-	if err != nil {
-		return ""
-	}
-	git := secret.Find(c.TrustedEnv(p), "git")
-	if git == "" || p.Access(policy.Command, c.Real(git)) == policy.Writable {
-		return ""
-	}
-	return git
 }

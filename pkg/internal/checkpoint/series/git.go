@@ -1,0 +1,43 @@
+package series
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// askGit runs git in a sandbox, because the session wrote the objects that it parses. It
+// gives git an empty git directory of nd7's own, so that it reads none of the project's config.
+func (c *Series) askGit(ctx context.Context, q checkpoint.GitQuery) (string, error) {
+	record, err := c.Record()
+	if err != nil {
+		return "", err
+	}
+	git := secret.Find(c.TrustedEnv(&record.Policy), "git")
+	if git == "" || record.Policy.Access(policy.Command, c.Real(git)) == policy.Writable {
+		return "", errors.New("PATH has no git that the session could not change")
+	}
+	dir, err := os.MkdirTemp("", "nd7-git-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	dir = c.Real(dir)
+	config := ""
+	if q.SHA256 {
+		config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+	}
+	err = errors.Join(os.Mkdir(dir+"/refs", 0o700), os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o600), os.WriteFile(dir+"/config", []byte(config), 0o600))
+	if err != nil {
+		return "", err
+	}
+	return box.ReadOnly{Store: c.Store, Session: record, Self: c.Self}.Output(ctx, box.Program{
+		Path: git, Dir: dir, Args: append([]string{"git"}, q.Args...),
+		Env: []string{"GIT_DIR=" + dir, "GIT_OBJECT_DIRECTORY=" + q.Objects, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "HOME=" + dir},
+	}, q.Input)
+}
