@@ -70,6 +70,27 @@ type Config struct {
 	// controlling terminal. The program gets it as its standard input, and in
 	// place of each descriptor of the caller's own controlling terminal.
 	Terminal *os.File
+	// Broker, unless it is nil, is used in place of a new one. The policy must not be Reduced.
+	Broker *Broker
+}
+
+// Broker is a broker in new namespaces that belongs to no session yet.
+type Broker struct {
+	started func() (*Sandbox, error)
+}
+
+// StartBroker starts one in the background. That takes milliseconds, in which the caller can build its policy.
+func StartBroker() *Broker {
+	started := sync.OnceValues(func() (*Sandbox, error) { return start(broker.Config{}) })
+	go func() { _, _ = started() }()
+	return &Broker{started}
+}
+
+// Close ends the broker, as [Sandbox.Close] does.
+func (b *Broker) Close() {
+	if s, err := b.started(); err == nil {
+		s.Close()
+	}
 }
 
 // Sandbox is a running broker.
@@ -95,7 +116,7 @@ func Probe() (abi int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	s, err := open(broker.Config{ABI: v})
+	s, err := open(broker.Config{ABI: v}, nil)
 	if err == nil {
 		s.Close()
 	}
@@ -117,19 +138,38 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, HomeDirs: c.HomeDirs, Quarantine: c.Unwanted, Terminal: c.Terminal != nil})
+	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, HomeDirs: c.HomeDirs, Quarantine: c.Unwanted, Terminal: c.Terminal != nil}, c.Broker)
 	if err == nil {
 		s.config = c
 	}
 	return s, err
 }
 
-func open(c broker.Config) (*Sandbox, error) {
+// open sets a broker up. It starts one unless early is there.
+func open(c broker.Config, early *Broker) (s *Sandbox, err error) {
 	setup, err := json.Marshal(c)
+	switch {
+	case err != nil:
+	case early == nil:
+		s, err = start(c)
+	case c.Reduced:
+		err = errors.New("a reduced session cannot use a broker in namespaces")
+	default:
+		s, err = early.started()
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{abi: c.ABI, reduced: c.Reduced}
+	s.abi = c.ABI
+	if err := s.request(wire.Message{Verb: wire.Setup, Fields: []string{string(setup)}}); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func start(c broker.Config) (_ *Sandbox, err error) {
+	s := &Sandbox{reduced: c.Reduced}
 	var control, sockets *os.File
 	s.control, control, err = socketPair()
 	if err == nil {
@@ -143,9 +183,6 @@ func open(c broker.Config) (*Sandbox, error) {
 	}
 	_ = control.Close()
 	_ = sockets.Close()
-	if err == nil {
-		err = s.request(wire.Message{Verb: wire.Setup, Fields: []string{string(setup)}})
-	}
 	if err != nil {
 		s.Close()
 		return nil, err

@@ -62,6 +62,7 @@ type run struct {
 	Options
 	report  *report.Report
 	loop    *loop.Loop
+	early   box.Early
 	program *program
 	plan    *compile.Result
 	session *control.Session
@@ -91,6 +92,8 @@ func Run(o Options) (code int, err error) {
 			step()
 		}
 	}()
+	r.early = box.StartEarly(o.Policy.Reduced)
+	r.atEnd(r.early.Close)
 	r.program, code, err = findProgram(&r.Options, r.report)
 	if err != nil {
 		return code, err

@@ -130,7 +130,7 @@ func (r *run) openGuard() error {
 func (r *run) openBox() (err error) {
 	launch := r.program.launch
 	c := box.Config{
-		Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Trial,
+		Early: r.early, Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Trial,
 		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.guard.Unwanted(), OnUnwanted: r.guard.OnUnwanted,
 		OnExec: func(chain []string) {
 			r.recorder.Started(slices.DeleteFunc(chain, func(program string) bool { return slices.Contains(launch.Programs, program) })...)

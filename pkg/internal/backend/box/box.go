@@ -19,6 +19,7 @@ const (
 
 // Config describes a box.
 type Config struct {
+	Early  Early
 	Store  session.Store
 	Record *session.Record
 	// Self is the path of nd7.

@@ -16,6 +16,24 @@ import (
 // Init must be the first call in main. Where nd7 has started itself again, it does not return.
 func Init() { linuxbox.Init() }
 
+// Early is the part of a box that needs no policy.
+type Early struct{ broker *linuxbox.Broker }
+
+// StartEarly starts that part in the background.
+func StartEarly(reduced bool) Early {
+	if reduced {
+		return Early{}
+	}
+	return Early{linuxbox.StartBroker()}
+}
+
+// Close ends it.
+func (e Early) Close() {
+	if e.broker != nil {
+		e.broker.Close()
+	}
+}
+
 // linuxBox is both Linux back ends.
 type linuxBox struct {
 	*linuxbox.Sandbox
@@ -44,7 +62,7 @@ func openBroker(c Config) (_ Box, err error) {
 		}
 	}
 	b.Sandbox, err = linuxbox.New(linuxbox.Config{
-		Store: c.Store, Record: c.Record, Terminal: c.Terminal, Aliases: c.Aliases, HomeDirs: c.HomeDirs,
+		Broker: c.Early.broker, Store: c.Store, Record: c.Record, Terminal: c.Terminal, Aliases: c.Aliases, HomeDirs: c.HomeDirs,
 		Unwanted: c.Unwanted, OnUnwanted: c.OnUnwanted, OnCommand: c.OnCommand, OnCommandEnd: c.OnCommandEnd, OnExec: c.OnExec,
 	})
 	if errors.Is(err, linuxbox.ErrNoNamespaces) {

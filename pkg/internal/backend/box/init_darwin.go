@@ -31,3 +31,12 @@ func openBroker(Config) (Box, error) { return nil, errors.ErrUnsupported }
 func makeBrokerShared(session.Store, *session.Record) (outside, inside string, err error) {
 	return "", "", errors.ErrUnsupported
 }
+
+// Early is the part of a box that needs no policy. Seatbelt has none.
+type Early struct{}
+
+// StartEarly does nothing.
+func StartEarly(bool) Early { return Early{} }
+
+// Close does nothing.
+func (Early) Close() {}
