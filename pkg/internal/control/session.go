@@ -26,10 +26,12 @@ func Begin(in install.Installation, r *session.Record) (*Session, error) {
 	if err := in.Store.Create(r); err != nil {
 		return nil, fmt.Errorf("cannot make the session's record: %w", err)
 	}
-	return &Session{
+	s := &Session{
 		Installation: in, Backend: backend.For(&r.Policy), PID: r.PID, ID: r.ID(), SessionDir: in.Store.Path(r.PID),
 		Project: r.Policy.Project, Record: in.Store.Follow(r.PID),
-	}, nil
+	}
+	go func() { _, _ = s.Record() }() // The first read takes a millisecond or two, which the caller can use.
+	return s, nil
 }
 
 // Policy returns the policy as it is now, or nil if the record cannot be read.

@@ -55,11 +55,11 @@ func (c *console) programReadsKeys() bool {
 // printResumeCommand shows how to go on under nd7, with the session's flags and live grants.
 // It is nd7's last line, because an agent's own line of that kind would run outside nd7.
 func (r *run) printResumeCommand(talked, restartFailed bool) {
-	record, err := r.Host.Store.Read(r.session.PID)
+	record, err := r.session.Record()
 	if err != nil {
 		return
 	}
-	rules := slices.DeleteFunc(record.Policy.Grants, func(g policy.Rule) bool {
+	rules := slices.DeleteFunc(slices.Clone(record.Policy.Grants), func(g policy.Rule) bool {
 		_, err := os.Lstat(g.Path)
 		return g.Path != "" && err != nil
 	})

@@ -143,6 +143,10 @@ func (b *broker) run() (syscall.WaitStatus, error) {
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
 		return 0, err
 	}
+	store := session.Store{Dir: b.SessionsDir}
+	b.stateDir = store.Path(b.PID)
+	b.record = store.Follow(b.PID)
+	_, _ = b.record() // nd7 run is still busy, and the next read is then quick.
 	request, err := b.control.Receive()
 	if err != nil {
 		return 0, err
@@ -192,9 +196,6 @@ func (b *broker) open(request wire.Message) error {
 			return err
 		}
 	}
-	store := session.Store{Dir: b.SessionsDir}
-	b.stateDir = store.Path(b.PID)
-	b.record = store.Follow(b.PID)
 	record, err := b.record()
 	if err != nil {
 		return err

@@ -23,3 +23,14 @@ var freeTimer = sync.OnceValue(func() *time.Timer { return time.AfterFunc(idleDe
 // without another call. A session is idle for most of its life, and the Go
 // runtime would otherwise keep that memory.
 func FreeMemory() { freeTimer().Reset(idleDelay) }
+
+// HoldGC switches the garbage collector off for idleDelay, or until the heap is large.
+// A start allocates a few megabytes, and a collection would only slow it down.
+func HoldGC() {
+	const large = 24 << 20
+	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(large)
+	time.AfterFunc(idleDelay, func() {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	})
+}

@@ -65,6 +65,10 @@ func SeccompFilterCount(pid int) (n int) {
 
 // Children returns the pids of this process's children.
 func Children() (pids []int) {
+	// Mostly there is none, and this call is much quicker than /proc.
+	if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil); errors.Is(err, unix.ECHILD) {
+		return nil
+	}
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
 		data, _ := os.ReadFile(list)
