@@ -3,15 +3,14 @@ package bench
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
-	"github.com/nd7-dev/nd7/pkg/policy"
-	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // The benchmarks measure side by side, taking turns, and report medians.
@@ -61,46 +60,62 @@ func usedProject(b *testing.B) *harness.Workspace {
 	return w
 }
 
-// bubblewrap returns a command line with the namespaces and mounts of a session.
-func bubblewrap(s *harness.Session) []string {
-	s.Need("bwrap")
-	pid, _ := strconv.Atoi(s.PID)
-	record, err := session.Store{Dir: s.Path("~/.nd7/sessions")}.Read(pid)
-	s.Must(err)
-	args := []string{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"}
-	for _, m := range mounts.For(&record.Policy, policy.Command, "") {
-		switch info, err := os.Stat(m.Path); {
-		case err != nil || m.Path == mounts.DevDir:
-		case m.Source != m.Path, m.Kind == mounts.Mask && info.IsDir():
-			args = append(args, "--tmpfs", m.Path)
-		case m.Kind == mounts.Mask:
-			args = append(args, "--ro-bind", os.DevNull, m.Path)
-		case m.Kind == mounts.ReadOnly:
-			args = append(args, "--ro-bind", m.Path, m.Path)
-		default:
-			args = append(args, "--bind", m.Path, m.Path)
-		}
+// minimalBubblewrap runs bash with a read-only root, a /dev, no network and ten binds.
+func minimalBubblewrap(w *harness.Workspace) []string {
+	w.Need("bwrap")
+	args := []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net"}
+	for i := range 10 {
+		dir := w.Mkdir(fmt.Sprint("~/binds/", i))
+		args = append(args, "--bind", dir, dir)
 	}
-	return args
+	return append(args, "bash", "-c", "true")
 }
 
+// BenchmarkStart times a command, the hook and a whole session.
 func BenchmarkStart(b *testing.B) {
 	w := usedProject(b)
+	minimal := minimalBubblewrap(w)
 	s := w.Start()
 	event := w.Write("event", `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"true"}}`)
 	const runs = 40
 	m := medians(15,
 		timed(w.Sh, runs, os.DevNull, "bash", "-c", "true"),
-		timed(w.Sh, runs, os.DevNull, append(bubblewrap(s), "bash", "-c", "true")...),
+		timed(w.Sh, runs, os.DevNull, minimal...),
 		timed(s.Floor, runs, os.DevNull, "nd7-exec", "-c", "true"),
 		timed(s.Floor, runs, event, "nd7", "hook", "--exit", w.Bin+"/nd7-exec"),
 		timed(w.Sh, runs, os.DevNull, "nd7", "run", "--", "true"))
-	for i, name := range []string{"bash", "bwrap", "exec", "hook", "run"} {
+	for i, name := range []string{"bash", "bwrap", "command", "hook", "session"} {
 		b.ReportMetric(m[i], name+"-ms")
 	}
-	b.ReportMetric(m[2]/m[1], "exec/bwrap")
+	b.ReportMetric(m[2]/m[1], "command/bwrap")
 	b.ReportMetric(m[3]/m[0], "hook/bash")
-	b.ReportMetric(m[4]/m[1], "run/bwrap")
+	b.ReportMetric(m[4]/m[1], "session/bwrap")
+}
+
+// BenchmarkIdle counts how often any thread of nd7 run or its broker runs, in an agent's session
+// on a terminal, with checkpoints and private copies, once that has had nothing to do for a while.
+func BenchmarkIdle(b *testing.B) {
+	w := usedProject(b)
+	w.StartFakeAgent("")
+	sessions, err := os.ReadDir(w.Path("~/.nd7/sessions"))
+	w.Must(err)
+	s := &harness.Session{Workspace: w, PID: sessions[0].Name()}
+	pids := []string{s.PID, s.Broker()}
+	switches := func() (n float64) {
+		for _, pid := range pids {
+			threads, err := filepath.Glob("/proc/" + pid + "/task/*/status")
+			w.Must(err)
+			for _, status := range threads {
+				n += field(w, status, "voluntary_ctxt_switches")
+			}
+		}
+		return n
+	}
+	const settle, period = 5 * time.Second, 30 * time.Second
+	time.Sleep(settle)
+	before := switches()
+	time.Sleep(period)
+	b.ReportMetric((switches()-before)/period.Seconds(), "wakes/s")
 }
 
 // BenchmarkFrontEnd times one command as an agent starts it: through the front end, and without nd7.
@@ -119,19 +134,13 @@ func BenchmarkFrontEnd(b *testing.B) {
 	}
 }
 
-// BenchmarkCommand compares a command in a plain session with one in sessions that guard much more, and with a minimal bubblewrap.
+// BenchmarkCommand compares a command in a plain session with one in sessions that guard much more.
 func BenchmarkCommand(b *testing.B) {
 	const runs = 40
 	command := func(s *harness.Session) func() float64 {
 		return timed(s.Floor, runs, os.DevNull, "nd7-exec", "-c", "true")
 	}
 	plain := usedProject(b)
-	plain.Need("bwrap")
-	minimal := []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net"}
-	for i := range 10 {
-		dir := plain.Mkdir(fmt.Sprint("~/binds/", i))
-		minimal = append(minimal, "--bind", dir, dir)
-	}
 
 	worktrees := usedProject(b)
 	worktrees.Sh("git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first && for i in $(seq 300); do git worktree add -q trees/$i; done").OK()
@@ -155,18 +164,14 @@ func BenchmarkCommand(b *testing.B) {
 		}
 	}
 	s := plain.Start()
-	m := medians(15, command(s), timed(plain.Sh, runs, os.DevNull, append(minimal, "bash", "-c", "true")...),
-		command(worktrees.Start()), command(granted),
+	m := medians(15, command(s), command(worktrees.Start()), command(granted),
 		single(s, "true"), single(busy, "git config a.b $RANDOM; echo x > ~/new; mv ~/new ~/.netrc"))
 	b.ReportMetric(m[0], "plain-ms")
-	b.ReportMetric(m[1], "bwrap-ms")
-	b.ReportMetric(m[0]/m[1], "plain/bwrap")
-	b.ReportMetric(m[2]/m[0], "worktrees/plain")
-	b.ReportMetric(m[3]/m[0], "grants/plain")
-	b.ReportMetric(m[5]/m[4], "saved/plain")
+	b.ReportMetric(m[1]/m[0], "worktrees/plain")
+	b.ReportMetric(m[2]/m[0], "grants/plain")
+	b.ReportMetric(m[4]/m[3], "saved/plain")
 }
 
-// BenchmarkLargeTree works on four copies of Go's own source.
 // largeProject is a repository with some copies of Go's source tree.
 func largeProject(b *testing.B, copies int) *harness.Workspace {
 	w := usedProject(b)
@@ -179,6 +184,7 @@ func largeProject(b *testing.B, copies int) *harness.Workspace {
 	return w
 }
 
+// BenchmarkLargeTree works on four copies of Go's own source.
 func BenchmarkLargeTree(b *testing.B) {
 	w, small := largeProject(b, 4), usedProject(b)
 	s := w.Start()

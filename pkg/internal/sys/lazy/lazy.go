@@ -24,13 +24,9 @@ var freeTimer = sync.OnceValue(func() *time.Timer { return time.AfterFunc(idleDe
 // runtime would otherwise keep that memory.
 func FreeMemory() { freeTimer().Reset(idleDelay) }
 
-// HoldGC switches the garbage collector off for idleDelay, or until the heap is large.
+// HoldGC lets the heap grow further than usual for idleDelay.
 // A start allocates a few megabytes, and a collection would only slow it down.
 func HoldGC() {
-	const large = 24 << 20
-	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(large)
-	time.AfterFunc(idleDelay, func() {
-		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(limit)
-	})
+	usual := debug.SetGCPercent(400)
+	time.AfterFunc(idleDelay, func() { debug.SetGCPercent(usual) })
 }
