@@ -60,12 +60,12 @@ func JSONHook[E, A any](answer func(E, HookOptions) *A) func(io.Reader, io.Write
 // Event is the moment at which a hook runs.
 type Event string
 
-// The events.
+// The events have the names that Claude Code and Codex give them.
 const (
-	SessionStart  Event = "SessionStart"
-	UserPrompt    Event = "UserPromptSubmit"
-	BeforeCommand Event = "PreToolUse"
-	AfterTool     Event = "PostToolUse"
+	SessionStart  = Event(hook.SessionStart)
+	UserPrompt    = Event(hook.UserPromptSubmit)
+	BeforeCommand = Event(hook.PreToolUse)
+	AfterTool     = Event(hook.PostToolUse)
 	// Allow is no hook's: it is `nd7 allow`, run inside the session.
 	Allow Event = "allow"
 )

@@ -41,14 +41,6 @@ func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
 	return nil
 }
 
-var events = map[hook.EventName]agent.Event{
-	hook.SessionStart:       agent.SessionStart,
-	hook.UserPromptSubmit:   agent.UserPrompt,
-	hook.PreToolUse:         agent.BeforeCommand,
-	hook.PostToolUse:        agent.AfterTool,
-	hook.PostToolUseFailure: agent.AfterTool,
-}
-
 func request(e hook.Event, router hook.Router) agent.Request {
 	var result struct {
 		Stdout, Stderr string
@@ -56,12 +48,15 @@ func request(e hook.Event, router hook.Router) agent.Request {
 	}
 	_ = json.Unmarshal(e.Response, &result) // A response of another shape has no output.
 	r := agent.Request{
-		Event: events[e.Name], Tool: agent.OtherTool, Text: e.Field("url"), Dir: e.Dir,
+		Event: agent.Event(e.Name), Tool: agent.OtherTool, Text: e.Field("url"), Dir: e.Dir,
 		Output:       strings.Join([]string{e.Error, result.Stdout, result.Stderr}, "\n"),
 		File:         e.Field("file_path") + e.Field("notebook_path"),
 		FetchFailed:  e.Tool == "WebFetch" && (e.Error != "" || result.Code == 403),
 		Failed:       e.Name == hook.PostToolUseFailure,
 		Conversation: agent.Conversation{ID: e.SessionID, Mode: e.PermissionMode},
+	}
+	if r.Failed {
+		r.Event = agent.AfterTool
 	}
 	if command, ok := e.Command(); ok {
 		r.Tool = agent.ShellTool

@@ -31,7 +31,7 @@ func state(h agent.Host, f *agent.Files) {
 	}
 	f.Contents = contents(*f)
 	f.Scripts = func() []string { return scripts(*f, h.Home) }
-	for _, file := range []string{h.Resolve(statePath(*f)), filepath.Join(h.Resolve(f.Dir), legacyStateName)} {
+	for _, file := range []string{statePath(*f), f.In(legacyStateName)} {
 		f.Watched = append(f.Watched,
 			agent.WatchedPart{Name: "the MCP servers in " + file, Read: func() string { return string(agent.EncodeJSON(readState(file).serverLists)) }},
 			agent.WatchedPart{Name: "the variables under env in " + file, Read: func() string { return string(agent.EncodeJSON(stateFile{Env: readState(file).Env})) }})

@@ -18,7 +18,7 @@ import (
 // mentions looks in the settings of this project's MCP servers, and in what a server has printed.
 // A server inherits the environment, so it may need a variable that no setting names.
 func mentions(i *agent.Invocation) (found []agent.Mention) {
-	for _, file := range []string{filepath.Join(i.Dir, ".mcp.json"), i.Resolve(statePath(i.Files))} {
+	for _, file := range []string{filepath.Join(i.Dir, ".mcp.json"), statePath(i.Files)} {
 		s := readState(file)
 		found = append(found, i.ServersMention(file, fmt.Sprintf("%s %s", s.Servers, s.Projects[i.Dir].Servers)))
 	}

@@ -62,12 +62,7 @@ func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
 }
 
 func request(e hook.Event) agent.Request {
-	r := agent.Request{Tool: agent.OtherTool, Dir: e.Dir, Conversation: agent.Conversation{ID: e.SessionID}}
-	for _, s := range subscriptions {
-		if string(s.event) == string(e.Name) {
-			r.Event = s.event
-		}
-	}
+	r := agent.Request{Event: agent.Event(e.Name), Tool: agent.OtherTool, Dir: e.Dir, Conversation: agent.Conversation{ID: e.SessionID}}
 	_ = json.Unmarshal(e.Response, &r.Output) // A response of another shape has no output.
 	text := e.Field("command")
 	switch e.Tool {

@@ -108,6 +108,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"require_root_owned: maybe":                     "true or false",
 		"claude: {rewrite: lines}":                      "not one of none, quoted",
 		"secret_commands: {A: a, A: b}":                 "A is given twice",
+		"quiet:\u00a0true\nhide: /a":                    "line 1: a no-break space",
 		"projects: [{write: /a}]":                       "has no path",
 		"- hide":                                        "key: value",
 		"write: /a\n---\nhide: /b":                      "a second document",

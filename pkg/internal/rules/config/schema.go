@@ -122,6 +122,9 @@ var unquotedStar = lazy.Regexp(`^[^#]*?(?:[:-]\s+|[\[,]\s*|^\s*)(\*(?:[^\w\s,\]]
 
 func syntaxError(data []byte, err error) error {
 	for i, line := range strings.Split(string(data), "\n") {
+		if strings.Contains(line, ":\u00a0") {
+			return fmt.Errorf("line %d: a no-break space follows the colon: replace it with a plain space", i+1)
+		}
 		if m := unquotedStar().FindStringSubmatch(line); m != nil {
 			return fmt.Errorf("line %d: in YAML a value that begins with * needs quotes: write %q", i+1, m[1])
 		}
