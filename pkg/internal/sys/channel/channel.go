@@ -81,7 +81,7 @@ func Call[Response, Request any](path string, request Request) (Response, error)
 	return CallWithin[Response](Timeout, path, request)
 }
 
-// CallWithin is Call for a request whose response may wait for the user.
+// CallWithin sends a request, and waits at most limit for the response.
 func CallWithin[Response, Request any](limit time.Duration, path string, request Request) (response Response, err error) {
 	conn, err := withAddress(path, func(a *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, a) })
 	if err != nil {

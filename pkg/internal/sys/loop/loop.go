@@ -17,8 +17,11 @@ const (
 	startDelay = 100 * time.Millisecond
 	// gather lets one run serve a burst of events.
 	gather = time.Millisecond
-	// blindInterval is how often a task runs if the kernel refuses its watch.
+	// blindInterval is how often a task runs if the kernel cannot watch what it names.
 	blindInterval = 250 * time.Millisecond
+	// kqueue opens every entry of a directory that it watches, and in the home macOS would ask the user about some.
+	// So there the loop watches only the directories that a task names.
+	kqueue = runtime.GOOS == "darwin"
 )
 
 // Loop holds the tasks.
@@ -188,19 +191,16 @@ func (t *Task) After(d time.Duration) {
 }
 
 // Watch has the running task run again when a file appears, changes or goes.
-// On macOS it does not see one appear: to watch its directory, kqueue would open every entry there.
 func (t *Task) Watch(path string) {
-	if runtime.GOOS == "darwin" {
-		t.add(path, path)
-		return
-	}
-	for dir := filepath.Dir(path); !t.add(dir, path) && dir != path; dir = filepath.Dir(path) {
-		path = dir
+	if !kqueue {
+		t.WatchEntries(filepath.Dir(path), filepath.Base(path))
+	} else if !t.add(path) {
+		t.After(blindInterval)
 	}
 }
 
 // WatchEntries has the running task run again when some entries of a directory change, or any if none is named.
-// It also runs again when the directory appears or goes.
+// It also runs again when the directory goes, and on Linux when it appears.
 func (t *Task) WatchEntries(dir string, names ...string) {
 	t.loop.mu.Lock()
 	t.dirs[dir] = t.dirs[dir] || len(names) == 0
@@ -208,23 +208,22 @@ func (t *Task) WatchEntries(dir string, names ...string) {
 		t.paths[filepath.Join(dir, name)] = true
 	}
 	t.loop.mu.Unlock()
-	if !t.add(dir, dir) {
+	if !t.add(dir) && !kqueue && dir != filepath.Dir(dir) {
 		t.Watch(dir)
-		t.add(dir, dir) // It may have appeared meanwhile.
+		t.add(dir) // It may have appeared meanwhile.
 	}
 }
 
-// add has the kernel watch a file or directory for the sake of a path. It reports whether the former exists.
-func (t *Task) add(watched, path string) (exists bool) {
+// add has the kernel watch a file or a directory, and reports whether that exists.
+func (t *Task) add(path string) (exists bool) {
 	l := t.loop
 	l.mu.Lock()
 	t.paths[path] = true
-	t.paths[watched] = true
 	l.mu.Unlock()
-	if !l.started || (l.notify != nil && l.notify.Add(watched) == nil) {
+	if !l.started || (l.notify != nil && l.notify.Add(path) == nil) {
 		return true
 	}
-	if _, err := os.Stat(watched); err != nil {
+	if _, err := os.Stat(path); err != nil {
 		return false
 	}
 	t.After(blindInterval)
