@@ -77,7 +77,7 @@ func (r *runner) unit() error {
 	cmd := exec.Command("go", "test", "-json")
 	if r.race {
 		cmd.Args = append(cmd.Args, "-race")
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=1", "GORACE=atexit_sleep_ms=0") // Otherwise each process sleeps for a second as it exits.
 	}
 	cmd.Args = append(cmd.Args, strings.Fields(string(packages))...)
 	cmd.Stderr = os.Stderr

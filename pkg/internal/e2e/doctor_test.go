@@ -11,24 +11,38 @@ import (
 
 func TestDoctorFindsProblemsAndItsFixesWork(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
+	type problem struct {
 		breakIt, check string
 		status         doctor.Status
-	}{
-		"a writable exit":      {"chmod g+w ~/tools/bin/nd7-exec", "nd7-exec", doctor.Fail},
-		"a writable directory": {"chmod o+w ~/tools/bin", "nd7-exec", doctor.Fail},
-		"an open ~/.nd7":       {"mkdir -m 755 ~/.nd7", "~/.nd7", doctor.Warn},
-		"a shared ~/.nd7":      {"mkdir -m 777 ~/.nd7", "~/.nd7", doctor.Fail},
-		"a dangling ~/.nd7":    {"ln -s missing/nd7 ~/.nd7", "~/.nd7", doctor.Fail},
-		"a misnamed config":    {"mkdir -m 700 ~/.nd7; touch ~/.nd7/config.yml", "config", doctor.Fail},
-		"a stale session":      {"mkdir -p ~/.nd7/sessions/99999999", "sessions", doctor.Warn},
+	}
+	// Problems that different checks find share a run.
+	for name, problems := range map[string][]problem{
+		"a writable exit, an open ~/.nd7, a misnamed config and a stale session": {
+			{"chmod g+w ~/tools/bin/nd7-exec", "nd7-exec", doctor.Fail},
+			{"mkdir -m 755 ~/.nd7", "~/.nd7", doctor.Warn},
+			{"touch ~/.nd7/config.yml", "config", doctor.Fail},
+			{"mkdir -p ~/.nd7/sessions/99999999", "sessions", doctor.Warn},
+		},
+		"a writable directory and a shared ~/.nd7": {
+			{"chmod o+w ~/tools/bin", "nd7-exec", doctor.Fail},
+			{"mkdir -m 777 ~/.nd7", "~/.nd7", doctor.Fail},
+		},
+		"a dangling ~/.nd7": {{"ln -s missing/nd7 ~/.nd7", "~/.nd7", doctor.Fail}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkspace(t)
 			w.OwnBinaries("~/tools/bin")
-			w.Sh(c.breakIt).OK()
-			w.Sh(w.DoctorCheck(c.check, c.status).Fix).OK()
-			w.DoctorCheck(c.check, doctor.OK)
+			for _, p := range problems {
+				w.Sh(p.breakIt).OK()
+			}
+			broken := w.Doctor()
+			for _, p := range problems {
+				w.Sh(broken.Check(p.check, p.status).Fix).OK()
+			}
+			fixed := w.Doctor()
+			for _, p := range problems {
+				fixed.Check(p.check, doctor.OK)
+			}
 		})
 	}
 }
@@ -38,8 +52,9 @@ func TestDoctorChangesNothing(t *testing.T) {
 	w.Write("~/.claude/settings.json", `{"disableAllHooks": true}`)
 	const listing = "find ~ | sort"
 	before := w.Sh(listing).Out
-	w.DoctorCheck("hooks", doctor.Warn)
-	w.DoctorCheck("sign-in", doctor.Warn)
+	report := w.Doctor()
+	report.Check("hooks", doctor.Warn)
+	report.Check("sign-in", doctor.Warn)
 	w.ND7("doctor").Says("warn ", "nd7 setup").Lacks("\x1b")
 	w.Sh(listing).Prints(before)
 

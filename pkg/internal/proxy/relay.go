@@ -11,12 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// probeInterval is how often a client that has sent EOF is asked whether it still exists.
-	probeInterval = time.Second
-	// stallTimeout is how long a peer may leave unread the data of a sender that no longer exists.
-	stallTimeout = 30 * time.Second
-)
+// probeInterval is how often a client that has sent EOF is asked whether it still exists.
+const probeInterval = time.Second
+
+// stallTimeout is how long a peer may leave unread the data of a sender that no longer exists. The tests shorten it.
+var stallTimeout = 30 * time.Second
 
 // peer is one of the two connections of a relay.
 type peer struct {

@@ -6,6 +6,8 @@ import (
 	"time"
 )
 
+func init() { stallTimeout = time.Second }
+
 // socketPair returns both ends of a loopback connection.
 func socketPair(t *testing.T) (near, far net.Conn) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -40,7 +42,7 @@ func TestARelayEndsIfItsClientGoesWhileTheServerDoesNotRead(t *testing.T) {
 	reset(client)
 	select {
 	case <-ended:
-	case <-time.After(3 * stallTimeout):
+	case <-time.After(2 * time.Minute):
 		t.Error("the relay still holds its slot")
 	}
 }

@@ -13,3 +13,11 @@ func NeedUser(t testing.TB) {
 		t.Skip("the other user's pass runs it")
 	}
 }
+
+// NeedCheckout skips a test in the other user's pass, since that user may be unable to read the checkout.
+func NeedCheckout(t testing.TB) {
+	t.Helper()
+	if os.Getuid() == otherUID {
+		t.Skip("root's pass runs it")
+	}
+}
