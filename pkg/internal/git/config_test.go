@@ -52,7 +52,7 @@ func listing(text string) string {
 	}
 	var list string
 	for _, it := range f.items {
-		name := it.key.String()
+		name := it.String()
 		if it.section == (section{}) {
 			name = it.variable
 		}
@@ -134,7 +134,7 @@ func TestAnyConfigCanBeEdited(t *testing.T) {
 			t.Errorf("with no change, %q became %q: %v", text, same, err)
 		}
 		want := maps.Clone(f.values)
-		order := append(f.keys, keyOf("s.new"), keyOf("new.Sub.a"))
+		order := append(slices.Clone(f.keys), keyOf("s.new"), keyOf("new.Sub.a"))
 		for _, k := range order {
 			values := append(slices.Clone(want[k]), value{text: " a#\n"}, value{bare: true})
 			from := r.IntN(len(values))
