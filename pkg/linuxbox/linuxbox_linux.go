@@ -66,6 +66,10 @@ type Config struct {
 	// OnMoved gets all the moves of hidden files whenever they change, for the Moves of the record's
 	// policy. The broker covers the new paths before it reports them. Start and Wait call it, and it may be nil.
 	OnMoved func([]policy.Move)
+	// OnBoundary, unless it is nil, is called by Wait before such a command starts and
+	// before its caller learns that it has ended, and the command waits for it. It is
+	// called only if the record, or one of the files that it last returned, has changed.
+	OnBoundary func() (files []string)
 	// Terminal, unless it is nil, is a pseudo-terminal that becomes the session's
 	// controlling terminal. The program gets it as its standard input, and in
 	// place of each descriptor of the caller's own controlling terminal.
@@ -138,7 +142,7 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, HomeDirs: c.HomeDirs, Quarantine: c.Unwanted, Terminal: c.Terminal != nil}, c.Broker)
+	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, HomeDirs: c.HomeDirs, Quarantine: c.Unwanted, Boundaries: c.OnBoundary != nil, Terminal: c.Terminal != nil}, c.Broker)
 	if err == nil {
 		s.config = c
 	}
@@ -269,8 +273,10 @@ func (f brokerError) Unwrap() error { return f.kind }
 
 // dispatchEvent passes an event to its callback, and reports whether m was an
 // event.
-func (c Config) dispatchEvent(m wire.Message) bool {
-	switch {
+func (s *Sandbox) dispatchEvent(m wire.Message) bool {
+	switch c := &s.config; {
+	case m.Verb == wire.Boundary && c.OnBoundary != nil:
+		_ = s.control.Send(wire.Message{Verb: wire.Boundary, Fields: c.OnBoundary()}) // The next Receive reports a broker that is gone.
 	case m.Verb == wire.Command && c.OnCommand != nil:
 		c.OnCommand(m.Text(0))
 	case m.Verb == wire.Ended && c.OnCommandEnd != nil:
@@ -288,12 +294,12 @@ func (c Config) dispatchEvent(m wire.Message) bool {
 		}
 		c.OnMoved(moves)
 	}
-	return slices.Contains([]wire.Verb{wire.Command, wire.Ended, wire.Exec, wire.Quarantine, wire.Moved}, m.Verb)
+	return slices.Contains([]wire.Verb{wire.Command, wire.Ended, wire.Exec, wire.Quarantine, wire.Moved, wire.Boundary}, m.Verb)
 }
 
 func (s *Sandbox) receive() (wire.Message, error) {
 	m, err := s.control.Receive()
-	for s.config.dispatchEvent(m) {
+	for s.dispatchEvent(m) {
 		m, err = s.control.Receive()
 	}
 	switch {

@@ -25,6 +25,16 @@ func (s *Store) pointer(c *Checkpoint, file string) string {
 	return git.ParsePointer(file, s.finder.read(c, file))
 }
 
+// HoldsWorktree reports whether a checkpoint has all that git needs in a linked work tree's directory.
+func (s *Store) HoldsWorktree(c *Checkpoint, dir string) bool {
+	for _, name := range []string{"HEAD", "index", "commondir", "gitdir"} {
+		if e, _ := s.finder.find(c, dir+"/"+name); !e.holds(File) { // A damaged store restores nothing.
+			return false
+		}
+	}
+	return true
+}
+
 // worktrees is what the work trees outside the project have in a git directory.
 type worktrees struct {
 	// shared is true if there is any.

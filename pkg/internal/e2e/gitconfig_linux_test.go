@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -50,24 +52,24 @@ func TestGitConfigThatRunsAProgramIsNeverSaved(t *testing.T) {
 }
 
 func TestGitInitLeavesFileModesOn(t *testing.T) {
+	const record = "touch $name && chmod +x $name && git add -A && git ls-files -s $name"
 	w := harness.Repository(t)
-	before := w.Read(".git/config")
-	s := w.Start()
-	s.Command("git init -q").OK()
-	w.Eventually("file modes count again", func() bool { return s.Command("git config core.filemode").Out == "true\n" })
-	s.Command("touch tool && chmod +x tool && git add tool && git ls-files -s tool").OK().Says("100755")
-	// The control is a change that the session means.
-	s.Command("git config core.filemode false && git remote add a https://a.test/a").OK()
-	w.Eventually("the copy has been merged", func() bool { return w.Read(".git/config") != before })
-	s.Command("git config core.filemode").Prints("false\n")
-	s.End().Says("git diff --summary", "not saved")
+	w.Sh("git worktree add -q ~/linked && git clone -q . ~/'li[v]e*' && git clone -q -c core.filemode=false . ~/off").OK()
+	s := w.Start("--write", w.Path("~/linked"), "--write", w.Path("~/off"))
+	s.Floor("name=a; git init -q && " + record).OK().Says("100755")
+	s.Command("name=b; git init -q && " + record).OK().Says("100755")
+	s.Command("name=c; cd ~/linked && git init -q && " + record).OK().Says("100755")
+	s.Allow(w.Path("~/li[v]e*")).OK()
+	s.Command("name=d; cd ~/li?v* && git init -q && " + record).OK().Says("100755")
+	s.Command("git config --local core.filemode").Prints("true\n")
+	// The controls are repositories in which file modes are meant to be off.
+	s.Command("name=e; cd ~/off && " + record).OK().Says("100644")
+	s.Command("name=f; git init -q /tmp/new && cd /tmp/new && git config core.filemode false && " + record).OK().Says("100644")
+	s.Said().Lacks("filemode")
+	s.Command("git config core.filemode false").OK()
+	s.Command("name=g; " + record).OK().Says("100644")
+	s.End().Says("not saved", "core.filemode")
 	w.Sh("git config core.filemode").Prints("true\n")
-
-	w.Sh("git config core.filemode false").OK()
-	s = w.Start()
-	s.Command("git init -q && git config core.filemode true && git remote add b https://b.test/b").OK()
-	w.Eventually("the copy has been merged", func() bool { return strings.Contains(w.Read(".git/config"), "b.test") })
-	s.Command("git config core.filemode").Prints("true\n")
 }
 
 func TestSavingGitConfigLeavesItGuarded(t *testing.T) {
@@ -83,20 +85,99 @@ func TestSavingGitConfigLeavesItGuarded(t *testing.T) {
 	w.Sh("git config core.pager").Exits(1)
 }
 
-func TestGitConfigFollowsTheUser(t *testing.T) {
+func TestGitConfigIsMergedAroundEachCommand(t *testing.T) {
 	w := harness.Repository(t)
 	w.Sh("git config -f shared a.included yes && git config include.path ../shared").OK()
 	s := w.Start()
 	s.Command("git config a.session yes && cd sub && git config a.included").OK().Prints("yes\n")
-	for _, name := range []string{"a", "b", "c"} {
+	for i := range 20 {
+		name := fmt.Sprint("n", i)
 		s.Command("git config branch." + name + ".rebase true").OK()
-		// Git does not wait for its lock, which nd7 holds for a moment.
-		w.Eventually("the user saves", func() bool { return w.Sh("git config user."+name+" mine").Code == 0 })
-		w.Eventually("it shows inside", func() bool { return s.Command("git config user."+name).Code == 0 })
+		w.Sh("git config branch." + name + ".rebase && git config user." + name + " mine").OK()
+		s.Command("git config user." + name).OK()
 	}
 	s.Command("git config a.session").OK()
 	s.End().OK()
-	w.Sh(`git config --local --get-regexp '^(user|branch|a)\.' | wc -l`).Prints("6\n")
+	w.Sh(`git config --local --get-regexp '^(user|branch|a)\.' | wc -l`).Prints("40\n")
+}
+
+func TestOverlappingCommandsLoseNoGitConfig(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start()
+	// Git does not wait for its lock, whoever holds it.
+	s.Floor(`for i in $(seq 20); do nd7-exec -c "until git config branch.in$i.rebase true; do :; done 2>/dev/null" & done; touch started`).OK()
+	w.Sh("for i in $(seq 20); do until git config branch.out$i.rebase true; do :; done; done").OK()
+	const count = "git config --get-regexp '^branch' | wc -l"
+	w.Eventually("both sides have every key", func() bool { return w.Sh(count).Out == "40\n" && s.Command(count).Out == "40\n" })
+}
+
+func TestAProgramWithoutCommandsKeepsUpWithGitConfig(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start()
+	s.Floor("git remote add inside https://a.test/a && git config a.held yes").OK()
+	w.Eventually("it is saved", func() bool { return w.Sh("git config remote.inside.fetch").Code == 0 })
+	w.Sh("git remote add outside https://b.test/b").OK()
+	w.Eventually("it shows inside", func() bool { return s.Floor("git config remote.outside.fetch").Code == 0 })
+	s.Floor("git config a.held").OK()
+}
+
+func TestARepositoryGrantedLiveSavesItsConfig(t *testing.T) {
+	const add = "git -C ~/live remote add up https://up.test/a"
+	w := harness.Repository(t)
+	w.Sh("git clone -q . ~/live").OK()
+	s := w.Start()
+	s.Command(add).Refused()
+	s.Allow(w.Path("~/live")).OK()
+	s.Command(add + " && git -C ~/live config core.pager p").OK()
+	w.Sh("git -C ~/live config remote.up.url").Prints("https://up.test/a\n")
+	s.Floor("git -C ~/live config branch.main.rebase true").Refused()
+	s.Revoke(w.Path("~/live")).OK()
+	s.Command("git -C ~/live config branch.main.rebase true").Refused()
+	s.End().OK().Says("not saved", "core.pager")
+	w.Sh("git -C ~/live config core.pager").Exits(1)
+	w.Absent("~/live/.git/nd7-copy")
+}
+
+func TestTheNextRunClearsOnlyND7sOwnLock(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start()
+	// To pass a change on while it saves one, nd7 takes the user's lock and then waits for the copy's.
+	s.Floor("set -C; : > .git/nd7-copy/config.lock").OK()
+	w.Eventually("nd7 is stopped while it holds the lock", func() bool {
+		w.Must(s.Process.Process.Signal(syscall.SIGCONT))
+		w.Sh("git config user.n $RANDOM")
+		s.Floor(`rm .git/nd7-copy/config.lock; : > .git/nd7-copy/config.lock; printf '[branch "b%d"]\nrebase = true\n' $RANDOM >> .git/config`)
+		w.Sh("timeout 2 bash -c 'until [ -d .git/config.lock ]; do :; done; kill -STOP " + s.PID + "'")
+		return w.Exists(".git/config.lock")
+	})
+	w.Run("true").OK()
+	w.Sh("git config user.a 1").Says("could not lock")
+	w.Must(s.Process.Process.Kill())
+	s.End()
+	w.Sh("git config user.a 1").Says("could not lock")
+	w.Run("true").OK()
+	w.Sh("git config user.a 1").OK()
+
+	w.Write(".git/config.lock", "")
+	w.Run("true").OK()
+	w.Holds(".git/config.lock", "")
+}
+
+// The test takes the steps of the user's git one at a time, since the moment at which it holds its lock cannot be chosen.
+func TestWhatASessionAddsToTheUsersLockIsReported(t *testing.T) {
+	w := harness.RepositoryWithOrigin(t)
+	s := w.Start()
+	w.Sh("cp .git/config .git/config.lock && git config -f .git/config.lock branch.main.rebase true").OK()
+	s.Command(`printf '[core]\npager = p\n[remote "origin"]\npushurl = https://other.test/a\n' >> .git/config.lock`).OK()
+	w.Sh("mv .git/config.lock .git/config && git config core.pager").Prints("p\n")
+	s.End().Says("changed during the session", "core.pager", "remote.origin.pushurl: (none) -> https://other.test/a").Lacks("branch.main")
+}
+
+func TestTwoKeptFilesWithOneNameBothStay(t *testing.T) {
+	w := harness.Repository(t)
+	w.Sh("git clone -q . ~/lib").OK()
+	w.Run("echo '[first' >> .git/config; echo '[second' >> ~/lib/.git/config", "--write", w.Path("~/lib")).OK().Says("kept as")
+	w.Sh(`tail -qn1 ~/.nd7/kept/*/config* | sort`).Prints("[first\n[second\n")
 }
 
 func TestABrokenCopyOfGitConfigChangesNothing(t *testing.T) {
@@ -125,21 +206,6 @@ func TestASymlinkIsNoMountPointForACopy(t *testing.T) {
 	w.Sh("mkdir ~/empty && ln -s ~/empty .git/nd7-copy").OK()
 	w.Run("git remote && ! git config a.b c").OK().Says("git cannot save its config").Prints("origin\n")
 	w.Sh("ls -A ~/empty").OK().Prints("")
-}
-
-// The test takes the steps of two overlapping gits one at a time, since the moment at which they meet cannot be chosen.
-func TestAWriteSurvivesAGitThatReadTheUsersConfig(t *testing.T) {
-	w := harness.RepositoryWithOrigin(t)
-	w.Sh("git config branch.old.rebase true").OK()
-	s := w.Start()
-	w.Eventually("the user's git has the lock", func() bool { return w.Sh("set -C; cat .git/config > .git/config.lock").Code == 0 })
-	w.Sh("git config -f .git/config.lock user.outside yes").OK()
-	s.Command("git config branch.first.remote origin && git config a.held yes && git config --unset branch.old.rebase && sleep 0.3").OK()
-	s.Command("cp .git/config.lock /tmp/read && git config -f /tmp/read branch.second.remote origin && cp /tmp/read .git/nd7-copy/new && mv .git/nd7-copy/new .git/nd7-copy/config").OK()
-	w.Sh("mv .git/config.lock .git/config").OK()
-	w.Eventually("the session has its key again", func() bool { return s.Command("git config a.held").Code == 0 })
-	s.End().OK().Says("a.held")
-	w.Sh(`git config --local --name-only --get-regexp '^(user\.outside|branch|a\.)' | sort`).Prints("branch.first.remote\nbranch.second.remote\nuser.outside\n")
 }
 
 func TestGitReadsTheRealConfigOnceTheMountPointIsGone(t *testing.T) {

@@ -11,7 +11,7 @@ func TestTheHooksPathOfARepositoryGrantedLiveIsWatched(t *testing.T) {
 	w.Sh("git clone -q . ~/live && cd ~/live && mkdir hooks && touch hooks/control && git config core.hooksPath hooks && rm -r .git/hooks").OK()
 	s := w.Start()
 	s.Allow(w.Path("~/live")).OK()
-	w.Eventually("nd7 has seen the grant", func() bool { return w.Exists("~/live/.git/hooks") })
 	s.Command("echo true > ~/live/hooks/pre-commit").OK()
+	s.Command("mkdir -p ~/live/.git/hooks && touch ~/live/.git/hooks/pre-commit").Refused()
 	s.End().Says("live/hooks/pre-commit").Lacks("hooks/control")
 }

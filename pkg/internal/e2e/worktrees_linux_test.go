@@ -15,6 +15,19 @@ func TestAWorktreeInThePrivateTmpIsKept(t *testing.T) {
 	w.Sh(`git worktree move "$(dirname "$(cat .git/worktrees/wt/gitdir)")" ~/back && git -C ~/back status --porcelain`).Prints("A  staged\n?? new\n")
 }
 
+func TestAPrunedWorktreeInThePrivateTmpKeepsItsFiles(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start("--hide", w.Mkdir("~/hidden"))
+	s.Command("git worktree add -q /tmp/wt && echo work > /tmp/wt/new").OK()
+	// Once nd7 has seen this one, it has seen the other.
+	w.Sh("git worktree add -q ~/hidden/later").OK()
+	awaitVisible(s, "~/hidden/later")
+	w.Sh("git worktree prune").OK()
+	w.Absent(".git/worktrees/wt")
+	s.End().Says("is kept as", "only its files are left")
+	w.Sh("cat ~/.nd7/kept/*/wt/new").Prints("work\n")
+}
+
 func TestKeepingAWorktreeFollowsNoSymlink(t *testing.T) {
 	w := harness.Repository(t)
 	w.Run("git worktree add -q /tmp/up/wt && cp -r /tmp/up copy && rm -r /tmp/up && ln -s $PWD/copy /tmp/up").OK().Lacks("kept")
@@ -29,7 +42,7 @@ func TestPruneUnderEitherProfileSparesANewWorktreeInTmp(t *testing.T) {
 	s := w.Start()
 	for i, name := range []string{"a", "b", "c", "d"} {
 		w.Sh("git worktree add -q " + temp + "/" + name).OK()
-		awaitGuard(s, ".git/worktrees/"+name+"/index")
+		awaitVisible(s, temp+"/"+name)
 		s.Profiles()[i%2]("git worktree prune -v").Prints("")
 		w.Sh("git -C " + temp + "/" + name + " status --porcelain").OK().Prints("")
 	}

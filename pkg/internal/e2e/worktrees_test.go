@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -9,11 +10,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// awaitGuard waits until the session's policy protects a path.
-func awaitGuard(s *harness.Session, path string) {
-	s.Eventually(path+" is protected", func() bool {
-		return strings.Contains(s.ND7("why", "write", s.Path(path), "--session", s.PID).Out, "is protected")
-	})
+// awaitVisible waits until commands can see the .git of a work tree that is otherwise out of their sight.
+func awaitVisible(s *harness.Session, root string) {
+	s.Eventually(root+"/.git is visible", func() bool { return s.Command("grep gitdir "+root+"/.git").Code == 0 })
 }
 
 func TestTheUsersWorktreeConfigStays(t *testing.T) {
@@ -57,10 +56,10 @@ func TestPruneSparesWorktreesThatTheSessionCannotSee(t *testing.T) {
 	s.Floor("git worktree prune -v").OK().Prints("")
 	add(temp + "/c")
 	add(hidden + "/d")
-	awaitGuard(s, ".git/worktrees/d/index")
+	awaitVisible(s, hidden+"/d")
 	s.Command("git worktree prune -v && git -c gc.worktreePruneExpire=now gc -q").OK().Prints("")
 	s.Command("cat " + hidden + "/b/staged").Hidden(hidden + "/b/staged")
-	s.Command("echo x > .git/worktrees/d/commondir").Refused()
+	s.Command("echo x > .git/worktrees/b/commondir").Refused()
 	s.End().Lacks("kept", "changed during")
 	for _, tree := range []string{temp + "/a", hidden + "/b", temp + "/c", hidden + "/d"} {
 		w.Sh("git -C " + tree + " status --porcelain").Prints("A  staged\n")
@@ -73,14 +72,61 @@ func TestWorktreeRemoveIsAllOrNothing(t *testing.T) {
 	s := w.Start()
 	w.Sh("git worktree remove trees/control").OK()
 	s.Command("git worktree remove trees/w").OK()
-	s.Command("git worktree add -q trees/own && sleep 0.2").OK()
+	s.Command("git worktree add -q trees/own").OK()
 	s.Command("git worktree remove trees/own").OK()
 	w.Absent("trees/w", ".git/worktrees/w", "trees/own", ".git/worktrees/own")
 	s.Command("git worktree remove ~/linked").Refused()
 	w.Sh("git -C ~/linked status --porcelain -b").Prints("## linked\n")
 	s.Allow(w.Path("~/linked")).OK()
 	s.Command("cd ~/linked && " + harness.Commit).OK()
+	s.Revoke(w.Path("~/linked")).OK()
+	s.Command("rm .git/worktrees/linked/HEAD").Refused()
 	s.End().Lacks("changed")
+}
+
+func TestTheFloorIsNoWiderThanACommandInANewWorktree(t *testing.T) {
+	w := harness.Repository(t)
+	hidden := w.Mkdir("~/hidden")
+	w.Sh("git worktree add -q ~/old && git clone -q . ~/lib").OK()
+	s := w.Start("--hide", hidden)
+	w.Sh("git worktree add -q ~/new && git worktree add -q ~/hidden/later").OK()
+	awaitVisible(s, hidden+"/later")
+	s.Allow(w.Path("~/lib"), w.Path(".git")).OK()
+	for _, name := range []string{"HEAD", "index", "commondir", "gitdir"} {
+		for _, do := range s.Profiles() {
+			do(": >> .git/worktrees/old/" + name).Refused()
+			do(": >> .git/worktrees/new/" + name + " && : >> .git/worktrees/later/" + name).OK()
+		}
+	}
+}
+
+func TestUndoBringsALostWorktreeBack(t *testing.T) {
+	for name, script := range map[string]string{"pruned": "git worktree prune", "half removed": "git worktree remove -f ~/hidden/new"} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.Repository(t)
+			s := w.Start("--undo", "--hide", w.Mkdir("~/hidden"))
+			w.Sh("git worktree add -q ~/hidden/new && cd ~/hidden/new && echo work > staged && git add staged").OK()
+			awaitVisible(s, "~/hidden/new")
+			s.Command("touch before").OK()
+			w.CheckpointAfter("touch before")
+			s.Floor(script)
+			w.Sh("git -C ~/hidden/new status").Says("not a git repository")
+			w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "worktree ~/hidden/new") })
+			s.Command("touch after").OK()
+			said := s.End().Lacks("has changed, and can").Err
+			w.Sh(regexp.MustCompile(`nd7 undo --to .*`).FindString(said) + " --yes").OK()
+			w.Sh("git -C ~/hidden/new status --porcelain -b && ls after").OK().Prints("## new\nA  staged\nafter\n")
+		})
+	}
+}
+
+func TestNoUndoIsPromisedForAWorktreeThatNoCheckpointHas(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start("--undo", "--hide", w.Mkdir("~/hidden"))
+	w.Sh("git worktree add -q ~/hidden/new").OK()
+	w.Eventually("nd7 has seen it", func() bool { return strings.Contains(s.ND7("policy", "--session", s.PID).Out, "hidden/new/.git") })
+	s.Floor("git worktree prune").OK()
+	s.End().Says("worktree ~/hidden/new", "no checkpoint has them").Lacks("undo --to")
 }
 
 func TestThePointersOfARemovableWorktreeAreWatched(t *testing.T) {

@@ -8,16 +8,25 @@ package filesync
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"slices"
 	"time"
 )
 
-// MaxSize bounds both files.
-const MaxSize = 64 << 20
+const (
+	// MaxSize bounds both files.
+	MaxSize = 64 << 20
+	// maxHeldBack bounds the names that a Copy remembers.
+	maxHeldBack = 100
+	// writeTime is how long a file may be incomplete before it counts as finished.
+	writeTime = time.Second
+)
+
+// errBusy means that another program is writing, so that a later try may succeed.
+var errBusy = errors.New("another program is writing it")
 
 // Merged is the new content of both files.
 type Merged struct {
@@ -36,9 +45,6 @@ type Spec struct {
 	// RealLock and PrivateLock are the locks that the file's own program takes before it writes.
 	RealLock, PrivateLock Lock
 	Merge                 Merge
-	// Recover, if it is not nil, is given the contents that the copy has had since base, oldest
-	// first. It returns the last of them, with any change that was undone by accident.
-	Recover func(base, actual []byte, versions [][]byte) []byte
 	// Removable has the real file removed when the copy is. Otherwise the copy is made again.
 	Removable bool
 	// Restore has a copy that stays unusable made again. It is for a file that
@@ -52,34 +58,34 @@ type Spec struct {
 // Copy is a file and its private copy. It is not safe for concurrent use.
 type Copy struct {
 	Spec
+	// HeldBack names the changes that have not been copied back.
+	HeldBack []string
+	// SetAside is where Restore has put the last broken copy, or "".
+	SetAside string
+
 	actual, private *file
 	// base is the real file's content when the two were last in step.
-	base     []byte
-	heldBack map[string]bool
-	// setAside is the path to which the last broken copy was moved, or "".
-	setAside string
-	history  history
+	base []byte
+	// err is the outcome of the last merge, and blocker the lock that it could not take.
+	err     error
+	blocker Lock
 }
 
 // Open makes the copy. The real file need not exist, but both directories must.
 func Open(s Spec) (c *Copy, err error) {
-	c = &Copy{Spec: s, heldBack: map[string]bool{}}
+	c = &Copy{Spec: s}
 	c.actual, err = openFile(s.Real)
 	if err == nil {
-		c.actual.keepMode = true
 		c.private, err = openFile(s.Private)
 	}
 	if err == nil {
-		c.base, err = c.actual.read()
-	}
-	if err == nil {
-		err = c.private.replace(c.base)
+		c.actual.keepMode = true
+		err = c.merge(Lock{})
 	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
-	c.markInStep()
 	return c, nil
 }
 
@@ -89,132 +95,116 @@ func (c *Copy) Close() {
 	c.private.close()
 }
 
-// HeldBack returns the names of all changes that have not been copied back, sorted.
-func (c *Copy) HeldBack() []string { return slices.Sorted(maps.Keys(c.heldBack)) }
+// Contents returns both files as they were last read or written.
+func (c *Copy) Contents() (actual, private []byte) { return c.actual.content, c.private.content }
 
-// Sync brings both files in step if either has changed. After an error nothing is lost, and a later call tries again.
-func (c *Copy) Sync() error {
-	err := c.sync(c.PrivateLock)
-	if err != nil && c.Restore && c.setAsideIfBroken() {
-		return c.sync(c.PrivateLock)
-	}
-	return err
+// Paths returns the files and locks whose change can give Sync something to do.
+func (c *Copy) Paths() []string {
+	return slices.DeleteFunc([]string{c.Real, c.Private, c.RealLock.Path, c.PrivateLock.Path}, func(path string) bool { return path == "" })
 }
 
-// Pull is Sync, but only while the session has no change to save. It therefore does not compete for the user's lock.
-func (c *Copy) Pull() error {
-	if c.private.changed() {
-		return nil
+// Sync brings both files in step if either has changed. After a failure nothing is lost, and Finish reports one that lasts.
+// It is to be called whenever one of Paths has changed, and also after the time that it returns, if that is positive.
+func (c *Copy) Sync() (again time.Duration) {
+	release, err := c.blocker.try()
+	if errors.Is(err, errBusy) {
+		return c.blocker.staleIn()
 	}
-	return c.Sync()
+	release()
+	const tries = 5
+	for range tries {
+		if !c.refresh() && !errors.Is(c.err, errBusy) {
+			break
+		}
+		c.err = c.merge(c.PrivateLock)
+		if !errors.Is(c.err, errBusy) || c.blocker != (Lock{}) {
+			break
+		}
+	}
+	switch {
+	case c.err == nil:
+		return 0
+	case c.blocker != (Lock{}):
+		return c.blocker.staleIn()
+	case errors.Is(c.err, errBusy), c.Restore && !c.private.finished():
+		return writeTime
+	case c.Restore && c.setAsideIfBroken():
+		return c.Sync()
+	}
+	return 0
 }
 
-// Finish is the last Sync, once the session's processes have ended. It ignores
-// the copy's lock, and waits for the real one until that would be stale.
+// Finish saves the last changes, once the session's processes have ended. It
+// ignores the copy's lock, and waits for the real one until that would be stale.
 func (c *Copy) Finish() error {
-	deadline := time.Now().Add(staleAfter + time.Second)
-	for {
-		if !c.private.changed() {
-			return nil
-		}
-		err := c.sync(Lock{})
-		if !errors.Is(err, errBusy) || time.Now().After(deadline) {
+	c.private.refresh()
+	for start := time.Now(); c.private.unmerged; time.Sleep(10 * time.Millisecond) {
+		if err := c.merge(Lock{}); !errors.Is(err, errBusy) || time.Since(start) > staleAfter+time.Second {
 			return err
 		}
-		time.Sleep(10 * time.Millisecond)
 	}
-}
-
-func (c *Copy) sync(privateLock Lock) error {
-	if !c.actual.changed() && !c.private.changed() {
-		c.history.forget(c.history.lengthIfLast(c.private.synced))
-		return nil
-	}
-	// Git fails at once on a held lock, so a lock of its kind is taken only for a write.
-	// A change of the user's means a write, which a busy session could otherwise put off for ever.
-	var readLock, writeLock Lock
-	if privateLock.Directory || c.actual.changed() {
-		readLock = privateLock
-	} else {
-		writeLock = privateLock
-	}
-	releasePrivate, err := readLock.acquire()
-	if err != nil {
-		return err
-	}
-	defer releasePrivate()
-	private, earlier, err := c.readPrivate()
-	if err != nil {
-		return err
-	}
-	if private == nil && !c.Removable {
-		private = c.private.synced
-	}
-	// Taking the user's lock for a mere read could make one of their own commands fail.
-	edited := !same(private, c.private.synced)
-	if edited {
-		releaseReal, err := c.RealLock.acquire()
-		if err != nil {
-			return err
-		}
-		defer releaseReal()
-	}
-	actual, err := c.actual.read()
-	if err != nil {
-		return err
-	}
-	if c.actual.justEmptied() {
-		return errBusy
-	}
-	if c.Recover != nil && edited && private != nil {
-		private = c.Recover(c.base, actual, slices.Concat([][]byte{c.private.synced}, earlier, [][]byte{private}))
-	}
-	merged, err := c.merge(private, actual)
-	if err != nil {
-		return err
-	}
-	if !edited { // The copy holds only changes that were held back before.
-		merged.Real = actual
-	}
-	if err := c.writeLocked(merged, writeLock); err != nil {
-		return err
-	}
-	c.history.forget(len(earlier))
 	return nil
 }
 
-// writeLocked is write, under a lock of the copy's that was not held while it was read.
-func (c *Copy) writeLocked(merged Merged, lock Lock) error {
-	if lock.Path == "" || same(merged.Private, c.private.content) {
-		return c.write(merged)
+// refresh reports whether either file has changed since it was last read.
+func (c *Copy) refresh() bool {
+	actual, private := c.actual.refresh(), c.private.refresh()
+	return actual || private
+}
+
+// merge is one try to bring both files in step.
+func (c *Copy) merge(privateLock Lock) error {
+	c.blocker = Lock{}
+	c.refresh()
+	if err := cmp.Or(c.private.err, c.actual.err); err != nil {
+		return err
 	}
-	release, err := lock.acquire()
+	// Editors empty a file before they write it.
+	if same(c.actual.content, []byte{}) && len(c.base) > 0 && !c.actual.finished() {
+		return errBusy
+	}
+	merged, err := c.combine(c.private.content, c.actual.content)
 	if err != nil {
 		return err
 	}
-	defer release()
-	if c.private.stat(c.private.name()) != c.private.version {
-		return errBusy
+	if max(len(merged.Real), len(merged.Private)) > MaxSize {
+		return fmt.Errorf("it would be larger than %d MiB", MaxSize>>20)
 	}
-	return c.write(merged)
+	return c.write(merged, privateLock)
 }
 
-func (c *Copy) merge(private, actual []byte) (Merged, error) {
+func (c *Copy) combine(private, actual []byte) (Merged, error) {
 	switch {
-	case same(private, c.base):
-		return Merged{Real: actual, Private: actual}, nil
-	case private == nil && same(actual, c.base):
+	case private == nil && c.Removable && same(actual, c.base):
 		return Merged{}, nil
-	case private == nil: // The user's newer content outweighs the session's removal.
+	case private == nil, same(private, c.base): // The user's newer content outweighs the session's removal.
 		return Merged{Real: actual, Private: actual}, nil
 	}
 	return c.Merge(c.base, private, actual)
 }
 
-// write changes the real file first. If the copy then cannot be written, the next merge finds the same changes on both sides.
-func (c *Copy) write(merged Merged) error {
-	if len(merged.Real) > MaxSize || len(merged.Private) > MaxSize {
-		return fmt.Errorf("it would be larger than %d MiB", MaxSize>>20)
+// write fails with errBusy, and changes nothing, if a file that it has to change is no longer as it was read.
+// It locks no other file, because git fails at once on a lock that is held.
+func (c *Copy) write(merged Merged, privateLock Lock) error {
+	for _, side := range []struct {
+		*file
+		lock Lock
+		want []byte
+	}{{c.actual, c.RealLock, merged.Real}, {c.private, privateLock, merged.Private}} {
+		if same(side.want, side.content) {
+			continue
+		}
+		release, err := side.lock.acquire()
+		if errors.Is(err, errBusy) {
+			c.blocker = side.lock
+		}
+		if err != nil {
+			return err
+		}
+		defer release()
+		if side.refresh() {
+			return errBusy
+		}
 	}
 	save := c.actual.replace
 	if c.InPlace {
@@ -223,27 +213,35 @@ func (c *Copy) write(merged Merged) error {
 	if err := save(merged.Real); err != nil {
 		return err
 	}
+	// If this fails, the next merge finds the same changes on both sides.
 	if err := c.private.replace(merged.Private); err != nil {
 		return err
 	}
 	c.base = merged.Real
-	c.markInStep()
-	const maxNames = 100
+	c.private.unmerged = false
 	for _, name := range merged.HeldBack {
-		if len(c.heldBack) < maxNames {
-			c.heldBack[fmt.Sprintf("%.100s", name)] = true
+		if name = fmt.Sprintf("%.100s", name); len(c.HeldBack) < maxHeldBack && !slices.Contains(c.HeldBack, name) {
+			c.HeldBack = append(c.HeldBack, name)
 		}
 	}
 	return nil
 }
 
-func (c *Copy) markInStep() {
-	c.actual.markInStep()
-	c.private.markInStep()
+// setAsideIfBroken renames the copy if the fault lies with it, and reports whether it did.
+func (c *Copy) setAsideIfBroken() bool {
+	copied := c.private
+	if copied.err == nil && !same(copied.content, []byte{}) {
+		if _, err := c.Merge(nil, copied.content, nil); err == nil {
+			return false
+		}
+	}
+	suffix := ".broken-" + rand.Text()[:8]
+	if !copied.unmerged || copied.dir.Rename(copied.name, copied.name+suffix) != nil {
+		return false
+	}
+	c.SetAside = c.Private + suffix
+	return true
 }
 
 // same tells a missing file from an empty one.
 func same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
-
-// errBusy means that another program is writing, so that a later try may succeed.
-var errBusy = fmt.Errorf("another program is writing it: %w", fs.ErrExist)

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 )
 
@@ -25,66 +27,63 @@ const (
 // and arrays element by element; for any other conflict the session's value wins.
 // filter gets each changed top-level key with its new value, which is nil if it was removed.
 func JSON(filter func(key string, value json.RawMessage) Verdict) Merge {
-	return func(base, private, actual []byte) (Merged, error) {
+	return func(base, private, actual []byte) (result Merged, err error) {
 		// A program that writes in place empties the file first, which must not count as removing every key.
-		if private != nil && len(private) == 0 && len(base) > 0 {
+		if same(private, []byte{}) && len(base) > 0 {
 			return Merged{}, errors.New("the session's copy is empty")
 		}
 		var sides [3]object
-		for i, data := range [][]byte{base, private, actual} {
-			var err error
+		for i, data := range [][]byte{private, actual, base} {
 			sides[i], err = parseFile(data)
 			if err != nil {
-				return Merged{}, fmt.Errorf("%s is not a JSON object: %w", []string{"the file as it was", "the session's copy", "the file"}[i], err)
+				return Merged{}, fmt.Errorf("%s is not a JSON object: %w", []string{"the session's copy", "the file", "the file as it was"}[i], err)
 			}
 		}
-		return filterChanges(mergeObjects(sides[0], sides[1], sides[2], 0), sides[1], sides[2], private, actual, filter), nil
+		ofSession, ofUser := sides[0], sides[1]
+		merged := mergeObjects(sides[2], ofSession, ofUser, 0)
+		var newReal, newPrivate object
+		for _, key := range keysOf(ofUser, merged) {
+			saved, kept := merged.values[key], merged.values[key]
+			if !bytes.Equal(saved, ofUser.values[key]) {
+				verdict := filter(key, saved)
+				if verdict != Accept {
+					saved = ofUser.values[key]
+					result.HeldBack = append(result.HeldBack, key)
+				}
+				if verdict == Undo {
+					kept = saved
+				}
+			}
+			newReal.set(key, saved)
+			newPrivate.set(key, kept)
+		}
+		result.Real = newReal.text(ofUser, actual)
+		result.Private = newPrivate.text(ofSession, private)
+		return result, nil
 	}
 }
 
 // AllJSON is the Merge that copies every change to a JSON object back.
-var AllJSON = JSON(func(string, json.RawMessage) Verdict { return Accept })
-
-func filterChanges(merged, private, actual object, privateText, actualText []byte, filter func(string, json.RawMessage) Verdict) (result Merged) {
-	var newReal, newPrivate object
-	for _, key := range keysOf(actual, merged) {
-		verdict := Accept
-		if !equal(merged.values[key], actual.values[key]) {
-			verdict = filter(key, merged.values[key])
-		}
-		switch verdict {
-		case Accept:
-			newReal.set(key, merged.values[key])
-			newPrivate.set(key, merged.values[key])
-		case HoldBack:
-			newReal.set(key, actual.values[key])
-			newPrivate.set(key, merged.values[key])
-		case Undo:
-			newReal.set(key, actual.values[key])
-			newPrivate.set(key, actual.values[key])
-		}
-		if verdict != Accept {
-			result.HeldBack = append(result.HeldBack, key)
-		}
+func AllJSON(base, private, actual []byte) (Merged, error) {
+	if same(base, actual) && bytes.HasPrefix(private, []byte("{")) && json.Valid(private) {
+		return Merged{Real: private, Private: private}, nil
 	}
-	result.Real = newReal.text(actual, actualText)
-	result.Private = newPrivate.text(private, privateText)
-	return result
+	return JSON(func(string, json.RawMessage) Verdict { return Accept })(base, private, actual)
 }
 
-// object is a JSON object that keeps the order of its members.
+// object is a JSON object that keeps the order of its members. Their values are valid and compact, and share the memory of the whole.
 type object struct {
 	keys   []string
-	values map[string]json.RawMessage
+	values map[string][]byte
 }
 
 // set does nothing for a nil value, which stands for a missing member.
-func (o *object) set(key string, value json.RawMessage) {
+func (o *object) set(key string, value []byte) {
 	if value == nil {
 		return
 	}
 	if o.values == nil {
-		o.values = map[string]json.RawMessage{}
+		o.values = map[string][]byte{}
 	}
 	if o.values[key] == nil {
 		o.keys = append(o.keys, key)
@@ -98,95 +97,98 @@ func parseFile(data []byte) (object, error) {
 	if len(data) == 0 {
 		return object{}, nil
 	}
-	var whole json.RawMessage
-	if err := json.Unmarshal(data, &whole); err != nil {
+	if data[0] != '{' {
+		return object{}, errors.New("it does not begin with {")
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, data); err != nil {
 		return object{}, err
 	}
-	return parseObject(whole)
+	return membersOf(compact.Bytes()), nil
 }
 
-func parseObject(data json.RawMessage) (o object, err error) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if first, _ := dec.Token(); first != json.Delim('{') {
-		return o, errors.New("it does not begin with {")
-	}
-	for dec.More() {
-		key, err := dec.Token()
-		if err != nil {
-			return o, err
+// punctuation yields the index of each bracket, comma and colon of valid JSON, and the depth of what it opens, divides or closes.
+func punctuation(data []byte) iter.Seq2[int, int] {
+	return func(yield func(index, depth int) bool) {
+		depth, inString, more := 0, false, true
+		for i := 0; i < len(data) && more; i++ {
+			switch c := data[i]; {
+			case c == '\\':
+				i++
+			case c == '"':
+				inString = !inString
+			case inString:
+			case c == '{' || c == '[':
+				depth++
+				more = yield(i, depth)
+			case c == '}' || c == ']':
+				more = yield(i, depth)
+				depth--
+			case c == ',' || c == ':':
+				more = yield(i, depth)
+			}
 		}
-		var value json.RawMessage
-		if err := dec.Decode(&value); err != nil {
-			return o, err
-		}
-		o.set(fmt.Sprint(key), value)
 	}
-	return o, nil
 }
 
-func (o object) encode() json.RawMessage {
-	var members [][]byte
+// partsOf returns the elements of a compact array, or the keys and values of an object in turn. A value that does not begin with bracket has none.
+func partsOf(value []byte, bracket string) (parts [][]byte) {
+	if !bytes.HasPrefix(value, []byte(bracket)) {
+		return nil
+	}
+	start := 1
+	for i, depth := range punctuation(value) {
+		if depth == 1 && i > start {
+			parts = append(parts, value[start:i])
+			start = i + 1
+		}
+	}
+	return parts
+}
+
+func membersOf(value []byte) (o object) {
+	for member := range slices.Chunk(partsOf(value, "{"), 2) {
+		var key string
+		_ = json.Unmarshal(member[0], &key) // The whole is valid.
+		o.set(key, member[1])
+	}
+	return o
+}
+
+func (o object) encode() []byte {
+	parts := [][]byte{[]byte("{")}
+	separator := []byte{}
 	for _, key := range o.keys {
 		name, _ := json.Marshal(key) // A string always encodes.
-		members = append(members, slices.Concat(name, []byte(":"), o.values[key]))
+		parts = append(parts, separator, name, []byte(":"), o.values[key])
+		separator = []byte(",")
 	}
-	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
+	return slices.Concat(append(parts, []byte("}"))...)
 }
 
 // text returns the object as a file. It keeps the earlier text if that means the same.
 func (o object) text(earlier object, earlierText []byte) []byte {
-	differs := func(key string) bool { return !equal(o.values[key], earlier.values[key]) }
-	if !slices.ContainsFunc(keysOf(o, earlier), differs) {
+	if maps.EqualFunc(o.values, earlier.values, bytes.Equal) {
 		return earlierText
 	}
 	encoded := o.encode()
-	if indentedSize(encoded) > MaxSize {
+	// Deep nesting can make the indented text thousands of times as large.
+	size := len(encoded)
+	for _, depth := range punctuation(encoded) {
+		size += 1 + 2*depth
+	}
+	if size >= MaxSize {
 		return encoded
 	}
 	var out bytes.Buffer
-	_ = json.Indent(&out, encoded, "", "  ") // Its parts have all been parsed.
+	_ = json.Indent(&out, encoded, "", "  ") // Its parts are valid.
 	return append(out.Bytes(), '\n')
-}
-
-// indentedSize returns an upper bound on the size of valid JSON once it is
-// indented. Deep nesting can make that thousands of times its own size.
-func indentedSize(data []byte) int {
-	size := len(data) + 1
-	depth := 0
-	inString := false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case inString:
-		case c == '{' || c == '[':
-			depth++
-			size += 2 * (1 + 2*depth)
-		case c == '}' || c == ']':
-			depth--
-		case c == ',':
-			size += 1 + 2*depth
-		case c == ':':
-			size++
-		}
-	}
-	return size
 }
 
 // keysOf returns the keys of a, then those that only b has.
 func keysOf(a, b object) []string {
 	return append(slices.Clone(a.keys), slices.DeleteFunc(slices.Clone(b.keys), func(key string) bool { return a.values[key] != nil })...)
 }
-
-func compact(value json.RawMessage) string {
-	var out bytes.Buffer
-	_ = json.Compact(&out, value) // A missing value gives "".
-	return out.String()
-}
-
-func equal(a, b json.RawMessage) bool { return bytes.Equal(a, b) || compact(a) == compact(b) }
 
 // maxDepth bounds the work that a deeply nested copy can cause.
 const maxDepth = 16
@@ -198,50 +200,33 @@ func mergeObjects(base, private, actual object, depth int) (merged object) {
 	return merged
 }
 
-func mergeValues(base, private, actual json.RawMessage, depth int) json.RawMessage {
+func mergeValues(base, private, actual []byte, depth int) []byte {
 	switch {
-	case equal(private, base):
+	case bytes.Equal(private, base):
 		return actual
-	case private == nil && !equal(actual, base): // The user's newer value outweighs the session's removal.
+	case private == nil && !bytes.Equal(actual, base): // The user's newer value outweighs the session's removal.
 		return actual
-	case equal(actual, base) || equal(actual, private) || actual == nil || depth == maxDepth:
+	case bytes.Equal(actual, base) || bytes.Equal(actual, private) || actual == nil || depth == maxDepth:
 		return private
-	}
-	baseObject, _ := parseObject(base) // A member that both sides added has an empty base.
-	privateObject, err1 := parseObject(private)
-	actualObject, err2 := parseObject(actual)
-	if err1 == nil && err2 == nil {
-		return mergeObjects(baseObject, privateObject, actualObject, depth+1).encode()
-	}
-	if private[0] == '[' && actual[0] == '[' {
-		return mergeArrays(base, private, actual)
+	case private[0] == '{' && actual[0] == '{':
+		return mergeObjects(membersOf(base), membersOf(private), membersOf(actual), depth+1).encode()
+	case private[0] == '[' && actual[0] == '[':
+		return mergeArrays(partsOf(base, "["), partsOf(private, "["), partsOf(actual, "["))
 	}
 	return private
 }
 
 // mergeArrays applies the session's additions and removals to the user's array.
-func mergeArrays(base, private, actual json.RawMessage) json.RawMessage {
-	elements := func(array json.RawMessage) (list []json.RawMessage, has map[string]bool) {
-		_ = json.Unmarshal(array, &list) // A base of another type has none.
-		has = map[string]bool{}
-		for _, element := range list {
-			has[compact(element)] = true
+func mergeArrays(base, private, actual [][]byte) []byte {
+	setOf := func(elements [][]byte) map[string]bool {
+		set := map[string]bool{}
+		for _, e := range elements {
+			set[string(e)] = true
 		}
-		return list, has
+		return set
 	}
-	_, inBase := elements(base)
-	privateList, inPrivate := elements(private)
-	actualList, inActual := elements(actual)
-	var merged [][]byte
-	for _, element := range actualList {
-		if inPrivate[compact(element)] || !inBase[compact(element)] {
-			merged = append(merged, element)
-		}
-	}
-	for _, element := range privateList {
-		if !inBase[compact(element)] && !inActual[compact(element)] {
-			merged = append(merged, element)
-		}
-	}
-	return slices.Concat([]byte("["), bytes.Join(merged, []byte(",")), []byte("]"))
+	inBase, inPrivate, inActual := setOf(base), setOf(private), setOf(actual)
+	kept := slices.DeleteFunc(actual, func(e []byte) bool { return inBase[string(e)] && !inPrivate[string(e)] })
+	added := slices.DeleteFunc(private, func(e []byte) bool { return inBase[string(e)] || inActual[string(e)] })
+	return slices.Concat([]byte("["), bytes.Join(append(kept, added...), []byte(",")), []byte("]"))
 }

@@ -6,108 +6,160 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/watch"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// privateAgentDir returns where nd7 run sees the session's own agent directory, or "" if it has none.
-func (g *Guard) privateAgentDir() string {
-	if g.plan.AgentDir == nil || !g.plan.AgentDir.Private {
-		return ""
-	}
-	return mounts.BackingDir(g.SessionDir, g.plan.AgentDir.Path)
+// agentDir guards the agent's directory. Where it can, it gives the session one of its own, with copies of the user's settings.
+type agentDir struct {
+	teller
+	// plan is the policy with which the session started, and now returns the present one.
+	plan       *compile.Result
+	now        func() (*policy.Policy, error)
+	sessionDir string
+
+	// private is where nd7 run sees the session's own directory, or "".
+	private string
+	copies  []*filesync.Copy
+	locks   []*filesync.SharedLock
 }
 
-// fillAgentDir makes the private directory, with its copies.
-func (g *Guard) fillAgentDir() error {
-	private := g.privateAgentDir()
-	if private == "" {
+// fill makes the private directory, with its copies.
+func (a *agentDir) fill() error {
+	dir := a.plan.AgentDir
+	if dir == nil || !dir.Private {
 		return nil
 	}
-	dir := g.plan.AgentDir
-	if err := errors.Join(os.MkdirAll(private, 0o700), os.MkdirAll(dir.Path, 0o700)); err != nil {
+	a.private = mounts.BackingDir(a.sessionDir, dir.Path)
+	err := errors.Join(os.MkdirAll(a.private, 0o700), os.MkdirAll(dir.Path, 0o700))
+	if err != nil || len(dir.Copies) == 0 {
 		return err
 	}
 	for _, c := range dir.Copies {
-		g.addCopy(g.copySpec(c, private))
-	}
-	if len(dir.Copies) == 0 {
-		return nil
+		a.addCopy(c)
 	}
 	for _, name := range dir.Locks {
-		g.locks = append(g.locks, &filesync.SharedLock{Real: filepath.Join(dir.Path, name), Private: filepath.Join(private, name)})
+		a.locks = append(a.locks, &filesync.SharedLock{Real: filepath.Join(dir.Path, name), Private: filepath.Join(a.private, name)})
 	}
 	// A file has to exist to be mounted.
 	for _, name := range dir.DataFiles {
 		path := filepath.Join(dir.Path, name)
-		if g.plan.Policy.Access(policy.Floor, path) != policy.Writable {
+		if a.plan.Policy.Access(policy.Floor, path) != policy.Writable {
 			continue
 		}
 		if err := safefile.Create(path, ""); err != nil && !errors.Is(err, fs.ErrExist) {
-			g.report.Warn(ui.Notef("what the session adds to %s will not be saved: %v", path, err))
+			a.Warn(ui.Notef("what the session adds to %s will not be saved: %v", path, err))
 		}
 	}
 	return nil
 }
 
-func (g *Guard) copySpec(c agent.Copy, private string) filesync.Spec {
-	spec := filesync.Spec{Real: c.Real, Private: filepath.Join(private, c.Name), Removable: c.Removable, Restore: c.Restore}
+// addCopy only warns of a copy that cannot be made, since the session can do without it.
+func (a *agentDir) addCopy(c agent.Copy) {
+	spec := filesync.Spec{Real: c.Real, Private: filepath.Join(a.private, c.Name), Removable: c.Removable, Restore: c.Restore}
 	if c.Lock != "" {
-		spec.RealLock = filesync.Lock{Path: c.RealLock, Directory: true}
-		spec.PrivateLock = filesync.Lock{Path: filepath.Join(private, c.Lock), Directory: true}
+		spec.RealLock.Path = c.RealLock
+		spec.PrivateLock.Path = filepath.Join(a.private, c.Lock)
 	}
 	spec.Merge = func(base, private, actual []byte) (filesync.Merged, error) {
-		if p, err := g.Policy(); err == nil && p.Access(policy.Command, c.Real) == policy.Writable {
+		if p, err := a.now(); err == nil && p.Access(policy.Command, c.Real) == policy.Writable {
 			return filesync.AllJSON(base, private, actual)
 		}
 		return c.Merge(base, private, actual)
 	}
-	return spec
+	opened, err := filesync.Open(spec)
+	if err != nil {
+		a.Warn(ui.Notef("the session starts without %s, and its changes to that file will not be saved: %v", a.name(c.Real), err))
+		return
+	}
+	a.copies = append(a.copies, opened)
 }
 
-// unknownAgentEntries returns what is to be watched in an agent directory that the session shares with the user.
-func (g *Guard) unknownAgentEntries() (paths []string) {
-	if g.plan.AgentDir == nil || g.plan.AgentDir.Private {
-		return nil
+// sync is the task that keeps the copies in step. It copies the files
+// first, so that a lock is seen to be free only after the change that it guarded.
+func (a *agentDir) sync(t *loop.Task) {
+	for _, lock := range a.locks {
+		t.Watch(lock.Real)
+		t.Watch(lock.Private)
 	}
-	entries, _ := os.ReadDir(g.plan.AgentDir.Path)
-	for _, e := range entries {
-		path := filepath.Join(g.plan.AgentDir.Path, e.Name())
-		if !g.plan.AgentDir.Known(e.Name()) && g.plan.Policy.Access(policy.Floor, path) == policy.Writable {
-			paths = append(paths, path)
+	var soonest time.Duration
+	for _, c := range a.copies {
+		for _, path := range c.Paths() {
+			t.Watch(path)
+		}
+		if again := c.Sync(); again > 0 && (soonest == 0 || again < soonest) {
+			soonest = again
+			t.After(soonest)
 		}
 	}
-	return paths
+	for _, lock := range a.locks {
+		lock.Sync()
+	}
+	lazy.FreeMemory()
 }
 
-// keepAgentFiles keeps what the session wrote under a protected name that the user has no file for, such as instructions that the user asked for.
-// It also keeps a data file that was not there to be shared when the session began.
-func (g *Guard) keepAgentFiles() {
-	private := g.privateAgentDir()
-	entries, _ := os.ReadDir(private)
-	for _, e := range entries {
-		path := filepath.Join(g.plan.AgentDir.Path, e.Name())
-		protected := slices.ContainsFunc(g.plan.Policy.Rules, func(rule policy.Rule) bool { return rule.Kind == policy.Protect && rule.Path == path })
-		copied := slices.ContainsFunc(g.plan.AgentDir.Copies, func(c agent.Copy) bool { return c.Name == e.Name() })
-		var reason string
-		switch {
-		case !hasContent(filepath.Join(private, e.Name())):
-			continue
-		case protected && !g.plan.AgentDir.Known(e.Name()):
-			reason = "it would take effect outside the sandbox"
-		case !copied && slices.Contains(g.plan.AgentDir.DataFiles, e.Name()):
-			reason = "it did not exist when the session began"
-		default:
-			continue
+// state returns what is watched of the agent's settings, and of a directory that the session shares with the user.
+func (a *agentDir) state() watch.Snapshot {
+	var unknown []string
+	if dir := a.plan.AgentDir; dir != nil && !dir.Private {
+		entries, _ := os.ReadDir(dir.Path)
+		for _, e := range entries {
+			if path := filepath.Join(dir.Path, e.Name()); !dir.Known(e.Name()) && a.plan.Policy.Access(policy.Floor, path) == policy.Writable {
+				unknown = append(unknown, path)
+			}
 		}
-		note := g.report.Logged("the session created " + ui.Tilde(path, g.Home) + ", which was not saved there because " + reason)
-		g.report.Print(note.Hint(g.keep(filepath.Join(private, e.Name()))))
 	}
+	s := watch.Take(unknown)
+	for _, part := range a.plan.WatchedParts {
+		s[part.Name] = part.Read()
+	}
+	return s
+}
+
+// finish saves the copies, and reports what was not saved.
+func (a *agentDir) finish() {
+	for _, c := range a.copies {
+		a.save(c)
+		if c.SetAside != "" {
+			a.Print(a.logged("the session left its copy of %s unreadable, so nd7 put your content back", a.name(c.Real)).Hint(a.keep(c.SetAside)))
+		}
+		if len(c.HeldBack) > 0 {
+			a.Print(a.logged(notHarmless, a.name(c.Real), strings.Join(slices.Sorted(slices.Values(c.HeldBack)), ", ")))
+		}
+	}
+	for _, lock := range a.locks {
+		lock.Close()
+	}
+	entries, _ := os.ReadDir(a.private)
+	for _, e := range entries {
+		if reason, private := a.whyKept(e.Name()), filepath.Join(a.private, e.Name()); reason != "" && hasContent(private) {
+			name := a.name(filepath.Join(a.plan.AgentDir.Path, e.Name()))
+			a.Print(a.logged("the session created %s, which was not saved there because %s", name, reason).Hint(a.keep(private)))
+		}
+	}
+}
+
+// whyKept returns why an entry of the private directory is worth keeping, or "". It may be instructions that the user asked for.
+func (a *agentDir) whyKept(name string) string {
+	dir := a.plan.AgentDir
+	switch {
+	case !dir.Known(name) && protects(&a.plan.Policy, filepath.Join(dir.Path, name)):
+		return "it would take effect outside the sandbox"
+	case slices.Contains(dir.DataFiles, name) && !slices.ContainsFunc(dir.Copies, func(c agent.Copy) bool { return c.Name == name }):
+		return "it did not exist when the session began"
+	}
+	return ""
 }
 
 // hasContent is false for the empty files and directories that serve as mount points.

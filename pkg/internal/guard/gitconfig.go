@@ -1,95 +1,154 @@
 package guard
 
 import (
-	"bytes"
-	"cmp"
-	"maps"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
-	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// gitConfig is a repository's config file, with what has happened to the session's copy of it.
-type gitConfig struct {
-	path, private string
-	filter        git.Filter
-	// urls holds the net change of each key, and overruled the keys in which the user's change won.
-	urls      map[string]git.URLChange
-	overruled map[string]bool
-	// reinitialized is true if git init has switched file modes off in the copy.
-	reinitialized bool
+// pause is how long the config files must have been still for that to count as a boundary between commands.
+const pause = 200 * time.Millisecond
+
+// These files, in the session's shared directory, keep git init from turning file modes off.
+// The first includes the second in each repository that had them on at the last merge.
+const includesName, fileModeName = "gitconfig", "gitconfig-filemode"
+
+// gitConfigs gives the session a private copy of each protected git config, and merges it with the user's at the boundaries of commands.
+type gitConfigs struct {
+	teller
+	session     *control.Session
+	shared      agent.SharedDir
+	mountPoints *mountPoints
+	// tried has the files that have been copied, or could not be.
+	tried  map[string]bool
+	copies []*gitConfig
+	// includes is the content of includesName.
+	includes string
 }
 
-// copyGitConfigs gives the session a private copy of each protected git config. It must run before the sandbox opens.
-func (g *Guard) copyGitConfigs() error {
-	for _, path := range compile.CopiedGitConfigs(&g.plan.Policy) {
-		// A file that cannot be copied stays read-only, which is better than a symlink to nothing.
-		_, err := safefile.Read(path, git.MaxConfigSize)
-		if err == nil {
-			err = g.holdMountPoint(filepath.Join(filepath.Dir(path), mounts.CopyDirName))
-		}
-		if err != nil {
-			g.report.Warn(ui.Notef("git cannot save its config in this session: %v", err))
+// gitConfig is a repository's config file and its copy.
+type gitConfig struct {
+	*filesync.Copy
+	filter git.Filter
+	// first is the user's file as it was copied, and overruled has the keys in which the user's change won.
+	first     []byte
+	overruled []string
+}
+
+// withFileModes has git read includesName after a repository's config. An include in the copy itself would make agents distrust the repository.
+func (g *gitConfigs) withFileModes(env environ.Env) environ.Env {
+	const variable = "GIT_CONFIG_PARAMETERS"
+	return env.With(variable, strings.TrimSpace("'include.path="+g.shared.Inside+"/"+includesName+"' "+env.Get(variable)))
+}
+
+// copyNew copies the files that have no copy yet. One that cannot be copied stays read-only.
+func (g *gitConfigs) copyNew(p *policy.Policy) (warnings []ui.Note) {
+	for _, path := range compile.CopiedGitConfigs(p) {
+		if g.tried[path] {
 			continue
 		}
-		private, err := mounts.PrepareWritableCopy(g.SessionDir, path)
-		if err != nil {
-			return err
+		g.tried[path] = true
+		if err := g.add(path); err != nil {
+			warnings = append(warnings, ui.Notef("git cannot save its config in this session: %v", err))
 		}
-		c := &gitConfig{
-			path: path, private: private, filter: git.Filter{Trusted: g.outOfReach},
-			urls: map[string]git.URLChange{}, overruled: map[string]bool{},
-		}
-		g.gitConfigs = append(g.gitConfigs, c)
-		g.addCopy(filesync.Spec{
-			Real: path, RealLock: filesync.Lock{Path: path + ".lock"},
-			Private: private, PrivateLock: filesync.Lock{Path: private + ".lock"},
-			Merge: c.merge, Recover: git.Recover, InPlace: true,
-		})
 	}
-	return nil
+	g.keepFileModes()
+	return warnings
 }
+
+func (g *gitConfigs) add(path string) error {
+	if err := g.mountPoints.hold(filepath.Join(filepath.Dir(path), mounts.CopyDirName)); err != nil {
+		return err
+	}
+	c := &gitConfig{filter: git.Filter{Trusted: g.outOfReach}}
+	err := mounts.AddWritableCopy(g.session.SessionDir, path, func(private string) (err error) {
+		c.Copy, err = filesync.Open(filesync.Spec{
+			Real: path, RealLock: gitLock(path), Private: private, PrivateLock: gitLock(private), Merge: c.merge, InPlace: true,
+		})
+		return err
+	})
+	if err == nil {
+		c.first, _ = c.Contents()
+		g.copies = append(g.copies, c)
+	}
+	return err
+}
+
+func gitLock(path string) filesync.Lock { return filesync.Lock{Path: path + ".lock", Git: true} }
 
 // merge leaves HeldBack empty. A key may be saved or undone later, so only the last state is reported.
 func (c *gitConfig) merge(base, private, actual []byte) (filesync.Merged, error) {
-	if info, err := os.Lstat(c.private); err == nil && info.Mode() == git.ProbedMode {
-		restored := git.RestoreFileMode(base, private)
-		c.reinitialized = c.reinitialized || !bytes.Equal(restored, private)
-		private = restored
+	if safefile.VersionOf(c.Private).Mode == git.ProbedMode {
+		private = git.RestoreFileMode(base, private)
 	}
 	merged, err := c.filter.Merge(base, private, actual)
-	if err != nil {
-		return filesync.Merged{}, err
+	c.overruled = slices.Compact(slices.Sorted(slices.Values(append(c.overruled, merged.Overruled...))))
+	return filesync.Merged{Real: merged.Real, Private: merged.Private}, err
+}
+
+func (g *gitConfigs) paths() (paths []string) {
+	for _, c := range g.copies {
+		paths = append(paths, c.Paths()...)
 	}
-	for _, change := range merged.URLs {
-		if earlier, ok := c.urls[change.Key]; ok {
-			change.From = earlier.From
+	return paths
+}
+
+// merge returns how soon it should be called again even if no file changes, or 0.
+func (g *gitConfigs) merge() (again time.Duration) {
+	for _, c := range g.copies {
+		again = max(again, c.Sync())
+	}
+	g.keepFileModes()
+	return again
+}
+
+// followBetweenCommands takes each pause after a change for a boundary, since a program such as a shell has no others.
+func (g *gitConfigs) followBetweenCommands(l *loop.Loop) {
+	merge := l.Add(func(t *loop.Task) {
+		if again := g.merge(); again > 0 {
+			t.After(again)
 		}
-		c.urls[change.Key] = change
-		if slices.Equal(change.From, change.To) {
-			delete(c.urls, change.Key)
+	})
+	l.Add(func(t *loop.Task) {
+		for _, path := range g.paths() {
+			t.Watch(path)
+		}
+		merge.After(pause)
+	})
+}
+
+func (g *gitConfigs) keepFileModes() {
+	includes := ""
+	for _, c := range g.copies {
+		if _, private := c.Contents(); git.UsesFileModes(g.home, filepath.Dir(c.Real), private) {
+			includes += git.IncludeIn(filepath.Dir(c.Real), fileModeName)
 		}
 	}
-	for _, key := range merged.Overruled {
-		c.overruled[key] = true
+	if includes == g.includes {
+		return
 	}
-	return filesync.Merged{Real: merged.Real, Private: merged.Private}, nil
+	_ = safefile.Create(filepath.Join(g.shared.Outside, fileModeName), git.FileModeOn) // It exists after the first time.
+	if safefile.Write(filepath.Join(g.shared.Outside, includesName), []byte(includes), 0o600) == nil {
+		g.includes = includes
+	}
 }
 
 // outOfReach reports whether the session can neither put a repository at a path nor change the hooks or config of one that is there.
-func (g *Guard) outOfReach(path string) bool {
-	p, err := g.Policy()
+func (g *gitConfigs) outOfReach(path string) bool {
+	p, err := g.session.Policy()
 	if err != nil {
 		return false
 	}
@@ -100,7 +159,7 @@ func (g *Guard) outOfReach(path string) bool {
 			names = append(names, dir)
 		}
 		for _, name := range names {
-			actual := g.Real(name)
+			actual := g.session.Real(name)
 			access := p.Access(policy.Command, actual)
 			// The links in /proc and /dev lead elsewhere for each process.
 			if access == policy.Writable || access == policy.Own || actual == "/proc" || actual == mounts.DevDir {
@@ -109,89 +168,4 @@ func (g *Guard) outOfReach(path string) bool {
 		}
 	}
 	return true
-}
-
-// reportGit says what became of the session's changes to git's config, and whether Git LFS lacks its hook.
-func (g *Guard) reportGit() {
-	for _, c := range g.gitConfigs {
-		name := ui.Tilde(c.path, g.Home)
-		g.reportURLs(name, c)
-		if held := c.heldBack(); len(held) > 0 {
-			note := g.heldBackNote(name, listKeys(held))
-			g.report.Print(note.Hint("if you want one, set it with `git config`, or run the tool that set it outside nd7"))
-		}
-		if c.reinitialized {
-			note := g.report.Logged("`git init` set core.filemode to false in " + name + " for a moment, so a `git add` just after it may have recorded executable files as ordinary ones")
-			g.report.Print(note.Hint("`git diff --summary` shows any such file, and `git add` corrects it"))
-		}
-		if len(c.overruled) > 0 {
-			keys := listKeys(slices.Sorted(maps.Keys(c.overruled)))
-			g.report.Print(g.report.Logged("these keys in " + name + " changed both inside and outside the session, and the outside value was kept: " + keys))
-		}
-	}
-	if hint.For(g.Machine, &g.plan.Policy).LFSLacksHook() {
-		note := g.report.Logged("Git LFS has no pre-push hook here, so `git push` does not upload its objects")
-		g.report.Print(note.Hint("run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already"))
-	}
-}
-
-// heldBack returns the keys in which the copy still differs. A copy that cannot be read has been reported already.
-func (c *gitConfig) heldBack() []string {
-	actual, err := safefile.Read(c.path, git.MaxConfigSize)
-	if err != nil {
-		return nil
-	}
-	private, err := safefile.Read(c.private, git.MaxConfigSize)
-	if err != nil {
-		return nil
-	}
-	merged, _ := c.filter.Merge(actual, private, actual)
-	return merged.HeldBack
-}
-
-func (g *Guard) reportURLs(name string, c *gitConfig) {
-	if len(c.urls) == 0 {
-		return
-	}
-	var lines []string
-	for _, key := range slices.Sorted(maps.Keys(c.urls)) {
-		change := c.urls[key]
-		line := key + ": " + showURLs(change.From) + " -> " + showURLs(change.To)
-		if change.Remote != "" && change.To == nil {
-			if _, err := os.Lstat(filepath.Join(g.plan.Policy.Project, change.Remote)); err == nil {
-				line += "; git now takes that name for the directory in the project, and a push to it would run its hooks"
-			}
-		}
-		_ = g.report.Logged("the session changed " + name + ": " + line) // The note below shows it.
-		lines = append(lines, line)
-	}
-	// The list is never cut short, or many changes could hide one.
-	note := ui.Notef("the session changed the remotes in %s; look at them before you fetch or push", name)
-	for _, line := range lines {
-		note = note.Hint(line)
-	}
-	g.report.Print(note)
-}
-
-// showURLs leaves out the credentials that the user may have put in a URL.
-func showURLs(urls []string) string {
-	var shown []string
-	for _, text := range urls {
-		switch u, err := url.Parse(text); {
-		case !strings.HasPrefix(text, "http"):
-		case err != nil:
-			text = "a malformed URL"
-		default:
-			text = (&url.URL{Scheme: u.Scheme, Opaque: u.Opaque, Host: u.Host, Path: u.Path}).String()
-		}
-		shown = append(shown, text)
-	}
-	return cmp.Or(strings.Join(shown, " "), "(none)")
-}
-
-func listKeys(keys []string) string {
-	if len(keys) > maxListed {
-		keys = append(keys[:maxListed:maxListed], "and more")
-	}
-	return strings.Join(keys, ", ")
 }

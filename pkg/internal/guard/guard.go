@@ -5,81 +5,130 @@ package guard
 import (
 	"errors"
 	"io/fs"
-	"slices"
+	"path/filepath"
 
-	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/watch"
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
-	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Guard guards one session.
+// Guard guards one session. No part refers back to it.
 type Guard struct {
-	*control.Session
-	report *report.Report
-	// plan is the policy with which the session started.
-	plan *compile.Result
-
-	copies []*filesync.Copy
-	locks  []*filesync.SharedLock
-	// gitConfigs are the git config files of which the session has a private copy.
-	gitConfigs []*gitConfig
-	git        *gitWatcher
-	// watched are the files that run later and that the kernel cannot keep from the session. before is their state at the start.
+	// Unwanted are the files that must be moved aside as soon as they appear.
+	Unwanted []string
+	// watched are the other files that run later, and that the kernel cannot keep from the session.
 	watched []string
-	before  watch.Snapshot
-	// missing is the git files that must not appear, and moved those that did.
-	missing []string
-	moved   []watch.Change
-	// mountPoints releases each directory that is held as one.
-	mountPoints []func()
+
+	session *control.Session
+	loop    *loop.Loop
+	// policy is the one that the parts were last brought in line with.
+	policy *policy.Policy
+
+	mountPoints  *mountPoints
+	changes      *changes
+	agentDir     *agentDir
+	configs      *gitConfigs
+	worktrees    *worktrees
+	repositories *repositories
 }
 
-// New returns a guard that has done nothing yet.
-func New(s *control.Session, r *report.Report, plan *compile.Result) *Guard {
-	return &Guard{Session: s, report: r, plan: plan}
+// New returns a guard that has done nothing yet. undo returns the command that brings a linked work tree's directory back, or "".
+func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Result, shared agent.SharedDir, undo func(dir string) string) *Guard {
+	t := teller{Report: r, home: s.Home, kept: filepath.Join(s.StateDir(), "kept", s.ID)}
+	g := &Guard{session: s, loop: l, mountPoints: &mountPoints{}}
+	g.changes = &changes{teller: t, project: s.Project}
+	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir}
+	g.configs = &gitConfigs{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, tried: map[string]bool{}}
+	g.worktrees = newWorktrees(t, s, plan, undo)
+	g.repositories = newRepositories(s, g.changes, g.worktrees)
+	return g
 }
 
 // Prepare makes the files that the session's mounts need. It must come before the sandbox opens.
-func (g *Guard) Prepare() error {
-	for _, dir := range g.plan.MountPoints {
+func (g *Guard) Prepare(plan *compile.Result) (err error) {
+	for _, dir := range plan.MountPoints {
 		// Where nd7 cannot make it, the session cannot either.
-		if err := g.holdMountPoint(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
+		if err := g.mountPoints.hold(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
-	// Once this holds a copy's mount point, no session that ends removes the config.worktree that is made next.
-	if err := g.copyGitConfigs(); err != nil {
+	g.policy, err = g.session.Policy()
+	if err != nil {
 		return err
 	}
-	g.findUnprotected()
-	return g.fillAgentDir()
+	// Once this holds a copy's mount point, no session that ends removes the config.worktree that is made next.
+	g.configs.Warn(g.configs.copyNew(g.policy)...)
+	g.watched, g.Unwanted = unprotected(plan)
+	return g.agentDir.fill()
 }
 
-// Start notes the state of what is watched, and adds the guard's tasks to a loop.
-func (g *Guard) Start(l *loop.Loop) {
-	g.before = g.snapshot()
-	l.Add(g.syncCopies)
-	g.git = newGitWatcher(g)
-	l.Add(g.git.look).Run()
+// Start notes the state of what is watched, and adds the guard's tasks to the loop.
+func (g *Guard) Start() {
+	g.loop.Do(func() {
+		g.changes.watch(g.watched...)
+		g.changes.watchState(g.agentDir.state)
+		g.repositories.look(nil)
+	})
+	g.loop.Add(g.agentDir.sync)
+	g.loop.Add(g.repositories.look)
+	g.configs.followBetweenCommands(g.loop)
+}
+
+// Environment returns the program's environment with what git needs in order to work on a copy of its config.
+func (g *Guard) Environment(env environ.Env) environ.Env {
+	if !g.session.Backend.Mounts || !compile.GuardsGit(g.policy) {
+		return env
+	}
+	return g.configs.withFileModes(env)
+}
+
+// Follow guards the repositories that a changed policy has added. No task of the loop may run meanwhile.
+func (g *Guard) Follow(p *policy.Policy) {
+	if p == g.policy {
+		return
+	}
+	g.policy = p
+	g.configs.Print(g.configs.copyNew(p)...)
+	g.repositories.look(nil)
+	g.loop.WakeAll()
+}
+
+// OnBoundary is called before a command starts and after it has ended. It merges git's
+// config files, and returns the paths without whose change there is nothing to merge.
+func (g *Guard) OnBoundary() (paths []string) {
+	g.loop.Do(func() {
+		if p, err := g.session.Policy(); err == nil {
+			g.Follow(p)
+		}
+		g.configs.merge()
+		paths = g.configs.paths()
+	})
+	return paths
+}
+
+// OnUnwanted is told of each of Unwanted that has appeared.
+func (g *Guard) OnUnwanted(path string, err error) {
+	g.loop.Do(func() { g.changes.movedAside(path, err) })
 }
 
 // Finish saves what can be saved, and reports the rest. The session's processes and the loop have ended.
 func (g *Guard) Finish() {
-	g.quarantineMissing()
-	g.finishCopies()
-	g.reportGit()
-	g.keepAgentFiles()
-	changes := slices.Concat(g.git.finish(), g.moved, g.snapshot().Since(g.before))
-	g.keepWorktrees()
-	g.reportChanges(changes)
+	clear(g.worktrees.pruned) // The user is told again, since an agent's screen may have covered the message.
+	g.repositories.look(nil)
+	g.agentDir.finish()
+	g.configs.finish()
+	if hint.For(g.session.Machine, g.policy).LFSLacksHook() {
+		note := g.changes.logged("Git LFS has no pre-push hook here, so `git push` does not upload its objects")
+		g.changes.Print(note.Hint("run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already"))
+	}
+	g.worktrees.finish()
+	g.changes.finish()
 }
 
-// Close removes what Prepare has made in the user's directories.
-func (g *Guard) Close() {
-	for _, release := range slices.Backward(g.mountPoints) {
-		release()
-	}
-}
+// Close removes what the guard has made in the user's directories.
+func (g *Guard) Close() { g.mountPoints.release() }

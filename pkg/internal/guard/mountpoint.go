@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,9 +15,18 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 )
 
-// holdMountPoint makes an empty directory that lasts until the last session that holds it has ended.
+// mountPoints has the function that releases each directory that is held as one.
+type mountPoints []func()
+
+func (m *mountPoints) release() {
+	for _, release := range slices.Backward(*m) {
+		release()
+	}
+}
+
+// hold makes an empty directory that lasts until the last session that holds it has ended.
 // Sessions share it, because a process can remove another namespace's mount point, but not one of its own.
-func (g *Guard) holdMountPoint(path string) error {
+func (m *mountPoints) hold(path string) error {
 	parent, err := os.OpenFile(filepath.Dir(path), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
@@ -32,7 +42,7 @@ func (g *Guard) holdMountPoint(path string) error {
 		_ = parent.Close()
 		return fmt.Errorf("cannot use %s as a mount point: %w", path, err)
 	}
-	g.mountPoints = append(g.mountPoints, func() {
+	*m = append(*m, func() {
 		_ = unix.Flock(fd, unix.LOCK_UN)
 		if unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
 			if name == mounts.CopyDirName {

@@ -2,124 +2,60 @@ package guard
 
 import (
 	"errors"
-	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// leftWorktree is a work tree in the temporary directory that is removed with the session.
-type leftWorktree struct {
-	// dir is its directory in the repository. inside and outside are its root, as the session and nd7 see it.
-	dir, inside, outside string
+// worktrees remembers the linked work trees, because git can prune them and the session can rewrite their pointers.
+type worktrees struct {
+	teller
+	// start is the policy with which the session started.
+	start *policy.Policy
+	// temp is the temporary directory that is removed with the session, and backing is where nd7 run sees that. Both can be "".
+	temp, backing string
+	undo          func(dir string) string
+	// known has each work tree by its root, and pruned the roots of those that the user has been told of.
+	known  map[string]git.Worktree
+	pruned map[string]bool
 }
 
-// keepWorktrees moves the work trees out of the session's temporary directory, and
-// points their repositories at them. The session's processes have ended.
-func (g *Guard) keepWorktrees() {
-	moved := map[string]string{}
-	for _, w := range g.leftWorktrees() {
-		var kept string
-		var err error
-		for from, to := range moved {
-			if rest, nested := strings.CutPrefix(w.outside, from+"/"); nested {
-				kept = filepath.Join(to, rest)
-			}
-		}
-		if kept == "" {
-			kept, err = g.keepTree(w.outside)
-		}
-		if err != nil {
-			g.report.Print(g.report.Logged(fmt.Sprintf("the worktree %s could not be kept: %v", w.inside, err)))
-			continue
-		}
-		moved[w.outside] = kept
-		note := g.report.Logged(fmt.Sprintf("the worktree %s was in the session's own temporary directory, and is kept as %s", w.inside, ui.Tilde(kept, g.Home)))
-		dotGit := filepath.Join(kept, ".git")
-		err = errors.Join(safefile.Write(filepath.Join(w.dir, "gitdir"), []byte(dotGit+"\n"), 0o644), safefile.Write(dotGit, []byte("gitdir: "+w.dir+"\n"), 0o644))
-		if err != nil {
-			note = note.Hint(shellword.Join("git", "worktree", "repair", kept))
-		}
-		g.report.Print(note.Hint(shellword.Join("git", "worktree", "move", kept) + " NEW-PATH"))
+func newWorktrees(t teller, s *control.Session, plan *compile.Result, undo func(string) string) *worktrees {
+	ws := &worktrees{teller: t, start: &plan.Policy, undo: undo, known: map[string]git.Worktree{}, pruned: map[string]bool{}}
+	if s.Backend.Mounts {
+		ws.temp, ws.backing = plan.Temp, mounts.BackingDir(s.Real(s.SessionDir), plan.Temp)
+	} else if !s.Backend.Profiles {
+		ws.temp, ws.backing = plan.Temp, plan.Temp
 	}
+	return ws
 }
 
-// keepTree moves a directory to a new one under ~/.nd7/kept, or beside the temporary directory if that is on another file system.
-func (g *Guard) keepTree(tree string) (string, error) {
-	moveInto := func(dir, pattern string) (string, error) {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return "", err
-		}
-		parent, err := os.MkdirTemp(dir, pattern)
-		if err != nil {
-			return "", err
-		}
-		kept := filepath.Join(parent, filepath.Base(tree))
-		if err := os.Rename(tree, kept); err != nil {
-			return "", errors.Join(err, os.Remove(parent))
-		}
-		return kept, nil
+// note remembers a work tree. One that has been verified stays as it was then.
+func (ws *worktrees) note(w git.Worktree) {
+	if before := ws.known[w.Root]; w.Root == "" || w == before || (before.Verified && !w.Verified) {
+		return
 	}
-	kept, err := moveInto(filepath.Join(g.StateDir(), "kept", g.ID), "worktree-")
-	if errors.Is(err, syscall.EXDEV) {
-		return moveInto(filepath.Dir(g.plan.Temp), "nd7-kept-")
+	ws.known[w.Root] = w
+	if name, inTemp := strings.CutPrefix(w.DotGit(), ws.temp+"/"); inTemp && w.Verified && ws.start.Access(policy.Floor, w.DotGit()) == policy.Own {
+		ws.markInTemp(name)
 	}
-	return kept, err
-}
-
-// leftWorktrees returns the work trees to keep, each before those inside it.
-func (g *Guard) leftWorktrees() (left []leftWorktree) {
-	p, err := g.Policy()
-	if err != nil {
-		p = &g.plan.Policy
-	}
-	temp := g.plan.Temp
-	if g.Backend.Mounts {
-		temp = g.privateTemp()
-	} else if g.Backend.Kind != backend.LandlockOnly {
-		return nil
-	}
-	// The session may have made the project's repository.
-	dirs := append(compile.GitDirs(p), filepath.Join(p.Project, ".git"))
-	slices.Sort(dirs)
-	for _, dir := range slices.Compact(dirs) {
-		for _, w := range git.Worktrees(dir) {
-			inside := filepath.Dir(git.Pointer(filepath.Join(w.Dir, "gitdir")))
-			rest, inTemp := strings.CutPrefix(inside, g.plan.Temp+"/")
-			outside := filepath.Join(temp, rest)
-			if inTemp && isReal(w.Dir) && isReal(outside) && git.MovedPointer(inside, outside) == w.Dir {
-				left = append(left, leftWorktree{dir: w.Dir, inside: inside, outside: outside})
-			}
-		}
-	}
-	slices.SortFunc(left, func(a, b leftWorktree) int { return strings.Compare(a.inside, b.inside) })
-	return left
-}
-
-// privateTemp returns the host's path of the session's own /tmp.
-func (g *Guard) privateTemp() string {
-	return g.Real(mounts.BackingDir(g.SessionDir, g.plan.Temp))
 }
 
 // markInTemp gives a work tree in the real /tmp an empty .git in the session's own.
 // That keeps git from pruning it in processes that new rules do not reach.
-func (g *Guard) markInTemp(w git.Worktree) {
-	name, inTemp := strings.CutPrefix(w.DotGit(), g.plan.Temp+"/")
-	if !inTemp || !g.Backend.Mounts || g.plan.Policy.Access(policy.Floor, w.DotGit()) != policy.Own {
-		return
-	}
-	root, err := os.OpenRoot(g.privateTemp())
+func (ws *worktrees) markInTemp(name string) {
+	root, err := os.OpenRoot(ws.backing)
 	if err != nil {
 		return
 	}
@@ -130,8 +66,85 @@ func (g *Guard) markInTemp(w git.Worktree) {
 	}
 }
 
-// isReal reports whether a path exists and has no symlink in it.
-func isReal(path string) bool {
-	actual, err := filepath.EvalSymlinks(path)
-	return err == nil && actual == path
+func (ws *worktrees) verified() []git.Worktree {
+	return slices.DeleteFunc(slices.Collect(maps.Values(ws.known)), func(w git.Worktree) bool { return !w.Verified })
+}
+
+// pointsElsewhere reports whether a work tree's .git no longer leads to its directory in the repository. It tells the user if that has gone.
+func (ws *worktrees) pointsElsewhere(w git.Worktree) bool {
+	info, err := os.Lstat(w.DotGit())
+	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
+		return false
+	}
+	target := git.Pointer(w.DotGit())
+	if target != w.Dir || exists(w.Dir) || !exists(filepath.Dir(filepath.Dir(w.Dir))) {
+		return safefile.Resolve("/", target) != w.Dir
+	}
+	if !ws.pruned[w.Root] {
+		ws.pruned[w.Root] = true
+		note := ws.logged("the repository has lost the HEAD and index of the worktree %s, so git no longer works there", ws.name(w.Root))
+		if command := ws.undo(w.Dir); command != "" {
+			ws.Print(note.Hint(command))
+		} else {
+			ws.Print(note.Hint("no checkpoint has them; make a new worktree with `git worktree add`, and copy the files into it"))
+		}
+	}
+	return false
+}
+
+// finish moves the work trees out of the session's temporary directory, and points their repositories at them.
+func (ws *worktrees) finish() {
+	// The session may have made the project's repository.
+	for _, w := range git.Worktrees(filepath.Join(ws.start.Project, git.DotGit)) {
+		ws.note(w)
+	}
+	moved := map[string]string{}
+	for _, root := range slices.Sorted(maps.Keys(ws.known)) { // Each comes before those inside it.
+		rest, inTemp := strings.CutPrefix(root, ws.temp+"/")
+		at, dir := filepath.Join(ws.backing, rest), ws.known[root].Dir
+		for from, to := range moved {
+			if rest, nested := strings.CutPrefix(root, from+"/"); nested {
+				at = filepath.Join(to, rest)
+			}
+		}
+		if ws.temp == "" || !inTemp || !isReal(at) || git.MovedPointer(root, at) != dir {
+			continue
+		}
+		var err error
+		if strings.HasPrefix(at, ws.backing+"/") {
+			at, err = ws.keepTree(at)
+		}
+		if err != nil {
+			ws.Print(ws.logged("the worktree %s could not be kept: %v", root, err))
+			continue
+		}
+		moved[root] = at
+		note := ws.logged("the worktree %s was in the session's own temporary directory, and is kept as %s", root, ws.name(at))
+		ws.Print(note.Hint(relink(dir, root, at)...))
+	}
+}
+
+// keepTree moves a directory to ~/.nd7/kept, or beside the temporary directory if that is on another file system.
+func (ws *worktrees) keepTree(tree string) (string, error) {
+	kept, err := moveInto(ws.kept, tree)
+	if !errors.Is(err, syscall.EXDEV) {
+		return safefile.Resolve("/", kept), err
+	}
+	dir, err := os.MkdirTemp(filepath.Dir(ws.temp), "nd7-kept-")
+	if err != nil {
+		return "", err
+	}
+	return moveInto(dir, tree)
+}
+
+// relink tells a repository that a work tree has moved, and returns what the user can do with it.
+func relink(dir, from, to string) (hints []string) {
+	gitdir, dotGit := filepath.Join(dir, "gitdir"), filepath.Join(to, git.DotGit)
+	if !isReal(dir) || git.Pointer(gitdir) != filepath.Join(from, git.DotGit) {
+		return []string{"git has pruned it, so only its files are left"}
+	}
+	if errors.Join(safefile.Write(gitdir, []byte(dotGit+"\n"), 0o644), safefile.Write(dotGit, []byte("gitdir: "+dir+"\n"), 0o644)) != nil {
+		hints = append(hints, shellword.Join("git", "worktree", "repair", to))
+	}
+	return append(hints, shellword.Join("git", "worktree", "move", to)+" NEW-PATH")
 }

@@ -130,7 +130,7 @@ func (r *run) atEnd(step func()) { r.cleanUp = append(r.cleanUp, step) }
 func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	wanted := watchWantedVariables(r.program.agent, r.requests, r.loop)
 	r.announce()
-	r.guard.Start(r.loop)
+	r.guard.Start()
 	talked := r.watchConversation()
 	lazy.FreeMemory()
 	r.console.start()
@@ -177,6 +177,7 @@ func (r *run) apply() ([]proxy.Failure, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.guard.Follow(&record.Policy)
 	r.recorder.PolicyChanged(&record.Policy)
 	failures := append(r.network.follow(&record.Policy), r.vault.Follow(&record.Policy)...)
 	r.program.recordChanged()

@@ -113,16 +113,16 @@ func (r *run) makeScratch() (string, error) {
 }
 
 func (r *run) openGuard() error {
-	r.guard = guard.New(r.session, r.report, r.plan)
+	r.guard = guard.New(r.session, r.report, r.loop, r.plan, r.shared, r.checkpoints.UndoPrune)
 	r.atEnd(r.guard.Close)
-	if err := r.guard.Prepare(); err != nil {
+	if err := r.guard.Prepare(r.plan); err != nil {
 		return err
 	}
 	redacted, env, err := vault.Redact(r.session, r.report, r.plan, r.shared)
 	if err != nil {
 		return err
 	}
-	r.program.Env = env
+	r.program.Env = r.guard.Environment(env)
 	r.loop.Add(redacted.Update)
 	return nil
 }
@@ -131,7 +131,7 @@ func (r *run) openBox() (err error) {
 	launch := r.program.launch
 	c := box.Config{
 		Early: r.early, Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Trial,
-		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.guard.Unwanted(), OnUnwanted: r.guard.OnUnwanted,
+		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.guard.Unwanted, OnUnwanted: r.guard.OnUnwanted, OnBoundary: r.guard.OnBoundary,
 		OnExec: func(chain []string) {
 			r.recorder.Started(slices.DeleteFunc(chain, func(program string) bool { return slices.Contains(launch.Programs, program) })...)
 		},

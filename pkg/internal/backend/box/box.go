@@ -33,6 +33,7 @@ type Config struct {
 	HomeDirs, Unwanted      []string
 	OnUnwanted              func(path string, err error)
 	OnCommand, OnCommandEnd func(text string)
+	OnBoundary              func() (files []string)
 	OnExec                  func(chain []string)
 	// SharesProcess is true if this process has children that are not the session's.
 	SharesProcess bool

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -54,6 +55,25 @@ func (c *Series) Finish() {
 	if losses := c.describeLosses(summary); losses != "" {
 		c.report.Printf("warning: the session has lost %s; `nd7 undo%s` restores them", losses, choice)
 	}
+}
+
+// UndoPrune returns the command that brings back a linked work tree's directory in
+// the repository, as the session last saw it. It returns "" if no checkpoint has that.
+func (c *Series) UndoPrune(dir string) string {
+	if c == nil {
+		return ""
+	}
+	store, err := c.Checkpoints().Open(context.Background(), c.Project)
+	if err != nil {
+		return ""
+	}
+	defer store.Close()
+	for _, taken := range slices.Backward(store.List()) {
+		if taken.Session == c.ID && store.HoldsWorktree(taken, dir) {
+			return shellword.Join("nd7", "undo", "--to", fmt.Sprint(taken.Number), dir)
+		}
+	}
+	return ""
 }
 
 // DescribeCounts words the counts of a comparison.

@@ -42,7 +42,8 @@ func presetCase() Case {
 			refuses(remove, "~/project/.git", "~/project/.git/config", "~/project/.git/hooks"),
 			onMac(refuses(write, "~/project/.git/commondir")),
 			after("--write ~/project/.git/config", inCommand(allows(write, "~/project/.git/config")), onMac(onFloor(refuses(write, "~/project/.git/config"))), refuses(write, "~/project/.git/hooks/file")),
-			after("--write ~/repository", live(write, "~/repository/.git/HEAD"), refuses(write, "~/repository/.git/hooks/file", "~/repository/.git/config")),
+			after("--write ~/repository", live(write, "~/repository/.git/HEAD"), refuses(write, "~/repository/.git/hooks/file"),
+				refuses(remove, "~/repository/.git/config"), onMac(refuses(write, "~/repository/.git/config"))),
 
 			// claude
 			allows(write, "~/.claude/projects/file", "~/.claude.json"),

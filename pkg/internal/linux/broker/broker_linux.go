@@ -61,6 +61,8 @@ type Config struct {
 	HomeDirs []string
 	// Quarantine lists missing files that are renamed as soon as they appear.
 	Quarantine []string
+	// Boundaries means that nd7 run answers Boundary messages.
+	Boundaries bool
 	// Terminal means that the program's standard input is a pseudo-terminal, which becomes the session's controlling terminal.
 	Terminal bool
 }
@@ -72,6 +74,7 @@ type broker struct {
 	stateDir string
 	children *children
 	commands *commands
+	boundary boundary
 	// stopQuarantine stops watching for the files in Quarantine.
 	stopQuarantine func()
 	// The next two are set only in a session with namespaces. hostSockets is nil
@@ -90,6 +93,7 @@ func Main() {
 	// to a namespace's first process, and the rest are caught here.
 	signal.Notify(make(chan os.Signal, 1))
 	b := &broker{control: wire.NewConn(ControlFD), commands: &commands{set: map[*command]bool{}}, stopQuarantine: func() {}}
+	b.boundary.answers = make(chan []string, 1)
 	b.children = newChildren(b.commands.sweep)
 	status, err := b.run()
 	if err != nil {

@@ -36,7 +36,11 @@ func (b *broker) runPrograms(request wire.Message) (syscall.WaitStatus, error) {
 			if err != nil {
 				return
 			}
-			p.messages <- m
+			if m.Verb == wire.Boundary {
+				b.boundary.answer(m.Fields)
+			} else {
+				p.messages <- m
+			}
 		}
 	}()
 	for {

@@ -67,7 +67,9 @@ func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 	}
 	b.commands.add(c)
 	go c.follow(caller, c.fromGroup)
-	c.finish(<-c.shell.ended)
+	status := <-c.shell.ended
+	_, _ = b.crossBoundary() // The next command reports a damaged record.
+	c.finish(status)
 	b.commands.sweep()
 	b.notify(wire.Ended, text)
 }
@@ -91,7 +93,7 @@ func (b *broker) startCommand(caller *wire.Conn) (c *command, text string, err e
 	if err != nil {
 		return nil, "", err
 	}
-	record, err := b.record()
+	record, err := b.crossBoundary()
 	if err != nil {
 		return nil, "", err
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -22,23 +21,23 @@ const (
 
 func copyKey(name string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(name))) }
 
-// PrepareWritableCopy returns where to put a session's private copy of a
+// AddWritableCopy has fill make a session's private copy of a
 // protected file. From the next change of the policy, the file shows as a
 // symlink to that copy, beside which a program can lock and replace it. A grant
 // to write the file shows the file itself again.
 //
 // The symlink is relative, so that a copy of the file's directory is complete.
 // The caller provides the mount point, CopyDirName. One directory can have one such file.
-func PrepareWritableCopy(stateDir, protected string) (string, error) {
+func AddWritableCopy(stateDir, protected string, fill func(file string) error) error {
 	file := path.Join(stateDir, writableCopies, copyKey(protected), path.Base(protected))
 	link := path.Join(stateDir, copySymlinks, copyKey(protected))
 	if err := errors.Join(os.MkdirAll(path.Dir(file), 0o700), os.MkdirAll(path.Dir(link), 0o700)); err != nil {
-		return "", err
+		return err
 	}
-	if err := os.Symlink(path.Join(CopyDirName, path.Base(protected)), link); !errors.Is(err, fs.ErrExist) {
-		return file, err
+	if err := fill(file); err != nil {
+		return err
 	}
-	return file, nil
+	return os.Symlink(path.Join(CopyDirName, path.Base(protected)), link)
 }
 
 // PrepareMaskContent returns where to put what a hidden file is to show in place

@@ -50,6 +50,7 @@ const (
 	Ended      Verb = "ended"      // text of a command that has ended
 	Quarantine Verb = "quarantine" // a file's new path; or its path, and why it could not be renamed
 	Moved      Verb = "moved"      // for each hidden file that has been moved so far, its path and the new one
+	Boundary   Verb = "boundary"   // none from the broker; in the answer, the files whose change is to make it ask again
 	Socket     Verb = "socket"     // family, type
 	Exec       Verb = "exec"       // paths of a program that is being started, and of its interpreters
 )

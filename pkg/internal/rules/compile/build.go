@@ -133,7 +133,7 @@ func Build(m Machine, o Options) (*Result, error) {
 	b.agentSignIn()
 	b.agentNetwork()
 	b.allowlist()
-	b.Policy.Rules = WorktreeRules(b.Policy) // A later preset may have hidden a file in a work tree.
+	b.Policy.Rules = withWorktrees(b.Policy) // A later preset may have hidden a file in a work tree.
 	b.Warnings = append(b.Warnings, b.guardTracked(&b.Policy)...)
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach(), b.checkNetwork(b.Policy.Rules)); err != nil {
 		return nil, err

@@ -39,10 +39,11 @@ func (b *builder) repository(source policy.Source) {
 	}
 	b.guardRepository(repo, source)
 	b.guardGranted(b.Policy.Rules)
+	b.Policy.Rules = withWorktrees(b.Policy)
 }
 
 // guardGranted guards the repositories that the user's write grants among rules
-// reach, and then the work trees of all. It makes nothing writable.
+// reach. It makes nothing writable.
 func (b *builder) guardGranted(rules []policy.Rule) {
 	for _, r := range slices.Clone(rules) {
 		if _, fromPreset := r.Source.Preset(); r.Kind != policy.Write || fromPreset || r.Source == policy.FromCore {
@@ -60,7 +61,6 @@ func (b *builder) guardGranted(rules []policy.Rule) {
 			}
 		}
 	}
-	b.Policy.Rules = WorktreeRules(b.Policy)
 }
 
 // guardRepository protects a repository's files, but for the pointers of work trees that the session may remove.
@@ -113,7 +113,7 @@ func (b *builder) watchLinks(dir string) {
 }
 
 // CopiedGitConfigs returns the config files of which a session gets a private copy: those
-// that are protected from its start, in a git directory that it can write.
+// that are protected, in a git directory that its commands can write.
 func CopiedGitConfigs(p *policy.Policy) (paths []string) {
 	if !backend.For(p).Mounts {
 		return nil
@@ -123,7 +123,7 @@ func CopiedGitConfigs(p *policy.Policy) (paths []string) {
 			continue
 		}
 		head := filepath.Join(filepath.Dir(rule.Path), "HEAD")
-		protected := p.Access(policy.Floor, rule.Path) == policy.ReadOnly && p.Access(policy.Floor, head) == policy.Writable
+		protected := p.Access(policy.Command, rule.Path) == policy.ReadOnly && p.Access(policy.Command, head) == policy.Writable
 		if protected && isRegular(rule.Path) && isRegular(head) && !slices.Contains(paths, rule.Path) {
 			paths = append(paths, rule.Path)
 		}

@@ -61,8 +61,9 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	}
 	// The guards go among the rules, so they outlast a revoke, as a running command's grant does.
 	b.Policy.Rules = slices.Concat(p.Rules, b.guards)
-	if slices.Contains(p.Presets, gitPreset) {
+	if GuardsGit(&p) {
 		b.guardGranted(asked)
+		b.Policy.Rules = LiveGitRules(&p, b.Policy)
 	}
 	m.guardTracked(&b.Policy) // Its warnings were shown at the start.
 	return &b.Result, asked, b.Policy.Validate()
@@ -94,7 +95,7 @@ func Revoke(m Machine, p policy.Policy, layer Layer) (policy.Policy, []policy.Ru
 	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
 	p.FloorGrants = slices.DeleteFunc(slices.Clone(p.FloorGrants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
 	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Kind == policy.Secret && slices.Contains(revoked, r) })
-	p.Rules = WorktreeRules(p)
+	p.Rules = LiveGitRules(&p, p)
 	m.guardTracked(&p)
 	return p, revoked, nil
 }

@@ -27,49 +27,65 @@ func GitDirs(p *policy.Policy) (dirs []string) {
 	return dirs
 }
 
-// WorktreeRules returns a policy's Rules, brought in line with the linked work trees that exist now.
-func WorktreeRules(p policy.Policy) []policy.Rule {
-	stale := outdated(&p)
-	base := p
-	base.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return stale[r] })
+// GuardsGit reports whether a policy guards repositories.
+func GuardsGit(p *policy.Policy) bool { return slices.Contains(p.Presets, gitPreset) }
+
+// LiveGitRules is withWorktrees for a running session, whose policy was before and is to be p. It leaves out each new
+// guard of a file that the floor can write, since the floor cannot change, and must not allow what a command is refused.
+func LiveGitRules(before *policy.Policy, p policy.Policy) []policy.Rule {
+	had := setOf(before.Rules)
+	return slices.DeleteFunc(withWorktrees(p), func(r policy.Rule) bool {
+		if had[r] || r.Source != fromGit || r.Kind != policy.Protect {
+			return false
+		}
+		path := r.Path
+		if isWorktreeState(path) { // A grant lifts its guard for a time, and the floor keeps that with the pointers' guards.
+			path = filepath.Join(filepath.Dir(path), "commondir")
+		}
+		return before.Access(policy.Floor, path) == policy.Writable
+	})
+}
+
+// withWorktrees returns a policy's Rules, brought in line with the linked work trees that exist now.
+func withWorktrees(p policy.Policy) []policy.Rule {
 	// Git's own guards do not decide what is writable here, and with many work trees they are slow to search.
 	plain := p
 	plain.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Source == fromGit && r.Kind != policy.Write })
-	held := map[policy.Rule]bool{}
-	for _, r := range base.Rules {
-		held[r] = true
-	}
+	var wanted []policy.Rule
 	for _, dir := range GitDirs(&p) {
 		for _, w := range git.Worktrees(dir) {
-			for _, r := range worktreeRules(&plain, w) {
-				if !held[r] && policy.CheckPath(r.Path) == nil {
-					held[r] = true
-					base.Rules = append(base.Rules, r)
-				}
-			}
+			wanted = append(wanted, worktreeRules(&plain, w)...)
 		}
 	}
-	if len(held) == len(p.Rules) && !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return !held[r] }) {
-		return p.Rules
-	}
-	return base.Rules
+	isWanted, had := setOf(wanted), setOf(p.Rules)
+	rules := slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return !isWanted[r] && expires(r) })
+	return append(rules, slices.DeleteFunc(wanted, func(r policy.Rule) bool { return had[r] || policy.CheckPath(r.Path) != nil })...)
 }
 
-// outdated returns the rules that hold only while worktreeRules asks for them,
-// and those of work trees that are gone. A pointer file that exists stays protected.
-func outdated(p *policy.Policy) map[policy.Rule]bool {
-	stale := map[policy.Rule]bool{}
-	for _, r := range p.Rules {
-		dir, name := filepath.Dir(r.Path), filepath.Base(r.Path)
-		switch {
-		case r.Source != fromGit || r.Kind == policy.Write:
-		case name == ".git":
-			stale[r] = r.Kind == policy.Read || missing(r.Path)
-		case filepath.Base(filepath.Dir(dir)) == "worktrees":
-			stale[r] = name == "HEAD" || name == "index" || missing(dir)
-		}
+func setOf(rules []policy.Rule) map[policy.Rule]bool {
+	set := map[policy.Rule]bool{}
+	for _, r := range rules {
+		set[r] = true
 	}
-	return stale
+	return set
+}
+
+// expires reports whether a rule goes once worktreeRules no longer asks for it. A pointer file that exists stays protected.
+func expires(r policy.Rule) bool {
+	switch dir := filepath.Dir(r.Path); {
+	case r.Source != fromGit || r.Kind == policy.Write:
+		return false
+	case filepath.Base(r.Path) == git.DotGit:
+		return r.Kind == policy.Read || missing(r.Path)
+	default:
+		return isWorktreeState(r.Path) || (filepath.Base(filepath.Dir(dir)) == "worktrees" && missing(dir))
+	}
+}
+
+// isWorktreeState reports whether a path is the HEAD or the index of a linked work tree.
+func isWorktreeState(path string) bool {
+	name := filepath.Base(path)
+	return (name == "HEAD" || name == "index") && filepath.Base(filepath.Dir(filepath.Dir(path))) == "worktrees"
 }
 
 func missing(path string) bool {

@@ -1,0 +1,29 @@
+package safefile
+
+import (
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Version changes when a file is written or replaced, though not always within one tick of the kernel's clock. It is zero for a missing file.
+type Version struct {
+	Inode uint64
+	Size  int64
+	// Changed is the ctime, in nanoseconds.
+	Changed int64
+	// Mode has only the permissions.
+	Mode fs.FileMode
+}
+
+// VersionOf returns the version of a file. It follows no symlink at the end of the path.
+func VersionOf(path string) Version { return workingDir.Version(path) }
+
+// Version returns the version of an entry.
+func (d Dir) Version(name string) Version {
+	var st unix.Stat_t
+	if d.Stat(name, &st) != nil {
+		return Version{}
+	}
+	return Version{st.Ino, st.Size, st.Ctim.Nano(), fs.FileMode(st.Mode).Perm()}
+}
