@@ -17,7 +17,11 @@ func useGit(w *harness.Workspace, script string) {
 }
 
 func TestTheGitThatLooksForLossesIsConfined(t *testing.T) {
-	w := harness.Repository(t)
+	t.Run("namespaces", func(t *testing.T) { checkGitIsConfined(harness.Repository(t)) })
+	t.Run("reduced", func(t *testing.T) { checkGitIsConfined(harness.Repository(t), "--reduced") })
+}
+
+func checkGitIsConfined(w *harness.Workspace, flags ...string) {
 	w.Write("sub/file", "changed")
 	port := harness.Port(w.Serve("tcp", "127.0.0.1:0"))
 	hidden := w.Write("~/hidden", "text")
@@ -33,16 +37,9 @@ func TestTheGitThatLooksForLossesIsConfined(t *testing.T) {
 		echo $allowed; exit 1`, w.Project, w.Outside, hidden, port))
 	w.Sh("git; rm .git/objects/written ~/outside/written").Prints("project grant hidden network\n")
 
-	w.RunWithUndo("rm sub/file", "--write", w.Outside, "--connect", port, "--hide", hidden).OK().Says("has lost uncommitted changes (sub/file)").Lacks(unchecked)
+	w.RunWithUndo("rm sub/file", append(flags, "--write", w.Outside, "--connect", port, "--hide", hidden)...).OK().Says("has lost uncommitted changes (sub/file)").Lacks(unchecked)
 	w.Absent(".git/objects/written")
 	w.Absent("~/outside/written")
-}
-
-func TestNoGitRunsWhereItCannotBeConfined(t *testing.T) {
-	w := harness.Repository(t)
-	useGit(w, "touch "+w.Path("~/outside/ran"))
-	w.RunWithUndo("rm sub/file", "--reduced").OK().Says("1 deleted", unchecked, "cannot be kept off the network")
-	w.Absent("~/outside/ran")
 }
 
 func TestLossesAreFoundInAProjectInTmp(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 const maxOutput = 16 << 20
 
 // ReadOnly runs a program of nd7's choosing on what a session has written. The program
-// sees what the session saw, and its own directory. It has no network, and can write no file of the user's.
+// sees what the session saw, and its own directory. It can write no file of the user's. It has no network, or with --reduced none but port 443.
 type ReadOnly struct {
 	// Store has the session, and Self is the path of nd7.
 	Store   session.Store
@@ -30,9 +30,6 @@ type ReadOnly struct {
 
 // Output runs a program to its end, in a box of its own. Any exit status but 0 is an error.
 func (r ReadOnly) Output(ctx context.Context, p Program, input string) (string, error) {
-	if r.Session.Policy.Reduced {
-		return "", fmt.Errorf("with --reduced, %s cannot be kept off the network", p.Args[0])
-	}
 	// A store inside the session's directory is one in which nothing can grant.
 	store := session.Store{Dir: filepath.Join(r.Store.Path(r.Session.PID), "read-only"), Render: r.Store.Render}
 	record := &session.Record{Began: time.Now(), Program: p.Args, Shell: r.Session.Shell, Policy: readOnlyPolicy(&r.Session.Policy, p.Dir)}
@@ -48,7 +45,7 @@ func (r ReadOnly) Output(ctx context.Context, p Program, input string) (string, 
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return "", err
 	}
-	b, err := Open(Config{Store: store, Record: record, Self: r.Self, Files: []*os.File{theirIn, theirOut, null}})
+	b, err := Open(Config{Store: store, Record: record, Self: r.Self, SharesProcess: true, Files: []*os.File{theirIn, theirOut, null}})
 	if err != nil {
 		return "", err
 	}
@@ -86,7 +83,10 @@ func (r ReadOnly) Output(ctx context.Context, p Program, input string) (string, 
 
 // readOnlyPolicy keeps the rules that narrow a policy, and turns each that shows a path into one that only does that.
 func readOnlyPolicy(from *policy.Policy, dir string) policy.Policy {
-	p := policy.Policy{System: from.System, Project: dir, Network: policy.NetworkOff, Exit: compile.NoExit, LandlockABI: from.LandlockABI}
+	p := policy.Policy{System: from.System, Project: dir, Network: policy.NetworkOff, Exit: compile.NoExit, LandlockABI: from.LandlockABI, Reduced: from.Reduced}
+	if p.Reduced {
+		p.Network = policy.NetworkHTTPS
+	}
 	p.Rules = []policy.Rule{{Kind: policy.Read, Path: dir, Source: policy.FromCore}}
 	for _, r := range from.InForce(policy.Command) {
 		switch {
