@@ -52,3 +52,14 @@ func FuzzAQuotedPathStandsForItself(f *testing.F) {
 		}
 	})
 }
+
+func TestSplit(t *testing.T) {
+	for pattern, want := range map[string][2]string{
+		"/a/*.pem": {"/a", "*.pem"}, `/a\[1\]/**/{.env,.env.*}`: {"/a[1]", "**/{.env,.env.*}"}, "/a/**/keys/**": {"/a", "**/keys"},
+		"/a/b": {}, "/a/**": {}, "/a/*/b": {}, "/a/[id]": {}, `/a/\*`: {}, "/a/**/b/*": {},
+	} {
+		if dir, names := Split(pattern); [2]string{dir, names} != want {
+			t.Errorf("%s: got %q and %q, want %q", pattern, dir, names, want)
+		}
+	}
+}
