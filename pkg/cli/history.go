@@ -112,7 +112,16 @@ func (h *history) choose(number int) (checkpoint.Session, *checkpoint.Checkpoint
 func (h *history) present(base *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
 	files := new(atomic.Int64)
 	defer h.say().Progress(func() string { return "reading the project: " + ui.Count(int(files.Load()), "file") })()
-	now, err := h.store.Scan(h.cmd.Context(), checkpoint.ScanOptions{Scope: base.Scope, Base: base, Limit: h.limits.Size + h.limits.Size/4, Files: files})
+	// A session's last checkpoint knows where its hidden files were moved to.
+	scope := base.Scope
+	for _, session := range h.sessions {
+		for _, c := range session {
+			if c.Session == base.Session && c.Occasion != checkpoint.BeforeUndo {
+				scope.Hidden = c.Hidden
+			}
+		}
+	}
+	now, err := h.store.Scan(h.cmd.Context(), checkpoint.ScanOptions{Scope: scope, Base: base, Limit: h.limits.Size + h.limits.Size/4, Files: files})
 	if err != nil {
 		return nil, errors.Join(errors.New("cannot save the project's present state"), err)
 	}

@@ -130,6 +130,8 @@ func (p *Policy) decideRead(profile Profile, a Action) Decision {
 		return because(false, r, "%s is nd7's own, and nothing opens it")
 	case access == Hidden && r.Pattern == "" && !p.System.Within(a.Path, r.Path):
 		return because(false, r, "%s is hidden, and so are its backup and swap files")
+	case access == Hidden && r.Source == FromMove:
+		return because(false, r, "a hidden file was moved to %s")
 	case access == Hidden:
 		return because(false, r, "%s is hidden")
 	case s.read != nil:

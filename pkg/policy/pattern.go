@@ -33,7 +33,7 @@ func (p *Policy) Patterns(profile Profile) Patterns {
 }
 
 func (p *Policy) hidesByName(profile Profile, r Rule) bool {
-	return r.Pattern != "" || (r.Backups && !p.opens(profile, r.Path))
+	return r.Pattern != "" || (r.Backups && !p.names(profile, Read, r.Path))
 }
 
 // Match returns the outermost path, at or above a path, that the rule's Pattern or Backups matches, or "". For Darwin it is in lower case.

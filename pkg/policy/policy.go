@@ -72,11 +72,12 @@ type Policy struct {
 	Grants []Rule `json:"grants"`
 	// FloorGrants are those of Grants that the floor has too, because the program was restarted for them.
 	FloorGrants []Rule `json:"floor_grants,omitempty"`
-	// Moves are where hidden files have been moved to during the session. Only Linux follows them.
+	// Moves are where hidden files have been moved to during the session, as the Linux broker has reported.
 	Moves []Move `json:"moves,omitempty"`
 }
 
-// Move says that what was hidden at From has been at To since. It stands for a Hide rule on To, unless a Read rule names From.
+// Move says that what was hidden at From has been at To since. It stands for a Hide rule on To,
+// which the Read and Write rules on From open as they would open From.
 type Move struct {
 	From string `json:"from"`
 	To   string `json:"to"`
@@ -91,8 +92,11 @@ func (p *Policy) inForce(profile Profile) iter.Seq[Rule] {
 	return func(yield func(Rule) bool) {
 		for _, m := range p.Moves {
 			// It gives an error, since git would commit a file that looks empty.
-			hide := Rule{Kind: Hide, Path: m.To, Unreadable: true, Source: FromMove}
-			if !p.opens(profile, m.From) && !yield(hide) {
+			r := Rule{Kind: Hide, Path: m.To, Unreadable: true, Source: FromMove}
+			if p.names(profile, Read, m.From) {
+				r = Rule{Kind: Protect, Path: m.To, Source: FromMove}
+			}
+			if (r.Kind == Hide || !p.names(profile, Write, m.From)) && !yield(r) {
 				return
 			}
 		}
@@ -100,10 +104,10 @@ func (p *Policy) inForce(profile Profile) iter.Seq[Rule] {
 	}
 }
 
-// opens reports whether a Read rule names that very path.
-func (p *Policy) opens(profile Profile, path string) bool {
+// names reports whether a rule of some kind has that very path.
+func (p *Policy) names(profile Profile, kind Kind, path string) bool {
 	for r := range p.stated(profile) {
-		if r.Kind == Read && p.System.fold(r.Path) == p.System.fold(path) {
+		if r.Kind == kind && p.System.fold(r.Path) == p.System.fold(path) {
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
@@ -60,6 +61,15 @@ func (s *Session) Amend(edit func(*session.Record)) error {
 // AddRules amends the policy of both profiles.
 func (s *Session) AddRules(rules ...policy.Rule) error {
 	return s.Amend(func(r *session.Record) { r.Policy.Rules = append(r.Policy.Rules, rules...) })
+}
+
+// SetMoves records where hidden files have been moved to. It leaves out a path that no rule can hold.
+func (s *Session) SetMoves(moves []policy.Move) error {
+	moves = slices.DeleteFunc(moves, func(m policy.Move) bool { return policy.CheckPath(m.From) != nil || policy.CheckPath(m.To) != nil })
+	if p, err := s.Policy(); err != nil || slices.Equal(p.Moves, moves) {
+		return err
+	}
+	return s.Amend(func(r *session.Record) { r.Policy.Moves = moves })
 }
 
 // End removes the record, with the session's directories.

@@ -159,3 +159,26 @@ func TestALivePresetProtectsWhatItDoesAtTheStart(t *testing.T) {
 	s.Command("echo changed > " + tools + "/tool/bin/tool || mv " + tools + "/{tool,other}").Refused()
 	w.Holds(tools+"/tool/bin/tool", "original")
 }
+
+func TestAMovedHiddenFileIsHiddenForWhyAndForCheckpoints(t *testing.T) {
+	w := harness.Repository(t)
+	writeSecrets(w, "token")
+	s := w.Start("--undo", "--hide", "token")
+	w.Sh("mv token sub/kept").OK()
+	s.Command("cat sub/kept; echo visible > new").Lacks(harness.Secret)
+	w.Eventually("the record has the move", func() bool { return w.ND7("why", "read", "sub/kept").Code == 1 })
+	w.ND7("why", "read", "sub/kept").Says("a hidden file was moved")
+	s.End().OK()
+	w.ND7("diff", "--patch").Says("+visible").Lacks(harness.Secret)
+	w.ND7("undo", "--yes").OK()
+	w.Holds("sub/kept", harness.Secret)
+}
+
+func TestAMountThatIsRenamedToAMatchIsMasked(t *testing.T) {
+	w := harness.New(t)
+	writeSecrets(w, "certs/a.pem", "certs/notes", "b.pem")
+	s := w.Start("--hide", "*.pem", "--read", "b.pem")
+	agree(s, true, "certs/notes", "b.pem")
+	w.Sh("mv certs certs.pem; mv b.pem c.pem").OK()
+	agree(s, false, "certs.pem/notes", "c.pem")
+}

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -62,5 +65,116 @@ func TestTheKernelAgreesWithRandomPolicies(t *testing.T) {
 			}
 		}
 		s.End().OK()
+	}
+}
+
+// changingTree is a project whose files change at random while a session runs in it.
+type changingTree struct {
+	*harness.Session
+	random *rand.Rand
+	// history has what has been done so far.
+	history []string
+}
+
+func (c *changingTree) pick(from ...string) string { return from[c.random.IntN(len(from))] }
+
+// list returns the project's directories and files as they are outside.
+func (c *changingTree) list() (dirs, files []string) {
+	c.Must(filepath.WalkDir(c.Project, func(name string, e fs.DirEntry, err error) error {
+		if err == nil && e.IsDir() {
+			dirs = append(dirs, name)
+		} else if err == nil {
+			files = append(files, name)
+		}
+		return err
+	}))
+	return dirs, files
+}
+
+// change does one thing that a user or a command might. It may fail.
+func (c *changingTree) change() {
+	dirs, files := c.list()
+	file, dir := shellword.Quote(c.pick(files...)), shellword.Quote(c.pick(dirs[1:]...))
+	in := func(names ...string) string { return shellword.Quote(path.Join(c.pick(dirs...), c.pick(names...))) }
+	newFile := in("a", "b c", "k.pem", "k.pem~", "é.key", "token", ".token.swp", "token.bak", ".env", ".env.prod", ".env.example")
+	newDir := in("d", "e", "keys", "d.pem", ".env.d", "node_modules", "token.old")
+	script := c.pick(
+		"echo text > "+newFile, "echo text > "+newFile, "mkdir "+newDir+" && echo text > "+newDir+"/a",
+		"mv -Tn "+file+" "+newFile, "mv -Tn "+dir+" "+newDir, "cp "+file+" ~/outside/new && mv -T ~/outside/new "+file,
+		"rm "+file+"; echo text > a")
+	who := c.pick("user", "user", "user", "command", "command", "allow")
+	switch who {
+	case "user":
+		c.Sh(script)
+	case "command":
+		// Between two mounts mv makes a copy, and a mask can come between the creation of a file and the write to it.
+		c.Command(script)
+		c.Sh(`find . -type f -empty -exec sh -c 'echo text > "$0"' {} \;`).OK()
+	case "allow":
+		script = c.pick(files...)
+		c.Allow("--read", script)
+	}
+	c.history = append(c.history, who+": "+script)
+}
+
+// check compares the kernel with the record for each file, and with nd7 why for one.
+func (c *changingTree) check() {
+	_, files := c.list()
+	var actions []policy.Action
+	for _, file := range files {
+		actions = append(actions, policy.Action{Op: policy.OpRead, Path: file}, policy.Action{Op: policy.OpWrite, Path: file})
+	}
+	request, err := json.Marshal(probe.Request{Actions: actions})
+	c.Must(err)
+	ask := func(do func(string) harness.Result) (outcomes []probe.Outcome) {
+		c.Must(json.Unmarshal([]byte(do("cd /; nd7 probe < "+shellword.Join(c.Write("~/outside/request", string(request)))).OK().Out), &outcomes))
+		return outcomes
+	}
+	var wrong []string
+	defer func() {
+		if c.T.Failed() {
+			c.T.Logf("%s\nafter\n%s", strings.Join(wrong, "\n"), strings.Join(c.history, "\n"))
+		}
+	}()
+	agrees := func(profile policy.Profile, outcomes []probe.Outcome) bool {
+		record, err := session.Store{Dir: c.Path("~/.nd7/sessions")}.Get(c.Process.Process.Pid)
+		c.Must(err)
+		wrong = nil
+		for i, a := range actions {
+			if d := record.Policy.Decide(profile, a); d.Allowed != outcomes[i].Allowed {
+				wrong = append(wrong, fmt.Sprintf("%s, %s %s: the model says %q, the kernel %+v", profile, a.Op, a.Path, d.Reason, outcomes[i]))
+			}
+		}
+		return wrong == nil
+	}
+	// The very next command must be right. The record hears of a move a moment later.
+	first := ask(c.Command)
+	c.Eventually("the record agrees with the next command", func() bool { return agrees(policy.Command, first) })
+	c.Eventually("the floor follows", func() bool { return agrees(policy.Floor, ask(c.Floor)) })
+	i := c.random.IntN(len(actions))
+	c.ND7("why", string(actions[i].Op), actions[i].Path).Exits(map[bool]int{false: 1}[first[i].Allowed])
+}
+
+func TestTheKernelAgreesWhileFilesChange(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w := harness.New(t)
+			for _, name := range []string{"a", "token", "d/k.pem", "d/a", "keys/é.key", "e/.env"} {
+				w.Write(name, "text")
+			}
+			random := rand.New(rand.NewPCG(seed, 3))
+			var flags []string
+			for _, flag := range []string{"--hide=*.pem", "--hide=token", "--hide=keys/*.key", "--hide=d/**/[ab]*", "--preset=dotenv"} {
+				if random.IntN(3) > 0 {
+					flags = append(flags, flag)
+				}
+			}
+			c := &changingTree{Session: w.Start(flags...), random: random, history: flags}
+			for range 20 {
+				c.change()
+				c.check()
+			}
+			c.End().OK()
+		})
 	}
 }

@@ -132,6 +132,11 @@ func (r *run) openBox() (err error) {
 	c := box.Config{
 		Early: r.early, Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Trial,
 		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.guard.Unwanted, OnUnwanted: r.guard.OnUnwanted, OnBoundary: r.guard.OnBoundary,
+		OnMoved: func(moves []policy.Move) {
+			if err := r.session.SetMoves(moves); err != nil {
+				_ = r.report.Logged(fmt.Sprintf("a hidden file that was moved stays hidden, but the record does not say so: %v", err))
+			}
+		},
 		OnExec: func(chain []string) {
 			r.recorder.Started(slices.DeleteFunc(chain, func(program string) bool { return slices.Contains(launch.Programs, program) })...)
 		},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -32,6 +33,7 @@ type Config struct {
 	Aliases                 map[string]string
 	HomeDirs, Unwanted      []string
 	OnUnwanted              func(path string, err error)
+	OnMoved                 func([]policy.Move)
 	OnCommand, OnCommandEnd func(text string)
 	OnBoundary              func() (files []string)
 	OnExec                  func(chain []string)

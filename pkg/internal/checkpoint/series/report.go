@@ -30,7 +30,7 @@ func (c *Series) Finish() {
 	}
 	c.stop()
 	c.report.Print(c.failure...)
-	store, last, err := c.takeInForeground(checkpoint.End, checkpoint.ScanOptions{Scope: c.first.Scope, Base: c.first, Limit: c.limits.Size})
+	store, last, err := c.takeInForeground(checkpoint.End, checkpoint.ScanOptions{Scope: c.laterScope(), Base: c.first, Limit: c.limits.Size})
 	if err != nil {
 		c.report.Print(c.report.Logged("the last checkpoint was not taken, though `nd7 undo` can still restore the first: " + ui.AsNote(err).Text))
 		return

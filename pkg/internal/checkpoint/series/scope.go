@@ -1,6 +1,9 @@
 package series
 
 import (
+	"os"
+	"slices"
+
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -20,5 +23,27 @@ func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
 		s.Roots = append(s.Roots, checkpoint.Root{Path: s.GitDir})
 	}
 	s.Hide(p)
+	for _, path := range s.Hidden {
+		if _, err := os.Lstat(path); err == nil {
+			c.hiddenAtStart = append(c.hiddenAtStart, path)
+		}
+	}
+	return s
+}
+
+// laterScope is that of the first checkpoint, without the paths that hidden files have been moved to since.
+// A move counts only if the session cannot have made it, since it could otherwise keep any file out of a diff.
+func (c *Series) laterScope() checkpoint.Scope {
+	s := c.first.Scope
+	p, err := c.Policy()
+	if err != nil {
+		return s
+	}
+	for _, m := range p.Moves {
+		users := slices.Contains(c.hiddenAtStart, m.From) || !p.System.Within(m.From, p.Project)
+		if users && p.Access(policy.Command, m.From) != policy.Writable && p.Access(policy.Floor, m.To) == policy.Hidden {
+			s.Hidden = append(slices.Clip(s.Hidden), m.To)
+		}
+	}
 	return s
 }

@@ -43,6 +43,8 @@ type Series struct {
 	// stop is nil until the first checkpoint has been taken. It ends the work in the background.
 	stop        func()
 	first, last *checkpoint.Checkpoint
+	// hiddenAtStart are the hidden paths of first that existed.
+	hiddenAtStart []string
 	// between are the numbers of those that it has taken in the background.
 	between []int
 	// failure is empty, or gives the first reason that one of those was not taken.
@@ -220,7 +222,7 @@ func (c *Series) takeInBackground(ctx context.Context) error {
 	if early { // The end of that later command makes another one due.
 		return nil
 	}
-	store, taken, err := c.take(ctx, label, checkpoint.ScanOptions{Scope: c.first.Scope, Base: c.first, Limit: c.limits.Size / 4 * 3, Background: true})
+	store, taken, err := c.take(ctx, label, checkpoint.ScanOptions{Scope: c.laterScope(), Base: c.first, Limit: c.limits.Size / 4 * 3, Background: true})
 	if err != nil {
 		return err
 	}

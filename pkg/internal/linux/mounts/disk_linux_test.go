@@ -63,8 +63,11 @@ func TestWithCopies(t *testing.T) {
 	dir, sh := scratch(t)
 	state, config, key := dir+"/state", dir+"/git/config", dir+"/key"
 	sh("mkdir -p git/" + CopyDirName)
-	copied, err := PrepareWritableCopy(state, config)
-	must(t, err)
+	var copied string
+	must(t, AddWritableCopy(state, config, func(file string) error {
+		copied = file
+		return os.WriteFile(file, nil, 0o600)
+	}))
 	content, err := PrepareMaskContent(state, key)
 	must(t, err)
 	must(t, os.WriteFile(content, nil, 0o600))

@@ -231,6 +231,10 @@ func (a *applier) upToDate(s *source) bool {
 	if s.Kind == Listing {
 		return id.device == a.listings[s.Path]
 	}
+	// Any mount moves with its file, and one that shows the file is no mask.
+	if s.Kind == Mask && id == s.id {
+		return false
+	}
 	// A mask moves with its file, and the new name may need the other kind of mask, which goes on top.
 	if s.Kind == Mask && !s.id.isDir() && isUnreadable(fd) != s.Unreadable {
 		return false
