@@ -37,6 +37,9 @@ formula:
 
 # Each of the next three ends by listing the skipped tests. RACE=1, the default
 # in CI, runs the unit tests with the race detector, which needs a C compiler.
+# As the build has -trimpath, they then share their compiled packages with it.
+test test-agents test-tools: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 test:
 	go run ./scripts/runtests -unit $(if $(filter 1 true,$(RACE)),-race) pkg/internal/e2e
 

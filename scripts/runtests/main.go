@@ -74,7 +74,7 @@ func (r *runner) unit() error {
 	if err != nil {
 		return fmt.Errorf("go list: %w", err)
 	}
-	cmd := exec.Command("go", "test", "-json")
+	cmd := exec.Command("go", "test", "-json", "-vet=off") // `make lint` runs vet.
 	if r.race {
 		cmd.Args = append(cmd.Args, "-race")
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=1", "GORACE=atexit_sleep_ms=0") // Otherwise each process sleeps for a second as it exits.
@@ -147,7 +147,7 @@ func (r *runner) readEvents(events io.Reader) error {
 // harness runs the tests in child processes, and may start none at all.
 func (r *runner) endToEnd(dir string) error {
 	var output bytes.Buffer
-	cmd := exec.Command("go", "test", "-timeout", "25m")
+	cmd := exec.Command("go", "test", "-vet=off", "-timeout", "25m")
 	cmd.Dir = dir
 	cmd.Stdout = io.MultiWriter(r.out, &output)
 	cmd.Stderr = cmd.Stdout

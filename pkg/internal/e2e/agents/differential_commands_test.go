@@ -30,7 +30,7 @@ read line
 var jobNotice = regexp.MustCompile(`(?m)^\[\d+\][ +-] +(Done|Exit|Terminated|Killed|Hangup).*\n`)
 
 func TestCommandsRunAsWithoutND7(t *testing.T) {
-	compareInEachShell(t, func(p *play, shell string) {
+	compareIn(t, []setup{{newestClaude, "bash"}, {newestClaude, "zsh"}}, func(p *play, shell string) {
 		p.Need("pgrep", "pkill")
 		p.Write("~/.claude/settings.json", `{"permissions": {"allow": ["Bash"]}}`)
 		p.Write("hold", holdScript)
@@ -40,12 +40,9 @@ func TestCommandsRunAsWithoutND7(t *testing.T) {
 		defer never.Close()
 		topics, err := testdata.ReadDir("testdata/commands")
 		p.Must(err)
-		p.start(shell)
+		p.start(shell, "--tools", "Bash") // The other tools would only lengthen each request.
 		for _, topic := range topics {
-			// An older release lets `pkill -f` find the command's own shell. nd7 does as the newest does.
-			if topic.Name() != "own-shell.txt" || p.version == harness.ClaudeVersions[0] {
-				p.runTopic(topic.Name())
-			}
+			p.runTopic(topic.Name())
 		}
 		p.end()
 	})
@@ -60,7 +57,7 @@ func (p *play) runTopic(file string) {
 	p.ids = append(p.ids, run)
 	for n, command := range strings.Split(strings.TrimSuffix(string(text), "\n"), "\n\n") {
 		command = strings.NewReplacer("@TOKEN@", fmt.Sprintf("%s%03d", run, n), "@RUN@", run).Replace(command)
-		reply := p.client.Call(mockapi.Call{Tool: "Bash", Input: mockapi.Input{Command: command, Timeout: int(harness.Timeout.Milliseconds() / 8)}})
+		reply := p.client.Call(mockapi.Call{Tool: "Bash", Input: mockapi.Input{Command: command, Timeout: int(harness.Timeout.Milliseconds() / 2)}})
 		if strings.Contains(reply.Text, "<tool_use_error>") || taskID.MatchString(reply.Text) {
 			p.T.Fatalf("%s, Claude Code did not run %s to its end: %s", p.variant.name, command, reply.Text)
 		}

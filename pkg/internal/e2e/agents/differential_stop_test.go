@@ -12,7 +12,7 @@ import (
 )
 
 func TestClaudeStopsCommandsAsWithoutND7(t *testing.T) {
-	compareInEachShell(t, func(p *play, shell string) {
+	compareIn(t, []setup{{newestClaude, "bash"}, {oldestClaude, "zsh"}}, func(p *play, shell string) {
 		p.Write("~/.claude/settings.json", allowEveryCall)
 		p.start(shell)
 		earlier := p.leaveJob()

@@ -9,8 +9,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
+// It has the two setups that TestClaudeStopsCommandsAsWithoutND7 lacks.
 func TestEscAndExitStopCommandsAsWithoutND7(t *testing.T) {
-	compareInEachShell(t, func(p *play, shell string) {
+	compareIn(t, []setup{{newestClaude, "zsh"}, {oldestClaude, "bash"}}, func(p *play, shell string) {
 		p.Write("~/.claude/settings.json", allowEveryCall)
 		p.useShell(shell)
 		c := onScreen(p.Workspace, p.api, strings.Join(p.variant.nd7, " ")+" claude --permission-mode default go")

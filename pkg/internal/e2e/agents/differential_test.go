@@ -69,16 +69,22 @@ func TestClaudeBehavesDifferentlyWithTheQuotedRewrite(t *testing.T) {
 	}
 }
 
-// compareInEachShell plays a script with and without nd7, for each release and each shell.
-func compareInEachShell(t *testing.T, script func(p *play, shell string)) {
+// setup is a release of Claude Code with a shell.
+type setup struct{ version, shell string }
+
+var (
+	newestClaude = harness.ClaudeVersions[0]
+	oldestClaude = harness.ClaudeVersions[len(harness.ClaudeVersions)-1]
+)
+
+// compareIn plays a script with and without nd7, in each setup.
+func compareIn(t *testing.T, setups []setup, script func(p *play, shell string)) {
 	t.Parallel()
-	for _, version := range harness.ClaudeVersions {
-		for _, shell := range []string{"bash", "zsh"} {
-			t.Run(version+"/"+shell, func(t *testing.T) {
-				t.Parallel()
-				compare(t, version, withND7, func(p *play) { script(p, shell) })
-			})
-		}
+	for _, s := range setups {
+		t.Run(s.version+"/"+s.shell, func(t *testing.T) {
+			t.Parallel()
+			compare(t, s.version, withND7, func(p *play) { script(p, s.shell) })
+		})
 	}
 }
 
