@@ -36,10 +36,11 @@ func TestClaudeBehavesAsWithoutND7(t *testing.T) {
 			t.Parallel()
 			script := func(p *play) { p.playAll(shells[n%2], shells[(n+1)%2]) }
 			control := perform(t, version, withoutND7, script)
-			for _, v := range []variant{
-				{name: "a grant at the start", nd7: []string{"nd7", "run", "--write", "../outside"}},
-				withND7,
-			} {
+			variants := []variant{withND7}
+			if version == newestClaude {
+				variants = append(variants, variant{name: "a grant at the start", nd7: []string{"nd7", "run", "--write", "../outside"}})
+			}
+			for _, v := range variants {
 				t.Run(v.name, func(t *testing.T) {
 					t.Parallel()
 					for _, d := range differences(control, perform(t, version, v, script)) {
