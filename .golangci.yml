@@ -7,28 +7,38 @@ linters:
   settings:
     depguard:
       rules:
-        # The code that enforces the boundary. docs/architecture.md lists it.
+        # The group "enforces" of scripts/tcb.sh.
         enforcement:
           files:
             - "!$test"
+            - "**/cmd/nd7-exec/*.go"
             - "**/pkg/{policy,seatbelt,session,linuxbox,nd7exec}/*.go"
-            - "**/pkg/internal/{linux,sys}/**/*.go"
-            - "**/pkg/internal/proxy/*.go"
-            - "**/pkg/internal/darwin/{libsandbox,codesign}/*.go"
-            - "**/pkg/internal/rules/{grant,hostname}/*.go"
+            - "**/pkg/internal/linux/**/*.go"
+            - "**/pkg/internal/{proxy,darwin/libsandbox,rules/hostname}/*.go"
+            - "**/pkg/internal/sys/{accept,account,backupfile,environ,fnmatch,interpreter,lazy,proc,safefile,seam,sig}/*.go"
           # It imports only itself, so nothing else can come in by way of an import either.
           list-mode: lax
           deny:
             - pkg: github.com/nd7-dev/nd7/
-              desc: enforcement imports nothing from the hints, the UI or the commands
+              desc: enforcement imports only enforcement
           allow:
             - github.com/nd7-dev/nd7/pkg/policy
             - github.com/nd7-dev/nd7/pkg/seatbelt
             - github.com/nd7-dev/nd7/pkg/session
+            - github.com/nd7-dev/nd7/pkg/nd7exec
             - github.com/nd7-dev/nd7/pkg/internal/linux/
-            - github.com/nd7-dev/nd7/pkg/internal/sys/
+            - github.com/nd7-dev/nd7/pkg/internal/sys/accept
+            - github.com/nd7-dev/nd7/pkg/internal/sys/account
+            - github.com/nd7-dev/nd7/pkg/internal/sys/backupfile
+            - github.com/nd7-dev/nd7/pkg/internal/sys/environ
+            - github.com/nd7-dev/nd7/pkg/internal/sys/fnmatch
+            - github.com/nd7-dev/nd7/pkg/internal/sys/interpreter
+            - github.com/nd7-dev/nd7/pkg/internal/sys/lazy
+            - github.com/nd7-dev/nd7/pkg/internal/sys/proc
+            - github.com/nd7-dev/nd7/pkg/internal/sys/safefile
+            - github.com/nd7-dev/nd7/pkg/internal/sys/seam
+            - github.com/nd7-dev/nd7/pkg/internal/sys/sig
             - github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox
-            - github.com/nd7-dev/nd7/pkg/internal/rules/grant
             - github.com/nd7-dev/nd7/pkg/internal/rules/hostname
         rules:
           files: ["!$test", "**/pkg/internal/{rules,agent}/**/*.go"]
