@@ -8,7 +8,7 @@ PREFIX  ?= /usr/local
 FUZZTIME ?= 30s
 RACE    ?= $(CI)
 
-.PHONY: build install snapshot release formula bench fuzz test test-agents test-tools test-kernels demo lint apidiff tcb cross clean
+.PHONY: build install snapshot release formula bench fuzz test test-agents test-tools test-kernels demo docs lint apidiff tcb cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -62,6 +62,9 @@ fuzz:
 demo:
 	$(MAKE) build BIN=bin/demo TAGS=testseams
 	go run ./scripts/demo bin/demo
+
+docs:
+	go run ./pkg/internal/manual
 
 lint:
 	set -e; lint=$$(scripts/tool.sh golangci-lint); for os in linux darwin; do \

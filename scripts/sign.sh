@@ -1,6 +1,6 @@
 #!/bin/sh
 # Signs a universal binary with the hardened runtime: with the Developer ID in
-# QUILL_SIGN_P12 if there is one, and otherwise ad hoc. docs/releasing.md lists the variables.
+# QUILL_SIGN_P12 if there is one, and otherwise ad hoc. docs/internals/releasing.md lists the variables.
 set -eu
 
 identity="dev.nd7.$(basename "$1")"

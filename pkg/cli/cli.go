@@ -92,8 +92,8 @@ func Root(s Streams) *cobra.Command {
 		Use:   "nd7",
 		Short: "Run Claude Code inside a kernel sandbox that only you can widen",
 		Long: `nd7 runs Claude Code, and all that it starts, inside a kernel sandbox. The agent can
-change the project, cannot see your keys, and cannot widen its own boundary. You can,
-while it works: with one key at nd7's prompt, or with nd7 allow.`,
+change the project, cannot read ~/.ssh or the other logins that nd7 knows, and cannot
+widen its own boundary. You can, while it works: with one key at nd7's prompt, or with nd7 allow.`,
 		Example:       "  nd7 run claude\n  nd7 allow ~/data      # from another terminal",
 		Version:       buildVersion(),
 		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true, DisableAutoGenTag: true,

@@ -208,7 +208,7 @@ func TestAHalfClosedClientGetsALateAnswer(t *testing.T) {
 	control.Wait()
 }
 
-// The listener inside has accepted before nd7 can know, which docs/network.md states as a limit.
+// The listener inside has accepted before nd7 can know, which docs/reference/network.md states as a limit.
 func TestAPortWithNoServerResets(t *testing.T) {
 	w := newWorkspace(t)
 	out, in := freePort(w), freePort(w)

@@ -1,0 +1,18 @@
+package checkpoint
+
+// This is format 1 of a store, which is ~/.nd7/checkpoints/<hash of the project's path>. Numbers are big-endian.
+//
+//	store.json          version, project, and a random token for the name of an undo's temporary file
+//	checkpoints/N.json  a checkpoint's session, occasion, command and time, and each root's path, mode and tree
+//	objects/*.pack      objects as S2 blocks; an index, sorted by ID, of ID (32 bytes), offset (8) and length (4);
+//	                    the count (4), the index's CRC-32 (4) and "nd7pack1"
+//	objects/ID.clone    a clone of a file over 1 MiB, where the file system has clones
+//
+// An object's ID is its SHA-256, which is checked on every read. A file of up to 1 MiB
+// is one object, and a larger one is the list of the IDs of its 1 MiB chunks.
+//
+// A tree is a directory's entries, sorted by name. Each has its kind, the reason if it is skipped, and whether it is
+// ignored (1 byte each); mode, uid and gid (4 each); size, mtime, ctime and inode (8 each); ID (32); the lengths of
+// the name and of a symlink's target (2 each); and those two. The last checkpoint's trees are the stat cache.
+//
+// Files appear by rename or link and never change, so sessions share a store under a shared flock. Pruning takes it exclusively.
