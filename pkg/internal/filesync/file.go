@@ -36,8 +36,8 @@ type file struct {
 	unmerged bool
 }
 
-func openFile(path string) (*file, error) {
-	dir, err := safefile.OpenDir(filepath.Dir(path))
+func openFile(path string, openDir func(string) (safefile.Dir, error)) (*file, error) {
+	dir, err := openDir(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 const (
@@ -74,9 +76,9 @@ type Copy struct {
 // Open makes the copy. The real file need not exist, but both directories must.
 func Open(s Spec) (c *Copy, err error) {
 	c = &Copy{Spec: s}
-	c.actual, err = openFile(s.Real)
+	c.actual, err = openFile(s.Real, safefile.OpenRealDir)
 	if err == nil {
-		c.private, err = openFile(s.Private)
+		c.private, err = openFile(s.Private, safefile.OpenDir)
 	}
 	if err == nil {
 		c.actual.keepMode = true

@@ -99,7 +99,7 @@ func FuzzJSON(f *testing.F) {
 
 func newCopy(t *testing.T, content string) *Copy {
 	t.Helper()
-	actual := filepath.Join(t.TempDir(), "f")
+	actual := filepath.Join(safefile.Resolve("/", t.TempDir()), "f")
 	private := filepath.Join(t.TempDir(), "f")
 	must(t, os.WriteFile(actual, []byte(content), 0o640))
 	c, err := Open(Spec{Real: actual, Private: private, RealLock: Lock{Path: actual + ".lock"}, PrivateLock: Lock{Path: private + ".lock"}, Merge: JSON(filter)})
@@ -162,6 +162,17 @@ func TestNoUpdateIsLost(t *testing.T) {
 	if len(members) != 2*updates || info.Mode() != 0o640 {
 		t.Errorf("%d of %d updates arrived, with mode %v", len(members), 2*updates, info.Mode())
 	}
+}
+
+func TestNoFileIsCopiedThroughASymlink(t *testing.T) {
+	c := newCopy(t, `{"secret":1}`)
+	link := filepath.Join(safefile.Resolve("/", t.TempDir()), "link")
+	must(t, os.Symlink(filepath.Dir(filepath.Dir(c.Real)), link))
+	private := filepath.Join(t.TempDir(), "f")
+	if _, err := Open(Spec{Real: filepath.Join(link, filepath.Base(filepath.Dir(c.Real)), "f"), Private: private}); err == nil {
+		t.Error("the symlink was followed")
+	}
+	holds(t, private, "")
 }
 
 func TestAHostileCopyChangesNothing(t *testing.T) {
