@@ -38,6 +38,9 @@ func newWhy(s Streams) *cobra.Command {
 Edit get the same answer, and the narrowest nd7 allow that changes it. With no session
 running here, or with any of nd7 run's flags, answer for the one that nd7 run would start here.
 
+connect takes what --connect does, a bare host or a URL, and exec also takes a name on PATH.
+End a path with / if it is to be a directory.
+
 It exits 0 if allowed, 1 if refused, and 2 if it cannot answer.`,
 		Example:   "  nd7 why write ~/data/out.csv\n  nd7 why connect github.com:22\n  nd7 why exec curl",
 		ValidArgs: whyOps,
@@ -131,7 +134,7 @@ func (v verdict) print(a hint.Attempt) bool {
 		v.line("tools", "Write, Edit and MCP servers are %s: a live grant reaches only Bash, unless you add --restart", words[floor.Allowed])
 	}
 	if !d.Allowed && a.Op == policy.OpWrite && slices.Contains(compile.CopiedGitConfigs(v.Policy), a.Path) {
-		v.line("copy", "writes succeed, but go to a private copy; nd7 saves only branch tracking and ordinary remotes and submodules in this file")
+		v.line("copy", "writes succeed, but go to a private copy; nd7 saves only harmless keys in this file, such as branch tracking, ordinary remotes and your identity")
 	}
 	if !d.Allowed && v.canBeCreated(a.Action) {
 		v.line("missing", "Linux cannot keep a missing path from being created, so the rule holds from the moment that it exists")

@@ -124,7 +124,7 @@ var meanings = map[string]string{
 	"claude.prompts":     "as `--prompts`",
 	"claude.rewrite":     "`none` or `quoted`: [how commands are routed](agents.md#routing)",
 	"projects":           "entries, each with a `path`, that hold for that directory and below",
-	"require_root_owned": "refuse to run until `nd7 setup` has been",
+	"require_root_owned": "nd7 refuses to run until you have run `nd7 setup`",
 	"secret_commands":    "[commands that print secrets](secrets.md#sources)",
 	"undo_max_days":      "[the age at which checkpoints go](undo.md#size-and-age)",
 	"undo_max_size":      "[the size of each project's checkpoints](undo.md#size-and-age)",
