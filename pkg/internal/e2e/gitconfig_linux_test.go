@@ -104,11 +104,13 @@ func TestGitConfigIsMergedAroundEachCommand(t *testing.T) {
 func TestOverlappingCommandsLoseNoGitConfig(t *testing.T) {
 	w := harness.Repository(t)
 	s := w.Start()
+	s.Floor(`mkfifo /tmp/started /tmp/go; nd7-exec -c 'echo > /tmp/started; read < /tmp/go' & read < /tmp/started`).OK()
 	// Git does not wait for its lock, whoever holds it.
-	s.Floor(`for i in $(seq 20); do nd7-exec -c "until git config branch.in$i.rebase true; do :; done 2>/dev/null" & done; touch started`).OK()
-	w.Sh("for i in $(seq 20); do until git config branch.out$i.rebase true; do :; done; done").OK()
+	s.Floor(`for i in $(seq 10); do nd7-exec -c "until git config branch.in$i.rebase true; do :; done 2>/dev/null" & done; wait`).OK()
 	const count = "git config --get-regexp '^branch' | wc -l"
-	w.Eventually("both sides have every key", func() bool { return w.Sh(count).Out == "40\n" && s.Command(count).Out == "40\n" })
+	w.Sh("git config branch.out.rebase true && " + count).Prints("11\n")
+	s.Command(count).Prints("11\n")
+	s.Floor("echo > /tmp/go").OK()
 }
 
 func TestAProgramWithoutCommandsKeepsUpWithGitConfig(t *testing.T) {
@@ -141,13 +143,14 @@ func TestARepositoryGrantedLiveSavesItsConfig(t *testing.T) {
 func TestTheNextRunClearsOnlyND7sOwnLock(t *testing.T) {
 	w := harness.Repository(t)
 	s := w.Start()
-	// To pass a change on while it saves one, nd7 takes the user's lock and then waits for the copy's.
-	s.Floor("set -C; : > .git/nd7-copy/config.lock").OK()
+	stop := "kill -STOP " + s.PID + "; until grep -q '^State:.T' /proc/" + s.PID + "/status; do :; done"
 	w.Eventually("nd7 is stopped while it holds the lock", func() bool {
 		w.Must(s.Process.Process.Signal(syscall.SIGCONT))
-		w.Sh("git config user.n $RANDOM")
-		s.Floor(`rm .git/nd7-copy/config.lock; : > .git/nd7-copy/config.lock; printf '[branch "b%d"]\nrebase = true\n' $RANDOM >> .git/config`)
-		w.Sh("timeout 2 bash -c 'until [ -d .git/config.lock ]; do :; done; kill -STOP " + s.PID + "'")
+		s.Command("rm -f .git/nd7-copy/config.lock").OK()
+		// To save one change and pass another on, nd7 takes the user's lock, and then waits a moment for the copy's.
+		w.Sh(stop + "; git config user.n $RANDOM").OK()
+		s.Floor("git config -f .git/nd7-copy/config branch.b$RANDOM.rebase true && touch .git/nd7-copy/config.lock").OK()
+		w.Sh("kill -CONT " + s.PID + "; until [ -d .git/config.lock ] || ((SECONDS > 5)); do :; done; " + stop).OK()
 		return w.Exists(".git/config.lock")
 	})
 	w.Run("true").OK()

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"os"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -46,4 +48,33 @@ func TestPruneUnderEitherProfileSparesANewWorktreeInTmp(t *testing.T) {
 		s.Profiles()[i%2]("git worktree prune -v").Prints("")
 		w.Sh("git -C " + temp + "/" + name + " status --porcelain").OK().Prints("")
 	}
+}
+
+func TestUndoBringsALostWorktreeBack(t *testing.T) {
+	for name, script := range map[string]string{"pruned": "git worktree prune", "half removed": "git worktree remove -f ~/hidden/new"} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.Repository(t)
+			s := w.Start("--undo", "--hide", w.Mkdir("~/hidden"))
+			w.Sh("git worktree add -q ~/hidden/new && cd ~/hidden/new && echo work > staged && git add staged").OK()
+			awaitVisible(s, "~/hidden/new")
+			s.Command("touch before").OK()
+			w.CheckpointAfter("touch before")
+			s.Floor(script)
+			w.Sh("git -C ~/hidden/new status").Says("not a git repository")
+			w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "worktree ~/hidden/new") })
+			s.Command("touch after").OK()
+			said := s.End().Lacks("has changed, and can").Err
+			w.Sh(regexp.MustCompile(`nd7 undo --to .*`).FindString(said) + " --yes").OK()
+			w.Sh("git -C ~/hidden/new status --porcelain -b && ls after").OK().Prints("## new\nA  staged\nafter\n")
+		})
+	}
+}
+
+func TestNoUndoIsPromisedForAWorktreeThatNoCheckpointHas(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start("--undo", "--hide", w.Mkdir("~/hidden"))
+	w.Sh("git worktree add -q ~/hidden/new").OK()
+	w.Eventually("nd7 has seen it", func() bool { return strings.Contains(s.ND7("policy", "--session", s.PID).Out, "hidden/new/.git") })
+	s.Floor("git worktree prune").OK()
+	s.End().Says("worktree ~/hidden/new", "no checkpoint has them").Lacks("undo --to")
 }

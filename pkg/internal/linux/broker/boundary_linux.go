@@ -11,7 +11,7 @@ import (
 )
 
 // boundaryTimeout is how long a command waits for nd7 run, which may be suspended. No rule depends on the answer.
-const boundaryTimeout = 3 * time.Second
+const boundaryTimeout = 10 * time.Second
 
 // boundary holds what nd7 run has been shown at the start or end of a command.
 type boundary struct {
