@@ -367,9 +367,9 @@ func TestASharedLockIsMirroredBothWays(t *testing.T) {
 	for original, mirror := range map[string]string{l.Real: l.Private, l.Private: l.Real} {
 		must(t, os.Mkdir(original, 0o700))
 		l.Sync()
-		before := safefile.VersionOf(mirror)
+		before := safefile.Versions(mirror)[0]
 		l.Sync()
-		if !modified(mirror).Equal(modified(original)) || safefile.VersionOf(mirror) != before {
+		if !modified(mirror).Equal(modified(original)) || safefile.Versions(mirror)[0] != before {
 			t.Errorf("%s has the time %v, or was touched again", mirror, modified(mirror))
 		}
 		must(t, os.Remove(original))

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,6 +36,9 @@ type gitConfigs struct {
 	// tried has the files that have been copied, or could not be.
 	tried  map[string]bool
 	copies []*gitConfig
+	// versions are those of the files and their locks, which have been still since changed.
+	versions []safefile.Version
+	changed  time.Time
 	// includes is the content of includesName.
 	includes string
 }
@@ -91,7 +95,7 @@ func gitLock(path string) filesync.Lock { return filesync.Lock{Path: path + ".lo
 
 // merge leaves HeldBack empty. A key may be saved or undone later, so only the last state is reported.
 func (c *gitConfig) merge(base, private, actual []byte) (filesync.Merged, error) {
-	if safefile.VersionOf(c.Private).Mode == git.ProbedMode {
+	if info, err := os.Lstat(c.Private); err == nil && info.Mode() == git.ProbedMode {
 		private = git.RestoreFileMode(base, private)
 	}
 	merged, err := c.filter.Merge(base, private, actual)
@@ -115,19 +119,21 @@ func (g *gitConfigs) merge() (again time.Duration) {
 	return again
 }
 
-// followBetweenCommands takes each pause after a change for a boundary, since a program such as a shell has no others.
-func (g *gitConfigs) followBetweenCommands(l *loop.Loop) {
-	merge := l.Add(func(t *loop.Task) {
-		if again := g.merge(); again > 0 {
-			t.After(again)
-		}
-	})
-	l.Add(func(t *loop.Task) {
-		for _, path := range g.paths() {
-			t.Watch(path)
-		}
-		merge.After(pause)
-	})
+// mergeAfterPause is the task that takes each pause after a change for a boundary, since a program such as a shell has no others.
+func (g *gitConfigs) mergeAfterPause(t *loop.Task) {
+	for _, path := range g.paths() {
+		t.Watch(path)
+	}
+	if now := safefile.Versions(g.paths()...); !slices.Equal(now, g.versions) {
+		g.versions, g.changed = now, time.Now()
+	}
+	wait := pause - time.Since(g.changed)
+	if wait <= 0 {
+		wait = g.merge()
+	}
+	if wait > 0 {
+		t.After(wait)
+	}
 }
 
 func (g *gitConfigs) keepFileModes() {

@@ -54,7 +54,7 @@ func (g *gitConfigs) reportChanges(c *gitConfig) {
 		if change.Remote != "" && change.To == nil && exists(filepath.Join(g.session.Project, change.Remote)) {
 			line += "; git now takes that name for the directory in the project, and a push to it would run its hooks"
 		}
-		g.logged("%s changed: %s", name, line)
+		_ = g.logged("%s changed: %s", name, line) // The note shows it.
 		note = note.Hint(line)
 	}
 	if len(note.Hints) > 0 {

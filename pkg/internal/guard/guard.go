@@ -76,7 +76,7 @@ func (g *Guard) Start() {
 	})
 	g.loop.Add(g.agentDir.sync)
 	g.loop.Add(g.repositories.look)
-	g.configs.followBetweenCommands(g.loop)
+	g.loop.Add(g.configs.mergeAfterPause)
 }
 
 // Environment returns the program's environment with what git needs in order to work on a copy of its config.

@@ -77,8 +77,8 @@ func (ws *worktrees) pointsElsewhere(w git.Worktree) bool {
 		return false
 	}
 	target := git.Pointer(w.DotGit())
-	if target != w.Dir || exists(w.Dir) || !exists(filepath.Dir(filepath.Dir(w.Dir))) {
-		return safefile.Resolve("/", target) != w.Dir
+	if actual := safefile.Resolve("/", target); actual != "" || target != w.Dir || !exists(filepath.Dir(filepath.Dir(w.Dir))) {
+		return actual != w.Dir
 	}
 	if !ws.pruned[w.Root] {
 		ws.pruned[w.Root] = true

@@ -34,10 +34,7 @@ func (b *broker) crossBoundary() (*session.Record, error) {
 	last := &b.boundary
 	last.mu.Lock()
 	defer last.mu.Unlock()
-	var versions []safefile.Version
-	for _, name := range last.files {
-		versions = append(versions, safefile.VersionOf(name))
-	}
+	versions := safefile.Versions(last.files...)
 	if record == last.record && slices.Equal(versions, last.versions) {
 		return record, nil
 	}

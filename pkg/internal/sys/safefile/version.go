@@ -16,8 +16,13 @@ type Version struct {
 	Mode fs.FileMode
 }
 
-// VersionOf returns the version of a file. It follows no symlink at the end of the path.
-func VersionOf(path string) Version { return workingDir.Version(path) }
+// Versions returns the version of each file. It follows no symlink at the end of a path.
+func Versions(paths ...string) (versions []Version) {
+	for _, path := range paths {
+		versions = append(versions, workingDir.Version(path))
+	}
+	return versions
+}
 
 // Version returns the version of an entry.
 func (d Dir) Version(name string) Version {
