@@ -24,16 +24,18 @@ type Patterns struct {
 // Patterns returns a profile's rules that hide files by their names.
 func (p *Policy) Patterns(profile Profile) Patterns {
 	ps := Patterns{System: p.System}
-	for r := range p.inForce(profile) {
-		if p.hidesByName(profile, r) {
-			ps.Rules = append(ps.Rules, r)
+	read := p.named(profile, Read)
+	for r := range p.stated(profile) {
+		if r.hidesByName(p.System, read) {
+			ps.Rules = append(ps.Rules, *r)
 		}
 	}
 	return ps
 }
 
-func (p *Policy) hidesByName(profile Profile, r Rule) bool {
-	return r.Pattern != "" || (r.Backups && !p.names(profile, Read, r.Path))
+// hidesByName takes the paths that Read rules name.
+func (r *Rule) hidesByName(s System, read map[string]bool) bool {
+	return r.Pattern != "" || (r.Backups && !read[s.fold(r.Path)])
 }
 
 // Match returns the outermost path, at or above a path, that the rule's Pattern or Backups matches, or "". For Darwin it is in lower case.

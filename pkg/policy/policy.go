@@ -85,18 +85,27 @@ type Move struct {
 
 // InForce returns the rules that a profile holds.
 func (p *Policy) InForce(profile Profile) []Rule {
-	return slices.AppendSeq(make([]Rule, 0, len(p.Rules)+len(p.Grants)), p.inForce(profile))
+	rules := make([]Rule, 0, len(p.Rules)+len(p.Grants))
+	for r := range p.inForce(profile) {
+		rules = append(rules, *r)
+	}
+	return rules
 }
 
-func (p *Policy) inForce(profile Profile) iter.Seq[Rule] {
-	return func(yield func(Rule) bool) {
+// inForce copies no rule, since a session's start asks for hundreds of decisions.
+func (p *Policy) inForce(profile Profile) iter.Seq[*Rule] {
+	return func(yield func(*Rule) bool) {
+		var read, write map[string]bool
+		if len(p.Moves) > 0 {
+			read, write = p.named(profile, Read), p.named(profile, Write)
+		}
 		for _, m := range p.Moves {
 			// It gives an error, since git would commit a file that looks empty.
-			r := Rule{Kind: Hide, Path: m.To, Unreadable: true, Source: FromMove}
-			if p.names(profile, Read, m.From) {
-				r = Rule{Kind: Protect, Path: m.To, Source: FromMove}
+			r := &Rule{Kind: Hide, Path: m.To, Unreadable: true, Source: FromMove}
+			if read[p.System.fold(m.From)] {
+				r = &Rule{Kind: Protect, Path: m.To, Source: FromMove}
 			}
-			if (r.Kind == Hide || !p.names(profile, Write, m.From)) && !yield(r) {
+			if (r.Kind == Hide || !write[p.System.fold(m.From)]) && !yield(r) {
 				return
 			}
 		}
@@ -104,26 +113,27 @@ func (p *Policy) inForce(profile Profile) iter.Seq[Rule] {
 	}
 }
 
-// names reports whether a rule of some kind has that very path.
-func (p *Policy) names(profile Profile, kind Kind, path string) bool {
+// named returns the folded paths of the rules of one kind.
+func (p *Policy) named(profile Profile, kind Kind) map[string]bool {
+	paths := map[string]bool{}
 	for r := range p.stated(profile) {
-		if r.Kind == kind && p.System.fold(r.Path) == p.System.fold(path) {
-			return true
+		if r.Kind == kind {
+			paths[p.System.fold(r.Path)] = true
 		}
 	}
-	return false
+	return paths
 }
 
 // stated yields the profile's part of Rules and Grants.
-func (p *Policy) stated(profile Profile) iter.Seq[Rule] {
-	return func(yield func(Rule) bool) {
-		for _, r := range p.Rules {
-			if !yield(r) {
+func (p *Policy) stated(profile Profile) iter.Seq[*Rule] {
+	return func(yield func(*Rule) bool) {
+		for i := range p.Rules {
+			if !yield(&p.Rules[i]) {
 				return
 			}
 		}
-		for _, g := range p.Grants {
-			if (profile == Command || p.SessionWide(g) || slices.Contains(p.FloorGrants, g)) && !yield(g) {
+		for i := range p.Grants {
+			if g := &p.Grants[i]; (profile == Command || p.SessionWide(*g) || slices.Contains(p.FloorGrants, *g)) && !yield(g) {
 				return
 			}
 		}

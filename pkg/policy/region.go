@@ -47,10 +47,10 @@ func (t tree) regions() []Region {
 			Path:    rules[0].Path,
 			Outer:   ReadOnly,
 			Guarded: s.guard != nil || s.seal != nil || s.freeze != nil,
-			Make:    slices.ContainsFunc(rules, func(r Rule) bool { return r.Make }),
+			Make:    slices.ContainsFunc(rules, func(r *Rule) bool { return r.Make }),
 		}
 		r.Access, _ = s.access()
-		r.Unreadable = r.Access == Hidden && slices.ContainsFunc(rules, func(r Rule) bool { return r.Unreadable })
+		r.Unreadable = r.Access == Hidden && slices.ContainsFunc(rules, func(r *Rule) bool { return r.Unreadable })
 		if key != "/" {
 			r.Outer = t.access(path.Dir(key))
 		}
@@ -73,26 +73,32 @@ func (p *Policy) Anchors(profile Profile) []string {
 	anchors := map[string]string{}
 	add := func(dir string) { anchors[p.System.fold(dir)] = dir }
 	add(p.Project)
+	above := map[string]bool{}
 	for _, r := range p.Rules {
 		if (r.Kind == Write && r.Make) || r.Pattern != "" {
 			add(r.Path)
 		}
 		if r.Path != "" && !r.Widens() {
-			for dir := path.Dir(r.Path); len(dir) > 1; dir = path.Dir(dir) {
+			for dir := path.Dir(r.Path); len(dir) > 1 && !above[dir]; dir = path.Dir(dir) {
+				above[dir] = true
 				add(dir)
 			}
 		}
 	}
 	floor := p.tree(Floor)
-	for _, r := range p.Regions(profile) {
+	t := floor
+	if profile != Floor {
+		t = p.tree(profile)
+	}
+	for key, rules := range t.nodes {
 		// What the floor can remove, a command must be able to remove too.
-		if r.Access == Writable && (floor.isRoot(r.Path) || (r.Outer != Writable && floor.access(r.Path) != Writable)) {
-			add(r.Path)
+		if t.access(key) == Writable && (floor.isRoot(key) || (t.isRoot(key) && floor.access(key) != Writable)) {
+			add(rules[0].Path)
 		}
 	}
 	return slices.SortedFunc(maps.Values(anchors), strings.Compare)
 }
 
 func (t tree) isRoot(dir string) bool {
-	return len(t.nodes[t.system.fold(dir)]) > 0 && t.access(dir) == Writable && t.access(path.Dir(dir)) != Writable
+	return len(t.nodes[t.system.fold(dir)]) > 0 && t.access(dir) == Writable && (dir == "/" || t.access(path.Dir(dir)) != Writable)
 }

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 )
@@ -25,8 +24,8 @@ func (s System) fold(p string) string {
 type tree struct {
 	system   System
 	reduced  bool
-	nodes    map[string][]Rule
-	prefixes []Rule
+	nodes    map[string][]*Rule
+	prefixes []*Rule
 }
 
 // precedence orders rules on one path: the later overrides the earlier, so a
@@ -34,7 +33,7 @@ type tree struct {
 var precedence = map[Kind]int{Private: 1, Protect: 2, Hide: 3, Read: 4, Connect: 5, Write: 6, Freeze: 7, Seal: 8}
 
 func (p *Policy) newTree() tree {
-	return tree{system: p.System, reduced: p.Reduced, nodes: map[string][]Rule{}}
+	return tree{system: p.System, reduced: p.Reduced, nodes: map[string][]*Rule{}}
 }
 
 // tree has the paths that the rules name, and no match of a pattern.
@@ -52,29 +51,29 @@ func (p *Policy) tree(profile Profile) tree {
 func (p *Policy) at(profile Profile, a Action) pathRules {
 	t := p.newTree()
 	target := p.System.fold(a.Path)
-	var byName []Rule
+	var byName []*Rule
 	for r := range p.inForce(profile) {
 		key := p.System.fold(r.Path)
 		if r.Pattern == "" && (r.Prefix || strings.HasPrefix(target, key)) {
 			t.add(key, r)
 		}
-		if r.Pattern != "" || (r.Backups && strings.Contains(target, path.Base(key))) {
+		if r.Pattern != "" || (r.Backups && strings.Contains(target, key[strings.LastIndexByte(key, '/')+1:])) {
 			byName = append(byName, r)
 		}
 	}
 	// These come first, so that a rule which names the path is the one that decides.
 	for _, r := range byName {
-		if match := r.Match(p.System, target, a.Directory); match != "" && p.hidesByName(profile, r) {
-			t.nodes[match] = append([]Rule{r}, t.nodes[match]...)
+		if match := r.Match(p.System, target, a.Directory); match != "" && r.hidesByName(p.System, p.named(profile, Read)) {
+			t.nodes[match] = append([]*Rule{r}, t.nodes[match]...)
 			slices.SortStableFunc(t.nodes[match], byPrecedence)
 		}
 	}
 	return t.at(target)
 }
 
-func byPrecedence(a, b Rule) int { return cmp.Compare(precedence[a.Kind], precedence[b.Kind]) }
+func byPrecedence(a, b *Rule) int { return cmp.Compare(precedence[a.Kind], precedence[b.Kind]) }
 
-func (t *tree) add(key string, r Rule) {
+func (t *tree) add(key string, r *Rule) {
 	if r.Prefix {
 		t.prefixes = append(t.prefixes, r)
 	} else if key != "" && precedence[r.Kind] > 0 {
@@ -98,9 +97,8 @@ func (t tree) at(path string) pathRules {
 	var s pathRules
 	for i := 1; i <= len(path); i++ {
 		if i == 1 || i == len(path) || path[i] == '/' {
-			rules := t.nodes[path[:i]]
-			for j := range rules {
-				switch r := &rules[j]; {
+			for _, r := range t.nodes[path[:i]] {
+				switch {
 				case t.reduced && r.Kind == Protect && s.write != nil: // Without mounts, nothing is protected inside a writable directory.
 				case s.private != nil && t.system.fold(r.Path) != path[:i]: // A pattern does not hide the session's own files.
 				default:
@@ -109,9 +107,9 @@ func (t tree) at(path string) pathRules {
 			}
 		}
 	}
-	for i, r := range t.prefixes {
+	for _, r := range t.prefixes {
 		if s.write == nil && s.guard == nil && strings.HasPrefix(path, t.system.fold(r.Path)) {
-			s.write = &t.prefixes[i]
+			s.write = r
 		}
 	}
 	return s

@@ -103,6 +103,9 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...s
 
 // withMatches returns the policy with a rule for each match that has none yet.
 func withMatches(p policy.Policy, profile policy.Profile, matches []string) *policy.Policy {
+	if len(matches) == 0 {
+		return &p
+	}
 	named := map[string]bool{}
 	for _, r := range p.InForce(profile) {
 		named[r.Path] = named[r.Path] || (r.Kind == policy.Hide && r.Pattern == "")
