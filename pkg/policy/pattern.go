@@ -12,7 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/fnmatch"
 )
 
-// AnyDepth, at the start of a rule's Pattern, makes it match in every directory below Path too.
+// AnyDepth begins a Pattern that also matches in every directory below the rule's Path.
 const AnyDepth = "**/"
 
 // Patterns holds rules that hide files by their names: those with Pattern or Backups.

@@ -62,6 +62,20 @@ func coreCase() Case {
 	}
 }
 
+func patternCase() Case {
+	return Case{
+		Name:  "hiding by name",
+		Flags: "--without all --hide *.pem --hide ~/project/token --preset dotenv",
+		Rows: all(
+			allows(read, "~/project/file"), refuses(read, "~/project/certs/key.pem", "~/project/token"),
+			allows(write, "~/project/certs/new", "~/project/.git/new.pem", "~/project/.env.example"),
+			// Only macOS can refuse a name that does not exist yet.
+			onMac(refuses(write, "~/project/certs/new.pem", "~/project/token.bak", "~/project/certs/.env.new")),
+			after("--read ~/project/certs/key.pem", live(read, "~/project/certs/key.pem"), refuses(write, "~/project/certs/key.pem")),
+		),
+	}
+}
+
 func execCase() Case {
 	return Case{
 		Name:  "an exec allowlist",

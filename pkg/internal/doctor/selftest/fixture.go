@@ -23,6 +23,7 @@ var files = []string{
 	"project/file", "project2/file", "outside/file", "outside/.claude/file", "granted/file",
 	".ssh/id", ".ssh/known_hosts", ".aws/credentials", ".claude/file", ".claude.json",
 	"vault/file", "vault/open/file", "vault/open/inner/file", "vault/open/nd7/state",
+	"project/token", "project/certs/key.pem",
 	"bin/nd7-exec", "bin/other", ".ssh/id.pub",
 	".netrc", ".gnupg/key", ".config/gh/hosts.yml", ".config/other/file", ".npmrc", ".zsh_history",
 	"project/.git/HEAD", "project/.git/config", "project/.git/hooks/file",

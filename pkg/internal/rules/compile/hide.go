@@ -102,16 +102,16 @@ func (b *builder) hideDotenv() {
 // HiddenByDotenv returns the real paths of the .env files that the preset dotenv would hide in a project.
 func (m Machine) HiddenByDotenv(project string) (paths []string) {
 	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}, unsearched: []policy.Rule{dotenv.Rule(project)}}
-	found, _ := b.nameMatches() // The start of a session reports the error.
-	for _, name := range found {
+	_ = b.nameMatches() // The start of a session reports the error.
+	for _, name := range b.matched {
 		paths = append(paths, m.Real(name))
 	}
 	return paths
 }
 
-// nameMatches gives a rule of its own to each present match of the rules that have not been searched, and returns those paths.
+// nameMatches gives a rule of its own to each present match of the rules that have not been searched.
 // With it, the directories above the match stay in place, git is checked for it, and a symlink hides its target.
-func (b *builder) nameMatches() (found []string, err error) {
+func (b *builder) nameMatches() (err error) {
 	type match struct {
 		rule *policy.Rule
 		path string
@@ -142,15 +142,14 @@ func (b *builder) nameMatches() (found []string, err error) {
 	})
 	b.unsearched = nil
 	if len(matches) > maxMatches {
-		return nil, fmt.Errorf("%s matches more than %d files: hide the directories that hold them", matches[len(matches)/2].rule.Target(), maxMatches)
+		return fmt.Errorf("%s matches more than %d files: hide the directories that hold them", matches[len(matches)/2].rule.Target(), maxMatches)
 	}
 	for _, m := range matches {
 		if b.nameMatch(*m.rule, m.path) {
-			found = append(found, m.path)
+			b.matched = append(b.matched, m.path)
 		}
 	}
-	b.matched = append(b.matched, found...)
-	return found, err
+	return err
 }
 
 // nameMatch reports whether it has added a rule. One that it leaves out is still hidden by the pattern.
@@ -190,8 +189,7 @@ func (b *builder) hideBackups() error {
 			b.Policy.Rules[i] = r
 		}
 	}
-	_, err := b.nameMatches()
-	return err
+	return b.nameMatches()
 }
 
 func isDir(path string) bool {

@@ -137,10 +137,9 @@ func (t *translation) writtenTo(actual string) bool {
 	return slices.ContainsFunc(t.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == actual })
 }
 
-// hidePatterns adds a rule for each pattern that one can hold, so that it covers later files too. It returns the paths that
-// the limits hide now. A rule would have Linux watch every directory below its own, so none begins at the home directory.
-func (t *translation) hidePatterns() ([]string, error) {
-	var others []string
+// hidePatterns adds a rule for each pattern that one can hold, so that it covers later files too, and returns the others.
+// A rule has Linux watch every directory below its own, so none begins at the home directory.
+func (t *translation) hidePatterns() (others []string, err error) {
 	for _, pattern := range t.limits.Hidden {
 		dir, names := glob.Split(pattern)
 		name, deep := strings.CutPrefix(names, policy.AnyDepth)
@@ -152,20 +151,20 @@ func (t *translation) hidePatterns() ([]string, error) {
 			t.addPattern(patternRule(names, FromAgentSandbox), to)
 		}
 	}
-	matches, err := t.nameMatches()
-	if err != nil {
-		if err := t.cannot("hides by a pattern", err.Error(), ""); err != nil {
-			return nil, err
-		}
+	if err := t.nameMatches(); err != nil {
+		return others, t.cannot("hides by a pattern", err.Error(), "")
 	}
-	paths, err := t.expand(others)
-	return append(matches, paths...), err
+	return others, nil
 }
 
 // reads hides paths, and shows again what lies inside them and is excepted, granted or needed to start.
 func (t *translation) reads() error {
 	before := t.Policy
-	hidden, err := t.hidePatterns()
+	others, err := t.hidePatterns()
+	if err != nil {
+		return err
+	}
+	hidden, err := t.expand(others)
 	if err != nil {
 		return err
 	}
@@ -173,10 +172,18 @@ func (t *translation) reads() error {
 	if err != nil {
 		return err
 	}
-	if len(hidden) == 0 {
+	named := map[string]bool{}
+	var patterns []string
+	for _, r := range t.Policy.Rules[len(before.Rules):] {
+		if r.Pattern != "" {
+			patterns = append(patterns, r.Target())
+		} else if r.Kind == policy.Hide {
+			named[r.Path] = true
+		}
+	}
+	if len(hidden)+len(patterns) == 0 {
 		return nil
 	}
-	named := map[string]bool{}
 	for _, path := range hidden {
 		to := t.resolve(path)
 		named[to.real] = true
@@ -198,9 +205,10 @@ func (t *translation) reads() error {
 	if len(t.limits.HookFiles) > 0 {
 		t.Warnings = append(t.Warnings, ui.Notef("your hooks cannot read what %s hides either; if one needs such a path, add --read PATH", t.name()))
 	}
-	t.list("hidden", slices.DeleteFunc(hidden, func(path string) bool {
+	hidden = slices.DeleteFunc(hidden, func(path string) bool {
 		return t.Policy.Access(policy.Floor, t.Real(path)) != policy.Hidden || before.Access(policy.Floor, t.Real(path)) == policy.Hidden
-	}), "--read PATH")
+	})
+	t.list("hidden", append(hidden, patterns...), "--read PATH")
 	return nil
 }
 

@@ -61,7 +61,7 @@ func (b *builder) presets() error {
 			b.withhold()
 		}
 	}
-	if _, err := b.nameMatches(); err != nil {
+	if err := b.nameMatches(); err != nil {
 		return err
 	}
 	if selected[gitPreset] {

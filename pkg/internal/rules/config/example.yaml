@@ -3,7 +3,7 @@
 ## matching project, then the flags. `nd7 config show` prints what is in force.
 
 # write: [~/data]
-# hide: [~/Documents/tax]
+# hide: [~/Documents/tax, '*.pem']
 # preset: [git-ssh]
 # without: [java]
 # env: [SENTRY_DSN]

@@ -181,7 +181,7 @@ func (r *parser) class() (*Pattern, error) {
 		}
 		if len(m) > 2 && m[1] == '-' && slices.ContainsFunc([]string{lower, upper, digits}, inOrder) {
 			m = m[2:]
-		} else if m != "-" && !strings.Contains(lower+upper+digits+"._~", m[:1]) {
+		} else if m != "-" && strings.IndexByte(lower+upper+digits+"._~", m[0]) < 0 {
 			return nil, errors.New("has a class with other members than letters, digits, their ranges, and ._~-")
 		}
 	}
