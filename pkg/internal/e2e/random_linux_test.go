@@ -107,9 +107,9 @@ func (c *changingTree) change() {
 	case "user":
 		c.Sh(script)
 	case "command":
-		// Between two mounts mv makes a copy, and a mask can come between the creation of a file and the write to it.
+		// Between two mounts mv makes a copy, which of a mask is empty and read-only, and a mask can come between the creation of a file and the write to it.
 		c.Command(script)
-		c.Sh(`find . -type f -empty -exec sh -c 'echo text > "$0"' {} \;`).OK()
+		c.Sh(`find . -type f -empty -exec sh -c 'chmod 644 "$0"; echo text > "$0"' {} \;`).OK()
 	case "allow":
 		script = c.pick(files...)
 		c.Allow("--read", script)
