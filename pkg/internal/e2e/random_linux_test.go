@@ -109,7 +109,7 @@ func (c *changingTree) change() {
 	case "command":
 		// Between two mounts mv makes a copy, which of a mask is empty and read-only, and a mask can come between the creation of a file and the write to it.
 		c.Command(script)
-		c.Sh(`find . -type f -empty -exec sh -c 'chmod 644 "$0"; echo text > "$0"' {} \;`).OK()
+		c.Sh(`chmod -R u+rwX .; find . -type f -empty -exec sh -c 'echo text > "$0"' {} \;`).OK()
 	case "allow":
 		script = c.pick(files...)
 		c.Allow("--read", script)
