@@ -485,7 +485,7 @@
 - name: git-ssh
   offer: true
   purpose: lets git fetch and push over ssh, once the host is granted with --connect HOST:22
-  gives: the use of every key in the agent, and your ssh config and known hosts; never a key
+  gives: the use of every key in the agent, and your public keys, known hosts and ssh config, with all of config.d
   connect: *agent
   read: [~/.ssh/*.pub, ~/.ssh/known_hosts, ~/.ssh/config, ~/.ssh/config.d/*]
 
