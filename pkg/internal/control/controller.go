@@ -135,7 +135,7 @@ func (c Controller) widenFloor(r *session.Record, grants []grant.Grant, change *
 }
 
 // ErrNeedsRestart means that nothing was revoked, because the agent's own process has the grant.
-var ErrNeedsRestart = errors.New("the agent was restarted for this grant, so taking it back needs a restart too")
+var ErrNeedsRestart = errors.New("the agent's own process has this grant since its restart, so taking it back needs a restart too")
 
 // Revoke takes live grants back, and logs that.
 func (c Controller) Revoke(grants []grant.Grant) (Change, error) {
@@ -143,7 +143,8 @@ func (c Controller) Revoke(grants []grant.Grant) (Change, error) {
 		if err := c.askRestart(r); err != nil {
 			return err
 		}
-		floor := FloorGrants(r)
+		before := *r
+		before.Released = slices.Clone(r.Released)
 		for _, name := range grant.Values(grants, grant.Env) {
 			if !slices.Contains(r.Released, name) {
 				return fmt.Errorf("the session has no live grant --env %s; `nd7 status` lists those it has", name)
@@ -158,7 +159,7 @@ func (c Controller) Revoke(grants []grant.Grant) (Change, error) {
 		others := slices.DeleteFunc(slices.Clone(grants), func(g grant.Grant) bool { return g.Kind == grant.Env })
 		r.Policy, change.Rules, err = compile.Revoke(c.Machine, r.Policy, compile.Layer{Source: policy.FromAllow, Grants: others})
 		// The floor must never allow what a command is refused.
-		if err == nil && !c.Restart && len(Without(floor, FloorGrants(r))) > 0 {
+		if err == nil && !c.Restart && Narrows(&before, r) {
 			return ErrNeedsRestart
 		}
 		return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -193,6 +194,31 @@ func TestConcurrentChangesAreAllKept(t *testing.T) {
 		dir := s.Real(fmt.Sprint("~/data/", i))
 		if p.Access(policy.Command, dir) != policy.Writable || p.Access(policy.Command, dir+"/kept") != policy.ReadOnly {
 			t.Errorf("a change to %s was lost", dir)
+		}
+	}
+}
+
+func TestARuleThatARevokeBringsBackNeedsARestart(t *testing.T) {
+	for _, restarted := range []bool{false, true} {
+		in := controltest.Installation(t, policy.Linux)
+		script := exec.Command("sh", "-c", "git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first && git worktree add -q ../tree && mkdir ../other")
+		script.Dir = in.Dir
+		script.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + in.Home}
+		must(t, script.Run())
+		s, _ := controltest.Begin(t, in, compile.Options{})
+		must(t, s.Amend(func(r *session.Record) { r.Restartable = true }))
+		plain, restarting := s.Controller(), s.Controller()
+		restarting.Restart = restarted
+		tree := grant.Of(grant.Write, "~/tree")
+		_, err := plain.Allow(tree)
+		must(t, err)
+		change, err := restarting.Allow(grant.Of(grant.Write, "~/other"))
+		must(t, err)
+		if change.Record.Policy.Access(policy.Floor, in.Dir+"/.git/worktrees/tree/HEAD") != policy.Writable {
+			t.Fatal("the grant has not lifted the rule")
+		}
+		if _, err := plain.Revoke(tree); errors.Is(err, control.ErrNeedsRestart) != restarted {
+			t.Errorf("restarted is %v, and the revoke gives %v", restarted, err)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -57,4 +58,13 @@ func variablesOf(r *session.Record, grants []grant.Grant) ([]string, error) {
 		names = append(names, slices.DeleteFunc(slices.Clone(p.Env), func(v string) bool { return !slices.Contains(r.Withheld, v) })...)
 	}
 	return names, nil
+}
+
+// Narrows reports whether a record takes something from a program that was restarted under an earlier one.
+// A grant can lift a rule for both profiles, so a rule that comes back counts too.
+func Narrows(before, after *session.Record) bool {
+	restored := func(r policy.Rule) bool {
+		return r.Kind == policy.Protect && before.Policy.Access(policy.Floor, r.Path) == policy.Writable && after.Policy.Access(policy.Floor, r.Path) != policy.Writable
+	}
+	return len(Without(FloorGrants(before), FloorGrants(after))) > 0 || (before.Restarts > 0 && slices.ContainsFunc(after.Policy.Rules, restored))
 }

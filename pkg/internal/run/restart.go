@@ -39,7 +39,7 @@ func (p *program) restartDue(record *session.Record) (due, narrows bool) {
 	if record.Restarts == p.started.Restarts {
 		return false, false
 	}
-	return true, len(control.Without(control.FloorGrants(p.started), control.FloorGrants(record))) > 0
+	return true, control.Narrows(p.started, record)
 }
 
 // prepareRestart sets the arguments and the environment with which the agent resumes its conversation. outside is the environment of nd7 run.
