@@ -9,7 +9,7 @@ const Preset = "dotenv"
 // Rule hides them in a project.
 func Rule(project string) policy.Rule {
 	return policy.Rule{
-		Kind: policy.Hide, Path: project, Pattern: policy.AnyDepth + "{*.env,.env.*,*.ENV,.ENV.*}",
+		Kind: policy.Hide, Path: project, Pattern: policy.AnyDepth + "{*.[Ee][Nn][Vv],.[Ee][Nn][Vv].*}",
 		// A directory of such a name is a Python virtual environment.
 		FilesOnly: true,
 		// These words mark a file that shows which variables there are, and not their values.
