@@ -50,10 +50,10 @@ func TestSecretVariablesAreWithheld(t *testing.T) {
 	w := newWorkspace(t)
 	fakeClaude(w, "env")
 	w.Write(".mcp.json", `{"mcpServers": {"s": {"command": "s", "env": {"T": "${GITHUB_TOKEN}"}}}}`)
-	w.Setenv("GITHUB_TOKEN="+secret, "DATABASE_URL=postgres://me:"+secret+"@db/app", "my_password="+secret,
+	w.Setenv("GITHUB_TOKEN="+secret, "DATABASE_URL=postgres://me:"+secret+"@db/app", "my_password="+secret, "npm_config_https_proxy=http://me:"+secret+"@proxy.test:3128",
 		"MAX_THINKING_TOKENS=9000", "KEPT_SECRET=kept", "ANTHROPIC_API_KEY=for-claude", "AWS_SECRET_ACCESS_KEY=for-bedrock")
 	w.ND7("run", "--env", "KEPT_SECRET", "claude").OK().Lacks(secret, "for-bedrock").
-		Says("withheld: AWS_SECRET_ACCESS_KEY, DATABASE_URL, GITHUB_TOKEN, my_password", "=9000", "=kept", "=for-claude", ".mcp.json refers to GITHUB_TOKEN", "DISABLE_AUTOUPDATER=1")
+		Says("withheld: AWS_SECRET_ACCESS_KEY, DATABASE_URL, GITHUB_TOKEN, my_password, npm_config_https_proxy", "=9000", "=kept", "=for-claude", ".mcp.json refers to GITHUB_TOKEN", "DISABLE_AUTOUPDATER=1")
 	w.Run("nd7-exec -c env; cat /proc/*/environ; true").OK().Lacks(secret, "for-claude")
 	w.Run("true", "--env", "A="+secret).Fails(125, "only a variable's name").Lacks(secret)
 	w.Write(".claude/settings.json", `{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}`)

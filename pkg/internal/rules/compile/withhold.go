@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -17,9 +18,9 @@ var (
 	namesAFile    = lazy.Regexp(`(?i)_(FILE|PATH|DIR|CREDENTIALS)$`)
 )
 
-// looksSecret leaves proxy variables alone, which a session needs, password and all.
+// looksSecret leaves the standard proxy variables alone, since nd7 puts its own in their place.
 func looksSecret(name, value string) bool {
-	if harmlessValue().MatchString(value) || strings.HasSuffix(strings.ToUpper(name), "_PROXY") || (namesAFile().MatchString(name) && strings.HasPrefix(value, "/")) {
+	if harmlessValue().MatchString(value) || slices.Contains(proxy.Variables, name) || (namesAFile().MatchString(name) && strings.HasPrefix(value, "/")) {
 		return false
 	}
 	return secretName().MatchString(name) || secretValue().MatchString(value)
