@@ -38,7 +38,8 @@ var interruptions = map[string]interruption{
 			w.Write("~/.codex/config.toml", config+fmt.Sprintf("[projects.%q]\ntrust_level = \"trusted\"\n", w.Project))
 			return api
 		},
-		command: "codex -m mock -s workspace-write go",
+		// Without nd7, Codex would otherwise start a server that outlives the test.
+		command: "codex --no-daemon -m mock -s workspace-write go",
 		ending:  slices.Concat(descendants, []string{"orphan"}),
 		// The end of Codex's own sandbox also ends a daemon, which under nd7 lives until the session ends.
 		without: []string{"daemon"},
