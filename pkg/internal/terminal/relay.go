@@ -216,10 +216,13 @@ func (r *Relay) barBoxes() (lift func()) {
 	r.mu.Lock()
 	r.boxesBarred++
 	r.mu.Unlock()
-	select {
-	case r.dismiss <- struct{}{}:
-	case <-r.closed:
-	case <-time.After(time.Second): // Input is waiting for the session to read it.
+	// An open box takes the first value. The second is taken only once that box has left the screen.
+	for range 2 {
+		select {
+		case r.dismiss <- struct{}{}:
+		case <-r.closed:
+		case <-time.After(time.Second): // Input is waiting for the session to read it.
+		}
 	}
 	return func() {
 		r.mu.Lock()

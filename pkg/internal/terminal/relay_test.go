@@ -44,3 +44,28 @@ func TestTheRelayEndsBeforeAProcessThatKeepsItsTerminal(t *testing.T) {
 		})
 	}
 }
+
+// The terminal here answers no query, so a box that has been dismissed waits for the replies before it goes.
+func TestBarringBoxesWaitsUntilTheBoxHasGone(t *testing.T) {
+	master, user, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer master.Close()
+	defer user.Close()
+	r, err := Open(user, user)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.raw = &rawMode{} // This stands for Resume, which needs a controlling terminal.
+	go r.Ask(t.Context(), Question{Title: "title"})
+	if _, err := bufio.NewReader(master).ReadString('\a'); err != nil {
+		t.Fatal(err)
+	}
+	r.barBoxes()
+	r.output.mu.Lock()
+	defer r.output.mu.Unlock()
+	if r.output.held {
+		t.Error("the box still has the screen")
+	}
+}
