@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 )
 
 // Window is an interactive shell in a terminal emulator. It sends each key once, so a test notices one that is lost.
@@ -60,7 +60,9 @@ func (w *Workspace) OnWindow(width, height int) *Window {
 	w.T.Helper()
 	w.Setenv("LANG=C.UTF-8", "TERM=xterm-256color", "PS1="+ShellPrompt+" ")
 	shell := w.Cmd("/bin/bash", "--norc", "-i")
-	master, err := pty.StartWithSize(shell, &pty.Winsize{Rows: uint16(height), Cols: uint16(width)})
+	opened, err := pty.StartWithSize(shell, &pty.Winsize{Rows: uint16(height), Cols: uint16(width)})
+	w.Must(err)
+	master, err := nonBlocking(opened)
 	w.Must(err)
 	t := &Window{w: w, master: master, input: make(chan []byte, 1<<12), emulator: vt.NewEmulator(width, height)}
 	t.followState()
@@ -72,16 +74,28 @@ func (w *Workspace) OnWindow(width, height int) *Window {
 		if w.T.Failed() {
 			w.T.Logf("the screen:\n%s", strings.TrimSpace(t.Screen()))
 		}
-		// The shell passes the hang-up on to its jobs.
-		_ = shell.Process.Signal(syscall.SIGHUP)
+		// This hangs the terminal up, as closing a window does.
+		_ = master.Close()
 		_ = shell.Wait()
 		w.Eventually("the sessions have ended", func() bool { return strings.Contains(w.ND7("status").Out, "no session") })
 		close(ended)
-		_ = master.Close()
 		_ = t.emulator.InputPipe().(io.Closer).Close()
 	})
 	t.Expect(ShellPrompt)
 	return t
+}
+
+// nonBlocking replaces a file with one that Close really closes while a read is waiting.
+func nonBlocking(f *os.File) (*os.File, error) {
+	defer f.Close()
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), f.Name()), nil
 }
 
 type writerFunc func([]byte)
