@@ -202,6 +202,10 @@ func (t *Task) Watch(path string) {
 // WatchEntries has the running task run again when some entries of a directory change, or any if none is named.
 // It also runs again when the directory goes, and on Linux when it appears.
 func (t *Task) WatchEntries(dir string, names ...string) {
+	// The kernel has one watch for a directory, whose events all bear the name that was added first.
+	if actual, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = actual
+	}
 	t.loop.mu.Lock()
 	t.dirs[dir] = t.dirs[dir] || len(names) == 0
 	for _, name := range names {

@@ -68,6 +68,18 @@ func TestATaskFollowsAFile(t *testing.T) {
 	}
 }
 
+func TestADirectoryIsFollowedUnderEachOfItsNames(t *testing.T) {
+	dir, link := t.TempDir(), t.TempDir()+"/link"
+	must(t, os.Symlink(dir, link))
+	await := reader(t, link+"/file", func(task *Task) {
+		task.Watch(dir + "/other")
+		task.Watch(link + "/file")
+	})
+	await("")
+	must(t, os.WriteFile(dir+"/file", []byte("created"), 0o600))
+	await("created")
+}
+
 func TestOnlyTheTaskThatAskedRunsAgain(t *testing.T) {
 	l := New()
 	idleRuns, timedRuns := 0, 0
