@@ -150,8 +150,7 @@ func TestAPortIsReservedBeforeItsGrantIsWritten(t *testing.T) {
 					return func() { note("release") }, c.busy
 				},
 				Ready: func(secret.Logins) ([]string, error) { return nil, nil },
-				Offer: func(secret.Logins) {},
-				Apply: func() ([]proxy.Failure, error) {
+				Apply: func(secret.Logins) ([]proxy.Failure, error) {
 					note("apply")
 					return nil, nil
 				},

@@ -2,6 +2,7 @@ package control
 
 import (
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -39,16 +40,15 @@ func (c Controller) call(limit time.Duration, r request) (reply, error) {
 type Parts struct {
 	// Reserve takes the ports of some rules until release is called. It is nil without a network namespace.
 	Reserve func([]policy.Rule) (release func(), err error)
-	// Ready does what can fail in serving some secrets, and Offer hands them over once the record has their grant.
+	// Ready does what can fail in serving some secrets.
 	Ready func(secret.Logins) (exposed []string, err error)
-	Offer func(secret.Logins)
-	// Apply returns once the record is in effect, with the rules that are not.
-	Apply func() ([]proxy.Failure, error)
+	// Apply returns once the record is in effect, with the rules that are not. It is given the secrets of the grant that has just been written.
+	Apply func(granted secret.Logins) ([]proxy.Failure, error)
 }
 
 // Serve answers the session's controllers until the result is closed.
 func (s *Session) Serve(parts Parts) (io.Closer, error) {
-	srv := &server{Parts: parts, pending: map[string]prepared{}}
+	srv := server{parts, s.preparations}
 	return channel.Serve(filepath.Join(s.SessionDir, socketName), func(pid int, r request) reply {
 		// On an old kernel a session without namespaces can reach this socket.
 		if pid != os.Getpid() && proc.Descends(pid, os.Getpid()) {
@@ -64,6 +64,11 @@ func (s *Session) Serve(parts Parts) (io.Closer, error) {
 
 type server struct {
 	Parts
+	*preparations
+}
+
+// preparations holds, by its ID, each preparation that its controller has not settled yet.
+type preparations struct {
 	mu      sync.Mutex
 	pending map[string]prepared
 }
@@ -77,23 +82,21 @@ type prepared struct {
 // preparationLife is how long a session keeps a preparation whose controller has been killed.
 const preparationLife = 30 * time.Second
 
-func (s *server) answer(r request) (answer reply, err error) {
+func (s server) answer(r request) (answer reply, err error) {
 	switch {
 	case r.Prepare != nil:
 		answer.Exposed, err = s.prepare(*r.Prepare)
 	case r.Cancel != "":
 		s.take(r.Cancel).release()
 	default:
-		p := s.take(r.Commit)
-		defer p.release()
-		s.Offer(p.secrets)
-		answer.Failures, err = s.Apply()
+		answer.Failures, err = s.Apply(s.secretsOf(r.Commit))
+		s.take(r.Commit).release()
 	}
 	return answer, err
 }
 
 // prepare keeps nothing if it fails.
-func (s *server) prepare(p preparation) (exposed []string, err error) {
+func (s server) prepare(p preparation) (exposed []string, err error) {
 	release := func() {}
 	if s.Reserve != nil {
 		release, err = s.Reserve(p.Ports)
@@ -113,8 +116,26 @@ func (s *server) prepare(p preparation) (exposed []string, err error) {
 	return exposed, nil
 }
 
+func (s *preparations) secretsOf(id string) secret.Logins {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pending[id].secrets
+}
+
+// PreparedSecrets returns the secrets of the grants that are under way. The session can see
+// a grant in the record before its controller says so, and must not restart the agent without its secret.
+func (s *preparations) PreparedSecrets() secret.Logins {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := secret.Logins{}
+	for _, p := range s.pending {
+		maps.Copy(all, p.secrets)
+	}
+	return all
+}
+
 // take forgets a preparation, and returns it. One that does not exist is empty.
-func (s *server) take(id string) prepared {
+func (s *preparations) take(id string) prepared {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p, ok := s.pending[id]

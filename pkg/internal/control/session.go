@@ -20,6 +20,8 @@ type Session struct {
 	Project        string
 	// Record returns the record as it is now. Callers share it, and must not change it.
 	Record func() (*session.Record, error)
+
+	*preparations
 }
 
 // Begin makes a record the session of this process.
@@ -29,7 +31,7 @@ func Begin(in install.Installation, r *session.Record) (*Session, error) {
 	}
 	s := &Session{
 		Installation: in, Backend: backend.For(&r.Policy), PID: r.PID, ID: r.ID(), SessionDir: in.Store.Path(r.PID),
-		Project: r.Policy.Project, Record: in.Store.Follow(r.PID),
+		Project: r.Policy.Project, Record: in.Store.Follow(r.PID), preparations: &preparations{pending: map[string]prepared{}},
 	}
 	go func() { _, _ = s.Record() }() // The first read takes a millisecond or two, which the caller can use.
 	return s, nil

@@ -19,6 +19,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
@@ -154,10 +155,10 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 func (r *run) followRecord() error {
 	r.loop.Add(func(t *loop.Task) {
 		t.WatchEntries(r.session.SessionDir)
-		_, _ = r.apply() // A controller that waits is told of the failures.
+		_, _ = r.apply(nil) // A controller that waits is told of the failures.
 	})
-	parts := control.Parts{Ready: r.vault.Ready, Offer: r.vault.Offer, Apply: func() (failures []proxy.Failure, err error) {
-		r.loop.Do(func() { failures, err = r.apply() })
+	parts := control.Parts{Ready: r.vault.Ready, Apply: func(granted secret.Logins) (failures []proxy.Failure, err error) {
+		r.loop.Do(func() { failures, err = r.apply(granted) })
 		return failures, err
 	}}
 	if r.network.private != nil {
@@ -171,7 +172,7 @@ func (r *run) followRecord() error {
 }
 
 // apply returns the rules that it could not put into effect. New commands and connections read the record for themselves.
-func (r *run) apply() ([]proxy.Failure, error) {
+func (r *run) apply(granted secret.Logins) ([]proxy.Failure, error) {
 	record, err := r.session.Record()
 	r.network.proxy.Revalidate()
 	if err != nil {
@@ -179,7 +180,7 @@ func (r *run) apply() ([]proxy.Failure, error) {
 	}
 	r.guard.Follow(&record.Policy)
 	r.recorder.PolicyChanged(&record.Policy)
-	failures := append(r.network.follow(&record.Policy), r.vault.Follow(&record.Policy)...)
+	failures := append(r.network.follow(&record.Policy), r.vault.Follow(&record.Policy, granted)...)
 	r.program.recordChanged()
 	return failures, nil
 }

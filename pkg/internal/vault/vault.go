@@ -31,8 +31,8 @@ type Vault struct {
 	base environ.Env
 
 	mu sync.Mutex
-	// logins holds the secrets by name. offered are those of a new grant, until the vault sees it in the record.
-	logins, offered secret.Logins
+	// logins holds the secrets by name.
+	logins secret.Logins
 	// issued holds every placeholder so far.
 	issued map[string]issued
 	// atStart is true if the program itself was started with the CA.
@@ -46,7 +46,7 @@ type Vault struct {
 
 // New returns an empty vault, which keeps the files that the session needs in a shared directory.
 func New(s *control.Session, p *proxy.Proxy, shared agent.SharedDir) *Vault {
-	return &Vault{Session: s, proxy: p, shared: shared, logins: secret.Logins{}, offered: secret.Logins{}, issued: map[string]issued{}}
+	return &Vault{Session: s, proxy: p, shared: shared, logins: secret.Logins{}, issued: map[string]issued{}}
 }
 
 // Open serves the secrets that the session starts with. It returns the environment
@@ -116,34 +116,30 @@ func (v *Vault) Ready(secrets secret.Logins) (exposed []string, err error) {
 	return exposed, nil
 }
 
-// Offer takes secrets whose grant has just been written.
-func (v *Vault) Offer(secrets secret.Logins) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	maps.Copy(v.offered, secrets)
-}
-
 // Follow serves the secrets that the policy has, forgets the others, and has later commands get the variables for them.
-func (v *Vault) Follow(p *policy.Policy) (failures []proxy.Failure) {
+// granted are those of a grant that has just been written, and replace any of the same name.
+func (v *Vault) Follow(p *policy.Policy, granted secret.Logins) (failures []proxy.Failure) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	names := secret.Names(p.InForce(policy.Command))
 	before := len(v.logins)
 	maps.DeleteFunc(v.logins, func(name string, _ []secret.Login) bool { return !slices.Contains(names, name) })
 	changed := len(v.logins) != before
+	added := v.PreparedSecrets()
+	maps.DeleteFunc(added, func(name string, _ []secret.Login) bool { return v.logins[name] != nil })
+	maps.Copy(added, granted)
 	for _, name := range names {
-		if logins, ok := v.offered[name]; ok {
+		if logins, ok := added[name]; ok {
 			v.logins[name] = logins
-			delete(v.offered, name)
 			changed = true
 		}
 	}
 	if !changed {
 		return nil
 	}
-	added, err := v.serve()
+	env, err := v.serve()
 	if err == nil {
-		err = v.Amend(func(record *session.Record) { record.Env = added })
+		err = v.Amend(func(record *session.Record) { record.Env = env })
 	}
 	for _, rule := range p.Grants {
 		if err != nil && rule.Kind == policy.Secret {

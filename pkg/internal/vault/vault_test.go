@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/control/controltest"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/sbpleval"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -48,5 +50,31 @@ func TestAMacProfileLeadsToTheListenersOfASecret(t *testing.T) {
 	}
 	if strings.Contains(text+strings.Join(env, "\n"), login.Value) {
 		t.Error("the profile or the environment has the value")
+	}
+}
+
+// The loop can see a grant before its controller has confirmed it, and a restart then takes the agent's variables from the record.
+func TestASecretIsServedAsSoonAsTheRecordHasItsGrant(t *testing.T) {
+	in := controltest.Installation(t, policy.Linux)
+	in.Env = environ.Env{"GH_TOKEN=made-up-token"}
+	s, _ := controltest.Begin(t, in, compile.Options{})
+	v := New(s, &proxy.Proxy{}, agent.SharedDir{Outside: s.Home, Inside: s.Home})
+	defer v.Close()
+	follow := func() error {
+		p, err := s.Policy()
+		if err == nil {
+			v.Follow(p, nil)
+		}
+		return err
+	}
+	server, err := s.Serve(control.Parts{Ready: v.Ready, Apply: func(secret.Logins) ([]proxy.Failure, error) { return nil, follow() }})
+	must(t, err)
+	defer server.Close()
+	_, err = s.Controller().Allow(grant.Of(grant.Secret, "github"))
+	must(t, err)
+	record, err := s.Record()
+	must(t, err)
+	if token := environ.Env(record.Env).Get("GH_TOKEN"); token == "" || token == "made-up-token" {
+		t.Errorf("GH_TOKEN is %q, and should be a placeholder", token)
 	}
 }
