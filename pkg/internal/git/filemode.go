@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // To find out whether file modes work, git init flips the owner's execute bit in the mode of .git/config,
@@ -46,12 +45,10 @@ func UsesFileModes(home, dir string, private []byte) bool {
 	return err == nil && f.values.last(fileMode).isTrue() && !slices.ContainsFunc(users.values[keyOf(fileMode)], func(v value) bool { return !v.isTrue() })
 }
 
-var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-
 // IncludeIn returns the config that includes a file in all work trees of a git directory, and nowhere else.
 func IncludeIn(dir, file string) (config string) {
 	for _, below := range []string{"", "/worktrees/*"} {
-		config += formatHeader(section{"includeIf", "gitdir:" + globEscapes.Replace(dir) + below, true}) + formatValue("path", value{text: file})
+		config += formatHeader(section{"includeIf", "gitdir:" + quoteGlob(dir) + below, true}) + formatValue("path", value{text: file})
 	}
 	return config
 }
