@@ -151,7 +151,7 @@ func (r *run) openBox() (err error) {
 		}
 	}
 	r.box, err = box.Open(c)
-	if _, ok := errors.AsType[box.NoNamespacesError](err); ok { //nolint:errcheck // Only the type matters.
+	if _, ok := errors.AsType[box.NoNamespacesError](err); ok {
 		reduced := shellword.Join(slices.Concat([]string{"nd7", "run", "--reduced"}, r.Flags, r.Args)...)
 		return ui.Notef("%v; either allow them, or run with weaker isolation", err).Hint(r.Host.Installed.NamespacesCommand(err), reduced)
 	}
