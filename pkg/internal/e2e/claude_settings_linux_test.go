@@ -18,6 +18,7 @@ func TestAFirstLoginUnderAnotherProgramIsKept(t *testing.T) {
 }
 
 func TestALargeBrokenStateIsNotReadAgainAndAgain(t *testing.T) {
+	harness.OnePass(t)
 	const size = 19 << 20
 	w := newWorkspace(t)
 	w.Write("~/.claude.json", `{"history":"`+strings.Repeat("x", size)+`"}`)

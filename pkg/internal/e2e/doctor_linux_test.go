@@ -5,10 +5,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
 // A seccomp filter simulates each cause, with the errno that the real one gives.
 func TestDoctorNamesWhatRefusesNamespaces(t *testing.T) {
+	harness.OnePass(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		errno        syscall.Errno

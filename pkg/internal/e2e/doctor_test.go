@@ -10,6 +10,7 @@ import (
 )
 
 func TestDoctorFindsProblemsAndItsFixesWork(t *testing.T) {
+	harness.OnePass(t)
 	t.Parallel()
 	type problem struct {
 		breakIt, check string
@@ -48,6 +49,7 @@ func TestDoctorFindsProblemsAndItsFixesWork(t *testing.T) {
 }
 
 func TestDoctorChangesNothing(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Write("~/.claude/settings.json", `{"disableAllHooks": true}`)
 	const listing = "find ~ | sort"

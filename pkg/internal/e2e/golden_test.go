@@ -16,6 +16,7 @@ var testdata embed.FS
 
 // ND7_GOLDEN_BIN names another directory of binaries to test.
 func TestGolden(t *testing.T) {
+	harness.OnePass(t)
 	t.Parallel()
 	harness.RunGolden(t, testdata, cmp.Or(os.Getenv("ND7_GOLDEN_BIN"), harness.Work("bin")))
 }

@@ -37,6 +37,7 @@ func TestEveryGuaranteeHolds(t *testing.T) { allGuaranteesHold(newWorkspace(t)) 
 
 // libSystem prints this line when it refuses a second profile, which one of doctor's cases causes.
 func TestDoctorIsNotFailedByStandardError(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	shell := w.Write("~/noisy/bash", "#!/bin/bash\necho 'sandbox initialization failed: Operation not permitted' >&2\nexec /bin/bash \"$@\"\n")
 	w.Must(os.Chmod(shell, 0o700))

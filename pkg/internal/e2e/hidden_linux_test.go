@@ -110,6 +110,7 @@ func TestCommandsOfOnePolicyShareANamespace(t *testing.T) {
 }
 
 func TestManyGrantsNeedFewDescriptors(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	var flags string
 	for i := range 600 {

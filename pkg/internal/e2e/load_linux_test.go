@@ -11,6 +11,7 @@ import (
 )
 
 func TestTwoHundredCommandsAtOnce(t *testing.T) {
+	harness.OnePass(t)
 	harness.EachMode(t, func(w *harness.Workspace) {
 		s := w.Start()
 		s.Allow(w.Outside).OK()
@@ -27,6 +28,7 @@ func TestTwoHundredCommandsAtOnce(t *testing.T) {
 }
 
 func TestTwentySessionsAtOnce(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Sh(`mkdir ~/outside/{1..20}
 		for i in {1..20}; do
@@ -41,6 +43,7 @@ func TestTwentySessionsAtOnce(t *testing.T) {
 }
 
 func TestNoConcurrentGrantIsLost(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	s := w.Start()
 	var wg sync.WaitGroup

@@ -167,6 +167,7 @@ func TestThePromptNeedsAskWhereTheSessionCouldCoverIt(t *testing.T) {
 }
 
 func TestAFloodOfRequestsGainsNothing(t *testing.T) {
+	harness.OnePass(t)
 	t.Parallel()
 	for _, key := range []string{"n", "s"} {
 		t.Run(key, func(t *testing.T) {

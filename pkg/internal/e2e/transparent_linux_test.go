@@ -185,6 +185,7 @@ func TestAClientsResetAndARevokeArriveAsResets(t *testing.T) {
 }
 
 func TestClientsThatGiveUpFreeTheirSlots(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	silent := serveTCP(w, "127.0.0.1", func(*net.TCPConn) {})
 	working := w.Serve("tcp", "127.0.0.1:0")

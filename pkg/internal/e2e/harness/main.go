@@ -158,6 +158,7 @@ func runAs(uid int) error {
 }
 
 // OnePass skips a long test in root's pass, if another user's runs it too.
+// It is for a test of load or of a report, and not for one of what the kernel refuses.
 func OnePass(t testing.TB) {
 	t.Helper()
 	if runsTwice() {
