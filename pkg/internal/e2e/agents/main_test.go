@@ -14,10 +14,7 @@ func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 const secret = harness.Secret
 
-var (
-	newWorkspace = harness.New
-	helper       = harness.Helper
-)
+var newWorkspace = harness.New
 
 // testdata is embedded because the second user may be unable to read the checkout.
 //

@@ -12,7 +12,4 @@ func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 const secret = harness.Secret
 
-var (
-	newWorkspace = harness.New
-	helper       = harness.Helper
-)
+var helper = harness.Helper

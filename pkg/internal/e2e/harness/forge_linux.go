@@ -13,6 +13,7 @@ import (
 	"sync"
 )
 
+// SignedIn is in the answer that a Forge gives to its own token.
 const SignedIn = "signed in"
 
 // Forge is one account at a code host, a registry and an API. It serves the files in the workspace's outside directory.
@@ -28,6 +29,7 @@ var (
 	serveForge sync.Once
 )
 
+// NewForge makes an account with a new token and an empty repository.
 func NewForge(w *Workspace) *Forge {
 	f := &Forge{Workspace: w, Token: "ghp_" + rand.Text() + rand.Text()[:10]}
 	w.Sh("git init -q --bare -b main ~/outside/r.git").OK()
@@ -109,7 +111,7 @@ func (f *Forge) serveLFSBatch(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(batch)
 }
 
-// expectNoTrace requires that the token is in nothing that nd7 has written.
+// ExpectNoTrace requires that the token is in nothing that nd7 has written.
 func (f *Forge) ExpectNoTrace() {
 	f.T.Helper()
 	f.Sh("grep -rlaD skip " + f.Token + " ~/.nd7").Exits(1).Prints("")

@@ -16,6 +16,7 @@ func Repository(t *testing.T) *Workspace {
 	return w
 }
 
+// Commit is a script that commits a change.
 const Commit = "echo $RANDOM >> change && git add change && git commit -qm change"
 
 // RepositoryWithOrigin returns a repository whose remote is ~/outside/origin.git.
@@ -38,6 +39,7 @@ func BusyRepository(t *testing.T) *Workspace {
 	return w
 }
 
+// GitState is a script that prints all that a BusyRepository holds.
 const GitState = `git fsck --full 2>&1; git status --porcelain=v2 --branch --ignored; git stash list; git for-each-ref; git reflog; git diff; git diff --cached
 	git -C nested fsck 2>&1; git -C nested status --porcelain=v2 --branch
 	find . -name .git -prune -o -path ./.claude -prune -o -printf '%p %y %m %l\n' | sort; cat .env untracked`
@@ -63,6 +65,7 @@ func (w *Workspace) CheckpointAfter(command string) (number string) {
 	return number
 }
 
+// RunWithUndo runs a script in a session that takes checkpoints.
 func (w *Workspace) RunWithUndo(script string, flags ...string) Result {
 	w.T.Helper()
 	return w.ND7(append(append([]string{"run", "--undo"}, flags...), "bash", "-c", script)...)

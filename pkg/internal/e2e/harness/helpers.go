@@ -227,4 +227,5 @@ func ServeScript(address string) string {
 	return "rm -f ready; " + Helper("serve", "tcp", address, "ready") + " >log 2>&1 & echo $! > pid; until [ -e ready ]; do kill -0 $! || { cat log; exit 1; }; sleep 0.01; done"
 }
 
+// Curl returns a curl command that prints its errors and cannot hang.
 func Curl(args string) string { return "curl -sS --max-time 30 " + args }

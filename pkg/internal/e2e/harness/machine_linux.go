@@ -18,6 +18,7 @@ func EachMode(t *testing.T, test func(w *Workspace)) {
 	}
 }
 
+// Broker returns the pid of the session's broker.
 func (s *Session) Broker() string { return strings.TrimSpace(s.Sh("pgrep -P " + s.PID).OK().Out) }
 
 // OnMachine runs a script as uid 4242, in a mount namespace that root has first

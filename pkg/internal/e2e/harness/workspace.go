@@ -231,4 +231,5 @@ func (w *Workspace) Run(script string, flags ...string) Result {
 	return w.ND7(append(append([]string{"run", "--quiet"}, flags...), "bash", "-c", script)...)
 }
 
+// ConfigFile is the user's config.
 const ConfigFile = "~/.nd7/config.yaml"
