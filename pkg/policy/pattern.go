@@ -92,7 +92,7 @@ func (r *Rule) matches(s System, name string, isDir bool) bool {
 	if !pattern.MayMatchIn(name) || s.pattern(r.Except).Match(name) || s.pattern(r.Prune).Match(name) {
 		return false
 	}
-	return pattern.Match(name) || (r.Backups && backupfile.Of(name, pattern.Match))
+	return pattern.Match(name) || (r.Backups && !isDir && backupfile.Of(name, pattern.Match))
 }
 
 // pattern panics on one that [Policy.Validate] refuses.

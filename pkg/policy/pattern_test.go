@@ -19,7 +19,7 @@ func TestRulesThatHideByName(t *testing.T) {
 	}{
 		{deep, nil, map[Access]string{
 			Hidden:   "/p/a.pem /p/x/y/a.pem /p/a.pem/ /p/a.pem/x /p/a.pem/.git/x /p/a.pem~ /p/x/.a.pem.swp",
-			Writable: "/p/ /p/a.pem.txt /p/A.PEM /p/.git/a.pem", ReadOnly: "/q/a.pem /p.pem",
+			Writable: "/p/ /p/a.pem.txt /p/A.PEM /p/.git/a.pem /p/a.pem_new/ /p/a.pem_new/x", ReadOnly: "/q/a.pem /p.pem",
 		}},
 		{deep, []string{"read /p/x", "write /p/x"}, map[Access]string{Hidden: "/p/x/a.pem"}},
 		{deep, []string{"write /p/a.pem"}, map[Access]string{Hidden: "/p/a.pem"}},

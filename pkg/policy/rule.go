@@ -107,7 +107,7 @@ type Rule struct {
 	// a rule named it, so a grant at or below a match opens that much.
 	Pattern string `json:"pattern,omitempty"`
 	// Backups makes a Hide rule also hide the backup and swap files that editors leave
-	// beside Path, or beside a match of Pattern. A Read rule on Path itself ends that.
+	// beside Path, or beside a match of Pattern, where only files count. A Read rule on Path itself ends that.
 	Backups bool `json:"backups,omitempty"`
 	// FilesOnly keeps Pattern and Backups from matching a directory.
 	FilesOnly bool `json:"files_only,omitempty"`

@@ -33,14 +33,14 @@ func notWritable(r policy.Region) bool { return r.Access != policy.Writable }
 func (r *renderer) patterns(ops string, closed func(policy.Region) bool, modifiers ...string) {
 	var filters []filter
 	for _, rule := range r.policy.Patterns(r.profile).Rules {
-		opened := subpath
-		if rule.FilesOnly {
-			opened = literal
-		}
 		var notOpened []filter
 		for _, region := range r.regions {
-			if rule.Match(policy.Darwin, region.Path, false) != "" && !closed(policy.Region{Access: r.policy.Access(r.profile, region.Path)}) {
-				notOpened = append(notOpened, not(opened(region.Path)))
+			switch {
+			case rule.Match(policy.Darwin, region.Path, false) == "" || closed(policy.Region{Access: r.policy.Access(r.profile, region.Path)}):
+			case rule.Match(policy.Darwin, region.Path, true) == "": // It matches only as a file.
+				notOpened = append(notOpened, not(literal(region.Path)))
+			default:
+				notOpened = append(notOpened, not(subpath(region.Path)))
 			}
 		}
 		// A socket is never a directory, so its operations need no test of the type.
@@ -67,14 +67,7 @@ func matches(rule policy.Rule, testType bool) (ways [][]filter) {
 	if deep {
 		start += anyDirs
 	}
-	end := "(/|$)"
 	var conditions []filter
-	if rule.FilesOnly {
-		end = "$"
-	}
-	if rule.FilesOnly && testType {
-		conditions = append(conditions, not(isDirectory))
-	}
 	if rule.Except != "" {
 		conditions = append(conditions, not(regex("/"+fnmatch.Must(rule.Except).Regexp+"$")))
 	}
@@ -82,11 +75,19 @@ func matches(rule policy.Rule, testType bool) (ways [][]filter) {
 	if rule.Prune != "" {
 		conditions = append(conditions, not(regex(start+pruned)))
 	}
-	for _, name := range names {
-		ways = append(ways, append([]filter{regex(start + name + end)}, conditions...))
+	for i, name := range names {
+		filesOnly := rule.FilesOnly || i > 0 // Only a file is a copy of a pattern's match.
+		way := []filter{regex(start + name + "(/|$)")}
+		if filesOnly {
+			way = []filter{regex(start + name + "$")}
+		}
+		if filesOnly && testType {
+			way = append(way, not(isDirectory))
+		}
+		ways = append(ways, append(way, conditions...))
 		// A directory that matches is hidden whole, with any pruned one in it. An expression cannot ask
 		// for the first pruned name, so this also refuses one that is in a match in another pruned directory.
-		if deep && rule.Prune != "" && !rule.FilesOnly {
+		if deep && rule.Prune != "" && !filesOnly {
 			ways = append(ways, []filter{regex(start + name + "/" + anyDirs + pruned)})
 		}
 	}

@@ -182,3 +182,12 @@ func TestAMountThatIsRenamedToAMatchIsMasked(t *testing.T) {
 	w.Sh("mv certs certs.pem; mv b.pem c.pem").OK()
 	agree(s, false, "certs.pem/notes", "c.pem")
 }
+
+func TestADirectoryIsNoCopyOfAPatternsMatch(t *testing.T) {
+	w := harness.New(t)
+	writeSecrets(w, "secrets/a", "secrets_new/a", "secrets_new/secrets/a", "app/secrets", "app/secrets.bak")
+	s := w.Start("--hide", "**/secrets")
+	writeSecrets(w, "secrets_old/a")
+	agree(s, false, "secrets/a", "secrets_new/secrets/a", "app/secrets", "app/secrets.bak")
+	agree(s, true, "secrets_new/a", "secrets_old/a")
+}
