@@ -44,8 +44,30 @@ func (c Change) OfFile() bool {
 	return isFile(c.Old) || isFile(c.New)
 }
 
-// Compare calls visit for each path that differs, a directory before its entries.
+func (c Change) hidden() bool {
+	return (c.Old != nil && c.Old.Skipped == Hidden) || (c.New != nil && c.New.Skipped == Hidden)
+}
+
+// Compare calls visit for each path that differs and is not hidden, a directory before its entries.
 func (s *Store) Compare(old, now *Checkpoint, visit func(Change)) error {
+	return s.compareRoots(old, now, func(c Change) {
+		if !c.hidden() {
+			visit(c)
+		}
+	})
+}
+
+// NewHidden returns the hidden paths that have appeared between two checkpoints.
+func (s *Store) NewHidden(old, now *Checkpoint) (paths []string, err error) {
+	err = s.compareRoots(old, now, func(c Change) {
+		if c.hidden() && c.Old == nil {
+			paths = append(paths, c.Path)
+		}
+	})
+	return paths, err
+}
+
+func (s *Store) compareRoots(old, now *Checkpoint, visit func(Change)) error {
 	for _, root := range old.Roots {
 		c := Change{Path: root.Path, Old: root.entry(), New: now.root(root.Path)}
 		if root.Path == old.GitDir {
@@ -64,7 +86,10 @@ func (s *Store) compare(c Change, visit func(Change)) error {
 	}
 	bothDirectories := c.Old != nil && c.New != nil && c.Old.Kind == Directory && c.New.Kind == Directory
 	switch {
-	case (c.Old != nil && c.Old.Skipped == Hidden) || (c.New != nil && c.New.Skipped == Hidden), bothDirectories && c.Old.skipped():
+	case c.hidden():
+		visit(c)
+		return nil
+	case bothDirectories && c.Old.skipped():
 		return nil
 	case !same(c.Old, c.New) || (bothDirectories && c.New.skipped()):
 		visit(c)

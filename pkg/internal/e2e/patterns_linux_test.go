@@ -191,3 +191,23 @@ func TestADirectoryIsNoCopyOfAPatternsMatch(t *testing.T) {
 	agree(s, false, "secrets/a", "secrets_new/secrets/a", "app/secrets", "app/secrets.bak")
 	agree(s, true, "secrets_new/a", "secrets_old/a")
 }
+
+func TestTheEndNamesTheHiddenFilesThatASessionHasMade(t *testing.T) {
+	w := harness.Repository(t)
+	writeSecrets(w, "sub/old.env")
+	w.Run("echo NODE_OPTIONS=x > .env.development", "--undo", "--preset", "dotenv").OK().Says("leave them out: .env.development\n")
+	w.Run("touch other", "--undo", "--preset", "dotenv").OK().Lacks("leave them out")
+}
+
+func TestNoCheckpointHoldsALaterMatchThatIsMovedOutOfThePatternsReach(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start("--undo", "--preset", "dotenv")
+	writeSecrets(w, "new/.env")
+	const moved = "node_modules/new/.env"
+	s.Command("mkdir node_modules && mv new node_modules && echo visible > node_modules/new/other").OK()
+	w.Eventually("the record has the move", func() bool { return w.ND7("why", "read", moved).Code == 1 })
+	s.End().OK()
+	w.ND7("diff", "--patch").Says("+visible").Lacks(harness.Secret)
+	w.ND7("undo", "--yes").OK()
+	w.Holds(moved, harness.Secret)
+}

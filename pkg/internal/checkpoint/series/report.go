@@ -49,6 +49,10 @@ func (c *Series) Finish() {
 	if summary.Counts != (checkpoint.Counts{}) && !c.quiet {
 		c.report.Printf("%s; see `nd7 diff%[2]s`, or `nd7 undo%[2]s`", DescribeCounts(summary.Counts), choice)
 	}
+	// The session can create a name that a pattern hides, and such a file can run later, as a .env file does.
+	if paths, _ := store.NewHidden(c.first, last); len(paths) > 0 { // Summarize has read the same trees.
+		c.report.Printf("new and hidden, so `nd7 diff` and `nd7 undo` leave them out: %s", c.someNames(paths))
+	}
 	if summary.Unchecked != nil {
 		c.report.Printf("cannot tell whether the session has lost commits or uncommitted changes: %v", summary.Unchecked)
 	}
@@ -85,15 +89,20 @@ func DescribeCounts(c checkpoint.Counts) string {
 	return text
 }
 
+// someNames lists the first few of some paths, from the project.
+func (c *Series) someNames(paths []string) string {
+	const shown = 3
+	names := strings.ReplaceAll(strings.Join(paths[:min(len(paths), shown)], ", "), c.first.Project()+"/", "")
+	if len(paths) > shown {
+		names += ", and others"
+	}
+	return names
+}
+
 func (c *Series) describeLosses(s checkpoint.Summary) string {
 	var losses []string
-	if n := len(s.LostFiles); n > 0 {
-		const shown = 3
-		names := strings.ReplaceAll(strings.Join(s.LostFiles[:min(n, shown)], ", "), c.first.Project()+"/", "")
-		if n > shown {
-			names += ", and others"
-		}
-		losses = append(losses, "uncommitted changes ("+names+")")
+	if len(s.LostFiles) > 0 {
+		losses = append(losses, "uncommitted changes ("+c.someNames(s.LostFiles)+")")
 	}
 	if s.LostCommits {
 		losses = append(losses, "commits that a branch, a tag or the stash had")

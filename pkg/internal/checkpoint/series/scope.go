@@ -2,7 +2,9 @@ package series
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
@@ -33,6 +35,7 @@ func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
 
 // laterScope is that of the first checkpoint, without the paths that hidden files have been moved to since.
 // A move counts only if the session cannot have made it, since it could otherwise keep any file out of a diff.
+// A move to a name that is hidden throughout the project counts too, since the session can create such a file anyway.
 func (c *Series) laterScope() checkpoint.Scope {
 	s := c.first.Scope
 	p, err := c.Policy()
@@ -41,7 +44,10 @@ func (c *Series) laterScope() checkpoint.Scope {
 	}
 	for _, m := range p.Moves {
 		users := slices.Contains(c.hiddenAtStart, m.From) || !p.System.Within(m.From, p.Project)
-		if users && p.Access(policy.Command, m.From) != policy.Writable && p.Access(policy.Floor, m.To) == policy.Hidden {
+		hidesName := func(r policy.Rule) bool {
+			return strings.HasPrefix(r.Pattern, policy.AnyDepth) && r.Match(p.System, filepath.Join(p.Project, filepath.Base(m.To)), false) != ""
+		}
+		if (users || slices.ContainsFunc(s.Patterns.Rules, hidesName)) && p.Access(policy.Command, m.From) != policy.Writable && p.Access(policy.Floor, m.To) == policy.Hidden {
 			s.Hidden = append(slices.Clip(s.Hidden), m.To)
 		}
 	}
