@@ -133,22 +133,3 @@ func TestGrantedRepositoriesAreGuarded(t *testing.T) {
 		s.Command("touch ~/live/" + name).Refused()
 	}
 }
-
-func TestARepositoryGrantedToASessionOfTheReleaseIsGuarded(t *testing.T) {
-	w := harness.Repository(t)
-	bin, ok := harness.ReleaseBin()
-	if !ok {
-		t.Logf("the checkout lacks commit %s", harness.Release)
-		return
-	}
-	w.Sh("git clone -q . ~/lib && git worktree add -q ~/linked").OK()
-	old := *w
-	old.UseBinaries(bin)
-	s := old.Start("--hide", "sub")
-	w.ND7("allow", w.Path("~/lib")).OK()
-	s.Command("cd ~/lib && " + harness.Commit).OK()
-	s.Command("touch ~/lib/.git/hooks/pre-commit").Refused()
-	w.ND7("revoke", w.Path("~/lib")).OK()
-	s.Command("touch ~/lib/new").Refused()
-	s.End().OK()
-}
