@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +40,9 @@ func run(command string) error {
 	return runInBroker(broker, command)
 }
 
+// standInDelay spares the shortest commands a fork. No agent stops a command that soon.
+const standInDelay = 5 * time.Millisecond
+
 // runInBroker has the broker run the command, and exits with its status. This
 // process stands in for the command's process group: it forwards signals, and if
 // it dies, the broker sees the socket close and kills the group.
@@ -53,9 +57,11 @@ func runInBroker(broker *wire.Conn, command string) error {
 		return fmt.Errorf("cannot send the command: %w", err)
 	}
 	signals := sig.Catch()
-	if err := standInForDescendants(broker); err != nil {
-		return fmt.Errorf("cannot fork: %w", err)
-	}
+	time.AfterFunc(standInDelay, func() {
+		if standInForDescendants(broker) != nil {
+			_ = broker.Close() // A command that could not be stopped whole must not go on.
+		}
+	})
 	go func() {
 		for s := range signals {
 			_ = broker.Send(wire.Numbers(wire.Signal, int(s.(syscall.Signal)))) // Receive fails if the broker has exited.
