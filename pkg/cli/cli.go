@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/run"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -63,6 +65,10 @@ func Main(args []string, s Streams) int {
 		var cleanUp func()
 		args, cleanUp = wrapArgs(args)
 		defer cleanUp()
+	}
+	if len(args) > 0 && args[0] == "run" {
+		lazy.HoldGC()
+		go preset.All() // Reading them takes milliseconds, and the other processor is idle.
 	}
 	var root *cobra.Command
 	if len(args) > 0 && args[0] == "hook" { // The hook runs twice for each tool call, so it skips building the other commands.

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/run"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -36,7 +35,6 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 }
 
 func (o *runOptions) run(w workspace, args []string) error {
-	lazy.HoldGC()
 	if len(args) == 0 {
 		return usagef("name a program to run, as in `nd7 run claude`")
 	}
