@@ -1,8 +1,13 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
 
 func TestAnotherProjectsSessionIsNotChosen(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	s := w.Start()
 	s.Allow("--connect", "a.example:22").OK()
@@ -30,6 +35,7 @@ func TestAnotherProjectsSessionIsNotChosen(t *testing.T) {
 }
 
 func TestASessionIsChosenFromWhereItWorks(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Need("git")
 	w.Sh(`git init -q && git -c user.name=n -c user.email=n@example.com commit -q --allow-empty -m first &&

@@ -9,6 +9,7 @@ import (
 )
 
 func TestConfigGrantsAddUp(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Sh("mkdir ~/all ~/mine ~/theirs ~/flag").OK()
 	w.Write("~/tax/2025", secret)
@@ -34,6 +35,7 @@ func TestConfigGrantsAddUp(t *testing.T) {
 }
 
 func TestSavedGrantsReachTheNextSession(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.ND7("config", "init").OK()
 	example := w.Read(harness.ConfigFile)

@@ -7,6 +7,7 @@ import (
 )
 
 func TestWhyGivesAGrantThatWorks(t *testing.T) {
+	harness.OnePass(t)
 	w := harness.Repository(t)
 	w.Write("~/outside/old", "")
 	w.Write("~/.netrc", "public")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestAFailedGrantRenewsNoSecret(t *testing.T) {
+	harness.OnePass(t)
 	f := harness.NewForge(newWorkspace(t))
 	f.Need("curl")
 	const name = "API@forge.example"
@@ -25,6 +26,7 @@ func TestAFailedGrantRenewsNoSecret(t *testing.T) {
 }
 
 func TestASuspendedSessionTakesAPortLater(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	server := w.Serve("tcp", "127.0.0.1:0")
 	s := w.Start()

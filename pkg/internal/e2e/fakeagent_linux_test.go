@@ -27,6 +27,7 @@ func requireKeys(a *harness.FakeAgent, want string) {
 }
 
 func TestOneKeyAnswersARefusal(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	for _, dir := range []string{"~/always", "~/never", "~/typed"} {
 		w.Mkdir(dir)
@@ -70,6 +71,7 @@ func TestOneKeyAnswersARefusal(t *testing.T) {
 }
 
 func TestOneKeyLetsAHeldConnectionThrough(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Online()
 	a := w.StartFakeAgent("--network filter")
@@ -82,6 +84,7 @@ func TestOneKeyLetsAHeldConnectionThrough(t *testing.T) {
 }
 
 func TestOneKeyLetsAnAgentPush(t *testing.T) {
+	harness.OnePass(t)
 	f := harness.NewForge(harness.Repository(t))
 	f.Setenv("GH_TOKEN=" + f.Token)
 	a := f.StartFakeAgent("")
@@ -95,6 +98,7 @@ func TestOneKeyLetsAnAgentPush(t *testing.T) {
 
 // Every key but an answer must reach the agent, once and in order.
 func TestNoKeyIsLostAroundABoxASuspendOrARestart(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	a := w.StartFakeAgent("")
 	var sent string
@@ -131,6 +135,7 @@ func TestNoKeyIsLostAroundABoxASuspendOrARestart(t *testing.T) {
 }
 
 func TestTheBoxFollowsTheWindow(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	a := w.StartFakeAgent("")
 	a.Enter("touch ~/outside/a")
@@ -146,6 +151,7 @@ func TestTheBoxFollowsTheWindow(t *testing.T) {
 }
 
 func TestABoxThatTimesOutLeavesItsRequestPending(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Setenv("ND7_TEST_ANSWER_TIMEOUT=1s")
 	a := w.StartFakeAgent("")
@@ -215,6 +221,7 @@ func TestARestartChangesWhatTheAgentsOwnToolsHave(t *testing.T) {
 }
 
 func TestARestartThatFailsPrintsTheCommandThatResumes(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	a := w.StartFakeAgent("")
 	a.Enter("true")
@@ -231,6 +238,7 @@ func TestARestartThatFailsPrintsTheCommandThatResumes(t *testing.T) {
 }
 
 func TestWithoutATerminalRequestsWaitForApprove(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Online()
 	w.Mkdir("~/refused")
@@ -253,6 +261,7 @@ func TestWithoutATerminalRequestsWaitForApprove(t *testing.T) {
 }
 
 func TestOnlyAConversationOnTheTerminalEndsWithTheLineThatResumes(t *testing.T) {
+	harness.OnePass(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		flags          string

@@ -7,6 +7,7 @@ import (
 )
 
 func TestOneHintIsEnoughForAScript(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Need("perl")
 	w.Sh("printf '#!/usr/bin/env perl\\nprint 7' > script; chmod +x script").OK()
@@ -16,6 +17,7 @@ func TestOneHintIsEnoughForAScript(t *testing.T) {
 }
 
 func TestLearnFromASessionThatRanNothingElse(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	s := w.Start("--record")
 	s.Allow(w.Outside, "--connect", "5432").OK()
@@ -27,6 +29,7 @@ func TestLearnFromASessionThatRanNothingElse(t *testing.T) {
 }
 
 func TestLearnWritesAProjectFileThatAnotherCloneCanUse(t *testing.T) {
+	harness.OnePass(t)
 	w := harness.Repository(t)
 	w.Need("curl")
 	w.Online()

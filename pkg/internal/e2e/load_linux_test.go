@@ -57,6 +57,7 @@ func TestNoConcurrentGrantIsLost(t *testing.T) {
 }
 
 func TestAThousandGrants(t *testing.T) {
+	harness.OnePass(t)
 	harness.EachMode(t, func(w *harness.Workspace) {
 		var dirs []string
 		for i := range policy.MaxGrants + 1 {

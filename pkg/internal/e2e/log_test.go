@@ -28,6 +28,7 @@ func copyProgram(w *harness.Workspace, name string) {
 }
 
 func TestTheLogOutlivesItsSession(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.ND7("log").Fails(1, "no session has left a log")
 	old := w.Write("~/.nd7/logs/20200101T000000Z-7.jsonl", "")
@@ -68,6 +69,7 @@ func TestTheLogOutlivesItsSession(t *testing.T) {
 }
 
 func TestControlCharactersAreEscapedInEveryReport(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	const name = "a\x1b[2J\u009b\u202e\r\x7fb"
 	copyProgram(w, name)

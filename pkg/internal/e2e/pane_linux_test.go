@@ -8,9 +8,12 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
 func TestAStalledTerminalGetsAllTheOutput(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	// The first terminal's buffers and the second's hold the lines between them, so the program ends during the stall.
 	cmd := w.Cmd("nd7", "run", "--quiet", "--ask", "sh", "-c", "seq 5000; touch ended")

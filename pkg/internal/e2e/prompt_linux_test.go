@@ -21,6 +21,7 @@ func runScript(w *harness.Workspace, script string, flags ...string) *harness.Wi
 }
 
 func TestTheRelayIsInvisible(t *testing.T) {
+	harness.OnePass(t)
 	harness.EachMode(t, func(w *harness.Workspace) {
 		tty := runScript(w, "stty -g > inner; exec "+harness.Helper("echo-terminal"))
 		tty.Expect("started")
@@ -46,6 +47,7 @@ func TestTheRelayIsInvisible(t *testing.T) {
 }
 
 func TestASessionInTheBackgroundLeavesTheTerminalToTheShell(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	tty := runScript(w, `echo started; until [ -e go ]; do sleep 0.05; done; echo working; read -r line; echo "got $line"`)
 	tty.Expect("started")
@@ -61,6 +63,7 @@ func TestASessionInTheBackgroundLeavesTheTerminalToTheShell(t *testing.T) {
 }
 
 func TestOnlyASessionThatAsksGetsATerminalOfItsOwn(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	tty := w.OnWindow(80, 24)
 	w.Write("id.sh", `stat -Lc %t:%T /dev/stdin /dev/stderr | uniq > "$1"`)
@@ -74,6 +77,7 @@ func TestOnlyASessionThatAsksGetsATerminalOfItsOwn(t *testing.T) {
 }
 
 func TestTheTerminalIsRestoredAfterACrash(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	// state lists the modes that are set and the top of the scrolling region. The shell switches bracketed paste by itself.
 	state := func(tty *harness.Window) string {
@@ -124,6 +128,7 @@ func TestASessionCannotAnswerForTheUser(t *testing.T) {
 }
 
 func TestABoxLeavesTheMainScreenAsItWas(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	w.Sh("mkfifo go").OK()
 	tty := runScript(w, `seq 100 130; (read < go; echo meanwhile; touch written) & nd7 allow ~/outside 2>/dev/null && nd7-exec -c 'touch ~/outside/a'; wait; echo finished; read`)
@@ -140,6 +145,7 @@ func TestABoxLeavesTheMainScreenAsItWas(t *testing.T) {
 }
 
 func TestThePromptNeedsAskWhereTheSessionCouldCoverIt(t *testing.T) {
+	harness.OnePass(t)
 	t.Parallel()
 	const run = "nd7 run --agent claude "
 	for name, c := range map[string]struct {
@@ -187,6 +193,7 @@ func TestAFloodOfRequestsGainsNothing(t *testing.T) {
 }
 
 func TestSomeGrantsAreNeverOffered(t *testing.T) {
+	harness.OnePass(t)
 	w := harness.Repository(t)
 	w.Write("~/.bashrc", "")
 	w.Write("~/dotfiles/zshrc", "")
@@ -212,6 +219,7 @@ func TestSomeGrantsAreNeverOffered(t *testing.T) {
 }
 
 func TestAnApprovalIsOfThePathThatWasShown(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	s := w.Start()
 	s.Floor("nd7 allow ~/outside").Says("is pending")
@@ -221,6 +229,7 @@ func TestAnApprovalIsOfThePathThatWasShown(t *testing.T) {
 }
 
 func TestRevokeSaveEditsOnlyTheProjectsEntry(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	const mine = "# mine\nhost: [top.example]\n"
 	w.Write("~/.nd7/config.yaml", mine)

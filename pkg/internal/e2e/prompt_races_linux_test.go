@@ -11,6 +11,7 @@ import (
 )
 
 func TestNoBoxOpensWhileTheSessionStops(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	// Steady output makes nd7 wait before it stops, which gives the next request time to open a box.
 	tty := runScript(w, `setsid sh -c 'while printf "\r"; do sleep 0.002; done' &
@@ -26,6 +27,7 @@ func TestNoBoxOpensWhileTheSessionStops(t *testing.T) {
 }
 
 func TestASignalDuringARestartEndsTheSession(t *testing.T) {
+	harness.OnePass(t)
 	w := newWorkspace(t)
 	program := w.Write("~/tools/claude", "#!/bin/bash\necho start >> starts\ntrap 'touch ending' TERM\ntrap 'exit 9' HUP\ntouch ready\nwhile :; do sleep 0.05; done\n")
 	w.Sh("chmod +x ~/tools/claude").OK()
@@ -47,6 +49,7 @@ func TestASignalDuringARestartEndsTheSession(t *testing.T) {
 }
 
 func TestARestartEndsTheAgentBehindAWrapper(t *testing.T) {
+	harness.OnePass(t)
 	harness.EachMode(t, func(w *harness.Workspace) {
 		// The wrapper ends at SIGTERM and does not pass it on, as npm's loaders do.
 		w.Write("agent.sh", "trap 'echo $1 >> ended; exit' TERM\ntouch $1\nwhile :; do sleep 0.05; done\n")

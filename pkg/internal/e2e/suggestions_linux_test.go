@@ -7,6 +7,7 @@ import (
 )
 
 func TestTheGrantForANewTreeIsEnough(t *testing.T) {
+	harness.OnePass(t)
 	w := harness.Repository(t)
 	s := w.Start()
 	s.RetryAfterSuggestion("git worktree add ../x", "--create --write "+w.Path("~/x"))

@@ -157,8 +157,8 @@ func runAs(uid int) error {
 	return nil
 }
 
-// OnePass skips a long test in root's pass, if another user's runs it too.
-// It is for a test of load or of a report, and not for one of what the kernel refuses.
+// OnePass skips a test in root's pass, if another user's runs it too.
+// It is for a test of load, of the terminal or of a message, and not for one of what the kernel refuses.
 func OnePass(t testing.TB) {
 	t.Helper()
 	if runsTwice() {
