@@ -57,8 +57,7 @@ func TestUndoBringsALostWorktreeBack(t *testing.T) {
 			s := w.Start("--undo", "--hide", w.Mkdir("~/hidden"))
 			w.Sh("git worktree add -q ~/hidden/new && cd ~/hidden/new && echo work > staged && git add staged").OK()
 			awaitVisible(s, "~/hidden/new")
-			s.Command("touch before").OK()
-			w.CheckpointAfter("touch before")
+			w.CheckpointAfter("grep gitdir") // That is the command with which awaitVisible looks.
 			s.Floor(script)
 			w.Sh("git -C ~/hidden/new status").Says("not a git repository")
 			w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "worktree ~/hidden/new") })
