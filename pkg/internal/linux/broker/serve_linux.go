@@ -98,7 +98,10 @@ func (b *broker) startCommand(caller *wire.Conn) (c *command, text string, err e
 		return nil, "", err
 	}
 	text = strings.Clone(launch.Args[0][:min(len(launch.Args[0]), maxLoggedCommand)])
-	b.notify(wire.Command, text)
+	// This fails as soon as nd7 run has gone, before the broker has noticed and ended the session.
+	if b.control.Send(wire.Message{Verb: wire.Command, Fields: []string{text}}) != nil {
+		return nil, "", errParentGone
+	}
 	// The caller chooses the command text, but the record chooses the shell.
 	launch.Path, launch.Args = record.Shell, []string{record.Shell, "-c", launch.Args[0]}
 	launch.Env = environ.Env(launch.Env).WithAll(record.Env)
