@@ -76,11 +76,6 @@ func Peer(conn net.Conn) (pid int) {
 	return pid
 }
 
-// Call sends a request and returns the response.
-func Call[Response, Request any](path string, request Request) (Response, error) {
-	return CallWithin[Response](Timeout, path, request)
-}
-
 // CallWithin sends a request, and waits at most limit for the response.
 func CallWithin[Response, Request any](limit time.Duration, path string, request Request) (response Response, err error) {
 	conn, err := withAddress(path, func(a *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, a) })
