@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -54,6 +55,38 @@ func TestAPartialFetchLeavesAWholeRepository(t *testing.T) {
 			w.Run("git fetch -q --filter=blob:none "+from+" main:fetched", "--read", w.Outside).OK().Says("promisor").Lacks("not saved")
 			w.Sh("git rev-list --objects --missing=print fetched | grep -c '^?'").Prints("1\n")
 			w.Sh("git fsck && git gc -q && git show fetched:new").OK().Prints("later\n")
+		})
+	}
+}
+
+func TestAPartialFetchFromAnUnsavedURLLeavesASoundRepository(t *testing.T) {
+	for name, c := range map[string]struct{ url, fetch string }{
+		"a remote with a password": {"https://me:$TOKEN@forge.example/r.git", "git remote add up $url && git fetch -q --filter=blob:none up"},
+		"a URL with a password":    {"https://me:$TOKEN@forge.example/r.git", "git fetch -q --filter=blob:none $url"},
+		"a writable path":          {"$HOME/outside/r.git", "git remote add up $url && git fetch -q --filter=blob:none up"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const sound = "git fsck && git gc -q && git fetch -q --all && git rev-list --objects --missing=print fetched | grep -c '^?'"
+			f := harness.NewForge(harness.Repository(t))
+			url := "url=" + strings.ReplaceAll(c.url, "$TOKEN", f.Token) + "; "
+			fetch := url + c.fetch + " main:fetched"
+			f.Sh(`git -C ~/outside/r.git config uploadpack.allowFilter true && git clone -q . ~/other && cp -a . ~/control &&
+				cd ~/other && echo 1 > one && echo 2 > two && git add . && git commit -qm new && git push -q ~/outside/r.git main`).OK()
+			f.Sh("cd ~/control; " + fetch + " && " + sound).OK().Prints("2\n")
+
+			s := f.Start("--write", f.Outside)
+			s.Command(fetch).OK()
+			s.Command("git show fetched:one 2>&1").OK().Says("1\n").Lacks("fatal")
+			f.Sh(sound).OK().Prints("1\n")
+			s.End().OK().Says("git remote set-url nd7-missing URL").Lacks(f.Token, "harmless: remote.nd7-missing")
+			f.Sh("cat .git/config").Lacks(f.Token, "r.git")
+			f.Sh(sound).OK().Prints("1\n")
+
+			// Git stops before it changes the work tree, until the user has given the URL.
+			f.Sh("git checkout -q fetched").Says("url-not-saved")
+			f.Sh("git status --short --branch").Prints("## main\n")
+			f.Run("true").OK().Lacks("nd7-missing")
+			f.Sh(url + "git remote set-url nd7-missing $url && git checkout -q fetched && git fsck && cat two").OK().Prints("2\n")
 		})
 	}
 }

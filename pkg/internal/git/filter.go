@@ -76,6 +76,9 @@ func (f Filter) pattern(k key) string {
 
 // harmless reports whether a key can change from one list of values to another.
 func (m *merge) harmless(k key, from, to []value) bool {
+	if standIn[k] != nil && slices.Equal(to, standIn[k]) {
+		return true
+	}
 	test := savedKeys[m.pattern(k)]
 	return test != nil && !slices.ContainsFunc(to, func(v value) bool {
 		return !slices.Contains(from, v) && (v.bare || !printable(v.text) || !test(m, v.text))

@@ -64,13 +64,19 @@ func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
 		return Merged{}, err
 	}
 	result, held := m.apply(changed)
+	var added []key
+	if slices.ContainsFunc(held, m.isPromisor) {
+		added = m.addStandIn()
+		// The stand-in comes last, so that git in the session asks the true promisor first.
+		changed = append(slices.DeleteFunc(changed, func(k key) bool { return slices.Contains(added, k) }), added...)
+	}
 	result.Real, err = files[2].edit(m.saved, changed)
 	if err != nil {
 		return Merged{}, err
 	}
 	result.Private = private
 	kept := slices.DeleteFunc(slices.Clone(held), m.breaksWorktrees)
-	if bytes.Equal(base, actual) && len(kept) == len(held) {
+	if bytes.Equal(base, actual) && len(kept) == len(held) && added == nil {
 		return result, nil
 	}
 	session := maps.Clone(m.saved)

@@ -57,7 +57,7 @@ func TestOtherChangesStayInTheCopy(t *testing.T) {
 		"[branch \"a\"]\nremote = unknown\nmerge = refs/heads/a\n", "[branch \"a\"]\nremote = https://b.test/r\n", "[branch \"a\"]\nmergeOptions = -s x\n",
 		"[core]\nworktree = /srv\n", "[extensions]\nworktreeConfig = true\n", "[extensions]\nrefStorage = files://../other\n", "[extensions]\npartialClone = unknown\n",
 		"[core]\nrepositoryFormatVersion = 2\n", "[user]\nsigningKey = a\n", "[user]\nname = a\\nb\n", "[user \"a\"]\nname = a\n",
-		"[remote \"b\"]\npromisor = true\n", "[remote \"./b\"]\npromisor = true\n", "[remote \"<url>\"]\npromisor = true\n",
+		"[remote \"b\"]\npromisor = false\n", "[remote \"/home/b\"]\npromisor = true\n", "[remote \"nd7-missing\"]\npromisor = false\n",
 		"[submodule \"a\"]\nupdate = !a\n", "[submodule \"../a\"]\nurl = https://b.test/r\n",
 	}
 	for _, line := range []string{"uploadpack = a", "receivepack = a", "proxy = a", "vcs = a", "mirror = true", "push = +a", "push = :a", "fetch = +a:refs/heads/a", "fetch = -a"} {
@@ -73,6 +73,31 @@ func TestOtherChangesStayInTheCopy(t *testing.T) {
 		if m := mustMerge(t, users+added, users); string(m.Real) != users || m.HeldBack == nil || string(m.Private) != users+added {
 			t.Errorf("%s: held back %q, and saved\n%s", added, m.HeldBack, m.Real)
 		}
+	}
+}
+
+const standInText = "[remote \"nd7-missing\"]\n\tpromisor = true\n\tskipfetchall = true\n\turl = /dev/null/url-not-saved\n"
+
+func TestAStandInIsSavedForAPromisorThatIsNot(t *testing.T) {
+	for _, added := range []string{
+		remoteAt("./b"), remoteAt("https://me:secret@b.test/r"), "[remote \"b\"]\n", "[remote \"./b\"]\n", "[remote \"<url>\"]\n",
+		"[remote \"nd7-missing\"]\n", "[remote \"nd7-missing\"]\nurl = ./b\n",
+	} {
+		m := mustMerge(t, users+added+"promisor = true\n", users)
+		if string(m.Real) != users+standInText || m.HeldBack == nil {
+			t.Errorf("%s: held back %q, and saved\n%s", added, m.HeldBack, m.Real)
+		}
+		again, err := filter.Merge(m.Real, m.Private, m.Real)
+		if err != nil || string(again.Real) != string(m.Real) || string(again.Private) != string(m.Private) {
+			t.Errorf("%s: a second merge gives %v, and saves\n%s", added, err, again.Real)
+		}
+	}
+}
+
+func TestTheStandInKeepsTheURLThatTheUserGaveIt(t *testing.T) {
+	actual := users + strings.Replace(standInText, StandInURL, "https://me:token@b.test/r", 1)
+	if m := mustMerge(t, users+remoteAt("./b")+"promisor = true\n", actual); string(m.Real) != actual {
+		t.Errorf("saved\n%s", m.Real)
 	}
 }
 
@@ -140,6 +165,7 @@ func FuzzGitReadsWhatIsWritten(f *testing.F) {
 func FuzzMerge(f *testing.F) {
 	f.Add(users + remoteAt("https://b.test/r") + "[core]\npager = a\n")
 	f.Add(strings.ReplaceAll(users, "origin", "up"))
+	f.Add(users + remoteAt("ext::a") + "promisor\n")
 	f.Add("[branch.a]\nremote = .\nmerge = \"a\\\nb\"")
 	f.Fuzz(func(t *testing.T, private string) {
 		m, err := filter.Merge([]byte(users), []byte(private), []byte(users))
@@ -149,7 +175,7 @@ func FuzzMerge(f *testing.F) {
 		saved := []string{"url", "pushurl", "fetch", "push", "tagopt", "prune", "remote", "pushremote", "pushdefault", "merge", "rebase",
 			"active", "update", "branch", "gh-resolved", "gh-merge-base", "vscode-merge-base", "repositoryformatversion",
 			"objectformat", "compatobjectformat", "refstorage", "preciousobjects", "relativeworktrees", "partialclone", "promisor", "partialclonefilter",
-			"sparsecheckout", "sparsecheckoutcone", "sparse"}
+			"sparsecheckout", "sparsecheckoutcone", "sparse", "skipfetchall"}
 		got := gitList(t, m.Real)
 		for _, entry := range got {
 			name, text, _ := strings.Cut(entry, "\n")

@@ -5,6 +5,7 @@ package git
 //
 // Two keys that git sets by itself must never be added. core.worktree would turn the user's git on another
 // directory. extensions.worktreeConfig would make it obey config.worktree files, which no filter reads.
+// Nor can the copy hold that extension off: go-git opens no repository that names it, even as false.
 var savedKeys = map[string]valueTest{
 	// These say how the repository is stored.
 	"core.repositoryformatversion":  oneOf("0", "1"),

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -54,6 +55,9 @@ func (g *gitConfigs) reportChanges(c *gitConfig) {
 		if change.Remote != "" && change.To == nil && exists(filepath.Join(g.session.Project, change.Remote)) {
 			line += "; git now takes that name for the directory in the project, and a push to it would run its hooks"
 		}
+		if slices.Equal(change.To, []string{git.StandInURL}) {
+			line += "; it stands in for the unsaved remote of a partial fetch. To let git fetch the omitted objects, run `git remote set-url " + git.StandInRemote + " URL`"
+		}
 		_ = g.logged("%s changed: %s", name, line) // The note shows it.
 		note = note.Hint(line)
 	}
@@ -78,9 +82,14 @@ func showURLs(urls []string) string {
 	return cmp.Or(strings.Join(shown, " "), "(none)")
 }
 
+// listKeys leaves out the credentials in a key that is named after a URL.
 func listKeys(keys []string) string {
-	if len(keys) > maxListed {
-		keys = append(keys[:maxListed:maxListed], "and more")
+	var shown []string
+	for _, k := range keys[:min(len(keys), maxListed)] {
+		shown = append(shown, redact.URLs(k))
 	}
-	return strings.Join(keys, ", ")
+	if len(keys) > maxListed {
+		shown = append(shown, "and more")
+	}
+	return strings.Join(shown, ", ")
 }

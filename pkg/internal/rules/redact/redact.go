@@ -53,10 +53,13 @@ func (r Redactor) value(key, value string) (string, bool) {
 	if strings.HasSuffix(strings.ToLower(key), "proxy") && !strings.Contains(value, "://") {
 		value = proxyLogin().ReplaceAllString(value, "$1")
 	}
-	value = urlQuery().ReplaceAllString(withoutLogins(value), "$1")
+	value = URLs(value)
 	setting := scope().ReplaceAllString(key, "") // A scope can have any name, such as @design-tokens.
 	return value, !secretKey().MatchString(setting) && !r.IsSecret("", strings.Trim(value, `"'`))
 }
+
+// URLs removes the user, password and query of each URL in a text.
+func URLs(text string) string { return urlQuery().ReplaceAllString(withoutLogins(text), "$1") }
 
 // withoutLogins removes the user and password of each URL in a text. An @ in the path stays.
 func withoutLogins(text string) string {
