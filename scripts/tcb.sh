@@ -18,7 +18,7 @@ chooses: chooses the policy, and starts a session under it
 	cmd/nd7 pkg/cli pkg/sandbox pkg/hook packaging
 	run control approval backend/... install darwin/codesign darwin/profile agent/... git/...
 	rules/compile rules/config rules/gnupg rules/grant rules/preset rules/secret
-	sys/dotenv sys/glob sys/loop sys/shellword
+	sys/ascii sys/dotenv sys/glob sys/loop sys/shellword
 handles: handles the data of a session, unconfined
 	guard filesync checkpoint/... vault rules/redact hint terminal auditlog report ui
 	darwin/unifiedlog sys/channel

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/ascii"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -151,7 +152,7 @@ func (u User) holds(condition, file string, r Repository, urls []string) bool {
 		pattern = "**/" + cmp.Or(pattern, "**")
 	}
 	if anyCase {
-		return compileGlob(lowerASCII(pattern)).matchesAny(lowerASCII(path))
+		return compileGlob(ascii.Lower(pattern)).matchesAny(ascii.Lower(path))
 	}
 	return compileGlob(pattern).matchesAny(path)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/ascii"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
@@ -53,7 +54,7 @@ type value struct {
 
 // isTrue counts as true what git refuses to take for a boolean.
 func (v value) isTrue() bool {
-	switch text := lowerASCII(v.text); text {
+	switch text := ascii.Lower(v.text); text {
 	case "", "false", "no", "off":
 		return v.bare
 	default:
@@ -128,7 +129,7 @@ func parseConfig(data []byte) (*configFile, error) {
 			current, ok = s.header()
 			s.skipEmptyLine()
 		} else if isLetter(s.rest[0]) {
-			it.variable = lowerASCII(s.take(isKeyByte))
+			it.variable = ascii.Lower(s.take(isKeyByte))
 			it.value, ok = s.value()
 		}
 		if !ok {
@@ -203,7 +204,7 @@ func (s *scanner) skipEmptyLine() bool {
 
 // header reads what follows the opening bracket.
 func (s *scanner) header() (section, bool) {
-	name := []byte(lowerASCII(s.take(func(c byte) bool { return isKeyByte(c) || c == '.' })))
+	name := []byte(ascii.Lower(s.take(func(c byte) bool { return isKeyByte(c) || c == '.' })))
 	if s.take(isBlank) != "" {
 		if !s.skip('"') {
 			return section{}, false
@@ -267,15 +268,4 @@ func isKeyByte(c byte) bool { return isLetter(c) || c == '-' || ('0' <= c && c <
 func beforeNUL(text string) string {
 	text, _, _ = strings.Cut(text, "\x00")
 	return text
-}
-
-// lowerASCII leaves every other byte as it is, whether or not it is UTF-8.
-func lowerASCII(text string) string {
-	lower := []byte(text)
-	for i, c := range lower {
-		if isLetter(c) {
-			lower[i] |= 0x20
-		}
-	}
-	return string(lower)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/ascii"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
@@ -132,19 +133,8 @@ func (c errorMatch) same(other errorMatch) bool {
 	return c.Kind == other.Kind && c.Host == other.Host && c.Port == other.Port && slices.Equal(c.Paths, other.Paths)
 }
 
-// lower keeps each byte in its place, which strings.ToLower does not.
-func lower(s string) string {
-	b := []byte(s)
-	for i, c := range b {
-		if 'A' <= c && c <= 'Z' {
-			b[i] += 'a' - 'A'
-		}
-	}
-	return string(b)
-}
-
 func matchLine(line, earlier string) (errorMatch, bool) {
-	low := lower(line)
+	low := ascii.Lower(line)
 	for _, p := range phrases {
 		for _, text := range p.texts {
 			if at := strings.Index(low, text); at >= 0 {
@@ -158,7 +148,7 @@ func matchLine(line, earlier string) (errorMatch, bool) {
 func describe(kind Kind, line, before, after, earlier string) errorMatch {
 	c := errorMatch{Kind: kind}
 	has := func(text string, words ...string) bool {
-		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(lower(text), w) })
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(ascii.Lower(text), w) })
 	}
 	// Python names the call on the line before, and others beside the error.
 	if (kind == NotPermitted || kind == Denied) && !strings.Contains(line, "/") && has(earlier+line, ".bind(", "bind(2)", " bind ") {
