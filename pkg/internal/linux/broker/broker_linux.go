@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"path"
+	"runtime"
 	"strconv"
 	"syscall"
 
@@ -241,6 +242,8 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	}
 	b.stopQuarantine = stop
 	// The filter carries no_new_privs from this thread to all the others.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}

@@ -237,18 +237,19 @@ func fork(calls []call, report, clone3Args uintptr, ownPID *int32) (pid uintptr,
 	}
 }
 
-// Go never terminates the main thread, so a change that OnOwnThread made to it
-// would last. Locking the main goroutine to it keeps other goroutines off it.
-// Only during init is that goroutine certain to be on the main thread.
-func init() { runtime.LockOSThread() }
-
 // OnOwnThread runs f on a thread that is terminated afterwards, so that f may
 // change per-thread state such as the mount namespace or the Landlock domain.
 func OnOwnThread(f func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		done <- f()
+		if unix.Gettid() != os.Getpid() {
+			done <- f()
+			return
+		}
+		// Go never terminates the main thread. While this goroutine holds it, the next one gets another.
+		defer runtime.UnlockOSThread()
+		done <- OnOwnThread(f)
 	}()
 	return <-done
 }

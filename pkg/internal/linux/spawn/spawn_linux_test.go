@@ -10,8 +10,7 @@ import (
 
 var errFromMain error
 
-// TestMain makes the calls, because it runs on the main goroutine. If that
-// goroutine were not locked, it would hand its thread to the one it waits for.
+// TestMain makes the calls, because it starts on the main thread, and hands that to the goroutine that it waits for.
 func TestMain(m *testing.M) {
 	for i := 0; i < 100 && errFromMain == nil; i++ {
 		errFromMain = OnOwnThread(func() error {
