@@ -127,7 +127,7 @@ func (n *DNSServer) resolve(q dnsmessage.Question) ([]dnsmessage.ResourceBody, d
 // refusalOf returns nil for a name that the session can connect to, on any port.
 func refusalOf(p *policy.Policy, name string) *Refusal {
 	t := Target{name, policy.HTTPSPort}
-	d := p.Decide(policy.Command, t.action())
+	d := p.Decide(policy.Command, t.Action())
 	if d.Allowed || hasConnectRule(p, name) {
 		return nil
 	}

@@ -223,7 +223,7 @@ func (n *Transparent) serveOutbound(c *connection) {
 		t.Host, first = c.identify(addr, t)
 	}
 	// Unless a grant leads to a real server there, nd7 answers at every address, as it does over UDP.
-	if t.Port == dnsPort && !c.require(requirement{action: t.action()}) {
+	if t.Port == dnsPort && !c.require(requirement{action: t.Action()}) {
 		n.serveStream(c.client)
 		return
 	}
@@ -266,7 +266,7 @@ func (c *connection) identify(addr netip.Addr, t Target) (host string, read []by
 	if err != nil {
 		return t.Host, nil
 	}
-	if p.Decide(policy.Command, t.action()).Allowed {
+	if p.Decide(policy.Command, t.Action()).Allowed {
 		return c.identifySecretHost(addr, t)
 	}
 	for _, r := range p.InForce(policy.Command) {

@@ -38,7 +38,8 @@ type Target struct {
 
 func (t Target) String() string { return net.JoinHostPort(t.Host, strconv.Itoa(int(t.Port))) }
 
-func (t Target) action() policy.Action {
+// Action returns the connection as the policy decides on it.
+func (t Target) Action() policy.Action {
 	return policy.Action{Op: policy.OpConnect, Host: t.Host, Port: t.Port}
 }
 
@@ -246,11 +247,11 @@ func (c *connection) decide(t Target) (policy.Decision, *Refusal) {
 	if err != nil {
 		return policy.Decision{}, unreadablePolicy(t, err)
 	}
-	d := p.Decide(policy.Command, t.action())
+	d := p.Decide(policy.Command, t.Action())
 	if !d.Allowed {
 		return d, &Refusal{t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port)}
 	}
-	c.record(requirement{action: t.action(), connectRule: d.Rule.Kind == policy.Connect})
+	c.record(requirement{action: t.Action(), connectRule: d.Rule.Kind == policy.Connect})
 	return d, nil
 }
 
@@ -268,7 +269,7 @@ func (c *connection) checkAddress(t Target, d policy.Decision, addr netip.Addr) 
 	if p.Network == policy.NetworkHTTPS && !policy.IsLoopback(resolved.Host) {
 		return nil
 	}
-	if c.require(requirement{action: resolved.action(), connectRule: true}) {
+	if c.require(requirement{action: resolved.Action(), connectRule: true}) {
 		return nil
 	}
 	return &Refusal{t, "its address, " + resolved.Host + ", is not a public one", policy.Rule{Kind: policy.Connect, Host: t.Host, Port: t.Port}}

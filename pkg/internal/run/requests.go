@@ -15,7 +15,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // requests connects a session's queue of requests to its record, its log and its proxy.
@@ -83,8 +82,7 @@ func (h *requests) Answered(request approval.Request, answer approval.Answer) {
 }
 
 func proxyRefusal(r *proxy.Refusal) hint.Refusal {
-	a := policy.Action{Op: policy.OpConnect, Host: r.Target.Host, Port: r.Target.Port}
-	return hint.Refusal{Action: a, Reason: r.Reason, Remedy: approval.RequestFor(r.Grant)}
+	return hint.Refusal{Action: r.Target.Action(), Reason: r.Reason, Remedy: approval.RequestFor(r.Grant)}
 }
 
 // connectionRequest leaves out the hosts that the agent tries unasked. If a command fails for lack of one, the hook asks.
@@ -110,7 +108,7 @@ func (h *requests) Ask(refusal *proxy.Refusal) {
 // observe is told of each connection.
 func (h *requests) observe(t proxy.Target, refusal *proxy.Refusal) {
 	if refusal == nil {
-		h.recorder.Reached(policy.Action{Op: policy.OpConnect, Host: t.Host, Port: t.Port})
+		h.recorder.Reached(t.Action())
 		return
 	}
 	h.recorder.Refused(auditlog.Proxy, proxyRefusal(refusal))
