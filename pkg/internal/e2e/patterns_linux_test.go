@@ -200,14 +200,17 @@ func TestTheEndNamesTheHiddenFilesThatASessionHasMade(t *testing.T) {
 }
 
 func TestNoCheckpointHoldsALaterMatchThatIsMovedOutOfThePatternsReach(t *testing.T) {
-	w := harness.Repository(t)
-	s := w.Start("--undo", "--preset", "dotenv")
-	writeSecrets(w, "new/.env")
-	const moved = "node_modules/new/.env"
-	s.Command("mkdir node_modules && mv new node_modules && echo visible > node_modules/new/other").OK()
-	w.Eventually("the record has the move", func() bool { return w.ND7("why", "read", moved).Code == 1 })
-	s.End().OK()
-	w.ND7("diff", "--patch").Says("+visible").Lacks(harness.Secret)
-	w.ND7("undo", "--yes").OK()
-	w.Holds(moved, harness.Secret)
+	// The move is the last thing that happens before a checkpoint.
+	const move = "echo visible > new/other && mkdir node_modules && exec mv new node_modules"
+	for name, script := range map[string]string{"by a command": "nd7-exec -c '" + move + "'", "by the program": move} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.Repository(t)
+			writeSecrets(w, "~/outside/.env")
+			const arrive = "mkdir new && cp ~/outside/.env draft && mv draft new/.env && while test -r new/.env; do :; done; "
+			w.Run(arrive+script, "--undo", "--preset", "dotenv").OK()
+			w.ND7("diff", "--patch").Says("+visible").Lacks(harness.Secret)
+			w.ND7("undo", "--yes").OK()
+			w.Holds("node_modules/new/.env", harness.Secret)
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -19,12 +20,13 @@ type boundary struct {
 
 	mu     sync.Mutex
 	record *session.Record
+	moves  []policy.Move
 	// files are those that nd7 run named in its last answer, and versions what they were before it was asked.
 	files    []string
 	versions []safefile.Version
 }
 
-// crossBoundary returns the record, once nd7 run has acted on it and on the changes to its files.
+// crossBoundary returns the record, once nd7 run has acted on it, on the moves of hidden files and on the changes to its files.
 // Asking takes much longer than looking, so the broker asks only after a change.
 func (b *broker) crossBoundary() (*session.Record, error) {
 	record, err := b.record()
@@ -34,11 +36,15 @@ func (b *broker) crossBoundary() (*session.Record, error) {
 	last := &b.boundary
 	last.mu.Lock()
 	defer last.mu.Unlock()
+	var moves []policy.Move
+	if b.namespaces != nil {
+		moves = b.namespaces.reportMoves()
+	}
 	versions := safefile.Versions(last.files...)
-	if record == last.record && slices.Equal(versions, last.versions) {
+	if record == last.record && slices.Equal(moves, last.moves) && slices.Equal(versions, last.versions) {
 		return record, nil
 	}
-	last.record, last.versions = record, versions
+	last.record, last.moves, last.versions = record, moves, versions
 	if len(last.answers) > 0 { // It came too late.
 		<-last.answers
 	}

@@ -100,6 +100,10 @@ func Main() {
 	if err != nil {
 		b.fail(err)
 	}
+	if b.namespaces != nil { // The last checkpoint must know where each hidden file is.
+		b.children.killOthers()
+		b.namespaces.reportMoves()
+	}
 	b.exit(wire.Numbers(wire.Status, int(status)))
 }
 

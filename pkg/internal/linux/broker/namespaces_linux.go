@@ -30,6 +30,12 @@ type mountNamespaces struct {
 	hostSockets *sockets.Finder // It is nil if sockets need no masks.
 	// moved receives a value after the moves have changed.
 	moved chan struct{}
+	// start is the policy with which the session started.
+	start *policy.Policy
+
+	reportMu sync.Mutex
+	// reported are the moves that nd7 run was last told of.
+	reported []policy.Move
 
 	mu      sync.Mutex
 	watcher *inotify.Watcher
@@ -57,11 +63,11 @@ type mountNamespace struct {
 }
 
 func newMountNamespaces(b *broker, host *mounts.Host, p *policy.Policy) *mountNamespaces {
-	ns := &mountNamespaces{broker: b, host: host, hostSockets: b.hostSockets, watcher: inotify.New(), moved: make(chan struct{}, 1)}
+	ns := &mountNamespaces{broker: b, host: host, hostSockets: b.hostSockets, watcher: inotify.New(), moved: make(chan struct{}, 1), start: p}
 	ns.search = newSearch(p, ns.watcher.Search)
 	ns.readMatches([]string{"/"})
 	go ns.followFiles()
-	go ns.reportMoves(p)
+	go ns.followMoves()
 	go ns.closeUnused(b.children.reaped)
 	if ns.hostSockets != nil {
 		go ns.followSockets()
@@ -249,18 +255,31 @@ func (ns *mountNamespaces) readMoves() {
 	}
 }
 
-// reportMoves has a goroutine of its own, so that no mask waits for nd7 run to read.
-func (ns *mountNamespaces) reportMoves(p *policy.Policy) {
+// followMoves has a goroutine of its own, so that no mask waits for nd7 run to read.
+func (ns *mountNamespaces) followMoves() {
 	for range ns.moved {
-		ns.mu.Lock()
-		moves := policyMoves(p, ns.state.moves)
-		ns.mu.Unlock()
-		var fields []string
-		for _, m := range moves {
-			fields = append(fields, m.From, m.To)
-		}
-		ns.broker.notify(wire.Moved, fields...)
+		ns.reportMoves()
 	}
+}
+
+// reportMoves returns the moves that have been made before this call, once they have been sent to nd7 run.
+func (ns *mountNamespaces) reportMoves() []policy.Move {
+	ns.reportMu.Lock()
+	defer ns.reportMu.Unlock()
+	ns.mu.Lock()
+	ns.readChanges()
+	moves := policyMoves(ns.start, ns.state.moves)
+	ns.mu.Unlock()
+	if slices.Equal(moves, ns.reported) {
+		return moves
+	}
+	var fields []string
+	for _, m := range moves {
+		fields = append(fields, m.From, m.To)
+	}
+	ns.broker.notify(wire.Moved, fields...)
+	ns.reported = moves
+	return moves
 }
 
 func (ns *mountNamespaces) readSockets() error {
