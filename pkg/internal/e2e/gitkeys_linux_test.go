@@ -82,13 +82,24 @@ func TestAPartialFetchFromAnUnsavedURLLeavesASoundRepository(t *testing.T) {
 			f.Sh("cat .git/config").Lacks(f.Token, "r.git")
 			f.Sh(sound).OK().Prints("1\n")
 
-			// Git stops before it changes the work tree, until the user has given the URL.
+			// A checkout that needs an omitted object fails, until the user has given the URL.
 			f.Sh("git checkout -q fetched").Says("url-not-saved")
 			f.Sh("git status --short --branch").Prints("## main\n")
 			f.Run("true").OK().Lacks("nd7-missing")
 			f.Sh(url + "git remote set-url nd7-missing $url && git checkout -q fetched && git fsck && cat two").OK().Prints("2\n")
 		})
 	}
+}
+
+func TestTheReportOfAConfigShowsNoPassword(t *testing.T) {
+	w := harness.Repository(t)
+	const url = "ftps://me:" + harness.Secret + "@a.test/r"
+	w.Sh("git remote add old " + url).OK()
+	s := w.Start()
+	s.Command("git remote remove old").OK()
+	w.Sh("git config remote." + url + ".promisor true").OK()
+	s.End().OK().Says("remote.old.url: ftps://a.test/r -> (none)", "remote.ftps://a.test/r.promisor").Lacks(harness.Secret)
+	w.Sh("cat ~/.nd7/logs/*").Says("a.test").Lacks(harness.Secret)
 }
 
 // withTwoDirectories returns a repository from which a sparse checkout of a would leave sub out.

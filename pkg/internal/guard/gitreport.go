@@ -3,7 +3,6 @@ package guard
 import (
 	"bytes"
 	"cmp"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,14 +43,14 @@ func (g *gitConfigs) reportChanges(c *gitConfig) {
 		g.Print(g.logged("%s changed during the session, and nd7 cannot tell how (%v); look at it before you run git there", name, err))
 	}
 	if len(changed.HeldBack) > 0 {
-		note := g.logged("these keys in %s changed during the session, and nd7 does not know them to be harmless: %s", name, strings.Join(changed.HeldBack, ", "))
+		note := g.logged("these keys in %s changed during the session, and nd7 does not know them to be harmless: %s", name, show(changed.HeldBack, ", "))
 		g.Print(note.Hint("if you did not change them, look at them before you run git there"))
 	}
 	// Neither list is ever cut short, or many changes could hide one.
 	note := ui.Notef("the remotes in %s changed during the session; look at them before you fetch or push", name)
 	slices.SortFunc(changed.URLs, func(a, b git.URLChange) int { return strings.Compare(a.Key, b.Key) })
 	for _, change := range changed.URLs {
-		line := change.Key + ": " + showURLs(change.From) + " -> " + showURLs(change.To)
+		line := change.Key + ": " + show(change.From, " ") + " -> " + show(change.To, " ")
 		if change.Remote != "" && change.To == nil && exists(filepath.Join(g.session.Project, change.Remote)) {
 			line += "; git now takes that name for the directory in the project, and a push to it would run its hooks"
 		}
@@ -66,30 +65,18 @@ func (g *gitConfigs) reportChanges(c *gitConfig) {
 	}
 }
 
-// showURLs leaves out the credentials that the user may have put in a URL.
-func showURLs(urls []string) string {
+// show joins URLs or keys, without the credentials that the user may have put in a URL. A key can be named after one.
+func show(texts []string, separator string) string {
 	var shown []string
-	for _, text := range urls {
-		switch u, err := url.Parse(text); {
-		case !strings.HasPrefix(text, "http"):
-		case err != nil:
-			text = "a malformed URL"
-		default:
-			text = (&url.URL{Scheme: u.Scheme, Opaque: u.Opaque, Host: u.Host, Path: u.Path}).String()
-		}
-		shown = append(shown, text)
+	for _, text := range texts {
+		shown = append(shown, redact.URLs(text))
 	}
-	return cmp.Or(strings.Join(shown, " "), "(none)")
+	return cmp.Or(strings.Join(shown, separator), "(none)")
 }
 
-// listKeys leaves out the credentials in a key that is named after a URL.
 func listKeys(keys []string) string {
-	var shown []string
-	for _, k := range keys[:min(len(keys), maxListed)] {
-		shown = append(shown, redact.URLs(k))
-	}
 	if len(keys) > maxListed {
-		shown = append(shown, "and more")
+		keys = append(keys[:maxListed:maxListed], "and more")
 	}
-	return strings.Join(shown, ", ")
+	return show(keys, ", ")
 }
