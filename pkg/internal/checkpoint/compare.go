@@ -57,16 +57,7 @@ func (s *Store) Compare(old, now *Checkpoint, visit func(Change)) error {
 	})
 }
 
-// NewHidden returns the hidden paths that have appeared between two checkpoints.
-func (s *Store) NewHidden(old, now *Checkpoint) (paths []string, err error) {
-	err = s.compareRoots(old, now, func(c Change) {
-		if c.hidden() && c.Old == nil {
-			paths = append(paths, c.Path)
-		}
-	})
-	return paths, err
-}
-
+// compareRoots is Compare, but also visits the hidden paths that it passes.
 func (s *Store) compareRoots(old, now *Checkpoint, visit func(Change)) error {
 	for _, root := range old.Roots {
 		c := Change{Path: root.Path, Old: root.entry(), New: now.root(root.Path)}

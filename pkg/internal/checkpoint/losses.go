@@ -24,6 +24,8 @@ type Summary struct {
 	LostFiles []string
 	// LostCommits is true if a commit that a branch, a tag, HEAD or the stash had is now reached by no ref.
 	LostCommits bool
+	// NewHidden are the hidden paths that have appeared. They are in no count.
+	NewHidden []string
 	// Unchecked is nil, or says why the losses in some repository are not known.
 	Unchecked error
 }
@@ -49,7 +51,13 @@ func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, ask AskGit)
 	added := map[objects.ID]bool{}
 	suspects := map[git.Repository][]Change{}
 	examined := 0
-	err := s.Compare(old, now, func(c Change) {
+	err := s.compareRoots(old, now, func(c Change) {
+		if c.hidden() {
+			if c.Old == nil {
+				summary.NewHidden = append(summary.NewHidden, c.Path)
+			}
+			return
+		}
 		isFile := s.Count(&summary.Counts, c)
 		switch {
 		case c.GitDir != "":

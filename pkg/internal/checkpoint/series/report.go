@@ -50,8 +50,8 @@ func (c *Series) Finish() {
 		c.report.Printf("%s; see `nd7 diff%[2]s`, or `nd7 undo%[2]s`", DescribeCounts(summary.Counts), choice)
 	}
 	// The session can create a name that a pattern hides, and such a file can run later, as a .env file does.
-	if paths, _ := store.NewHidden(c.first, last); len(paths) > 0 { // Summarize has read the same trees.
-		c.report.Printf("new and hidden, so `nd7 diff` and `nd7 undo` leave them out: %s", c.someNames(paths))
+	if len(summary.NewHidden) > 0 {
+		c.report.Printf("new and hidden, so `nd7 diff` and `nd7 undo` leave them out: %s", c.someNames(summary.NewHidden))
 	}
 	if summary.Unchecked != nil {
 		c.report.Printf("cannot tell whether the session has lost commits or uncommitted changes: %v", summary.Unchecked)
