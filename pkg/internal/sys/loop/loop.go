@@ -3,13 +3,11 @@
 package loop
 
 import (
+	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"time"
-
-	"github.com/fsnotify/fsnotify"
 )
 
 const (
@@ -19,23 +17,30 @@ const (
 	gather = time.Millisecond
 	// blindInterval is how often a task runs if the kernel cannot watch what it names.
 	blindInterval = 250 * time.Millisecond
-	// kqueue opens every entry of a directory that it watches, and in the home macOS would ask the user about some.
-	// So there the loop watches only the directories that a task names.
-	kqueue = runtime.GOOS == "darwin"
 )
+
+// watcher has the kernel wake tasks.
+type watcher interface {
+	// add wakes a task whenever a directory goes or one of its named entries changes, until forget. No names stand for all.
+	add(t *Task, dir string, names []string) error
+	forget(*Task)
+	io.Closer
+}
 
 // Loop holds the tasks.
 type Loop struct {
 	wake, done chan struct{}
+	// newWatcher is given the function to call when events have been lost.
+	newWatcher func(lost func()) (watcher, error)
 
 	// turn is held while a task runs.
 	turn    sync.Mutex
 	stopped bool
-	// notify is nil before the start, and if the kernel has refused it.
-	notify  *fsnotify.Watcher
+	// watcher is nil before the start, and if the kernel has refused it.
+	watcher watcher
 	started bool
 
-	// mu guards tasks, and what each watches and whether it is due.
+	// mu guards tasks, and whether each is due.
 	mu    sync.Mutex
 	tasks []*Task
 }
@@ -46,14 +51,13 @@ type Task struct {
 	loop  *Loop
 	step  func(*Task)
 	timer *time.Timer
-
-	// paths are watched themselves, and dirs for their entries.
-	paths, dirs map[string]bool
-	due         bool
+	due   bool
 }
 
 // New returns a loop that has not started.
-func New() *Loop { return &Loop{wake: make(chan struct{}, 1), done: make(chan struct{})} }
+func New() *Loop {
+	return &Loop{wake: make(chan struct{}, 1), done: make(chan struct{}), newWatcher: systemWatcher}
+}
 
 // Add adds a task. It first runs soon after the loop's start.
 func (l *Loop) Add(step func(*Task)) *Task {
@@ -100,8 +104,8 @@ func (l *Loop) Stop() {
 	l.Do(func() {
 		l.stopped = true
 		close(l.done)
-		if l.notify != nil {
-			go func() { _ = l.notify.Close() }()
+		if l.watcher != nil {
+			go func() { _ = l.watcher.Close() }()
 		}
 	})
 }
@@ -135,22 +139,7 @@ func (l *Loop) wakeIf(wanted func(*Task) bool) {
 
 func (l *Loop) listen() {
 	l.started = true
-	notify, err := fsnotify.NewWatcher()
-	if err != nil {
-		return
-	}
-	l.notify = notify
-	go func() {
-		for e := range notify.Events {
-			name := filepath.Clean(e.Name)
-			l.wakeIf(func(t *Task) bool { return t.paths[name] || t.dirs[filepath.Dir(name)] })
-		}
-	}()
-	go func() {
-		for range notify.Errors { // Events have been lost.
-			l.WakeAll()
-		}
-	}()
+	l.watcher, _ = l.newWatcher(l.WakeAll) // Without one the tasks run at intervals.
 }
 
 func (l *Loop) runDue() {
@@ -172,9 +161,10 @@ func (t *Task) Run() {
 	t.loop.Do(func() {
 		t.loop.mu.Lock()
 		t.due = false
-		t.paths = map[string]bool{}
-		t.dirs = map[string]bool{}
 		t.loop.mu.Unlock()
+		if t.loop.watcher != nil {
+			t.loop.watcher.forget(t)
+		}
 		t.step(t)
 	})
 }
@@ -190,44 +180,29 @@ func (t *Task) After(d time.Duration) {
 	t.timer = time.AfterFunc(d, t.Wake)
 }
 
-// Watch has the running task run again when a file appears, changes or goes.
-func (t *Task) Watch(path string) {
-	if !kqueue {
-		t.WatchEntries(filepath.Dir(path), filepath.Base(path))
-	} else if !t.add(path) {
-		t.After(blindInterval)
-	}
-}
+// Watch has the running task run again when a file appears, changes or goes. It does not follow a symlink of that name.
+func (t *Task) Watch(path string) { t.WatchEntries(filepath.Dir(path), filepath.Base(path)) }
 
-// WatchEntries has the running task run again when some entries of a directory change, or any if none is named.
-// It also runs again when the directory goes, and on Linux when it appears.
+// WatchEntries has the running task run again when a directory appears or goes, or some of its entries change.
+// If none is named that is any entry, but a write to one in place may be missed.
 func (t *Task) WatchEntries(dir string, names ...string) {
-	// The kernel has one watch for a directory, whose events all bear the name that was added first.
+	// inotify has one watch for a directory, whose events all bear the name that was added first.
 	if actual, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = actual
 	}
-	t.loop.mu.Lock()
-	t.dirs[dir] = t.dirs[dir] || len(names) == 0
-	for _, name := range names {
-		t.paths[filepath.Join(dir, name)] = true
-	}
-	t.loop.mu.Unlock()
-	if !t.add(dir) && !kqueue && dir != filepath.Dir(dir) {
+	if !t.add(dir, names) && dir != filepath.Dir(dir) {
 		t.Watch(dir)
-		t.add(dir) // It may have appeared meanwhile.
+		t.add(dir, names) // It may have appeared meanwhile.
 	}
 }
 
-// add has the kernel watch a file or a directory, and reports whether that exists.
-func (t *Task) add(path string) (exists bool) {
+// add has the kernel watch entries of a directory, and reports whether that exists.
+func (t *Task) add(dir string, names []string) (exists bool) {
 	l := t.loop
-	l.mu.Lock()
-	t.paths[path] = true
-	l.mu.Unlock()
-	if !l.started || (l.notify != nil && l.notify.Add(path) == nil) {
+	if !l.started || (l.watcher != nil && l.watcher.add(t, dir, names) == nil) {
 		return true
 	}
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Stat(dir); err != nil {
 		return false
 	}
 	t.After(blindInterval)

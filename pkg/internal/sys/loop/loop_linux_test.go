@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 func must(t *testing.T, err error) {
@@ -15,9 +17,8 @@ func must(t *testing.T, err error) {
 }
 
 // reader starts a loop whose one task reads a file. The returned function waits until the task has read some content.
-func reader(t *testing.T, path string, watch func(*Task)) (await func(content string)) {
+func reader(t *testing.T, l *Loop, path string, watch func(*Task)) (await func(content string)) {
 	read := make(chan string, 1000)
-	l := New()
 	l.Add(func(task *Task) {
 		watch(task)
 		data, _ := os.ReadFile(path)
@@ -41,9 +42,15 @@ func reader(t *testing.T, path string, watch func(*Task)) (await func(content st
 }
 
 func TestATaskFollowsAFile(t *testing.T) {
-	for name, watch := range map[string]func(*Task, string){
-		"by its name":      (*Task).Watch,
-		"by its directory": func(task *Task, path string) { task.WatchEntries(filepath.Dir(path)) },
+	byDirectory := func(task *Task, path string) { task.WatchEntries(filepath.Dir(path)) }
+	for name, c := range map[string]struct {
+		loop  *Loop
+		watch func(*Task, string)
+	}{
+		"by its name":                   {New(), (*Task).Watch},
+		"by its directory":              {New(), byDirectory},
+		"by its name, with kqueue":      {withKqueue(), (*Task).Watch},
+		"by its directory, with kqueue": {withKqueue(), byDirectory},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -51,9 +58,9 @@ func TestATaskFollowsAFile(t *testing.T) {
 			path := filepath.Join(root, "a", "b", "file")
 			create := func(content string) {
 				must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-				must(t, os.WriteFile(path, []byte(content), 0o600))
+				must(t, safefile.Write(path, []byte(content), 0o600))
 			}
-			await := reader(t, path, func(task *Task) { watch(task, path) })
+			await := reader(t, c.loop, path, func(task *Task) { c.watch(task, path) })
 			await("")
 			create("created")
 			await("created")
@@ -71,7 +78,7 @@ func TestATaskFollowsAFile(t *testing.T) {
 func TestADirectoryIsFollowedUnderEachOfItsNames(t *testing.T) {
 	dir, link := t.TempDir(), t.TempDir()+"/link"
 	must(t, os.Symlink(dir, link))
-	await := reader(t, link+"/file", func(task *Task) {
+	await := reader(t, New(), link+"/file", func(task *Task) {
 		task.Watch(dir + "/other")
 		task.Watch(link + "/file")
 	})

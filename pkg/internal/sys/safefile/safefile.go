@@ -45,6 +45,29 @@ func Create(name, content string) error {
 // of name nor waits on a FIFO.
 func Open(name string) (*os.File, error) { return workingDir.Open(name, unix.O_RDONLY) }
 
+// OpenFileOrDir is Open, but opens a directory too.
+func OpenFileOrDir(name string) (*os.File, error) {
+	if d, err := OpenDir(name); err == nil {
+		return newFile(int(d), name), nil
+	}
+	return Open(name)
+}
+
+// OpenRoot is [os.OpenRoot], which alone would follow a symlink at the end of dir, and wait on a FIFO.
+func OpenRoot(dir string) (*os.Root, error) {
+	root, err := os.OpenRoot(dir + "/.")
+	if err != nil {
+		return nil, err
+	}
+	opened, _ := root.Stat(".") // Without either status the two are not the same.
+	named, _ := os.Lstat(dir)
+	if !os.SameFile(opened, named) {
+		_ = root.Close()
+		return nil, describe(dir, unix.ENOTDIR)
+	}
+	return root, nil
+}
+
 // Read returns the content of a file, as [Open] finds it, of at most limit bytes.
 func Read(name string, limit int64) ([]byte, error) { return workingDir.Read(name, limit) }
 
@@ -85,7 +108,7 @@ func RemoveAll(dir string) error {
 		return nil
 	}
 	// The root keeps a directory that is swapped for a symlink from leading outside.
-	if root, err := os.OpenRoot(dir); err == nil {
+	if root, err := OpenRoot(dir); err == nil {
 		_ = fs.WalkDir(root.FS(), ".", func(p string, d fs.DirEntry, _ error) error {
 			if d != nil && d.IsDir() {
 				_ = root.Chmod(p, 0o700)
