@@ -55,7 +55,7 @@ func (ws *worktrees) note(w git.Worktree) {
 // markInTemp gives a work tree in the real /tmp an empty .git in the session's own.
 // That keeps git from pruning it in processes that new rules do not reach.
 func (ws *worktrees) markInTemp(name string) {
-	root, err := os.OpenRoot(ws.backing)
+	root, err := safefile.OpenRoot(ws.backing)
 	if err != nil {
 		return
 	}

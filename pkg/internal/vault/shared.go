@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // sharedFiles is a directory that the session reads. On macOS it can write there too, so no path below it is trusted.
@@ -12,7 +14,7 @@ type sharedFiles string
 
 // replace puts what create has made in the place of a name, in one step.
 func (s sharedFiles) replace(name string, create func(dir *os.Root, temporary string) error) error {
-	dir, err := os.OpenRoot(string(s))
+	dir, err := safefile.OpenRoot(string(s))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // turn is what a conversation's transcript says of the settings of one turn.
@@ -47,7 +48,7 @@ func (i invocation) resumesReadOnly() bool {
 }
 
 func lastTurn(transcript string) (last turn) {
-	file, err := os.Open(transcript)
+	file, err := safefile.Open(transcript)
 	if err != nil {
 		return last
 	}

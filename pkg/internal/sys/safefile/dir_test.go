@@ -77,3 +77,16 @@ func TestLimitsAreKept(t *testing.T) {
 		t.Errorf("got %q and %v", names, err)
 	}
 }
+
+func TestARootIsNeitherALinkNorAFIFO(t *testing.T) {
+	top, _ := tree(t)
+	for name, opens := range map[string]bool{"dir": true, "dirlink": false, "fifo": false, "file": false} {
+		root, err := OpenRoot(top + "/" + name)
+		if (err == nil) != opens {
+			t.Errorf("opening %s: %v", name, err)
+		}
+		if err == nil {
+			_ = root.Close()
+		}
+	}
+}
