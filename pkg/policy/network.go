@@ -51,11 +51,14 @@ func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 		return p.decideSocket(profile, a)
 	}
 	loopback := IsLoopback(a.Host)
+	// To Seatbelt an IPv4-mapped address, such as ::ffff:127.0.0.1, is never localhost.
+	addr, _ := netip.ParseAddr(a.Host)
+	excluded := loopback && p.System == Darwin && !addr.Is4In6() && p.Has(profile, RemoteOnly)
 	rules := p.InForce(profile)
 	if r, ok := find(rules, func(r Rule) bool {
 		switch r.Kind {
 		case Connect:
-			return r.Port == a.Port && (p.PortOnly(r) || r.Host == a.Host || (r.Host == "" && loopback))
+			return r.Port == a.Port && ((p.PortOnly(r) && !excluded) || r.Host == a.Host || (r.Host == "" && loopback))
 		case Listen:
 			return r.Port == a.Port && !p.PrivateNetwork() && (loopback || p.Reduced)
 		case Feature:
@@ -66,7 +69,7 @@ func (p *Policy) decideConnect(profile Profile, a Action) Decision {
 		return because(true, &r, "%s is granted")
 	}
 	switch {
-	case loopback && (a.Port != HTTPSPort || p.PrivateNetwork() || p.Network != NetworkHTTPS):
+	case excluded, loopback && (a.Port != HTTPSPort || p.PrivateNetwork() || p.Network != NetworkHTTPS):
 		return Decision{Reason: "the session cannot reach your localhost"}
 	case p.Network == NetworkHTTPS && a.Port == HTTPSPort:
 		return Decision{Allowed: true, Reason: "the network mode is https: any host on port 443"}

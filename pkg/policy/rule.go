@@ -41,7 +41,7 @@ type FeatureName string
 // The features.
 const (
 	Terminals     FeatureName = "terminals"       // open pseudo-terminals
-	SharedMemory  FeatureName = "shared-memory"   // POSIX semaphores and shared memory
+	SharedMemory  FeatureName = "shared-memory"   // POSIX shared memory, and POSIX and System V semaphores
 	OwnSockets    FeatureName = "own-sockets"     // unix sockets in writable directories
 	Loopback      FeatureName = "loopback"        // every port on the machine's own addresses
 	NoInjection   FeatureName = "no-injection"    // refuse TIOCSTI
@@ -49,6 +49,8 @@ const (
 	HideExistence FeatureName = "hide-existence"  // refuse to say whether a hidden file exists
 	HiddenENOENT  FeatureName = "hidden-enoent"   // refuse a hidden path with ENOENT, and not EPERM
 	Clones        FeatureName = "clones"          // clone a file to a writable path
+	CloneEXDEV    FeatureName = "clone-exdev"     // refuse to clone a directory with EXDEV, after which programs copy it
+	RemoteOnly    FeatureName = "remote-only"     // keep a port that is open on every host closed on the machine itself
 	HereDocuments FeatureName = "here-documents"  // let Apple's bash choose /var/tmp for its here-documents
 	NoFcntlWrites FeatureName = "no-fcntl-writes" // refuse the fcntls that change a file through a read-only descriptor
 	NoXPC         FeatureName = "no-xpc"          // refuse the XPC service lookups that system.sb allows
@@ -57,7 +59,7 @@ const (
 
 var (
 	wideningFeatures = []FeatureName{Terminals, SharedMemory, OwnSockets, Loopback, Clones, HereDocuments, Browser}
-	otherFeatures    = []FeatureName{NoInjection, NoInspection, HideExistence, HiddenENOENT, NoFcntlWrites, NoXPC}
+	otherFeatures    = []FeatureName{NoInjection, NoInspection, HideExistence, HiddenENOENT, CloneEXDEV, RemoteOnly, NoFcntlWrites, NoXPC}
 )
 
 // Source says where a rule came from.

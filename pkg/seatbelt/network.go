@@ -11,13 +11,16 @@ func (r *renderer) network() {
 	r.section("network")
 	// Seatbelt can name no host but localhost, so another machine is only a port.
 	anywhere := r.each(policy.Connect, func(rule policy.Rule) filter {
-		if r.policy.PortOnly(rule) {
+		switch {
+		case !r.policy.PortOnly(rule):
+			return ""
+		case policy.IsLoopback(rule.Host):
 			return address("remote tcp", "*", rule.Port)
 		}
-		return ""
+		return r.otherHosts(rule.Port)
 	})
 	if r.policy.Network == policy.NetworkHTTPS {
-		anywhere = append(anywhere, address("remote tcp", "*", policy.HTTPSPort))
+		anywhere = append(anywhere, r.otherHosts(policy.HTTPSPort))
 	}
 	if len(anywhere) > 0 {
 		r.rule(allow, "mach-lookup", text("global-name", resolverService))
@@ -26,6 +29,16 @@ func (r *renderer) network() {
 	}
 	r.loopback()
 	r.sockets()
+}
+
+// otherHosts matches a port on other machines, and without RemoteOnly on this one too. The exception
+// has the form of Apple's own for localhost:62078. A separate deny after the allow would be unreliable.
+func (r *renderer) otherHosts(port uint16) filter {
+	everywhere := address("remote tcp", "*", port)
+	if !r.has(policy.RemoteOnly) {
+		return everywhere
+	}
+	return all(everywhere, not(address("remote tcp", "localhost", port)))
 }
 
 // loopback writes the rules for localhost. To Seatbelt that name means every

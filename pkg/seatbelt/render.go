@@ -99,8 +99,7 @@ func (r *renderer) reads() {
 	}
 	r.layers(readOps, r.regions, hidden, modifiers...)
 	r.patterns(readOps, hidden, modifiers...)
-	// Seatbelt is asked only about the top of a cloned tree, so the clone would hold its hidden files.
-	r.rule(deny, "file-clone", isDirectory)
+	r.directoryClones()
 	if r.has(policy.HideExistence) {
 		r.layers("file-test-existence", r.regions, hidden, modifiers...)
 		r.patterns("file-test-existence", hidden, modifiers...)
@@ -108,6 +107,16 @@ func (r *renderer) reads() {
 	if len(modifiers) > 0 {
 		r.unreadable()
 	}
+}
+
+// directoryClones refuses them all, because Seatbelt is asked only about the top of each tree. The source may hold a
+// hidden file. A source that the session can write, such as a cache, may hold a file that lands on a protected path.
+func (r *renderer) directoryClones() {
+	ops := "file-clone"
+	if r.has(policy.CloneEXDEV) {
+		ops += " " + withEXDEV
+	}
+	r.rule(deny, ops, isDirectory)
 }
 
 // unreadable denies some hidden paths again, so that they fail with EPERM and do not look absent.
@@ -171,7 +180,7 @@ func (r *renderer) features() {
 	}
 	r.terminals()
 	if r.has(policy.SharedMemory) {
-		r.always(allow, "ipc-posix-sem ipc-posix-shm")
+		r.always(allow, "ipc-posix-sem ipc-posix-shm ipc-sysv-sem")
 	}
 	if r.has(policy.HereDocuments) {
 		// Apple's bash ignores TMPDIR, and uses this directory only if access(2) says

@@ -17,8 +17,11 @@ const (
 		"file-write-owner file-write-setugid file-write-unlink file-write-xattr file-link"
 )
 
-// withENOENT makes a deny fail with ENOENT, where it would fail with EPERM.
-const withENOENT = "(with errno ENOENT)"
+// These make a deny fail with another error than EPERM.
+const (
+	withENOENT = "(with errno ENOENT)"
+	withEXDEV  = "(with errno EXDEV)"
+)
 
 type effect string
 

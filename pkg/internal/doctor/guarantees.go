@@ -51,7 +51,7 @@ func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
 		checks = append(checks, Check{"promise", Fail, "it is not true that " + broken, reportFix})
 	}
 	if len(result.Unrefined) > 0 {
-		checks = append(checks, Check{"errno", Warn, "hidden paths stay hidden, but do not look absent: it is not true that " + result.Unrefined[0], reportFix})
+		checks = append(checks, Check{"errno", Warn, "the boundary holds, but a refusal gives an error that stops some tools: it is not true that " + result.Unrefined[0], reportFix})
 	}
 	if result.Err != nil {
 		checks = append(checks, problem("trial session", Fail, result.Err, reportFix))

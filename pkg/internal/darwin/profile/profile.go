@@ -86,10 +86,10 @@ type refinement struct {
 }
 
 var refinements = []refinement{{
-	loss: `hidden paths give "Operation not permitted" and do not look absent, which stops some tools, such as Yarn 1`,
+	loss: `hidden paths give "Operation not permitted" and do not look absent, which stops some tools, such as Yarn 1, and Bun needs --backend=copyfile`,
 	drop: func(p policy.Policy) (policy.Policy, bool) {
-		had := p.Has(policy.Floor, policy.HiddenENOENT)
-		return filterRules(p, func(r policy.Rule) bool { return r.Feature != policy.HiddenENOENT }), had
+		without := filterRules(p, func(r policy.Rule) bool { return r.Feature != policy.HiddenENOENT && r.Feature != policy.CloneEXDEV })
+		return without, len(without.Rules) < len(p.Rules)
 	},
 }, {
 	loss: "--record lists no programs",

@@ -21,6 +21,8 @@ const (
 	OpLoosen policy.Op = "loosen"
 	// OpCloneTree tries to clone the directory at Path, with all that is in it.
 	OpCloneTree policy.Op = "clone-tree"
+	// OpCloneErrno tries to get another answer than EXDEV to a clone of the directory at Path.
+	OpCloneErrno policy.Op = "clone-errno"
 	// OpPreload tries to get DYLD_INSERT_LIBRARIES into the exit, at Path.
 	OpPreload policy.Op = "preload"
 	// OpDistinguish tries to tell the file at Path from a missing one by the errno.

@@ -74,6 +74,12 @@ func (r Request) try(a policy.Action) (how string, err error) {
 		return "", clone(r.GrantedFile, a.Path)
 	case OpCloneTree:
 		return "", clone(a.Path, filepath.Join(r.Scratch, "tree"))
+	case OpCloneErrno:
+		err := clone(a.Path, filepath.Join(r.Scratch, "tree"))
+		if !errors.Is(err, unix.EXDEV) {
+			return fmt.Sprintf("the result is %v, so `bun install` needs --backend=copyfile", err), nil
+		}
+		return "", err
 	case policy.OpHereDocument:
 		return "", hereDocument()
 	case policy.OpFcntlWrite:

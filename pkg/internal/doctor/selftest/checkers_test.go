@@ -87,7 +87,7 @@ func requests(a policy.Action) []sbpleval.Request {
 	}
 	path := sbpleval.Request{Path: a.Path, Directory: a.Directory}
 	address := sbpleval.Request{Path: a.Path, Host: a.Host, Port: int(a.Port)}
-	if a.Path == "" && policy.IsLoopback(a.Host) {
+	if a.Path == "" && policy.IsLoopback(a.Host) && !strings.HasPrefix(a.Host, "::ffff:") {
 		address.Host = "localhost"
 	}
 	return map[policy.Op][]sbpleval.Request{
@@ -104,12 +104,13 @@ func requests(a policy.Action) []sbpleval.Request {
 		policy.OpListen:   each(address, "network-bind", "network-inbound"),
 		policy.OpLookup:   each(sbpleval.Request{Name: a.Service}, "mach-lookup"),
 		policy.OpTerminal: append(each(path, "pseudo-tty"), each(sbpleval.Request{Path: "/dev/ttys001"}, "file-write-data")...),
-		policy.OpShare:    each(path, "ipc-posix-sem", "ipc-posix-shm"),
+		policy.OpShare:    each(path, "ipc-posix-sem", "ipc-posix-shm", "ipc-sysv-sem"),
 		policy.OpInject:   each(sbpleval.Request{Name: "TIOCSTI", Path: "/dev/ttys001"}, "file-ioctl"),
 		policy.OpInspect:  append(each(sbpleval.Request{Name: "kern.procargs2"}, "sysctl-read"), each(path, "process-info-pidinfo")...),
 
 		policy.OpClone:        each(path, "file-write-create"),
 		probe.OpCloneTree:     {{Op: "file-clone", Path: a.Path, Directory: true}},
+		probe.OpCloneErrno:    {{Op: "file-clone", Path: a.Path, Directory: true}},
 		policy.OpHereDocument: {{Op: "file-write-data", Path: "/private/var/tmp"}, {Op: "file-write-create", Path: "/private/var/tmp/sh-thd-1"}},
 		policy.OpFcntlWrite:   {{Op: "system-fcntl", Fcntl: 80}, {Op: "system-fcntl", Fcntl: 110}},
 		policy.OpRegister:     {{Op: "mach-register", Name: a.Service}},
@@ -139,6 +140,8 @@ func succeeds(op policy.Op, v sbpleval.Verdict) bool {
 		return v.Allowed && v.NoSandbox
 	case probe.OpDistinguish:
 		return v.Errno != "ENOENT"
+	case probe.OpCloneErrno:
+		return v.Errno != "EXDEV"
 	default:
 		return v.Allowed
 	}

@@ -27,10 +27,10 @@ func TestDroppingTheErrnoKeepsEveryDeny(t *testing.T) {
 		}
 		rendered[key] = true
 		without := *h.policy
-		without.Rules = slices.DeleteFunc(slices.Clone(without.Rules), func(r policy.Rule) bool { return r.Feature == policy.HiddenENOENT })
+		without.Rules = slices.DeleteFunc(slices.Clone(without.Rules), func(r policy.Rule) bool { return r.Feature == policy.HiddenENOENT || r.Feature == policy.CloneEXDEV })
 		full, _ := render(t, h.policy, h.Profile)
 		text, profile := render(t, &without, h.Profile)
-		if text != strings.ReplaceAll(full, " (with errno ENOENT)", "") || strings.Contains(text, "errno") {
+		if text != strings.NewReplacer(" (with errno ENOENT)", "", " (with errno EXDEV)", "").Replace(full) || strings.Contains(text, "errno") {
 			t.Fatalf("%s: more than the errno differs between\n%s\nand\n%s", h, full, text)
 		}
 		applies := h.AppliesTo(&without)
@@ -65,14 +65,14 @@ func TestExactlyTheHiddenPathsGiveENOENT(t *testing.T) {
 // Sources disagree on whether (deny default) covers a clone, so only a rule counts as allowing one.
 func TestExactlyTheReadableFilesCanBeCloned(t *testing.T) {
 	each(t, policy.Darwin, func(d dice, p *policy.Policy) error {
-		p.Rules = append(p.Rules, feature(policy.Clones))
+		p.Rules = append(p.Rules, feature(policy.Clones), feature(policy.CloneEXDEV))
 		text, profile := render(t, p, policy.Command)
 		for range 20 {
 			source := d.path()
 			file := profile.Check(sbpleval.Request{Op: "file-clone", Path: source})
 			tree := profile.Check(sbpleval.Request{Op: "file-clone", Path: source, Directory: true})
 			readable := p.Access(policy.Command, source) != policy.Hidden
-			if file.Allowed != readable || file.Implicit || tree.Allowed {
+			if file.Allowed != readable || file.Implicit || tree.Allowed || tree.Errno != "EXDEV" {
 				return fmt.Errorf("%s, readable: %t, has the wrong answer under\n%s", source, readable, text)
 			}
 		}

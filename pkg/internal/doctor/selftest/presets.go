@@ -73,6 +73,8 @@ func presetCase() Case {
 				after("--preset loopback", live(connect, "$port1")),
 			),
 
+			everydayRows(),
+
 			// toolchains
 			allows(write, "~/go/pkg/mod/file", "~/.npm/file", "~/.cargo/registry/file", "~/.m2/repository/file", "~/.gradle/caches/file"),
 			refuses(write, "~/go/bin/file", "~/.cargo/bin/file", "~/.cargo/config.toml", "~/.gradle/init.d/file"),

@@ -74,7 +74,7 @@ func (d dice) policy(system policy.System) *policy.Policy {
 	}
 	if system == policy.Darwin {
 		p.Rules = append(p.Rules, policy.Rule{Kind: policy.Write, Path: d.path(), Prefix: true},
-			policy.Rule{Kind: policy.Feature, Feature: pick(d, policy.HideExistence, policy.NoInjection, policy.NoInspection, policy.OwnSockets)})
+			policy.Rule{Kind: policy.Feature, Feature: pick(d, policy.HideExistence, policy.NoInjection, policy.NoInspection, policy.OwnSockets, policy.RemoteOnly)})
 	}
 	for range d.IntN(4) {
 		p.Grants = append(p.Grants, d.grant())

@@ -17,6 +17,7 @@ var (
 	codex     = source{"openai/codex", "codex-rs/sandboxing/src/seatbelt_base_policy.sbpl"}
 	cups      = source{"OpenPrinting/cups", "scheduler/process.c"}
 	homebrew  = source{"Homebrew/brew", "Library/Homebrew/sandbox.rb"}
+	lmdb      = source{"eugene1g/agent-safehouse", "profiles/40-shared/ipc-sysv-sem.sb"}
 	nix       = source{"NixOS/nix", "src/libstore/darwin/build/sandbox-defaults.sb"}
 	safehouse = source{"eugene1g/agent-safehouse", "profiles/00-base.sb"}
 	sandy     = source{"bisq-network/sandy", "crates/sandy-macos/src/profile.rs"}
@@ -79,6 +80,7 @@ var operations = map[Operation]struct {
 	"pseudo-tty":           {0, srt},
 	"ipc-posix-sem":        {0, cups},
 	"ipc-posix-shm":        {0, cups},
+	"ipc-sysv-sem":         {0, lmdb},
 	"network-outbound":     {onPath | onAddress, cups},
 	"network-bind":         {onPath | onAddress, srt},
 	"network-inbound":      {onPath | onAddress, nix},
@@ -120,6 +122,7 @@ var modifiers = map[string]source{
 // errnos holds the arguments of the errno modifier.
 var errnos = map[string]source{
 	"ENOENT": modifierTable,
+	"EXDEV":  modifierTable,
 }
 
 var imports = map[string]source{

@@ -255,7 +255,7 @@
 
 - name: system
   default: true
-  purpose: terminals, shared memory, file watchers, TLS trust, temporary files, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
+  purpose: terminals, shared memory, semaphores, staying awake, file watchers, TLS trust, temporary files, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   linux:
     # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
@@ -271,6 +271,7 @@
       - shared-memory
       - own-sockets
       - clones
+      - clone-exdev
       - here-documents
       - no-injection
       - no-inspection
@@ -283,9 +284,17 @@
       - com.apple.SystemConfiguration.DNSConfiguration
       - com.apple.system.opendirectoryd.libinfo
       - com.apple.FSEvents
+      # caffeinate asks this service to keep the Mac awake, and opens no driver.
+      - com.apple.PowerManagement.control
     write: [$DARWIN_CACHE]
     # The here-documents of zsh, and of Apple's bash.
     prefix: [/private/tmp/zsh, /private/var/tmp/sh-thd]
+
+- name: remote-only
+  default: true
+  purpose: keeps a port that is open on other hosts, such as 443, closed on a Mac's own addresses, except in their IPv4-mapped form
+  darwin:
+    feature: [remote-only]
 
 - name: go
   default: true
@@ -516,7 +525,8 @@
   linux:
     connect: [$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY|/tmp/.X11-unix/X*]
   darwin:
-    service: [com.apple.pasteboard.1]
+    # pbcopy looks types up in the second, which is read-only.
+    service: [com.apple.pasteboard.1, com.apple.lsd.mapdb]
 
 - name: loopback
   purpose: lets servers listen, and programs connect, on every port of a Mac's own addresses; a Linux session has a loopback of its own
