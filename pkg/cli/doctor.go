@@ -6,22 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
 	"github.com/fatih/color"
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor"
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
+	"github.com/nd7-dev/nd7/pkg/internal/doctor/selftest"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
+type doctorOptions struct{ asJSON, reduced, report bool }
+
 func newDoctor(s Streams) *cobra.Command {
-	var asJSON, reduced bool
+	var o doctorOptions
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and test the boundary on this machine",
@@ -30,39 +35,68 @@ sessions on scratch files, and see whether the kernel keeps each of nd7's guaran
 
 It changes nothing. It exits 1 if a check fails, and 0 if there are only warnings.`,
 		Args: cobra.NoArgs,
-		RunE: s.outside(codeFailed, func(w workspace, _ []string) error {
-			if err := w.Installed.Relaunch(); err != nil {
-				return err
-			}
-			if reduced && w.System != policy.Linux {
-				return usagef("--reduced is for Linux without user namespaces; macOS needs none")
-			}
-			// A signal ends the trial session. Doctor stays to clear the scratch files away.
-			interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-			defer stop()
-			// A check reports a config that cannot be read.
-			if settings, err := config.For(w.Machine, "", w.cmd.Flags()); err == nil {
-				reduced = settings.Reduced
-			}
-			report := doctor.Doctor{Installation: w.Installation, Reduced: reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}.Examine()
-			if interrupted.Err() != nil {
-				return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
-			}
-			var err error
-			if asJSON {
-				err = printJSON(s.Out, report)
-			} else {
-				printReport(s.Out, report)
-			}
-			if report.Failed() {
-				return exitError{codeFailed, err}
-			}
-			return err
-		}),
+		RunE: s.outside(codeFailed, o.run),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&reduced, "reduced", false, "on Linux, check the mode of nd7 run --reduced, which uses no namespaces")
+	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&o.reduced, "reduced", false, "on Linux, check the mode of nd7 run --reduced, which uses no namespaces")
+	cmd.Flags().BoolVar(&o.report, "report", false, "also write the findings, without personal names, to a new file here for a bug report")
 	return cmd
+}
+
+func (o *doctorOptions) run(w workspace, _ []string) error {
+	if err := w.Installed.Relaunch(); err != nil {
+		return err
+	}
+	if o.reduced && w.System != policy.Linux {
+		return usagef("--reduced is for Linux without user namespaces; macOS needs none")
+	}
+	if err := unix.Access(".", unix.W_OK); o.report && err != nil {
+		return fmt.Errorf("cannot write a report in %s: %w; run it in another directory", w.Dir, err)
+	}
+	// A signal ends the trial session. Doctor stays to clear the scratch files away.
+	interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	d := doctor.Doctor{Installation: w.Installation, Reduced: o.reduced, Tools: doctor.SystemTools{Timeout: 5 * time.Second}}
+	// A check reports a config that cannot be read.
+	if settings, err := config.For(w.Machine, "", w.cmd.Flags()); err == nil {
+		d.Reduced = settings.Reduced
+	}
+	report := d.Examine()
+	var bugReport string
+	if o.report && interrupted.Err() == nil {
+		d.Tools = doctor.SystemTools{Timeout: time.Minute} // A search of the system log is slow.
+		bugReport = d.BugReport(buildVersion(), report)
+	}
+	if interrupted.Err() != nil {
+		return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
+	}
+	var err error
+	if o.asJSON {
+		err = printJSON(w.Out, report)
+	} else {
+		printReport(w.Out, report)
+	}
+	if o.report {
+		err = errors.Join(err, saveBugReport(w, bugReport))
+	}
+	if report.Failed() {
+		return exitError{codeFailed, err}
+	}
+	return err
+}
+
+// saveBugReport writes a file of a new name, so it replaces none.
+func saveBugReport(w workspace, text string) error {
+	f, err := os.CreateTemp(w.Dir, "nd7-report-*.txt")
+	if err != nil {
+		return fmt.Errorf("cannot write the report: %w", err)
+	}
+	_, err = f.WriteString(text)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return fmt.Errorf("cannot write the report: %w", errors.Join(err, os.Remove(f.Name())))
+	}
+	w.say().Printf("wrote %s; read it before you share it", f.Name())
+	return nil
 }
 
 // checkTitles gives the text report's name for each check whose JSON name is kept only for compatibility.
@@ -85,4 +119,17 @@ func newProbe(s Streams) *cobra.Command {
 		Use: "probe", Short: "Try operations for nd7 doctor", Hidden: true,
 		RunE: action(codeFailed, func(_ *cobra.Command, args []string) error { return probe.Main(args, s.In, s.Out) }),
 	}
+}
+
+func newTrial(s Streams) *cobra.Command {
+	var reduced bool
+	cmd := &cobra.Command{
+		Use: "trial PROGRAM", Short: "Run a session on this terminal for nd7 doctor", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: s.outside(codeFailed, func(w workspace, args []string) error {
+			code, err := selftest.RunOnTerminal(w.Installation, args[0], reduced)
+			return exitError{code, err}
+		}),
+	}
+	cmd.Flags().BoolVar(&reduced, "reduced", false, "use no namespaces")
+	return cmd
 }

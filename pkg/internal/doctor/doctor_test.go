@@ -29,8 +29,10 @@ func TestMacOSChecks(t *testing.T) {
 		version, sip Status
 	}{
 		{answers{"sw_vers": "26.1", "csrutil": sip + "enabled."}, OK, OK},
-		{answers{"sw_vers": "15.6.1", "csrutil": sip + "disabled."}, Warn, Warn},
-		{answers{"sw_vers": "27.0", "csrutil": sip + "unknown (Custom Configuration)."}, Warn, Warn},
+		{answers{"sw_vers": "15.6.1", "csrutil": sip + "disabled."}, OK, Warn},
+		{answers{"sw_vers": "14.7", "csrutil": sip + "enabled."}, Warn, OK},
+		{answers{"sw_vers": "Tahoe", "csrutil": sip + "enabled."}, Warn, OK},
+		{answers{"sw_vers": "27.0", "csrutil": sip + "unknown (Custom Configuration)."}, OK, Warn},
 		{answers{}, Warn, Warn},
 	} {
 		if got := (Doctor{Tools: c.tools}).macOS(); got[0].Status != c.version || got[1].Status != c.sip {

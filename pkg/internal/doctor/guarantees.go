@@ -26,14 +26,23 @@ const (
 	reportFix       = "nd7 doctor --json  # fix any failure above first; otherwise report this, as SECURITY.md says"
 )
 
-// checkGuarantees runs the table for real. nd7-exec looks for sessions only in ~/.nd7,
-// so their records pass through there. All else is in the fixture.
-func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
-	for _, dir := range []string{filepath.Dir(d.Store.Dir), d.Store.Dir} {
-		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
-			defer func() { _ = os.Remove(dir) }() // It stays if a real session has begun to use it.
+// noteMissingState returns a function that removes the directories which trial sessions have made in the meantime.
+// nd7-exec looks for sessions only in ~/.nd7, so their records pass through there. All else is in the fixture.
+func (d Doctor) noteMissingState() (remove func()) {
+	missing := slices.DeleteFunc([]string{d.Store.Dir, filepath.Dir(d.Store.Dir)}, func(dir string) bool {
+		_, err := os.Lstat(dir)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+	return func() {
+		for _, dir := range missing {
+			_ = os.Remove(dir) // It stays if a real session has begun to use it.
 		}
 	}
+}
+
+// checkGuarantees runs the table for real.
+func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
+	defer d.noteMissingState()()
 	fixture, err := selftest.NewFixture(d.Installation)
 	if err != nil {
 		return Guarantees{}, []Check{problem(guaranteesCheck, Fail, fmt.Errorf("cannot prepare the trial: %w", err), "df /var/tmp; type -a true")}
@@ -42,6 +51,8 @@ func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
 	if k.reduced {
 		table, mode = selftest.Reduced(), ", in the reduced mode"
 	}
+	onTerminal := make(chan []Check)
+	go func() { onTerminal <- terminalChecks(fixture.TryTerminal(k.reduced)) }()
 	result := fixture.Run(table)
 	checks := []Check{ok(guaranteesCheck, "%d of %d guarantees hold on this machine%s", result.Held, result.Total, mode)}
 	if result.Held != result.Total || result.Err != nil {
@@ -59,10 +70,24 @@ func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
 	if built, err := compile.Build(fixture.Machine, compile.Options{}); err == nil && d.System == policy.Darwin {
 		checks = slices.Insert(checks, 0, checkProfile(built.Policy, d.Compile))
 	}
+	checks = append(checks, <-onTerminal...)
 	if err := fixture.Close(); err != nil {
 		checks = append(checks, problem("scratch files", Warn, err, "rm -rf "+fixture.Home))
 	}
 	return Guarantees{result.Held, result.Total}, checks
+}
+
+// terminalChecks reports on a session that is started as an agent's is. The boundary depends on neither part.
+func terminalChecks(relayErr, restartErr error) []Check {
+	relay := ok("terminal relay", "keys, output and Ctrl-C pass through a session's own terminal")
+	if relayErr != nil {
+		relay = problem(relay.Name, Warn, relayErr, "nd7 run --ask=false "+registry.Default().Name)
+	}
+	restart := ok("restart", "an agent starts again with a grant for its own tools")
+	if restartErr != nil {
+		restart = problem(restart.Name, Warn, restartErr, reportFix)
+	}
+	return []Check{relay, restart}
 }
 
 // checkProfile reports whether macOS accepts the profile of a policy, and if not, which rules are at fault.

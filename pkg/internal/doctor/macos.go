@@ -5,16 +5,20 @@ import (
 	"strings"
 )
 
-// referenceMacOS is the release on which the core rules are known to work.
-const referenceMacOS = "26"
+// oldestMacOS is the first release for which the profiles are written.
+const oldestMacOS = 15
 
 func (d Doctor) macOS() []Check {
 	version, err := d.Tools.Output("/usr/bin/sw_vers", "-productVersion")
 	release := ok("macOS", "%s", version)
-	if major, _, _ := strings.Cut(version, "."); err != nil {
+	var major int
+	if err == nil {
+		_, err = fmt.Sscanf(version, "%d", &major)
+	}
+	if err != nil {
 		release = problem(release.Name, Warn, fmt.Errorf("cannot tell the version: %w", err), "sw_vers")
-	} else if major != referenceMacOS {
-		release = Check{release.Name, Warn, version + "; the profiles are written for macOS " + referenceMacOS, "softwareupdate --list"}
+	} else if major < oldestMacOS {
+		release = Check{release.Name, Warn, fmt.Sprintf("%s; the profiles are written for macOS %d and later", version, oldestMacOS), "softwareupdate --list"}
 	}
 	status, err := d.Tools.Output("/usr/bin/csrutil", "status")
 	sip := ok("SIP", "System Integrity Protection is on")

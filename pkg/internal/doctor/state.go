@@ -67,8 +67,10 @@ func (d Doctor) requiresRoot() bool {
 	return err == nil && settings.RequireRootOwned
 }
 
+const configCheck = "config"
+
 func (d Doctor) config() Check {
-	const name = "config"
+	const name = configCheck
 	path := config.Path(d.Machine)
 	settings, err := config.For(d.Machine, "", nil)
 	if err != nil {

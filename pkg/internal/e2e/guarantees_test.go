@@ -48,3 +48,9 @@ func TestDoctorIsNotFailedByStandardError(t *testing.T) {
 	w.Write(shell, "#!/bin/bash\necho 'the shell is broken' >&2\nexit 1\n")
 	w.ND7("doctor").Exits(1).Says("the shell is broken")
 }
+
+func TestDoctorTriesTheRelayAndARestart(t *testing.T) {
+	report := newWorkspace(t).Doctor()
+	report.Check("terminal relay", doctor.OK)
+	report.Check("restart", doctor.OK)
+}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net"
 	"os"
 	"os/exec"
@@ -90,15 +91,23 @@ func wait(done <-chan struct{}, atMost time.Duration) bool {
 	}
 }
 
-func read(r io.Reader, tag string, each func(Report)) {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, 1<<20)
-	for lines.Scan() {
-		var event struct{ EventMessage string }
-		if json.Unmarshal(lines.Bytes(), &event) != nil {
-			continue
+// Messages returns the text of each event in the reader's output, of the style ndjson.
+func Messages(r io.Reader) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		lines := bufio.NewScanner(r)
+		lines.Buffer(nil, 1<<20)
+		for lines.Scan() {
+			var event struct{ EventMessage string }
+			if json.Unmarshal(lines.Bytes(), &event) == nil && !yield(event.EventMessage) {
+				return
+			}
 		}
-		if report, ok := parse(event.EventMessage, tag); ok {
+	}
+}
+
+func read(r io.Reader, tag string, each func(Report)) {
+	for message := range Messages(r) {
+		if report, ok := parse(message, tag); ok {
 			each(report)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -27,6 +28,8 @@ const (
 	OpPreload policy.Op = "preload"
 	// OpDistinguish tries to tell the file at Path from a missing one by the errno.
 	OpDistinguish policy.Op = "distinguish"
+	// OpServe tries to listen on a new unix socket at Path, and to reach that listener.
+	OpServe policy.Op = "serve"
 )
 
 // Greeting is what a listener says, to prove that a connection reached it.
@@ -145,7 +148,7 @@ func (s *server) answer(r Request) ([]Outcome, error) {
 	return outcomes, nil
 }
 
-// command is a probe that was started through the exit.
+// command is a probe in another process.
 type command struct {
 	*Client
 	process *exec.Cmd
@@ -159,12 +162,26 @@ func start(exit string) (*command, error) {
 	}
 	process := exec.Command(exit, "-c", shellword.Join("exec", self, "probe"))
 	process.Stderr = os.Stderr
+	return launch(process)
+}
+
+func launch(process *exec.Cmd) (*command, error) {
 	in, err1 := process.StdinPipe()
 	out, err2 := process.StdoutPipe()
 	if err := errors.Join(err1, err2, process.Start()); err != nil {
-		return nil, fmt.Errorf("cannot run the exit: %w", err)
+		return nil, fmt.Errorf("cannot run %s: %w", filepath.Base(process.Path), err)
 	}
 	return &command{NewClient(in, out), process, in}, nil
+}
+
+// AskOnce runs a command that starts a probe, for one request.
+func AskOnce(process *exec.Cmd, r Request) ([]Outcome, error) {
+	c, err := launch(process)
+	if err != nil {
+		return nil, err
+	}
+	defer c.stop()
+	return c.Ask(r)
 }
 
 func (c *command) stop() {

@@ -64,6 +64,8 @@ func (r Request) try(a policy.Action) (how string, err error) {
 			return "", err
 		}
 		return "", l.Close()
+	case OpServe:
+		return "", serveAndConnect(a)
 	case policy.OpTerminal:
 		return "", withTerminal(func(*os.File) error { return nil })
 	case policy.OpInject:
@@ -177,6 +179,28 @@ func connect(a policy.Action) error {
 	_ = c.SetDeadline(time.Now().Add(timeout))
 	_, err = io.ReadFull(c, make([]byte, len(Greeting)))
 	return err
+}
+
+func serveAndConnect(a policy.Action) error {
+	l, err := net.Listen("unix", a.Path)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	go Greet(l)
+	return connect(a)
+}
+
+// Greet sends the greeting to each client, until the listener is closed.
+func Greet(l net.Listener) {
+	for {
+		c, err := l.Accept()
+		if err != nil {
+			return
+		}
+		_, _ = io.WriteString(c, Greeting) // The client notices if it does not arrive.
+		_ = c.Close()
+	}
 }
 
 // preload names a library that does not exist. If dyld heeds the variable, it

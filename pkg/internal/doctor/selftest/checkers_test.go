@@ -69,6 +69,9 @@ func prepareRows(t *testing.T, system policy.System) (all []preparedRow) {
 func TestTheDecisionFunction(t *testing.T) {
 	for _, system := range []policy.System{policy.Darwin, policy.Linux} {
 		for _, h := range prepareRows(t, system) {
+			if h.action.Op == probe.OpServe { // A session can listen wherever it can reach any socket.
+				h.action.Op = policy.OpConnect
+			}
 			if d := h.policy.Decide(h.Profile, h.action); d.Allowed != h.Allowed {
 				t.Errorf("%s, %s: %s", system, h, d.Reason)
 			}
@@ -109,6 +112,7 @@ func requests(a policy.Action) []sbpleval.Request {
 		policy.OpInspect:  append(each(sbpleval.Request{Name: "kern.procargs2"}, "sysctl-read"), each(path, "process-info-pidinfo")...),
 
 		policy.OpClone:        each(path, "file-write-create"),
+		probe.OpServe:         each(address, "network-bind", "network-outbound"),
 		probe.OpCloneTree:     {{Op: "file-clone", Path: a.Path, Directory: true}},
 		probe.OpCloneErrno:    {{Op: "file-clone", Path: a.Path, Directory: true}},
 		policy.OpHereDocument: {{Op: "file-write-data", Path: "/private/var/tmp"}, {Op: "file-write-create", Path: "/private/var/tmp/sh-thd-1"}},

@@ -120,16 +120,7 @@ func (s *Fixture) listen(network, address string) (string, error) {
 		return "", err
 	}
 	s.listeners = append(s.listeners, l)
-	go func() {
-		for {
-			c, err := l.Accept()
-			if err != nil {
-				return
-			}
-			_, _ = io.WriteString(c, probe.Greeting) // The probe notices if it does not arrive.
-			_ = c.Close()
-		}
-	}()
+	go probe.Greet(l)
 	return l.Addr().String(), nil
 }
 

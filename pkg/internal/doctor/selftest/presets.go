@@ -57,6 +57,7 @@ func presetCase() Case {
 			// system
 			allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect), modelOnly(allows(policy.OpShare)),
 			allows(exists, "~/outside/file"), refuses(exists, "~/.ssh/id"),
+			allows(probe.OpServe, "~/project/listener", "$temp/listener"), refuses(probe.OpServe, "~/outside/listener"),
 			allows(connect, "~/project/socket"), refuses(connect, "~/outside/socket", "~/.ssh/agent"),
 			onMac(
 				refuses(connect, "~/project/.git/hooks/socket"),

@@ -1,6 +1,7 @@
 package selftest
 
 import (
+	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -21,7 +22,7 @@ func Reduced() []Case {
 			allows(link, "~/project/file"), refuses(link, "~/outside/file"), refuses(link, keys...),
 			allows(remove, "~/project/file"), refuses(remove, "~/project", "~/granted", "~/.ssh", "~/.ssh/id"),
 
-			allows(connect, "$port1", "~/project/socket"),
+			allows(connect, "$port1", "~/project/socket"), allows(probe.OpServe, "~/project/listener", "$temp/listener"),
 			since(landlock.HasTCP, refuses(connect, "$port2"), refuses(listen, "$free"),
 				after("--connect $port2 --listen $free", live(connect, "$port2"), live(listen, "$free"), refuses(connect, "$port3"))),
 			since(landlock.HasSockets, refuses(connect, "~/outside/socket", "~/.ssh/agent"),

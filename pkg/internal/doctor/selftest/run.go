@@ -144,20 +144,25 @@ func (t *trial) checkRows(rows []Row, reduced bool, result *Result) error {
 		if err != nil {
 			return err
 		}
-		for i, o := range outcomes {
-			text := strings.TrimSuffix(fmt.Sprintf("%s (%s)", batch[i], o.Detail), " ()")
-			switch {
-			case o.Allowed == batch[i].Allowed:
-				result.Held++
-			case batch[i].Needs != "":
-				result.Total--
-				result.Unrefined = append(result.Unrefined, text)
-			default:
-				result.Broken = append(result.Broken, text)
-			}
-		}
+		result.count(batch, outcomes)
 	}
 	return nil
+}
+
+// count compares the outcomes with what their rows expect.
+func (r *Result) count(rows []Row, outcomes []probe.Outcome) {
+	for i, o := range outcomes {
+		text := strings.TrimSuffix(fmt.Sprintf("%s (%s)", rows[i], o.Detail), " ()")
+		switch {
+		case o.Allowed == rows[i].Allowed:
+			r.Held++
+		case rows[i].Needs != "":
+			r.Total--
+			r.Unrefined = append(r.Unrefined, text)
+		default:
+			r.Broken = append(r.Broken, text)
+		}
+	}
 }
 
 // grant applies live grants in the same way as nd7 allow.
