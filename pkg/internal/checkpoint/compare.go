@@ -48,6 +48,14 @@ func (c Change) hidden() bool {
 	return (c.Old != nil && c.Old.Skipped == Hidden) || (c.New != nil && c.New.Skipped == Hidden)
 }
 
+// finderFile is where Finder saves how it shows a directory, whenever the user looks at one.
+const finderFile = ".DS_Store"
+
+// onlyFinder reports whether Finder's file has been made or rewritten, which is no work of anyone's. One that was deleted is restored, as git may track it.
+func (c Change) onlyFinder() bool {
+	return c.New != nil && c.New.Name == finderFile && c.New.Kind == File && (c.Old == nil || c.Old.Kind == File)
+}
+
 // Compare calls visit for each path that differs and is not hidden, a directory before its entries.
 func (s *Store) Compare(old, now *Checkpoint, visit func(Change)) error {
 	return s.compareRoots(old, now, func(c Change) {
@@ -81,6 +89,11 @@ func (s *Store) compare(c Change, visit func(Change)) error {
 		visit(c)
 		return nil
 	case bothDirectories && c.Old.skipped():
+		return nil
+	case c.New.evicted() && bothDirectories: // Its entries are not known to have gone.
+		visit(c)
+		return nil
+	case c.onlyFinder():
 		return nil
 	case !same(c.Old, c.New) || (bothDirectories && c.New.skipped()):
 		visit(c)

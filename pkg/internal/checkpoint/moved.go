@@ -1,5 +1,7 @@
 package checkpoint
 
+import "cmp"
+
 // identity is what a rename keeps. The inode alone is not enough, because that of a deleted file is used again.
 type identity struct {
 	kind  Kind
@@ -7,7 +9,12 @@ type identity struct {
 	mtime int64
 }
 
-func (e *Entry) identity() identity { return identity{e.Kind, e.Inode, e.Mtime} }
+func (e *Entry) identity() identity {
+	if e.evicted() { // Only APFS evicts, and it uses no inode twice. So such a file is known even after an edit.
+		return identity{e.Kind, e.Inode, 0}
+	}
+	return identity{e.Kind, e.Inode, e.Mtime}
+}
 
 // noteUnheld records an entry that the target does not hold, and that is no longer in its place.
 // If the session has renamed it, then to remove the new name would be to remove the only copy.
@@ -22,5 +29,5 @@ func (p *planner) movedFrom(c Change) string {
 	if c.New == nil {
 		return ""
 	}
-	return p.unheld[c.New.identity()]
+	return cmp.Or(p.unheld[c.New.identity()], p.unheld[identity{c.New.Kind, c.New.Inode, 0}])
 }

@@ -95,6 +95,8 @@ func (p *planner) decide(c Change) {
 	case c.Old.skipped() && c.Old.Kind == Special && c.New == nil:
 	case c.Old.skipped():
 		p.leave(c, "the checkpoint does not hold it ("+c.Old.Skipped.String()+")")
+	case c.New.evicted():
+		p.leave(c, errEvicted.Error())
 	case p.changedLater(c), p.packedLater(c):
 		p.leave(c, whyLater)
 	case p.movedFrom(c) != "" && !c.New.skipped():

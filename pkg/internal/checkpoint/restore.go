@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/fileflags"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -109,13 +110,35 @@ func (r *restorer) take(s Step, do func(d safefile.Dir, name string, s Step) err
 	}
 	d, err := r.descend(s.Path)
 	if err == nil {
+		relock := unlock(d, filepath.Base(s.Path))
 		err = do(d, filepath.Base(s.Path), s)
+		relock()
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok { // That would name a temporary file.
 		err = failure.Err
 	}
 	if err != nil {
 		r.failures = append(r.failures, Failure{s.Path, err})
+	}
+}
+
+// unlock lets a step change an entry of a directory, though either is locked as by `chflags uchg`.
+// What is still there afterwards gets its flags back.
+func unlock(d safefile.Dir, name string) (relock func()) {
+	relockDir := fileflags.Unlock(int(d))
+	var st unix.Stat_t
+	if d.Stat(name, &st) != nil || fileflags.Of(&st)&fileflags.Locks == 0 {
+		return relockDir
+	}
+	f, err := d.OpenFileOrDir(name)
+	if err != nil { // The step fails, and says why.
+		return relockDir
+	}
+	relockEntry := fileflags.Unlock(int(f.Fd()))
+	return func() {
+		relockEntry()
+		_ = f.Close()
+		relockDir()
 	}
 }
 
@@ -163,7 +186,11 @@ func (r *restorer) descend(path string) (safefile.Dir, error) {
 
 func (r *restorer) makeWritable(parent safefile.Dir, name, path string) {
 	e, err := stat(parent, name)
-	if err != nil || e.Kind != Directory || e.Mode&0o700 == 0o700 || parent.Chmod(name, e.Mode|0o700) != nil {
+	if err != nil || e.Kind != Directory || e.Mode&0o700 == 0o700 {
+		return
+	}
+	defer unlock(parent, name)()
+	if parent.Chmod(name, e.Mode|0o700) != nil {
 		return
 	}
 	if _, known := r.modes[path]; !known {
@@ -185,6 +212,8 @@ func (r *restorer) verify(d safefile.Dir, name string, want *Entry) error {
 			return errOtherCase
 		}
 		return errChanged
+	case e.evicted():
+		return errEvicted
 	case e.Kind == Directory || e.Kind == Special || e.status == want.status:
 		return nil
 	case e.Kind == Symlink:
@@ -236,7 +265,7 @@ func (r *restorer) clear(d safefile.Dir, name string, s Step) error {
 	return nil
 }
 
-// removeTransient removes what no checkpoint lists from a directory that is going: the file of a killed undo, and git's locks.
+// removeTransient removes what no step names from a directory that is going: the file of a killed undo, Finder's, and git's locks.
 func (r *restorer) removeTransient(parent safefile.Dir, name string, s Step) {
 	d, err := parent.Enter(name)
 	if err != nil {
@@ -244,6 +273,7 @@ func (r *restorer) removeTransient(parent safefile.Dir, name string, s Step) {
 	}
 	defer d.Close()
 	_ = d.Remove(r.tempName()) // Nearly always there is none.
+	_ = d.Remove(finderFile)
 	if s.GitDir == "" {
 		return
 	}

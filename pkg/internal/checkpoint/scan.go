@@ -70,8 +70,9 @@ type place struct {
 	rulesChanged bool
 	// ignored is true in an ignored directory, and large in one that is held only for the sake of some of its files.
 	ignored, large bool
-	inGitDir       bool
-	tracked        trackedFunc
+	// gitDir is the git directory at or above the path, or "".
+	gitDir  string
+	tracked trackedFunc
 }
 
 // Scan stores the present state of a project. The result is not in the list until it is saved.
@@ -125,7 +126,10 @@ func (s *scanner) run(ctx context.Context, previous *Checkpoint) (*Checkpoint, e
 	for i, root := range c.Roots {
 		p := place{
 			path: root.Path, rules: rules, rulesChanged: previous == nil || previous.Rules != hash,
-			inGitDir: root.Path == c.GitDir, tracked: trackedIn(c.Repository),
+			tracked: trackedIn(c.Repository),
+		}
+		if root.Path == c.GitDir {
+			p.gitDir = root.Path
 		}
 		e, err := s.root(p, previous.root(root.Path))
 		if err != nil {
@@ -150,6 +154,7 @@ func (s *scanner) root(p place, old *Entry) (Entry, error) {
 		return Entry{}, nil
 	}
 	if err == nil {
+		e.Skipped = Held // A root is listed even if it is evicted.
 		s.directory(parent, &e, old, p)
 	}
 	if err != nil || e.Kind != Directory || e.skipped() {
@@ -248,7 +253,7 @@ func (s *scanner) list(d safefile.Dir, cache tree, unchanged bool, p place) (tre
 
 // enter returns the place with the directory's own ignore rules, which begin again in a nested repository.
 func (s *scanner) enter(d safefile.Dir, entries, cache tree, p place) place {
-	if p.inGitDir {
+	if p.gitDir != "" {
 		return p
 	}
 	if entries.find(dotGit) != nil && p.depth > 0 {

@@ -29,7 +29,7 @@ func (s *Store) tempName() string { return ".nd7-undo-" + s.info.Token }
 
 // transient reports whether a name is left out altogether. A restored lock would stop git.
 func (s *scanner) transient(name string, p place) bool {
-	if p.inGitDir && (strings.HasSuffix(name, lockSuffix) || name == mounts.CopyDirName) {
+	if p.gitDir != "" && (strings.HasSuffix(name, lockSuffix) || name == mounts.CopyDirName) {
 		return true
 	}
 	return strings.HasPrefix(name, ".nd7-undo-") && name == s.store.tempName()
@@ -38,7 +38,7 @@ func (s *scanner) transient(name string, p place) bool {
 // skipReason decides whether an entry is held. For a directory it turns p into that directory's own place.
 func (s *scanner) skipReason(d safefile.Dir, e, old *Entry, p *place) Reason {
 	ordinary := e.Kind != Directory && e.Size <= MaxIgnoredSize && !p.large && len(s.Scope.Hidden)+len(s.Scope.Patterns.Rules) == 0
-	if ordinary && e.Kind != Special {
+	if ordinary && e.Kind != Special && !e.evicted() {
 		return Held
 	}
 	path := p.path + "/" + e.Name
@@ -49,7 +49,9 @@ func (s *scanner) skipReason(d safefile.Dir, e, old *Entry, p *place) Reason {
 		return NotAFile
 	case e.Kind == Directory:
 		return s.skipDirectory(d, e, old, p, path)
-	case p.inGitDir, e.Size <= MaxIgnoredSize && !p.large, p.tracked(path):
+	case e.evicted() && !p.downloads(path):
+		return Evicted
+	case p.gitDir != "", e.Size <= MaxIgnoredSize && !p.large, p.tracked(path):
 		return Held
 	case e.Size > MaxFileSize:
 		return TooLarge
@@ -93,19 +95,23 @@ func (s *scanner) skipDirectory(d safefile.Dir, e, old *Entry, p *place, path st
 	outer := *p
 	p.path = path
 	p.depth++
-	p.inGitDir = p.inGitDir || e.Name == dotGit
+	if p.gitDir == "" && e.Name == dotGit {
+		p.gitDir = path
+	}
 	switch {
 	case p.depth > maxDepth:
 		return TooLarge
-	case p.inGitDir:
+	case p.gitDir != "":
 		p.ignored, p.large = false, false
-		return Held
 	case outer.ignored:
 		e.Ignored = true
 	case old != nil && old.Kind == Directory && !p.rulesChanged:
 		e.Ignored = old.Ignored
 	default:
 		e.Ignored = p.rules.Matches(path, true)
+	}
+	if e.evicted() && !p.downloads(path) {
+		return Evicted
 	}
 	p.ignored = e.Ignored
 	p.rulesChanged = p.rulesChanged || (old != nil && old.Ignored != e.Ignored)
@@ -132,9 +138,17 @@ type budget struct {
 	bytes   int64
 }
 
+// enterLocal opens a directory, unless listing it would download it.
+func enterLocal(parent safefile.Dir, name string) (safefile.Dir, error) {
+	if e, _ := stat(parent, name); e.evicted() {
+		return -1, errEvicted
+	}
+	return parent.Enter(name)
+}
+
 // isLarge stops counting as soon as it knows.
 func isLarge(parent safefile.Dir, name string, left *budget) bool {
-	d, err := parent.Enter(name)
+	d, err := enterLocal(parent, name)
 	if err != nil {
 		return false
 	}
@@ -153,7 +167,7 @@ func isLarge(parent safefile.Dir, name string, left *budget) bool {
 // holdsRepository looks for a work tree at a directory or some levels below it. Agents keep their worktrees in ignored directories.
 func holdsRepository(parent safefile.Dir, name string, levels int) bool {
 	const maxEntries = 50
-	d, err := parent.Enter(name)
+	d, err := enterLocal(parent, name)
 	if err != nil {
 		return false
 	}

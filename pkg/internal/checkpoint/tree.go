@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/fileflags"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 )
 
@@ -35,10 +36,11 @@ const (
 	NoRoom
 	Hidden
 	NotAFile
+	Evicted
 )
 
 func (r Reason) String() string {
-	return [...]string{"held", "large and ignored", "too large", "unreadable", "no room in the store", "hidden from the session", "a FIFO, socket or device"}[r]
+	return [...]string{"held", "large and ignored", "too large", "unreadable", "no room in the store", "hidden from the session", "a FIFO, socket or device", "only in the cloud"}[r]
 }
 
 // Entry is one name in a directory.
@@ -78,6 +80,9 @@ func entryOf(name string, st *unix.Stat_t) Entry {
 	case unix.S_IFLNK:
 		e.Kind = Symlink
 	}
+	if fileflags.Of(st)&fileflags.Dataless != 0 {
+		e.Skipped = Evicted
+	}
 	return e
 }
 
@@ -99,6 +104,8 @@ func same(a, b *Entry) bool {
 		return a.Target == b.Target
 	case a.Kind == Directory:
 		return a.Mode == b.Mode
+	case a.evicted() || b.evicted():
+		return sameEvicted(a, b)
 	case a.skipped() || b.skipped():
 		return a.status == b.status
 	}
@@ -165,7 +172,7 @@ func decodeTree(data []byte) (tree, error) {
 			},
 		}
 		plain := e.Name != "" && e.Name != "." && e.Name != ".." && !strings.ContainsAny(e.Name, "/\x00")
-		if !plain || e.Kind < File || e.Kind > Special || e.Skipped > NotAFile || (len(t) > 0 && t[len(t)-1].Name >= e.Name) {
+		if !plain || e.Kind < File || e.Kind > Special || e.Skipped > Evicted || (len(t) > 0 && t[len(t)-1].Name >= e.Name) {
 			return nil, errBadTree
 		}
 		t = append(t, e)

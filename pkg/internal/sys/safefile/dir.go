@@ -83,6 +83,14 @@ func (d Dir) Open(name string, flags int) (*os.File, error) {
 	return newFile(fd, name), nil
 }
 
+// OpenFileOrDir opens a regular file or a directory for reading.
+func (d Dir) OpenFileOrDir(name string) (*os.File, error) {
+	if inner, err := d.Enter(name); err == nil {
+		return newFile(int(inner), name), nil
+	}
+	return d.Open(name, unix.O_RDONLY)
+}
+
 // Create makes a private file, and fails with fs.ErrExist if anything has the name.
 func (d Dir) Create(name string) (*os.File, error) {
 	return d.Open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)

@@ -46,12 +46,7 @@ func Create(name, content string) error {
 func Open(name string) (*os.File, error) { return workingDir.Open(name, unix.O_RDONLY) }
 
 // OpenFileOrDir is Open, but opens a directory too.
-func OpenFileOrDir(name string) (*os.File, error) {
-	if d, err := OpenDir(name); err == nil {
-		return newFile(int(d), name), nil
-	}
-	return Open(name)
-}
+func OpenFileOrDir(name string) (*os.File, error) { return workingDir.OpenFileOrDir(name) }
 
 // OpenRoot is [os.OpenRoot], which alone would follow a symlink at the end of dir, and wait on a FIFO.
 func OpenRoot(dir string) (*os.Root, error) {
