@@ -26,6 +26,8 @@ type fakeKqueue struct {
 	watched map[int32][]int
 }
 
+func init() { loops["a model of kqueue"] = withKqueue }
+
 func withKqueue() *Loop {
 	l := New()
 	l.newWatcher = func(func()) (watcher, error) {
@@ -80,20 +82,6 @@ func (q *fakeKqueue) next() (int, error) {
 	fd := q.pending[0]
 	q.pending = q.pending[1:]
 	return fd, nil
-}
-
-func TestAWriteInPlaceIsNoticed(t *testing.T) {
-	for name, l := range map[string]*Loop{"inotify": New(), "kqueue": withKqueue()} {
-		t.Run(name, func(t *testing.T) {
-			path := t.TempDir() + "/file"
-			await := reader(t, l, path, func(task *Task) { task.Watch(path) })
-			await("")
-			for _, content := range []string{"one", "two", "six"} {
-				must(t, os.WriteFile(path, []byte(content), 0o600))
-				await(content)
-			}
-		})
-	}
 }
 
 func TestKqueueOpensOnlyWhatATaskNames(t *testing.T) {

@@ -9,6 +9,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
+// loops makes a loop with each watcher that runs here.
+var loops = map[string]func() *Loop{"the system's": New}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -42,15 +45,15 @@ func reader(t *testing.T, l *Loop, path string, watch func(*Task)) (await func(c
 }
 
 func TestATaskFollowsAFile(t *testing.T) {
-	byDirectory := func(task *Task, path string) { task.WatchEntries(filepath.Dir(path)) }
-	for name, c := range map[string]struct {
-		loop  *Loop
-		watch func(*Task, string)
-	}{
-		"by its name":                   {New(), (*Task).Watch},
-		"by its directory":              {New(), byDirectory},
-		"by its name, with kqueue":      {withKqueue(), (*Task).Watch},
-		"by its directory, with kqueue": {withKqueue(), byDirectory},
+	for name, newLoop := range loops {
+		t.Run(name, func(t *testing.T) { followAFile(t, newLoop) })
+	}
+}
+
+func followAFile(t *testing.T, newLoop func() *Loop) {
+	for name, watch := range map[string]func(*Task, string){
+		"by its name":      (*Task).Watch,
+		"by its directory": func(task *Task, path string) { task.WatchEntries(filepath.Dir(path)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -60,7 +63,7 @@ func TestATaskFollowsAFile(t *testing.T) {
 				must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 				must(t, safefile.Write(path, []byte(content), 0o600))
 			}
-			await := reader(t, c.loop, path, func(task *Task) { c.watch(task, path) })
+			await := reader(t, newLoop(), path, func(task *Task) { watch(task, path) })
 			await("")
 			create("created")
 			await("created")
@@ -71,6 +74,20 @@ func TestATaskFollowsAFile(t *testing.T) {
 			await("")
 			create("again")
 			await("again")
+		})
+	}
+}
+
+func TestAWriteInPlaceIsNoticed(t *testing.T) {
+	for name, newLoop := range loops {
+		t.Run(name, func(t *testing.T) {
+			path := t.TempDir() + "/file"
+			await := reader(t, newLoop(), path, func(task *Task) { task.Watch(path) })
+			await("")
+			for _, content := range []string{"one", "two", "six"} {
+				must(t, os.WriteFile(path, []byte(content), 0o600))
+				await(content)
+			}
 		})
 	}
 }
