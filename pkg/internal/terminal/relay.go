@@ -113,7 +113,7 @@ func (r *Relay) acquire() {
 	if err != nil || r.raw != nil {
 		return
 	}
-	reader, err := cancelreader.NewReader(r.in)
+	reader, err := cancelreader.NewReader(named(r.in))
 	if err != nil {
 		_ = term.Restore(int(r.in.Fd()), saved) // The terminal has gone.
 		return
