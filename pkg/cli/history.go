@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/spelling"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -41,12 +42,12 @@ type history struct {
 // find returns the nearest project at or above the directory that has checkpoints.
 func (f *historyFlags) find(w workspace) (*history, error) {
 	start := w.Real(cmp.Or(string(f.project), w.Dir))
-	h := &history{workspace: w, flags: f, project: start}
-	for !w.Checkpoints().Has(h.project) {
-		if h.project == filepath.Dir(h.project) {
+	h := &history{workspace: w, flags: f}
+	for dir := start; h.project == ""; dir = filepath.Dir(dir) {
+		h.project = f.storedAs(w, dir)
+		if h.project == "" && dir == filepath.Dir(dir) {
 			return nil, noCheckpoints(w, start)
 		}
-		h.project = filepath.Dir(h.project)
 	}
 	settings, err := config.ForUndo(w.Machine, h.project)
 	if err != nil {
@@ -54,6 +55,35 @@ func (f *historyFlags) find(w workspace) (*history, error) {
 	}
 	h.limits = settings.UndoLimits()
 	return h, nil
+}
+
+// storedAs returns the path under which a directory has a store, or "". On macOS a store may bear another
+// spelling of it. That one is taken if it is the only one, or has the session that was asked for.
+func (f *historyFlags) storedAs(w workspace, dir string) (project string) {
+	if w.Checkpoints().Has(dir) {
+		project = dir
+	}
+	if w.Volume == nil {
+		return project
+	}
+	for _, other := range w.Checkpoints().Projects() {
+		if other != dir && spelling.Same(other, dir) && w.Real(other) == dir && (project == "" || f.hasSession(w, other)) {
+			return other
+		}
+	}
+	return project
+}
+
+func (f *historyFlags) hasSession(w workspace, project string) bool {
+	if !f.session.given() {
+		return false
+	}
+	store, err := w.Checkpoints().Open(w.cmd.Context(), project)
+	if err != nil {
+		return false
+	}
+	defer store.Close()
+	return slices.ContainsFunc(store.List(), func(c *checkpoint.Checkpoint) bool { return c.PID == f.session.pid })
 }
 
 func noCheckpoints(w workspace, dir string) error {

@@ -121,7 +121,9 @@ func (h *history) spellings(name string) []string {
 		return nil
 	}
 	written := filepath.Clean(h.Abs(name))
-	return []string{written, filepath.Join(h.Real(filepath.Dir(written)), filepath.Base(written))}
+	actual := h.Volume.Correct(filepath.Join(h.Real(filepath.Dir(written)), filepath.Base(written)))
+	// The store may spell the project otherwise.
+	return []string{written, strings.Replace(actual, h.Real(h.project), h.project, 1)}
 }
 
 // nextStart returns the first checkpoint of the first session that began after another's last, or nil.

@@ -47,6 +47,18 @@ func (d Dir) Has(project string) bool {
 	return err == nil
 }
 
+// Projects returns the path of each project that has a store, as it was spelled then.
+func (d Dir) Projects() (projects []string) {
+	stores, _ := os.ReadDir(string(d)) // There may be none.
+	for _, store := range stores {
+		var about info
+		if readJSON(filepath.Join(string(d), store.Name(), infoName), &about) == nil {
+			projects = append(projects, about.Project)
+		}
+	}
+	return projects
+}
+
 // info is the content of store.json.
 type info struct {
 	Version int    `json:"version"`

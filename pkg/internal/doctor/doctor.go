@@ -4,7 +4,7 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"os/exec"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/tool"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -58,7 +59,7 @@ type SystemTools struct{ Timeout time.Duration }
 func (t SystemTools) Output(program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), t.Timeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := tool.Command(ctx, os.Environ(), program, args...)
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = "/", &syscall.SysProcAttr{Setsid: true}, t.Timeout
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	out, err := cmd.Output()
@@ -96,6 +97,7 @@ func (d Doctor) Examine() Report {
 	groups := []func() []Check{d.layout, func() []Check { return k.checks }, d.agents, stateAndGuarantees}
 	if d.System == policy.Darwin {
 		groups[1] = d.macOS
+		groups = append(groups, d.macFiles)
 	}
 	results := make([][]Check, len(groups))
 	var wg sync.WaitGroup

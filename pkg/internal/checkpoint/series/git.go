@@ -8,6 +8,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/tool"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -19,6 +20,10 @@ func (c *Series) askGit(ctx context.Context, q checkpoint.GitQuery) (string, err
 		return "", err
 	}
 	git := secret.Find(c.TrustedEnv(&record.Policy), "git")
+	// Without its cache a shim asks xcodebuild, which is slow and wants to write.
+	if behind := c.BehindShim(git); behind != nil {
+		git = behind[0]
+	}
 	if git == "" || record.Policy.Access(policy.Command, c.Real(git)) == policy.Writable {
 		return "", errors.New("PATH has no git that the session could not change")
 	}
@@ -38,6 +43,6 @@ func (c *Series) askGit(ctx context.Context, q checkpoint.GitQuery) (string, err
 	}
 	return box.ReadOnly{Store: c.Store, Session: record, Self: c.Self}.Output(ctx, box.Program{
 		Path: git, Dir: dir, Args: append([]string{"git"}, q.Args...),
-		Env: []string{"GIT_DIR=" + dir, "GIT_OBJECT_DIRECTORY=" + q.Objects, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "HOME=" + dir},
+		Env: tool.Env([]string{"GIT_DIR=" + dir, "GIT_OBJECT_DIRECTORY=" + q.Objects, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "HOME=" + dir}),
 	}, q.Input)
 }

@@ -46,7 +46,7 @@ func (m Machine) Essentials(o Options) (programs []string) {
 			continue
 		}
 		programs = append(programs, m.Real(name))
-		names = append(names, m.Helpers(m.Real(name))...)
+		names = slices.Concat(names, m.Helpers(m.Real(name)), m.BehindShim(m.Real(name)))
 	}
 	return programs
 }

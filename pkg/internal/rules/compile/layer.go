@@ -68,7 +68,7 @@ func (b *builder) rules(l Layer) ([]policy.Rule, error) {
 			r, err = b.locate(r)
 		}
 		if err == nil {
-			rules = append(rules, r)
+			rules = append(rules, b.withShimmed(r)...)
 		} else if !b.warnIfMissing(l, err, "it is not granted") {
 			return nil, err
 		}
@@ -94,6 +94,9 @@ func (m Machine) matcher(g grant.Grant) func(policy.Rule) bool {
 	if want.Path != "" {
 		abs := filepath.Clean(m.Abs(want.Path))
 		paths = []string{abs, filepath.Join(m.Real(filepath.Dir(abs)), filepath.Base(abs)), m.Real(want.Path)}
+	}
+	if want.Kind == policy.Exec {
+		paths = append(paths, m.BehindShim(m.Real(want.Path))...)
 	}
 	return func(r policy.Rule) bool {
 		return err == nil && r.Kind == want.Kind && r.Host == want.Host && r.Port == want.Port && slices.Contains(paths, r.Path)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/spelling"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/account"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
@@ -28,6 +29,8 @@ type Machine struct {
 	Home, AccountHome string
 	Dir               string
 	Env               environ.Env
+	// Volume corrects the spelling of each name in a path.
+	Volume spelling.Volume
 	// LandlockABI is the kernel's, or 0 if it has none.
 	LandlockABI int
 	// Self is the running program, and Exit the nd7-exec that sessions use.
@@ -38,7 +41,7 @@ type Machine struct {
 
 // Here returns the facts for this process, but for nd7's binaries.
 func Here() (Machine, error) {
-	m := Machine{System: policy.System(runtime.GOOS), Env: os.Environ()}
+	m := Machine{System: policy.System(runtime.GOOS), Env: os.Environ(), Volume: spelling.System}
 	var err error
 	m.AccountHome, err = account.Home()
 	if err != nil {
@@ -52,7 +55,7 @@ func Here() (Machine, error) {
 	if err != nil {
 		return m, fmt.Errorf("cannot find the working directory: %w", err)
 	}
-	bare := Machine{System: m.System}
+	bare := Machine{System: m.System, Volume: m.Volume}
 	m.Home, m.AccountHome, m.Dir = bare.Real(m.Home), bare.Real(m.AccountHome), bare.Real(m.Dir)
 	abi, _ := landlock.Version() // Starting a session reports the error.
 	m.LandlockABI = int(abi)

@@ -31,7 +31,7 @@ func (m Machine) Abs(name string) string {
 	}
 }
 
-// Real returns where a path leads, or would if it existed.
+// Real returns where a path leads, or would if it existed. Each name that exists is spelled as its volume has it.
 func (m Machine) Real(name string) string { return m.resolve(name).real }
 
 // ownName resolves all of a path but its last part.
@@ -67,6 +67,14 @@ func (m Machine) resolveVisible(name string, visible func(path string) bool) res
 		if r.err != nil || next == r.real || !visible(next) {
 			r.real = next
 			continue
+		}
+		// In another Unicode form a hidden name does not look hidden.
+		if stored := m.Volume.Correct(next); stored != next {
+			next = stored
+			if !visible(next) {
+				r.real = next
+				continue
+			}
 		}
 		info, err := os.Lstat(next)
 		if err != nil || info.Mode()&os.ModeSymlink == 0 {

@@ -12,13 +12,13 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/tool"
 )
 
 const (
@@ -41,8 +41,8 @@ func (u User) run(program string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = u.Dir, u.Env, &stderr, time.Second
+	cmd := tool.Command(ctx, u.Env, program, args...)
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = u.Dir, &stderr, time.Second
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, bytes.TrimSpace(stderr.Bytes()))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/tool"
 )
 
 // Login is one value of a secret. It is kept only in memory.
@@ -143,9 +144,8 @@ func (from Sources) run(input string, args ...string) (string, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, path, args[1:]...)
+	cmd := tool.Command(ctx, from.Env.With("PWD", "/"), path, args[1:]...)
 	cmd.Dir = "/"
-	cmd.Env = from.Env.With("PWD", "/")
 	cmd.Stdin = strings.NewReader(input)
 	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: from.Detached}
