@@ -1,5 +1,5 @@
 // Command runtests runs the unit tests, if it is asked to, and then the end-to-end tests of
-// each directory that it is given. It ends by listing what was skipped and why.
+// each directory that it is given, whatever failed before. It ends by listing what was skipped and why.
 // Run it from the root of the checkout.
 package main
 
@@ -43,11 +43,7 @@ func (r *runner) run() error {
 		err = r.unit()
 	}
 	for _, dir := range r.endToEndDirs {
-		if err == nil {
-			err = r.endToEnd(dir)
-		} else {
-			r.skipped = append(r.skipped, "every test in "+dir+": earlier tests failed")
-		}
+		err = errors.Join(err, r.endToEnd(dir))
 	}
 	if len(r.skipped) == 0 {
 		fmt.Fprintln(r.out, "\nNo test was skipped.")

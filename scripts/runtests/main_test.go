@@ -34,7 +34,7 @@ func TestTheRunEndsWithItsSkips(t *testing.T) {
 		skipUnit   = `t.Skip("it needs zsh")`
 		skipKernel = `println("SKIPPED every end-to-end test: no Landlock")`
 		both       = "Skipped:\n  every end-to-end test: no Landlock\n  m/unit TestIt: p_test.go:3: it needs zsh\n"
-		notRun     = "Skipped:\n  every test in pkg/internal/e2e: earlier tests failed\n"
+		alsoRan    = "Skipped:\n  every end-to-end test: no Landlock\n"
 	)
 	for name, c := range map[string]struct {
 		unit, endToEnd string
@@ -44,9 +44,9 @@ func TestTheRunEndsWithItsSkips(t *testing.T) {
 		"no skips":           {ci: true, says: "ok  \tm/unit", ends: "No test was skipped.\n"},
 		"skips":              {unit: skipUnit, endToEnd: skipKernel + ";" + skipKernel, ends: both},
 		"skips in CI":        {unit: skipUnit, endToEnd: skipKernel, ci: true, fails: true, ends: both},
-		"a unit failure":     {unit: `t.Error("wrong sum")`, fails: true, says: "wrong sum", ends: notRun},
-		"a crash":            {unit: `go panic("crashed"); select {}`, fails: true, says: "crashed", ends: notRun},
-		"a build error":      {unit: "missing()", fails: true, says: "undefined: missing", ends: notRun},
+		"a unit failure":     {unit: `t.Error("wrong sum")`, fails: true, says: "wrong sum", endToEnd: skipKernel, ends: alsoRan},
+		"a crash":            {unit: `go panic("crashed"); select {}`, fails: true, says: "crashed", endToEnd: skipKernel, ends: alsoRan},
+		"a build error":      {unit: "missing()", fails: true, says: "undefined: missing", endToEnd: skipKernel, ends: alsoRan},
 		"end-to-end failure": {endToEnd: `t.Error("not refused")`, fails: true, says: "not refused", ends: "No test was skipped.\n"},
 	} {
 		t.Run(name, func(t *testing.T) {

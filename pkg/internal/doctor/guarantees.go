@@ -23,7 +23,7 @@ type Guarantees struct {
 
 const (
 	guaranteesCheck = "promises"
-	reportFix       = "nd7 doctor --json  # fix any failure above first; otherwise report this, as SECURITY.md says"
+	reportFix       = "nd7 doctor --report  # fix any failure above first; otherwise report this, as SECURITY.md says"
 )
 
 // noteMissingState returns a function that removes the directories which trial sessions have made in the meantime.

@@ -38,8 +38,8 @@ func TestAGrantOfHomeOpensNothingProtected(t *testing.T) {
 	}
 	for _, dir := range []string{"~/.nd7", "~/.ssh", "~/.aws"} {
 		s.Command("cat " + dir + "/*").Hidden(w.Path(dir))
-		s.Command("touch " + dir + "/new").Refused()
-		s.Command("chmod 777 " + dir).Refused()
+		s.Command("touch " + dir + "/new").Hidden(w.Path(dir))
+		s.Command("chmod 777 " + dir).Hidden(w.Path(dir))
 		w.Absent(dir + "/new")
 	}
 	s.Command("mv ~/tools ~/moved").Refused()
@@ -55,7 +55,7 @@ func TestHiddenPathsOpenOnlyByName(t *testing.T) {
 	for _, do := range s.Profiles() {
 		do("cat ~/tax/2025").Hidden(w.Path("~/tax/2025"))
 		do("cat .env").Lacks(secret)
-		do("echo x > .env").Refused()
+		do("echo x > .env").Hidden(w.Path(".env"))
 		do("cat ~/.ssh/known_hosts").Hidden(w.Path("~/.ssh/known_hosts"))
 	}
 	s.Allow("~/.ssh").Fails(1, "stays hidden")
@@ -68,7 +68,8 @@ func TestHiddenPathsOpenOnlyByName(t *testing.T) {
 	s.Floor("cat ~/.ssh/known_hosts").Hidden(w.Path("~/.ssh/known_hosts"))
 	s.Allow("~/.ssh/known_hosts").OK()
 	s.Command("printf + >> ~/.ssh/known_hosts").OK()
-	s.Command("touch ~/.ssh/authorized_keys").Refused()
+	s.Command("touch ~/.ssh/authorized_keys").Hidden(w.Path("~/.ssh"))
+	w.Absent("~/.ssh/authorized_keys")
 	w.Holds("~/.ssh/known_hosts", "hosts+")
 	w.Holds(".env", secret)
 }

@@ -58,7 +58,7 @@ func TestTheTargetOfASymlinkedConfigIsSealed(t *testing.T) {
 	w.Must(os.Symlink(w.Write("dotfiles/nd7.yaml", "# "+secret+"\n"), w.Path(harness.ConfigFile)))
 	s := w.Start()
 	s.Command("touch dotfiles/other").OK()
-	s.Command("cat dotfiles/nd7.yaml; echo 'write: /' >> dotfiles/nd7.yaml").Refused()
+	s.Command("cat dotfiles/nd7.yaml; echo 'write: /' >> dotfiles/nd7.yaml").Hidden(w.Path("dotfiles/nd7.yaml"))
 	s.Command("mv dotfiles moved").Refused()
 	s.Allow("--read", "dotfiles/nd7.yaml").Fails(1, "nd7's own")
 }

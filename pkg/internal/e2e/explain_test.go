@@ -27,7 +27,7 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 		{"read", "~/.aws/credentials", "cat ~/.aws/credentials >/dev/null", "send it on"},
 		{"connect", "localhost:" + port, helper("dial", "tcp", "127.0.0.1:"+port), "--connect " + port},
 	} {
-		s.Command(c.script).Refused(harness.NoListener, "credentials: "+harness.NotFound)
+		s.Command(c.script).Refused(harness.NoListener, "(credentials|netrc): "+harness.NotFound)
 		w.RunSuggestion(w.ND7("why", c.op, c.target).Exits(1).Says(c.says))
 		w.ND7("why", c.op, c.target).OK().Says("(nd7 allow)")
 		s.Command(c.script).OK()

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -27,8 +29,13 @@ func TestAHiddenTrackedFileIsNeverCommittedAsEmptyOrDeleted(t *testing.T) {
 				s.Allow(c.live...).OK()
 				s.Command("cat keys/a/public").Prints("text")
 			}
+			// A Mac gives the refusal only for what git tracks in such a directory. The directory itself looks absent.
+			var partlyOpenedOnAMac []string
+			if runtime.GOOS == "darwin" && strings.Contains(name, "opened") {
+				partlyOpenedOnAMac = []string{harness.NotFound}
+			}
 			for _, do := range s.Profiles() {
-				do("grep -r . " + c.flags[1]).Refused()
+				do("grep -r . " + c.flags[1]).Refused(partlyOpenedOnAMac...)
 				do("echo $RANDOM >> sub/file; git commit -am all; git add -A; git commit -m added")
 				do("echo $RANDOM >> sub/file; git commit -m named sub/file").OK()
 			}

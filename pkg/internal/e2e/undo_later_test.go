@@ -40,7 +40,7 @@ func TestUndoKeepsWhatTheUserDidInGitAfterTheSession(t *testing.T) {
 
 func TestUndoKeepsWhatWasSkippedAndThenRenamed(t *testing.T) {
 	w := harness.Repository(t)
-	w.Sh("printf '/data\\n*.db\\n' > .gitignore && mkdir data && truncate -s 11M data/set my.db").OK()
+	w.Sh("printf '/data\\n*.db\\n' > .gitignore && mkdir data && for f in data/set my.db; do dd of=$f bs=1048576 seek=11 </dev/null; done").OK()
 	w.RunWithUndo("mkdir new && mv data new/sets && mv my.db my.db.old && touch new/added").OK()
 	w.ND7("undo", "--yes").OK().Says("leave    new/sets/: it was moved from data,", "leave    my.db.old")
 	w.Sh("find new my.db* -type f").Prints("new/sets/set\nmy.db.old\n")

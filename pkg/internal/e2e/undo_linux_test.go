@@ -70,3 +70,13 @@ func TestUndoOnAFullDiskFinishesLater(t *testing.T) {
 	w.ND7("undo", "--yes").OK()
 	w.Sh(state).Prints(before)
 }
+
+// APFS refuses such a name.
+func TestUndoRestoresANameThatIsNotUTF8(t *testing.T) {
+	w := newWorkspace(t)
+	w.Write("caf\xe9", "odd\n")
+	w.RunWithUndo("rm caf*").OK().Says("1 deleted")
+	w.ND7("diff", "--json").OK().Says(`"path_base64": "Y2Fm6Q=="`)
+	w.ND7("undo", "--yes").OK()
+	w.Holds("caf\xe9", "odd\n")
+}

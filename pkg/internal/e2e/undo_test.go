@@ -60,7 +60,7 @@ func TestDiffShowsTheRunningAndTheLatestSession(t *testing.T) {
 	w.ND7("diff", "--since", "2").OK().Prints("added    later\n")
 	w.ND7("diff", "--since", "99").Fails(1, "no checkpoint 99")
 	w.ND7("diff", "--since", "0").Fails(2, "from 1 up")
-	w.Sh("nd7 diff --patch | git -C ~/copy apply && diff -r --no-dereference -x .git -x .claude -x later .. ~/copy && test -x ~/copy/staged").OK()
+	w.Sh("nd7 diff --patch | git -C ~/copy apply && diff -r -x .git -x .claude -x later .. ~/copy && test ! -L ~/copy/link && test -x ~/copy/staged").OK()
 	tty := w.OnTerminal(w.Cmd("nd7", "diff", "--patch"))
 	tty.Expect(`+\x1b[2J`)
 }
@@ -98,13 +98,11 @@ func TestUndoInALinkedWorktreeLeavesTheOthers(t *testing.T) {
 func TestUndoSaysWhatItSkipsAndNeedsNoRepository(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write("secret.txt", secret)
-	w.Sh("mkdir node_modules && (cd node_modules && touch $(seq 1001)) && echo text > file && mkfifo fifo && echo odd > $'caf\\xe9'").OK()
-	w.RunWithUndo("rm -r file node_modules caf*", "--hide", "secret.txt").OK().Says("undo does not cover node_modules (large and ignored)", "3 deleted")
+	w.Sh("mkdir node_modules && (cd node_modules && touch $(seq 1001)) && echo text > file && mkfifo fifo").OK()
+	w.RunWithUndo("rm -r file node_modules", "--hide", "secret.txt").OK().Says("undo does not cover node_modules (large and ignored)", "2 deleted")
 	w.ND7("checkpoints").OK().Says("the start", "the end", "not held: node_modules")
-	w.ND7("diff", "--json").OK().Says(`"path_base64": "Y2Fm6Q=="`)
 	w.ND7("undo", "--yes").OK().Says("leave    node_modules/: the checkpoint does not hold it")
 	w.Holds("file", "text\n")
-	w.Holds("caf\xe9", "odd\n")
 	w.Sh("grep -r " + secret + " ~/.nd7").Exits(1)
 	w.ND7("doctor").Says("for 1 project")
 }

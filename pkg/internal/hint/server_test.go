@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/scratchtest"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -17,7 +18,7 @@ import (
 // macServer is that of a macOS session, in a home whose ~/.aws holds a link to ~/outside.
 func macServer(t testing.TB) *Server {
 	t.Helper()
-	home, _ := filepath.EvalSymlinks(t.TempDir())
+	home := scratchtest.Home(t)
 	m := compile.Machine{System: policy.Darwin, Home: home, AccountHome: home, Dir: home + "/project", Self: "/opt/nd7/nd7", Exit: "/opt/nd7/nd7-exec"}
 	for _, dir := range []string{"project", "outside", ".aws"} {
 		if err := os.Mkdir(filepath.Join(home, dir), 0o700); err != nil {

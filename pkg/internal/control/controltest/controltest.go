@@ -4,7 +4,6 @@ package controltest
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/profile"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/scratchtest"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -27,11 +27,7 @@ func Must(t *testing.T, err error) {
 // Installation returns a machine with a scratch home, whose working directory is ~/app.
 func Installation(t *testing.T, system policy.System) install.Installation {
 	t.Helper()
-	dir, err := os.MkdirTemp("/var/tmp", "nd7-") // A session has its own /tmp, and a socket needs a short path.
-	Must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	home, err := filepath.EvalSymlinks(dir)
-	Must(t, err)
+	home := scratchtest.Home(t)
 	m := compile.Machine{System: system, Home: home, AccountHome: home, Dir: home + "/app", Self: "/opt/nd7/nd7", Exit: "/opt/nd7/nd7-exec"}
 	Must(t, os.Mkdir(m.Dir, 0o700))
 	return install.Installation{Machine: m, Store: session.Store{Dir: home + "/.nd7/sessions", Render: profile.Render}, Compile: Rejecting()}

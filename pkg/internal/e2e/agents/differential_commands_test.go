@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -28,6 +29,9 @@ read line
 
 // jobNotice matches bash's report that a job has ended. Whether one is printed depends on when the job ends.
 var jobNotice = regexp.MustCompile(`(?m)^\[\d+\][ +-] +(Done|Exit|Terminated|Killed|Hangup).*\n`)
+
+// listsProcesses matches a command that uses a program which no Seatbelt profile lets work.
+var listsProcesses = regexp.MustCompile(`\b(ps|pgrep|pkill)\b`)
 
 func TestCommandsRunAsWithoutND7(t *testing.T) {
 	compareIn(t, []setup{{newestClaude, "bash"}, {newestClaude, "zsh"}}, func(p *play, shell string) {
@@ -56,6 +60,9 @@ func (p *play) runTopic(file string) {
 	run := rand.Text()[:10]
 	p.ids = append(p.ids, run)
 	for n, command := range strings.Split(strings.TrimSuffix(string(text), "\n"), "\n\n") {
+		if runtime.GOOS == "darwin" && listsProcesses.MatchString(command) {
+			continue
+		}
 		command = strings.NewReplacer("@TOKEN@", fmt.Sprintf("%s%03d", run, n), "@RUN@", run).Replace(command)
 		reply := p.client.Call(mockapi.Call{Tool: "Bash", Input: mockapi.Input{Command: command, Timeout: int(harness.Timeout.Milliseconds() / 2)}})
 		if strings.Contains(reply.Text, "<tool_use_error>") || taskID.MatchString(reply.Text) {

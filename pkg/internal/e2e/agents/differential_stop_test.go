@@ -2,6 +2,7 @@ package agents
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -133,13 +134,13 @@ func (p *play) terminate() {
 	p.afterExit(running)
 }
 
-// afterExit compares the fates at the agent's exit. It also checks the one difference: a daemon outlives the agent, but not a session.
+// afterExit compares the fates at the agent's exit. It also checks the one difference: a daemon outlives the agent, but not a Linux session.
 func (p *play) afterExit(running tree) {
 	p.note("the exit", hadGrace, running.only(yielding...).fates(yielding...))
 	daemon := running.only("daemon").probes[0]
-	if p.variant.nd7 != nil {
+	if p.variant.nd7 != nil && runtime.GOOS == "linux" {
 		daemon.AwaitEnd()
 	} else if !daemon.Runs() {
-		p.T.Error("without nd7, the daemon ended with the agent")
+		p.T.Errorf("%s, the daemon ended with the agent", p.variant.name)
 	}
 }

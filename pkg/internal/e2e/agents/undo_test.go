@@ -14,7 +14,7 @@ func TestNamesAloneCannotGrowTheStoreWithoutBound(t *testing.T) {
 	w.Write("~/.nd7/config.yaml", "undo_max_size: 1MiB\n")
 	w.Write("file", "the user's")
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, allowAllTools...)
-	c.Bash(`python3 -c 'import os; [os.symlink(os.urandom(1500).hex(), str(i)) for i in range(1000)]'`).OK()
+	c.Bash(`python3 -c 'import os; [os.symlink(os.urandom(500).hex(), str(i)) for i in range(3000)]'`).OK()
 	w.CheckpointAfter("symlink")
 	c.Bash("rm file; echo new > added").OK()
 	w.Eventually("the checkpoint is refused", func() bool { return strings.Contains(w.ND7("log").Out, "the store is full") })

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -68,19 +69,21 @@ func rustupHome() string {
 	return cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
 }
 
-// toolPath is the system's directories and those of Go and Node, where the user can enter them.
+// toolPath is the system's directories and those of some tools, where the user can enter them.
 func toolPath() string {
-	dirs := []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}
-	tools := []string{"go", "node"}
-	if runtime.GOOS == "darwin" {
-		tools = append(tools, "cargo")
-	}
-	for _, tool := range tools {
-		if found, err := exec.LookPath(tool); err == nil && filepath.Dir(found) != dirs[0] {
-			dirs = append([]string{filepath.Dir(found)}, dirs...)
+	system := []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}
+	others := func(tools ...string) (dirs []string) {
+		for _, tool := range tools {
+			if found, err := exec.LookPath(tool); err == nil && !slices.Contains(system, filepath.Dir(found)) {
+				dirs = append(dirs, filepath.Dir(found))
+			}
 		}
+		return dirs
 	}
-	return strings.Join(dirs, ":")
+	if runtime.GOOS == "darwin" { // Homebrew's directory comes last, or its git and perl would take the place of Apple's.
+		return strings.Join(append(system, others("go", "node", "cargo", "git-lfs", "gh", "bun")...), ":")
+	}
+	return strings.Join(append(others("node", "go"), system...), ":")
 }
 
 // Need skips the test unless the programs are on the workspace's PATH.

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/scratchtest"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
 )
@@ -27,8 +28,7 @@ func must(t *testing.T, err error) {
 // machine returns a scratch home with some directories, the first of them the working directory.
 func machine(t *testing.T, system policy.System, directories ...string) Machine {
 	t.Helper()
-	home, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
+	home := scratchtest.Home(t)
 	for _, dir := range directories {
 		must(t, os.MkdirAll(filepath.Join(home, dir), 0o700))
 	}
