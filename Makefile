@@ -8,7 +8,7 @@ PREFIX  ?= /usr/local
 FUZZTIME ?= 30s
 RACE    ?= $(CI)
 
-.PHONY: build install snapshot release formula bench fuzz test test-agents test-tools test-kernels demo docs lint apidiff tcb cross clean
+.PHONY: build install snapshot release formula bench fuzz test test-agents test-tools test-mac test-kernels demo docs lint apidiff tcb cross clean
 
 # nd7 run refuses an nd7-exec that others can write, so the modes are set
 # whatever the umask is. On a Mac it also needs the hardened runtime.
@@ -35,10 +35,10 @@ snapshot release:
 formula:
 	go run ./pkg/internal/release formula > Formula/nd7.rb
 
-# Each of the next three ends by listing the skipped tests. RACE=1, the default
+# Each of the next four ends by listing the skipped tests. RACE=1, the default
 # in CI, runs the unit tests with the race detector, which needs a C compiler.
 # As the build has -trimpath, they then share their compiled packages with it.
-test test-agents test-tools: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+test test-agents test-tools test-mac: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 test:
 	go run ./scripts/runtests -unit $(if $(filter 1 true,$(RACE)),-race) pkg/internal/e2e
@@ -48,6 +48,9 @@ test-agents:
 
 test-tools:
 	go run ./scripts/runtests pkg/internal/e2e/tools
+
+test-mac:
+	go run ./scripts/runtests pkg/internal/e2e/mac
 
 test-kernels:
 	GOOS=linux GOARCH=amd64 $(MAKE) build BIN=bin/kernels

@@ -23,11 +23,7 @@ jobs:
           .ci/run kernels
 
   test:
-    strategy:
-      fail-fast: false
-      matrix:
-        os: [macos-26, ubuntu-24.04]
-    runs-on: ${{ matrix.os }}
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
@@ -39,13 +35,12 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/nd7
-          key: tools-${{ matrix.os }}-${{ hashFiles('scripts/tool.sh') }}
+          key: tools-ubuntu-24.04-${{ hashFiles('scripts/tool.sh') }}
       - uses: Homebrew/actions/setup-homebrew@main
 
       # As root, the tests run twice: as root and as another user. Their scratch
       # builds have no AppArmor profile, so the restriction is lifted for them.
-      - name: The whole suite and the signed snapshot, on Linux
-        if: runner.os == 'Linux'
+      - name: The whole suite and the signed snapshot
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 dev.tty.legacy_tiocsti=1
           sudo git config --system safe.directory '*'
@@ -55,25 +50,6 @@ jobs:
           sudo env "PATH=$PATH" "XDG_CACHE_HOME=$HOME/.cache" ND7_TEST_TOOLS=/opt/test-tools .ci/run suite
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=1
           sudo chown -R "$USER" . ~/.cache
-      # The tests' second user needs an account for ssh-keygen, the admin group for the
-      # system log, and a way into the runner's home, which holds Go, Node and Rust.
-      - name: Prepare the second user, on macOS
-        if: runner.os == 'macOS'
-        run: |
-          sudo dscl . -create /Users/nd7tester UniqueID 4242
-          sudo dscl . -create /Users/nd7tester PrimaryGroupID 4242
-          sudo dscl . -create /Users/nd7tester NFSHomeDirectory /var/empty
-          sudo dscl . -create /Users/nd7tester UserShell /bin/bash
-          sudo dscl . -append /Groups/admin GroupMembership nd7tester
-          chmod o+rx "$HOME"
-          chmod -R o+rX "$HOME/.cargo" "$HOME/.rustup"
-      - name: The whole suite and the signed snapshot, on macOS
-        if: runner.os == 'macOS'
-        run: |
-          make snapshot demo
-          for binary in dist/*_darwin_all/*/*; do codesign --verify --strict "$binary"; done
-          sudo git config --system safe.directory '*'
-          sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" CI=true make test test-tools test-agents
 
       - name: Install the snapshot by its formula
         run: |
@@ -85,7 +61,4 @@ jobs:
         run: |
           sudo chmod go-w /opt # the runners leave it open to all
           sudo "$(command -v nd7)" setup
-          # Hosted Macs have SIP off, and dyld may then heed its variables. Nothing else may fail.
-          nd7 doctor || nd7 doctor --json | jq -e '
-            any(.checks[]; .detail | contains("Protection is off")) and
-            all(.checks[]; .status != "fail" or .name == "promises" or (.detail | contains("dyld tried to load it")))'
+          nd7 doctor

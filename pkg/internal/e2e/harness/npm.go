@@ -13,6 +13,7 @@ var npmPackages = map[string]string{
 	"copilot":  "@github/copilot@1.0.102",
 	"gemini":   "@google/gemini-cli@0.72.0",
 	"opencode": "opencode-ai@1.19.5",
+	"bun":      "bun@1.5.0",
 	"husky":    "husky@9.1.7",
 	"lefthook": "lefthook@2.3.3",
 	"yarn":     "@yarnpkg/cli-dist@4.19.0",

@@ -3,7 +3,6 @@ package harness
 import (
 	"encoding/json"
 	"regexp"
-	"runtime"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
@@ -36,9 +35,6 @@ func (s *Session) RunWithHook(script string) Result {
 	event, err := json.Marshal(hookEvent{Name: "PostToolUseFailure", Tool: "Bash", Input: mockapi.Input{Command: script}, Dir: s.Project, Error: s.Command(script).Out})
 	s.Must(err)
 	hook := "nd7 hook < " + s.Write("~/outside/event", string(event))
-	if runtime.GOOS == "darwin" {
-		hook += " --desk " + regexp.MustCompile(`\S+/desk`).FindString(s.ND7("policy").Out)
-	}
 	r := s.Floor(hook).OK()
 	var answer struct {
 		SystemMessage      string

@@ -58,7 +58,8 @@ func NewIn(t testing.TB, dir string) *Workspace {
 	w.Write("~/.aws/credentials", Secret)
 	w.Env = []string{"HOME=" + w.Home, "ND7_TEST_HOME=" + w.Home, "ND7_TEST_ROOT=" + w.Path("~/root"), "SHELL=/bin/bash", "LANG=C", "PATH=" + w.Bin + ":" + toolPath()}
 	if runtime.GOOS == "darwin" {
-		w.Setenv("RUSTUP_HOME=" + rustupHome())
+		// Apple's frameworks ignore HOME.
+		w.Setenv("CFFIXED_USER_HOME="+w.Home, "RUSTUP_HOME="+rustupHome())
 	}
 	return w
 }
@@ -81,7 +82,7 @@ func toolPath() string {
 		return dirs
 	}
 	if runtime.GOOS == "darwin" { // Homebrew's directory comes last, or its git and perl would take the place of Apple's.
-		return strings.Join(append(system, others("go", "node", "cargo", "git-lfs", "gh", "bun")...), ":")
+		return strings.Join(append(system, others("go", "node", "cargo", "git-lfs", "gh")...), ":")
 	}
 	return strings.Join(append(others("node", "go"), system...), ":")
 }
