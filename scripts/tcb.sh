@@ -21,7 +21,7 @@ chooses: chooses the policy, and starts a session under it
 	sys/ascii sys/dotenv sys/glob sys/loop sys/shellword sys/tool
 handles: handles the data of a session, unconfined
 	guard filesync checkpoint/... vault rules/redact hint terminal auditlog report ui
-	darwin/unifiedlog sys/channel
+	darwin/keychain darwin/unifiedlog sys/channel
 remainder: the remainder
 	doctor/... sys/pslist sys/title
 '

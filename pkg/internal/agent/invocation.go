@@ -32,6 +32,8 @@ type Needs struct {
 	Hosts []string
 	// SignIn is the paths that it signs in with. The user is told of any that is hidden.
 	SignIn []SignInPath
+	// Keychain says what it keeps in a Mac's keychain and reaches through the Security framework, as in "its login". It may be "".
+	Keychain string
 	// Dirs are the directories that the user has typed on its command line for it to work in.
 	Dirs []string
 	// Shell is the shell that its commands are for, or "".

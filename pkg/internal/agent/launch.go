@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/keychain"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -60,6 +61,8 @@ type Launch struct {
 	// Approves reports whether the agent's question about a command would now go to a person at nd7's terminal,
 	// so that nd7 may answer it. It is nil if nd7 never does.
 	Approves func() bool
+	// Keychain serves the agent's own items of a Mac's keychain. It may be nil.
+	Keychain *keychain.Server
 	// Aliases shows the file that is each value at the path that is its key too.
 	Aliases map[string]string
 	// Warnings are shown even with --quiet. Notes are not.

@@ -69,6 +69,7 @@ func (d Doctor) checkGuarantees(k kernel) (Guarantees, []Check) {
 	}
 	if built, err := compile.Build(fixture.Machine, compile.Options{}); err == nil && d.System == policy.Darwin {
 		checks = slices.Insert(checks, 0, checkProfile(built.Policy, d.Compile))
+		checks = append(checks, keychainChecks(d.Tools, fixture.Home, fixture.Script)...)
 	}
 	checks = append(checks, <-onTerminal...)
 	if err := fixture.Close(); err != nil {

@@ -31,6 +31,7 @@ const (
 	NPMLogin     Kind = "npm-login"     // a registry wants a login
 	Signing      Kind = "signing"       // GnuPG could not sign
 	AWSLogin     Kind = "aws-login"     // the AWS CLI or an SDK has no profile or credentials
+	Keychain     Kind = "keychain"      // a program could not use the keychain, or verify a server
 	KubeLogin    Kind = "kube-login"    // kubectl or Helm has no kubeconfig
 )
 
@@ -61,6 +62,7 @@ var phrases = []struct {
 	{SSH, []string{"permission denied (publickey", "host key verification failed", "authentication agent", "connecting to agent", "get agent socket"}},
 	{GitLogin, []string{"could not read username for", "could not read password for"}},
 	{GHLogin, []string{"gh auth login"}},
+	{Keychain, keychainErrors},
 	{NPMLogin, []string{"code e401", "code eneedauth", "err_pnpm_fetch_401"}},
 	{Signing, []string{"gpg failed to sign", "gpg: signing failed", "gpg: no default secret key"}},
 	{AWSLogin, []string{"the config profile (", "unable to locate credentials"}},
@@ -159,7 +161,7 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 		if m := httpsHost().FindStringSubmatch(after); m != nil {
 			c.Host = m[1]
 		}
-	case slices.Contains([]Kind{SSH, Nested, GHLogin, NPMLogin, Signing, AWSLogin, KubeLogin}, kind):
+	case slices.Contains([]Kind{SSH, Nested, GHLogin, NPMLogin, Signing, AWSLogin, KubeLogin, Keychain}, kind):
 	case kind == Unspecified:
 		call, path, _ := strings.Cut(after, " (")
 		c.Paths = []string{strings.TrimSuffix(path, ")")}

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/keychain"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
@@ -51,6 +53,8 @@ type Recorder struct {
 	Essentials []string
 	// OptionalHosts are those that the agent tries by itself. The summary leaves them out.
 	OptionalHosts []string
+
+	keychainRefused atomic.Bool
 
 	mu     sync.Mutex
 	logged map[string]bool
@@ -142,6 +146,9 @@ func (w *Recorder) Denied(a policy.Action) bool {
 	// Programs look for their optional logins all the time. The hook reports a look that mattered.
 	case e.Harmless(a), a.Op == policy.OpRead && e.Hidden(a.Path):
 		w.log(auditlog.Kernel, Refusal{Action: a, Reason: d.Reason})
+	case a.Service == keychain.Service:
+		w.keychainRefused.Store(true)
+		w.log(auditlog.Kernel, Refusal{a, "the keychain is closed", e.keychainRemedy()})
 	default:
 		w.Refused(auditlog.Kernel, Refusal{a, d.Reason, e.Suggest(Attempt{Action: a})})
 	}

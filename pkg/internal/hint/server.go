@@ -66,7 +66,7 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	if request.Tool != agent.ShellTool {
 		m.profile = policy.Floor
 	}
-	response := m.addGitHints(m.hints())
+	response := m.addKeychainHint(m.addGitHints(m.hints()))
 	if request.Unrouted && s.reportedUnrouted.CompareAndSwap(false, true) {
 		response.ReportUnrouted = true
 		s.Log.Add(auditlog.Entry{Event: auditlog.Note, Source: auditlog.Inside, Text: "a command ran without going through nd7-exec"})

@@ -63,6 +63,9 @@ func (r *run) withOwnFiles(p policy.Policy) policy.Policy {
 		add(policy.Exec, r.program.launch.Programs...)
 	}
 	add(policy.Connect, filepath.Join(r.shared.Inside, agent.HookSocket))
+	if r.program.launch.Keychain != nil {
+		add(policy.Connect, filepath.Join(r.shared.Inside, agent.KeychainSocket))
+	}
 	return p
 }
 

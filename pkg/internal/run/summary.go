@@ -56,6 +56,7 @@ func (r *run) summary() ui.Note {
 	line("hidden", r.targets(func(rule policy.Rule) bool {
 		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && (rule.Pattern != "" || p.Access(policy.Floor, rule.Path) == policy.Hidden)
 	}))
+	line("keychain", r.keychainLine())
 	line("network", r.networkMode()+"; it cannot reach your localhost without a grant")
 	line("connect", r.targets(func(rule policy.Rule) bool {
 		return rule.Kind == policy.Connect || rule.Feature == policy.Loopback

@@ -47,11 +47,13 @@ func (i *invocation) route(s agent.Session, l *agent.Launch) error {
 		}})
 	}
 	l.AddProcessTools()
+	i.serveKeychain(l, variables)
 	i.moveTempDir(s, l, variables)
 	settings, err := mergeSettings(i.flag, command, variables)
 	if err != nil {
 		return fmt.Errorf("cannot add the hook to claude's --settings: %w", err)
 	}
+	delete(variables, "PATH") // Claude Code itself starts with the session's.
 	// A file may hold secrets that should not go on a command line.
 	if !isInline(i.Args.Last("--settings")) {
 		settings = l.AddFile("settings.json", settings)

@@ -54,6 +54,7 @@ func configure(base *agent.Invocation) (_ agent.Route, err error) {
 	if provider.KeyVariable != "" {
 		i.Needs.Variables = append(i.Needs.Variables, provider.KeyVariable)
 	}
+	i.Needs.Keychain = i.config.inKeychain()
 	i.Needs.Limits, err = i.limits()
 	i.Needs.Dirs = i.writableDirs()
 	return i.route, err

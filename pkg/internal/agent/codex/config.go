@@ -28,7 +28,11 @@ type config struct {
 	Provider    string              `toml:"model_provider"`
 	Providers   map[string]provider `toml:"model_providers"`
 	Servers     map[string]any      `toml:"mcp_servers"`
-	Projects    map[string]struct {
+	// These choose between a file and the keychain.
+	LoginStore       string `toml:"cli_auth_credentials_store"`
+	ServerLoginStore string `toml:"mcp_oauth_credentials_store"`
+
+	Projects map[string]struct {
 		Trust string `toml:"trust_level"`
 	} `toml:"projects"`
 	Features struct {

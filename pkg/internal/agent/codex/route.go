@@ -21,6 +21,7 @@ const (
 )
 
 func (i invocation) route(s agent.Session, l *agent.Launch) error {
+	nameRoots(s, l)
 	l.Env = l.Env.Without(routedVar)
 	settings := []string{
 		// A background server would be shared with the user's unconfined Codex, and the binary is protected.

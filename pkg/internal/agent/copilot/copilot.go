@@ -15,7 +15,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-const baseURLVar = "COPILOT_PROVIDER_BASE_URL"
+const (
+	baseURLVar = "COPILOT_PROVIDER_BASE_URL"
+	tokenVar   = "COPILOT_GITHUB_TOKEN"
+)
 
 // Spec is Copilot CLI.
 var Spec = &agent.Spec{
@@ -59,6 +62,10 @@ func configure(base *agent.Invocation) (agent.Route, error) {
 	i := invocation{base, loadSettings(base)}
 	i.Needs.Dirs = i.Args.Values("--add-dir", "-C")
 	i.Needs.Limits = i.limits()
+	// Its config says where the login is, but a session can write that.
+	if usesStoredLogin(i.Host) {
+		i.Needs.Keychain = "its login"
+	}
 	if match := enterpriseHost().FindStringSubmatch(cmp.Or(i.Env.Get("COPILOT_GH_HOST"), i.Env.Get("GH_HOST"))); match != nil {
 		i.Needs.Hosts = []string{match[1], "*." + match[1]}
 	}
@@ -79,16 +86,20 @@ func mentions(i *agent.Invocation) (found []agent.Mention) {
 	return found
 }
 
+// usesStoredLogin is false if a variable signs Copilot CLI in.
+func usesStoredLogin(h agent.Host) bool {
+	return h.Env.Get(tokenVar) == "" && h.Env.Get(baseURLVar) == ""
+}
+
 // checkKeyring warns if the only login is behind D-Bus.
 func checkKeyring(h agent.Host, f agent.Files) []agent.Check {
-	const tokenVar = "COPILOT_GITHUB_TOKEN"
 	var logins struct {
 		LoggedInUsers             []json.RawMessage
 		CopilotTokens, AuthTokens map[string]json.RawMessage
 	}
 	agent.LoadJSON(f.In(configName), &logins)
 	inKeyring := len(logins.LoggedInUsers) > 0 && len(logins.CopilotTokens)+len(logins.AuthTokens) == 0
-	if h.System != policy.Linux || !inKeyring || h.Env.Get(tokenVar) != "" || h.Env.Get(baseURLVar) != "" {
+	if h.System != policy.Linux || !inKeyring || !usesStoredLogin(h) {
 		return nil
 	}
 	const detail = "Copilot CLI's login is in the desktop's keyring, which a session cannot reach: set " + tokenVar + ", or sign in again in the session"

@@ -62,6 +62,7 @@ func configure(i *agent.Invocation) (_ agent.Route, err error) {
 			needs.SignIn = []agent.SignInPath{agent.VertexLogin(get)}
 		}
 	}
+	needs.Keychain = inKeychain(i)
 	needs.Limits, err = limits(i)
 	return invocation{i}.route, err
 }

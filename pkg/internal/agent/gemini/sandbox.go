@@ -29,8 +29,11 @@ type settings struct {
 	inProject bool
 
 	Tools    struct{ Sandbox *sandbox }
-	Security struct{ ToolSandboxing *bool }
-	Servers  json.RawMessage `json:"mcpServers"`
+	Security struct {
+		ToolSandboxing *bool
+		Auth           struct{ SelectedType string }
+	}
+	Servers json.RawMessage `json:"mcpServers"`
 }
 
 // sandbox is the setting tools.sandbox.

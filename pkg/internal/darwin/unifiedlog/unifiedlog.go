@@ -19,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/keychain"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -135,6 +136,10 @@ func parse(text, tag string) (r Report, ok bool) {
 		}
 	}
 	r.Allowed = m[1] == "allow"
+	if operation == "mach-lookup" {
+		r.Action = policy.Action{Op: policy.OpLookup, Service: target}
+		return r, target == keychain.Service
+	}
 	if strings.HasPrefix(target, "/") {
 		r.Path = target
 		return r, r.Op != "" && r.Op != policy.OpListen

@@ -18,6 +18,7 @@ var messages = map[string]Report{
 	"Sandbox: cat(2) deny(1) file-test-existence /a\nTAG":                       {Action: policy.Action{Op: policy.OpRead, Path: "/a"}},
 	"Sandbox: cp(2) deny(1) file-clone /a\nTAG":                                 {Action: policy.Action{Op: policy.OpRead, Path: "/a"}},
 	"Sandbox: ln(2) deny(1) file-link /a\nTAG":                                  {Action: policy.Action{Op: policy.OpWrite, Path: "/a"}},
+	"Sandbox: security(2) deny(1) mach-lookup com.apple.SecurityServer\nTAG":    {Action: policy.Action{Op: policy.OpLookup, Service: "com.apple.SecurityServer"}},
 	// These are left out.
 	"Sandbox: a(1) deny(1) mach-lookup com.apple.x\nTAG": {},
 	"Sandbox: a(1) deny(1) file-read-data /a\nOTHER":     {},

@@ -30,8 +30,10 @@ func presetCase() Case {
 			allows(read, "~/.codex/config.toml"),
 			onMac(
 				refuses(read, "~/Library/Mail/file"), refuses(read, macCredentials...),
-				allows(read, "~/Library/Keychains/file", "~/Library/Application Support/pypoetry/config.toml"),
+				allows(read, "~/Library/Application Support/pypoetry/config.toml"),
 			),
+
+			keychainRows(),
 
 			// git
 			allows(write, "~/project/.git/HEAD", "~/project/.git/index"), allows(remove, "~/project/.git/HEAD"),
@@ -48,7 +50,7 @@ func presetCase() Case {
 			// claude
 			allows(write, "~/.claude/projects/file", "~/.claude.json"),
 			refuses(write, "~/.claude/settings.json", "~/.claude/hooks/file", "~/.claude/skills/new", "~/.claude/plugins/new"),
-			onMac(allows(write, "~/Library/Keychains/file", "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md", "~/.claude/jobs", "~/.claude/daemon")),
+			onMac(allows(write, "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md", "~/.claude/jobs", "~/.claude/daemon")),
 			after("--write ~",
 				live(write, "~/.config/other/file"), refuses(write, "~/.local/share/claude/file", "~/.claude/settings.json", "~/.netrc"),
 				refuses(read, "~/.netrc"), refuses(remove, "~/.config", "~/.claude", "~/go/pkg/mod"),

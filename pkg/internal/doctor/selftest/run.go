@@ -56,7 +56,7 @@ func (s *Fixture) Options(testCase Case) compile.Options {
 }
 
 func (s *Fixture) runCase(testCase Case, rows []Row, result *Result) error {
-	t, err := s.begin(s.Options(testCase))
+	t, err := s.begin(run.Options{Policy: s.Options(testCase), Args: []string{s.Self, "probe"}})
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,8 @@ type trial struct {
 	temp string
 }
 
-func (s *Fixture) begin(options compile.Options) (*trial, error) {
+// begin starts the program that some options name, on the fixture.
+func (s *Fixture) begin(o run.Options) (*trial, error) {
 	theirIn, in, err1 := os.Pipe()
 	out, theirOut, err2 := os.Pipe()
 	errs, theirErr, err3 := os.Pipe()
@@ -85,7 +86,7 @@ func (s *Fixture) begin(options compile.Options) (*trial, error) {
 		defer close(temp)
 		code, err := run.Run(run.Options{
 			Built: func(r *compile.Result) { temp <- r.Temp },
-			Host:  s.Installation, Policy: options, Args: []string{s.Self, "probe"}, Trial: true,
+			Host:  s.Installation, Policy: o.Policy, Args: o.Args, Agent: o.Agent, AgentSettings: o.AgentSettings, Ask: o.Ask, Trial: true,
 			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
 		})
 		if err == nil && code != 0 {

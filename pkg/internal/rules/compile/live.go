@@ -44,6 +44,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	}
 	b.add(asked...)
 	b.checkScripts(asked)
+	b.warnOfClosedKeychain(layer.values(grant.Preset))
 	if err := cmp.Or(b.checkLinks(), b.checkNetwork(asked)); err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/darwin/keychain"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -22,6 +23,7 @@ func (b *builder) presets() error {
 	selected := preset.Defaults()
 	selected[registry.Default().Name] = false
 	selected[b.stateOwner().Name] = true
+	selected[keychain.Preset] = b.agentNeedsKeychain()
 	for _, l := range b.options.Layers {
 		if err := selected.Apply(l.values(grant.Without), l.values(grant.Preset)); err != nil {
 			return err
@@ -32,6 +34,7 @@ func (b *builder) presets() error {
 	for _, p := range presets {
 		b.Policy.Presets = append(b.Policy.Presets, p.Name)
 		b.narrowAll(p)
+		b.withdraw(p)
 		if p.Finds == preset.Logins {
 			b.hideOtherLogins(policy.FromPreset(p.Name))
 		}
@@ -61,6 +64,8 @@ func (b *builder) presets() error {
 			b.withhold()
 		}
 	}
+	b.warnOfOpenKeychain()
+	b.warnOfClosedKeychain(b.Policy.Presets)
 	if err := b.nameMatches(); err != nil {
 		return err
 	}
@@ -172,6 +177,9 @@ func (b *builder) widen(p preset.Preset) (out []policy.Rule) {
 				}
 			}
 		}
+		for _, pattern := range rules.Open {
+			out = append(out, b.open(pattern, source)...)
+		}
 		for _, program := range slices.Sorted(maps.Keys(rules.Cache)) {
 			for _, pattern := range rules.Cache[program] {
 				out = append(out, b.cache(program, pattern, source)...)
@@ -193,6 +201,16 @@ func (b *builder) widen(p preset.Preset) (out []policy.Rule) {
 		}
 	}
 	return b.withoutPrograms(out)
+}
+
+// open returns the grants that make a hidden directory readable and writable.
+func (b *builder) open(pattern string, source policy.Source) (grants []policy.Rule) {
+	for _, name := range b.existingPaths(pattern) {
+		for _, read := range b.presetGrant(policy.Rule{Kind: policy.Read, Path: name, Source: source}) {
+			grants = append(grants, read, policy.Rule{Kind: policy.Write, Path: read.Path, Source: source})
+		}
+	}
+	return grants
 }
 
 func (b *builder) cache(program, pattern string, source policy.Source) []policy.Rule {
@@ -317,7 +335,7 @@ func (m Machine) PresetFor(p *policy.Policy, path string) (preset.Preset, bool) 
 	}
 	for _, candidate := range preset.All() {
 		for _, rules := range candidate.For(m.System) {
-			for _, pattern := range slices.Concat(rules.Read, rules.Connect) {
+			for _, pattern := range slices.Concat(rules.Read, rules.Open, rules.Connect) {
 				if name := b.firstPath(pattern); name != "" && path != "" && m.System.Within(path, m.Seen(p, name)) {
 					return candidate, true
 				}

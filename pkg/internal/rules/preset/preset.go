@@ -40,7 +40,9 @@ type Preset struct {
 	// Gives is what a preset that is not a default gives away. It is empty if the preset only narrows.
 	Gives string
 	// Offer is true if nd7 may ask the user for it: it reveals no key or token, and is no way out of the sandbox.
-	Offer         bool
+	Offer bool
+	// InKeychain is true if a Mac usually keeps the login that the preset is for in the keychain.
+	InKeychain    bool `yaml:"in-keychain"`
 	Finds         Finder
 	Rules         `yaml:",inline"`
 	Linux, Darwin Rules
@@ -59,6 +61,10 @@ type Rules struct {
 	// ProtectDir is made, on Linux, so that it can be protected.
 	ProtectDir                   []string `yaml:"protect-dir"`
 	Write, Prefix, Read, Connect []string
+	// Open names hidden directories that become readable and writable.
+	Open []string
+	// Withdraw names Mach services that the core rules lose.
+	Withdraw []string
 	// Cache holds directories by the program that uses them.
 	Cache   map[string][]string
 	Host    []string
@@ -106,14 +112,15 @@ func (r Rules) Lines() []Line {
 	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)
 	add("private", r.Private...)
 	add("watch", r.Watch...)
-	add("write", r.Write...)
+	add("withdraw service", r.Withdraw...)
+	add("write", slices.Concat(r.Write, r.Open)...)
 	for _, p := range r.Prefix {
 		add("write", p+"*")
 	}
 	for _, program := range slices.Sorted(maps.Keys(r.Cache)) {
 		add("cache of "+program, r.Cache[program]...)
 	}
-	add("read", r.Read...)
+	add("read", slices.Concat(r.Read, r.Open)...)
 	add("connect", r.Connect...)
 	add("host", r.Host...)
 	add("service", r.Service...)

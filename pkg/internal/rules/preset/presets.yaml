@@ -11,11 +11,12 @@
 # A variable with a relative value counts only for hiding. hide-file leaves a directory
 # of that name alone, and protect-each protects the directories that are in a directory at the start.
 # redact names the hidden files of which a session gets a copy without the secrets.
+# open makes a hidden directory readable and writable, and withdraw takes a Mach service from the core rules.
 # offer lets the prompt ask for a preset, which must then reveal no key or token.
 
 - name: credentials
   default: true
-  purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home directory
+  purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home directory, and closes a Mac's keychain
   finds: logins
   hide:
     - $GNUPGHOME|~/.gnupg
@@ -99,7 +100,9 @@
       - ~/Maildir
       - $DATA/evolution
   darwin:
+    withdraw: &keychain [com.apple.SecurityServer]
     hide:
+      - ~/Library/Keychains
       - ~/.zsh_sessions
       - ~/.bash_sessions
       - ~/Library/Application Support/doctl
@@ -182,7 +185,6 @@
   darwin:
     # A later `claude attach` starts what these describe. On Linux they are private.
     protect: [$CLAUDE/jobs, $CLAUDE/daemon]
-    write: [~/Library/Keychains]
     prefix: [$CLAUDE.lock]
 
 - name: codex
@@ -250,8 +252,6 @@
     - $PROJECT/.github/mcp.json
     - $PROJECT/.github/lsp.json
     - $PROJECT/.mcp.json
-  darwin:
-    write: [~/Library/Keychains]
 
 - name: system
   default: true
@@ -354,6 +354,8 @@
   darwin:
     cache:
       sccache: [$SCCACHE_DIR|$CACHE/Mozilla.sccache]
+    # Cargo's own git client cannot verify a server without the keychain's service.
+    set: [CARGO_NET_GIT_FETCH_WITH_CLI=true]
 
 - name: java
   default: true
@@ -472,13 +474,24 @@
   darwin:
     feature: [browser]
 
+- name: keychain
+  purpose: lets programs use a Mac's keychain; in force when the agent can reach its login in no other way
+  gives: every item of your keychain that needs no prompt, such as the tokens of gh and git, and lets the session change or remove items
+  darwin:
+    service: *keychain
+    open: [~/Library/Keychains]
+    # The Security framework keeps its list of modules there.
+    write: [$DARWIN_CACHE/mds]
+
 - name: git-https
-  purpose: lets git fetch and push over HTTPS with the logins of its store helper
+  in-keychain: true
+  purpose: lets git fetch and push over HTTPS with the logins of its store helper; osxkeychain needs the preset keychain instead
   gives: every password and token that git has stored, and all that they can do
   read: [~/.git-credentials, $CONFIG/git/credentials]
 
 - name: gh
-  purpose: lets the GitHub CLI use your login
+  in-keychain: true
+  purpose: lets the GitHub CLI use your login; on a Mac it usually needs the preset keychain too
   gives: your GitHub token, and all that it can do
   read: [$GH_CONFIG_DIR|$CONFIG/gh]
   env: [GH_TOKEN, GITHUB_TOKEN, GH_ENTERPRISE_TOKEN]

@@ -63,7 +63,7 @@ func (s Spec) RevealedBy() (presets []string) {
 		presets = append(presets, "gh")
 	}
 	if len(s.Git) > 0 {
-		presets = append(presets, "git-https")
+		presets = append(presets, "git-https", "keychain")
 	}
 	if s.Name == NPM {
 		presets = append(presets, "npm-auth")
