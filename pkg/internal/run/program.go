@@ -31,6 +31,8 @@ type program struct {
 	// agent is nil unless the program is a known agent, and launch is then how it is started.
 	agent  *agent.Invocation
 	launch agent.Launch
+	// swiftRules protect the front ends of Swift's tools, and let them run.
+	swiftRules []policy.Rule
 	// started is the record under which the running program began, and restarted is when, if that was a restart.
 	started   *session.Record
 	restarted time.Time

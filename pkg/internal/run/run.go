@@ -104,7 +104,7 @@ func Run(o Options) (code int, err error) {
 	}
 	r.openLog()
 	defer func() { r.closeLog(code) }()
-	err = steps(r.openConsole, r.openGuard, r.launchAgent, r.openBox, r.openRequests, r.openNetwork, r.openVault, r.serveHooks, r.serveKeychain, r.fitProfile, r.followRecord)
+	err = steps(r.openConsole, r.openGuard, r.addSwiftFrontEnds, r.launchAgent, r.openBox, r.openRequests, r.openNetwork, r.openVault, r.serveHooks, r.serveKeychain, r.fitProfile, r.followRecord)
 	if err == nil {
 		err = r.checkpoints.Start(&r.plan.Policy)
 	}

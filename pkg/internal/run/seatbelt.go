@@ -52,7 +52,7 @@ func (r *run) withOwnFiles(p policy.Policy) policy.Policy {
 	if pty := r.console.terminal(); pty != nil {
 		p.Terminal = pty.Name()
 	}
-	p.Rules = slices.Clone(p.Rules)
+	p.Rules = slices.Concat(p.Rules, r.program.swiftRules)
 	add := func(kind policy.Kind, paths ...string) {
 		for _, path := range paths {
 			p.Rules = append(p.Rules, policy.Rule{Kind: kind, Path: path, Source: fromHook})
