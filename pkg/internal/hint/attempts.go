@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -52,6 +51,9 @@ func (m matcher) attempts(c errorMatch) (all []Attempt) {
 		}
 		all = append(all, m.atPath(c, name)...)
 	}
+	if m.mayBeBind(c) {
+		all = append(all, m.bind(c)...)
+	}
 	return all
 }
 
@@ -66,19 +68,6 @@ func (m matcher) lastDir() string {
 		}
 	}
 	return m.Dir
-}
-
-// bind takes the port from the command where the error has none, as Python's has not.
-func (m matcher) bind(c errorMatch) []Attempt {
-	for _, word := range strings.FieldsFunc(m.Text, func(r rune) bool { return r < '0' || r > '9' }) {
-		if port, err := strconv.ParseUint(word, 10, 16); c.Port == 0 && err == nil && port >= 1024 {
-			c.Port = uint16(port)
-		}
-	}
-	if b := backend.For(m.Policy); b.PrivateNetwork || (c.Port == 0 && b.Kind == backend.LandlockOnly) {
-		return nil
-	}
-	return []Attempt{{Action: policy.Action{Op: policy.OpListen, Port: c.Port}}}
 }
 
 func (m matcher) connection(c errorMatch) []Attempt {

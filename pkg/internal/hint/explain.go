@@ -50,7 +50,7 @@ func (e Explainer) Suggest(a Attempt) approval.Request {
 		return approval.Request{}
 	}
 	if a.Op == policy.OpListen && a.Port == 0 {
-		return approval.Request{Grants: grant.Of(grant.Preset, "loopback"), Warning: "it opens every loopback port; --listen PORT opens one"}
+		return e.requestOf(grant.Of(grant.Preset, "loopback"))
 	}
 	a.firstOfMany = true
 	r := e.Remedy(a)

@@ -45,6 +45,8 @@ type errorMatch struct {
 	Directory, Remove bool
 	Host              string
 	Port              uint16
+	// AnyPort says that a server asked for any free port.
+	AnyPort bool
 }
 
 // Limits on a search.
@@ -76,7 +78,6 @@ var phrases = []struct {
 		"tunnel failed", "bad gateway", "tunnel connection failed", "403 forbidden", "e403", ": forbidden", "status code 403", "nd7 refused", "fetch failed", "ssl_error_syscall",
 		"dial tcp", "connect eperm", "connect eacces", "connection to server", "connect: permission", "connect: operation",
 	}},
-	{Bind, []string{"bind: operation", "bind: permission", "listen eperm", "listen eacces"}},
 	{ReadOnly, []string{"read-only file system", "device or resource busy", "erofs", "ebusy"}},
 	{NotPermitted, []string{"operation not permitted", "eperm"}},
 	{Denied, []string{"permission denied", "eacces"}},
@@ -90,7 +91,6 @@ var (
 	quotedText = lazy.Regexp("(?:^|[ (=$])(?:'([^']+)'|\"([^\"]+)\"|‘([^’]+)’|`([^`']+)[`'])")
 	socketPath = lazy.Regexp(`(?:unix://|dial unix |socket "|(?:Redis|Valkey) at |E[A-Z]+ )(/[^\s":]+[^\s":.])`)
 	httpsHost  = lazy.Regexp(`https://(?:[^/@\s]*@)?([^/'\s]+)`)
-	portNumber = lazy.Regexp(`(?i)(?:port |:)(\d{1,5})\b`)
 	colour     = lazy.Regexp(`\x1b\[[0-9;]*m`)
 	// causeLabel is what stands before each cause in a chain of errors, as Rust's programs print them.
 	causeLabel = lazy.Regexp(`^(?:\d+:|Caused by:|(?:\S+ )?ERROR)\s+`)
@@ -109,10 +109,16 @@ func findErrors(output string) (matches []errorMatch) {
 	output = colour().ReplaceAllString(agent.ClipOutput(output), "")
 	var missing []errorMatch
 	earlier := ""
-	for line := range strings.Lines(output) {
-		line = strings.TrimSpace(line[:min(len(line), maxLine)])
+	var lines []string
+	for line := range strings.Lines(output + "\n\n") { // Each line of the output has a next one.
+		lines = append(lines, strings.TrimSpace(line[:min(len(line), maxLine)]))
+	}
+	for i, line := range lines[:len(lines)-1] {
 		list := &matches
-		c, ok := matchLine(line, earlier)
+		c, ok := matchBind(earlier, line, lines[i+1])
+		if !ok {
+			c, ok = matchLine(line, earlier)
+		}
 		if c.Kind == Missing {
 			list = &missing
 		}
@@ -132,7 +138,7 @@ func findErrors(output string) (matches []errorMatch) {
 func hasPath(line string) bool { return strings.Count(line, "/") > strings.Count(line, "I/O") }
 
 func (c errorMatch) same(other errorMatch) bool {
-	return c.Kind == other.Kind && c.Host == other.Host && c.Port == other.Port && slices.Equal(c.Paths, other.Paths)
+	return c.Kind == other.Kind && c.Host == other.Host && c.Port == other.Port && c.AnyPort == other.AnyPort && slices.Equal(c.Paths, other.Paths)
 }
 
 func matchLine(line, earlier string) (errorMatch, bool) {
@@ -152,10 +158,6 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 	has := func(text string, words ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(ascii.Lower(text), w) })
 	}
-	// Python names the call on the line before, and others beside the error.
-	if (kind == NotPermitted || kind == Denied) && !strings.Contains(line, "/") && has(earlier+line, ".bind(", "bind(2)", " bind ") {
-		c.Kind, kind = Bind, Bind
-	}
 	switch m := socketPath().FindStringSubmatch(line); {
 	case kind == GitLogin:
 		if m := httpsHost().FindStringSubmatch(after); m != nil {
@@ -169,10 +171,6 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 		c.Remove = call == "remove"
 	case m != nil && has(line, "connect", "dial"):
 		c.Kind, c.Paths = Socket, m[1:]
-	case kind == Bind:
-		if m := portNumber().FindAllStringSubmatch(line, -1); m != nil {
-			c.Port = number(m[len(m)-1][1])
-		}
 	case kind == Network:
 		c.Host, c.Port = address(line)
 	default:

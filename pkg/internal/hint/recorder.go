@@ -36,7 +36,12 @@ type Refusal struct {
 }
 
 // What says what was tried, as in "connect to github.com:22".
-func (r Refusal) What() string { return Verb(r.Op) + " " + cmp.Or(r.Target(), "(unknown)") }
+func (r Refusal) What() string {
+	if r.Op == policy.OpListen && r.Port == 0 {
+		return "listen on a port"
+	}
+	return Verb(r.Op) + " " + cmp.Or(r.Target(), "(unknown)")
+}
 
 // Verb returns an operation as it goes before its target.
 func Verb(op policy.Op) string {
@@ -62,6 +67,8 @@ type Recorder struct {
 	// recent is the proxy's refusals, of which the last fresh came after the last command began.
 	recent []Refusal
 	fresh  int
+	// ports are those of refusedPorts.
+	ports []uint16
 }
 
 type counter struct {
@@ -83,6 +90,7 @@ func (w *Recorder) Command(by auditlog.Source, text string) {
 	defer lazy.FreeMemory()
 	w.mu.Lock()
 	w.fresh = 0
+	w.ports = nil
 	w.mu.Unlock()
 	w.Log.Add(auditlog.Entry{Event: auditlog.Command, Source: by, Text: text})
 }
@@ -168,6 +176,9 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 	if by == auditlog.Proxy {
 		w.recent = append(w.recent[max(0, len(w.recent)-maxRecent+1):], r)
 		w.fresh = min(w.fresh+1, len(w.recent))
+	}
+	if by == auditlog.Kernel && r.Op == policy.OpListen && len(w.ports) < maxRecent && !slices.Contains(w.ports, r.Port) {
+		w.ports = append(w.ports, r.Port)
 	}
 	if w.counts == nil {
 		w.counts = map[string]*counter{}

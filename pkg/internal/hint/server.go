@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -36,6 +37,8 @@ type Server struct {
 	Warnings func() string
 	// NameOf returns the name that the session's DNS gave an address to, or else the address.
 	NameOf func(host string) string
+	// SaveTrackings adds upstreams to a repository's config.
+	SaveTrackings func(git.Repository, []git.Tracking) error
 
 	reportedUnrouted atomic.Bool
 }
@@ -104,6 +107,9 @@ func matchRequest(request agent.Request) []errorMatch {
 	return found
 }
 
+// serversHint holds for every back end, since each command is confined apart from the others.
+const serversHint = "When you start a server in the background, note its `$!`, and stop it with `kill`: `lsof -ti:PORT` does not find an earlier command's server."
+
 // describeSandbox is what the model is told at the start.
 func (s *Server) describeSandbox(p *policy.Policy) string {
 	b := backend.For(p)
@@ -111,7 +117,7 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 	for _, line := range s.Boundary.Hints {
 		lines = append(lines, ui.Escape(line))
 	}
-	lines = append(lines, describeTemp(b, ui.Escape(s.Temp)))
+	lines = append(lines, describeTemp(b, ui.Escape(s.Temp)), serversHint)
 	if withheld := s.Withheld(); len(withheld) > 0 {
 		remedy := "start again with `nd7 run --env NAME`"
 		if s.Restartable {
@@ -189,12 +195,20 @@ func (m matcher) refusals() (found []Refusal) {
 }
 
 const nestedHint = "A program tried to apply a sandbox of its own, which macOS refuses inside nd7's. No grant would help. " +
-	"Turn that program's sandbox off, as with `swift build --disable-sandbox` or Chromium's `--no-sandbox`; nd7 still confines it."
+	"Turn that program's sandbox off, as with `swift build --disable-sandbox`, `swiftc -disable-sandbox` or Chromium's `--no-sandbox`; nd7 still confines it. " +
+	"The preset swift does that for swift and xcodebuild only where they are started by name, and its directory is first on PATH."
 
 func (m matcher) hints() agent.Response {
 	var model, user []string
 	if backend.For(m.Policy).Kind == backend.Seatbelt && slices.ContainsFunc(m.matches, func(c errorMatch) bool { return c.Kind == Nested }) {
 		model = append(model, nestedHint)
+	}
+	if told, settled := m.saveUpstreams(); told != "" {
+		model = append(model, told)
+		if settled {
+			m.Output = configError().ReplaceAllString(m.Output, "")
+			m.matches = matchRequest(m.Request)
+		}
 	}
 	for _, login := range m.missedLogins() {
 		hint := m.loginHint(login)
@@ -203,6 +217,9 @@ func (m matcher) hints() agent.Response {
 		m.matches = slices.DeleteFunc(slices.Clone(m.matches), login.triedDefault)
 	}
 	refusals := m.refusals()
+	if m.needsJavaHint(refusals) {
+		model = append(model, javaHint)
+	}
 	requests := make([]approval.Request, len(refusals))
 	for i, r := range refusals {
 		if request, ok := m.request(r); ok {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/guard"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
@@ -14,7 +15,7 @@ import (
 func (r *run) serveHooks() error {
 	p, private := r.program, r.session.Backend.Mounts
 	server := &hint.Server{
-		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, NameOf: r.network.nameOf,
+		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, NameOf: r.network.nameOf, SaveTrackings: guard.SaveTrackings,
 		Requests: r.requests.Queue, Prompts: r.console.relay != nil, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
 	}
 	r.requests.hooks = server

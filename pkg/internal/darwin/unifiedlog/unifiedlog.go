@@ -146,10 +146,11 @@ func parse(text, tag string) (r Report, ok bool) {
 	}
 	_, address, _ := strings.Cut(target, ":") // as in remote:*:443, or local:*:3000
 	host, port, _ := net.SplitHostPort(address)
-	number, _ := strconv.ParseUint(port, 10, 16)
+	number, err := strconv.ParseUint(port, 10, 16)
 	r.Port = uint16(number)
 	if net.ParseIP(host) != nil && r.Op == policy.OpConnect {
 		r.Host = host
 	}
-	return r, r.Port != 0 && (r.Op == policy.OpConnect || r.Op == policy.OpListen)
+	// A server that asks for any free port is reported with port 0.
+	return r, err == nil && (r.Op == policy.OpListen || (r.Op == policy.OpConnect && r.Port != 0))
 }

@@ -13,6 +13,7 @@ var messages = map[string]Report{
 	"Sandbox: git(30931) deny(1) file-read-data /a b\nTAG":                      {Action: policy.Action{Op: policy.OpRead, Path: "/a b"}},
 	"3 duplicate reports for Sandbox: a b(1) deny(1) file-write-create /a\nTAG": {Action: policy.Action{Op: policy.OpWrite, Path: "/a"}},
 	"Sandbox: zsh(2) allow process-exec* /bin/ls\nTAG":                          {policy.Action{Op: policy.OpExec, Path: "/bin/ls"}, true},
+	"Sandbox: node(2) deny(1) network-bind local:*:0\nTAG":                      {Action: policy.Action{Op: policy.OpListen}},
 	"Sandbox: node(2) deny(1) network-bind local:*:3000\nTAG":                   {Action: policy.Action{Op: policy.OpListen, Port: 3000}},
 	"Sandbox: ssh(2) deny(1) network-outbound remote:203.0.113.1:22\nTAG":       {Action: policy.Action{Op: policy.OpConnect, Host: "203.0.113.1", Port: 22}},
 	"Sandbox: cat(2) deny(1) file-test-existence /a\nTAG":                       {Action: policy.Action{Op: policy.OpRead, Path: "/a"}},
@@ -37,7 +38,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if r, ok := parse(text, "TAG"); ok && (r.Op == "" || r.Target() == "" || !strings.Contains(text, r.Path)) {
+		if r, ok := parse(text, "TAG"); ok && (r.Op == "" || (r.Target() == "" && r.Op != policy.OpListen) || !strings.Contains(text, r.Path)) {
 			t.Errorf("%q gave %+v", text, r)
 		}
 	})

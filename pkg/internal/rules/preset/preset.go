@@ -39,7 +39,7 @@ type Preset struct {
 	Purpose string
 	// Gives is what a preset that is not a default gives away. It is empty if the preset only narrows.
 	Gives string
-	// Offer is true if nd7 may ask the user for it: it reveals no key or token, and is no way out of the sandbox.
+	// Offer is true if nd7 may ask the user for it: it reveals no key or token, and is not by itself a way out of the sandbox.
 	Offer bool
 	// InKeychain is true if a Mac usually keeps the login that the preset is for in the keychain.
 	InKeychain    bool `yaml:"in-keychain"`

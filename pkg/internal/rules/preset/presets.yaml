@@ -375,7 +375,7 @@
 
 - name: swift
   default: true
-  purpose: the caches of SwiftPM, clang and Xcode
+  purpose: the caches of SwiftPM, clang and Xcode; on a Mac, switches off the sandboxes of swift and xcodebuild, which cannot start inside another
   cache:
     swift: [$CACHE/org.swift.swiftpm, $CLANG_MODULE_CACHE_PATH|$XDG_CACHE/clang]
   darwin:
@@ -542,7 +542,8 @@
     service: [com.apple.pasteboard.1, com.apple.lsd.mapdb]
 
 - name: loopback
+  offer: true
   purpose: lets servers listen, and programs connect, on every port of a Mac's own addresses; a Linux session has a loopback of its own
-  gives: every service that listens on your Mac, and lets the session run servers that other machines can reach
+  gives: every service that listens on your Mac, of which a debugger or Docker would run commands outside the sandbox; and other machines can reach the session's servers
   darwin:
     feature: [loopback]

@@ -1,0 +1,85 @@
+package git
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// These bound packed-refs, and all the tables of a reftable together.
+const (
+	maxRefsSize = 64 << 20
+	maxRefs     = 1 << 18
+)
+
+const (
+	headsPrefix   = "refs/heads/"
+	remotesPrefix = "refs/remotes/"
+)
+
+// Refs tells which refs a repository has, in either format. A file that cannot be read holds none.
+type Refs struct {
+	// looseDir has a file for each ref that is not listed. It is "" for a reftable.
+	looseDir string
+	listed   refTargets
+	// Branch is the one that the work tree has checked out, or "".
+	Branch string
+}
+
+// refTargets holds what each symbolic ref leads to, and "" for any other ref.
+type refTargets map[string]string
+
+// Refs reads the lists of refs.
+func (r Repository) Refs() Refs {
+	var refs Refs
+	var head string
+	if r.format().last("extensions.refstorage").text == "reftable" {
+		refs.listed = readReftable(r.CommonDir)
+		head = refs.listed["HEAD"]
+		if r.GitDir != r.CommonDir {
+			head = readReftable(r.GitDir)["HEAD"]
+		}
+	} else {
+		refs.looseDir = r.CommonDir
+		refs.listed = parsePackedRefs(readReal(r.CommonDir+"/packed-refs", maxRefsSize))
+		head = SymbolicRef(readSmall(r.GitDir + "/HEAD"))
+	}
+	if name, ok := strings.CutPrefix(head, headsPrefix); ok {
+		refs.Branch = name
+	}
+	return refs
+}
+
+// HasBranch reports whether a local branch exists.
+func (r Refs) HasBranch(name string) bool { return r.has(headsPrefix + name) }
+
+// has takes a ref's full name, which may be any text.
+func (r Refs) has(name string) bool {
+	if !refName().MatchString(name) || strings.Contains(name, "*") || filepath.Clean(name) != name {
+		return false
+	}
+	_, listed := r.listed[name]
+	return listed || (r.looseDir != "" && len(readReal(r.looseDir+"/"+name, maxFileSize)) > 0)
+}
+
+func parsePackedRefs(data []byte) refTargets {
+	refs := refTargets{}
+	for line := range strings.Lines(string(data)) {
+		if _, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); strings.HasPrefix(name, "refs/") && len(refs) < maxRefs {
+			refs[name] = ""
+		}
+	}
+	return refs
+}
+
+// readReal returns nothing for a file that cannot be read, or whose path has a symlink.
+func readReal(path string, limit int64) []byte {
+	dir, err := safefile.OpenRealDir(filepath.Dir(path))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	data, _ := dir.Read(filepath.Base(path), limit)
+	return data
+}
