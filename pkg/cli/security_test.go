@@ -32,7 +32,7 @@ func claudeOnAMac(t *testing.T, env ...string) func(line, input, status string) 
 	t.Helper()
 	must := controltest.Must
 	m := controltest.Installation(t, policy.Darwin).Machine
-	m.Env = append(env, "PATH=/usr/bin:/bin")
+	m.Env = append([]string{"PATH=/usr/bin:/bin"}, env...)
 	self, err := exec.LookPath("nd7")
 	must(t, err)
 	invocation, err := registry.Default().Prepare(m.AgentHost(), []string{"claude"}, nil)
