@@ -8,6 +8,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/tool"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -37,7 +38,7 @@ func (c *Series) askGit(ctx context.Context, q checkpoint.GitQuery) (string, err
 	if q.SHA256 {
 		config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 	}
-	err = errors.Join(os.Mkdir(dir+"/refs", 0o700), os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o600), os.WriteFile(dir+"/config", []byte(config), 0o600))
+	err = errors.Join(os.Mkdir(dir+"/refs", 0o700), safefile.Create(dir+"/HEAD", "ref: refs/heads/main\n"), safefile.Create(dir+"/config", config))
 	if err != nil {
 		return "", err
 	}
