@@ -18,6 +18,9 @@ var macCredentials = []string{
 // rendezvous is the Mach service of the Chromium whose pid is 1.
 const rendezvous = "org.chromium.Chromium.MachPortRendezvousServer.1"
 
+// refMigration is like the directory with which `git refs migrate` begins.
+const refMigration = "~/project/.git/ref_migration.AbC123"
+
 func presetCase() Case {
 	return Case{
 		Name: "the default presets",
@@ -43,6 +46,7 @@ func presetCase() Case {
 			refuses(link, "~/project/.git/hooks/file"),
 			refuses(remove, "~/project/.git", "~/project/.git/config", "~/project/.git/hooks"),
 			onMac(refuses(write, "~/project/.git/commondir")),
+			onMac(refuses(write, refMigration), modelOnly(refuses(exists, refMigration), refuses(connect, refMigration))),
 			after("--write ~/project/.git/config", inCommand(allows(write, "~/project/.git/config")), onMac(onFloor(refuses(write, "~/project/.git/config"))), refuses(write, "~/project/.git/hooks/file")),
 			after("--write ~/repository", live(write, "~/repository/.git/HEAD"), refuses(write, "~/repository/.git/hooks/file"),
 				refuses(remove, "~/repository/.git/config"), onMac(refuses(write, "~/repository/.git/config"))),

@@ -38,6 +38,10 @@ func (b *builder) repository(source policy.Source) {
 		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.CommonDir, Source: source})...)
 	}
 	b.guardRepository(repo, source)
+	// `git refs migrate` removes the old refs before it finds that it cannot write the config. This stops it at its first step.
+	if b.System == policy.Darwin && repo.Verified() {
+		b.guard(policy.Rule{Kind: policy.Hide, Path: repo.CommonDir, Pattern: "ref_migration.*", Source: source})
+	}
 	b.guardGranted(b.Policy.Rules)
 	b.Policy.Rules = withWorktrees(b.Policy)
 }
