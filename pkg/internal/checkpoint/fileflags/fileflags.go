@@ -11,8 +11,13 @@ const (
 	Dataless = 0x40000000
 )
 
-// Of returns a file's flags, and Set changes those of an open one. Tests replace both, since no file has any on Linux.
-var Of, Set = of, set
+// Tests replace these, since no file has any flags on Linux.
+var (
+	// Of returns a file's flags.
+	Of = of
+	// Set changes those of an open file.
+	Set = set
+)
 
 // Unlock clears the Locks of an open file until relock is called. It keeps the other flags, one of which says that the content is compressed.
 func Unlock(fd int) (relock func()) {
