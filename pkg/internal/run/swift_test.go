@@ -27,12 +27,12 @@ func TestSwiftGetsAFrontEndOnMacOS(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := macRun(t, compile.Options{Layers: []compile.Layer{{Source: policy.FromFlag, Grants: c.flags}}})
-			r.Host.Env = r.Host.Env.With("PATH", tools)
+			r.Host.Env = r.Host.Env.With("PATH", tools).With("HOME", r.Host.Home)
 			r.Args, r.program.Path, r.program.Env = []string{"swift", "build"}, tool, r.Host.Env
 			must(t, r.addSwiftFrontEnds())
 			want := "build "
 			if c.frontEnd {
-				want += "--disable-sandbox "
+				want += "--disable-keychain --disable-sandbox "
 			}
 			for _, cmd := range []*exec.Cmd{exec.Command(r.program.Path, "build"), exec.Command("/bin/sh", "-c", "command -v xcodebuild; swift build")} {
 				cmd.Env = r.program.Env

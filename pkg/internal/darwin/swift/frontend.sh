@@ -29,6 +29,8 @@ for nd7_word do
 	# The option goes right after the subcommand, since later words may be those of a program or a plugin.
 	swift:build | swift:test | swift:run | swift:package)
 		set -- "$@" "$nd7_word"
+		# SwiftPM fails a download for which it cannot search the keychain.
+		[ -r "$HOME/Library/Keychains" ] || set -- "$@" --disable-keychain
 		nd7_state=other nd7_word=--disable-sandbox
 		;;
 	swift:*) nd7_state=other ;;

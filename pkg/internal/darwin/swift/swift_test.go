@@ -15,6 +15,8 @@ const recorder = "#!/bin/sh\nprintf '%s|' \"${0##*/}\" \"$@\"\necho \"$PATH\"\ne
 func TestTheArgumentsThatTheToolsGet(t *testing.T) {
 	tools, front := t.TempDir(), filepath.Join(t.TempDir(), "a [b]*")
 	names, err := WriteFrontEnds(front, func(string) bool { return true })
+	home := t.TempDir()
+	err = errors.Join(err, os.MkdirAll(filepath.Join(home, "Library/Keychains"), 0o700))
 	for _, name := range names {
 		err = errors.Join(err, os.WriteFile(filepath.Join(tools, name), []byte(recorder), 0o700))
 	}
@@ -27,6 +29,7 @@ func TestTheArgumentsThatTheToolsGet(t *testing.T) {
 	)
 	for command, want := range map[string]string{
 		`swift`:                             "swift",
+		`HOME=/nonexistent swift build`:     "swift|build|--disable-keychain|--disable-sandbox",
 		`swift --version`:                   "swift|--version",
 		`swift file.swift build`:            "swift|file.swift|build",
 		`swift build -c release`:            "swift|build|--disable-sandbox|-c|release",
@@ -47,7 +50,7 @@ func TestTheArgumentsThatTheToolsGet(t *testing.T) {
 		`xcrun -n xcodebuild build`:           "xcrun|-n|xcodebuild|build|" + all,
 	} {
 		cmd := exec.Command("/bin/sh", "-c", command)
-		cmd.Env = []string{"PATH=" + strings.Join([]string{front, "/nonexistent", front, front, tools}, ":")}
+		cmd.Env = []string{"HOME=" + home, "PATH=" + strings.Join([]string{front, "/nonexistent", front, front, tools}, ":")}
 		out, _ := cmd.CombinedOutput() // The status is checked below.
 		if want += "|/nonexistent:" + tools + "\n"; string(out) != want || cmd.ProcessState.ExitCode() != 3 {
 			t.Errorf("%s: status %d, and\n%s\nwant\n%s", command, cmd.ProcessState.ExitCode(), out, want)
