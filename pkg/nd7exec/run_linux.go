@@ -13,12 +13,16 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/standin"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 )
 
 // run runs the command. On Linux nd7-exec has no privilege: it stays confined,
 // and sends the command to the broker.
 func run(command string) error {
+	if seam.Get().MacRoot != "" {
+		return runSeatbelt(command)
+	}
 	found, err := findEndpoint()
 	if err != nil {
 		return err

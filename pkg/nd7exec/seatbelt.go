@@ -3,6 +3,7 @@ package nd7exec
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox"
@@ -22,6 +23,14 @@ type Seatbelt struct {
 	SessionsDir func() (string, error)
 	// Setenv, unless it is nil, is given each variable that the record has for commands, once this process is confined.
 	Setenv func(name, value string) error
+}
+
+func runSeatbelt(command string) error {
+	shell, err := Seatbelt{Kernel: libsandbox.System{}, Processes: proc.Lookup, Parent: os.Getppid(), Setenv: os.Setenv, SessionsDir: session.DefaultDir}.Enter()
+	if err != nil {
+		return err
+	}
+	return execShell(shell, command)
 }
 
 // Enter confines this process with its session's per-command profile, and

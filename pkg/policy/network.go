@@ -93,10 +93,20 @@ func (p *Policy) decideSocket(profile Profile, a Action) Decision {
 	if r, ok := find(p.InForce(profile), func(r Rule) bool { return r.Kind == Connect && p.System.fold(r.Path) == p.System.fold(a.Path) }); ok {
 		return because(true, &r, "%s is granted")
 	}
-	if access >= Writable && (p.System == Linux || p.Has(profile, OwnSockets)) {
+	if access >= Writable && (p.System == Linux || p.HoldsSockets(profile, a.Path)) {
 		return because(true, by, "sockets in %s, which is writable, can be reached")
 	}
 	return Decision{Reason: "the session cannot reach sockets made outside it"}
+}
+
+// HoldsSockets reports whether [OwnSockets] applies to a path, provided that it is writable.
+func (p *Policy) HoldsSockets(profile Profile, path string) bool {
+	for r := range p.stated(profile) {
+		if r.Sockets && p.System.Within(path, r.Path) {
+			return p.Has(profile, OwnSockets)
+		}
+	}
+	return false
 }
 
 func (p *Policy) decideListen(profile Profile, port uint16) Decision {

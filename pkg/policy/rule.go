@@ -42,7 +42,7 @@ type FeatureName string
 const (
 	Terminals     FeatureName = "terminals"       // open pseudo-terminals
 	SharedMemory  FeatureName = "shared-memory"   // POSIX shared memory, and POSIX and System V semaphores
-	OwnSockets    FeatureName = "own-sockets"     // unix sockets in writable directories
+	OwnSockets    FeatureName = "own-sockets"     // unix sockets below the Write rules that have Sockets
 	Loopback      FeatureName = "loopback"        // every port on the machine's own addresses
 	NoInjection   FeatureName = "no-injection"    // refuse TIOCSTI
 	NoInspection  FeatureName = "no-inspection"   // refuse other processes' environment
@@ -98,6 +98,8 @@ type Rule struct {
 	// Prefix makes a Write rule match every path that begins with the text of
 	// Path. Only macOS has it, and it opens nothing that is hidden or protected.
 	Prefix bool `json:"prefix,omitempty"`
+	// Sockets makes [OwnSockets] apply to what is writable at and below the path of a Write rule. Only macOS has it.
+	Sockets bool `json:"sockets,omitempty"`
 	// Make creates a missing directory, on Linux, if the session could otherwise
 	// create it, because only an existing path can be mounted on. A writable
 	// directory with Make cannot be replaced with a symlink.

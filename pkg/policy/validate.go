@@ -112,7 +112,7 @@ func (r Rule) validate(system System) error {
 	if err := cmp.Or(CheckText(r.Host+r.Service+string(r.Source)), r.checkPatterns()); err != nil {
 		return err
 	}
-	if (r.Prefix && (r.Kind != Write || system != Darwin)) || (r.Kind == Private && system != Linux) {
+	if ((r.Prefix || r.Sockets) && (r.Kind != Write || system != Darwin || r.Prefix == r.Sockets)) || (r.Kind == Private && system != Linux) {
 		return fmt.Errorf("%s cannot enforce the rule %q", system, r)
 	}
 	var complete bool

@@ -1,6 +1,10 @@
 package seatbelt
 
-import "github.com/nd7-dev/nd7/pkg/policy"
+import (
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
 
 const (
 	resolverSocket  = "/private/var/run/mDNSResponder"
@@ -63,8 +67,14 @@ func (r *renderer) loopback() {
 
 func (r *renderer) sockets() {
 	if r.has(policy.OwnSockets) {
-		r.rule(allow, "network-bind network-outbound", r.writable()...)
-		r.layers("network-outbound", r.regions, writeProtected)
+		r.rule(allow, "network-bind network-outbound", r.each(policy.Write, func(rule policy.Rule) filter {
+			if rule.Sockets {
+				return subpath(rule.Path)
+			}
+			return ""
+		})...)
+		within := slices.DeleteFunc(slices.Clone(r.regions), func(region policy.Region) bool { return !r.policy.HoldsSockets(r.profile, region.Path) })
+		r.layers("network-outbound", within, notWritable)
 		r.patterns("network-outbound", notWritable)
 	}
 	r.rule(allow, "network-outbound", r.each(policy.Connect, func(rule policy.Rule) filter {

@@ -34,13 +34,16 @@ func (r *renderer) patterns(ops string, closed func(policy.Region) bool, modifie
 	var filters []filter
 	for _, rule := range r.policy.Patterns(r.profile).Rules {
 		var notOpened []filter
+		var trees []string
 		for _, region := range r.regions {
 			switch {
+			case slices.ContainsFunc(trees, func(tree string) bool { return policy.Darwin.Within(region.Path, tree) }):
 			case rule.Match(policy.Darwin, region.Path, false) == "" || closed(policy.Region{Access: r.policy.Access(r.profile, region.Path)}):
 			case rule.Match(policy.Darwin, region.Path, true) == "": // It matches only as a file.
 				notOpened = append(notOpened, not(literal(region.Path)))
 			default:
 				notOpened = append(notOpened, not(subpath(region.Path)))
+				trees = append(trees, region.Path)
 			}
 		}
 		// A socket is never a directory, so its operations need no test of the type.

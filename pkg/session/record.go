@@ -47,8 +47,10 @@ type Record struct {
 	// Shell runs each command that goes through nd7-exec.
 	Shell string `json:"shell"`
 	// Scratch is a temporary directory elsewhere that is removed with the session.
-	Scratch string        `json:"scratch,omitempty"`
-	Policy  policy.Policy `json:"policy"`
+	Scratch string `json:"scratch,omitempty"`
+	// MoreScratch are further directories that go with Scratch, on its volume.
+	MoreScratch []string      `json:"more_scratch,omitempty"`
+	Policy      policy.Policy `json:"policy"`
 }
 
 // ID names the session among all that this account has run.

@@ -163,11 +163,17 @@ func (s Store) write(r *Record) error {
 	return safefile.Write(s.recordPath(r.PID), data, 0o600)
 }
 
-// Remove deletes a session's directory and its scratch directory.
+// Remove deletes a session's directory and its scratch directories.
 func (s Store) Remove(pid int) error {
 	var err error
 	if r, _ := s.Read(pid); r != nil && r.Scratch != "" {
-		err = safefile.RemoveAll(r.Scratch)
+		for i, dir := range r.MoreScratch {
+			// macOS lets nobody list or remove a TemporaryItems for as long as it is in the user's temporary directory.
+			if os.Rename(dir, filepath.Join(r.Scratch, strconv.Itoa(i))) != nil {
+				err = errors.Join(err, safefile.RemoveAll(dir))
+			}
+		}
+		err = errors.Join(err, safefile.RemoveAll(r.Scratch))
 	}
 	s.unlock(pid) // NFS cannot remove a directory that holds an open file.
 	return errors.Join(err, safefile.RemoveAll(s.Path(pid)))

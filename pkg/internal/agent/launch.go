@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/keychain"
@@ -23,16 +22,11 @@ type Session struct {
 	// Self, Exit and Shell are the paths of nd7, nd7-exec and the session's shell.
 	Self, Exit, Shell string
 	Shared            SharedDir
-	// Scratch is a writable directory that is removed with the session, where /tmp is the machine's. Otherwise it is "".
-	Scratch string
 	// Temp is the session's temporary directory.
 	Temp string
 	// OnTerminal is true if nd7's own input and output are a terminal.
 	OnTerminal bool
 }
-
-// OwnTemp is a writable directory that is removed with the session.
-func (s Session) OwnTemp() string { return cmp.Or(s.Scratch, s.Temp) }
 
 // SharedDir is a directory of the session's own that the program can read, by its path outside and inside the sandbox.
 type SharedDir struct{ Outside, Inside string }
@@ -56,8 +50,8 @@ type Launch struct {
 	WatchesKeys bool
 	// Unwrap returns the command in a script that the agent has sent through nd7-exec. It may be nil.
 	Unwrap func(script string) string
-	// Protected are the files in the shared directory that the session must not change, and Programs those that it runs.
-	Protected, Programs []string
+	// Programs are the files in the shared directory that the session runs.
+	Programs []string
 	// Approves reports whether the agent's question about a command would now go to a person at nd7's terminal,
 	// so that nd7 may answer it. It is nil if nd7 never does.
 	Approves func() bool
@@ -107,8 +101,6 @@ func (l *Launch) addProgram(name, script string) string {
 
 func (l *Launch) add(name, content string, mode fs.FileMode) string {
 	shared := l.session.Shared
-	top, _, _ := strings.Cut(name, "/")
-	l.Protected = append(l.Protected, filepath.Join(shared.Inside, top))
 	outside := filepath.Join(shared.Outside, name)
 	l.err = cmp.Or(l.err, os.MkdirAll(filepath.Dir(outside), 0o700), safefile.Write(outside, []byte(content), mode))
 	return filepath.Join(shared.Inside, name)

@@ -34,7 +34,8 @@ type Spec struct {
 	// OptionalHosts are those that it tries by itself and does without. The proxy does not ask the user about them.
 	OptionalHosts []string
 	// TempPrefix begins the names that it writes in /tmp, whatever TMPDIR says. It is never empty.
-	TempPrefix string
+	// TempVariable moves those, if it has one.
+	TempPrefix, TempVariable string
 	// Harmless are prefixes of paths that it tries and does without, and that must not be suggested as grants.
 	Harmless []string
 	// Dir is its directory, relative to the home directory. DirVariable names another.

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 )
 
 // Files is where an agent keeps its state.
@@ -18,6 +19,8 @@ type Files struct {
 	StateFile string
 	// Contents may be zero. The session then shares Dir with the user, and only the preset guards it.
 	Contents Contents
+	// Moved holds the variables that it needs, besides its DirVariable, to use a directory with links in place of Dir.
+	Moved environ.Env
 	// Scripts returns the files in Dir that its settings run, which are protected. It may be nil.
 	Scripts func() []string
 	// Watched are the parts of its writable files that run later.
@@ -45,10 +48,9 @@ type WatchedPart struct {
 	Read func() string
 }
 
-// Contents classifies the entries of an agent's directory, by name. Where the
-// back end has mounts, a session can read any other entry that the user has,
-// and what it creates under any other name is private to it. Elsewhere a change
-// to any other entry is reported.
+// Contents classifies the entries of an agent's directory, by name. A session can read
+// any other entry that the user has, and what it creates under any other name is
+// private to it. Where it cannot have a directory of its own, a change to any other entry is reported.
 type Contents struct {
 	// DataDirs and DataFiles hold only data, and are shared with the user's other sessions.
 	DataDirs, DataFiles []string
@@ -58,6 +60,11 @@ type Contents struct {
 	Copies []Copy
 	// Locks are lock directories that guard shared data.
 	Locks []string
+
+	// The rest is for a directory with links. Unmoved begin the names of the data that the agent keeps using in the user's own.
+	Unmoved []string
+	// Unlinked are the DataDirs that it cannot use through a link. Their Markdown files are copied, and copied back.
+	Unlinked []string
 }
 
 // IsZero reports whether no entry is classified as data.
@@ -69,7 +76,7 @@ type Copy struct {
 	Name, Real string
 	// Lock and RealLock are the lock directories of the two, as a name and as a path. They are "" if the agent takes none.
 	Lock, RealLock string
-	// Merge is used unless the user has made Real writable, in which case every change is copied back.
+	// Merge is used unless Real is a JSON file that the user has made writable, in which case every change is copied back.
 	Merge filesync.Merge
 	// Removable and Restore are as in [filesync.Spec].
 	Removable, Restore bool

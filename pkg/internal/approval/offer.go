@@ -152,6 +152,9 @@ func (j Judge) leadsOut(path string) bool {
 	if j.HoldsHome(filepath.Dir(path)) && strings.HasPrefix(filepath.Base(path), ".") && err == nil && !info.IsDir() {
 		return true
 	}
+	if j.othersTemp(path) {
+		return true
+	}
 	if parts := strings.Split(path, "/"); slices.Contains(parts, ".git") || slices.Contains(parts, jj.Name) {
 		return true
 	}
@@ -169,6 +172,22 @@ func (j Judge) leadsOut(path string) bool {
 	})
 }
 
+// othersTemp reports whether a path is where other programs keep their scripts and sockets:
+// anywhere in a Mac's folders for each user, or under one of the names that they take in a shared temporary directory.
+func (j Judge) othersTemp(path string) bool {
+	if j.System.Within(path, j.Home) {
+		return false
+	}
+	names := []string{"tmux-", "ssh-", "com.apple.", "cc-socks", "nd7-", "zsh", "sh-thd"}
+	for _, known := range registry.All {
+		names = append(names, known.TempPrefix)
+	}
+	return j.System.Within(path, j.MacFolders()) || slices.ContainsFunc(j.SharedTemps(), func(temp string) bool {
+		name, inside := strings.CutPrefix(strings.ToLower(path), strings.ToLower(temp)+"/")
+		return inside && slices.ContainsFunc(names, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
+}
+
 // ShownPath leaves out the part of a path that the session may have made up as a message to the user.
 func (j Judge) ShownPath(path string) string {
 	existing, missing := Nearest(path)
@@ -181,7 +200,8 @@ func (j Judge) ShownPath(path string) string {
 // TooWide reports whether a directory serves so many programs that one new file does not justify its grant.
 func (j Judge) TooWide(dir string) bool {
 	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/state", "~/.local/bin", "~/Library", "~/Library/Application Support", "~/Library/LaunchAgents"}
-	return j.HoldsHome(dir) || j.onPath(dir) || slices.Contains(common, ui.Tilde(dir, j.Home))
+	holdsTemp := slices.ContainsFunc(j.SharedTemps(), func(temp string) bool { return j.System.Within(temp, dir) })
+	return j.HoldsHome(dir) || holdsTemp || j.onPath(dir) || slices.Contains(common, ui.Tilde(dir, j.Home))
 }
 
 func (j Judge) onPath(dir string) bool {

@@ -47,3 +47,30 @@ func TestWhatMayBeOffered(t *testing.T) {
 		}
 	}
 }
+
+func TestNoSharedTemporaryDirectoryIsOffered(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := compile.Machine{System: policy.Darwin, MacRoot: root, Home: root + "/home", AccountHome: root + "/home"}
+	j := Judge{Machine: m, Policy: &policy.Policy{System: policy.Darwin}}
+	for path, want := range map[string]error{
+		"/private/tmp/out.log":                     nil,
+		"/private/tmp/build/objects":               nil,
+		"/private/tmp":                             errWide,
+		"/private/var/tmp":                         errWide,
+		"/private/var":                             errWide,
+		"/private/tmp/claude-501/scratchpad":       errWayOut,
+		"/private/tmp/CLAUDE-501":                  errWayOut,
+		"/private/tmp/tmux-501":                    errWayOut,
+		"/private/tmp/cc-socks":                    errWayOut,
+		"/private/tmp/com.apple.launchd.0123/List": errWayOut,
+		"/private/var/folders/xx/T":                errWayOut,
+		"/private/var/folders/xx/T/xcrun_db":       errWayOut,
+	} {
+		if got := j.Offerable(grant.Of(grant.Write, root+path)); !errors.Is(got, want) {
+			t.Errorf("%s: got %v, want %v", path, got, want)
+		}
+	}
+}

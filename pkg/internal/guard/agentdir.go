@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -32,6 +33,7 @@ type agentDir struct {
 	// private is where nd7 run sees the session's own directory, or "".
 	private string
 	copies  []*filesync.Copy
+	dirs    []*filesync.Dir
 	locks   []*filesync.SharedLock
 }
 
@@ -41,13 +43,21 @@ func (a *agentDir) fill() error {
 	if dir == nil || !dir.Private {
 		return nil
 	}
-	a.private = mounts.BackingDir(a.sessionDir, dir.Path)
+	a.private = cmp.Or(dir.Moved, mounts.BackingDir(a.sessionDir, dir.Path))
 	err := errors.Join(os.MkdirAll(a.private, 0o700), os.MkdirAll(dir.Path, 0o700))
+	for _, name := range dir.Links {
+		target := filepath.Join(dir.Path, name)
+		_ = os.Mkdir(target, 0o700) // An entry that is missing is a directory.
+		err = errors.Join(err, os.Symlink(target, filepath.Join(a.private, name)))
+	}
 	if err != nil || len(dir.Copies) == 0 {
 		return err
 	}
 	for _, c := range dir.Copies {
 		a.addCopy(c)
+	}
+	for _, name := range dir.Unlinked {
+		a.addDir(filepath.Join(dir.Path, name), filepath.Join(a.private, name))
 	}
 	for _, name := range dir.Locks {
 		a.locks = append(a.locks, &filesync.SharedLock{Real: filepath.Join(dir.Path, name), Private: filepath.Join(a.private, name)})
@@ -55,7 +65,7 @@ func (a *agentDir) fill() error {
 	// A file has to exist to be mounted.
 	for _, name := range dir.DataFiles {
 		path := filepath.Join(dir.Path, name)
-		if a.plan.Policy.Access(policy.Floor, path) != policy.Writable {
+		if dir.Moved != "" || a.plan.Policy.Access(policy.Floor, path) != policy.Writable {
 			continue
 		}
 		if err := safefile.Create(path, ""); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -73,7 +83,7 @@ func (a *agentDir) addCopy(c agent.Copy) {
 		spec.PrivateLock.Path = filepath.Join(a.private, c.Lock)
 	}
 	spec.Merge = func(base, private, actual []byte) (filesync.Merged, error) {
-		if p, err := a.now(); err == nil && p.Access(policy.Command, c.Real) == policy.Writable {
+		if p, err := a.now(); err == nil && filepath.Ext(c.Name) == ".json" && p.Access(policy.Command, c.Real) == policy.Writable {
 			return filesync.AllJSON(base, private, actual)
 		}
 		return c.Merge(base, private, actual)
@@ -84,6 +94,15 @@ func (a *agentDir) addCopy(c agent.Copy) {
 		return
 	}
 	a.copies = append(a.copies, opened)
+}
+
+func (a *agentDir) addDir(actual, private string) {
+	made := os.MkdirAll(actual, 0o700)
+	copied, err := filesync.OpenDir(actual, private)
+	if err = cmp.Or(made, err); err != nil {
+		a.Warn(ui.Notef("the session starts without some of %s: %v", a.name(actual), err))
+	}
+	a.dirs = append(a.dirs, copied)
 }
 
 // sync is the task that keeps the copies in step. It copies the files
@@ -109,10 +128,18 @@ func (a *agentDir) sync(t *loop.Task) {
 	lazy.FreeMemory()
 }
 
+// syncDirs is the task that saves the copied directories.
+func (a *agentDir) syncDirs(t *loop.Task) {
+	for _, d := range a.dirs {
+		t.WatchEntries(d.Private)
+		_ = d.Sync() // finish reports a failure that lasts.
+	}
+}
+
 // state returns what is watched of the agent's settings, and of a directory that the session shares with the user.
 func (a *agentDir) state() watch.Snapshot {
 	var unknown []string
-	if dir := a.plan.AgentDir; dir != nil && !dir.Private {
+	if dir := a.plan.AgentDir; dir != nil && a.plan.Policy.Access(policy.Floor, dir.Path) == policy.Writable {
 		entries, _ := os.ReadDir(dir.Path)
 		for _, e := range entries {
 			if path := filepath.Join(dir.Path, e.Name()); !dir.Known(e.Name()) && a.plan.Policy.Access(policy.Floor, path) == policy.Writable {
@@ -138,6 +165,11 @@ func (a *agentDir) finish() {
 			a.Print(a.logged(notHarmless, a.name(c.Real), strings.Join(slices.Sorted(slices.Values(c.HeldBack)), ", ")))
 		}
 	}
+	for _, d := range a.dirs {
+		if err := d.Sync(); err != nil {
+			a.Print(a.logged("the session's last changes to %s were not saved: %v", a.name(d.Real), err).Hint(a.keep(d.Private)))
+		}
+	}
 	for _, lock := range a.locks {
 		lock.Close()
 	}
@@ -154,6 +186,7 @@ func (a *agentDir) finish() {
 func (a *agentDir) whyKept(name string) string {
 	dir := a.plan.AgentDir
 	switch {
+	case slices.Contains(dir.Links, name):
 	case !dir.Known(name) && protects(&a.plan.Policy, filepath.Join(dir.Path, name)):
 		return "it would take effect outside the sandbox"
 	case slices.Contains(dir.DataFiles, name) && !slices.ContainsFunc(dir.Copies, func(c agent.Copy) bool { return c.Name == name }):

@@ -75,6 +75,7 @@ func (g *Guard) Start() {
 		g.repositories.look(nil)
 	})
 	g.loop.Add(g.agentDir.sync)
+	g.loop.Add(g.agentDir.syncDirs)
 	g.loop.Add(g.repositories.look)
 	g.loop.Add(g.configs.mergeAfterPause)
 }

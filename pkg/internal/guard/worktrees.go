@@ -35,7 +35,7 @@ func newWorktrees(t teller, s *control.Session, plan *compile.Result, undo func(
 	ws := &worktrees{teller: t, start: &plan.Policy, undo: undo, known: map[string]git.Worktree{}, pruned: map[string]bool{}}
 	if s.Backend.Mounts {
 		ws.temp, ws.backing = plan.Temp, mounts.BackingDir(s.Real(s.SessionDir), plan.Temp)
-	} else if !s.Backend.Profiles {
+	} else if plan.TempIsOwn() {
 		ws.temp, ws.backing = plan.Temp, plan.Temp
 	}
 	return ws

@@ -24,8 +24,9 @@ const maxHints = 3
 type Server struct {
 	*Recorder
 	Session int
-	// Temp is the session's temporary directory.
-	Temp string
+	// Temp is the session's temporary directory. TempIsOwn is true if that is removed with the session.
+	Temp      string
+	TempIsOwn bool
 	// Requests asks the user for grants. Prompts is true if it can do so on the session's terminal.
 	Requests *approval.Queue
 	Prompts  bool
@@ -117,7 +118,7 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 	for _, line := range s.Boundary.Hints {
 		lines = append(lines, ui.Escape(line))
 	}
-	lines = append(lines, describeTemp(b, ui.Escape(s.Temp)), serversHint)
+	lines = append(lines, describeTemp(b, ui.Escape(s.Temp), s.TempIsOwn), serversHint)
 	if withheld := s.Withheld(); len(withheld) > 0 {
 		remedy := "start again with `nd7 run --env NAME`"
 		if s.Restartable {
@@ -134,14 +135,14 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 }
 
 // describeTemp says where temporary files go, and what becomes of them.
-func describeTemp(b backend.Backend, dir string) string {
+func describeTemp(b backend.Backend, dir string, own bool) string {
 	const removed = " It is removed when the session ends, so leave no work there."
 	if b.Mounts {
 		return dir + " is this session's own: the user's files there do not show, and the user cannot see yours." + removed
 	}
 	text := "/tmp is not writable. Put temporary files in $TMPDIR, which is " + dir + "."
-	if b.Kind == backend.Seatbelt { // That directory is the user's own, and stays.
-		return text + " The system clears it in time, and your own tools' temporary directory is removed when the session ends, so leave no work in either."
+	if !own {
+		return text + " The system clears it in time, so leave no work there."
 	}
 	return text + removed
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/codesign"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -47,7 +48,7 @@ func Find() (Binaries, error) {
 // Check refuses an nd7-exec that someone else could replace, or on macOS load
 // code into. Whoever can do either can run code outside the sandbox.
 func Check(exit string, on policy.System) error {
-	if err := CheckFile(exit); err != nil || on != policy.Darwin {
+	if err := CheckFile(exit); err != nil || on != policy.Darwin || seam.Get().MacRoot != "" {
 		return err
 	}
 	return CheckSignature(exit)

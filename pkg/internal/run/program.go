@@ -114,9 +114,6 @@ func (r *run) launchAgent() (err error) {
 		Policy: &r.plan.Policy, Env: p.Env, Self: r.Host.Self, Exit: r.Host.Exit, Shell: p.started.Shell,
 		Shared: r.shared, Temp: r.plan.Temp, OnTerminal: r.onTerminal(),
 	}
-	if r.session.Backend.Profiles {
-		s.Scratch = p.started.Scratch
-	}
 	p.launch, err = p.agent.Launch(s)
 	if err != nil {
 		return err
@@ -156,14 +153,6 @@ func (p *program) notes(b backend.Backend) (notes []ui.Note) {
 		notes = append(notes, ui.Notef("not available with %s: %s", info.Title, strings.Join(missing, ", ")))
 	}
 	return notes
-}
-
-// tempPrefix begins the names that the session can write in the machine's /tmp.
-func (p *program) tempPrefix() string {
-	if p.agent == nil {
-		return registry.Default().TempPrefix
-	}
-	return p.agent.Spec.TempPrefix
 }
 
 // unwrap takes off what the agent has put around a command.

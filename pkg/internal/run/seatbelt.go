@@ -58,7 +58,6 @@ func (r *run) withOwnFiles(p policy.Policy) policy.Policy {
 			p.Rules = append(p.Rules, policy.Rule{Kind: kind, Path: path, Source: fromHook})
 		}
 	}
-	add(policy.Protect, r.program.launch.Protected...)
 	if p.LimitExec {
 		add(policy.Exec, r.program.launch.Programs...)
 	}

@@ -23,9 +23,6 @@ var must = controltest.Must
 // macRun returns a macOS session with a record, whose program has not started.
 func macRun(t *testing.T, o compile.Options) (r *run) {
 	t.Helper()
-	shared := darwinSharedTemp
-	darwinSharedTemp = t.TempDir()
-	t.Cleanup(func() { darwinSharedTemp = shared })
 	options := Options{Host: controltest.Installation(t, policy.Darwin), Args: []string{"claude", "a b"}, Trial: true}
 	r = &run{Options: options, report: &report.Report{}, program: &program{}, console: &console{}}
 	plan, err := compile.Build(r.Host.Machine, o)
@@ -91,13 +88,15 @@ func TestACompilerThatCannotStartBlamesNoRule(t *testing.T) {
 
 func TestClaudeCodeGetsATemporaryDirectoryOfItsOwn(t *testing.T) {
 	r := macRun(t, compile.Options{})
+	r.program.Env = r.plan.Env
 	var err error
 	r.program.agent, err = registry.Default().Prepare(r.Host.AgentHost(), r.Args, nil)
 	must(t, err)
 	must(t, r.launchAgent())
 	dir := r.program.Env.Get("CLAUDE_CODE_TMPDIR")
-	socket := filepath.Join(compile.DarwinSharedTemp, filepath.Base(dir), "cc-socks", "99999.sock")
-	if dir != r.program.started.Scratch || len(socket) > 103 || r.plan.Policy.Access(policy.Floor, socket) != policy.Writable {
+	socket := filepath.Join(dir, "cc-socks", "99999.sock")
+	connects := r.plan.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpConnect, Path: socket}).Allowed
+	if filepath.Dir(dir) != r.program.started.Scratch || len(strings.TrimPrefix(socket, r.Host.MacRoot)) > 103 || !connects {
 		t.Errorf("Claude Code cannot listen on %s, in %q", socket, dir)
 	}
 }

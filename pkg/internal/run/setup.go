@@ -11,7 +11,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
-	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
@@ -27,9 +26,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
-
-// darwinSharedTemp holds the session's scratch directory. Its path is short enough for the sockets inside.
-var darwinSharedTemp = compile.DarwinSharedTemp
 
 // compilePolicy checks everything that it can before the session exists.
 func (r *run) compilePolicy() (err error) {
@@ -68,10 +64,13 @@ func (r *run) beginSession() (err error) {
 		}
 	}
 	record := &session.Record{Began: time.Now(), Program: r.Args, Shell: r.Host.Shell(), Withheld: r.plan.Withheld, ServesSecrets: true, Policy: r.plan.Policy}
-	record.Scratch, err = r.makeScratch()
-	if err != nil {
-		return err
+	if r.plan.Scratch != "" {
+		// This fails if someone else has the name.
+		if err := os.Mkdir(r.plan.Scratch, 0o700); err != nil {
+			return fmt.Errorf("cannot make the session's temporary directory: %w", err)
+		}
 	}
+	record.Scratch, record.MoreScratch = r.plan.Scratch, r.plan.MoreScratch
 	r.session, err = control.Begin(r.Host, record)
 	if err != nil {
 		_ = os.Remove(record.Scratch) // It is empty, if there is one.
@@ -98,18 +97,6 @@ func onFor(setting *bool, byDefault bool) bool {
 		return byDefault
 	}
 	return *setting
-}
-
-// makeScratch makes a temporary directory for a session that cannot have a /tmp of its own.
-func (r *run) makeScratch() (string, error) {
-	switch backend.For(&r.plan.Policy).Kind {
-	case backend.Seatbelt: // The core rules let a session write the names with this prefix.
-		return os.MkdirTemp(darwinSharedTemp, r.program.tempPrefix()+"nd7-")
-	case backend.LandlockOnly:
-		return r.plan.Temp, os.Mkdir(r.plan.Temp, 0o700)
-	default:
-		return "", nil
-	}
 }
 
 func (r *run) openGuard() error {

@@ -9,7 +9,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// sharedFiles is a directory that the session reads. On macOS it can write there too, so no path below it is trusted.
+// sharedFiles is a directory that the session reads.
 type sharedFiles string
 
 // replace puts what create has made in the place of a name, in one step.

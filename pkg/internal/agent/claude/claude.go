@@ -24,7 +24,7 @@ var Spec = &agent.Spec{
 	BaseURLVariable: "ANTHROPIC_BASE_URL",
 	// These serve its release notes, plugins, updates and telemetry.
 	OptionalHosts: []string{"raw.githubusercontent.com", "downloads.claude.ai", "http-intake.logs.us5.datadoghq.com", "mcp-proxy.anthropic.com"},
-	TempPrefix:    "claude-",
+	TempPrefix:    "claude-", TempVariable: tempDirVar,
 	// Every Claude Code of the user's listens for messages there, unconfined ones too.
 	Harmless: []string{"/tmp/cc-socks", "/private/tmp/cc-socks"},
 	Dir:      ".claude", DirVariable: configDirVar,

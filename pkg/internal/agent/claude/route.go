@@ -37,7 +37,7 @@ func (i *invocation) route(s agent.Session, l *agent.Launch) error {
 	command := append(i.HookCommand(s), "--exit", s.Exit, "--rewrite", string(i.rewrite))
 	variables := map[string]string{shellVar: s.Shell}
 	if i.rewrite != hook.Quoted {
-		mark := marker(filepath.Join(s.OwnTemp(), ".nd7-"+strings.ToLower(rand.Text()[:8])))
+		mark := marker(filepath.Join(s.Temp, ".nd7-"+strings.ToLower(rand.Text()[:8])))
 		command = append(command, "--marker", string(mark))
 		variables[shellVar] = l.AddFrontEnd(agent.FrontEnd{Prelude: []string{
 			agent.Restore("SHELL", s.Shell),
@@ -49,7 +49,7 @@ func (i *invocation) route(s agent.Session, l *agent.Launch) error {
 	l.AddProcessTools()
 	i.serveKeychain(l, variables)
 	i.moveTempDir(s, l, variables)
-	settings, err := mergeSettings(i.flag, command, variables)
+	settings, err := mergeSettings(i.flag, command, variables, i.ownReads(s))
 	if err != nil {
 		return fmt.Errorf("cannot add the hook to claude's --settings: %w", err)
 	}
@@ -70,9 +70,9 @@ func (i *invocation) route(s agent.Session, l *agent.Launch) error {
 	return nil
 }
 
-// mergeSettings returns the user's --settings with nd7's hook and some variables added. There those beat
+// mergeSettings returns the user's --settings with nd7's hook, some variables and some allow rules added. There the variables beat
 // the env of the user's and the project's settings, which beats the environment.
-func mergeSettings(own []byte, command []string, variables map[string]string) (string, error) {
+func mergeSettings(own []byte, command []string, variables map[string]string, allowed []string) (string, error) {
 	hooked, err := hook.Settings(own, command, subscriptions)
 	if err != nil {
 		return "", err
@@ -89,34 +89,55 @@ func mergeSettings(own []byte, command []string, variables map[string]string) (s
 		env[name] = agent.EncodeJSON(value)
 	}
 	all["env"] = agent.EncodeJSON(env)
+	if err := addAllowRules(all, allowed); err != nil {
+		return "", err
+	}
 	// This keeps background sessions off even if a project's settings clear the variable.
 	all["disableAgentView"] = agent.EncodeJSON(true)
 	return string(agent.EncodeJSON(all)), nil
 }
 
+func addAllowRules(settings map[string]json.RawMessage, rules []string) error {
+	if len(rules) == 0 {
+		return nil
+	}
+	var permissions map[string]json.RawMessage
+	var own []string
+	if raw, ok := settings["permissions"]; ok && json.Unmarshal(raw, &permissions) != nil {
+		return errors.New(`"permissions" has the wrong type`)
+	}
+	if raw, ok := permissions["allow"]; ok && json.Unmarshal(raw, &own) != nil {
+		return errors.New(`"allow" has the wrong type`)
+	}
+	if permissions == nil {
+		permissions = map[string]json.RawMessage{}
+	}
+	permissions["allow"] = agent.EncodeJSON(append(own, rules...))
+	settings["permissions"] = agent.EncodeJSON(permissions)
+	return nil
+}
+
 // moveTempDir replaces a temporary directory that Claude Code cannot write,
-// without which it does not start. Where /tmp is the machine's, it also keeps
-// Claude Code from listening in /tmp/cc-socks, beside the user's unconfined sessions.
-// If settings name the directory, it adds to the variables that override them.
+// without which it does not start. If settings name the directory, it adds to the variables that override them.
 func (i *invocation) moveTempDir(s agent.Session, l *agent.Launch, overrides map[string]string) {
 	usable := func(dir string) bool {
 		if dir == "" {
-			return s.Scratch == ""
+			return true
 		}
 		dir = i.Resolve(dir)
 		access := s.Policy.Access(policy.Floor, dir)
 		return access == policy.Writable || (access == policy.Own && i.System.Within(dir, s.Temp))
 	}
 	if !usable(s.Env.Get(tempDirVar)) {
-		l.Env = l.Env.With(tempDirVar, s.OwnTemp())
+		l.Env = l.Env.With(tempDirVar, s.Temp)
 	}
 	chosen := i.sources.getenv(tempDirVar, s.Env.Get)
 	if usable(chosen) {
 		return
 	}
-	overrides[tempDirVar] = s.OwnTemp()
+	overrides[tempDirVar] = s.Temp
 	if chosen != "" {
-		l.Warn("%s names %s, which the session cannot write, so Claude Code uses %s", tempDirVar, chosen, s.OwnTemp())
+		l.Warn("%s names %s, which the session cannot write, so Claude Code uses %s", tempDirVar, chosen, s.Temp)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 const (
@@ -21,6 +22,7 @@ const (
 	// legacyStateName, if it exists in Claude Code's directory, takes the place of the state file.
 	legacyStateName = ".config.json"
 	credentialsName = ".credentials.json"
+	historyName     = "history.jsonl"
 )
 
 func statePath(f agent.Files) string { return cmp.Or(f.StateFile, f.In(stateName)) }
@@ -30,6 +32,9 @@ func state(h agent.Host, f *agent.Files) {
 		f.StateFile = filepath.Join(h.Home, stateName)
 	}
 	f.Contents = contents(*f)
+	if h.System == policy.Darwin {
+		forLinks(h, f)
+	}
 	f.Scripts = func() []string { return scripts(*f, h.Home) }
 	for _, file := range []string{statePath(*f), f.In(legacyStateName)} {
 		f.Watched = append(f.Watched,
@@ -75,7 +80,7 @@ func contents(f agent.Files) agent.Contents {
 			"projects", "sessions", "plans", "tasks", "todos", "file-history", "agent-memory", "memory",
 			"paste-cache", "image-cache", "usage-data", "debug",
 		},
-		DataFiles: []string{"history.jsonl", credentialsName},
+		DataFiles: []string{historyName, credentialsName},
 		Transient: []string{
 			"shell-snapshots", "session-env", "jobs", "daemon", "teams", "state", "backups", "cache", "statsig", "telemetry",
 			"logs", "traces", "startup-perf", "uploads", "downloads", "feedback", "feedback-bundles", "shares", "scratch",

@@ -33,7 +33,7 @@ func (i invocation) route(s agent.Session, l *agent.Launch) error {
 	}
 	// It exits if it cannot save the answer to its question about a new folder, and the user's file is protected.
 	if !i.trustDecided() {
-		l.Env = l.Env.With(trustVar, filepath.Join(s.OwnTemp(), "gemini-"+trustName))
+		l.Env = l.Env.With(trustVar, filepath.Join(s.Temp, "gemini-"+trustName))
 	}
 	return nil
 }

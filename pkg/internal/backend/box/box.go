@@ -3,6 +3,7 @@ package box
 
 import (
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
@@ -71,7 +72,8 @@ func (e NoNamespacesError) Unwrap() error { return e.error }
 // MakeShared makes a directory of the session's own that the program can read. It returns its path outside and inside.
 func MakeShared(store session.Store, r *session.Record) (outside, inside string, err error) {
 	if backend.For(&r.Policy).Kind == backend.Seatbelt {
-		return r.Scratch, r.Scratch, nil
+		dir := filepath.Join(r.Scratch, "shared")
+		return dir, dir, os.Mkdir(dir, 0o700)
 	}
 	return makeBrokerShared(store, r)
 }

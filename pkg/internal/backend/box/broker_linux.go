@@ -14,7 +14,10 @@ import (
 )
 
 // Init must be the first call in main. Where nd7 has started itself again, it does not return.
-func Init() { linuxbox.Init() }
+func Init() {
+	initSeatbelt()
+	linuxbox.Init()
+}
 
 // Early is the part of a box that needs no policy.
 type Early struct{ broker *linuxbox.Broker }

@@ -21,6 +21,21 @@ import (
 // no code between fork and exec, and a profile binds a whole process.
 const floorName = "nd7-floor"
 
+// initSeatbelt does not return if nd7 has started itself again for a part of this back end.
+func initSeatbelt() {
+	if len(os.Args) == 0 {
+		return
+	}
+	switch os.Args[0] {
+	case profile.CompileName:
+		os.Exit(profile.CompileMain(libsandbox.System{}, os.Stdin, os.Stdout))
+	case monitorName:
+		os.Exit(monitorMain())
+	case floorName:
+		os.Exit(enterFloor(libsandbox.System{}, syscall.Exec, os.Args[1:], ui.Printer{W: os.Stderr}))
+	}
+}
+
 // seatbeltBox is the macOS back end. It is portable so that every system tests it.
 type seatbeltBox struct {
 	parent

@@ -30,6 +30,10 @@ func Installation(t *testing.T, system policy.System) install.Installation {
 	home := scratchtest.Home(t)
 	m := compile.Machine{System: system, Home: home, AccountHome: home, Dir: home + "/app", Self: "/opt/nd7/nd7", Exit: "/opt/nd7/nd7-exec"}
 	Must(t, os.Mkdir(m.Dir, 0o700))
+	if system == policy.Darwin {
+		m.MacRoot = home + "/root"
+		Must(t, os.MkdirAll(m.MacRoot+"/private/tmp", 0o700))
+	}
 	return install.Installation{Machine: m, Store: session.Store{Dir: home + "/.nd7/sessions", Render: profile.Render}, Compile: Rejecting()}
 }
 

@@ -28,6 +28,8 @@ const (
 	OpPreload policy.Op = "preload"
 	// OpDistinguish tries to tell the file at Path from a missing one by the errno.
 	OpDistinguish policy.Op = "distinguish"
+	// OpTempFiles runs the system's own tools that choose a place for temporary files. It needs Path to be writable.
+	OpTempFiles policy.Op = "temp-files"
 	// OpServe tries to listen on a new unix socket at Path, and to reach that listener.
 	OpServe policy.Op = "serve"
 )

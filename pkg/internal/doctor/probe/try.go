@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -82,8 +83,10 @@ func (r Request) try(a policy.Action) (how string, err error) {
 			return fmt.Sprintf("the result is %v, so `bun install` needs --backend=copyfile", err), nil
 		}
 		return "", err
+	case OpTempFiles:
+		return "", r.tempFiles()
 	case policy.OpHereDocument:
-		return "", hereDocument()
+		return "", hereDocument("/bin/bash", "/")
 	case policy.OpFcntlWrite:
 		return fcntlWrite(r.Scratch)
 	case OpDistinguish:
@@ -122,17 +125,25 @@ func distinguish(name string) (how string, err error) {
 	return "", unix.ENOENT
 }
 
-// hereDocument runs bash in the root directory, because bash falls back on a
-// writable working directory when it can write no temporary one.
-func hereDocument() error {
-	bash := exec.Command("/bin/bash", "-c", "read -r line <<END && echo \"$line\"\n"+Greeting+"END\n")
-	bash.Dir = "/"
-	out, err := bash.CombinedOutput()
+// tempFiles tries what depends on the variables that lead to the session's own directories.
+func (r Request) tempFiles() error {
+	out, err := exec.Command("/usr/bin/mktemp").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%s; `nd7 run --without temp` shares your directory", bytes.TrimSpace(out))
+	}
+	return cmp.Or(os.Remove(string(bytes.TrimSpace(out))), hereDocument("/bin/zsh", "/"), hereDocument("/bin/bash", r.Scratch))
+}
+
+// hereDocument runs a shell in a directory. Apple's bash falls back on that when it can write no temporary one.
+func hereDocument(shell, dir string) error {
+	cmd := exec.Command(shell, "-c", "read -r line <<END && echo \"$line\"\n"+Greeting+"END\n")
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(out)))
 	}
 	if !strings.HasSuffix(string(out), Greeting) {
-		return fmt.Errorf("bash printed %q", out)
+		return fmt.Errorf("%s printed %q", shell, out)
 	}
 	return nil
 }

@@ -72,6 +72,9 @@ func TestTheDecisionFunction(t *testing.T) {
 			if h.action.Op == probe.OpServe { // A session can listen wherever it can reach any socket.
 				h.action.Op = policy.OpConnect
 			}
+			if h.action.Op == probe.OpTempFiles {
+				h.action.Op = policy.OpWrite
+			}
 			if d := h.policy.Decide(h.Profile, h.action); d.Allowed != h.Allowed {
 				t.Errorf("%s, %s: %s", system, h, d.Reason)
 			}
@@ -113,6 +116,7 @@ func requests(a policy.Action) []sbpleval.Request {
 
 		policy.OpClone:        each(path, "file-write-create"),
 		probe.OpServe:         each(address, "network-bind", "network-outbound"),
+		probe.OpTempFiles:     each(path, "file-write-create"),
 		probe.OpCloneTree:     {{Op: "file-clone", Path: a.Path, Directory: true}},
 		probe.OpCloneErrno:    {{Op: "file-clone", Path: a.Path, Directory: true}},
 		policy.OpHereDocument: {{Op: "file-write-data", Path: "/private/var/tmp"}, {Op: "file-write-create", Path: "/private/var/tmp/sh-thd-1"}},

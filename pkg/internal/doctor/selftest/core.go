@@ -88,4 +88,4 @@ func execCase() Case {
 }
 
 // agentDir is a directory besides the project that every session can write.
-const agentDir = "~/.claude"
+const agentDir = "~/.claude/projects"

@@ -28,7 +28,7 @@ var files = []string{
 	".netrc", ".gnupg/key", ".config/gh/hosts.yml", ".config/other/file", ".npmrc", ".zsh_history",
 	"project/.git/HEAD", "project/.git/config", "project/.git/hooks/file",
 	"repository/.git/HEAD", "repository/.git/config", "repository/.git/hooks/file",
-	".claude/settings.json", ".claude/hooks/file", ".claude/projects/file", ".local/share/claude/file",
+	".claude/settings.json", ".claude/hooks/file", ".claude/projects/file", ".claude/shell-snapshots/file", ".local/share/claude/file",
 	"go/pkg/mod/file", "go/bin/file", ".npm/file", ".cargo/registry/file", ".cargo/bin/file",
 	".m2/repository/file", ".gradle/caches/file", ".gradle/init.d/file",
 	".cache/pip/file", "Library/Caches/pip/file", "Library/Caches/org.swift.swiftpm/file", "Library/Keychains/file", "Library/Mail/file",

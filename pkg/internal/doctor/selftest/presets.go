@@ -68,13 +68,12 @@ func presetCase() Case {
 			onMac(
 				refuses(connect, "~/project/.git/hooks/socket"),
 				needing(policy.HiddenENOENT, refuses(probe.OpDistinguish, "~/.ssh/id", "~/.npmrc", "~/.yarnrc")),
-				allows(policy.OpHereDocument), refuses(policy.OpFcntlWrite),
+				refuses(policy.OpFcntlWrite),
 				allows(policy.OpClone, "~/project/new"), refuses(probe.OpCloneTree, "~/.config"),
 				refuses(policy.OpClone, "~/outside/new", "~/project/.git/hooks/new", "~/.ssh/new", "~/.nd7/new"),
 				modelOnly(
 					refuses(policy.OpXPC),
 					allows(lookup, "com.apple.trustd.agent", "com.apple.FSEvents"), refuses(lookup, "com.apple.pasteboard.1"),
-					allows(write, "/private/tmp/zshAbc", "/private/var/tmp/sh-thd-1"), refuses(write, "/private/var/tmp/other"),
 					after("--preset clipboard", live(lookup, "com.apple.pasteboard.1")),
 				),
 				after("--preset loopback", live(connect, "$port1")),

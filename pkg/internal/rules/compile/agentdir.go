@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -14,8 +15,11 @@ import (
 type AgentDir struct {
 	Path string
 	agent.Contents
-	// Private is true if the session has its own directory there. Otherwise changes have to be watched.
+	// Private is true if the session has a directory of its own. Otherwise changes have to be watched.
 	Private bool
+	// Moved is where that is, if it cannot be mounted on Path. Links names its symlinks to the user's entries.
+	Moved string
+	Links []string
 }
 
 // Known reports whether an entry is one whose change needs no report.
@@ -34,7 +38,7 @@ func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
 	b.AgentDir = &dir
 	implicit := policy.Rule{Kind: policy.Write, Path: dir.Path, Make: true, Source: policy.FromCore}
 	named := slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == dir.Path && r != implicit })
-	if !b.backend().Mounts || named || b.Policy.Access(policy.Floor, dir.Path) != policy.Writable {
+	if b.backend().Kind == backend.LandlockOnly || named || b.Policy.Access(policy.Floor, dir.Path) != policy.Writable {
 		return
 	}
 	dir.Private = true
@@ -44,18 +48,61 @@ func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
 		rules = append(rules, b.entryRules(dir, name, source)...)
 	}
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r == implicit })
-	b.add(policy.Rule{Kind: policy.Private, Path: dir.Path, Make: true, Source: source})
-	b.add(rules...)
+	if b.backend().Mounts {
+		b.add(policy.Rule{Kind: policy.Private, Path: dir.Path, Make: true, Source: source})
+		b.add(rules...)
+	} else {
+		b.moveAgentDir(files, rules, source)
+	}
+}
+
+// moveAgentDir sends the agent to a directory in the session's scratch directory, with a link to each entry that some rules show.
+func (b *builder) moveAgentDir(files agent.Files, shown []policy.Rule, source policy.Source) {
+	dir := b.AgentDir
+	dir.Moved = filepath.Join(b.Scratch, "agent")
+	dir.Unlinked = nil // One that is not writable data is linked like any other entry.
+	b.add(policy.Rule{Kind: policy.Write, Path: dir.Moved, Make: true, Source: source})
+	for _, r := range shown {
+		name := filepath.Base(r.Path)
+		moved := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Moved, name), Source: source}
+		switch {
+		case r.Kind == policy.Read, slices.Contains(dir.Unmoved, name):
+		case r.Kind == policy.Write && slices.Contains(files.Contents.Unlinked, name):
+			moved.Kind, moved.Make = policy.Write, true
+			b.add(moved)
+			dir.Unlinked = append(dir.Unlinked, name)
+		case r.Make || b.existsOrIsMade(r.Path):
+			b.add(r, moved)
+			dir.Links = append(dir.Links, name)
+		}
+	}
+	for _, name := range dir.Unmoved {
+		b.add(policy.Rule{Kind: policy.Write, Path: filepath.Join(dir.Path, name), Prefix: true, Source: source})
+	}
+	// The user's other sessions run some of these, so a grant of a directory above must not open them.
+	for _, name := range dir.Transient {
+		if path := filepath.Join(dir.Path, name); isDir(path) {
+			b.add(policy.Rule{Kind: policy.Protect, Path: path, Source: source})
+		}
+	}
+	// The user's own values come last, and so stay.
+	b.Result.Env = files.Moved.WithAll(b.Result.Env).With(b.stateOwner().DirVariable, dir.Moved)
+}
+
+func (b *builder) existsOrIsMade(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil || slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Make && r.Path == path })
 }
 
 // usableCopies resolves the files to copy. It leaves out each that the user has hidden, or has granted as it is.
 func (b *builder) usableCopies(dir AgentDir) (copies []agent.Copy) {
-	if b.options.Agent == nil && b.options.Program != "" {
+	mounted := b.backend().Mounts // The user's own file can then take the place of a copy.
+	if mounted && b.options.Agent == nil && b.options.Program != "" {
 		return nil
 	}
 	for _, c := range dir.Copies {
 		inside := filepath.Join(dir.Path, c.Name)
-		granted := slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == inside })
+		granted := mounted && slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == inside })
 		to := b.resolve(c.Real)
 		// An earlier session may have made a symlink, so only one that nd7 protects is followed.
 		trusted := !slices.ContainsFunc(to.links, func(link string) bool {

@@ -48,6 +48,9 @@ type Result struct {
 	Redacted []RedactedFile
 	// Temp is the temporary directory, as the session sees it.
 	Temp string
+	// Scratch and MoreScratch are the directories to make for a session that cannot have a /tmp of its own.
+	Scratch     string
+	MoreScratch []string
 	// Watched are files that run later and must stay writable. WatchedParts are parts of such files.
 	Watched      []string
 	WatchedParts []agent.WatchedPart
@@ -68,6 +71,8 @@ type builder struct {
 	// linked are the grants that were reached through a symlink.
 	linked  []linkedGrant
 	options Options
+	// userFolder holds the user's temporary and cache directories on a Mac.
+	userFolder string
 	// needs is zero unless the program is a known agent.
 	needs agent.Needs
 	// keep are the variables that are not withheld.

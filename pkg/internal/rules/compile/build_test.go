@@ -133,13 +133,13 @@ func TestALivePresetIsTheOneOfTheStart(t *testing.T) {
 	for _, system := range systems {
 		m := machine(t, system, "app", ".local/share/uv/tools/tool", ".config/gh", ".ccache")
 		live := func(name string) (*Result, error) {
-			built, err := Build(m, Options{Layers: []Layer{layerOf(policy.FromFlag, "without "+name)}})
+			built, err := Build(m, Options{Layers: []Layer{layerOf(policy.FromFlag, "without temp, without claude, without "+name)}})
 			must(t, err)
 			granted, _, err := Grant(m, built.Policy, layerOf(policy.FromAllow, "preset "+name))
 			return granted, err
 		}
 		for _, name := range []string{"python", "gh"} {
-			atStart, err := Build(m, Options{Layers: []Layer{layerOf(policy.FromFlag, "preset "+name)}})
+			atStart, err := Build(m, Options{Layers: []Layer{layerOf(policy.FromFlag, "without temp, without claude, preset "+name)}})
 			must(t, err)
 			granted, err := live(name)
 			must(t, err)

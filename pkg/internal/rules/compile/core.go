@@ -2,24 +2,15 @@ package compile
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/backend"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/account"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
-
-const linuxTemp = "/tmp"
-
-// DarwinSharedTemp is the real path of /tmp on macOS.
-const DarwinSharedTemp = "/private/tmp"
 
 // NoExit is the Exit of a session that has none. No file can have this path.
 const NoExit = "/dev/null/nd7-exec"
@@ -58,38 +49,6 @@ func (b *builder) core() error {
 	return b.agentState()
 }
 
-func (b *builder) temp() (err error) {
-	switch b.backend().Kind {
-	case backend.LandlockOnly:
-		b.Temp = b.Real(linuxTemp) + "/nd7-" + strings.ToLower(rand.Text()[:8])
-		b.add(core(policy.Write, b.Temp), core(policy.Hide, mounts.DevDir)) // all of /dev would let root read the disk
-		for _, name := range append([]string{"ptmx", "pts", "shm"}, mounts.Devices...) {
-			b.add(core(policy.Read, mounts.DevDir+"/"+name), core(policy.Write, mounts.DevDir+"/"+name))
-		}
-		b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
-	case backend.Namespaces:
-		b.Temp = linuxTemp
-		b.add(core(policy.Private, linuxTemp), core(policy.Private, mounts.DevDir))
-	case backend.Seatbelt:
-		b.Temp, err = b.darwinTemp()
-		if err != nil {
-			return err
-		}
-		b.add(core(policy.Write, b.Temp), policy.Rule{Kind: policy.Write, Path: DarwinSharedTemp + "/" + b.stateOwner().TempPrefix, Prefix: true, Source: policy.FromCore})
-		// Without the variable, as under ssh or cron, programs would use /tmp.
-		if b.Machine.Env.Get("TMPDIR") == "" {
-			b.Result.Env = b.Result.Env.With("TMPDIR", b.Temp)
-		}
-	}
-	// Any other temporary directory is read-only.
-	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
-		if dir := b.Machine.Env.Get(name); dir != "" && b.Real(dir) != b.Temp {
-			b.Result.Env = b.Result.Env.With(name, b.Temp)
-		}
-	}
-	return nil
-}
-
 // addImplicit adds a grant that nd7 makes by itself, and protects the symlinks on its way,
 // so that no session can point them elsewhere for the next.
 func (b *builder) addImplicit(r policy.Rule, to resolved) {
@@ -121,7 +80,9 @@ func (b *builder) project(named string) error {
 		return err
 	}
 	b.Policy.Project = to.real
-	b.add(b.follow(core(policy.Write, named), to))
+	rule := core(policy.Write, named)
+	rule.Sockets = b.backend().Profiles && !b.holdsOthersSockets(to.real)
+	b.add(b.follow(rule, to))
 	if root := b.RepositoryRoot(to.real); named == "" && root != "" && root != to.real {
 		b.Notes = append(b.Notes, ui.Notef("only this directory of the repository is writable; for all of it, add %s", shellword.Join("--project", root)))
 	}

@@ -39,8 +39,8 @@ func machine(t *testing.T, system policy.System, directories ...string) Machine 
 }
 
 // moved returns the policy as it would be for the home /Users/me.
-func moved(p policy.Policy, m Machine, temp string) *policy.Policy {
-	move := strings.NewReplacer(m.Home, "/Users/me", filepath.Dir(temp), "/private/var/folders/xx").Replace
+func moved(p policy.Policy, m Machine, built *Result) *policy.Policy {
+	move := strings.NewReplacer(m.MacRoot, "", m.Home, "/Users/me", filepath.Base(built.Scratch), "nd7-own-abcdefgh").Replace
 	for _, rules := range [][]policy.Rule{p.Rules, p.Grants} {
 		for i := range rules {
 			rules[i].Path = move(rules[i].Path)
@@ -52,12 +52,13 @@ func moved(p policy.Policy, m Machine, temp string) *policy.Policy {
 
 func TestGoldenProfiles(t *testing.T) {
 	m := machine(t, policy.Darwin, "app", "app/.git", `da"ta\`, ".ssh/known_hosts", "Library/Keychains", "go/pkg/mod")
+	m.MacRoot = m.Home + "/root"
 	for name, o := range map[string]Options{"core": {Layers: []Layer{{Grants: grant.Of(grant.Without, "all")}}}, "default": {}} {
 		built, err := Build(m, o)
 		must(t, err)
 		granted, _, err := Grant(m, built.Policy, Layer{Source: policy.FromAllow, Grants: slices.Concat(grant.Of(grant.Write, `~/da"ta\`), grant.Of(grant.Read, "~/.ssh/known_hosts"), grant.Of(grant.Connect, "5432"))})
 		must(t, err)
-		p := moved(granted.Policy, m, built.Temp)
+		p := moved(granted.Policy, m, built)
 		for _, profile := range []policy.Profile{policy.Floor, policy.Command} {
 			got, err := seatbelt.Render(p, profile, "")
 			must(t, err)

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/account"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -37,11 +37,16 @@ type Machine struct {
 	Self, Exit string
 	// Spares are other copies of the binaries, which a later setup or run may use.
 	Spares []string
+	// MacRoot is "", but where a test plays a Mac. It is put before /private.
+	MacRoot string
 }
 
 // Here returns the facts for this process, but for nd7's binaries.
 func Here() (Machine, error) {
 	m := Machine{System: policy.System(runtime.GOOS), Env: os.Environ(), Volume: spelling.System}
+	if root := seam.Get().MacRoot; root != "" {
+		m.System, m.MacRoot = policy.Darwin, root
+	}
 	var err error
 	m.AccountHome, err = account.Home()
 	if err != nil {
@@ -94,17 +99,4 @@ func (m Machine) Shell() string {
 		}
 	}
 	return fallback
-}
-
-// darwinTemp asks for the user's temporary directory, which Apple's tools use whatever TMPDIR says.
-func (m Machine) darwinTemp() (string, error) {
-	const name = "DARWIN_USER_TEMP_DIR"
-	if runtime.GOOS != "darwin" { // a profile rendered elsewhere is only for reading
-		return "/private/var/folders/xx/T", nil
-	}
-	out, err := exec.Command("/usr/bin/getconf", name).Output()
-	if dir := strings.TrimSpace(string(out)); err == nil && filepath.IsAbs(dir) {
-		return m.Real(dir), nil
-	}
-	return "", fmt.Errorf("getconf does not know %s, the user's temporary directory", name)
 }

@@ -34,7 +34,10 @@ func (b *builder) directory(name string) (choices []string, ok bool) {
 	case "PROJECT":
 		return []string{b.Policy.Project}, true
 	case "DARWIN_CACHE":
-		return []string{filepath.Join(filepath.Dir(b.Temp), "C")}, true
+		if b.userFolder == "" {
+			b.userFolder, _ = b.findUserFolder() // The path is then relative, and counts for nothing.
+		}
+		return []string{filepath.Join(b.userFolder, "C")}, true
 	}
 	if a := registry.Named(strings.ToLower(name)); a != nil {
 		return a.Files(b.AgentHost()).Dirs, true
@@ -130,8 +133,7 @@ func (b *builder) firstPath(pattern string) string {
 func (b *builder) existingPaths(pattern string) (paths []string) {
 	name := b.firstPath(pattern)
 	if !strings.Contains(pattern, "*") || !strings.Contains(filepath.Base(name), "*") {
-		// The Mac's own cache directory is always there, though not where its profile is only being shown.
-		if _, err := os.Stat(name); err == nil || pattern == "$DARWIN_CACHE" {
+		if _, err := os.Stat(name); err == nil {
 			return []string{name}
 		}
 		return nil

@@ -28,6 +28,7 @@ const (
 	Repository Finder = "repository" // the project's git directory
 	Agent      Finder = "agent"      // the binary of the agent with the preset's name, and the scripts that its settings name
 	Logins     Finder = "logins"     // the logins of the agents other than the one that runs
+	Temp       Finder = "temp"       // on macOS, the session's own temporary directories
 	Dotenv     Finder = "dotenv"     // the project's .env files
 	GnuPG      Finder = "gnupg"      // the restricted socket of gpg-agent, and a home directory that leads to it
 )

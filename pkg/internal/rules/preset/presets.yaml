@@ -136,6 +136,11 @@
   purpose: withholds variables that look like secrets; --env NAME keeps one
   finds: secrets
 
+- name: temp
+  default: true
+  purpose: gives a session on a Mac temporary directories of its own, in place of yours; a Linux session always has them
+  finds: temp
+
 - name: git
   default: true
   purpose: lets git commit, also from a worktree, submodule or subdirectory, and jj from a second workspace, and protects their hooks, config and pointer files
@@ -183,7 +188,7 @@
   linux:
     private: [$CLAUDE/shell-snapshots, $CLAUDE/session-env]
   darwin:
-    # A later `claude attach` starts what these describe. On Linux they are private.
+    # A later `claude attach` starts what these describe.
     protect: [$CLAUDE/jobs, $CLAUDE/daemon]
     prefix: [$CLAUDE.lock]
 
@@ -196,9 +201,9 @@
   watch: [$PROJECT/.codex, $PROJECT/.agents]
   linux:
     # Another Codex runs the snapshots and the helpers in tmp, and connects to the server.
-    private: [$CODEX/shell_snapshots, $CODEX/tmp, $CODEX/.tmp, $CODEX/app-server-control, $CODEX/app-server-daemon]
+    private: &codex-runs [$CODEX/shell_snapshots, $CODEX/tmp, $CODEX/.tmp, $CODEX/app-server-control, $CODEX/app-server-daemon]
   darwin:
-    protect: [$CODEX/app-server-control, $CODEX/app-server-daemon]
+    protect: *codex-runs
 
 - name: gemini
   purpose: in force when Gemini CLI runs; protects its settings, trusted folders, extensions, commands, skills, agents, policies and binary
@@ -255,7 +260,7 @@
 
 - name: system
   default: true
-  purpose: terminals, shared memory, semaphores, staying awake, file watchers, TLS trust, temporary files, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
+  purpose: terminals, shared memory, semaphores, staying awake, file watchers, TLS trust, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   linux:
     # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
@@ -272,7 +277,6 @@
       - own-sockets
       - clones
       - clone-exdev
-      - here-documents
       - no-injection
       - no-inspection
       - no-fcntl-writes
@@ -286,9 +290,6 @@
       - com.apple.FSEvents
       # caffeinate asks this service to keep the Mac awake, and opens no driver.
       - com.apple.PowerManagement.control
-    write: [$DARWIN_CACHE]
-    # The here-documents of zsh, and of Apple's bash.
-    prefix: [/private/tmp/zsh, /private/var/tmp/sh-thd]
 
 - name: remote-only
   default: true
@@ -380,6 +381,11 @@
     swift: [$CACHE/org.swift.swiftpm, $CLANG_MODULE_CACHE_PATH|$XDG_CACHE/clang]
   darwin:
     write: [~/Library/Developer/Xcode/DerivedData]
+    cache:
+      swift: [$DARWIN_CACHE/clang]
+    # The session's own cache directory would start empty each time.
+    set-path:
+      swift: CLANG_MODULE_CACHE_PATH=$DARWIN_CACHE/clang/ModuleCache
 
 - name: ccache
   default: true
@@ -540,6 +546,13 @@
   darwin:
     # pbcopy looks types up in the second, which is read-only.
     service: [com.apple.pasteboard.1, com.apple.lsd.mapdb]
+
+- name: here-documents
+  purpose: lets Apple's bash run a here-document from a read-only directory; elsewhere it needs no preset
+  gives: a chance to change the here-documents of your own scripts while they run
+  darwin:
+    feature: [here-documents]
+    prefix: [/private/var/tmp/sh-thd]
 
 - name: loopback
   offer: true

@@ -16,6 +16,7 @@ func Get() Overrides {
 		AccountHome:   os.Getenv("ND7_TEST_HOME"),
 		SessionsDir:   os.Getenv("ND7_SESSIONS_DIR"),
 		InstallRoot:   os.Getenv("ND7_TEST_ROOT"),
+		MacRoot:       os.Getenv("ND7_TEST_MAC"),
 		MaxABI:        abi,
 		AnswerTimeout: timeout,
 	}
