@@ -42,3 +42,9 @@ func TestAKilledMacSessionLeavesNoDirectory(t *testing.T) {
 	w.Run("true").OK()
 	w.Sh(list).Prints("")
 }
+
+func TestAProtectedDirectorysParentExistsOnAMac(t *testing.T) {
+	w := harness.New(t)
+	w.PlayMac()
+	w.Run("test -d ~/.gemini/tmp", "--preset", "gemini", "--write", w.Mkdir("~/.gemini")).OK()
+}

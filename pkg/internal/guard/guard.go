@@ -5,9 +5,11 @@ package guard
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -61,10 +63,21 @@ func (g *Guard) Prepare(plan *compile.Result) (err error) {
 	if err != nil {
 		return err
 	}
+	makeProtectedParents(g.session.Backend, g.policy)
 	// Once this holds a copy's mount point, no session that ends removes the config.worktree that is made next.
 	g.configs.Warn(g.configs.copyNew(g.policy)...)
 	g.watched, g.Unwanted = unprotected(plan)
 	return g.agentDir.fill()
+}
+
+// makeProtectedParents makes the parent of each protected directory, where no mount does that.
+// If it were missing, the session could rename a directory that it has filled to that name.
+func makeProtectedParents(b backend.Backend, p *policy.Policy) {
+	for _, r := range p.Rules {
+		if parent := filepath.Dir(r.Path); b.ProtectsMissing && r.Kind == policy.Protect && r.Make && p.Access(policy.Floor, parent) == policy.Writable {
+			_ = os.MkdirAll(parent, 0o700) // Where nd7 cannot make it, the session cannot either.
+		}
+	}
 }
 
 // Start notes the state of what is watched, and adds the guard's tasks to the loop.

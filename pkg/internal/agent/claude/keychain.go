@@ -48,9 +48,8 @@ func keychainItems(env environ.Env) keychain.Items {
 
 // directoryHash ends the names of the items of a config directory other than the default one.
 func directoryHash(env environ.Env) string {
-	const storageVar = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
-	dir := env.Get(storageVar)
-	if dir == "" && !slices.Contains(env, storageVar+"=") {
+	dir := env.Get(loginDirVar)
+	if dir == "" && !slices.Contains(env, loginDirVar+"=") {
 		dir = env.Get(configDirVar)
 	}
 	if dir == "" {

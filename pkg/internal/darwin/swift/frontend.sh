@@ -31,6 +31,8 @@ for nd7_word do
 		set -- "$@" "$nd7_word"
 		# SwiftPM fails a download for which it cannot search the keychain.
 		[ -r "$HOME/Library/Keychains" ] || set -- "$@" --disable-keychain
+		# Swift Build, the default from Swift 6.4, links in the user's own temporary directory, whatever the environment says.
+		[ -z "${DIRHELPER_USER_DIR_SUFFIX-}" ] || [ "$nd7_word" = package ] || set -- "$@" --build-system native
 		nd7_state=other nd7_word=--disable-sandbox
 		;;
 	swift:*) nd7_state=other ;;

@@ -37,6 +37,9 @@ func TestTheArgumentsThatTheToolsGet(t *testing.T) {
 		`swift run tool build '' '*' '$x'`:  "swift|run|--disable-sandbox|tool|build||*|$x",
 		`swift package plugin format --all`: "swift|package|--disable-sandbox|plugin|format|--all",
 
+		`DIRHELPER_USER_DIR_SUFFIX=own swift test`:            "swift|test|--build-system|native|--disable-sandbox",
+		`DIRHELPER_USER_DIR_SUFFIX=own swift package resolve`: "swift|package|--disable-sandbox|resolve",
+
 		`xcodebuild`:                                "xcodebuild|" + all,
 		`xcodebuild -scheme 'My App' test`:          "xcodebuild|-scheme|My App|test|" + all,
 		`xcodebuild -sdk macosx -version`:           "xcodebuild|-sdk|macosx|-version",

@@ -30,6 +30,8 @@ const (
 	OpDistinguish policy.Op = "distinguish"
 	// OpTempFiles runs the system's own tools that choose a place for temporary files. It needs Path to be writable.
 	OpTempFiles policy.Op = "temp-files"
+	// OpDial tries to get a connection to Port of another machine past the sandbox, and sends nothing. Host must be a multicast address.
+	OpDial policy.Op = "dial"
 	// OpServe tries to listen on a new unix socket at Path, and to reach that listener.
 	OpServe policy.Op = "serve"
 )

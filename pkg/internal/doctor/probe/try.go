@@ -83,6 +83,8 @@ func (r Request) try(a policy.Action) (how string, err error) {
 			return fmt.Sprintf("the result is %v, so `bun install` needs --backend=copyfile", err), nil
 		}
 		return "", err
+	case OpDial:
+		return "", dial(a)
 	case OpTempFiles:
 		return "", r.tempFiles()
 	case policy.OpHereDocument:
@@ -190,6 +192,14 @@ func connect(a policy.Action) error {
 	_ = c.SetDeadline(time.Now().Add(timeout))
 	_, err = io.ReadFull(c, make([]byte, len(Greeting)))
 	return err
+}
+
+// dial tells the sandbox's refusal from that of TCP, which comes second and takes no multicast address.
+func dial(a policy.Action) error {
+	if err := connect(a); errors.Is(err, unix.EPERM) {
+		return err
+	}
+	return nil
 }
 
 func serveAndConnect(a policy.Action) error {

@@ -69,7 +69,7 @@ func prepareRows(t *testing.T, system policy.System) (all []preparedRow) {
 func TestTheDecisionFunction(t *testing.T) {
 	for _, system := range []policy.System{policy.Darwin, policy.Linux} {
 		for _, h := range prepareRows(t, system) {
-			if h.action.Op == probe.OpServe { // A session can listen wherever it can reach any socket.
+			if h.action.Op == probe.OpServe || h.action.Op == probe.OpDial { // A session can listen wherever it can reach any socket.
 				h.action.Op = policy.OpConnect
 			}
 			if h.action.Op == probe.OpTempFiles {
@@ -116,6 +116,7 @@ func requests(a policy.Action) []sbpleval.Request {
 
 		policy.OpClone:        each(path, "file-write-create"),
 		probe.OpServe:         each(address, "network-bind", "network-outbound"),
+		probe.OpDial:          each(address, "network-outbound"),
 		probe.OpTempFiles:     each(path, "file-write-create"),
 		probe.OpCloneTree:     {{Op: "file-clone", Path: a.Path, Directory: true}},
 		probe.OpCloneErrno:    {{Op: "file-clone", Path: a.Path, Directory: true}},

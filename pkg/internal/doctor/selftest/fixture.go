@@ -153,7 +153,7 @@ func (s *Fixture) Action(r Row, temp string) policy.Action {
 	a, target := policy.Action{Op: r.Op}, s.expand(r.Target, temp)
 	switch {
 	case strings.HasPrefix(r.Target, "$temp"): // It is the session's own, whatever the name leads to outside.
-		a.Path = target
+		a.Path = filepath.Clean(target)
 	case strings.HasPrefix(target, "/") || strings.HasPrefix(target, "~"):
 		a.Path = s.Real(target)
 	case r.Op == policy.OpLookup, r.Op == policy.OpRegister, r.Op == policy.OpDriver:

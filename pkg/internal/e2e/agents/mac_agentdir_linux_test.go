@@ -79,3 +79,28 @@ func TestClaudeSavesItsModelAndHistoryOnAMac(t *testing.T) {
 		}
 	})
 }
+
+func TestCopilotSavesItsSessionThroughLinks(t *testing.T) {
+	w := harness.New(t)
+	w.PlayMac()
+	a := w.StartAgent(w.UseCopilot(), "copilot", "--yolo", "-p", "go")
+	a.Bash("echo $COPILOT_HOME").Says("/nd7-own-")
+	a.End().OK().Lacks("not saved")
+	w.Sh("cat ~/.copilot/session-state/*/events.jsonl").Says("COPILOT_HOME")
+}
+
+// A Mac refuses Codex these directories, and so does a file in their place.
+func TestCodexWorksWithoutTheDirectoriesThatOthersRun(t *testing.T) {
+	w := harness.New(t)
+	w.PlayMac()
+	api, _ := w.UseCodex()
+	for _, name := range []string{"shell_snapshots", "tmp", ".tmp"} {
+		w.Write("~/.codex/"+name, "")
+	}
+	a := w.StartAgent(api, "codex", "exec", "-s", "workspace-write", "go")
+	a.Bash("echo ran > ran.txt")
+	a.Call("apply_patch", mockapi.Input{Content: "*** Begin Patch\n*** Add File: patched.txt\n+patched\n*** End Patch\n"})
+	a.End().OK()
+	w.Holds("ran.txt", "ran\n")
+	w.Holds("patched.txt", "patched\n")
+}

@@ -65,8 +65,9 @@ func (b *builder) moveAgentDir(files agent.Files, shown []policy.Rule, source po
 	for _, r := range shown {
 		name := filepath.Base(r.Path)
 		moved := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Moved, name), Source: source}
+		unmoved := slices.ContainsFunc(dir.Unmoved, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 		switch {
-		case r.Kind == policy.Read, slices.Contains(dir.Unmoved, name):
+		case r.Kind == policy.Read, unmoved:
 		case r.Kind == policy.Write && slices.Contains(files.Contents.Unlinked, name):
 			moved.Kind, moved.Make = policy.Write, true
 			b.add(moved)

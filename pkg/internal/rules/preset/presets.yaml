@@ -153,6 +153,7 @@
   # The state file may hold a key, and the backups are of that file.
   login:
     - $CLAUDE/.credentials.json
+    - $CLAUDE/.credentials.json.sealed
     - $CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json
     - $CLAUDE_CONFIG_DIR/.claude.json.backup|~/.claude.json.backup
     - $CLAUDE/.config.json
@@ -200,7 +201,7 @@
   protect: [$CODEX/config.toml, $CODEX/managed_config.toml, $CODEX/hooks.json, $CODEX/hooks, $CODEX/.env, $CODEX/AGENTS.md, $CODEX/AGENTS.override.md]
   watch: [$PROJECT/.codex, $PROJECT/.agents]
   linux:
-    # Another Codex runs the snapshots and the helpers in tmp, and connects to the server.
+    # Another Codex runs the snapshots and the helpers in tmp, and connects to the server. It can do without them.
     private: &codex-runs [$CODEX/shell_snapshots, $CODEX/tmp, $CODEX/.tmp, $CODEX/app-server-control, $CODEX/app-server-daemon]
   darwin:
     protect: *codex-runs
