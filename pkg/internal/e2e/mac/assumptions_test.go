@@ -55,8 +55,24 @@ func TestTheSystemLogShowsARefusal(t *testing.T) {
 	w := harness.New(t)
 	w.Need("sandbox-exec")
 	s := w.Start()
-	w.Eventually("nd7 has logged it", func() bool {
-		s.Command("touch ~/outside/file").Refused()
-		return strings.Contains(w.ND7("log").Out, "refused write "+w.Outside+"/file")
-	})
+	for script, logged := range map[string]string{"touch ~/outside/file": w.Outside + "/file", "security find-generic-password -s nd7-test": "com.apple.SecurityServer"} {
+		w.Eventually("nd7 has logged "+logged, func() bool {
+			s.Command(script)
+			return strings.Contains(w.ND7("log").Out, logged)
+		})
+	}
+}
+
+// Port 443 has the same rule. Seatbelt does not take the mapped address for localhost, so that stands for another host.
+func TestAPortThatIsClosedOnLocalhostIsOpenElsewhere(t *testing.T) {
+	w := harness.New(t)
+	w.Need("sandbox-exec", "node")
+	port := harness.Port(w.Serve("tcp", "127.0.0.1:0"))
+	dial := func(host string) string {
+		return `node -e 'net.connect(` + port + `, "` + host + `").on("data", () => process.exit())'`
+	}
+	w.Sh(dial("127.0.0.1") + " && " + dial("::ffff:127.0.0.1")).OK()
+	s := w.Start("--connect", "elsewhere.test:"+port)
+	s.Command(dial("127.0.0.1")).Refused("EPERM")
+	s.Command(dial("::ffff:127.0.0.1")).OK()
 }

@@ -14,8 +14,10 @@ import (
 var swiftPackage = map[string]string{
 	"Package.swift": `// swift-tools-version:5.9
 import PackageDescription
-let package = Package(name: "app", targets: [.executableTarget(name: "app", plugins: ["idle"]), .plugin(name: "idle", capability: .buildTool())])`,
-	"Sources/app/main.swift": `print("built")`,
+let package = Package(name: "app", targets: [
+	.executableTarget(name: "app", plugins: ["idle"]), .plugin(name: "idle", capability: .buildTool()), .testTarget(name: "checks")])`,
+	"Tests/checks/checks.swift": "import XCTest\nclass Checks: XCTestCase { func testNothing() {} }\n",
+	"Sources/app/main.swift":    `print("built")`,
 	"Plugins/idle/idle.swift": `import PackagePlugin
 @main struct Idle: BuildToolPlugin {
 	func createBuildCommands(context: PluginContext, target: Target) throws -> [Command] { [] }
@@ -44,10 +46,11 @@ var everyday = map[string]work{
 		needs: "swiftc", files: map[string]string{"t.swift": "import Foundation\ntry \"x\".write(toFile: NSTemporaryDirectory() + \"f\", atomically: true, encoding: .utf8)\nprint(\"written\")\n"},
 		script: "swiftc t.swift && ./t", want: "written",
 	},
-	"swift build": {needs: "swift", files: swiftPackage, script: "swift build && xcrun swift run", want: "built"},
+	"swift build": {needs: "swift", files: swiftPackage, script: "swift build && swift test list && xcrun swift run", want: "built"},
 	"xcodebuild": {
 		needs: "xcodebuild", files: swiftPackage,
-		script: "xcodebuild -scheme app -destination platform=macOS -derivedDataPath build -skipPackagePluginValidation build", want: "BUILD SUCCEEDED",
+		script: "xcodebuild -list -json && xcodebuild -resolvePackageDependencies && " +
+			"xcodebuild -scheme app -destination platform=macOS -derivedDataPath build -skipPackagePluginValidation build", want: "BUILD SUCCEEDED",
 	},
 	// This pasteboard is not the one that holds what the user has copied.
 	"pbcopy": {needs: "pbcopy", flags: []string{"--preset", "clipboard"}, script: `echo $$ | pbcopy -pboard ruler && [ "$(pbpaste -pboard ruler)" = $$ ] && echo pasted`, want: "pasted"},
@@ -116,9 +119,28 @@ func TestPushSetsTheUpstream(t *testing.T) {
 }
 
 func TestATestThatCannotListenIsOfferedTheLoopback(t *testing.T) {
+	t.Parallel()
+	for tool, listen := range map[string]string{
+		"node": `node -e 'net.createServer().listen(0, "127.0.0.1", process.exit)'`,
+		// Its error names no address, so nd7 needs the system log's line in time.
+		"rustc": `echo 'fn main() { std::net::TcpListener::bind("127.0.0.1:0").unwrap(); }' | rustc -o listen - && ./listen`,
+	} {
+		t.Run(tool, func(t *testing.T) {
+			w := harness.New(t)
+			w.Need("sandbox-exec", tool)
+			w.Sh(listen).OK()
+			w.Start().RetryAfterSuggestion(listen, "--preset loopback")
+		})
+	}
+}
+
+// A large file is stored as a clone, which keeps its content in an attribute if the original did.
+func TestUndoRestoresACompressedFile(t *testing.T) {
 	w := harness.New(t)
-	w.Need("sandbox-exec", "node")
-	const listen = `node -e 'net.createServer().listen(0, "127.0.0.1", process.exit)'`
-	w.Sh(listen).OK()
-	w.Start().RetryAfterSuggestion(listen, "--preset loopback")
+	w.Need("ditto")
+	text := strings.Repeat("a line that compresses well\n", 100_000)
+	w.Sh("ditto --hfsCompression " + w.Write("~/plain", text) + " file && ls -lO file").OK().Says("compressed")
+	w.RunWithUndo("rm file").OK()
+	w.ND7("undo", "--yes").OK()
+	w.Sh("cmp ~/plain file").OK()
 }

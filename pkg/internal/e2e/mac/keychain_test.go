@@ -9,13 +9,36 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// The Security framework finds the login keychain and the list of keychains by $HOME, which is a scratch one.
+// addItem makes a login keychain with one item. The Security framework finds that keychain, and the list of keychains, by $HOME.
+func addItem(w *harness.Workspace, service, account, value string) {
+	w.T.Helper()
+	w.Mkdir("~/Library/Preferences")
+	keychain := w.Mkdir("~/Library/Keychains") + "/login.keychain-db"
+	w.Do(w.Cmd("/usr/bin/security", "create-keychain", "-p", "made-up", keychain)).OK()
+	w.Do(w.Cmd("/usr/bin/security", "add-generic-password", "-s", service, "-a", account, "-w", value, keychain)).OK()
+}
+
+// The network is off, because Claude Code would show the made-up login to its real servers.
+func TestClaudeCodeFindsItsLoginWithTheKeychainClosed(t *testing.T) {
+	t.Parallel()
+	for _, version := range harness.ClaudeVersions {
+		t.Run(version, func(t *testing.T) {
+			w := harness.New(t)
+			w.Need("security")
+			w.UseClaude(version)
+			w.Setenv("ANTHROPIC_API_KEY=", "USER=tester")
+			const status = "nd7 run --network off claude auth status --json"
+			w.Sh(status).Says(`"loggedIn": false`)
+			addItem(w, "Claude Code-credentials", "tester", `{"claudeAiOauth": {"accessToken": "made-up", "expiresAt": 4102444800000, "scopes": ["user:inference"]}}`)
+			w.Sh(status).Says(`"loggedIn": true`)
+		})
+	}
+}
+
 func TestGHFindsItsTokenOnlyWithTheKeychainPreset(t *testing.T) {
 	w := harness.New(t)
 	w.Need("security", "gh")
-	w.Mkdir("~/Library/Preferences")
-	keychain := w.Mkdir("~/Library/Keychains") + "/login.keychain-db"
-	w.Sh("security create-keychain -p made-up " + keychain + " && security add-generic-password -s gh:github.test -a '' -w " + harness.Secret + " " + keychain).OK()
+	addItem(w, "gh:github.test", "", harness.Secret)
 	const token = "gh auth token --hostname github.test"
 	w.Sh(token).OK().Says(harness.Secret)
 	s := w.Start()
