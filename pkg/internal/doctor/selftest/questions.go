@@ -2,8 +2,9 @@ package selftest
 
 import (
 	"bytes"
-	"fmt"
+	"errors"
 	"os/exec"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -55,7 +56,7 @@ func (s *Fixture) Answer(q Question, sandboxExec string) (result Result) {
 	cmd.Stderr = &stderr
 	outcomes, err := probe.AskOnce(cmd, probe.Request{Actions: actions})
 	if err != nil {
-		return Result{Err: fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()))}
+		return Result{Err: errors.New(strings.TrimSpace(err.Error() + " " + stderr.String()))}
 	}
 	result.Total = len(q.Rows)
 	result.count(q.Rows, outcomes)

@@ -20,8 +20,8 @@ func fakeProgram(t *testing.T, fixture *Fixture, script string) string {
 // The end-to-end tests have the session that works.
 func TestASessionOnATerminalThatFailsIsDescribed(t *testing.T) {
 	for script, want := range map[string]string{
-		"echo no pty":                        "it showed: no pty",
-		"echo started without it; read line": "no terminal of its own",
+		"echo no pty": "it showed: no pty",
+		"echo the stand-in has started; read line": "no terminal of its own",
 	} {
 		fixture := modelFixture(t, policy.Linux)
 		fixture.Self = fakeProgram(t, fixture, script)

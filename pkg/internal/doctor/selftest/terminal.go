@@ -2,6 +2,7 @@ package selftest
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -26,9 +27,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-// standIn takes the agent's place. It says whether it can write outside the project, and answers each line.
+// standIn takes the agent's place. It tries to write outside the project, and then answers each line.
 const standIn = `#!/bin/sh
-if (: >../outside/file) 2>/dev/null; then echo "started with the grant"; else echo "started without it"; fi
+(echo written >>../outside/file) 2>/dev/null
+echo "the stand-in has started"
 while read -r line; do echo "got $line" >/dev/tty; done
 `
 
@@ -55,7 +57,7 @@ func (s *Fixture) TryTerminal(reduced bool) (relayErr, restartErr error) {
 	w, err := openWindow(in, reduced)
 	if err == nil {
 		defer w.close()
-		err = w.converse("started without it")
+		err = w.converse()
 	}
 	if err != nil {
 		return err, errors.New("it was not tried, because the session on a terminal failed")
@@ -64,10 +66,13 @@ func (s *Fixture) TryTerminal(reduced bool) (relayErr, restartErr error) {
 	if _, err := controller.Allow(grant.Of(grant.Write, in.Abs("~/outside"))); err != nil {
 		return w.interrupt(), err
 	}
-	if err := w.converse("started with the grant"); err != nil {
+	if err := w.converse(); err != nil {
 		return nil, err
 	}
-	return w.interrupt(), nil
+	if text, _ := os.ReadFile(in.Abs("~/outside/file")); string(text) != "written\n" {
+		restartErr = fmt.Errorf("the program could write outside the project in %d of its two starts; only the second has the grant", bytes.Count(text, []byte("\n")))
+	}
+	return w.interrupt(), restartErr
 }
 
 // window is the user's side of a terminal on which a session runs.
@@ -131,8 +136,8 @@ func (w *window) expect(text string) error {
 }
 
 // converse waits for the stand-in's greeting, types a line, and waits for the answer.
-func (w *window) converse(greeting string) error {
-	if err := w.expect(greeting); err != nil {
+func (w *window) converse() error {
+	if err := w.expect("the stand-in has started"); err != nil {
 		return err
 	}
 	// The stand-in reads whole lines, so only the relay makes the terminal raw.
