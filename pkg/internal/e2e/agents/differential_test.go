@@ -231,7 +231,7 @@ var incidental = regexp.MustCompile(strings.Join([]string{
 	`\ba[0-9a-f]{16}\b`,
 	`[\w/.~-]*/claude-\d+/[\w-]+`,
 	`duration_ms\W+\d+`,
-	`/plans/[\w-]+\.md`,
+	`[\w/.-]*/plans/[\w-]+\.md`,
 }, "|"))
 
 // reminder matches what Claude Code tells the model after some time has passed.
