@@ -63,7 +63,7 @@ type Contents struct {
 
 	// The rest is for a directory with links. Unmoved begin the names of the data that the agent keeps using in the user's own.
 	Unmoved []string
-	// Unlinked are the DataDirs that it cannot use through a link. Their Markdown files are copied, and copied back.
+	// Unlinked are the DataDirs that it cannot use through a link. Their files are copied, and kept in step.
 	Unlinked []string
 }
 

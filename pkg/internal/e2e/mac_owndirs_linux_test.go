@@ -48,3 +48,16 @@ func TestAProtectedDirectorysParentExistsOnAMac(t *testing.T) {
 	w.PlayMac()
 	w.Run("test -d ~/.gemini/tmp", "--preset", "gemini", "--write", w.Mkdir("~/.gemini")).OK()
 }
+
+func TestNoPlanIsLostOnAMac(t *testing.T) {
+	w := harness.New(t)
+	w.PlayMac()
+	s := w.Start()
+	const plans = `cd "$CLAUDE_CONFIG_DIR/plans" && `
+	w.Write("~/.claude/plans/later.md", "the user's\n")
+	w.Eventually("the user's plan arrives", func() bool { return s.Command(plans+"cat later.md").Out == "the user's\n" })
+	s.Command(plans + "echo page > page.html && mkdir sub && echo nested > sub/b.md").OK()
+	s.End().Says("were not saved", `"sub"`, "kept as")
+	w.Holds("~/.claude/plans/page.html", "page\n")
+	w.Sh("cat ~/.nd7/kept/*/plans/sub/b.md").Prints("nested\n")
+}

@@ -4,50 +4,66 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// maxFiles bounds the files of a Dir.
-const maxFiles = 10000
+// These bound a Dir.
+const (
+	maxFiles    = 10000
+	maxFileSize = 1 << 20
+)
 
-// Dir is a private copy of the Markdown files in a directory. Each file that the session writes is copied back, and no removal is.
+// Dir is a private copy of the regular files in a directory of data. A file that one side writes is copied to the other, and no removal is.
 type Dir struct {
 	Real, Private string
-	// saved has the hash of each copy as it was when the two were last the same.
-	saved map[string][sha256.Size]byte
+	// base has the hash of each file as it was when both sides last had the same.
+	base map[string][sha256.Size]byte
 }
 
-// OpenDir makes the copies. Both directories must exist.
-func OpenDir(actual, private string) (*Dir, error) {
-	d := &Dir{Real: actual, Private: private, saved: map[string][sha256.Size]byte{}}
-	return d, d.copyChanged(actual, private)
-}
-
-// Sync copies back the files that have changed.
-func (d *Dir) Sync() error { return d.copyChanged(d.Private, d.Real) }
-
-func (d *Dir) copyChanged(from, to string) error {
-	entries, err := os.ReadDir(from)
-	if len(entries) > maxFiles {
+// Sync brings both sides in step. Its error names each of the session's entries that the user's directory does not get.
+func (d *Dir) Sync() error {
+	if d.base == nil {
+		d.base = map[string][sha256.Size]byte{}
+	}
+	private, err := os.ReadDir(d.Private)
+	if len(private) > maxFiles {
 		return fmt.Errorf("it has more than %d files", maxFiles)
 	}
-	const maxSize = 1 << 20
-	for _, e := range entries {
-		if !e.Type().IsRegular() || filepath.Ext(e.Name()) != ".md" {
-			continue
+	for _, e := range private {
+		if failure := d.copyIfChanged(e.Name(), d.Private, d.Real); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%q: %w", e.Name(), failure))
 		}
-		content, failure := safefile.Read(filepath.Join(from, e.Name()), maxSize)
-		sum := sha256.Sum256(content)
-		if failure == nil && sum != d.saved[e.Name()] {
-			failure = safefile.Write(filepath.Join(to, e.Name()), content, 0o600)
-		}
-		if failure == nil {
-			d.saved[e.Name()] = sum
-		}
-		err = errors.Join(err, failure)
+	}
+	actual, _ := os.ReadDir(d.Real)
+	for _, e := range actual {
+		_ = d.copyIfChanged(e.Name(), d.Real, d.Private) // The session does without it.
+	}
+	return err
+}
+
+func (d *Dir) copyIfChanged(name, from, to string) error {
+	if strings.HasPrefix(name, ".") || strings.Contains(name, ".tmp.") { // It is a write in progress.
+		return nil
+	}
+	content, err := safefile.Read(filepath.Join(from, name), maxFileSize)
+	sum := sha256.Sum256(content)
+	if err != nil || sum == d.base[name] {
+		return err
+	}
+	other, err := safefile.Read(filepath.Join(to, name), maxFileSize)
+	switch otherSum := sha256.Sum256(other); {
+	case errors.Is(err, fs.ErrNotExist), err == nil && otherSum == d.base[name]:
+		err = safefile.Write(filepath.Join(to, name), content, 0o600)
+	case err == nil && otherSum != sum:
+		err = errors.New("it has changed outside the session too")
+	}
+	if err == nil {
+		d.base[name] = sum
 	}
 	return err
 }

@@ -57,7 +57,9 @@ func (a *agentDir) fill() error {
 		a.addCopy(c)
 	}
 	for _, name := range dir.Unlinked {
-		a.addDir(filepath.Join(dir.Path, name), filepath.Join(a.private, name))
+		d := &filesync.Dir{Real: filepath.Join(dir.Path, name), Private: filepath.Join(a.private, name)}
+		_ = cmp.Or(os.MkdirAll(d.Real, 0o700), d.Sync()) // finish reports what this keeps from being saved.
+		a.dirs = append(a.dirs, d)
 	}
 	for _, name := range dir.Locks {
 		a.locks = append(a.locks, &filesync.SharedLock{Real: filepath.Join(dir.Path, name), Private: filepath.Join(a.private, name)})
@@ -96,15 +98,6 @@ func (a *agentDir) addCopy(c agent.Copy) {
 	a.copies = append(a.copies, opened)
 }
 
-func (a *agentDir) addDir(actual, private string) {
-	made := os.MkdirAll(actual, 0o700)
-	copied, err := filesync.OpenDir(actual, private)
-	if err = cmp.Or(made, err); err != nil {
-		a.Warn(ui.Notef("the session starts without some of %s: %v", a.name(actual), err))
-	}
-	a.dirs = append(a.dirs, copied)
-}
-
 // sync is the task that keeps the copies in step. It copies the files
 // first, so that a lock is seen to be free only after the change that it guarded.
 func (a *agentDir) sync(t *loop.Task) {
@@ -128,9 +121,10 @@ func (a *agentDir) sync(t *loop.Task) {
 	lazy.FreeMemory()
 }
 
-// syncDirs is the task that saves the copied directories.
+// syncDirs is the task that keeps the copied directories in step.
 func (a *agentDir) syncDirs(t *loop.Task) {
 	for _, d := range a.dirs {
+		t.WatchEntries(d.Real)
 		t.WatchEntries(d.Private)
 		_ = d.Sync() // finish reports a failure that lasts.
 	}
@@ -167,7 +161,7 @@ func (a *agentDir) finish() {
 	}
 	for _, d := range a.dirs {
 		if err := d.Sync(); err != nil {
-			a.Print(a.logged("the session's last changes to %s were not saved: %v", a.name(d.Real), err).Hint(a.keep(d.Private)))
+			a.Print(a.logged("some of the session's changes to %s were not saved: %s", a.name(d.Real), strings.ReplaceAll(err.Error(), "\n", "; ")).Hint(a.keep(d.Private)))
 		}
 	}
 	for _, lock := range a.locks {

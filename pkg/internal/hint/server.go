@@ -27,6 +27,8 @@ type Server struct {
 	// Temp is the session's temporary directory. TempIsOwn is true if that is removed with the session.
 	Temp      string
 	TempIsOwn bool
+	// AgentDir is the path of the agent's directory, if that is not the usual one.
+	AgentDir string
 	// Requests asks the user for grants. Prompts is true if it can do so on the session's terminal.
 	Requests *approval.Queue
 	Prompts  bool
@@ -59,6 +61,8 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	case request.Event == agent.BeforeCommand:
 		s.Command(auditlog.Inside, request.Text)
 		return agent.Response{Grants: grant.CommandsOnly(e.Policy, e.Policy.Grants)}
+	case request.Failed && s.namesEarlierAgentDir(request):
+		return agent.Response{Model: s.describeAgentDir()}
 	}
 	if len(request.Dir) > policy.MaxPathLen || !strings.HasPrefix(request.Dir, "/") {
 		request.Dir = e.Policy.Project
@@ -119,6 +123,9 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 		lines = append(lines, ui.Escape(line))
 	}
 	lines = append(lines, describeTemp(b, ui.Escape(s.Temp), s.TempIsOwn), serversHint)
+	if s.AgentDir != "" {
+		lines = append(lines, s.describeAgentDir())
+	}
 	if withheld := s.Withheld(); len(withheld) > 0 {
 		remedy := "start again with `nd7 run --env NAME`"
 		if s.Restartable {

@@ -18,6 +18,9 @@ func (r *run) serveHooks() error {
 		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, TempIsOwn: r.plan.TempIsOwn(), NameOf: r.network.nameOf, SaveTrackings: guard.SaveTrackings,
 		Requests: r.requests.Queue, Prompts: r.console.relay != nil, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
 	}
+	if dir := r.plan.AgentDir; dir != nil {
+		server.AgentDir = dir.Moved
+	}
 	r.requests.hooks = server
 	if !private {
 		p.Env = p.Env.With(agent.SocketVariable, filepath.Join(r.shared.Inside, agent.HookSocket))

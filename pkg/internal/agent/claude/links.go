@@ -27,6 +27,8 @@ func forLinks(h agent.Host, f *agent.Files) {
 	f.Moved = environ.Env{loginDirVar + "=" + h.Env.Get(configDirVar), pluginDirVar + "=" + f.In("plugins"), memoryDirVar + "=" + f.Dir}
 	c := &f.Contents
 	c.Unmoved = []string{credentialsName, ".storage-write.lock", ".oauth_refresh.lock", ".design_oauth_refresh.lock"}
+	// It edits a file by way of a temporary one beside it, so without these a grant of the file would not help.
+	c.Unmoved = append(c.Unmoved, "CLAUDE.md.tmp.", "keybindings.json.tmp.")
 	c.Unlinked = []string{"plans"}
 	c.Locks = nil
 	c.Copies = slices.DeleteFunc(c.Copies, func(copied agent.Copy) bool { return copied.Name == credentialsName })

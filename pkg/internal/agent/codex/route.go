@@ -7,6 +7,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Codex takes its shell from the account's entry in the password database, so it
@@ -29,6 +30,10 @@ func (i invocation) route(s agent.Session, l *agent.Launch) error {
 		// Codex gives these to the model's commands, and not to its hooks or its MCP servers.
 		"shell_environment_policy.set." + bashVar + "=" + tomlString(i.routeBash(s, l)),
 		"shell_environment_policy.set." + zshVar + "=" + tomlString(i.routeZsh(s, l)),
+	}
+	// A Mac's login shell puts the system's directories first on PATH, and so Apple's swift before nd7's.
+	if i.System == policy.Darwin {
+		settings = append(settings, "allow_login_shell=false")
 	}
 	if len(i.config.Environment.IncludeOnly) > 0 {
 		l.Routed = false

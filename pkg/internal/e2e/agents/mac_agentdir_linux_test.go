@@ -56,6 +56,14 @@ func TestClaudeSavesItsPlanOnAMac(t *testing.T) {
 		c.Call("Write", mockapi.Input{Path: plan, Content: "Peel it."}).OK()
 		w.Eventually("the plan is saved", func() bool { return w.Read("~/.claude/plans/"+name) == "Peel it." })
 		c.End().OK().Lacks("not saved")
+
+		c = w.StartAgent(w.UseClaude(harness.ClaudeVersions[0]), "claude", "--continue", "--permission-mode", "plan", "--allowedTools", "Read", "-p", "again")
+		told := c.Call("Read", mockapi.Input{Path: plan}).Lacks("Do not work round")
+		moved := strings.TrimPrefix(found(w, told.Out, `own directory is \S+`), "own directory is ") + "/plans/" + name
+		c.Call("Read", mockapi.Input{Path: moved}).Says("Peel it.")
+		c.Call("Write", mockapi.Input{Path: moved, Content: "Slice it."}).OK()
+		c.End().OK()
+		w.Holds("~/.claude/plans/"+name, "Slice it.")
 	})
 }
 
@@ -98,7 +106,7 @@ func TestCodexWorksWithoutTheDirectoriesThatOthersRun(t *testing.T) {
 		w.Write("~/.codex/"+name, "")
 	}
 	a := w.StartAgent(api, "codex", "exec", "-s", "workspace-write", "go")
-	a.Bash("echo ran > ran.txt")
+	a.Bash("shopt -q login_shell || echo ran > ran.txt")
 	a.Call("apply_patch", mockapi.Input{Content: "*** Begin Patch\n*** Add File: patched.txt\n+patched\n*** End Patch\n"})
 	a.End().OK()
 	w.Holds("ran.txt", "ran\n")

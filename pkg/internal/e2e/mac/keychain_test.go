@@ -35,6 +35,24 @@ func TestClaudeCodeFindsItsLoginWithTheKeychainClosed(t *testing.T) {
 	}
 }
 
+// Before it asks for a new token, Claude Code makes sure that it can save one. The proxy then refuses the request.
+func TestClaudeCodeTriesToRefreshItsLoginWithTheKeychainClosed(t *testing.T) {
+	t.Parallel()
+	for _, version := range harness.ClaudeVersions {
+		t.Run(version, func(t *testing.T) {
+			w := harness.New(t)
+			w.Need("security")
+			w.UseClaude(version)
+			w.Setenv("ANTHROPIC_API_KEY=", "ANTHROPIC_BASE_URL=", "USER=tester", "CLAUDE_CODE_MAX_RETRIES=0")
+			addItem(w, "Claude Code-credentials", "tester", `{"claudeAiOauth": {"accessToken": "made-up", "refreshToken": "made-up", "expiresAt": 1, "scopes": ["user:inference"]}}`)
+			w.Sh("nd7 run --network off claude -p go").Lacks("Keychain")
+			w.ND7("log").Says("platform.claude.com")
+			w.Sh("nd7 run --network off claude auth logout").OK()
+			w.Sh("security find-generic-password -s 'Claude Code-credentials'").Exits(44)
+		})
+	}
+}
+
 func TestGHFindsItsTokenOnlyWithTheKeychainPreset(t *testing.T) {
 	w := harness.New(t)
 	w.Need("security", "gh")

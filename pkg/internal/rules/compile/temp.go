@@ -17,8 +17,8 @@ import (
 
 const linuxTemp = "/tmp"
 
-// ownPrefix begins the names of a Mac session's own directories.
-const ownPrefix = "nd7-own-"
+// OwnPrefix begins the names of a Mac session's own directories.
+const OwnPrefix = "nd7-own-"
 
 // suffixVariable makes confstr(3) return the subdirectory of that name in each of the user's folders.
 // Apple's mktemp, xcrun, Foundation and Java ask it, and ignore TMPDIR. WebKit and Chromium confine their processes by it too.
@@ -48,7 +48,7 @@ func (b *builder) temp() (err error) {
 			return err
 		}
 		// Its path is short enough for the sockets inside.
-		b.Scratch = filepath.Join(b.macTemp(), ownPrefix+randomName())
+		b.Scratch = filepath.Join(b.macTemp(), OwnPrefix+randomName())
 		b.add(b.sharedTempRules()...)
 		b.useTemp(filepath.Join(b.userFolder, "T"), "TMPDIR")
 	}
@@ -88,7 +88,7 @@ func (b *builder) ownTemp(source policy.Source) {
 		b.MoreScratch = append(b.MoreScratch, filepath.Join(b.userFolder, folder, name))
 	}
 	for _, dir := range append([]string{b.Scratch}, b.MoreScratch...) {
-		b.add(policy.Rule{Kind: policy.Hide, Path: filepath.Dir(dir), Pattern: ownPrefix + "*", Source: source}, policy.Rule{Kind: policy.Read, Path: dir, Source: source})
+		b.add(policy.Rule{Kind: policy.Hide, Path: filepath.Dir(dir), Pattern: OwnPrefix + "*", Source: source}, policy.Rule{Kind: policy.Read, Path: dir, Source: source})
 	}
 	b.useTemp(filepath.Join(b.Scratch, "tmp"), "TMPDIR")
 	for _, dir := range append([]string{b.Temp}, b.MoreScratch...) {
