@@ -13,6 +13,8 @@ const (
 
 func (r *renderer) network() {
 	r.section("network")
+	// These come first, because macOS 26 has been seen to apply a later deny of a unix socket to a TCP connection.
+	r.sockets()
 	// Seatbelt can name no host but localhost, so another machine is only a port.
 	anywhere := r.each(policy.Connect, func(rule policy.Rule) filter {
 		switch {
@@ -32,7 +34,6 @@ func (r *renderer) network() {
 		r.rule(allow, "network-outbound", anywhere...)
 	}
 	r.loopback()
-	r.sockets()
 }
 
 // otherHosts matches a port on other machines, and without RemoteOnly on this one too. The exception

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"path/filepath"
+	"runtime"
 	"strings"
 )
 
@@ -51,9 +52,12 @@ func (c Change) hidden() bool {
 // finderFile is where Finder saves how it shows a directory, whenever the user looks at one.
 const finderFile = ".DS_Store"
 
+// hasFinder is false where only a session or the user can have written such a file.
+var hasFinder = runtime.GOOS == "darwin"
+
 // onlyFinder reports whether Finder's file has been made or rewritten, which is no work of anyone's. One that was deleted is restored, as git may track it.
 func (c Change) onlyFinder() bool {
-	return c.New != nil && c.New.Name == finderFile && c.New.Kind == File && (c.Old == nil || c.Old.Kind == File)
+	return hasFinder && c.New != nil && c.New.Name == finderFile && c.New.Kind == File && (c.Old == nil || c.Old.Kind == File)
 }
 
 // Compare calls visit for each path that differs and is not hidden, a directory before its entries.

@@ -64,7 +64,7 @@ func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, ask AskGit)
 			if r := (git.Repository{Root: filepath.Dir(c.GitDir), GitDir: c.GitDir, CommonDir: c.GitDir}); suspects[r] == nil {
 				suspects[r] = []Change{}
 			}
-		case c.New.evicted(), filepath.Base(c.Path) == finderFile:
+		case c.New.evicted(), hasFinder && filepath.Base(c.Path) == finderFile:
 		case isFile && c.Old == nil && len(added) < 100*maxExamined:
 			added[c.New.ID] = true
 		case c.Old.holds(File) && !c.inIgnored && examined < maxExamined && (!c.New.holds(File) || c.New.ID != c.Old.ID):

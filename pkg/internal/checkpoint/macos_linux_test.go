@@ -173,7 +173,18 @@ func TestLockedFilesAreRestored(t *testing.T) {
 	}
 }
 
+func TestFindersFileIsOrdinaryOnLinux(t *testing.T) {
+	f := newFixture(t)
+	f.write(".DS_Store", "committed")
+	want := describe(t, f.project)
+	first := f.take("s", Start, nil)
+	f.write(".DS_Store", "the session's")
+	f.expect(first, want)
+}
+
 func TestFindersFilesAreNoWork(t *testing.T) {
+	hasFinder = true
+	t.Cleanup(func() { hasFinder = false })
 	f := newFixture(t)
 	f.write("deleted/.DS_Store", "view")
 	f.write("deleted/work", "work")

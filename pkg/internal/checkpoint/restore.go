@@ -273,7 +273,9 @@ func (r *restorer) removeTransient(parent safefile.Dir, name string, s Step) {
 	}
 	defer d.Close()
 	_ = d.Remove(r.tempName()) // Nearly always there is none.
-	_ = d.Remove(finderFile)
+	if hasFinder {
+		_ = d.Remove(finderFile)
+	}
 	if s.GitDir == "" {
 		return
 	}

@@ -56,8 +56,10 @@ func TestNoPlanIsLostOnAMac(t *testing.T) {
 	const plans = `cd "$CLAUDE_CONFIG_DIR/plans" && `
 	w.Write("~/.claude/plans/later.md", "the user's\n")
 	w.Eventually("the user's plan arrives", func() bool { return s.Command(plans+"cat later.md").Out == "the user's\n" })
-	s.Command(plans + "echo page > page.html && mkdir sub && echo nested > sub/b.md").OK()
+	s.Command(plans + "echo page > page.html && echo draft > .fix.tmp.md && touch a.md.tmp.12.ab && mkdir sub && echo nested > sub/b.md").OK()
 	s.End().Says("were not saved", `"sub"`, "kept as")
 	w.Holds("~/.claude/plans/page.html", "page\n")
+	w.Holds("~/.claude/plans/.fix.tmp.md", "draft\n")
+	w.Absent("~/.claude/plans/a.md.tmp.12.ab")
 	w.Sh("cat ~/.nd7/kept/*/plans/sub/b.md").Prints("nested\n")
 }

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
@@ -17,6 +17,9 @@ const (
 	maxFiles    = 10000
 	maxFileSize = 1 << 20
 )
+
+// writeInProgress matches the temporary names of Claude Code and of safefile.Write.
+var writeInProgress = lazy.Regexp(`\.tmp\.\d+\.[0-9a-f.]+$|^\.cc-writes$|^\..+\.\d+$`)
 
 // Dir is a private copy of the regular files in a directory of data. A file that one side writes is copied to the other, and no removal is.
 type Dir struct {
@@ -47,7 +50,7 @@ func (d *Dir) Sync() error {
 }
 
 func (d *Dir) copyIfChanged(name, from, to string) error {
-	if strings.HasPrefix(name, ".") || strings.Contains(name, ".tmp.") { // It is a write in progress.
+	if writeInProgress().MatchString(name) {
 		return nil
 	}
 	content, err := safefile.Read(filepath.Join(from, name), maxFileSize)

@@ -78,6 +78,8 @@ func TestAnUpstreamThatGitCouldNotSaveIsAdded(t *testing.T) {
 		{"", "git push --quiet --set-upstream fork old", "fork/old"},
 		{"", "git push -u fork main", "fork/main"},
 		{"", "git push -u origin --all", "origin/main origin/old"},
+		{"", "git switch -c new origin/main && git push -u origin new", "origin/new"},
+		{"git init -q nested", "git -C nested status; git push -u fork main", "fork/main"},
 		{"", "git switch theirs", "origin/theirs"},
 		{"", "git checkout --track origin/theirs", "origin/theirs"},
 		{"git pack-refs --all", "git branch -u origin/old old", "origin/old"},
@@ -89,7 +91,7 @@ func TestAnUpstreamThatGitCouldNotSaveIsAdded(t *testing.T) {
 			p := newMacProject(t, c.before)
 			before := p.sh("cat .git/config")
 			told := p.run(c.command)
-			if got := p.upstreams(); got != c.want || !strings.Contains(told, "nd7 has saved") || strings.Contains(told, "nd7 allow") {
+			if got := p.upstreams(); got != c.want || !strings.Contains(told, "nd7 has saved") || strings.Contains(told, "nd7 allow") || strings.Contains(told, "not saved") {
 				t.Errorf("the upstreams are %q, and the model is told %q", got, told)
 			}
 			added, kept := strings.CutPrefix(p.sh("cat .git/config; test ! -e .git/config.lock"), before)
@@ -118,6 +120,15 @@ func TestNoOtherUpstreamIsSaved(t *testing.T) {
 				t.Errorf("the model is told %q, and the config is\n%s", told, p.sh("cat .git/config"))
 			}
 		})
+	}
+}
+
+func TestASubmodulesPushSavesNothingInItsSuperproject(t *testing.T) {
+	p := newMacProject(t, "")
+	refused := strings.Replace(refusedWrite, ".git/config", p.Dir+"/.git/modules/sub/config", 1)
+	p.report("git submodule foreach 'git push -u origin main'", refused+"branch 'main' set up to track 'origin/main'.\n")
+	if got := p.upstreams(); got != "" {
+		t.Errorf("the upstreams are %q", got)
 	}
 }
 

@@ -1,8 +1,6 @@
 package hint
 
 import (
-	"strings"
-
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
@@ -11,7 +9,7 @@ import (
 
 // On a Mac the agent's directory has another path in each session, and a resumed conversation is full of the old ones.
 
-var agentDirPath = lazy.Regexp(`/` + compile.OwnPrefix + `\w+/agent\b`)
+var agentDirPath = lazy.Regexp(`/[\w/.-]*/` + compile.OwnPrefix + `\w+/agent\b`)
 
 // describeAgentDir tells the model how to mend such a path.
 func (s *Server) describeAgentDir() string {
@@ -19,8 +17,14 @@ func (s *Server) describeAgentDir() string {
 		"below another " + compile.OwnPrefix + "*/agent, it is now at the same place below this one."
 }
 
-// namesEarlierAgentDir reports whether a call has used such a path.
-func (s *Server) namesEarlierAgentDir(request agent.Request) bool {
-	named := agentDirPath().FindString(request.File + " " + request.Text)
-	return s.AgentDir != "" && named != "" && !strings.HasSuffix(s.AgentDir, named)
+// mendPaths puts the present directory in the place of each earlier one, so that none counts as a refusal. It reports whether the call used one.
+func (s *Server) mendPaths(request *agent.Request) (used bool) {
+	if s.AgentDir == "" {
+		return false
+	}
+	before := request.File + request.Text
+	for _, text := range []*string{&request.File, &request.Text, &request.Output} {
+		*text = agentDirPath().ReplaceAllLiteralString(*text, s.AgentDir)
+	}
+	return request.File+request.Text != before
 }

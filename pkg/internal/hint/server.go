@@ -61,8 +61,6 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	case request.Event == agent.BeforeCommand:
 		s.Command(auditlog.Inside, request.Text)
 		return agent.Response{Grants: grant.CommandsOnly(e.Policy, e.Policy.Grants)}
-	case request.Failed && s.namesEarlierAgentDir(request):
-		return agent.Response{Model: s.describeAgentDir()}
 	}
 	if len(request.Dir) > policy.MaxPathLen || !strings.HasPrefix(request.Dir, "/") {
 		request.Dir = e.Policy.Project
@@ -70,11 +68,15 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	if request.Event == agent.Allow {
 		return s.allow(e, request)
 	}
+	usedEarlierDir := s.mendPaths(&request)
 	m := matcher{Explainer: e, Request: request, matches: matchRequest(request), profile: policy.Command, server: s}
 	if request.Tool != agent.ShellTool {
 		m.profile = policy.Floor
 	}
 	response := m.addKeychainHint(m.addGitHints(m.hints()))
+	if usedEarlierDir {
+		response.Model = strings.TrimSpace(response.Model + "\n" + s.describeAgentDir())
+	}
 	if request.Unrouted && s.reportedUnrouted.CompareAndSwap(false, true) {
 		response.ReportUnrouted = true
 		s.Log.Add(auditlog.Entry{Event: auditlog.Note, Source: auditlog.Inside, Text: "a command ran without going through nd7-exec"})

@@ -26,10 +26,10 @@ const maxUpstreams = 20
 var (
 	// Git prints this line even if it has saved nothing.
 	setUpToTrack = lazy.Regexp(`(?m)^branch '(\S+)' set up to track '(\S+)'`)
-	configError  = lazy.Regexp(`(?m)^error: could not write config file .*config: Operation not permitted`)
+	configError  = lazy.Regexp(`(?m)^error: could not write config file (.*config): Operation not permitted`)
 	// pushSetsUpstream finds the arguments of a push that would have printed that line without --quiet.
 	pushSetsUpstream = lazy.Regexp(`\bgit\b[^;&|\n]* push((?: [^;&|\n]*)? (?:-[a-z]*u[a-z]*|--set-upstream)\b[^;&|)\n]*)`)
-	gitDirOption     = lazy.Regexp(`\bgit +-C +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))`)
+	gitDirOption     = lazy.Regexp(`\bgit +-C +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))[^;&|\n]* (?:push|switch|checkout|branch|worktree)\b`)
 )
 
 // upstreamWish is what git seems to have tried to set. The upstream has the form REMOTE/BRANCH, and is "" if it is not known.
@@ -47,6 +47,7 @@ func (w upstreamWish) choose(possible []git.Tracking) (git.Tracking, bool) {
 // upstreamWishes goes by git's own lines, and without those by the arguments of a push.
 func (m matcher) upstreamWishes(refs git.Refs) (wishes []upstreamWish) {
 	for _, groups := range setUpToTrack().FindAllStringSubmatch(m.Output, maxUpstreams) {
+		wishes = slices.DeleteFunc(wishes, func(earlier upstreamWish) bool { return earlier.branch == groups[1] })
 		wishes = append(wishes, upstreamWish{groups[1], groups[2]})
 	}
 	if groups := pushSetsUpstream().FindStringSubmatch(m.Text); groups != nil && len(wishes) == 0 {
@@ -80,6 +81,10 @@ func (m matcher) readOnlyConfig() (git.Repository, bool) {
 		root = m.Policy.Project
 	}
 	repo := git.At(root)
+	// git names the config of a submodule by its whole path.
+	if groups := configError().FindStringSubmatch(m.Output); groups != nil && filepath.IsAbs(groups[1]) && m.locate(groups[1]) != repo.CommonDir+"/config" {
+		return repo, false
+	}
 	access := func(name string) policy.Access {
 		return m.Policy.Access(policy.Command, filepath.Join(repo.CommonDir, name))
 	}
@@ -114,7 +119,7 @@ func (m matcher) saveUpstreams() (told string, settled bool) {
 	}
 	after := m.Git().Config(repo)
 	// Git fails once for each of the two keys. Any further error is about another setting.
-	settled = len(configError().FindAllString(m.Output, -1)) <= 2*len(wishes)
+	settled = len(configError().FindAllString(m.Output, -1)) <= 2*max(len(wishes), len(setUpToTrack().FindAllString(m.Output, -1)))
 	for i, t := range chosen {
 		tracks := fmt.Sprintf("the branch %s tracks %s/%[1]s", t.Branch, t.Remote)
 		switch {

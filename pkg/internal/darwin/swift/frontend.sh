@@ -15,6 +15,8 @@ PATH=${nd7_path%:}
 
 # The whole command is moved, word by word, from the front of the list to its end.
 set -- "${0##*/}" "$@"
+# SwiftPM takes this option only by itself.
+case $* in *'swift package --version') exec "$@" ;; esac
 nd7_state=tool nd7_tool='' nd7_flags=''
 for nd7_word do
 	shift

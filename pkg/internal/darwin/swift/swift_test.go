@@ -31,6 +31,7 @@ func TestTheArgumentsThatTheToolsGet(t *testing.T) {
 		`swift`:                             "swift",
 		`HOME=/nonexistent swift build`:     "swift|build|--disable-keychain|--disable-sandbox",
 		`swift --version`:                   "swift|--version",
+		`swift package --version`:           "swift|package|--version",
 		`swift file.swift build`:            "swift|file.swift|build",
 		`swift build -c release`:            "swift|build|--disable-sandbox|-c|release",
 		`swift test --filter 'a b'`:         "swift|test|--disable-sandbox|--filter|a b",

@@ -35,7 +35,8 @@ func (b *builder) repository(source policy.Source) {
 	case filepath.Base(repo.CommonDir) == git.DotGit && b.HoldsHome(filepath.Dir(repo.CommonDir)) && !b.HoldsHome(project):
 		b.Warnings = append(b.Warnings, ui.Notef("git: %s stays read-only, because its repository holds the home directory", repo.CommonDir))
 	default:
-		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.CommonDir, Source: source})...)
+		// git's file system monitor listens there.
+		b.add(b.presetGrant(policy.Rule{Kind: policy.Write, Path: repo.CommonDir, Sockets: b.backend().Profiles, Source: source})...)
 	}
 	b.guardRepository(repo, source)
 	// `git refs migrate` removes the old refs before it finds that it cannot write the config. This stops it at its first step.

@@ -62,6 +62,9 @@ func TestGoldenProfiles(t *testing.T) {
 		for _, profile := range []policy.Profile{policy.Floor, policy.Command} {
 			got, err := seatbelt.Render(p, profile, "")
 			must(t, err)
+			if strings.LastIndex(got, "(deny network") > strings.Index(got, "(remote ") {
+				t.Errorf("%s, %s: a deny follows the rules that allow TCP", name, profile)
+			}
 			file := filepath.Join("testdata", name+"-"+string(profile)+".sb")
 			if *update {
 				must(t, os.WriteFile(file, []byte(got), 0o644))
@@ -71,6 +74,18 @@ func TestGoldenProfiles(t *testing.T) {
 			if diff := cmp.Diff(string(want), got); diff != "" {
 				t.Errorf("%s differs; if that is meant, run go test -update:\n%s", file, diff)
 			}
+		}
+	}
+}
+
+func TestAMacHasSocketsInItsWorktreesGitDirectory(t *testing.T) {
+	m := machine(t, policy.Darwin, "tree", "app", "granted")
+	sh(t, m, "cd ../app; git init -q; git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a; git worktree add -q ../tree")
+	built, err := Build(m, Options{Layers: []Layer{layerOf(policy.FromFlag, "write ~/granted")}})
+	must(t, err)
+	for path, want := range map[string]bool{"~/app/.git/worktrees/tree/fsmonitor--daemon.ipc": true, "~/granted/socket": false} {
+		if d := built.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpConnect, Path: m.Abs(path)}); d.Allowed != want {
+			t.Errorf("%s: %s", path, d.Reason)
 		}
 	}
 }
