@@ -18,39 +18,42 @@ func addItem(w *harness.Workspace, service, account, value string) {
 	w.Do(w.Cmd("/usr/bin/security", "add-generic-password", "-s", service, "-a", account, "-w", value, keychain)).OK()
 }
 
-// The network is off, because Claude Code would show the made-up login to its real servers.
-func TestClaudeCodeFindsItsLoginWithTheKeychainClosed(t *testing.T) {
-	t.Parallel()
+// withoutAPIKey runs test with each version of Claude Code, which then has only the keychain to sign in with.
+func withoutAPIKey(t *testing.T, test func(*harness.Workspace)) {
+	t.Helper()
 	for _, version := range harness.ClaudeVersions {
 		t.Run(version, func(t *testing.T) {
 			w := harness.New(t)
 			w.Need("security")
 			w.UseClaude(version)
 			w.Setenv("ANTHROPIC_API_KEY=", "USER=tester")
-			const status = "nd7 run --network off claude auth status --json"
-			w.Sh(status).Says(`"loggedIn": false`)
-			addItem(w, "Claude Code-credentials", "tester", `{"claudeAiOauth": {"accessToken": "made-up", "expiresAt": 4102444800000, "scopes": ["user:inference"]}}`)
-			w.Sh(status).Says(`"loggedIn": true`)
+			test(w)
 		})
 	}
+}
+
+// The network is off, because Claude Code would show the made-up login to its real servers.
+func TestClaudeCodeFindsItsLoginWithTheKeychainClosed(t *testing.T) {
+	t.Parallel()
+	withoutAPIKey(t, func(w *harness.Workspace) {
+		const status = "nd7 run --network off claude auth status --json"
+		w.Sh(status).Says(`"loggedIn": false`)
+		addItem(w, "Claude Code-credentials", "tester", `{"claudeAiOauth": {"accessToken": "made-up", "expiresAt": 4102444800000, "scopes": ["user:inference"]}}`)
+		w.Sh(status).Says(`"loggedIn": true`)
+	})
 }
 
 // Before it asks for a new token, Claude Code makes sure that it can save one. The proxy then refuses the request.
 func TestClaudeCodeTriesToRefreshItsLoginWithTheKeychainClosed(t *testing.T) {
 	t.Parallel()
-	for _, version := range harness.ClaudeVersions {
-		t.Run(version, func(t *testing.T) {
-			w := harness.New(t)
-			w.Need("security")
-			w.UseClaude(version)
-			w.Setenv("ANTHROPIC_API_KEY=", "ANTHROPIC_BASE_URL=", "USER=tester", "CLAUDE_CODE_MAX_RETRIES=0")
-			addItem(w, "Claude Code-credentials", "tester", `{"claudeAiOauth": {"accessToken": "made-up", "refreshToken": "made-up", "expiresAt": 1, "scopes": ["user:inference"]}}`)
-			w.Sh("nd7 run --network off claude -p go").Lacks("Keychain")
-			w.ND7("log").Says("platform.claude.com")
-			w.Sh("nd7 run --network off claude auth logout").OK()
-			w.Sh("security find-generic-password -s 'Claude Code-credentials'").Exits(44)
-		})
-	}
+	withoutAPIKey(t, func(w *harness.Workspace) {
+		w.Setenv("ANTHROPIC_BASE_URL=", "CLAUDE_CODE_MAX_RETRIES=0")
+		addItem(w, "Claude Code-credentials", "tester", `{"claudeAiOauth": {"accessToken": "made-up", "refreshToken": "made-up", "expiresAt": 1, "scopes": ["user:inference"]}}`)
+		w.Sh("nd7 run --network off claude -p go").Lacks("Keychain")
+		w.ND7("log").Says("platform.claude.com")
+		w.Sh("nd7 run --network off claude auth logout").OK()
+		w.Sh("security find-generic-password -s 'Claude Code-credentials'").Exits(44)
+	})
 }
 
 func TestGHFindsItsTokenOnlyWithTheKeychainPreset(t *testing.T) {
