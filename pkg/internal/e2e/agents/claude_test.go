@@ -9,16 +9,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
-func eachClaude(t *testing.T, test func(w *harness.Workspace, api *mockapi.API)) {
-	t.Parallel()
-	for _, version := range harness.ClaudeVersions {
-		t.Run(version, func(t *testing.T) {
-			w := newWorkspace(t)
-			test(w, w.UseClaude(version))
-		})
-	}
-}
-
 // Claude Code's own rules allow these tools anywhere, so only the kernel can refuse them.
 var allowAllTools = []string{"--allowedTools", "Read,Write,Edit"}
 

@@ -14,7 +14,10 @@ func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 const secret = harness.Secret
 
-var newWorkspace = harness.New
+var (
+	newWorkspace = harness.New
+	eachClaude   = harness.EachClaude
+)
 
 // testdata is embedded because the second user may be unable to read the checkout.
 //

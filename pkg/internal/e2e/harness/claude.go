@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
@@ -27,6 +28,17 @@ func (w *Workspace) UseClaude(version string) *mockapi.API {
 	w.Setenv("PATH="+w.fromNPM(version)+":"+w.Bin+":"+toolPath(), "ANTHROPIC_API_KEY=sk-ant-made-up", "ANTHROPIC_BASE_URL="+w.ServeAPI(api),
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
 	return api
+}
+
+// EachClaude makes a test parallel, and runs it with each of ClaudeVersions in a workspace of its own.
+func EachClaude(t *testing.T, test func(w *Workspace, api *mockapi.API)) {
+	t.Parallel()
+	for _, version := range ClaudeVersions {
+		t.Run(version, func(t *testing.T) {
+			w := New(t)
+			test(w, w.UseClaude(version))
+		})
+	}
 }
 
 // StartClaude is StartHeadless with the Bash tool allowed, since nd7 approves nothing in a headless run.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
 // addItem makes a login keychain with one item. The Security framework finds that keychain, and the list of keychains, by $HOME.
@@ -21,20 +22,15 @@ func addItem(w *harness.Workspace, service, account, value string) {
 // withoutAPIKey runs test with each version of Claude Code, which then has only the keychain to sign in with.
 func withoutAPIKey(t *testing.T, test func(*harness.Workspace)) {
 	t.Helper()
-	for _, version := range harness.ClaudeVersions {
-		t.Run(version, func(t *testing.T) {
-			w := harness.New(t)
-			w.Need("security")
-			w.UseClaude(version)
-			w.Setenv("ANTHROPIC_API_KEY=", "USER=tester")
-			test(w)
-		})
-	}
+	harness.EachClaude(t, func(w *harness.Workspace, _ *mockapi.API) {
+		w.Need("security")
+		w.Setenv("ANTHROPIC_API_KEY=", "USER=tester")
+		test(w)
+	})
 }
 
 // The network is off, because Claude Code would show the made-up login to its real servers.
 func TestClaudeCodeFindsItsLoginWithTheKeychainClosed(t *testing.T) {
-	t.Parallel()
 	withoutAPIKey(t, func(w *harness.Workspace) {
 		const status = "nd7 run --network off claude auth status --json"
 		w.Sh(status).Says(`"loggedIn": false`)
@@ -45,7 +41,6 @@ func TestClaudeCodeFindsItsLoginWithTheKeychainClosed(t *testing.T) {
 
 // Before it asks for a new token, Claude Code makes sure that it can save one. The proxy then refuses the request.
 func TestClaudeCodeTriesToRefreshItsLoginWithTheKeychainClosed(t *testing.T) {
-	t.Parallel()
 	withoutAPIKey(t, func(w *harness.Workspace) {
 		w.Setenv("ANTHROPIC_BASE_URL=", "CLAUDE_CODE_MAX_RETRIES=0")
 		addItem(w, "Claude Code-credentials", "tester", `{"claudeAiOauth": {"accessToken": "made-up", "refreshToken": "made-up", "expiresAt": 1, "scopes": ["user:inference"]}}`)
