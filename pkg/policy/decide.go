@@ -128,6 +128,8 @@ func (p *Policy) decideRead(profile Profile, a Action) Decision {
 		return because(true, r, "the session has its own %s, and does not see yours")
 	case access == Hidden && r.Kind == Seal:
 		return because(false, r, "%s is nd7's own, and nothing opens it")
+	case access == Hidden && r.Kind == Close:
+		return because(false, r, "%s is closed, but for the project and its tools")
 	case access == Hidden && r.Pattern == "" && !p.System.Within(a.Path, r.Path):
 		return because(false, r, "%s is hidden, and so are its backup and swap files")
 	case access == Hidden && r.Source == FromMove:
@@ -142,7 +144,9 @@ func (p *Policy) decideRead(profile Profile, a Action) Decision {
 }
 
 func (p *Policy) decideWrite(profile Profile, a Action) Decision {
-	switch access, r := p.at(profile, a).access(); {
+	s := p.at(profile, a)
+	s.closed = nil // No closed path is writable, and the reason is the same as for a visible one.
+	switch access, r := s.access(); {
 	case access == Own || access == Hidden:
 		return p.decideRead(profile, a)
 	case access == Writable:

@@ -26,6 +26,9 @@ type Region struct {
 	Access Access
 	// Outer is the access of the directory that contains Path.
 	Outer Access
+	// Closed is true if Path lies in a closed directory and no rule shows it, so that not even a mask is there.
+	// OuterClosed is the same for the directory that contains Path.
+	Closed, OuterClosed bool
 	// Guarded is true at and below a narrowing rule, even where a grant has opened it.
 	Guarded bool
 	// Make is true if a rule on Path has Make set.
@@ -46,13 +49,16 @@ func (t tree) regions() []Region {
 		r := Region{
 			Path:    rules[0].Path,
 			Outer:   ReadOnly,
+			Closed:  s.closed != nil,
 			Guarded: s.guard != nil || s.seal != nil || s.freeze != nil,
 			Make:    slices.ContainsFunc(rules, func(r *Rule) bool { return r.Make }),
 		}
 		r.Access, _ = s.access()
 		r.Unreadable = r.Access == Hidden && slices.ContainsFunc(rules, func(r *Rule) bool { return r.Unreadable })
 		if key != "/" {
-			r.Outer = t.access(path.Dir(key))
+			outer := t.at(path.Dir(key))
+			r.Outer, _ = outer.access()
+			r.OuterClosed = outer.closed != nil
 		}
 		regions = append(regions, r)
 	}
@@ -63,6 +69,11 @@ func (t tree) regions() []Region {
 func (p *Policy) Access(profile Profile, path string) Access {
 	access, _ := p.at(profile, Action{Path: path}).access()
 	return access
+}
+
+// Closed reports whether a path lies in a closed directory and no rule shows it. It may be hidden as well.
+func (p *Policy) Closed(profile Profile, path string) bool {
+	return p.at(profile, Action{Path: path}).closed != nil
 }
 
 // Anchors returns, sorted, the paths that cannot be removed or renamed even

@@ -13,6 +13,7 @@ type Kind string
 const (
 	Write   Kind = "write"   // Path can be changed
 	Read    Kind = "read"    // Path can be seen although it is hidden or in a private directory
+	Show    Kind = "show"    // Path can be seen although it is in a closed directory; it opens nothing that is hidden
 	Exec    Kind = "exec"    // Path is on the exec allowlist
 	Connect Kind = "connect" // the socket at Path, Host:Port, or Port on loopback can be reached
 	Listen  Kind = "listen"  // a server on Port can be reached from outside the session
@@ -30,6 +31,10 @@ const (
 	Freeze  Kind = "freeze"  // as Protect, but no grant opens it
 	Private Kind = "private" // the session gets its own directory at Path (Linux)
 )
+
+// Close is the outer layer of a policy: Path is absent, but for what other rules name in it.
+// A Show or Private rule opens that much of it, and so does a grant at any level. What is hidden stays hidden.
+const Close Kind = "close"
 
 // Feature is the kind of a rule that switches a [FeatureName] on.
 const Feature Kind = "feature"
@@ -150,7 +155,7 @@ func (r Rule) String() string { return string(r.Kind) + " " + r.Target() }
 // Widens reports whether the rule can only add to what a policy allows.
 func (r Rule) Widens() bool {
 	switch r.Kind {
-	case Write, Read, Exec, Connect, Listen, Host, Service, Secret:
+	case Write, Read, Show, Exec, Connect, Listen, Host, Service, Secret:
 		return true
 	case Feature:
 		return slices.Contains(wideningFeatures, r.Feature)

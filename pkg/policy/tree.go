@@ -30,7 +30,7 @@ type tree struct {
 
 // precedence orders rules on one path: the later overrides the earlier, so a
 // grant that names a hidden or protected path opens it.
-var precedence = map[Kind]int{Private: 1, Protect: 2, Hide: 3, Read: 4, Connect: 5, Write: 6, Freeze: 7, Seal: 8}
+var precedence = map[Kind]int{Close: 1, Show: 2, Private: 3, Protect: 4, Hide: 5, Read: 6, Connect: 7, Write: 8, Freeze: 9, Seal: 10}
 
 func (p *Policy) newTree() tree {
 	return tree{system: p.System, reduced: p.Reduced, nodes: map[string][]*Rule{}}
@@ -89,6 +89,8 @@ type pathRules struct {
 	guard                       *Rule // the innermost Hide or Protect, opened or not
 	read, write                 *Rule
 	covered                     *Rule // the innermost Private rule that lies in a hidden directory
+	closed                      *Rule // the Close rule, if nothing has opened it
+	granted                     bool  // a grant covers the path, so no Close rule applies
 }
 
 // at applies the rules from the root down to path.
@@ -109,7 +111,7 @@ func (t tree) at(path string) pathRules {
 	}
 	for _, r := range t.prefixes {
 		if s.write == nil && s.guard == nil && strings.HasPrefix(path, t.system.fold(r.Path)) {
-			s.write = r
+			s.write, s.closed = r, nil
 		}
 	}
 	return s
@@ -117,13 +119,19 @@ func (t tree) at(path string) pathRules {
 
 func (s *pathRules) apply(r *Rule) {
 	switch r.Kind {
+	case Close:
+		if !s.granted {
+			s.closed, s.private = r, nil
+		}
+	case Show:
+		s.closed = nil
 	case Seal:
 		s.seal = r
 	case Freeze:
 		s.freeze = r
 	case Private:
 		if s.hide == nil && s.seal == nil {
-			s.private, s.write = r, nil
+			s.private, s.write, s.closed, s.granted = r, nil, nil, false
 		} else {
 			s.covered = r
 		}
@@ -135,11 +143,12 @@ func (s *pathRules) apply(r *Rule) {
 		// Opening a private directory inside a hidden one shows the session's own, and not the user's.
 		if s.hide != nil && s.seal == nil && s.covered != nil && s.covered.Path == r.Path {
 			s.hide, s.private, s.write = nil, s.covered, nil
-		} else if s.hide != nil || s.private != nil {
+		} else if s.hide != nil || s.private != nil || s.closed != nil {
 			s.hide, s.private, s.read = nil, nil, r
 		}
+		s.closed, s.granted = nil, true
 	case Write:
-		s.write = r
+		s.write, s.closed, s.granted = r, nil, true
 		if s.hide == nil {
 			s.private = nil
 		}
@@ -155,6 +164,8 @@ func (s pathRules) access() (Access, *Rule) {
 		return Hidden, s.seal
 	case s.hide != nil:
 		return Hidden, s.hide
+	case s.closed != nil:
+		return Hidden, s.closed
 	case s.freeze != nil:
 		return ReadOnly, s.freeze
 	case s.write != nil:

@@ -117,7 +117,7 @@ func (r Rule) validate(system System) error {
 	}
 	var complete bool
 	switch r.Kind {
-	case Write, Read, Exec, Hide, Protect, Seal, Freeze, Private:
+	case Write, Read, Show, Exec, Close, Hide, Protect, Seal, Freeze, Private:
 		return cmp.Or(CheckPath(r.Path), r.checkFields())
 	case Connect:
 		if r.Port == 0 {
@@ -148,7 +148,7 @@ func (r Rule) checkFields() error {
 	case Write, Hide, Protect, Seal, Freeze, Private:
 		rest.Path, rest.Make = "", false
 		rest.Unreadable = r.Unreadable && r.Kind != Hide
-	case Read, Exec:
+	case Read, Show, Exec, Close:
 		rest.Path = ""
 	case Connect:
 		if r.Port == 0 {

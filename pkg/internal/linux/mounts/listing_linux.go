@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"io/fs"
 	"path"
 	"slices"
 
@@ -11,14 +12,16 @@ import (
 // ListedDirs returns the read-only directories, at or below one of the roots,
 // that lie above a mask. A mask on the host's own file would fall off when that
 // file is replaced, so each of these is shown as a list of its permitted entries.
+// So is each closed directory that lies above a mount.
 func (p Plan) ListedDirs(pol *policy.Policy, profile policy.Profile, roots []string) []string {
 	listed := map[string]bool{}
 	var dirs []string
 	for _, m := range p {
-		if m.Kind != Mask {
-			continue
+		dir := path.Dir(m.Path)
+		if m.Kind == Listing {
+			dir = m.Path
 		}
-		for dir := path.Dir(m.Path); !listed[dir] && Listable(pol, profile, roots, dir); dir = path.Dir(dir) {
+		for ; !listed[dir] && (pol.Closed(profile, dir) || (m.Kind == Mask && Listable(pol, profile, roots, dir))); dir = path.Dir(dir) {
 			listed[dir] = true
 			dirs = append(dirs, dir)
 		}
@@ -43,9 +46,12 @@ func (p Plan) WithListings(pol *policy.Policy, profile policy.Profile, dirs []st
 	}
 	listed := map[string]bool{}
 	for _, dir := range dirs {
-		entries, err := safefile.ReadDir(dir)
-		if err != nil {
-			continue
+		var entries []fs.DirEntry
+		if !pol.Closed(profile, dir) {
+			var err error
+			if entries, err = safefile.ReadDir(dir); err != nil {
+				continue
+			}
 		}
 		listed[dir] = true
 		if _, planned := index[dir]; !planned {

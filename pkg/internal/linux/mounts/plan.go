@@ -73,7 +73,11 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...s
 			Synthetic: r.Outer == policy.Hidden || r.Outer == policy.Own,
 			Make:      r.Make && (r.Outer == policy.Writable || r.Outer == policy.Own),
 		}
-		if r.Access == r.Outer && !r.Unreadable {
+		if r.Closed && !r.OuterClosed {
+			m.Kind = Listing
+			plan = append(plan, m)
+		}
+		if r.Closed || (r.Access == r.Outer && !r.OuterClosed && !r.Unreadable) {
 			continue
 		}
 		m.Unreadable = r.Unreadable

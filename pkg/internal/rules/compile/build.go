@@ -86,6 +86,10 @@ type builder struct {
 	// unsearched are the rules whose present matches have no rules of their own yet, and matched the paths that have got one.
 	unsearched []policy.Rule
 	matched    []string
+	// revealed are the Show rules that are wanted if the home directory is closed.
+	revealed []policy.Rule
+	// sharedPaths caches the real paths of sharedDirs.
+	sharedPaths []string
 }
 
 // Build returns the policy for a new session.
@@ -138,6 +142,7 @@ func Build(m Machine, o Options) (*Result, error) {
 	b.agentSignIn()
 	b.agentNetwork()
 	b.allowlist()
+	b.closeHome()
 	b.Policy.Rules = withWorktrees(b.Policy) // A later preset may have hidden a file in a work tree.
 	b.Warnings = append(b.Warnings, b.guardTracked(&b.Policy)...)
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach(), b.checkNetwork(b.Policy.Rules)); err != nil {
@@ -207,8 +212,9 @@ func (b *builder) guardResolved(r policy.Rule, to resolved) {
 }
 
 // show makes what the session cannot start without visible, read-only, where it
-// lies in the real /tmp.
+// lies in the real /tmp or the closed home directory.
 func (b *builder) show(paths ...string) {
+	b.reveal(policy.FromCore, paths...)
 	for _, name := range paths {
 		if name == "" {
 			continue

@@ -17,7 +17,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	b := &builder{Machine: m, Result: Result{Policy: p}}
 	b.Policy.Rules, b.Policy.Grants = p.InForce(policy.Command), nil
 	b.Policy.FloorGrants, b.Policy.Moves = nil, nil
-	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Unreadable })
+	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Unreadable || r.Kind == policy.Close })
 	asked, err := b.rules(layer)
 	if err != nil {
 		return nil, nil, err
@@ -62,6 +62,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	}
 	// The guards go among the rules, so they outlast a revoke, as a running command's grant does.
 	b.Policy.Rules = slices.Concat(p.Rules, b.guards)
+	b.showRevealed()
 	if GuardsGit(&p) {
 		b.guardGranted(asked)
 		b.Policy.Rules = LiveGitRules(&p, b.Policy)

@@ -98,6 +98,7 @@ func (b *builder) follow(r policy.Rule, to resolved) policy.Rule {
 	r.Path = to.real
 	if len(to.links) > 0 {
 		b.linked = append(b.linked, linkedGrant{r, to.links})
+		b.revealLinks(r.Source, to)
 	}
 	return r
 }

@@ -54,3 +54,8 @@ func (b *builder) addRedacted(spec preset.Redacted, source policy.Source) {
 		b.Redacted = append(b.Redacted, RedactedFile{Path: link, Target: file.Path, Redact: file.Redact})
 	}
 }
+
+// revealSettings shows some files of settings in the closed home directory.
+func (b *builder) revealSettings(source policy.Source, paths ...string) {
+	b.reveal(source, paths...)
+}

@@ -29,6 +29,7 @@ const (
 	Agent      Finder = "agent"      // the binary of the agent with the preset's name, and the scripts that its settings name
 	Logins     Finder = "logins"     // the logins of the agents other than the one that runs
 	Temp       Finder = "temp"       // on macOS, the session's own temporary directories
+	Home       Finder = "home"       // what stays visible of the closed home directory
 	Dotenv     Finder = "dotenv"     // the project's .env files
 	GnuPG      Finder = "gnupg"      // the restricted socket of gpg-agent, and a home directory that leads to it
 )
@@ -55,6 +56,8 @@ type Rules struct {
 	// HideFile is hidden unless it is a directory.
 	HideFile []string `yaml:"hide-file"`
 	Redact   []Redacted
+	// Show stays visible in the closed home directory, and so do the names of Parents in each directory above the project.
+	Show, Parents []string
 	// Login holds the logins of the agent with the preset's name.
 	Login []string
 	// ProtectEach names directories whose present subdirectories are protected.
@@ -122,6 +125,8 @@ func (r Rules) Lines() []Line {
 		add("cache of "+program, r.Cache[program]...)
 	}
 	add("read", slices.Concat(r.Read, r.Open)...)
+	add("show", r.Show...)
+	add("show in the project's parents", r.Parents...)
 	add("connect", r.Connect...)
 	add("host", r.Host...)
 	add("service", r.Service...)

@@ -14,6 +14,11 @@
 # open makes a hidden directory readable and writable, and withdraw takes a Mach service from the core rules.
 # offer lets the prompt ask for a preset, which must then reveal no key or token.
 
+- name: home
+  default: true
+  purpose: hides your home directory, but for the project, your tools and their settings, and gives the agent only this project's share of its data
+  finds: home
+
 - name: credentials
   default: true
   purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home directory, and closes a Mac's keychain
