@@ -56,6 +56,8 @@ type Rules struct {
 	// HideFile is hidden unless it is a directory.
 	HideFile []string `yaml:"hide-file"`
 	Redact   []Redacted
+	// Settings are shown without their secrets.
+	Settings []Settings
 	// Show stays visible in the closed home directory, and so do the names of Parents in each directory above the project.
 	Show, Parents []string
 	// Login holds the logins of the agent with the preset's name.
@@ -88,6 +90,16 @@ type Redacted struct {
 	Variable string
 	// NamesDirectory means that Variable names the file's directory.
 	NamesDirectory bool `yaml:"names-directory"`
+}
+
+// Settings names files that hold a tool's settings, and may hold secrets too.
+type Settings struct {
+	Path string
+	// Variable tells the tool to read another file in their place, and DirectoryVariable another directory.
+	Variable          string
+	DirectoryVariable string `yaml:"directory-variable"`
+	// Shell is true of a shell's script, and Logins of a file to which the tool's own sign-in writes.
+	Shell, Logins bool
 }
 
 // For returns the preset's rules for a system.

@@ -11,6 +11,9 @@
 # A variable with a relative value counts only for hiding. hide-file leaves a directory
 # of that name alone, and protect-each protects the directories that are in a directory at the start.
 # redact names the hidden files of which a session gets a copy without the secrets.
+# settings lists files that a session sees without their secrets: each choice, which may end in a * pattern. variable can
+# lead the tool to a copy of the file, and directory-variable to a copy of its directory. shell marks a script, and logins
+# a file to which the tool's own sign-in writes.
 # open makes a hidden directory readable and writable, and withdraw takes a Mach service from the core rules.
 # offer lets the prompt ask for a preset, which must then reveal no key or token.
 
@@ -22,6 +25,8 @@
 - name: credentials
   default: true
   purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home directory, and closes a Mac's keychain
+  settings:
+    - {path: $DOCKER_CONFIG/config.json|~/.docker/config.json, directory-variable: DOCKER_CONFIG, logins: true}
   finds: logins
   hide:
     - $GNUPGHOME|~/.gnupg
@@ -149,6 +154,9 @@
 - name: git
   default: true
   purpose: lets git commit, also from a worktree, submodule or subdirectory, and jj from a second workspace, and protects their hooks, config and pointer files
+  settings:
+    - {path: $GIT_CONFIG_GLOBAL|$CONFIG/git/config|~/.gitconfig, variable: GIT_CONFIG_GLOBAL}
+    - {path: $JJ_CONFIG|~/.jjconfig.toml|$CONFIG/jj/config.toml, variable: JJ_CONFIG}
   finds: repository
 
 - name: claude
@@ -267,6 +275,17 @@
 - name: system
   default: true
   purpose: terminals, shared memory, semaphores, staying awake, file watchers, TLS trust, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
+  settings:
+    - {path: ~/.profile|~/.bash_profile|~/.bash_login|~/.bashrc|~/.bash_aliases|~/.bash_logout|~/.bashrc.d/*, shell: true}
+    - {path: $ZDOTDIR/.zshenv|~/.zshenv, directory-variable: ZDOTDIR, shell: true}
+    - {path: $ZDOTDIR/.zprofile|~/.zprofile, directory-variable: ZDOTDIR, shell: true}
+    - {path: $ZDOTDIR/.zshrc|~/.zshrc, directory-variable: ZDOTDIR, shell: true}
+    - {path: $ZDOTDIR/.zlogin|~/.zlogin, directory-variable: ZDOTDIR, shell: true}
+    - {path: $ZDOTDIR/.zlogout|~/.zlogout, directory-variable: ZDOTDIR, shell: true}
+    - {path: $ZSH_CUSTOM/*.zsh|$ZSH/custom/*.zsh|~/.oh-my-zsh/custom/*.zsh, shell: true}
+    - {path: $CONFIG/fish/config.fish|$CONFIG/fish/conf.d/*.fish|$CONFIG/fish/fish_variables, shell: true}
+    # No shell reads these by itself, but many start-up files do.
+    - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local, shell: true}
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   linux:
     # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
@@ -306,6 +325,12 @@
 - name: go
   default: true
   purpose: Go's build and module caches
+  linux:
+    settings:
+      - {path: $GOENV|$CONFIG/go/env, variable: GOENV}
+  darwin:
+    settings:
+      - {path: $GOENV|~/Library/Application Support/go/env, variable: GOENV}
   host: [proxy.golang.org, sum.golang.org]
   cache:
     go: [$GOCACHE|$CACHE/go-build, $GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod, $GOPATH/pkg/sumdb|~/go/pkg/sumdb]
@@ -316,6 +341,12 @@
 - name: node
   default: true
   purpose: the caches and stores of npm, pnpm, Yarn, Bun and Deno
+  settings:
+    - {path: $NPM_CONFIG_USERCONFIG|$npm_config_userconfig|~/.npmrc, variable: NPM_CONFIG_USERCONFIG, logins: true}
+    - {path: $CONFIG/pnpm/rc|$CONFIG/pnpm/config.yaml, logins: true}
+    # YARN_RC_FILENAME renames a project's file, and not the one in the home directory.
+    - {path: ~/.yarnrc|~/.yarnrc.yml, logins: true}
+    - {path: $XDG_CONFIG_HOME/.bunfig.toml|~/.bunfig.toml, logins: true}
   host: [registry.npmjs.org, registry.yarnpkg.com]
   cache:
     npm: [$npm_config_cache|$NPM_CONFIG_CACHE|~/.npm, $CACHE/node-gyp]
@@ -329,6 +360,8 @@
       pnpm: [$npm_config_store_dir|$PNPM_HOME/store|$DATA/pnpm/store]
       yarn: [$YARN_CACHE_FOLDER|$CACHE/yarn]
   darwin:
+    settings:
+      - {path: ~/Library/Preferences/pnpm/rc|~/Library/Preferences/pnpm/config.yaml, logins: true}
     cache:
       pnpm: [$npm_config_store_dir|$PNPM_HOME/store|~/Library/pnpm/store]
       yarn: [$YARN_CACHE_FOLDER|$CACHE/Yarn]
@@ -336,6 +369,14 @@
 - name: python
   default: true
   purpose: the caches of pip, uv, uvx and Poetry
+  settings:
+    - {path: $PIP_CONFIG_FILE|$CONFIG/pip/pip.conf|~/.pip/pip.conf, variable: PIP_CONFIG_FILE}
+    # With UV_CONFIG_FILE, uv would ignore the project's settings.
+    - {path: $UV_CONFIG_FILE|$CONFIG/uv/uv.toml}
+    - {path: $POETRY_CONFIG_DIR/config.toml|$CONFIG/pypoetry/config.toml, directory-variable: POETRY_CONFIG_DIR}
+    - {path: $CONFIG/pdm/config.toml|$CONFIG/hatch/config.toml}
+    - {path: $CONDARC|~/.condarc|~/.conda/.condarc|$CONFIG/conda/.condarc|$CONFIG/conda/condarc, variable: CONDARC}
+    - {path: $MAMBARC|~/.mambarc, variable: MAMBARC}
   host: [pypi.org, files.pythonhosted.org]
   cache:
     python3: [$PIP_CACHE_DIR|$CACHE/pip]
@@ -344,12 +385,18 @@
   # uvx takes a lock among the installed tools, which the user runs through links on PATH.
   protect-each: [$UV_TOOL_DIR|$DATA/uv/tools]
   darwin:
+    settings:
+      - {path: ~/Library/Application Support/pip/pip.conf, variable: PIP_CONFIG_FILE}
+      - {path: ~/Library/Application Support/pypoetry/config.toml, directory-variable: POETRY_CONFIG_DIR}
+      - {path: ~/Library/Application Support/pdm/config.toml|~/Library/Application Support/hatch/config.toml}
     # uv keeps using the cache of its early versions where that exists.
     write: [$CACHE/uv]
 
 - name: rust
   default: true
   purpose: Cargo's registry and git caches
+  settings:
+    - {path: $CARGO_HOME/config.toml|$CARGO_HOME/config|~/.cargo/config.toml|~/.cargo/config, directory-variable: CARGO_HOME}
   host: [index.crates.io, static.crates.io]
   cache:
     cargo: [$CARGO_HOME/registry|~/.cargo/registry, $CARGO_HOME/git|~/.cargo/git]
@@ -367,6 +414,12 @@
 - name: java
   default: true
   purpose: the caches of Maven and Gradle
+  settings:
+    - {path: ~/.m2/settings.xml|~/.m2/toolchains.xml}
+    - {path: ~/.mavenrc, shell: true}
+    - {path: $GRADLE_USER_HOME/gradle.properties|~/.gradle/gradle.properties, directory-variable: GRADLE_USER_HOME}
+    - {path: $GRADLE_USER_HOME/init.gradle*|~/.gradle/init.gradle*, directory-variable: GRADLE_USER_HOME}
+    - {path: $GRADLE_USER_HOME/init.d/*|~/.gradle/init.d/*}
   host: [repo.maven.apache.org, repo1.maven.org, plugins.gradle.org, plugins-artifacts.gradle.org, services.gradle.org]
   cache:
     java:
@@ -412,6 +465,9 @@
 - name: ruby
   default: true
   purpose: the caches of Bundler and RubyGems, but not the installed gems
+  settings:
+    - {path: $BUNDLE_USER_CONFIG|$BUNDLE_USER_HOME/config|~/.bundle/config, variable: BUNDLE_USER_CONFIG}
+    - {path: $GEMRC|~/.gemrc|$CONFIG/gem/gemrc, variable: GEMRC}
   host: [rubygems.org, index.rubygems.org]
   cache:
     bundle: [$BUNDLE_USER_CACHE|$BUNDLE_USER_HOME/cache|~/.bundle/cache]
@@ -426,6 +482,8 @@
 - name: php
   default: true
   purpose: Composer's cache
+  settings:
+    - {path: $COMPOSER_HOME/config.json|$CONFIG/composer/config.json|~/.composer/config.json}
   host: [repo.packagist.org, packagist.org]
   cache:
     composer: [$COMPOSER_CACHE_DIR|$COMPOSER_HOME/cache|$CACHE/composer]
@@ -434,6 +492,8 @@
 - name: dotnet
   default: true
   purpose: NuGet's packages and caches
+  settings:
+    - {path: ~/.nuget/NuGet/NuGet.Config|$CONFIG/NuGet/NuGet.Config}
   host: [api.nuget.org, globalcdn.nuget.org]
   cache:
     dotnet:
@@ -453,6 +513,9 @@
 - name: version-managers
   default: true
   purpose: the caches and downloads of mise, asdf, nvm, pyenv, rbenv, rustup and SDKMAN, but not their shims or installed versions
+  settings:
+    - {path: $MISE_GLOBAL_CONFIG_FILE|$MISE_CONFIG_DIR/config.toml|$CONFIG/mise/config.toml, variable: MISE_GLOBAL_CONFIG_FILE}
+    - {path: $MISE_CONFIG_DIR/conf.d/*.toml|$CONFIG/mise/conf.d/*.toml}
   cache:
     mise:
       - $MISE_CACHE_DIR|$CACHE/mise

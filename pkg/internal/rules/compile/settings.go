@@ -1,0 +1,60 @@
+package compile
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// settingsFile is a file that a preset lists under settings. It need not exist.
+type settingsFile struct {
+	// Settings has the name by which the file's tool opens it as its Path. That is absolute, and may be a symlink.
+	preset.Settings
+	// source is the preset that lists it.
+	source policy.Source
+}
+
+// settingsFiles returns the files of settings that the presets in force list, and that exist.
+func (b *builder) settingsFiles() (files []settingsFile) {
+	for _, p := range preset.All() {
+		if slices.Contains(b.Policy.Presets, p.Name) {
+			files = append(files, b.settingsOf(p)...)
+		}
+	}
+	return slices.DeleteFunc(files, func(f settingsFile) bool { return !isRegular(b.Real(f.Path)) })
+}
+
+// settingsOf returns each file that a preset's settings may mean.
+func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
+	for _, rules := range p.For(b.System) {
+		for _, spec := range rules.Settings {
+			for _, choice := range b.expansions(spec.Path) {
+				for _, spec.Path = range matching(b.Abs(choice)) {
+					if file := (settingsFile{spec, policy.FromPreset(p.Name)}); !slices.Contains(files, file) {
+						files = append(files, file)
+					}
+				}
+			}
+		}
+	}
+	return files
+}
+
+// matching returns the files that a * in a path's last name matches, or else the path.
+func matching(name string) (paths []string) {
+	dir, pattern := filepath.Split(name)
+	if !strings.Contains(pattern, "*") {
+		return []string{name}
+	}
+	entries, _ := os.ReadDir(dir) // The tool could not list it either.
+	for _, e := range entries {
+		if ok, _ := filepath.Match(pattern, e.Name()); ok && !e.IsDir() {
+			paths = append(paths, dir+e.Name())
+		}
+	}
+	return paths
+}
