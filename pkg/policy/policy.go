@@ -25,7 +25,8 @@ const (
 type Profile string
 
 const (
-	// Floor confines the program that nd7 starts. It has the exit, and of the live grants only those that it was restarted for.
+	// Floor confines the program that nd7 starts. It has the exit, and of the live grants
+	// only those that are [Policy.SessionWide] and those that it was restarted for.
 	Floor Profile = "floor"
 	// Command confines each command that takes the exit. It has the live grants and no exit.
 	Command Profile = "command"
@@ -133,31 +134,20 @@ func (p *Policy) stated(profile Profile) iter.Seq[*Rule] {
 			}
 		}
 		for i := range p.Grants {
-			if g := &p.Grants[i]; (profile == Command || p.SessionWide(*g) || slices.Contains(p.FloorGrants, *g)) && !yield(g) {
+			g := &p.Grants[i]
+			if profile == Floor {
+				g = p.floorPart(g)
+			}
+			if g != nil && !yield(g) {
 				return
 			}
 		}
 	}
 }
 
-// SessionWide reports whether nd7's own proxy serves the rule, so that
-// granting it live reaches the whole session and not only later commands.
-func (p *Policy) SessionWide(r Rule) bool {
-	switch {
-	case r.Kind == Host, r.Kind == Secret:
-		return true
-	case r.Port == 0:
-		return false
-	case p.PrivateNetwork():
-		return true
-	default:
-		return r.Kind == Connect && r.Host != "" && r.Port == HTTPSPort
-	}
-}
-
 // PrivateNetwork reports whether the session has a network namespace of its own.
 func (p *Policy) PrivateNetwork() bool {
-	return p.System == Linux && !p.Reduced
+	return p.hasMounts()
 }
 
 // Has reports whether a profile holds the feature.

@@ -103,3 +103,37 @@ func TestValidate(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatTheFloorHasOfALiveGrant(t *testing.T) {
+	body := rules("close /h", "write /h/src/p", "hide /h/src/p/.env", "hide /h/key", "private /tmp", "write /tmp/a/w", "hide /k", "write /k/w")
+	for _, c := range []struct {
+		grant, path string
+		want        Access
+	}{
+		{"read /h/other", "/h/other/f", ReadOnly},
+		{"read /h", "/h/other", ReadOnly},
+		{"read /h", "/h/key", Hidden},
+		{"read /h/key", "/h/key", ReadOnly},
+		{"read /h/src", "/h/src/lib", ReadOnly},
+		{"read /h/src/p/.env", "/h/src/p/.env", ReadOnly},
+		{"read /tmp/b", "/tmp/b", ReadOnly},
+		{"write /h/other", "/h/other/f", ReadOnly},
+		{"write /h", "/h/key", Hidden},
+		// These would change what the floor can write.
+		{"read /tmp", "/tmp/b", Own},
+		{"read /tmp/a", "/tmp/a/f", Own},
+		{"read /k", "/k/w", Hidden},
+		{"read /k/w/f", "/k/w/f", Hidden},
+	} {
+		p := sample(Linux, body, rules(c.grant)...)
+		if got := p.Access(Floor, c.path); got != c.want {
+			t.Errorf("with %s, %s has access %d, want %d", c.grant, c.path, got, c.want)
+		}
+		for _, p.System = range []System{Linux, Darwin} {
+			p.Reduced = p.System == Linux
+			if got := p.InForce(Floor); !slices.Equal(got, body) {
+				t.Errorf("without mounts, the floor on %s has %q", p.System, got)
+			}
+		}
+	}
+}

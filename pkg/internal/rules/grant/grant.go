@@ -89,7 +89,7 @@ func ForOp(op policy.Op) Kind {
 
 // CommandsOnly reports whether any of some live rules applies only to commands that go through nd7-exec.
 func CommandsOnly(p *policy.Policy, rules []policy.Rule) bool {
-	return slices.ContainsFunc(rules, func(r policy.Rule) bool { return Kind(r.Kind).Spec().Reach != Proxied || !p.SessionWide(r) })
+	return slices.ContainsFunc(rules, func(r policy.Rule) bool { return Kind(r.Kind).Spec().Reach != Session || !p.SessionWide(r) })
 }
 
 // Flags returns grants as arguments of nd7.

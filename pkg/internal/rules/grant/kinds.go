@@ -29,8 +29,8 @@ const (
 	StartOnly Reach = iota
 	// Commands applies to the commands that go through nd7-exec from then on.
 	Commands
-	// Proxied applies at once to the whole session where nd7's proxy enforces it, and is like Commands elsewhere.
-	Proxied
+	// Session applies at once to the whole session where nd7's proxy or a mount can serve it, and is like Commands elsewhere.
+	Session
 	// Restarted applies only once the agent has been restarted.
 	Restarted
 )
@@ -54,10 +54,10 @@ type Spec struct {
 // Specs lists every kind, in the order in which a policy holds their rules.
 var Specs = []Spec{
 	{Kind: Write, Usage: "a `PATH` to write", Verb: "write", Op: policy.OpWrite, Reach: Commands, parse: parsePath},
-	{Kind: Read, Usage: "a hidden `PATH` to read", Verb: "read", Op: policy.OpRead, Reach: Commands, parse: parsePath},
-	{Kind: Connect, Usage: "a `TARGET` to reach: PORT on this machine, HOST:PORT, or a socket's path", Verb: "connect to", Op: policy.OpConnect, Reach: Proxied, parse: parseConnect},
-	{Kind: Listen, Usage: "a `PORT` on which you can reach a server inside", Verb: "be reached on port", Op: policy.OpListen, Reach: Proxied, parse: parseListen},
-	{Kind: Host, Usage: "a host that passes the filter: `NAME` or *.suffix", Verb: "reach", Op: policy.OpConnect, Reach: Proxied, parse: parseHost},
+	{Kind: Read, Usage: "a hidden `PATH` to read", Verb: "read", Op: policy.OpRead, Reach: Session, parse: parsePath},
+	{Kind: Connect, Usage: "a `TARGET` to reach: PORT on this machine, HOST:PORT, or a socket's path", Verb: "connect to", Op: policy.OpConnect, Reach: Session, parse: parseConnect},
+	{Kind: Listen, Usage: "a `PORT` on which you can reach a server inside", Verb: "be reached on port", Op: policy.OpListen, Reach: Session, parse: parseListen},
+	{Kind: Host, Usage: "a host that passes the filter: `NAME` or *.suffix", Verb: "reach", Op: policy.OpConnect, Reach: Session, parse: parseHost},
 	{Kind: Exec, Usage: "a program or directory, by `PATH`, for the exec allowlist; one at the start switches that on", Verb: "run", Op: policy.OpExec, Reach: Commands, parse: parsePath},
 	{Kind: Secret, Usage: "a token to use without seeing it, by `NAME`: github, gitlab, npm, git@HOST or VAR@HOST[,HOST]", Verb: "use the secret", Reach: Commands},
 	{Kind: Hide, Usage: "a `PATH` to hide, or a pattern such as '*.pem'", parse: parsePath},
