@@ -57,7 +57,7 @@ type policyFlags struct {
 func (p *policyFlags) add(cmd *cobra.Command) {
 	p.set = pflag.NewFlagSet("policy", pflag.ContinueOnError)
 	p.grantFlags = addGrantFlags(p.set, false)
-	p.set.Var(&p.network, "network", "the `MODE`: https, any host on port 443 (the default); filter, only granted hosts; or off")
+	p.set.Var(&p.network, "network", "the `MODE`: filter, only the listed hosts (the default); https, any host on port 443; or off")
 	p.set.Var(&p.project, "project", "the `DIR` to make writable, in place of the working directory")
 	p.set.Bool("record", false, "log every program that runs, for nd7 learn")
 	p.set.Bool("reduced", false, "on Linux, run without user namespaces, with weaker isolation")

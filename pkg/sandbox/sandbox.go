@@ -4,7 +4,8 @@
 // presets and the user's ~/.nd7/config.yaml. It can write its working directory
 // and what the presets add, such as build caches and a coding agent's state. It
 // cannot read ~/.ssh or the other hidden paths, and does not get variables that
-// look like secrets. By default it can reach any host on port 443.
+// look like secrets. By default it reaches only the package registries and the
+// mirrors that the user's settings name. Options.Host adds others.
 //
 // nd7 need not be installed, so the program has no nd7-exec, and live grants of
 // paths do not reach it. Each command is a session: `nd7 status` lists it, and
@@ -35,7 +36,8 @@ type Options struct {
 	Preset, Without       []string
 	// Env names variables to keep although they look like secrets.
 	Env []string
-	// Network overrides the mode in the user's config. If neither gives one, it is [policy.NetworkHTTPS].
+	// Network overrides the mode in the user's config. If neither gives one, it is [policy.NetworkFilter],
+	// or [policy.NetworkHTTPS] without the preset filter.
 	Network policy.Network
 }
 

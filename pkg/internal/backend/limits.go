@@ -25,6 +25,7 @@ var landlockOnlyLimits = []limit{
 	{0, "the names of hidden files show, and any file's mode, times and attributes can be changed"},
 	{0, "it shares /dev/shm, IPC and your other terminals, and sees /tmp and your other processes"},
 	{landlock.HasScopes, "it can signal your other processes, and use their abstract sockets"},
+	{0, "it cannot filter hosts, so it reaches any host on port 443"},
 	{0, "an open port is open on every host, localhost included"},
 	{landlock.HasTCP, "every TCP port is open"},
 	{landlock.HasUDP, "every UDP port is open"},

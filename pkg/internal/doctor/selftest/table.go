@@ -145,5 +145,5 @@ const (
 // Table is every guarantee. A refusal has an allowed control beside it, so that
 // a probe which can do nothing at all does not pass.
 func Table() []Case {
-	return []Case{coreCase(), presetCase(), ownDirsCase(), filterCase(), offCase(), patternCase(), execCase()}
+	return []Case{coreCase(), presetCase(), ownDirsCase(), filterCase(), httpsCase(), offCase(), patternCase(), execCase()}
 }

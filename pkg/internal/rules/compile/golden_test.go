@@ -62,7 +62,7 @@ func TestGoldenProfiles(t *testing.T) {
 		for _, profile := range []policy.Profile{policy.Floor, policy.Command} {
 			got, err := seatbelt.Render(p, profile, "")
 			must(t, err)
-			if strings.LastIndex(got, "(deny network") > strings.Index(got, "(remote ") {
+			if before, _, _ := strings.Cut(got, "(remote "); strings.LastIndex(got, "(deny network") > len(before) {
 				t.Errorf("%s, %s: a deny follows the rules that allow TCP", name, profile)
 			}
 			file := filepath.Join("testdata", name+"-"+string(profile)+".sb")

@@ -23,8 +23,8 @@ func (t *translation) hosts() error {
 		return nil
 	case t.Policy.Reduced:
 		return t.cannot("limits the hosts that commands reach", "--reduced can limit only ports", "--network https")
-	case t.options.Network == policy.NetworkFilter:
-		// The user's own filter gains no host.
+	case t.options.Network == policy.NetworkFilter, t.Policy.Network == policy.NetworkFilter && !filtered:
+		// The filter that is in force gains no host.
 		t.remove(func(r policy.Rule) bool {
 			refused := (filtered && !anyCovers(allowed, r.Host)) || anyCovers(denied, r.Host)
 			return r.Kind == policy.Host && t.implicit(r) && refused
@@ -42,6 +42,7 @@ func (t *translation) hosts() error {
 		}
 	}
 	t.Policy.Network = policy.NetworkFilter
+	t.remove(func(r policy.Rule) bool { return r.Kind == policy.Host && t.implicit(r) })
 	for _, host := range allowed {
 		t.add(policy.Rule{Kind: policy.Host, Host: host, Source: FromAgentSandbox})
 	}

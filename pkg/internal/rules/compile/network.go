@@ -12,6 +12,13 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
+// filterByDefault makes filter the network mode, unless the user has chosen one or the back end cannot filter.
+func (b *builder) filterByDefault() {
+	if b.options.Network == "" && b.backend().Kind != backend.LandlockOnly {
+		b.Policy.Network = policy.NetworkFilter
+	}
+}
+
 // checkNetwork refuses grants that clash, and warns of one that opens more, or less, than it seems to.
 func (b *builder) checkNetwork(grants []policy.Rule) error {
 	for _, r := range grants {

@@ -38,6 +38,9 @@ func (b *builder) presets() error {
 		if p.Finds == preset.Logins {
 			b.hideOtherLogins(policy.FromPreset(p.Name))
 		}
+		if p.Finds == preset.Hosts {
+			b.filterByDefault()
+		}
 		if p.Finds == preset.Temp {
 			b.ownTemp(policy.FromPreset(p.Name))
 		}

@@ -13,7 +13,7 @@
 # secret_commands:
 #   github: op read op://dev/github/token
 
-# network: filter
+## Hosts that pass the filter. `network: https` opens port 443 on every host instead.
 # host: [github.com, "*.npmjs.org"]
 
 ## Do not prompt on the agent's terminal. `nd7 approve` still answers requests.

@@ -19,7 +19,7 @@ import (
 
 // Settings is what is in force in one project.
 type Settings struct {
-	// Network is "" unless it is given, since an agent's own limits can narrow the default.
+	// Network is "" unless it is given, since the default depends on the presets and on an agent's own limits.
 	Network                policy.Network
 	Quiet, Record, Reduced bool
 	RequireRootOwned       bool `mapstructure:"require_root_owned"`
@@ -69,7 +69,7 @@ const networkKey = "network"
 
 // defaults returns each key that has one value, with the value that holds unless it is given.
 func defaults() []Value {
-	values := []Value{{Key: networkKey, Text: string(policy.NetworkHTTPS)}}
+	values := []Value{{Key: networkKey, Text: string(policy.NetworkFilter)}}
 	for _, a := range registry.All {
 		for _, s := range a.Settings {
 			values = append(values, Value{Key: a.Name + "." + s.Key, Text: cmp.Or(append(s.Values, "false")...)})

@@ -31,6 +31,7 @@ const (
 	Temp       Finder = "temp"       // on macOS, the session's own temporary directories
 	Home       Finder = "home"       // what stays visible of the closed home directory
 	Dotenv     Finder = "dotenv"     // the project's .env files
+	Hosts      Finder = "hosts"      // the network mode, and the hosts that the user's own settings name
 	GnuPG      Finder = "gnupg"      // the restricted socket of gpg-agent, and a home directory that leads to it
 )
 

@@ -316,6 +316,11 @@
       # caffeinate asks this service to keep the Mac awake, and opens no driver.
       - com.apple.PowerManagement.control
 
+- name: filter
+  default: true
+  purpose: makes filter the network mode unless you choose one, and opens the mirrors, gateways and MCP servers that your own settings name
+  finds: hosts
+
 - name: remote-only
   default: true
   purpose: keeps a port that is open on other hosts, such as 443, closed on a Mac's own addresses, except in their IPv4-mapped form
