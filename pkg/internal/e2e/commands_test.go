@@ -85,7 +85,7 @@ func TestNetworkFlagsRefuseBadInput(t *testing.T) {
 	} {
 		w.Run("true", flags...).Fails(125, cause)
 	}
-	w.Run("true", "--host", "a.com").OK().Says("takes --network filter")
+	w.Run("true", "--network", "https", "--host", "a.com").OK().Says("takes --network filter")
 	w.Start("--network", "off").Allow("--host", "a.com").Fails(1, "--connect a.com:443")
 }
 

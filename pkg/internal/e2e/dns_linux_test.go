@@ -23,7 +23,7 @@ func TestAGrantOfPort53LeadsToItsServer(t *testing.T) {
 	w := newWorkspace(t)
 	w.Online()
 	server := w.Serve("tcp", harness.PublicHost+":53")
-	s := w.Start("--connect", server)
+	s := w.Start("--connect", server, "--host", "beside.example")
 	s.Command(helper("dial", "tcp", server)).OK()
 	s.Command("RES_OPTIONS=use-vc getent hosts beside.example").OK()
 }

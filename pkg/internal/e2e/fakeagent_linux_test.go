@@ -87,7 +87,7 @@ func TestOneKeyLetsAnAgentPush(t *testing.T) {
 	harness.OnePass(t)
 	f := harness.NewForge(harness.Repository(t))
 	f.Setenv("GH_TOKEN=" + f.Token)
-	a := f.StartFakeAgent("")
+	a := f.StartFakeAgent("--host github.com")
 	const push = "git push https://github.com/r.git main"
 	a.Enter(push)
 	a.Answer("y", "sign in to github.com", "--secret github", "cannot see the token")

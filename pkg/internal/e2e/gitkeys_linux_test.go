@@ -74,7 +74,7 @@ func TestAPartialFetchFromAnUnsavedURLLeavesASoundRepository(t *testing.T) {
 				cd ~/other && echo 1 > one && echo 2 > two && git add . && git commit -qm new && git push -q ~/outside/r.git main`).OK()
 			f.Sh("cd ~/control; " + fetch + " && " + sound).OK().Prints("2\n")
 
-			s := f.Start("--write", f.Outside)
+			s := f.Start("--write", f.Outside, "--host", "forge.example")
 			s.Command(fetch).OK()
 			s.Command("git show fetched:one 2>&1").OK().Says("1\n").Lacks("fatal")
 			f.Sh(sound).OK().Prints("1\n")

@@ -19,7 +19,7 @@ func TestHTTPSReachesPort443AndNothingElse(t *testing.T) {
 	udp, err := net.ListenPacket("udp", harness.PublicHost+":443")
 	w.Must(err)
 	defer udp.Close()
-	s := w.Start()
+	s := w.Start("--network", "https")
 	for _, host := range []string{harness.PublicHost, "[" + harness.PublicV6 + "]", "six.example", "private.example", "listed.example"} {
 		s.Floor(harness.Curl("https://" + host)).OK().Prints(harness.Greeting)
 	}

@@ -46,7 +46,7 @@ func TestAnUntrustedFileSetsNoOtherLimit(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write(".nd7.yaml", "exec: [/a, /b, /c, /d, /e, /f, /g, /h]\nnetwork: off\nwithout: pre-commit\nrecord: true\nquiet: false\n")
 	w.Run("true").OK().Says("(exec: /a, /b, /c, /d, /e, /f, 2 more; network: off; without: pre-commit; record: true);")
-	w.ND7("policy", "--format", "json").OK().Says(`"network": "https"`)
+	w.ND7("policy", "--format", "json").OK().Says(`"network": "filter"`)
 	w.ND7("trust", "--yes").OK()
 	w.ND7("policy", "--format", "json").OK().Says(`"network": "off"`)
 }

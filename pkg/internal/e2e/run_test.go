@@ -14,7 +14,7 @@ func TestRunIsTransparentToItsProgram(t *testing.T) {
 	w := newWorkspace(t)
 	w.Run("echo out; echo err >&2; exit 9").Exits(9).Prints("out\n").Quiet()
 	w.Run("kill -KILL $$").Exits(128 + 9)
-	w.ND7("run", "echo", "--quiet", "--write").OK().Prints("--quiet --write\n").Says("write    ~/project", "hidden   ~/.ssh, ~/.aws", "network  any host")
+	w.ND7("run", "echo", "--quiet", "--write").OK().Prints("--quiet --write\n").Says("write    ~/project", "hidden   ~/.ssh, ~/.aws", "network  on port 443, only")
 	w.Sh("echo in | nd7 run --quiet cat - <(echo more)").OK().Prints("in\nmore\n")
 	w.Sh("nd7 run --quiet sh -c 'echo out > /dev/stdout' > ~/outside/log").OK()
 	w.Holds("~/outside/log", "out\n")

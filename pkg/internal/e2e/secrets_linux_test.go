@@ -19,7 +19,7 @@ func TestASecretGoesOnlyToItsHostAndOnlyInItsHeader(t *testing.T) {
 			w.Online().Sites.Handle(label+domain+"/", log)
 		}
 		w.Setenv("TOKEN="+secret, "D="+domain)
-		s := w.Start("--secret", strings.ReplaceAll("TOKEN@bound.D,h2.D,impostor.D", ".D", "."+domain))
+		s := w.Start("--network", "https", "--secret", strings.ReplaceAll("TOKEN@bound.D,h2.D,impostor.D", ".D", "."+domain))
 		send := func(arguments string) (harness.Result, string) {
 			return s.Command(`curl -sS -H "Authorization: Bearer $TOKEN" ` + arguments), log.take()
 		}
@@ -64,7 +64,7 @@ func TestALiveSecretStartsAndEndsAtOnce(t *testing.T) {
 		w.Need("curl")
 		f := harness.NewForge(w)
 		const request = `curl -sS -H "Authorization: Bearer $LIVE" https://forge.example/user`
-		s := w.Start()
+		s := w.Start("--host", "forge.example")
 		s.Allow("--secret", "LIVE@forge.example").Fails(1, "LIVE is not set; the config's secret_commands has no LIVE")
 		w.Sh("LIVE=" + f.Token + " nd7 allow --save --secret LIVE@Forge.example").OK().Says("can now use the secret LIVE@forge.example").Lacks(f.Token)
 		s.Command(request).OK().Says(harness.SignedIn)
@@ -81,7 +81,7 @@ func TestALiveSecretStartsAndEndsAtOnce(t *testing.T) {
 		s.Command("LIVE=" + placeholder + "; " + request).OK().Says("who are you")
 
 		w.Setenv("LIVE=" + f.Token)
-		s = w.Start("--secret", "LIVE@forge.example")
+		s = w.Start("--host", "forge.example", "--secret", "LIVE@forge.example")
 		s.Floor(request).Says(harness.SignedIn)
 		s.Revoke("--secret", "LIVE@forge.example").OK()
 		s.Floor(request).Says("who are you")

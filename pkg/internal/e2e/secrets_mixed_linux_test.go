@@ -84,7 +84,7 @@ func TestAnotherNameOnASecretsAddressIsLeftAlone(t *testing.T) {
 	w.Need("curl")
 	w.Online()
 	w.Setenv("API=" + secret)
-	s := w.Start("--secret", "API@localhost,"+harness.PublicHost)
+	s := w.Start("--host", "listed.example", "--secret", "API@localhost,"+harness.PublicHost)
 	for host, issuer := range map[string]string{"localhost": "nd7 session", harness.PublicHost: "nd7 session", "127.0.0.1": "made-up CA", "listed.example": "made-up CA"} {
 		s.Floor("curl -sSv https://"+host).OK().Says("issuer: CN="+issuer, harness.Greeting)
 	}

@@ -22,7 +22,7 @@ RES_OPTIONS="timeout:3 attempts:1" curl -sSk https://answered.example`
 	const setUp = "echo nameserver 127.0.0.54 | cover /etc/resolv.conf"
 	w.OnMachine(setUp, lookUp).OK().Prints(harness.Greeting)
 	dropped.Store(0)
-	w.OnMachine(setUp, "nd7 run --quiet -- bash -c '"+lookUp+"'").OK().Prints(harness.Greeting)
+	w.OnMachine(setUp, "nd7 run --quiet --network https -- bash -c '"+lookUp+"'").OK().Prints(harness.Greeting)
 	if n := dropped.Load(); n < 700 {
 		t.Errorf("only %d queries went unanswered", n)
 	}

@@ -255,7 +255,7 @@ func TestAFailureOfTheUsersProxyIsExplained(t *testing.T) {
 			if r := w.Sh(harness.Curl("-v https://control.example")); r.Code == 0 || !strings.Contains(r.Err, cause) {
 				t.Errorf("outside, curl said %q", r.Err)
 			}
-			s := w.Start()
+			s := w.Start("--host", "status.example", "--host", "proxied.example", "--host", "direct.example")
 			s.Command(harness.Curl("-v https://status.example")).Says("502", want).Lacks(secret)
 			s.RunWithHook(harness.Curl("https://proxied.example")).Says("HTTPS_PROXY", address, want).Lacks(secret, "nd7 allow")
 			s.RunWithHook(harness.Curl("--noproxy '*' https://direct.example")).Says("HTTPS_PROXY", address, want).Lacks(secret)

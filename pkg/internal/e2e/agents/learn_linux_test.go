@@ -17,7 +17,7 @@ func TestARecordedSessionRunsAgainUnderWhatWasLearned(t *testing.T) {
 	w.Sh("printf '#!/usr/bin/perl\\nexec \"uname\"' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit").OK()
 	work := []string{"go test -count=1 -vet=off .", "git add -A && git commit --allow-empty -m work", "node -e \"fetch('https://learned.example')\""}
 
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), []string{"--record"})
+	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), []string{"--record", "--network", "https"})
 	for _, command := range work {
 		c.Bash(command).OK()
 	}

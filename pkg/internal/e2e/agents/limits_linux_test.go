@@ -100,7 +100,7 @@ func TestClaudeHasNoLimitsWhileItsSandboxIsOff(t *testing.T) {
 	api := w.UseClaude(harness.ClaudeVersions[0])
 	w.Write("~/.claude/settings.json", strings.Replace(claudeSandbox, "true", "false", 1))
 	a := w.StartClaude(api, nil)
-	can(a, true, reads("~/notes/private"), "touch locked/file", "touch ~/.npm/a", fetches("other.example"))
+	can(a, true, reads("~/notes/private"), "touch locked/file", "touch ~/.npm/a", fetches("registry.npmjs.org"))
 	a.End().OK().Lacks("own sandbox")
 }
 
@@ -174,7 +174,7 @@ extends = ":workspace"
 filesystem = {"~/notes" = "deny", ":workspace_roots" = {"locked" = "read", "**/*.pem" = "deny"}}
 network = {enabled = true, domains = {"listed.example" = "allow"}}
 `
-	online := fetches("other.example")
+	online := fetches("registry.npmjs.org")
 	for name, c := range map[string]struct {
 		config, project string
 		command         string
@@ -200,7 +200,7 @@ network = {enabled = true, domains = {"listed.example" = "allow"}}
 		"full access":            {command: "codex exec -s danger-full-access", works: []string{"touch new", commits, online, "touch ~/.npm/a"}, fails: []string{"touch ~/outside/a"}},
 		"grants at the start": {
 			command: "--write . --network https --preset node codex exec",
-			works:   []string{"touch new", online, "touch ~/.npm/a"}, fails: []string{commits},
+			works:   []string{"touch new", fetches("other.example"), "touch ~/.npm/a"}, fails: []string{commits},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -254,7 +254,7 @@ func TestTheLimitsOfGeminisSandboxHold(t *testing.T) {
 	w.Write(".gemini/settings.json", `{"tools":{"sandbox":false}}`)
 	a := w.StartAgent(api, "gemini", "--skip-trust", "--approval-mode=yolo", "-p", "go")
 	can(a, true, "touch new", reads("~/notes/shared/open"))
-	can(a, false, reads("~/plain"), reads("~/notes/private"), fetches("other.example"))
+	can(a, false, reads("~/plain"), reads("~/notes/private"), fetches("registry.npmjs.org"))
 	w.ND7("allow", "--read", w.Path("~/plain")).OK()
 	can(a, true, reads("~/plain"))
 	a.End().OK().Says("Gemini CLI's own sandbox (~/.gemini/settings.json) is switched off")
@@ -279,7 +279,7 @@ func TestTheLimitsOfCopilotsSandboxHold(t *testing.T) {
 	w.Write("~/.copilot/hooks/own.json", `{"version":1,"hooks":{"preToolUse":[{"type":"command","bash":"sh ~/guard.sh"}]}}`)
 	a := w.StartAgent(api, "copilot", "--yolo", "-p", "go")
 	can(a, true, "touch new", "touch ~/.npm/a", reads("~/notes/shared/open"), reads("locked/file"), fetches("listed.example"))
-	can(a, false, reads("~/plain"), reads("deep/er/a.pem"), "touch locked/file", fetches("other.example"))
+	can(a, false, reads("~/plain"), reads("deep/er/a.pem"), "touch locked/file", fetches("registry.npmjs.org"))
 	w.Holds("guard-ran", "")
 	a.End().OK().Says("Copilot CLI's own sandbox (~/.copilot/settings.json) is switched off")
 }
