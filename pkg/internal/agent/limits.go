@@ -19,8 +19,6 @@ type Limits struct {
 
 	// Hidden paths cannot be read, except for the Readable ones inside them.
 	Hidden, Readable []string
-	// HookFiles are the literal paths that the user's own hooks name. Hooks would run outside that sandbox, and may be guards.
-	HookFiles []string
 	// ReadOnly paths cannot be changed, except for the Roots inside them.
 	ReadOnly, Roots []string
 	// ReadOnlyDirs are ReadOnly, and cannot be created either.

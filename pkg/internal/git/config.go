@@ -30,13 +30,31 @@ type Config struct {
 	values settings
 	// includes are the files that were included, whether or not they exist.
 	includes []string
-	err      error
+	// accepts says which files to read. If it is nil, all are read.
+	accepts func(file string) bool
+	err     error
 }
 
 // Config returns what git reads in a repository. The zero Repository gives only
 // the system's and the user's own settings. A file that cannot be read sets nothing.
 func (u User) Config(r Repository) Config {
-	var files []string
+	files := u.configFiles(r)
+	// A condition on the remotes counts those of later files too, so a first reading collects them.
+	var urls []string
+	holds := func(condition, file string) bool { return u.holds(condition, file, r, urls) }
+	c := load(u.Home, files, holds)
+	for k, values := range c.values {
+		if k == urlKey(k.name) {
+			urls = append(urls, texts(values)...)
+		}
+	}
+	if len(urls) == 0 {
+		return c
+	}
+	return load(u.Home, files, holds)
+}
+
+func (u User) configFiles(r Repository) (files []string) {
 	if !(value{text: u.Env.Get("GIT_CONFIG_NOSYSTEM")}).isTrue() {
 		files = append(files, cmp.Or(u.Env.Get("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
 	}
@@ -51,19 +69,7 @@ func (u User) Config(r Repository) Config {
 			files = append(files, filepath.Join(r.GitDir, worktreeConfig))
 		}
 	}
-	// A condition on the remotes counts those of later files too, so a first reading collects them.
-	var urls []string
-	holds := func(condition, file string) bool { return u.holds(condition, file, r, urls) }
-	c := load(u.Home, files, holds)
-	for k, values := range c.values {
-		if k == urlKey(k.name) {
-			urls = append(urls, texts(values)...)
-		}
-	}
-	if len(urls) == 0 {
-		return c
-	}
-	return load(u.Home, files, holds)
+	return files
 }
 
 func (u User) configDir() string {
@@ -106,6 +112,9 @@ func load(home string, files []string, holds conditionFunc) Config {
 }
 
 func (c *Config) read(path string, holds conditionFunc, depth int) {
+	if c.accepts != nil && !c.accepts(path) {
+		return
+	}
 	f, err := readConfig(path)
 	c.err = errors.Join(c.err, err)
 	for _, it := range f.items {

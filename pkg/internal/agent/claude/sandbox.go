@@ -31,16 +31,7 @@ type sandbox struct {
 
 // limits lets the project's settings narrow the user's, and not widen them.
 func (i *invocation) limits() *agent.Limits {
-	trusted := i.sources.trusted()
-	l := trusted.limits(i.Host).And(i.sources.limits(i.Host))
-	if l == nil {
-		return nil
-	}
-	for _, s := range trusted {
-		commands := []string{s.APIKeyHelper, s.AWSAuthRefresh, s.AWSCredentialExport, s.GCPAuthRefresh, s.OTelHeadersHelper, s.ProxyAuthHelper, string(s.Hooks)}
-		l.HookFiles = append(l.HookFiles, i.FilesNamed(strings.Join(commands, "\n"))...)
-	}
-	return l
+	return i.sources.trusted().limits(i.Host).And(i.sources.limits(i.Host))
 }
 
 // protectedByDefault matches what its sandbox keeps read-only in a project, because it runs later.

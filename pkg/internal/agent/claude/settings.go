@@ -36,8 +36,8 @@ type source struct {
 	} `json:"permissions"`
 	Env   map[string]json.RawMessage `json:"env"`
 	Hooks json.RawMessage            `json:"hooks"`
-	// Each of these is a command that Claude Code runs to sign in.
-	APIKeyHelper, AWSAuthRefresh, AWSCredentialExport, GCPAuthRefresh, OTelHeadersHelper, ProxyAuthHelper string
+	// APIKeyHelper is a command that Claude Code runs to sign in.
+	APIKeyHelper string
 }
 
 // writable reports whether a session may have written the source.

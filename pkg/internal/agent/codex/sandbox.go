@@ -65,9 +65,6 @@ func (i invocation) limits() (*agent.Limits, error) {
 		}
 		all = all.And(l)
 	}
-	if all != nil {
-		all.HookFiles = i.FilesNamed(agent.SettingsText(i.Files.In("hooks.json")))
-	}
 	return all, nil
 }
 

@@ -2,7 +2,6 @@ package copilot
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,6 @@ type settings struct {
 	file string
 
 	DisableAllHooks *bool
-	Hooks           json.RawMessage
 	Sandbox         struct {
 		Enabled, AddCurrentWorkingDirectory, AllowDevToolAccess *bool
 		Credentials                                             struct{ EnvVars map[string]struct{} }
@@ -45,16 +43,7 @@ func loadSettings(i *agent.Invocation) []settings {
 
 // limits lets the project's settings narrow the user's, and not widen them.
 func (i invocation) limits() *agent.Limits {
-	l := i.limitsOf(i.settings[:1]).And(i.limitsOf(i.settings))
-	if l == nil {
-		return nil
-	}
-	l.HookFiles = i.FilesNamed(string(i.settings[0].Hooks))
-	files, _ := glob.Expand(glob.Join(i.Files.Dir, "hooks/*.json")) // The pattern is valid, and reaches one directory.
-	for _, file := range files {
-		l.HookFiles = append(l.HookFiles, i.FilesNamed(agent.SettingsText(file))...)
-	}
-	return l
+	return i.limitsOf(i.settings[:1]).And(i.limitsOf(i.settings))
 }
 
 func (i invocation) limitsOf(all []settings) *agent.Limits {

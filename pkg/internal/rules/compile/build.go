@@ -88,8 +88,10 @@ type builder struct {
 	matched    []string
 	// revealed are the Show rules that are wanted if the home directory is closed.
 	revealed []policy.Rule
-	// sharedPaths caches the real paths of sharedDirs.
-	sharedPaths []string
+	// sharedPaths, closablePaths, prefixes and follower cache the results of shared, closable, prefixOf and followed.
+	sharedPaths, closablePaths []string
+	prefixes                   map[string][]string
+	follower                   *follower
 }
 
 // Build returns the policy for a new session.
@@ -117,7 +119,12 @@ func Build(m Machine, o Options) (*Result, error) {
 			return nil, err
 		}
 	}
-	b.show(b.Home, b.AccountHome, b.Dir, b.Self, b.Exit, b.Shell(), o.Program)
+	b.show(b.Home, b.AccountHome, b.Self, b.Exit, b.Shell(), o.Program)
+	if b.System.Within(b.Policy.Project, b.Dir) {
+		b.showInTemp(b.Dir) // The closed home has the directories above the project anyway, without their other entries.
+	} else {
+		b.show(b.Dir)
+	}
 	if err := b.presets(); err != nil {
 		return nil, err
 	}
@@ -139,10 +146,10 @@ func Build(m Machine, o Options) (*Result, error) {
 	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Name) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Name))
 	}
-	b.agentSignIn()
 	b.agentNetwork()
 	b.allowlist()
 	b.closeHome()
+	b.agentSignIn()
 	b.Policy.Rules = withWorktrees(b.Policy) // A later preset may have hidden a file in a work tree.
 	b.Warnings = append(b.Warnings, b.guardTracked(&b.Policy)...)
 	if err := cmp.Or(b.checkLinks(), b.Policy.Validate(), b.checkReach(), b.checkNetwork(b.Policy.Rules)); err != nil {
@@ -215,6 +222,10 @@ func (b *builder) guardResolved(r policy.Rule, to resolved) {
 // lies in the real /tmp or the closed home directory.
 func (b *builder) show(paths ...string) {
 	b.reveal(policy.FromCore, paths...)
+	b.showInTemp(paths...)
+}
+
+func (b *builder) showInTemp(paths ...string) {
 	for _, name := range paths {
 		if name == "" {
 			continue
@@ -229,9 +240,10 @@ func (b *builder) show(paths ...string) {
 // checkReach refuses a session that could not work.
 func (b *builder) checkReach() error {
 	for _, needed := range []string{b.Policy.Project, b.Dir, b.Self, b.Exit} {
-		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: needed, Directory: isDir(needed)}); !d.Allowed {
+		d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: needed, Directory: isDir(needed)})
+		if !d.Allowed && (d.Rule.Kind != policy.Close || !b.System.Within(b.Policy.Project, needed)) {
 			refusal := ui.Notef("the session needs %s, but %s", needed, d.Reason)
-			if d.Rule.Kind == policy.Hide {
+			if d.Rule.Kind == policy.Hide || d.Rule.Kind == policy.Close {
 				refusal.Text += "; to open that much of it, add"
 				return refusal.Hint(shellword.Join("--read", needed))
 			}

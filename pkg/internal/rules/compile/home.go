@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -33,21 +34,87 @@ func (b *builder) closeHome() {
 		return
 	}
 	b.revealTools()
-	for _, dir := range b.HomeDirs() {
-		holds := func(system string) bool { return b.System.Within(b.Real(system), dir) }
-		switch {
-		case b.Policy.Closed(policy.Floor, dir) || policy.CheckPath(dir) != nil:
-		case slices.ContainsFunc(systemDirs, holds):
-			if slices.Contains(b.Homes(), dir) {
-				b.Warnings = append(b.Warnings, ui.Notef("the %s does not close %s, which holds the system's files: give the account a home directory of its own", fromHome, dir))
-			}
-		default:
-			// This rule showed a home directory that lies in /tmp.
-			b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r == core(policy.Read, dir) })
+	b.reveal(fromHome, b.followed().show...)
+	for _, home := range b.Homes() {
+		if !slices.Contains(b.closable(), home) {
+			b.Warnings = append(b.Warnings, ui.Notef("the %s does not close %s, which holds the system's files: give the account a home directory of its own", fromHome, home))
+		}
+	}
+	for _, dir := range b.closable() {
+		// This rule showed a home directory that lies in /tmp.
+		b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r == core(policy.Read, dir) })
+		if !b.Policy.Closed(policy.Floor, dir) {
 			b.add(policy.Rule{Kind: policy.Close, Path: dir, Source: fromHome})
 		}
 	}
+	b.narrowExceptions()
 	b.showRevealed()
+	b.warnOfClosed(b.followed().wanted)
+}
+
+// narrowExceptions keeps the exceptions to an agent's own sandbox from opening the closed home directory.
+// Each is replaced by its part that the session would see without that sandbox.
+func (b *builder) narrowExceptions() {
+	isException := func(r policy.Rule) bool {
+		return r.Kind == policy.Read && r.Source == FromAgentSandbox && b.inHome(r.Path)
+	}
+	before := b.Policy
+	b.Policy.Rules = slices.DeleteFunc(slices.Clone(before.Rules), isException)
+	open := slices.DeleteFunc(slices.Concat(b.Policy.Rules, b.revealed), func(r policy.Rule) bool {
+		return r.Kind != policy.Write && r.Kind != policy.Read && (r.Kind != policy.Show || b.shared(r.Path))
+	})
+	for _, exception := range before.Rules {
+		if !isException(exception) {
+			continue
+		}
+		for _, r := range open {
+			if b.System.Within(exception.Path, r.Path) {
+				b.add(exception)
+			} else if b.System.Within(r.Path, exception.Path) && before.Access(policy.Floor, r.Path) != policy.Hidden {
+				b.add(policy.Rule{Kind: policy.Read, Path: r.Path, Source: FromAgentSandbox})
+			}
+		}
+	}
+}
+
+// closable returns the home directories and the XDG directories, but for any that holds the system's files.
+func (b *builder) closable() []string {
+	if b.closablePaths == nil {
+		system := make([]string, len(systemDirs))
+		for i, dir := range systemDirs {
+			system[i] = b.Real(dir)
+		}
+		b.closablePaths = slices.DeleteFunc(b.HomeDirs(), func(dir string) bool {
+			return policy.CheckPath(dir) != nil || slices.ContainsFunc(system, func(name string) bool { return b.System.Within(name, dir) })
+		})
+	}
+	return b.closablePaths
+}
+
+// warnOfClosed names what settings need and the session does not get, since a hook or a file of instructions can fail in silence.
+func (b *builder) warnOfClosed(wanted []wantedPath) {
+	var files, told []string
+	flags := map[string][]string{}
+	for _, w := range wanted {
+		to := b.resolve(w.path)
+		if to.err != nil || slices.Contains(told, to.real) || policy.CheckPath(to.real) != nil || b.shared(to.real) || !b.closedOnly(to.real) {
+			continue
+		}
+		if flags[w.by] == nil {
+			files = append(files, w.by)
+		}
+		told = append(told, to.real)
+		flags[w.by] = append(flags[w.by], "--read", to.real)
+	}
+	for _, file := range files {
+		warning := ui.Notef("%s needs a part of your home directory that the session cannot see, and may not work; if the session may read that, add", ui.Tilde(file, b.Home))
+		b.Warnings = append(b.Warnings, warning.Hint(shellword.Join(flags[file]...)))
+	}
+}
+
+// closedOnly reports whether a real path would be visible but for the closed home directory.
+func (b *builder) closedOnly(path string) bool {
+	return b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: path, Directory: isDir(path)}).Rule.Kind == policy.Close
 }
 
 // reveal keeps some paths visible in the closed home directory, with the symlinks on their way.

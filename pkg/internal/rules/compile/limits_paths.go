@@ -196,13 +196,14 @@ func (t *translation) reads() error {
 	needed := slices.DeleteFunc(append(t.needed(), settings...), func(path string) bool { return named[t.Real(path)] })
 	t.reopen(&before, slices.Concat(readable, needed))
 	files := t.stateOwner().Files(t.AgentHost())
-	for _, own := range slices.Concat([]string{files.Dir}, t.ownLogins(), settings, t.limits.HookFiles) {
+	hookFiles := t.followed().hookFiles
+	for _, own := range slices.Concat([]string{files.Dir}, t.ownLogins(), settings, hookFiles) {
 		to := t.resolve(own)
 		if to.err == nil && t.Policy.Access(policy.Floor, to.real) == policy.Hidden && before.Access(policy.Floor, to.real) != policy.Hidden {
 			return t.cannot("hides "+ui.Tilde(own, t.Home), "the agent itself or a hook of yours needs it", shellword.Join("--read", to.real))
 		}
 	}
-	if len(t.limits.HookFiles) > 0 {
+	if len(hookFiles) > 0 {
 		t.Warnings = append(t.Warnings, ui.Notef("your hooks cannot read what %s hides either; if one needs such a path, add --read PATH", t.name()))
 	}
 	hidden = slices.DeleteFunc(hidden, func(path string) bool {
@@ -216,7 +217,7 @@ func (t *translation) reads() error {
 func (t *translation) needed() []string {
 	paths := []string{t.Policy.Project, t.Dir, t.Self, t.Exit, t.Shell()}
 	programs := []string{t.options.Program}
-	for _, file := range t.limits.HookFiles {
+	for _, file := range t.followed().hookFiles {
 		if info, err := os.Stat(file); err == nil && agent.IsScript(file, info.Mode()) {
 			programs = append(programs, file)
 		}

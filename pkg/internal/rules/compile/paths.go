@@ -73,6 +73,9 @@ func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
 	if err != nil {
 		return r, err
 	}
+	if r.Kind == policy.Exec {
+		b.reveal(r.Source, b.installation(r.Path)...)
+	}
 	return b.follow(r, to), nil
 }
 

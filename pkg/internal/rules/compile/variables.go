@@ -130,19 +130,13 @@ func (b *builder) firstPath(pattern string) string {
 }
 
 // existingPaths returns the files that a pattern means. Only its last part may have a *.
-func (b *builder) existingPaths(pattern string) (paths []string) {
-	name := b.firstPath(pattern)
-	if !strings.Contains(pattern, "*") || !strings.Contains(filepath.Base(name), "*") {
-		if _, err := os.Stat(name); err == nil {
-			return []string{name}
-		}
-		return nil
+func (b *builder) existingPaths(pattern string) []string {
+	names := []string{b.firstPath(pattern)}
+	if strings.Contains(pattern, "*") {
+		names = matching(names[0])
 	}
-	entries, _ := os.ReadDir(filepath.Dir(name))
-	for _, e := range entries {
-		if ok, _ := filepath.Match(filepath.Base(name), e.Name()); ok && !e.IsDir() {
-			paths = append(paths, filepath.Join(filepath.Dir(name), e.Name()))
-		}
-	}
-	return paths
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, err := os.Stat(name)
+		return err != nil
+	})
 }

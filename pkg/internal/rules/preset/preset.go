@@ -61,6 +61,8 @@ type Rules struct {
 	Settings []Settings
 	// Show stays visible in the closed home directory, and so do the names of Parents in each directory above the project.
 	Show, Parents []string
+	// Follow names an agent's settings and instructions. What they include or run stays visible too.
+	Follow []string
 	// Login holds the logins of the agent with the preset's name.
 	Login []string
 	// ProtectEach names directories whose present subdirectories are protected.
@@ -140,6 +142,7 @@ func (r Rules) Lines() []Line {
 	add("read", slices.Concat(r.Read, r.Open)...)
 	add("show", r.Show...)
 	add("show in the project's parents", r.Parents...)
+	add("show what is named in", r.Follow...)
 	add("connect", r.Connect...)
 	add("host", r.Host...)
 	add("service", r.Service...)

@@ -15,12 +15,50 @@
 # lead the tool to a copy of the file, and directory-variable to a copy of its directory. shell marks a script, and logins
 # a file to which the tool's own sign-in writes.
 # open makes a hidden directory readable and writable, and withdraw takes a Mach service from the core rules.
+# show stays visible in the closed home directory, as do a preset's caches and protected files, and the names
+# under parents in each directory above the project. follow names an agent's settings and instructions:
+# what they include, link to or run stays visible too.
 # offer lets the prompt ask for a preset, which must then reveal no key or token.
 
 - name: home
   default: true
   purpose: hides your home directory, but for the project, your tools and their settings, and gives the agent only this project's share of its data
   finds: home
+  show:
+    # Shells, and the frameworks that their start-up files load.
+    - $ZSH|~/.oh-my-zsh
+    - $ZSH_CUSTOM
+    - ~/.zcompdump
+    - ~/.zprezto
+    - ~/.zim
+    - ~/.antidote
+    - $DATA/zinit
+    - ~/powerlevel10k
+    - ~/.p10k.zsh
+    - ~/.oh-my-bash
+    - ~/.bash_it
+    - ~/.fzf|~/.fzf.zsh|~/.fzf.bash
+    - ~/.inputrc
+    - ~/.dircolors
+    - $TERMINFO|~/.terminfo
+    # Package managers that install in the home directory.
+    - ~/.local/lib
+    - ~/.local/include
+    - ~/.local/libexec
+    - ~/.nix-profile|$STATE/nix/profile
+    - $HOMEBREW_PREFIX|~/.linuxbrew
+    - $ELAN_HOME|~/.elan
+    - ~/.ghcup
+    - ~/.opam
+    - $JULIA_DEPOT_PATH/juliaup|~/.julia/juliaup
+    - $PERL_LOCAL_LIB_ROOT|$PERLBREW_ROOT|~/perl5
+    - $R_LIBS_USER
+    # What your variables tell programs to load.
+    - $LD_LIBRARY_PATH|$LIBRARY_PATH|$CPATH|$PKG_CONFIG_PATH
+    - $SSL_CERT_FILE|$SSL_CERT_DIR|$CURL_CA_BUNDLE|$REQUESTS_CA_BUNDLE|$NODE_EXTRA_CA_CERTS|$GIT_SSL_CAINFO
+    - $RIPGREP_CONFIG_PATH
+    - $CONFIG/fontconfig|$DATA/fonts|~/.fonts
+  parents: [.editorconfig, .ignore, .rgignore, .clang-format, .clang-tidy, .shellcheckrc]
 
 - name: credentials
   default: true
@@ -158,6 +196,7 @@
     - {path: $GIT_CONFIG_GLOBAL|$CONFIG/git/config|~/.gitconfig, variable: GIT_CONFIG_GLOBAL}
     - {path: $JJ_CONFIG|~/.jjconfig.toml|$CONFIG/jj/config.toml, variable: JJ_CONFIG}
   finds: repository
+  show: [$CONFIG/git/ignore, $CONFIG/git/attributes, $GIT_TEMPLATE_DIR]
 
 - name: claude
   default: true
@@ -190,6 +229,15 @@
     - ~/.local/bin/claude
   cache:
     claude: [$CLAUDE/plugins/data, $XDG_CACHE/claude, $STATE/claude, $CACHE/claude-cli-nodejs]
+  follow:
+    - $CLAUDE/settings.json|$CLAUDE/settings.local.json
+    - $CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json
+    - $CLAUDE/CLAUDE.md|$CLAUDE/rules|$CLAUDE/rules/*.md
+    - $CLAUDE/hooks|$CLAUDE/commands|$CLAUDE/agents|$CLAUDE/skills|$CLAUDE/output-styles|$CLAUDE/workflows|$CLAUDE/themes
+    - $CLAUDE/plugins/known_marketplaces.json|$CLAUDE/plugins/installed_plugins.json
+    - /etc/claude-code/managed-settings.json|/Library/Application Support/ClaudeCode/managed-settings.json
+  show: [$CLAUDE_CODE_PLUGIN_DIRS, $CONFIG/ccstatusline]
+  parents: [CLAUDE.md, CLAUDE.local.md, AGENTS.md, .mcp.json, .claude/CLAUDE.md, .claude/rules, .claude/commands, .claude/agents, .claude/skills]
   set: [DISABLE_AUTOUPDATER=1]
   watch:
     - $PROJECT/.claude/settings.json
@@ -212,6 +260,9 @@
   login: [$CODEX/auth.json, $CODEX/.credentials.json, $CODEX/.env, $CODEX/secrets]
   protect-dir: [$CODEX/rules, $CODEX/prompts, $CODEX/skills, $CODEX/agents, $CODEX/plugins, $CODEX/packages]
   protect: [$CODEX/config.toml, $CODEX/managed_config.toml, $CODEX/hooks.json, $CODEX/hooks, $CODEX/.env, $CODEX/AGENTS.md, $CODEX/AGENTS.override.md]
+  follow: [$CODEX/*.toml, $CODEX/hooks.json, $CODEX/hooks, $CODEX/rules, $CODEX/prompts, $CODEX/skills, $CODEX/agents, ~/.agents/skills]
+  show: [~/.agents]
+  parents: [AGENTS.md, AGENTS.override.md]
   watch: [$PROJECT/.codex, $PROJECT/.agents]
   linux:
     # Another Codex runs the snapshots and the helpers in tmp, and connects to the server. It can do without them.
@@ -234,6 +285,9 @@
     - $GEMINI/trusted_hooks.json
     - $GEMINI/policy_integrity.json
     - $GEMINI/acknowledgments
+  follow: [$GEMINI/settings.json, $GEMINI/GEMINI.md, $GEMINI/hooks, $GEMINI/commands, $GEMINI/skills, $GEMINI/agents, $GEMINI/policies, ~/.agents/skills]
+  show: [~/.agents, $GEMINI_SYSTEM_MD]
+  parents: [GEMINI.md, AGENTS.md]
   watch: [$PROJECT/.gemini, $PROJECT/.agents]
 
 - name: opencode
@@ -242,6 +296,9 @@
   login: [$DATA/opencode/auth.json, $DATA/opencode/mcp-auth.json]
   protect-dir: [$CONFIG/opencode, $XDG_CACHE/opencode/bin, $OPENCODE/bin]
   protect: [$XDG_CACHE/opencode, ~/.opencode, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_TUI_CONFIG]
+  follow: [$CONFIG/opencode, $CONFIG/opencode/*.json*, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, ~/.agents/skills, ~/.claude/skills]
+  show: [~/.agents, ~/.claude/CLAUDE.md, ~/.claude/skills]
+  parents: [AGENTS.md, CLAUDE.md, opencode.json, opencode.jsonc]
   set: [OPENCODE_DISABLE_AUTOUPDATE=1]
   watch: [$PROJECT/opencode.json, $PROJECT/opencode.jsonc, $PROJECT/tui.json, $PROJECT/tui.jsonc, $PROJECT/.opencode]
 
@@ -261,6 +318,9 @@
     - $COPILOT/skills
     - $COPILOT/pkg
     - $COPILOT_PKG_CACHE_HOME/pkg|$COPILOT_CACHE_HOME/pkg|$CACHE/copilot/pkg
+  follow: [$COPILOT/settings.json, $COPILOT/mcp-config.json, $COPILOT/lsp-config.json, $COPILOT/hooks, $COPILOT/hooks/*.json, $COPILOT/agents, $COPILOT/skills, ~/.agents/skills]
+  show: [~/.agents, $COPILOT_CUSTOM_INSTRUCTIONS_DIRS]
+  parents: [AGENTS.md]
   set: [COPILOT_AUTO_UPDATE=false]
   watch:
     - $PROJECT/.github/hooks
@@ -336,6 +396,8 @@
   darwin:
     settings:
       - {path: $GOENV|~/Library/Application Support/go/env, variable: GOENV}
+  show: [$GOROOT, ~/sdk, $GOPATH/bin|~/go/bin]
+  parents: [go.work, go.work.sum, .golangci.yml, .golangci.yaml, .golangci.toml]
   host: [proxy.golang.org, sum.golang.org]
   cache:
     go: [$GOCACHE|$CACHE/go-build, $GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod, $GOPATH/pkg/sumdb|~/go/pkg/sumdb]
@@ -352,6 +414,14 @@
     # YARN_RC_FILENAME renames a project's file, and not the one in the home directory.
     - {path: ~/.yarnrc|~/.yarnrc.yml, logins: true}
     - {path: $XDG_CONFIG_HOME/.bunfig.toml|~/.bunfig.toml, logins: true}
+  show:
+    - $NODE_PATH|~/.node_modules
+    - $PNPM_HOME|$DATA/pnpm|~/Library/pnpm
+    - $BUN_INSTALL/install/global|~/.bun/install/global|~/.bun/_bun
+    - $CONFIG/yarn/global|~/.yarn/releases
+    - ~/.deno/env
+    - $CYPRESS_CACHE_FOLDER|$CACHE/Cypress|~/.cache/puppeteer|~/.cache/prisma|~/.node-gyp
+  parents: [node_modules, .prettierrc, .prettierrc.json, .browserslistrc]
   host: [registry.npmjs.org, registry.yarnpkg.com]
   cache:
     npm: [$npm_config_cache|$NPM_CONFIG_CACHE|~/.npm, $CACHE/node-gyp]
@@ -382,6 +452,16 @@
     - {path: $CONFIG/pdm/config.toml|$CONFIG/hatch/config.toml}
     - {path: $CONDARC|~/.condarc|~/.conda/.condarc|$CONFIG/conda/.condarc|$CONFIG/conda/condarc, variable: CONDARC}
     - {path: $MAMBARC|~/.mambarc, variable: MAMBARC}
+  show:
+    - $VIRTUAL_ENV|$PYTHONPATH|$PYTHONUSERBASE/lib|~/Library/Python
+    - $UV_PYTHON_INSTALL_DIR|$DATA/uv/python
+    - $PIPX_HOME|$DATA/pipx|~/.local/pipx|~/Library/Application Support/pipx
+    - $POETRY_HOME/venv|$DATA/pypoetry/venv|~/Library/Application Support/pypoetry/venv
+    - $WORKON_HOME|~/.virtualenvs|$DATA/virtualenvs|$DATA/hatch
+    - $CONDA_PREFIX|$MAMBA_ROOT_PREFIX|~/miniconda3|~/miniforge3|~/anaconda3|~/micromamba|~/.conda/envs
+    - $PIXI_HOME/envs|~/.pixi/envs
+    - $CONFIG/ruff|$CONFIG/mypy|$CONFIG/black|~/.pylintrc
+  parents: [.python-version, ruff.toml, .ruff.toml, .flake8, mypy.ini]
   host: [pypi.org, files.pythonhosted.org]
   cache:
     python3: [$PIP_CACHE_DIR|$CACHE/pip]
@@ -402,6 +482,8 @@
   purpose: Cargo's registry and git caches
   settings:
     - {path: $CARGO_HOME/config.toml|$CARGO_HOME/config|~/.cargo/config.toml|~/.cargo/config, directory-variable: CARGO_HOME}
+  show: [$CARGO_HOME/env|~/.cargo/env, $CARGO_HOME/.crates.toml|~/.cargo/.crates.toml, $CARGO_HOME/.crates2.json|~/.cargo/.crates2.json, $CONFIG/rustfmt]
+  parents: [rust-toolchain, rust-toolchain.toml, rustfmt.toml, .rustfmt.toml, clippy.toml]
   host: [index.crates.io, static.crates.io]
   cache:
     cargo: [$CARGO_HOME/registry|~/.cargo/registry, $CARGO_HOME/git|~/.cargo/git]
@@ -425,6 +507,10 @@
     - {path: $GRADLE_USER_HOME/gradle.properties|~/.gradle/gradle.properties, directory-variable: GRADLE_USER_HOME}
     - {path: $GRADLE_USER_HOME/init.gradle*|~/.gradle/init.gradle*, directory-variable: GRADLE_USER_HOME}
     - {path: $GRADLE_USER_HOME/init.d/*|~/.gradle/init.d/*}
+  show:
+    - $JAVA_HOME|$MAVEN_HOME|$GRADLE_HOME|~/.jdks|~/Library/Java/JavaVirtualMachines
+    - $GRADLE_USER_HOME/jdks|~/.gradle/jdks
+    - $ANDROID_HOME|$ANDROID_SDK_ROOT|~/Android/Sdk|~/Library/Android/sdk
   host: [repo.maven.apache.org, repo1.maven.org, plugins.gradle.org, plugins-artifacts.gradle.org, services.gradle.org]
   cache:
     java:
@@ -441,6 +527,8 @@
 - name: swift
   default: true
   purpose: the caches of SwiftPM, clang and Xcode; on a Mac, switches off the sandboxes of swift and xcodebuild, which cannot start inside another
+  show: [$SWIFTLY_HOME_DIR|~/.swiftly|$DATA/swiftly, ~/Library/Developer/Toolchains]
+  parents: [.swift-version]
   cache:
     swift: [$CACHE/org.swift.swiftpm, $CLANG_MODULE_CACHE_PATH|$XDG_CACHE/clang]
   darwin:
@@ -458,6 +546,7 @@
     ccache: [$CCACHE_DIR|$XDG_CACHE_HOME/ccache|$CACHE/ccache, $CCACHE_TEMPDIR|$XDG_RUNTIME_DIR/ccache-tmp]
   # ccache prefers this directory where it exists, so it is never made.
   write: [~/.ccache]
+  show: [$CONFIG/ccache]
   protect: &ccache-config [$CCACHE_DIR/ccache.conf|~/.ccache/ccache.conf]
   watch: *ccache-config
 
@@ -473,6 +562,8 @@
   settings:
     - {path: $BUNDLE_USER_CONFIG|$BUNDLE_USER_HOME/config|~/.bundle/config, variable: BUNDLE_USER_CONFIG}
     - {path: $GEMRC|~/.gemrc|$CONFIG/gem/gemrc, variable: GEMRC}
+  show: [$GEM_HOME|$GEM_PATH|~/.gem/ruby|$DATA/gem/ruby]
+  parents: [.ruby-version, .rubocop.yml]
   host: [rubygems.org, index.rubygems.org]
   cache:
     bundle: [$BUNDLE_USER_CACHE|$BUNDLE_USER_HOME/cache|~/.bundle/cache]
@@ -489,6 +580,7 @@
   purpose: Composer's cache
   settings:
     - {path: $COMPOSER_HOME/config.json|$CONFIG/composer/config.json|~/.composer/config.json}
+  show: [$COMPOSER_HOME/vendor|$CONFIG/composer/vendor|~/.composer/vendor]
   host: [repo.packagist.org, packagist.org]
   cache:
     composer: [$COMPOSER_CACHE_DIR|$COMPOSER_HOME/cache|$CACHE/composer]
@@ -499,6 +591,8 @@
   purpose: NuGet's packages and caches
   settings:
     - {path: ~/.nuget/NuGet/NuGet.Config|$CONFIG/NuGet/NuGet.Config}
+  show: [$DOTNET_ROOT|~/.dotnet/host|~/.dotnet/sdk|~/.dotnet/shared|~/.dotnet/packs|~/.dotnet/tools]
+  parents: [global.json, Directory.Build.props]
   host: [api.nuget.org, globalcdn.nuget.org]
   cache:
     dotnet:
@@ -517,10 +611,23 @@
 
 - name: version-managers
   default: true
-  purpose: the caches and downloads of mise, asdf, nvm, pyenv, rbenv, rustup and SDKMAN, but not their shims or installed versions
+  purpose: the caches and downloads of mise, asdf, nvm, pyenv, rbenv, rustup and SDKMAN; their shims and installed versions are read-only
   settings:
     - {path: $MISE_GLOBAL_CONFIG_FILE|$MISE_CONFIG_DIR/config.toml|$CONFIG/mise/config.toml, variable: MISE_GLOBAL_CONFIG_FILE}
     - {path: $MISE_CONFIG_DIR/conf.d/*.toml|$CONFIG/mise/conf.d/*.toml}
+  show:
+    - $MISE_DATA_DIR|$DATA/mise
+    - $MISE_STATE_DIR/trusted-configs|$STATE/mise/trusted-configs
+    - $ASDF_DIR|$ASDF_DATA_DIR|~/.asdf|~/.asdfrc
+    - $NVM_DIR|~/.nvm|$CONFIG/nvm
+    - $FNM_DIR|~/.fnm|$DATA/fnm|~/Library/Application Support/fnm
+    - $VOLTA_HOME|~/.volta
+    - $PYENV_ROOT|~/.pyenv
+    - $RBENV_ROOT|~/.rbenv|~/.rvm|~/.rubies
+    - $RUSTUP_HOME|~/.rustup
+    - $SDKMAN_DIR|~/.sdkman
+    - ~/.nodenv|~/.goenv|~/.jenv|~/.tfenv|~/.plenv|~/.phpenv|~/.gvm|~/.proto/tools
+  parents: [.tool-versions, .nvmrc, .node-version, .java-version, .go-version, .sdkmanrc, .terraform-version]
   cache:
     mise:
       - $MISE_CACHE_DIR|$CACHE/mise

@@ -1,0 +1,124 @@
+// Package mention finds the files and programs that settings name. It opens no file.
+package mention
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+)
+
+// Kind says what settings do with the words of a Mention.
+type Kind int
+
+// The kinds.
+const (
+	// Include is a file or a directory that is read.
+	Include Kind = iota + 1
+	// Hook is a command that guards or assists the agent, with the files that it reads.
+	Hook
+	// SignIn is a command that prints the agent's own login.
+	SignIn
+	// Server is the command of an MCP server, whose other arguments are data and may be keys.
+	Server
+)
+
+// Mention is one value of a file of settings.
+type Mention struct {
+	Kind Kind
+	Text string
+}
+
+// kinds holds the keys under which the five agents name files. No other value counts: a deny rule names what must stay unseen.
+var kinds = map[string]Kind{
+	"command": Hook, "args": Hook, "bash": Hook, "notify": Hook, "cwd": Hook,
+	"apiKeyHelper": SignIn, "awsAuthRefresh": SignIn, "awsCredentialExport": SignIn, "gcpAuthRefresh": SignIn,
+	"otelHeadersHelper": SignIn, "proxyAuthHelper": SignIn, "headersHelper": SignIn,
+	"installLocation": Include, "installPath": Include, "CLAUDE_CODE_PLUGIN_DIRS": Include, "NODE_EXTRA_CA_CERTS": Include,
+	"instructions": Include, "plugin": Include, "model_instructions_file": Include, "config_file": Include,
+}
+
+// serverLists are the keys that hold MCP servers.
+var serverLists = []string{"mcpServers", "mcp_servers", "mcp"}
+
+// projectList is the key that holds settings by the path of a project.
+const projectList = "projects"
+
+// Reads reports whether a file has a format that [In] knows.
+func Reads(name string) bool {
+	return slices.Contains([]string{".md", ".json", ".jsonc", ".toml"}, filepath.Ext(name))
+}
+
+// In returns what a file of settings or of instructions mentions, for the projects with some paths.
+// The name tells its format. The agent itself reports a file that cannot be parsed.
+func In(name string, text []byte, projects []string) []Mention {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	w := walker{projects: projects}
+	switch filepath.Ext(name) {
+	case ".md":
+		return imports(string(text))
+	case ".json", ".jsonc":
+		text, _ = agent.StandardJSON(text)
+		w.walk(text, 0, 0)
+	case ".toml":
+		var table map[string]any
+		_ = toml.Unmarshal(text, &table)
+		w.walk(agent.EncodeJSON(table), 0, 0)
+	}
+	return w.found
+}
+
+type walker struct {
+	projects []string
+	found    []Mention
+	// inServer is true below one of serverLists.
+	inServer bool
+}
+
+// walk takes the kind of the key that has the value, or 0.
+func (w *walker) walk(value json.RawMessage, kind Kind, depth int) {
+	const maxDepth = 10
+	var text string
+	var list []json.RawMessage
+	switch value = bytes.TrimSpace(value); {
+	case len(value) == 0 || depth > maxDepth:
+	case value[0] == '"' && kind != 0 && json.Unmarshal(value, &text) == nil:
+		w.found = append(w.found, Mention{kind, text})
+	case value[0] == '[' && json.Unmarshal(value, &list) == nil:
+		for _, item := range list {
+			w.walk(item, kind, depth+1)
+		}
+	case value[0] == '{':
+		w.walkObject(members(value), depth+1)
+	}
+}
+
+func (w *walker) walkObject(object map[string]json.RawMessage, depth int) {
+	outer := w.inServer
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		w.inServer = outer || slices.Contains(serverLists, key)
+		kind := kinds[key]
+		if kind == Hook && w.inServer {
+			kind = Server
+		}
+		if key != projectList || depth > 1 {
+			w.walk(object[key], kind, depth)
+			continue
+		}
+		byPath := members(object[key])
+		for _, project := range w.projects {
+			w.walk(byPath[project], 0, depth)
+		}
+	}
+	w.inServer = outer
+}
+
+func members(object json.RawMessage) (byKey map[string]json.RawMessage) {
+	_ = json.Unmarshal(object, &byKey) // Any other value has none.
+	return byKey
+}
