@@ -52,17 +52,18 @@ func TestBuild(t *testing.T) {
 		setUp, flags string
 		access
 	}{
-		"the defaults":                      {"mkdir ~/.ssh.old", "", access{"~/.ssh/a ~/.ssh.old/a ~/.netrc ~/.nd7/a", "~/other", "a .env"}},
+		"the defaults":                      {"", "", access{"~/.ssh/a ~/.nd7/a ~/other", "/usr/bin", "a .env"}},
+		"the credentials":                   {"mkdir ~/.ssh.old", "without home", access{"~/.ssh/a ~/.ssh.old/a ~/.netrc ~/.nd7/a", "~/other", "a .env"}},
 		"the core":                          {"", "without all", access{"~/.ssh/a ~/.aws/a", "~/.netrc", "a"}},
 		"a grant of a parent opens nothing": {"mkdir -p ~/.config/gh", "write ~/.config", access{"~/.config/gh/a", "", "~/.config/a"}},
 		"a symlink hides its target":        {"touch ~/real; ln -s ~/real link", "hide link", access{"~/real", "", "a"}},
 		"a file and its copies":             {"touch key", "hide key", access{"key key~ .key.swp", "", "key.txt key_new/a"}},
 		"a directory and no copy":           {"mkdir keys keys_new", "hide keys", access{"keys/a", "", "keys_new/a keys.bak"}},
-		"a bare pattern":                    {"", "hide *.pem", access{"a.pem x/y/a.pem x/a.pem~", "~/a.pem", "a.txt .git/refs/a.pem"}},
+		"a bare pattern":                    {"", "without home, hide *.pem", access{"a.pem x/y/a.pem x/a.pem~", "~/a.pem", "a.txt .git/refs/a.pem"}},
 		"a pattern in one directory":        {"mkdir x", "hide ./*.pem, hide x/*.key", access{"a.pem x/a.key", "", "x/a.pem a.key x/y/a.key"}},
-		"a pattern below a directory":       {"mkdir ~/[x]", "hide ~/[x]/**/id_?sa, hide **/{a,b}", access{"~/[x]/y/id_rsa x/a", "~/id_rsa", "id_rsa"}},
+		"a pattern below a directory":       {"mkdir ~/[x]", "without home, hide ~/[x]/**/id_?sa, hide **/{a,b}", access{"~/[x]/y/id_rsa x/a", "~/id_rsa", "id_rsa"}},
 		"all that is in a directory":        {"mkdir x", "hide x/**", access{"x/a x/y/a", "", "x"}},
-		"a match that is a symlink":         {"touch ~/a ~/b; ln -s ~/a a.pem; ln -s ~/b a.pem~", "hide *.pem", access{"~/a", "~/b", ""}},
+		"a match that is a symlink":         {"touch ~/a ~/b; ln -s ~/a a.pem; ln -s ~/b a.pem~", "without home, hide *.pem", access{"~/a", "~/b", ""}},
 		"a name with brackets":              {"touch a[1].txt", "hide a[1].txt", access{"a[1].txt", "", "a1.txt"}},
 		"a file with a pattern's name":      {"touch '*.pem' '[*'", "hide *.pem, hide [*", access{"*.pem a.pem [*", "", "[a"}},
 		"dotenv": {"mkdir -p tools/.env", "preset dotenv", access{
@@ -168,7 +169,7 @@ func TestGrantAndRevoke(t *testing.T) {
 		{allow: "write ~/.ssh/keys", refusal: "stays hidden"},
 		{allow: "exec /bin", refusal: "allowlist"},
 		{allow: "read ~/.ssh/keys", access: access{hidden: "~/.ssh/a", readOnly: "~/.ssh/keys/a"}},
-		{revoke: "write ~/data, read ~/.ssh/keys", access: access{hidden: "~/.ssh/keys/a", readOnly: "~/data/a"}},
+		{revoke: "write ~/data, read ~/.ssh/keys", access: access{hidden: "~/.ssh/keys/a ~/data/a"}},
 		{revoke: "write ~/data", refusal: "no live grant"},
 		{revoke: "write ~/fixed", refusal: "granted at the start"},
 	} {

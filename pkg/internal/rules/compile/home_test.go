@@ -21,8 +21,7 @@ commit() { git init -q "$1"; git -C "$1" -c user.name=a -c user.email=a@b commit
 `
 
 type homeCase struct {
-	setUp, path, flags string
-	args               []string
+	setUp, path, flags, args string
 	// shown and closed are paths, and warned the flags that the start suggests.
 	shown, closed, warned string
 }
@@ -32,7 +31,7 @@ func (c homeCase) check(t *testing.T) {
 		m := machine(t, system, "src/app")
 		sh(t, m, homeScript+c.setUp)
 		m.Env = []string{"HOME=" + m.Home, "PATH=" + strings.ReplaceAll(c.path, "~", m.Home) + ":/usr/bin:/bin"}
-		claude, err := registry.Default().Prepare(m.AgentHost(), append([]string{"claude"}, c.args...), nil)
+		claude, err := registry.Default().Prepare(m.AgentHost(), strings.Fields("claude "+strings.ReplaceAll(c.args, "~", m.Home)), nil)
 		must(t, err)
 		built, err := Build(m, Options{Agent: claude, Layers: []Layer{layerOf(policy.FromFlag, c.flags)}})
 		must(t, err)
@@ -109,7 +108,7 @@ func TestWhatSettingsNeedStaysVisible(t *testing.T) {
 			setUp: `files ~/a; link ~/plugin/a ~/a; put ~/.claude/plugins/installed_plugins.json "{\"plugins\": {\"p\": [{\"installPath\": \"$HOME/plugin\"}]}}"`,
 			shown: "~/plugin/hooks", closed: "~/a",
 		},
-		"the command line": {setUp: "program ~/guard; hook ~/guard ~/mine.json; files ~/a", args: []string{"--settings", "../../mine.json", "../../a"}, shown: "~/mine.json ~/guard", closed: "~/a"},
+		"the command line": {setUp: "program ~/guard; hook ~/guard ~/mine.json; files ~/a", args: "--settings ~/mine.json ~/a", shown: "~/mine.json ~/guard", closed: "~/a"},
 		"nothing that the project names": {
 			setUp:  "program ~/guard; files ~/a.md ~/skill/a; hook ~/guard .claude/settings.json; put CLAUDE.md @~/a.md; link .claude/skills/s ~/skill",
 			closed: "~/guard ~/a.md ~/skill/a", warned: "--read ~/guard --read ~/skill --read ~/a.md",

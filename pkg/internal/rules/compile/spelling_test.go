@@ -54,7 +54,7 @@ func TestNoSpellingRevealsWhatIsHidden(t *testing.T) {
 	m := machine(t, policy.Darwin, "app", composed+"/Secret")
 	hidden := m.Home + "/" + composed
 	must(t, os.Symlink("Secret", hidden+"/link"))
-	built, err := Build(m, Options{Layers: []Layer{{Source: policy.FromFlag, Grants: grant.Of(grant.Hide, hidden)}}})
+	built, err := Build(m, Options{Layers: []Layer{layerOf(policy.FromFlag, "without home, hide "+hidden)}})
 	must(t, err)
 	asked := ignoringCase(&m)
 	for _, dir := range []string{composed, strings.ToUpper(composed), decomposed} {
