@@ -21,6 +21,9 @@ type Input struct {
 	Old        string `json:"old_string,omitempty"`
 	New        string `json:"new_string,omitempty"`
 	TaskID     string `json:"task_id,omitempty"`
+	// Pattern and Dir are for the tools that search.
+	Pattern string `json:"pattern,omitempty"`
+	Dir     string `json:"path,omitempty"`
 	// Shell is for Codex, whose model can choose one.
 	Shell string `json:"shell,omitempty"`
 	// Prompt and Description are for the tool that starts a subagent.
@@ -38,6 +41,8 @@ type Call struct {
 type Turn struct {
 	Text   string
 	Failed bool
+	// Images counts the images that come with the text.
+	Images int
 	// Earlier is the rest of the conversation that the client has sent.
 	Earlier string
 }
@@ -65,15 +70,18 @@ type request struct {
 func (t *Turn) add(content json.RawMessage) {
 	var text string
 	var blocks []struct {
-		Text    string
-		Content json.RawMessage
-		IsError bool `json:"is_error"`
+		Type, Text string
+		Content    json.RawMessage
+		IsError    bool `json:"is_error"`
 	}
 	if json.Unmarshal(content, &text) == nil {
 		t.Text += text + "\n"
 	} else if json.Unmarshal(content, &blocks) == nil {
 		for _, b := range blocks {
 			t.Text, t.Failed = t.Text+b.Text, t.Failed || b.IsError
+			if b.Type == "image" {
+				t.Images++
+			}
 			t.add(b.Content)
 		}
 	}
