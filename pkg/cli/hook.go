@@ -22,7 +22,7 @@ func newHook(s Streams) *cobra.Command {
 	var socket, name string
 	o.Ask = func(request agent.Request) agent.Response {
 		limit := channel.Timeout
-		if request.Event == agent.AfterTool {
+		if request.Event == agent.AfterTool || request.Event == agent.BeforeRead {
 			limit = agent.HookTimeout
 		}
 		response, _ := channel.CallWithin[agent.Response](limit, socket, request)

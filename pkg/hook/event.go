@@ -15,6 +15,7 @@ const (
 	PreToolUse         EventName = "PreToolUse"
 	PostToolUse        EventName = "PostToolUse"
 	PostToolUseFailure EventName = "PostToolUseFailure"
+	PostToolBatch      EventName = "PostToolBatch"
 	SessionStart       EventName = "SessionStart"
 	UserPromptSubmit   EventName = "UserPromptSubmit"
 )
@@ -35,6 +36,8 @@ type Event struct {
 	Input    map[string]json.RawMessage `json:"tool_input"`
 	Response json.RawMessage            `json:"tool_response"`
 	Error    string                     `json:"error"`
+	// Calls are those of a PostToolBatch event.
+	Calls []Event `json:"tool_calls"`
 }
 
 // ReadEvent decodes a hook's standard input.

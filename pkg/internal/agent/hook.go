@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
@@ -66,6 +67,8 @@ const (
 	UserPrompt    = Event(hook.UserPromptSubmit)
 	BeforeCommand = Event(hook.PreToolUse)
 	AfterTool     = Event(hook.PostToolUse)
+	// BeforeRead comes before one of the agent's own tools reads or searches a path.
+	BeforeRead Event = "before-read"
 	// Allow is no hook's: it is `nd7 allow`, run inside the session.
 	Allow Event = "allow"
 )
@@ -73,7 +76,7 @@ const (
 // Tool is a class of an agent's tools.
 type Tool string
 
-// The classes. Only shell commands get the live grants; the others run inside the agent's own process.
+// The classes. Only shell commands get all the live grants; the others run inside the agent's own process.
 const (
 	ShellTool Tool = ""
 	ReadTool  Tool = "read"
@@ -95,6 +98,8 @@ type Request struct {
 	Dir  string
 	// Output is what the tool printed, and File the file that it was given.
 	Output, File string
+	// MustExist is true if the tool changes that file, and cannot create it.
+	MustExist bool
 	// FetchFailed is true if a tool could not fetch the URL.
 	FetchFailed bool
 	// Unrouted is true if the command ran without going through nd7-exec.
@@ -119,6 +124,14 @@ type Response struct {
 	ReportUnrouted bool
 	// Granted is true if the user has granted what an Allow event asked for.
 	Granted bool
+}
+
+// SearchedPath returns the path, with wildcards, in which a tool looks for the names that match a pattern.
+func SearchedPath(dir, pattern string) string {
+	if filepath.IsAbs(pattern) || strings.HasPrefix(pattern, "~/") {
+		return pattern
+	}
+	return filepath.Join(dir, pattern)
 }
 
 var patchFile = lazy.Regexp(`(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$`)

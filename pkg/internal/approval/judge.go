@@ -36,9 +36,9 @@ func (j Judge) Decide(profile policy.Profile, a policy.Action) policy.Decision {
 	return d
 }
 
-// Hidden reports whether the session cannot see a path.
+// Hidden reports whether the session cannot see a path, and is not to ask for it either.
 func (j Judge) Hidden(path string) bool {
-	return path != "" && j.Policy.Access(policy.Command, path) == policy.Hidden
+	return path != "" && j.Policy.Access(policy.Command, path) == policy.Hidden && !j.Closed(policy.Command, path)
 }
 
 // Meets reports whether a policy allows all that a request asks for, its variables aside.

@@ -26,6 +26,7 @@ var (
 	errKey    = errors.New("it may reveal a key or a login")
 	errWayOut = errors.New("it may lead out of the sandbox")
 	errWide   = errors.New("too many programs depend on that directory")
+	errMuch   = errors.New("that directory holds too much; name a file or a directory in it")
 	errName   = errors.New("the path does not exist, and its name is unusual")
 )
 
@@ -126,6 +127,8 @@ func (j Judge) offerablePath(r policy.Rule) error {
 		return errWayOut // Behind a socket may be Docker, D-Bus or tmux.
 	case missing != "" && !plainPath(strings.TrimPrefix(r.Path, filepath.Dir(missing))):
 		return errName
+	case r.Kind == policy.Read && j.Closed(policy.Command, r.Path):
+		return j.readableWhole(r.Path)
 	case r.Kind != policy.Write, compile.Restores(j.Policy, r.Path):
 		return nil
 	case j.TooWide(r.Path):
@@ -213,10 +216,8 @@ const RunsLaterWarning = "what is written there may run later, outside the sandb
 
 // RunsLater reports whether a path is where the user's other programs find their commands or settings.
 func (j Judge) RunsLater(path string) bool {
-	name := ui.Tilde(path, j.Home)
-	settings := strings.HasPrefix(name, "~/.") || strings.HasPrefix(name, "~/Library/")
 	// Linux cannot keep a session from creating a config in a Jujutsu workspace.
-	return jj.IsWorkspace(path) || j.onPath(path) || j.onPath(filepath.Dir(path)) || (settings && !strings.Contains(strings.ToLower(name), "cache"))
+	return jj.IsWorkspace(path) || j.onPath(path) || j.onPath(filepath.Dir(path)) || j.holdsSettings(path)
 }
 
 // WarnOf returns what a user should know before giving a grant, or "".
@@ -237,13 +238,13 @@ func (j Judge) WarnOf(g grant.Grant) string {
 		if written := filepath.Clean(j.Abs(g.Value)); actual != written {
 			return strings.TrimSuffix("it leads to "+actual+"; "+j.WarnOf(grant.Grant{Kind: g.Kind, Value: actual}), "; ")
 		}
-		g.Value = actual
+		g.Value, rule.Path = actual, actual
 	}
 	if err := j.Offerable([]grant.Grant{g}); err != nil {
 		return err.Error()
 	}
 	if g.Kind == grant.Write && j.RunsLater(g.Value) {
-		return RunsLaterWarning
+		return JoinWarnings(RunsLaterWarning, j.RevealWarning(rule))
 	}
-	return ""
+	return j.RevealWarning(rule)
 }

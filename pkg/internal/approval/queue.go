@@ -58,6 +58,8 @@ type Queue struct {
 	waiting  int
 	declined []time.Time
 	stopped  bool
+	// agreed are the paths for which the user has said yes to a later restart.
+	agreed []string
 }
 
 // entry is a pending request.
@@ -196,12 +198,15 @@ func (q *Queue) begin(e *entry) {
 func (q *Queue) prompt(ctx context.Context, e *entry, w *wait) {
 	q.Sync() // The answer to the previous prompt may have settled this one.
 	q.mu.Lock()
-	ask := e.wait == w && q.open()
+	ask, agreed := e.wait == w && q.open(), q.hasAgreed(e.Request)
 	q.mu.Unlock()
 	if !ask {
 		return
 	}
-	answer := q.prompter.Prompt(ctx, e.Request)
+	answer := Yes
+	if !agreed {
+		answer = q.prompter.Prompt(ctx, e.Request)
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if e.wait != w { // It was answered from another terminal.
@@ -214,6 +219,9 @@ func (q *Queue) prompt(ctx context.Context, e *entry, w *wait) {
 		err := q.session.Apply(e.Request, answer)
 		q.mu.Lock()
 		e.applying = false
+		if err == nil && e.RestartLater {
+			q.agreed = append(q.agreed, e.paths()...)
+		}
 		if err == nil {
 			q.settle(e, answer)
 			return
@@ -227,6 +235,13 @@ func (q *Queue) prompt(ctx context.Context, e *entry, w *wait) {
 	} else {
 		q.settle(e, No)
 	}
+}
+
+// hasAgreed reports whether a request only takes to the agent's own tools what its commands have, by a yes that covered this.
+func (q *Queue) hasAgreed(r Request) bool {
+	paths := r.paths()
+	r.Restart = false
+	return len(paths) == len(r.Grants) && !slices.ContainsFunc(paths, func(path string) bool { return !slices.Contains(q.agreed, path) }) && q.session.Has(r)
 }
 
 func (q *Queue) settle(e *entry, answer Answer) {

@@ -32,6 +32,8 @@ type Request struct {
 	Warning string `json:"warning,omitempty"`
 	// Restart is true if the grants are for the agent's own process.
 	Restart bool `json:"restart,omitempty"`
+	// RestartLater is true if the box also asks for the restart that the agent's own tools may need for these paths.
+	RestartLater bool `json:"-"`
 }
 
 // Answer is what became of a request.
@@ -82,6 +84,11 @@ func RequestFor(r policy.Rule) Request {
 	return Request{Grants: grant.FromRules(r)}
 }
 
+// paths returns those that a request asks to read or write.
+func (r Request) paths() []string {
+	return append(grant.Values(r.Grants, grant.Read), grant.Values(r.Grants, grant.Write)...)
+}
+
 // key is the same for the repeats of a request.
 func (r Request) key() string {
 	return fmt.Sprint(r.Restart, shellword.Join(grant.Flags(r.Grants...)...))
@@ -106,8 +113,11 @@ func (r Request) Lines(home, agent string) []string {
 	if r.Warning != "" {
 		lines = append(lines, "Warning: "+r.Warning)
 	}
+	const cost = " and resumes the conversation. Its running and background commands, subagents and MCP servers stop."
 	if r.Restart {
-		lines = append(lines, "Yes restarts "+agent+" and resumes the conversation. Its running and background commands, subagents and MCP servers stop.")
+		lines = append(lines, "Yes restarts "+agent+cost)
+	} else if r.RestartLater {
+		lines = append(lines, "If its own file tools need this too, nd7 then restarts "+agent+cost)
 	}
 	return lines
 }

@@ -108,6 +108,10 @@ func (m matcher) atPath(c errorMatch, name string) (all []Attempt) {
 	switch {
 	case c.Kind == Socket:
 		return []Attempt{attempt(policy.OpConnect, path)}
+	case m.Closed(m.profile, path):
+		return m.inClosed(c, change)
+	case c.Kind == Unfound:
+		return nil
 	case c.Kind == Unspecified && m.Tool != agent.ReadTool:
 		return []Attempt{change}
 	case p.Access(m.profile, path) == policy.Hidden && c.Kind != ReadOnly, c.Kind == Missing && m.inUsersTemp(path):
@@ -130,8 +134,10 @@ func (m matcher) atPath(c errorMatch, name string) (all []Attempt) {
 // inUsersTemp reports whether the user can read a file at a path that the session's own /tmp covers.
 func (m matcher) inUsersTemp(path string) bool {
 	return m.Policy.Access(m.profile, path) == policy.Own && m.System.Within(path, m.server.Temp) &&
-		!m.Hidden(m.Real(path)) && unix.Access(path, unix.R_OK) == nil
+		!m.Hidden(m.Real(path)) && accountCanRead(path)
 }
+
+func accountCanRead(path string) bool { return unix.Access(path, unix.R_OK) == nil }
 
 // runnable cannot look into the session's own /tmp, and takes the error's word there.
 func (m matcher) runnable(path string) bool {

@@ -24,7 +24,7 @@ type Attempt struct {
 	policy.Action
 	// Directory is true if a missing path was to be a directory.
 	Directory bool
-	// firstOfMany is true if a program stopped at this path, and may go on to write others near it.
+	// firstOfMany is true if a program stopped at this path, and may go on to others near it.
 	firstOfMany bool
 }
 
@@ -116,6 +116,8 @@ func (e Explainer) candidates(a Attempt) []candidate {
 		return []candidate{pathCandidate(policy.Write, filepath.Dir(a.Path)), pathCandidate(policy.Write, a.Path)}
 	case a.Op == policy.OpWrite:
 		return append(e.toWriteTree(a), e.toWrite(a)...)
+	case a.Op == policy.OpRead && a.firstOfMany && e.Closed(policy.Command, a.Path):
+		return []candidate{pathCandidate(policy.Read, e.ToRead(a.Path)), pathCandidate(policy.Read, a.Path)}
 	case a.Op == policy.OpConnect && a.Path == "":
 		return []candidate{{Rule: hostname.RuleFor(e.Policy.Network, a.Host, a.Port)}}
 	case a.Op == policy.OpExec && !e.Policy.LimitExec:
@@ -169,7 +171,7 @@ func AccountCanWrite(path string) bool {
 // try makes sure that nd7 allow would take a grant, and that it would help.
 func (e Explainer) try(g candidate, a policy.Action) (approval.Request, error) {
 	rules := []policy.Rule{g.Rule}
-	if g.Kind != policy.Read && e.Hidden(g.Path) {
+	if d := e.Policy.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: g.Path}); g.Kind != policy.Read && g.Path != "" && !d.Allowed && (d.Rule.Kind != policy.Close || g.Kind == policy.Exec) {
 		rules = append(rules, policy.Rule{Kind: policy.Read, Path: g.Path})
 	}
 	if access := e.Policy.Access(policy.Command, a.Path); g.Kind == policy.Exec && access != policy.Hidden && access != policy.Own {
@@ -203,6 +205,7 @@ func (e Explainer) try(g candidate, a policy.Action) (approval.Request, error) {
 	case granted != nil && len(granted.Warnings) > 0:
 		r.Warning = granted.Warnings[0].Text
 	}
+	r.Warning = approval.JoinWarnings(r.Warning, e.RevealWarning(g.Rule))
 	return r, nil
 }
 

@@ -14,12 +14,13 @@ import (
 // Kind is the error that was seen.
 type Kind string
 
-// The kinds. The first six come with paths.
+// The kinds. The first seven come with paths.
 const (
 	ReadOnly     Kind = "read-only"     // EROFS, or EBUSY for a protected file on Linux
 	NotPermitted Kind = "not-permitted" // EPERM, which is Seatbelt's answer
 	Denied       Kind = "denied"        // EACCES, which is Landlock's, and the file's own mode's
 	Missing      Kind = "missing"       // ENOENT, which is how a hidden path looks on Linux
+	Unfound      Kind = "unfound"       // a program says in its own words that a path is not there
 	Unspecified  Kind = "unspecified"   // a call failed, and the error leaves out its errno, as OpenCode's do
 	Socket       Kind = "socket"        // a unix socket could not be reached
 	Network      Kind = "network"       // with a host and a port, if the line has them
@@ -41,10 +42,10 @@ type errorMatch struct {
 	Kind Kind
 	// Paths are as printed, the likeliest first.
 	Paths []string
-	// Directory and Remove say what was being done to them.
-	Directory, Remove bool
-	Host              string
-	Port              uint16
+	// Writes, Directory and Remove say what was being done to them.
+	Writes, Directory, Remove bool
+	Host                      string
+	Port                      uint16
 	// AnyPort says that a server asked for any free port.
 	AnyPort bool
 }
@@ -83,6 +84,10 @@ var phrases = []struct {
 	{Denied, []string{"permission denied", "eacces"}},
 	{Unspecified, []string{"unknown: filesystem.", "busy: filesystem.", "permissiondenied: filesystem."}},
 	{Missing, []string{"no such file or directory", "enoent", "failed to read file to update"}},
+	{Unfound, []string{
+		"does not exist", "not found", "no such file", "not a directory", "cannot find", "could not find", "can't cd to", "no matches found",
+		"does not appear to be a git repository", "directory nonexistent", "unable to access jarfile",
+	}},
 }
 
 const hostPattern = `([\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F:]+\]?)`
@@ -90,6 +95,7 @@ const hostPattern = `([\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F:]+\]?)`
 var (
 	quotedText = lazy.Regexp("(?:^|[ (=$])(?:'([^']+)'|\"([^\"]+)\"|‘([^’]+)’|`([^`']+)[`'])")
 	socketPath = lazy.Regexp(`(?:unix://|dial unix |socket "|(?:Redis|Valkey) at |E[A-Z]+ )(/[^\s":]+[^\s":.])`)
+	pathWord   = lazy.Regexp(`(?:^|[\s(=])((?:~|\.\.?)?/[^\s:,;()'"]*[^\s:,;()'".])`)
 	httpsHost  = lazy.Regexp(`https://(?:[^/@\s]*@)?([^/'\s]+)`)
 	colour     = lazy.Regexp(`\x1b\[[0-9;]*m`)
 	// causeLabel is what stands before each cause in a chain of errors, as Rust's programs print them.
@@ -119,7 +125,7 @@ func findErrors(output string) (matches []errorMatch) {
 		if !ok {
 			c, ok = matchLine(line, earlier)
 		}
-		if c.Kind == Missing {
+		if c.Kind == Missing || c.Kind == Unfound {
 			list = &missing
 		}
 		if ok && len(*list) < maxMatches && !slices.ContainsFunc(*list, c.same) {
@@ -146,7 +152,8 @@ func matchLine(line, earlier string) (errorMatch, bool) {
 	for _, p := range phrases {
 		for _, text := range p.texts {
 			if at := strings.Index(low, text); at >= 0 {
-				return describe(p.kind, line, line[:at], line[at+len(text):], earlier), true
+				c := describe(p.kind, line, line[:at], line[at+len(text):], earlier)
+				return c, c.Kind != Unfound || len(c.Paths) > 0
 			}
 		}
 	}
@@ -178,6 +185,10 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 			before = earlier
 		}
 		c.Paths = paths(before, after)
+		if kind == Unfound {
+			c.Paths = pathWords(line)
+		}
+		c.Writes = has(before+after, " create ", "touch:", "tee:", "for writing", "cannot move", "open output", "open temporary", "could not lock")
 		c.Directory = has(before+after, "mkdir", "create_dir", "create directory", "make directory", "work tree dir", "leading directories")
 		c.Remove = has(before+after, "cannot remove", "unlink", "rmdir", "failed to remove") || strings.HasPrefix(line, "rm: ")
 	}
@@ -206,6 +217,18 @@ func address(line string) (string, uint16) {
 	default:
 		return m[1], 443
 	}
+}
+
+// pathWords returns what a line has in quotes, or else its words that begin as a path does. The last comes first.
+func pathWords(line string) (found []string) {
+	matches := quotedText().FindAllStringSubmatch(line, maxMatches)
+	if matches == nil {
+		matches = pathWord().FindAllStringSubmatch(line, maxMatches)
+	}
+	for _, m := range slices.Backward(matches) {
+		found = append(found, strings.Join(m[1:], ""))
+	}
+	return found
 }
 
 // paths looks next to the error's own words, since a line often begins with the path of the shell.

@@ -151,8 +151,8 @@ func (w *Recorder) Denied(a policy.Action) bool {
 	d := e.Policy.Decide(policy.Command, a)
 	switch {
 	case d.Allowed:
-	// Programs look for their optional logins all the time. The hook reports a look that mattered.
-	case e.Harmless(a), a.Op == policy.OpRead && e.Hidden(a.Path):
+	// Programs look for their optional settings and logins all the time. The hook reports a look that mattered.
+	case e.Harmless(a), a.Op == policy.OpRead && e.Policy.Access(policy.Command, a.Path) == policy.Hidden:
 		w.log(auditlog.Kernel, Refusal{Action: a, Reason: d.Reason})
 	case a.Service == keychain.Service:
 		w.keychainRefused.Store(true)

@@ -54,20 +54,45 @@ func (e Explainer) withoutFailingPresets(r approval.Request) approval.Request {
 	return r
 }
 
-// request is Explainer.Request for the tool that was refused. The agent's own tools get a grant only by a restart.
+// request is Explainer.Request for the tool that was refused. The agent's own tools get most grants only by a restart.
 func (m matcher) request(r Refusal) (approval.Request, bool) {
 	own := m.profile == policy.Floor || !m.server.Routed
 	if d := m.Decide(policy.Command, r.Action); own && d.Allowed {
-		r.Remedy = approval.RequestFor(d.Rule)
+		r.Remedy = approval.RequestFor(m.forOwnTools(r.Action, d.Rule))
 	} else if own && r.Op == policy.OpWrite && m.Tool != agent.ShellTool {
 		r.Remedy = m.forEditing(r)
 	}
 	request, ok := m.Explainer.Request(r)
-	request.Restart = own && slices.ContainsFunc(request.Grants, func(g grant.Grant) bool {
-		rule, _ := g.Rule()
-		return !m.Policy.SessionWide(rule)
+	request.Restart = own && slices.ContainsFunc(request.Grants, m.commandsOnly)
+	request.RestartLater = m.server.mayRestartFor(m.Explainer, request)
+	return request, ok && !m.inPassing(r) && (!request.Restart || m.server.Restartable)
+}
+
+// commandsOnly reports whether a live grant leaves the agent's own tools out.
+func (e Explainer) commandsOnly(g grant.Grant) bool {
+	rule, _ := g.Rule()
+	return !e.Policy.SessionWide(rule)
+}
+
+// mayRestartFor reports whether the agent's own tools could need a restart for the paths of a request that has none.
+// The box then asks for both, so that the user is asked once for a directory.
+func (s *Server) mayRestartFor(e Explainer, r approval.Request) bool {
+	return s.Restartable && !r.Restart && slices.ContainsFunc(r.Grants, func(g grant.Grant) bool {
+		return (g.Kind == grant.Read || g.Kind == grant.Write) && e.commandsOnly(g)
 	})
-	return request, ok && (!request.Restart || m.server.Restartable)
+}
+
+// forOwnTools returns the grant that takes an action from commands, which a rule allows it, to the agent's own tools.
+func (m matcher) forOwnTools(a policy.Action, rule policy.Rule) policy.Rule {
+	if a.Op != policy.OpRead || rule.Kind != "" {
+		return rule
+	}
+	// A grant to write has opened a closed path.
+	rule = m.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: a.Path}).Rule
+	if read := (policy.Rule{Kind: policy.Read, Path: rule.Path}); rule.Kind == policy.Write && m.Policy.SessionWide(read) {
+		return read
+	}
+	return rule
 }
 
 // forEditing widens a remedy to the file's repository or directory, since each further file would take another restart.
@@ -194,7 +219,8 @@ func (s *Server) allowRequest(e Explainer, asked agent.Request) (approval.Reques
 			warnings = append(warnings, warning)
 		}
 	}
-	r.Warning = strings.Join(warnings, "; ")
+	r.Warning = approval.JoinWarnings(warnings...)
+	r.RestartLater = s.mayRestartFor(e, r)
 	if r.Restart && !s.Restartable {
 		return r, errors.New("it takes a restart, and this session's program cannot be resumed")
 	}

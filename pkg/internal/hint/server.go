@@ -73,6 +73,9 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	if request.Tool != agent.ShellTool {
 		m.profile = policy.Floor
 	}
+	if request.Event == agent.BeforeRead {
+		return m.beforeRead()
+	}
 	response := m.addKeychainHint(m.addGitHints(m.hints()))
 	if usedEarlierDir {
 		response.Model = strings.TrimSpace(response.Model + "\n" + s.describeAgentDir())
@@ -140,7 +143,11 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 	if s.Prompts {
 		refusals = "When nd7 refuses something, it asks the user if it can, and tells you the answer. Do not work round a refusal, and do not run nd7 yourself."
 	}
-	return strings.Join(append(lines, b.HiddenPaths+" All else can be read.", refusals), "\n")
+	rest := "All else can be read."
+	if p.Closed(policy.Floor, s.Machine.Home) {
+		rest = closedHint
+	}
+	return strings.Join(append(lines, b.HiddenPaths+" "+rest, refusals), "\n")
 }
 
 // describeTemp says where temporary files go, and what becomes of them.
@@ -186,14 +193,10 @@ func (m matcher) refusals() (found []Refusal) {
 			add(r)
 		}
 		for _, a := range m.attempts(c) {
-			d := m.Decide(m.profile, a.Action)
-			if len(seen) > 0 || len(found) == maxHints || d.Allowed || m.Harmless(a.Action) {
+			if len(seen) > 0 || len(found) == maxHints || m.Decide(m.profile, a.Action).Allowed || m.Harmless(a.Action) {
 				continue
 			}
-			r := Refusal{Action: a.Action, Reason: d.Reason}
-			if !m.Decide(policy.Command, a.Action).Allowed {
-				r.Remedy = m.Suggest(a)
-			}
+			r := m.refusal(a)
 			if !slices.ContainsFunc(found, func(o Refusal) bool { return o.Action == r.Action }) {
 				m.server.Refused(auditlog.Inside, r)
 			}
@@ -202,6 +205,15 @@ func (m matcher) refusals() (found []Refusal) {
 		}
 	}
 	return found
+}
+
+// refusal explains an attempt that the tool's profile refuses. It has no remedy if commands are allowed it.
+func (m matcher) refusal(a Attempt) Refusal {
+	r := Refusal{Action: a.Action, Reason: m.Decide(m.profile, a.Action).Reason}
+	if !m.Decide(policy.Command, a.Action).Allowed {
+		r.Remedy = m.Suggest(a)
+	}
+	return r
 }
 
 const nestedHint = "A program tried to apply a sandbox of its own, which macOS refuses inside nd7's. No grant would help. " +
@@ -255,7 +267,8 @@ func (m matcher) hints() agent.Response {
 		if requests[i].Restart && !requests[i].Touch {
 			command = ui.Escape(requests[i].Command(m.server.Session))
 		}
-		switch onlyBash := m.profile == policy.Floor && r.Path != "" && !strings.Contains(command, " --restart "); {
+		atOnce := len(r.Remedy.Grants) > 0 && !slices.ContainsFunc(r.Remedy.Grants, m.commandsOnly)
+		switch onlyBash := m.profile == policy.Floor && r.Path != "" && !atOnce && !strings.Contains(command, " --restart "); {
 		case onlyBash && m.Decide(policy.Command, r.Action).Allowed:
 			said = what + " for this tool. The user has granted it live, which reaches only Bash. Use Bash for it, or ask the user to end the session and resume it with the command that nd7 then prints."
 		case command != "" && slices.ContainsFunc(user, func(line string) bool { return strings.Contains(line, command) }):
@@ -272,6 +285,9 @@ func (m matcher) hints() agent.Response {
 			said += strings.TrimSuffix(" No grant would help: "+ui.Escape(r.Remedy.Warning), ": ") + ". Do not work round this: tell the user."
 		}
 		model = append(model, said)
+	}
+	if m.Tool != agent.ReadTool { // Its notes came before the call.
+		model = append(model, m.closedNotes(refusals)...)
 	}
 	return agent.Response{Model: strings.Join(model, "\n"), User: strings.Join(user, "\n")}
 }

@@ -143,6 +143,9 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	r.stopSystemLog()
 	r.loop.Stop()
 	r.console.stop()
+	if code != 0 && r.program.agent == nil {
+		r.requests.hooks.FailedWith(r.Args[1:])
+	}
 	r.report.Print(r.recorder.Summary()...)
 	r.report.Print(r.keychainAdvice(code)...)
 	wanted.finish()

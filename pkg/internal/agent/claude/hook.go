@@ -12,13 +12,17 @@ import (
 var subscriptions = []hook.Subscription{
 	{Event: hook.SessionStart},
 	{Event: hook.UserPromptSubmit},
-	{Event: hook.PreToolUse, Matcher: hook.ShellTools},
+	{Event: hook.PreToolUse, Matcher: hook.ShellTools + "|Read|Grep|Glob"},
 	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|Write|Edit|NotebookEdit"},
 	{Event: hook.PostToolUseFailure},
+	{Event: hook.PostToolBatch},
 }
 
 // answerEvent may return no answer, and a command then runs under the floor.
 func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
+	if e.Name == hook.PostToolBatch {
+		return answerBatch(e, o)
+	}
 	router := hook.Router{Exit: o.Exit, Form: hook.Form(o.Rewrite)}
 	r := request(e, router)
 	r.Unrouted = marker(o.Marker).missed(e)
@@ -37,6 +41,25 @@ func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
 		return routed
 	case response.Model != "" || response.User != "":
 		return &hook.Answer{Message: response.User, Output: hook.Output{Event: e.Name, Context: response.Model}}
+	}
+	return nil
+}
+
+// answerBatch reports the first edit that Claude Code has turned down because it cannot see the file. Such a call has no event of its own.
+func answerBatch(e hook.Event, o agent.HookOptions) *hook.Answer {
+	for _, call := range e.Calls {
+		var result string
+		_ = json.Unmarshal(call.Response, &result) // A response of another shape is no such error.
+		if (call.Tool != "Edit" && call.Tool != "NotebookEdit") || !strings.HasPrefix(result, "<tool_use_error>") {
+			continue
+		}
+		call.Name, call.Error = hook.PostToolUseFailure, result
+		call.Dir, call.SessionID, call.PermissionMode = e.Dir, e.SessionID, e.PermissionMode
+		r := request(call, hook.Router{})
+		r.MustExist = true
+		if response := o.Ask(r); response.Model != "" {
+			return &hook.Answer{Message: response.User, Output: hook.Output{Event: e.Name, Context: response.Model}}
+		}
 	}
 	return nil
 }
@@ -62,8 +85,16 @@ func request(e hook.Event, router hook.Router) agent.Request {
 		r.Tool = agent.ShellTool
 		r.Text, _ = router.Original(command)
 	}
-	if e.Tool == "Read" {
+	switch e.Tool {
+	case "Read":
 		r.Tool = agent.ReadTool
+	case "Grep":
+		r.Tool, r.File = agent.ReadTool, e.Field("path")
+	case "Glob":
+		r.Tool, r.File = agent.ReadTool, agent.SearchedPath(e.Field("path"), e.Field("pattern"))
+	}
+	if r.Tool == agent.ReadTool && e.Name == hook.PreToolUse {
+		r.Event = agent.BeforeRead
 	}
 	return r
 }

@@ -47,7 +47,7 @@ var failedShell = lazy.Regexp(`completed with exit code [1-9]\d*>\s*$`)
 
 // request returns what nd7 run is told of an event, and false if that is nothing.
 func (e event) request(kind agent.Event) (agent.Request, bool) {
-	var args struct{ Command, Path, URL string }
+	var args struct{ Command, Path, Pattern, URL string }
 	_ = json.Unmarshal(e.ToolArgs, &args) // Arguments of another shape name none of these.
 	r := agent.Request{Event: kind, Tool: agent.OtherTool, Text: cmp.Or(args.Command, args.URL), Dir: e.Cwd, Output: e.Error, Failed: e.Error != ""}
 	switch e.ToolName {
@@ -59,12 +59,19 @@ func (e event) request(kind agent.Event) (agent.Request, bool) {
 		r.Output = strings.TrimSpace(e.Error + "\n" + e.ToolResult.TextResultForLlm)
 		r.Failed = r.Failed || failedShell().MatchString(agent.ClipOutput(r.Output))
 		return r, kind == agent.AfterTool || (kind == agent.BeforeCommand && e.ToolName == "bash")
-	case "view":
+	case "view", "grep", "rg", "glob":
 		r.Tool = agent.ReadTool
 		r.File = args.Path
-		return r, kind == agent.AfterTool && r.Failed
+		if e.ToolName == "glob" {
+			r.File = agent.SearchedPath(args.Path, args.Pattern)
+		}
+		if kind == agent.BeforeCommand {
+			r.Event = agent.BeforeRead
+		}
+		return r, r.Event == agent.BeforeRead || (kind == agent.AfterTool && r.Failed)
 	case "create", "edit":
 		r.File = args.Path
+		r.MustExist = e.ToolName == "edit"
 	case "apply_patch":
 		// A patch that fails may have failed at any of its files, and its error says which.
 		var patch string

@@ -13,7 +13,7 @@ type event struct {
 	Event                             agent.Event
 	Dir, Session, Agent, Tool, Output string
 	Failed                            bool
-	Args                              struct{ Command, Workdir, FilePath, PatchText, URL string }
+	Args                              struct{ Command, Workdir, FilePath, Path, Pattern, PatchText, URL string }
 }
 
 // answer is what plugin.js reads.
@@ -46,11 +46,18 @@ func (e event) request() agent.Request {
 		}
 	case "read":
 		r.Tool = agent.ReadTool
+	case "grep":
+		r.Tool, r.File = agent.ReadTool, e.Args.Path
+	case "glob":
+		r.Tool, r.File = agent.ReadTool, agent.SearchedPath(e.Args.Path, e.Args.Pattern)
 	case "apply_patch":
 		// A patch that fails may have failed at any of its files, and its error says which.
 		if !e.Failed {
 			r.File = agent.PatchedFile(e.Args.PatchText)
 		}
+	}
+	if r.Tool == agent.ReadTool && r.Event == agent.BeforeCommand {
+		r.Event = agent.BeforeRead
 	}
 	return r
 }

@@ -22,9 +22,11 @@ export const nd7 = async ({ client, directory }) => {
     return answer.model
   }
   let boundary
-  // running holds the calls that have begun and have not been reported. hints holds the answers to those that failed.
+  // running holds the calls that have begun and have not been reported. hints holds the answers to those that failed,
+  // and notes the answers that came before a call.
   const running = new Set()
   const hints = new Map()
+  const notes = new Map()
 
   return {
     "experimental.chat.system.transform": async (_, output) => {
@@ -39,10 +41,13 @@ export const nd7 = async ({ client, directory }) => {
     },
     "tool.execute.before": async ({ tool, callID }, { args }) => {
       running.add(callID)
-      if (tool === "bash") await report("PreToolUse", { tool, args })
+      if (["bash", "read", "grep", "glob"].includes(tool)) notes.set(callID, await report("PreToolUse", { tool, args }))
     },
     "tool.execute.after": async ({ tool, callID, args }, result) => {
       running.delete(callID)
+      const note = notes.get(callID)
+      notes.delete(callID)
+      if (note) result.output += "\n\n" + note
       if (!["bash", "edit", "write", "apply_patch"].includes(tool)) return
       const failed = tool === "bash" && result.metadata?.exit !== 0
       const hint = await report("PostToolUse", { tool, args, failed, output: tool === "bash" ? result.output : "" })
@@ -53,7 +58,9 @@ export const nd7 = async ({ client, directory }) => {
       for (const part of messages.flatMap((message) => message.parts)) {
         if (part.type !== "tool" || part.state.status !== "error") continue
         if (running.delete(part.callID)) {
-          hints.set(part.callID, await report("PostToolUse", { tool: part.tool, args: part.state.input, failed: true, output: part.state.error }))
+          const answer = await report("PostToolUse", { tool: part.tool, args: part.state.input, failed: true, output: part.state.error })
+          hints.set(part.callID, answer ?? notes.get(part.callID))
+          notes.delete(part.callID)
         }
         const hint = hints.get(part.callID)
         if (hint && !part.state.error.endsWith(hint)) part.state.error += "\n\n" + hint

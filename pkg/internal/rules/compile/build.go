@@ -149,6 +149,10 @@ func Build(m Machine, o Options) (*Result, error) {
 	b.agentNetwork()
 	b.allowlist()
 	b.closeHome()
+	ungranted := policy.Policy{System: b.System, Rules: slices.DeleteFunc(slices.Clone(b.Policy.Rules), func(r policy.Rule) bool { return r.Kind != policy.Close })}
+	if err := b.hideInOtherRepositories(b.Policy.Rules, &ungranted); err != nil {
+		return nil, err
+	}
 	b.agentSignIn()
 	b.Policy.Rules = withWorktrees(b.Policy) // A later preset may have hidden a file in a work tree.
 	b.Warnings = append(b.Warnings, b.guardTracked(&b.Policy)...)

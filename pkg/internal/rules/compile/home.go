@@ -18,6 +18,7 @@ var fromHome = policy.FromPreset(HomePreset)
 // sharedDirs hold the files of many programs, or of many matters.
 var sharedDirs = []string{
 	"~", "~/.local", "$CONFIG", "$DATA", "$STATE", "$XDG_CACHE", "~/Desktop", "~/Documents", "~/Downloads",
+	"~/Pictures", "~/Movies", "~/Videos", "~/Music", "~/Dropbox", "~/Library/CloudStorage", "~/Library/Mobile Documents/com~apple~CloudDocs",
 	"~/Library", "~/Library/Application Support", "~/Library/Caches", "~/Library/Preferences",
 }
 
@@ -155,6 +156,11 @@ func (b *builder) shared(path string) bool {
 		}
 	}
 	return slices.ContainsFunc(b.sharedPaths, func(dir string) bool { return b.System.Within(dir, path) })
+}
+
+// Shared reports whether a real path is, or holds, a directory with the files of many programs or of many matters.
+func (m Machine) Shared(path string) bool {
+	return (&builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}}).shared(path)
 }
 
 // showRevealed adds a rule for each revealed path that is closed.

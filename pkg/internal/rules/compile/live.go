@@ -63,6 +63,9 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	// The guards go among the rules, so they outlast a revoke, as a running command's grant does.
 	b.Policy.Rules = slices.Concat(p.Rules, b.guards)
 	b.showRevealed()
+	if err := b.hideInOtherRepositories(asked, &p); err != nil {
+		return nil, nil, err
+	}
 	if GuardsGit(&p) {
 		b.guardGranted(asked)
 		b.Policy.Rules = LiveGitRules(&p, b.Policy)

@@ -40,14 +40,17 @@ func (m Machine) ownName(name string) string {
 	return filepath.Join(m.Real(filepath.Dir(name)), filepath.Base(name))
 }
 
-// Seen returns where a path leads for a session. It looks at nothing that the
-// session cannot see, so the result tells nothing of what is there.
+// Seen returns where a path leads for a session. It looks at nothing that is
+// hidden, so the result tells nothing of what is there. It does look at what is only closed.
 func (m Machine) Seen(p *policy.Policy, name string) string {
 	return m.resolveVisible(name, func(path string) bool {
-		access := p.Access(policy.Command, path)
-		return access != policy.Hidden && access != policy.Own && !m.System.Within(path, "/proc")
+		d := p.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: path})
+		return (d.Allowed || d.Rule.Kind == policy.Close) && d.Rule.Kind != policy.Private && !m.System.Within(path, "/proc")
 	}).real
 }
+
+// Links returns the real paths of the symlinks on the way to a path.
+func (m Machine) Links(name string) []string { return m.resolve(name).links }
 
 func (m Machine) resolve(name string) resolved {
 	return m.resolveVisible(name, func(string) bool { return true })
