@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/drop"
 	"github.com/nd7-dev/nd7/pkg/internal/terminal"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -25,6 +27,8 @@ type console struct {
 	// relay is nil unless the session has a terminal of its own. messages is nil unless nd7's own go to that terminal too.
 	relay    *terminal.Relay
 	messages *messageWriter
+	// prompts is true if the session's requests are put before the user there.
+	prompts bool
 	// unseen is the warnings, until the agent has been given them to show.
 	unseen atomic.Pointer[[]ui.Note]
 }
@@ -37,7 +41,7 @@ func (c *console) terminal() *os.File {
 	return c.relay.PTY
 }
 
-// openConsole gives the session a terminal of its own, if it runs on the user's and is to prompt there.
+// openConsole gives the session a terminal of its own, if it runs on the user's and is to prompt there or is an agent.
 func (r *run) openConsole() error {
 	r.console = &console{}
 	if !r.onTerminal() {
@@ -50,7 +54,8 @@ func (r *run) openConsole() error {
 	} else if risk != "" && r.program.agent != nil && r.Ask == nil {
 		r.report.Note(ui.Notef("nd7 does not prompt, because %s; use `nd7 approve` in another terminal", risk))
 	}
-	if !wanted {
+	// An agent has a relay even where it could forge an answer, since it cannot forge a drop.
+	if !onFor(r.Ask, r.program.agent != nil) {
 		return nil
 	}
 	if r.program.agent == nil {
@@ -60,13 +65,34 @@ func (r *run) openConsole() error {
 	if err != nil {
 		return fmt.Errorf("cannot make a terminal for the session: %w; --ask=false runs without one", err)
 	}
-	r.console.relay = relay
+	r.console.relay, r.console.prompts = relay, wanted
+	if r.program.agent != nil {
+		relay.FilterPastes(r.droppedImages().Filter)
+	}
 	r.atEnd(relay.Close)
 	if r.report.W == os.Stderr && terminal.Foreground(os.Stderr) {
 		r.console.messages = &messageWriter{direct: os.Stderr, relayed: relay.PTY}
 		r.report.W = r.console.messages
 	}
 	return nil
+}
+
+func (r *run) droppedImages() drop.Images {
+	recorder, messages := r.recorder, r.report
+	return drop.Images{
+		Shared: r.shared,
+		Judge: func() (approval.Judge, bool) {
+			e, ok := recorder.Explainer()
+			return e.Judge, ok
+		},
+		Copied: func(path string, err error) {
+			if err != nil {
+				messages.Printf("cannot copy %s for the session: %v", path, err)
+				return
+			}
+			recorder.Log.Add(auditlog.Entry{Event: auditlog.Note, Source: auditlog.ND7, Text: "the user has given the session a copy of " + path})
+		},
+	}
 }
 
 // riskToPrompt says how the session could reach the user's terminal without the relay, or returns "".

@@ -16,7 +16,7 @@ func (r *run) serveHooks() error {
 	p, private := r.program, r.session.Backend.Mounts
 	server := &hint.Server{
 		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, TempIsOwn: r.plan.TempIsOwn(), NameOf: r.network.nameOf, SaveTrackings: guard.SaveTrackings,
-		Requests: r.requests.Queue, Prompts: r.console.relay != nil, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
+		Requests: r.requests.Queue, Prompts: r.console.prompts, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
 	}
 	if dir := r.plan.AgentDir; dir != nil {
 		server.AgentDir = dir.Moved

@@ -24,14 +24,14 @@ type requests struct {
 	recorder *hint.Recorder
 	report   *report.Report
 	hooks    *hint.Server
-	// user is nil if the session has no terminal of its own.
+	// user is nil if the session does not prompt.
 	user *prompter
 }
 
 func (r *run) openRequests() error {
 	h := &requests{session: r.session, recorder: r.recorder, report: r.report}
 	var user approval.Prompter
-	if r.console.relay != nil {
+	if r.console.prompts {
 		record, err := r.session.Record()
 		if err != nil {
 			return err

@@ -30,16 +30,17 @@ func (r *Relay) Ask(ctx context.Context, q Question) rune {
 	return Dismissed
 }
 
-func (r *Relay) ask(a asking) rune {
+// ask gives pass all input but the answer.
+func (r *Relay) ask(ctx context.Context, q Question, pass func([]byte)) rune {
 	if !r.Interactive() {
 		return Dismissed
 	}
 	r.output.hold()
 	m := r.output.modes
-	b := &box{Relay: r, question: a.Question, prompt: prompt{input: r.input, pass: r.send, sessionTakesPastes: m.isOn(bracketedPaste)}}
+	b := &box{Relay: r, question: q, prompt: prompt{input: r.input, pass: pass, sessionTakesPastes: m.isOn(bracketedPaste)}}
 	r.output.write(m.enterBox() + "\a")
 	b.arrange()
-	b.run(a.ctx)
+	b.run(ctx)
 	b.awaitReplies()
 	b.prompt.close()
 	r.output.write(m.leaveBox(b.layout.top()))

@@ -36,6 +36,9 @@ type Relay struct {
 	closed  chan struct{}
 	closing sync.Once
 	input   *input
+	// filter may be nil. held is the input from the start of an unfinished paste on.
+	filter PasteFilter
+	held   []byte
 
 	mu sync.Mutex
 	// raw is nil unless nd7 has the user's terminal in raw mode and reads it.
@@ -297,9 +300,12 @@ func (r *Relay) routeInput() {
 		case data := <-r.typed:
 			r.input.split(data, time.Now())
 			r.input.takePartial()
-			r.send(data)
+			r.forward(data)
+		case <-r.stalled():
+			r.flush()
 		case a := <-r.questions:
-			a.answer <- r.ask(a)
+			r.flush()
+			a.answer <- r.ask(a.ctx, a.Question, r.send)
 		case <-r.dismiss:
 		case <-r.closed:
 			return
