@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -194,9 +195,10 @@ func TestADropCostsOneKeyAndLosesNoInput(t *testing.T) {
 	a.Type(ansi.BracketedPasteEnd + harness.Enter)
 	a.Told()
 
-	a.Type("cat " + bracketed(shot) + " > copy; cat ~/Desktop/shot.png > original 2>&-" + harness.Enter)
+	a.Type(bracketed(shot) + harness.Enter)
 	a.Answer("y", "Image: ~/Desktop/shot.png")
-	w.Eventually("the agent has read the path of a copy", func() bool { return strings.Contains(a.Keys(), "/dropped-") })
+	a.Told()
+	a.Enter("cat " + regexp.MustCompile(`/[\w/]*/dropped-\d+/shot.png`).FindString(a.Keys()) + " > copy; cat ~/Desktop/shot.png > original 2>&-")
 	a.Told()
 	w.Holds("copy", harness.PNG)
 	w.Holds("original", "")

@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
 var suggested = regexp.MustCompile(`(?m)(touch \S+ && )?nd7 allow .*--session \d+`)
@@ -34,7 +35,7 @@ func (s *Session) RunWithHook(script string) Result {
 	s.T.Helper()
 	event, err := json.Marshal(hookEvent{Name: "PostToolUseFailure", Tool: "Bash", Input: mockapi.Input{Command: script}, Dir: s.Project, Error: s.Command(script).Out})
 	s.Must(err)
-	hook := "nd7 hook < " + s.Write("~/outside/event", string(event))
+	hook := "printf %s " + shellword.Quote(string(event)) + " | nd7 hook"
 	r := s.Floor(hook).OK()
 	var answer struct {
 		SystemMessage      string
