@@ -39,27 +39,28 @@ func TestARefusedReadNamesTheLineThatLiftsIt(t *testing.T) {
 		fillHome(w)
 		s := w.Start(flags...)
 		for script, path := range map[string]string{
-			"cat ~/other/src/main.go":         "~/other",
-			"cat ../other/src/token.go":       "~/other",
-			"cat ~/other/src/*.go":            "~/other",
-			"ls ~/other/src":                  "~/other",
-			"grep -r text ~/other":            "~/other",
-			"git -C ~/other status":           "~/other",
-			"cat plan":                        "~/notes",
-			"source ~/notes/plan.txt":         "~/notes",
-			"sh ~/notes/plan.txt":             "~/notes",
-			"cat ~/todo.txt":                  "~/todo.txt",
-			"cat ~/Downloads/report.pdf":      "~/Downloads/report.pdf",
-			"cat ~/Downloads/data/a.csv":      "~/Downloads/data",
-			"cat ~/.config/tool/settings.ini": "~/.config/tool/settings.ini",
-			"cat ~/server/readme.txt":         "~/server/readme.txt",
+			"cat ~/other/src/main.go":            "~/other",
+			"cat ../other/src/token.go":          "~/other",
+			"cat ~/other/src/*.go":               "~/other",
+			"cd ~/other/src && cat main.go":      "~/other",
+			"cmp -s ~/notes/plan.txt ~/todo.txt": "~/notes",
+			"grep -r text ~/other":               "~/other",
+			"git -C ~/other status":              "~/other",
+			"cat plan":                           "~/notes",
+			"source ~/notes/plan.txt":            "~/notes",
+			"sh ~/notes/plan.txt":                "~/notes",
+			"cat ~/todo.txt":                     "~/todo.txt",
+			"cat ~/Downloads/report.pdf":         "~/Downloads/report.pdf",
+			"cat ~/Downloads/data/a.csv":         "~/Downloads/data",
+			"cat ~/.config/tool/settings.ini":    "~/.config/tool/settings.ini",
+			"cat ~/server/readme.txt":            "~/server/readme.txt",
 		} {
 			s.RunWithHook(script).Says("nd7 allow --read " + w.Path(path) + " --session")
 		}
 		s.RunWithHook("cat ~/.config/tool/settings.ini").Says("may keep its login there")
 		s.RetryAfterSuggestion("cat ~/shortcut/file.txt || cat ~/linked/file.txt", "--read "+w.Path("~/linked")).Says("text")
 		s.RetryAfterSuggestion("cat plan", "--read "+w.Path("~/notes")).Prints("text\n")
-		s.End().Says("nd7 allow --read " + w.Path("~/other") + " ").Lacks("--read " + w.Path("~/notes"))
+		s.End().Says("nd7 allow --read " + w.Path("~/other") + " ").Lacks("allow --read " + w.Path("~/notes"))
 	})
 }
 
@@ -80,6 +81,7 @@ func TestNoCredentialTypoOrListingBringsARequest(t *testing.T) {
 			s.Command("nd7 allow --read " + dir).Says("does not ask")
 		}
 		s.RunWithHook("ls ~/server")
+		s.RunWithHook("grep -r text ~")
 		s.RunWithHook("cat ~/notes/plan.txt 2>/dev/null").Says("exists, but is closed")
 		for _, script := range []string{"cat ~/typo", "cat ~/notes/typo", "ls ~/absent/dir", "cd ~/absent", "no-such-program", "echo $HOME", "rm ~/notes/typo"} {
 			s.RunWithHook(script).Lacks("nd7 refused")
@@ -198,7 +200,7 @@ func TestADropCostsOneKeyAndLosesNoInput(t *testing.T) {
 	a.Type(bracketed(shot) + harness.Enter)
 	a.Answer("y", "Image: ~/Desktop/shot.png")
 	a.Told()
-	a.Enter("cat " + regexp.MustCompile(`/[\w/]*/dropped-\d+/shot.png`).FindString(a.Keys()) + " > copy; cat ~/Desktop/shot.png > original 2>&-")
+	a.Enter("cat " + regexp.MustCompile(`/[\w/]*/dropped-\d+/shot.png`).FindString(a.Keys()) + " > copy; cat ~/Desktop/shot.png > original 2>&-; true")
 	a.Told()
 	w.Holds("copy", harness.PNG)
 	w.Holds("original", "")

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -24,10 +23,11 @@ const (
 )
 
 var (
-	anyWord  = lazy.Regexp(shellWord)
-	redirect = lazy.Regexp(`>\|? *` + shellWord)
+	anyWord = lazy.Regexp(shellWord)
+	// redirect matches the usual ways in which a command names its output.
+	redirect = lazy.Regexp(`(?:>\|? *| -o +| --output[= ]| of=|\btar +-?c\w*f +)` + shellWord)
 	// writingCall matches the usual ways in which a script writes a file, which show in its text or its stack.
-	writingCall = lazy.Regexp(`writeFile|appendFile|write_text|write_bytes|, *\\?['"][wax]b?\+?\\?['"]`)
+	writingCall = lazy.Regexp(`writeFile|appendFile|write_text|write_bytes|File\.write|, *\\?['"][wax]b?\+?\\?['"]`)
 	// looksQuietly matches a command that may miss a file without an error.
 	looksQuietly = lazy.Regexp(`(?:^|[\s;&|(])(?:ls|find|fd|tree|du|rg|grep|test|\[\[?) |[2&]> */dev/null`)
 )
@@ -115,12 +115,32 @@ func (m matcher) named(matches [][]string) (names []string) {
 	return names
 }
 
-// inPassing reports whether a program has only looked for its settings, and has done without them.
+// inPassing reports whether a command has not asked for a closed path: a program has done without
+// one of its settings, or a search of a wide directory has come across the path.
 func (m matcher) inPassing(r Refusal) bool {
-	if r.Op != policy.OpRead || m.Tool != agent.ShellTool || m.Failed || !m.Closed(m.profile, r.Path) || !m.InSettings(r.Path) {
+	if r.Op != policy.OpRead || m.Tool != agent.ShellTool || !m.Closed(m.profile, r.Path) {
 		return false
 	}
-	return !slices.ContainsFunc(m.words(), func(name string) bool { return m.System.Within(m.locate(name), r.Path) })
+	passing := !m.Failed && m.InSettings(r.Path)
+	for _, name := range m.words() {
+		switch path := m.locate(name); {
+		case m.System.Within(path, r.Path):
+			return false
+		case m.System.Within(r.Path, path) && m.HoldsMuch(path):
+			passing = passing || looksQuietly().MatchString(m.Text)
+		}
+	}
+	return passing
+}
+
+// closedArguments stands in for an error that nd7 cannot read: it takes each path that a failed command names for one that was not found.
+func (m matcher) closedArguments() (matches []errorMatch) {
+	if m.Failed && m.Tool == agent.ShellTool && !looksQuietly().MatchString(m.Text) {
+		for _, name := range m.words() {
+			matches = append(matches, errorMatch{Kind: Unfound, Paths: []string{name}})
+		}
+	}
+	return matches
 }
 
 // closedNotes tells the model where a call may have seen less than there is, although it has led to none of some refusals.
@@ -136,7 +156,7 @@ func (m matcher) closedNotes(refusals []Refusal) (notes []string) {
 			note = ui.Escape(name) + " leads through a symlink that the session cannot see. Use " + ui.Escape(path) + " in its place."
 		case found == "" || explained || !m.Closed(m.profile, found):
 		case isDir(found) && (quiet || len(m.matches) > 0):
-			note = ui.Escape(found) + " is closed, so a listing or a search misses most or all of what is in it. " + howToAsk
+			note = ui.Escape(found) + " is closed, so a listing or a search can miss most or all of what is in it. " + howToAsk
 		case quiet && m.Tool == agent.ShellTool:
 			note = ui.Escape(found) + " exists, but is closed. " + howToAsk
 		}
@@ -204,12 +224,7 @@ func (s *Server) FailedWith(args []string) {
 	if !ok {
 		return
 	}
-	m := matcher{Explainer: e, Request: agent.Request{Dir: e.Dir, Text: strings.Join(args, " ")}, profile: policy.Command, server: s}
-	for _, name := range m.words() {
-		if path := m.locate(name); m.Closed(m.profile, path) {
-			for _, a := range m.inClosed(errorMatch{Kind: Unfound}, attempt(policy.OpWrite, path)) {
-				s.Refused(auditlog.Inside, m.refusal(a))
-			}
-		}
-	}
+	m := matcher{Explainer: e, Request: agent.Request{Dir: e.Dir, Text: strings.Join(args, " "), Failed: true}, profile: policy.Command, server: s}
+	m.matches = m.closedArguments()
+	m.refusals()
 }

@@ -33,7 +33,7 @@ func (e Explainer) Request(r Refusal) (approval.Request, bool) {
 	if r.Path != "" {
 		r.Path = ui.Tilde(e.ShownPath(r.Path), e.Home)
 	}
-	r.Remedy.Refused = r.What() + " (" + strings.ReplaceAll(r.Reason, e.Home+"/", "~/") + ")"
+	r.Remedy.Refused = r.What() + " (" + strings.NewReplacer(e.Home+"/", "~/", e.Home+" ", "~ ").Replace(r.Reason) + ")"
 	return r.Remedy, true
 }
 

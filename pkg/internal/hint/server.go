@@ -239,6 +239,10 @@ func (m matcher) hints() agent.Response {
 		m.matches = slices.DeleteFunc(slices.Clone(m.matches), login.triedDefault)
 	}
 	refusals := m.refusals()
+	if named := m; len(refusals) == 0 && len(model) == 0 {
+		named.matches = m.closedArguments()
+		refusals = named.refusals()
+	}
 	if m.needsJavaHint(refusals) {
 		model = append(model, javaHint)
 	}

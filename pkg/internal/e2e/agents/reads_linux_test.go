@@ -44,7 +44,7 @@ func TestClaudesFirstReadSucceedsAfterOneKey(t *testing.T) {
 		c.told("has said no")
 
 		c.call("Grep", mockapi.Input{Pattern: "in-", Dir: w.Home})
-		c.told("is closed, so a listing or a search misses")
+		c.told("is closed, so a listing or a search can miss")
 		c.call("Read", mockapi.Input{Path: w.Path("~/denied/src/denied.txt")})
 		c.told("denied by your permission settings")
 		c.call("Read", mockapi.Input{Path: w.Path("~/edit/typo.txt")})

@@ -1,0 +1,19 @@
+package compile
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestSecretName(t *testing.T) {
+	for want, names := range map[bool]string{
+		true:  ".env .env.production prod.env .envrc id_rsa id_ed25519_sk Server.PEM key.p12 credentials credentials.json.bak github-token.txt secrets.yaml .npmrc auth.json api_key",
+		false: ".env.example id_rsa.pub token.go tokenizer.json secrets.rb auth.ts password_reset.html keyboard.txt README.md",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if SecretName(name) != want {
+				t.Errorf("SecretName(%q) is not %t", name, want)
+			}
+		}
+	}
+}
