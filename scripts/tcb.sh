@@ -17,7 +17,7 @@ enforces: enforces a given policy
 chooses: chooses the policy, and starts a session under it
 	cmd/nd7 pkg/cli pkg/sandbox pkg/hook packaging
 	run control approval backend/... install darwin/codesign darwin/profile darwin/spelling darwin/swift agent/... git/...
-	rules/compile rules/config rules/gnupg rules/grant rules/mention rules/preset rules/secret
+	rules/compile rules/config rules/gnupg rules/grant rules/ledger rules/mention rules/mirror rules/preset rules/secret
 	sys/ascii sys/dotenv sys/glob sys/loop sys/shellword sys/tool
 handles: handles the data of a session, unconfined
 	guard filesync checkpoint/... vault rules/redact hint terminal drop auditlog report ui

@@ -27,6 +27,16 @@ type grantOptions struct {
 	session       sessionFlag
 	grants        []grant.Grant
 	restart, save bool
+	// global is save, for every project.
+	global bool
+}
+
+// savedFor returns the part of the config file that the flags mean.
+func (o *grantOptions) savedFor(project string) string {
+	if o.global {
+		return config.EveryProject
+	}
+	return project
 }
 
 func (o *grantOptions) add(cmd *cobra.Command) {
@@ -36,6 +46,7 @@ func (o *grantOptions) add(cmd *cobra.Command) {
 
 // collect takes the grants from the flags. A bare path is one to write.
 func (o *grantOptions) collect(command string, paths []string) error {
+	o.save = o.save || o.global
 	o.grants = append(o.flags.grants(), grant.Of(grant.Write, paths...)...)
 	if len(o.grants) == 0 && (!o.restart || o.save || command != "allow") {
 		return usagef("name something to %s, such as a directory; see `nd7 %[1]s --help`", command)
@@ -81,6 +92,7 @@ With no grant, --restart gives them all the live grants.`,
 	cmd.Flags().BoolVar(&o.create, "create", false, "make a directory that does not exist yet")
 	cmd.Flags().BoolVar(&o.restart, "restart", false, "restart the agent, so that its own tools get the grants too")
 	cmd.Flags().BoolVar(&o.save, "save", false, "also add the grants to this project's entry in the config file")
+	cmd.Flags().BoolVar(&o.global, "global", false, "like --save, but for every project")
 	return cmd
 }
 
@@ -93,7 +105,7 @@ func (o *allowOptions) run(w workspace, _ []string) error {
 		return err
 	}
 	controller := o.controller(w, chosen)
-	controller.Save = o.save
+	controller.Save, controller.Global = o.save, o.global
 	var change control.Change
 	err = o.withDirectories(w, &chosen.Policy, func() (err error) {
 		change, err = controller.Allow(o.grants)
@@ -104,7 +116,7 @@ func (o *allowOptions) run(w workspace, _ []string) error {
 	}
 	w.reportGrant(change, o.restart)
 	if o.save {
-		w.reportSaved(change.Record.Policy.Project, change.Grants())
+		w.reportSaved(o.savedFor(change.Record.Policy.Project), change.Grants())
 	}
 	return nil
 }
@@ -155,7 +167,16 @@ func liveGrantReach(r *session.Record) string {
 
 // saveOnly checks the grants against the session that would start here, and saves them.
 func (o *allowOptions) saveOnly(w workspace) error {
-	p, err := w.newPolicy(new(policyFlags))
+	in := w
+	if o.global { // The working directory may be one that cannot be a project, such as the home directory.
+		empty, err := os.MkdirTemp("", "nd7-project")
+		if err != nil {
+			return err
+		}
+		defer os.Remove(empty)
+		in.Dir = w.Real(empty)
+	}
+	p, err := in.newPolicy(new(policyFlags))
 	if err != nil {
 		return err
 	}
@@ -166,10 +187,10 @@ func (o *allowOptions) saveOnly(w workspace) error {
 		}
 		w.say().Print(append(result.Notes, result.Warnings...)...)
 		grants := append(grant.FromRules(rules...), grant.Of(grant.Env, grant.Values(o.grants, grant.Env)...)...)
-		if err := config.Save(w.Machine, p.Project, config.Addition{Grants: grants}); err != nil {
+		if err := config.Save(w.Machine, o.savedFor(p.Project), config.Addition{Grants: grants}); err != nil {
 			return fmt.Errorf("not saved: %w", err)
 		}
-		w.reportSaved(p.Project, grants)
+		w.reportSaved(o.savedFor(p.Project), grants)
 		return nil
 	})
 }
@@ -193,7 +214,7 @@ func (o *allowOptions) withDirectories(w workspace, p *policy.Policy, apply func
 }
 
 func (w workspace) reportSaved(project string, grants []grant.Grant) {
-	w.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(grants))
+	w.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), config.Title(project, w.Home), w.describe(grants))
 }
 
 // describe says what grants allow, as in "write ~/data and connect to 5432".

@@ -25,7 +25,7 @@ func newApprove(s Streams) *cobra.Command {
 		Short: "Answer the requests that sessions have pending",
 		Long: `Go through the grants that this project's sessions have asked for and that you have not answered.
 In your home directory, go through those of all sessions.
-Type y, a or n and press Enter. Enter alone leaves a request pending.`,
+Type y, a, e or n and press Enter. Enter alone leaves a request pending.`,
 		Args: cobra.NoArgs,
 		RunE: s.outside(codeFailed, o.run),
 	}
@@ -49,7 +49,7 @@ func (o *approveOptions) run(w workspace, _ []string) error {
 			}
 			asked = true
 			w.say().Print(ui.Notef("%s asks", w.title(r)).Hint(request.Lines(w.Home, control.AgentTitle(r))...))
-			answer, ok := readAnswer(w.Streams, lines)
+			answer, ok := readAnswer(w.Streams, lines, request)
 			if !ok {
 				return errors.Join(failures, errors.New("the input has ended, so the remaining requests stay pending"))
 			}
@@ -74,17 +74,22 @@ func (w workspace) othersAsking(records []*session.Record) []*session.Record {
 }
 
 var answers = map[string]approval.Answer{
-	"y": approval.Yes, "yes": approval.Yes, "a": approval.Always, "always": approval.Always, "n": approval.No, "no": approval.No, "": approval.None,
+	"y": approval.Yes, "yes": approval.Yes, "a": approval.Always, "always": approval.Always,
+	"e": approval.Everywhere, "everywhere": approval.Everywhere, "n": approval.No, "no": approval.No, "": approval.None,
 }
 
-func readAnswer(s Streams, lines *bufio.Scanner) (approval.Answer, bool) {
+func readAnswer(s Streams, lines *bufio.Scanner, request approval.Request) (approval.Answer, bool) {
+	everywhere := ""
+	if request.FitsEveryProject() {
+		everywhere = "[e] in every project  "
+	}
 	for {
-		fmt.Fprint(s.Err, "[y] this session  [a] always in this project  [n] no  [Enter] later: ")
+		fmt.Fprintf(s.Err, "[y] this session  [a] always in this project  %s[n] no  [Enter] later: ", everywhere)
 		if !lines.Scan() {
 			fmt.Fprintln(s.Err)
 			return approval.None, false
 		}
-		if answer, known := answers[strings.ToLower(strings.TrimSpace(lines.Text()))]; known {
+		if answer, known := answers[strings.ToLower(strings.TrimSpace(lines.Text()))]; known && (answer != approval.Everywhere || everywhere != "") {
 			return answer, true
 		}
 	}
@@ -98,8 +103,8 @@ func (w workspace) answer(r *session.Record, request approval.Request, answer ap
 	if change.Record != nil {
 		w.reportGrant(change, request.Restart)
 	}
-	if err == nil && answer == approval.Always {
-		w.say().Printf("saved in %s; `nd7 revoke --save` takes it back", ui.Tilde(config.Path(w.Machine), w.Home))
+	if flag, saved := map[approval.Answer]string{approval.Always: "--save", approval.Everywhere: "--global"}[answer]; err == nil && saved {
+		w.say().Printf("saved in %s; `nd7 revoke %s` takes it back", ui.Tilde(config.Path(w.Machine), w.Home), flag)
 	}
 	return err
 }

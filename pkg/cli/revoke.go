@@ -32,6 +32,7 @@ for needs --restart, which on Linux also ends every other process of the session
 	o.add(cmd)
 	cmd.Flags().BoolVar(&o.restart, "restart", false, "restart the agent, so that its own tools lose the grants too")
 	cmd.Flags().BoolVar(&o.save, "save", false, "also remove the grants from this project's entry in the config file")
+	cmd.Flags().BoolVar(&o.global, "global", false, "like --save, but for what was saved for every project")
 	return cmd
 }
 
@@ -82,10 +83,11 @@ func (o *revokeOptions) revoke(w workspace, chosen *session.Record) error {
 }
 
 func (o *revokeOptions) unsave(w workspace, project string) error {
+	project = o.savedFor(project)
 	removed, err := config.Unsave(w.Machine, project, o.grants)
 	if err != nil {
 		return fmt.Errorf("the config is unchanged: %w", err)
 	}
-	w.say().Printf("removed from %s: later sessions in %s do not get the grant to %s", ui.Tilde(config.Path(w.Machine), w.Home), ui.Tilde(project, w.Home), w.describe(removed))
+	w.say().Printf("removed from %s: later sessions in %s do not get the grant to %s", ui.Tilde(config.Path(w.Machine), w.Home), config.Title(project, w.Home), w.describe(removed))
 	return nil
 }

@@ -15,7 +15,7 @@ func (p *Policy) SessionWide(r Rule) bool {
 	case p.PrivateNetwork():
 		return true
 	default:
-		return r.Kind == Connect && r.Host != "" && r.Port == HTTPSPort
+		return r.Kind == Connect && r.Host != "" && (r.Port == HTTPSPort || r.Proxied)
 	}
 }
 

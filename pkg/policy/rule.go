@@ -78,6 +78,8 @@ const (
 	FromProjectFile Source = ".nd7.yaml"
 	FromAllow       Source = "nd7 allow"
 	FromMove        Source = "moved"
+	// FromAgentSandbox marks the limits of an agent's own sandbox. Its hosts must have public addresses.
+	FromAgentSandbox Source = "agent's sandbox"
 )
 
 const presetPrefix = "preset "
@@ -122,6 +124,8 @@ type Rule struct {
 	FilesOnly bool `json:"files_only,omitempty"`
 	// Except is a pattern for the names of files that stay visible. It needs FilesOnly.
 	Except string `json:"except,omitempty"`
+	// Proxied leaves a Connect rule with a Host to the proxy, so that on macOS it does not open its port on every host.
+	Proxied bool `json:"proxied,omitempty"`
 	// Prune is a pattern for the names that Pattern does not match, and below which it matches nothing.
 	Prune   string      `json:"prune,omitempty"`
 	Host    string      `json:"host,omitempty"`

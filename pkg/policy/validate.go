@@ -155,6 +155,7 @@ func (r Rule) checkFields() error {
 			rest.Path = ""
 		} else {
 			rest.Host, rest.Port = "", 0
+			rest.Proxied = r.Proxied && r.Host == ""
 		}
 	case Listen:
 		rest.Port = 0
@@ -169,6 +170,8 @@ func (r Rule) checkFields() error {
 	switch {
 	case rest.Path != "":
 		field = "Path"
+	case rest.Proxied:
+		field = "Proxied"
 	case rest.Make:
 		field = "Make"
 	case rest.Host != "":

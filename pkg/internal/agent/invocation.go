@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
@@ -30,6 +31,10 @@ type Needs struct {
 	BaseURL   string
 	// Hosts pass the network filter, as Spec.APIHosts do.
 	Hosts []string
+	// Servers are the other hosts that the user's own settings name. They pass the filter unless its own sandbox limits the hosts.
+	Servers []Server
+	// Env holds the variables that the user's own settings give to its commands.
+	Env environ.Env
 	// SignIn is the paths that it signs in with. The user is told of any that is hidden.
 	SignIn []SignInPath
 	// Keychain says what it keeps in a Mac's keychain and reaches through the Security framework, as in "its login". It may be "".

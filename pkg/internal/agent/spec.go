@@ -32,7 +32,8 @@ type Spec struct {
 	APIHosts        []string
 	BaseURLVariable string
 	// OptionalHosts are those that it tries by itself and does without. The proxy does not ask the user about them.
-	OptionalHosts []string
+	// SharedHosts are such hosts that commands need too. The proxy asks about them only while a command or a fetch runs.
+	OptionalHosts, SharedHosts []string
 	// TempPrefix begins the names that it writes in /tmp, whatever TMPDIR says. It is never empty.
 	// TempVariable moves those, if it has one.
 	TempPrefix, TempVariable string

@@ -23,6 +23,8 @@ type Files struct {
 	Moved environ.Env
 	// Scripts returns the files in Dir that its settings run, which are protected. It may be nil.
 	Scripts func() []string
+	// Servers returns the hosts that its writable files name, for all projects. It may be nil.
+	Servers func() []Server
 	// Watched are the parts of its writable files that run later.
 	Watched []WatchedPart
 }

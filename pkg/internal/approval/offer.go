@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/git/jj"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
@@ -104,12 +104,11 @@ func offerableSecret(name string) error {
 }
 
 func offerableAddress(r policy.Rule) error {
-	addr, _ := netip.ParseAddr(r.Host)
 	switch {
 	case r.Kind == policy.Host && strings.HasPrefix(r.Host, "*"):
 		return nil
-	case addr.IsLinkLocalUnicast() || strings.HasPrefix(r.Host, "metadata.") || strings.HasPrefix(r.Host, "fd00:ec2:"):
-		return errKey // A cloud's metadata service hands out the machine's credentials.
+	case hostname.Metadata(r.Host):
+		return errKey
 	case r.Kind == policy.Connect && (controlsMachine(r.Port) || (r.Port == SSHPort && r.Host == "")):
 		return errWayOut
 	}

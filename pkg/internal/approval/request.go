@@ -45,13 +45,24 @@ const (
 	None   Answer = "none"
 	Yes    Answer = "yes"
 	Always Answer = "always"
-	No     Answer = "no"
+	// Everywhere is Always for every project.
+	Everywhere Answer = "everywhere"
+	No         Answer = "no"
 	// Stop is a no, after which the session asks nothing more.
 	Stop Answer = "stop"
 )
 
 // Granted reports whether an answer gives the grant.
-func (a Answer) Granted() bool { return a == Yes || a == Always }
+func (a Answer) Granted() bool { return a == Yes || a == Always || a == Everywhere }
+
+// FitsEveryProject reports whether Everywhere is an answer to a request. That is so for what is the same
+// whatever the project: another machine, and a file to read. A local port, a secret or a path to write is one project's.
+func (r Request) FitsEveryProject() bool {
+	return !slices.ContainsFunc(r.Grants, func(g grant.Grant) bool {
+		rule, _ := g.Rule() // A grant that is wrong has no host.
+		return rule.Host == "" && g.Kind != grant.Read
+	})
+}
 
 // Flags returns the request as flags of `nd7 allow`.
 func (r Request) Flags() []string {
@@ -66,14 +77,22 @@ func (r Request) Flags() []string {
 }
 
 // Command returns the shell line that gives the grants, or "" if there are none. A session of 0 is left out.
-func (r Request) Command(session int) string {
+func (r Request) Command(session int) string { return r.command(session, r.Flags()) }
+
+// SaveCommand is Command for the later sessions of the project.
+func (r Request) SaveCommand() string {
+	r.Restart = false
+	return r.command(0, slices.Insert(r.Flags(), 0, "--save"))
+}
+
+func (r Request) command(session int, flags []string) string {
 	switch {
 	case len(r.Grants) == 0:
 		return ""
 	case r.Touch:
-		return shellword.Join("touch", r.Grants[0].Value) + " && " + grant.AllowCommand(session, r.Flags()...)
+		return shellword.Join("touch", r.Grants[0].Value) + " && " + grant.AllowCommand(session, flags...)
 	}
-	return grant.AllowCommand(session, r.Flags()...)
+	return grant.AllowCommand(session, flags...)
 }
 
 // RequestFor returns the request that adds a rule, which may be the zero Rule.

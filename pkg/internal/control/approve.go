@@ -19,7 +19,7 @@ var ErrNotSaved = errors.New("granted for this session, but not saved")
 // Requests returns the directory of the session's pending requests.
 func (c Controller) Requests() approval.Dir { return approval.In(c.Store.Path(c.PID)) }
 
-// Approve gives the grants of a request, and saves them if the answer is Always.
+// Approve gives the grants of a request, and saves them if the answer is Always or Everywhere.
 func (c Controller) Approve(request approval.Request, answer approval.Answer) (Change, error) {
 	record, err := c.Store.Get(c.PID)
 	if err != nil {
@@ -49,10 +49,11 @@ func (c Controller) Approve(request approval.Request, answer approval.Answer) (C
 		created.Remove()
 		return change, fmt.Errorf("nothing was granted: %w", err)
 	}
-	if answer != approval.Always {
+	if answer != approval.Always && answer != approval.Everywhere {
 		return change, nil
 	}
-	if err := config.Save(c.Machine, record.Policy.Project, config.Addition{Grants: slices.Clone(request.Grants)}); err != nil {
+	c.Global = answer == approval.Everywhere
+	if err := config.Save(c.Machine, c.savedFor(record.Policy.Project), config.Addition{Grants: slices.Clone(request.Grants)}); err != nil {
 		return change, fmt.Errorf("%w: %w", ErrNotSaved, err)
 	}
 	return change, nil

@@ -28,8 +28,8 @@ type Controller struct {
 	PID int
 	// Restart has the session restart its agent, so that a change reaches the agent's own process too.
 	Restart bool
-	// Save has Allow add the grants to the project's entry in the config file too.
-	Save bool
+	// Save has Allow add the grants to the project's entry in the config file too. With Global they are for every project.
+	Save, Global bool
 	// exact refuses a grant whose path leads elsewhere, since the user was shown that path.
 	exact bool
 }
@@ -223,11 +223,18 @@ func (c Controller) update(preparationID string, edit func(*session.Record, *Cha
 	return change, nil
 }
 
+func (c Controller) savedFor(project string) string {
+	if c.Global {
+		return config.EveryProject
+	}
+	return project
+}
+
 func (c Controller) save(project string, change Change) error {
 	if !c.Save {
 		return nil
 	}
-	if err := config.Save(c.Machine, project, config.Addition{Grants: change.Grants()}); err != nil {
+	if err := config.Save(c.Machine, c.savedFor(project), config.Addition{Grants: change.Grants()}); err != nil {
 		return fmt.Errorf("nothing was granted or saved: %w", err)
 	}
 	return nil

@@ -56,9 +56,11 @@ type Recorder struct {
 	Record  func() (*session.Record, error)
 	// Essentials are the programs that every allowlist has.
 	Essentials []string
-	// OptionalHosts are those that the agent tries by itself. The summary leaves them out.
-	OptionalHosts []string
+	// OptionalHosts and SharedHosts are as in the agent's Spec.
+	OptionalHosts, SharedHosts []string
 
+	// calling is true from the start of a command or a fetch until a tool's result.
+	calling         atomic.Bool
 	keychainRefused atomic.Bool
 
 	mu     sync.Mutex
@@ -88,11 +90,17 @@ func (w *Recorder) Explainer() (Explainer, bool) {
 // Command notes a shell command.
 func (w *Recorder) Command(by auditlog.Source, text string) {
 	defer lazy.FreeMemory()
+	w.calling.Store(true)
 	w.mu.Lock()
 	w.fresh = 0
 	w.ports = nil
 	w.mu.Unlock()
 	w.Log.Add(auditlog.Entry{Event: auditlog.Command, Source: by, Text: text})
+}
+
+// AgentsOwn reports whether a connection to a host, at this moment, is taken for one that the agent tries by itself and does without.
+func (w *Recorder) AgentsOwn(host string) bool {
+	return slices.Contains(w.OptionalHosts, host) || (slices.Contains(w.SharedHosts, host) && !w.calling.Load())
 }
 
 // first reports whether something has not been logged yet.
@@ -184,7 +192,7 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 		w.counts = map[string]*counter{}
 	}
 	key := cmp.Or(fix, r.What())
-	if w.counts[key] == nil && len(w.counts) < maxCounted {
+	if w.counts[key] == nil && len(w.counts) < maxCounted && !w.AgentsOwn(r.Host) {
 		w.counts[key] = &counter{Refusal: r}
 	}
 	if t := w.counts[key]; t != nil {
@@ -245,9 +253,6 @@ func (w *Recorder) Summary() []ui.Note {
 	var counters []counter
 	for _, counted := range w.counts {
 		t := *counted
-		if slices.Contains(w.OptionalHosts, t.Host) {
-			continue
-		}
 		if ok {
 			t.Remedy.Grants = e.lacking(t.Remedy.Grants)
 		}
@@ -260,10 +265,10 @@ func (w *Recorder) Summary() []ui.Note {
 		return nil
 	}
 	slices.SortFunc(counters, func(a, b counter) int { return cmp.Or(b.count-a.count, strings.Compare(a.What(), b.What())) })
-	note := ui.Notef("refused most often (`nd7 log` has all; with --save, a line holds for later sessions here)")
+	note := ui.Notef("refused most often (`nd7 log` has all); a line allows it in later sessions here")
 	for _, t := range counters[:min(len(counters), maxSummary)] {
 		line := fmt.Sprintf("# %s: %.200s", ui.Count(t.count, "refusal"), t.What())
-		if fix := t.Remedy.Command(0); fix != "" {
+		if fix := t.Remedy.SaveCommand(); fix != "" {
 			line = fix + "  " + line
 		}
 		note = note.Hint(line)

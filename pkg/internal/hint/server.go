@@ -58,6 +58,9 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 			response.User = s.Warnings()
 		}
 		return response
+	case request.Event == agent.BeforeCommand && request.Tool != agent.ShellTool:
+		s.calling.Store(true)
+		return agent.Response{}
 	case request.Event == agent.BeforeCommand:
 		s.Command(auditlog.Inside, request.Text)
 		return agent.Response{Grants: grant.CommandsOnly(e.Policy, e.Policy.Grants)}
@@ -76,6 +79,7 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 	if request.Event == agent.BeforeRead {
 		return m.beforeRead()
 	}
+	s.calling.Store(false)
 	response := m.addKeychainHint(m.addGitHints(m.hints()))
 	if usedEarlierDir {
 		response.Model = strings.TrimSpace(response.Model + "\n" + s.describeAgentDir())

@@ -80,7 +80,7 @@ func TestTheExitSummaryLeavesOutHarmlessDenials(t *testing.T) {
 		}
 	}
 	d.Denied(policy.Action{Op: policy.OpWrite, Path: d.Machine.Home + "/outside"})
-	if got := d.Summary(); len(got) != 1 || !strings.Contains(got[0].Hints[0], "nd7 allow --write") {
+	if got := d.Summary(); len(got) != 1 || !strings.Contains(got[0].Hints[0], "nd7 allow --save --write") {
 		t.Errorf("a denial that matters gave %+v", got)
 	}
 }

@@ -81,6 +81,8 @@ type Proxy struct {
 	slots    accept.Slots
 	// protocols holds what protocolsFor has learned of each Target.
 	protocols sync.Map
+	// intranet holds the servers for which goesBy was true.
+	intranet sync.Map
 
 	// mu guards open and each connection's requirements. It is held from
 	// reading the policy until the requirement is recorded, so that Revalidate
@@ -256,7 +258,7 @@ func (c *connection) decide(t Target) (policy.Decision, *Refusal) {
 }
 
 // checkAddress refuses a target that resolved to a non-public address, unless
-// the policy allows that address.
+// the policy allows that address, or the server there goes by a listed name.
 func (c *connection) checkAddress(t Target, d policy.Decision, addr netip.Addr) error {
 	if d.Rule.Kind == policy.Connect || hostname.Public(addr) {
 		return nil
@@ -272,26 +274,23 @@ func (c *connection) checkAddress(t Target, d policy.Decision, addr netip.Addr) 
 	if c.require(requirement{action: resolved.Action(), connectRule: true}) {
 		return nil
 	}
+	if addr.IsGlobalUnicast() && !hostname.Metadata(resolved.Host) && namesOneHost(d.Rule, t) {
+		if named, err := c.goesBy(t, addr); named || err != nil {
+			return err
+		}
+	}
 	return &Refusal{t, "its address, " + resolved.Host + ", is not a public one", policy.Rule{Kind: policy.Connect, Host: t.Host, Port: t.Port}}
 }
 
-// dial connects to an authorized target. The address check runs on the socket
-// that is about to connect, so the address checked is the address dialled.
-func (c *connection) dial(t Target, d policy.Decision) (server net.Conn, err error) {
-	dialer := net.Dialer{Timeout: dialTimeout, Resolver: c.Resolver, Control: func(_, address string, _ syscall.RawConn) error {
-		addr, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return err
+// dial connects to an authorized target. If its address is refused, it waits for the user as authorize does.
+func (c *connection) dial(t Target, d policy.Decision) (net.Conn, error) {
+	server, err := c.dialAddress(t, d)
+	if refusal, ok := errors.AsType[*Refusal](err); ok && c.wouldAsk(refusal) {
+		c.Approver.Ask(refusal)
+		_ = c.client.SetDeadline(time.Now().Add(HandshakeTimeout))
+		if d, refused := c.decide(t); refused == nil && d.Rule.Kind == policy.Connect {
+			server, err = c.dialAddress(t, d)
 		}
-		return c.checkAddress(t, d, addr.Addr())
-	}}
-	switch {
-	case policy.IsLoopback(t.Host):
-		server, err = dialLoopback(c.ctx, &dialer, t)
-	case (c.tunnelled || t.Port == policy.HTTPSPort) && c.Upstream.handles(t):
-		server, err = c.dialUpstream(t, d)
-	default:
-		server, err = dialer.DialContext(c.ctx, "tcp", t.String())
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		c.Observe(t, refusal)
@@ -303,6 +302,25 @@ func (c *connection) dial(t Target, d policy.Decision) (server net.Conn, err err
 	c.closeAtEnd(server)
 	c.Observe(t, nil)
 	return server, nil
+}
+
+// dialAddress checks the address on the socket that is about to connect, so the address checked is the address dialled.
+func (c *connection) dialAddress(t Target, d policy.Decision) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout, Resolver: c.Resolver, Control: func(_, address string, _ syscall.RawConn) error {
+		addr, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return c.checkAddress(t, d, addr.Addr())
+	}}
+	switch {
+	case policy.IsLoopback(t.Host):
+		return dialLoopback(c.ctx, &dialer, t)
+	case (c.tunnelled || t.Port == policy.HTTPSPort) && c.Upstream.handles(t):
+		return c.dialUpstream(t, d)
+	default:
+		return dialer.DialContext(c.ctx, "tcp", t.String())
+	}
 }
 
 // dialUpstream connects through the user's own proxy. Only a literal address

@@ -158,18 +158,17 @@ type prompter struct {
 	home, agent string
 }
 
-var choices = map[rune]approval.Answer{'y': approval.Yes, 'a': approval.Always, 'n': approval.No, 's': approval.Stop, terminal.Dismissed: approval.None}
+var choices = map[rune]approval.Answer{'y': approval.Yes, 'a': approval.Always, 'e': approval.Everywhere, 'n': approval.No, 's': approval.Stop, terminal.Dismissed: approval.None}
 
 func (p prompter) Available() bool { return p.Interactive() }
 
 func (p prompter) Prompt(ctx context.Context, r approval.Request) approval.Answer {
-	return choices[p.Ask(ctx, terminal.Question{
-		Title: "nd7: allow this?",
-		Lines: r.Lines(p.home, p.agent),
-		Choices: []terminal.Choice{
-			{Key: 'y', Label: "this session"}, {Key: 'a', Label: "always in this project"}, {Key: 'n', Label: "no"}, {Key: 's', Label: "stop asking"},
-		},
-	})]
+	keys := []terminal.Choice{{Key: 'y', Label: "this session"}, {Key: 'a', Label: "always in this project"}}
+	if r.FitsEveryProject() {
+		keys = append(keys, terminal.Choice{Key: 'e', Label: "in every project"})
+	}
+	keys = append(keys, terminal.Choice{Key: 'n', Label: "no"}, terminal.Choice{Key: 's', Label: "stop asking"})
+	return choices[p.Ask(ctx, terminal.Question{Title: "nd7: allow this?", Lines: r.Lines(p.home, p.agent), Choices: keys})]
 }
 
 // tell shows a message that the agent's screen would cover.

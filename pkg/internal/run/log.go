@@ -16,6 +16,7 @@ func (r *run) openLog() {
 	r.recorder = &hint.Recorder{Machine: r.Host.Machine, Record: r.session.Record}
 	if r.program.agent != nil {
 		r.recorder.OptionalHosts = r.program.agent.Spec.OptionalHosts
+		r.recorder.SharedHosts = r.program.agent.Spec.SharedHosts
 	}
 	if r.Trial {
 		return

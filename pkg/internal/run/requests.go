@@ -3,7 +3,10 @@ package run
 import (
 	"cmp"
 	"errors"
+	"os"
 	"slices"
+
+	"golang.org/x/term"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
@@ -11,6 +14,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
@@ -26,10 +30,15 @@ type requests struct {
 	hooks    *hint.Server
 	// user is nil if the session does not prompt.
 	user *prompter
+	// headless is true if nd7's messages go to no terminal, so that a line of nd7's disturbs no screen.
+	headless bool
 }
 
+// maxPrinted bounds the requests that a headless session prints as they come.
+const maxPrinted = 5
+
 func (r *run) openRequests() error {
-	h := &requests{session: r.session, recorder: r.recorder, report: r.report}
+	h := &requests{session: r.session, recorder: r.recorder, report: r.report, headless: !term.IsTerminal(int(os.Stderr.Fd()))}
 	var user approval.Prompter
 	if r.console.prompts {
 		record, err := r.session.Record()
@@ -75,6 +84,10 @@ func (h *requests) Has(request approval.Request) bool {
 // Asked logs as from inside, since a session can bring about any number of requests.
 func (h *requests) Asked(request approval.Request) {
 	h.recorder.Log.Add(auditlog.Entry{Event: auditlog.Asked, Source: auditlog.Inside, Text: request.Refused, Grants: auditlog.Grants(request.Grants...)})
+	// The summary comes only at the end, which a server or an editor's agent may not reach for days.
+	if h.headless && h.user == nil && request.Refused != "" && request.ID <= maxPrinted {
+		h.report.Print(ui.Notef("refused to %s; to allow it while the session runs", request.Refused).Hint(request.Command(h.session.PID)))
+	}
 }
 
 func (h *requests) Answered(request approval.Request, answer approval.Answer) {
@@ -88,10 +101,14 @@ func proxyRefusal(r *proxy.Refusal) hint.Refusal {
 // connectionRequest leaves out the hosts that the agent tries unasked. If a command fails for lack of one, the hook asks.
 func (h *requests) connectionRequest(refusal *proxy.Refusal) (approval.Request, bool) {
 	e, ok := h.recorder.Explainer()
-	if !ok || slices.Contains(h.recorder.OptionalHosts, refusal.Target.Host) {
+	if !ok || h.recorder.AgentsOwn(refusal.Target.Host) {
 		return approval.Request{}, false
 	}
-	return e.Request(proxyRefusal(refusal))
+	r := proxyRefusal(refusal)
+	if e.Policy.PortOnly(refusal.Grant) {
+		r.Remedy.Warning = compile.PortOnlyNote(e.Policy, refusal.Grant).Text
+	}
+	return e.Request(r)
 }
 
 func (h *requests) WouldAsk(refusal *proxy.Refusal) bool {

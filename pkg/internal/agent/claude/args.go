@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	listOptions = strings.Fields("--add-dir --disallowedTools --disallowed-tools --tools --plugin-dir")
+	listOptions = strings.Fields("--add-dir --disallowedTools --disallowed-tools --allowedTools --allowed-tools --tools --plugin-dir --mcp-config")
 	// syntax has the options whose values nd7 reads or removes, and those that a shell alias commonly puts before a subcommand.
 	syntax = cmdline.Syntax{
 		Switches: strings.Fields("--verbose --ide --chrome --no-chrome --dangerously-skip-permissions --allow-dangerously-skip-permissions"),

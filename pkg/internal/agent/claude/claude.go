@@ -4,6 +4,7 @@ package claude
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
@@ -23,7 +24,8 @@ var Spec = &agent.Spec{
 	APIHosts:        []string{"api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com"},
 	BaseURLVariable: "ANTHROPIC_BASE_URL",
 	// These serve its release notes, plugins, updates and telemetry.
-	OptionalHosts: []string{"raw.githubusercontent.com", "downloads.claude.ai", "http-intake.logs.us5.datadoghq.com", "mcp-proxy.anthropic.com"},
+	OptionalHosts: []string{"downloads.claude.ai", "http-intake.logs.us5.datadoghq.com", connectorHost},
+	SharedHosts:   []string{"raw.githubusercontent.com", "github.com"},
 	TempPrefix:    "claude-", TempVariable: tempDirVar,
 	// Every Claude Code of the user's listens for messages there, unconfined ones too.
 	Harmless: []string{"/tmp/cc-socks", "/private/tmp/cc-socks"},
@@ -64,6 +66,19 @@ func (i *invocation) addNeeds(needs *agent.Needs) {
 	trusted := i.sources.trusted()
 	get := func(name string) string { return trusted.getenv(name, i.Env.Get) }
 	needs.BaseURL = get(i.Spec.BaseURLVariable)
+	addProvider(needs, get)
+	needs.Servers = i.servers(trusted)
+	for _, s := range trusted {
+		for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+			needs.Env = needs.Env.With(name, get(name))
+		}
+	}
+	if isTrue(get("CLAUDE_CODE_ENABLE_TELEMETRY")) {
+		for _, signal := range []string{"", "METRICS_", "LOGS_", "TRACES_"} {
+			name := "OTEL_EXPORTER_OTLP_" + signal + "ENDPOINT"
+			needs.Servers = append(needs.Servers, agent.ServersAt(name, get(name))...)
+		}
+	}
 	needs.Dirs = i.Args.Values("--add-dir")
 	needs.Shell = get(shellVar)
 	needs.Limits = i.limits()

@@ -12,7 +12,7 @@ import (
 var subscriptions = []hook.Subscription{
 	{Event: hook.SessionStart},
 	{Event: hook.UserPromptSubmit},
-	{Event: hook.PreToolUse, Matcher: hook.ShellTools + "|Read|Grep|Glob"},
+	{Event: hook.PreToolUse, Matcher: hook.ShellTools + "|Read|Grep|Glob|WebFetch"},
 	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|Write|Edit|NotebookEdit"},
 	{Event: hook.PostToolUseFailure},
 	{Event: hook.PostToolBatch},

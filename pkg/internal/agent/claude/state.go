@@ -35,6 +35,7 @@ func state(h agent.Host, f *agent.Files) {
 	if h.System == policy.Darwin {
 		forLinks(h, f)
 	}
+	f.Servers = func() []agent.Server { return savedServers(*f) }
 	f.Scripts = func() []string { return scripts(*f, h.Home) }
 	for _, file := range []string{statePath(*f), f.In(legacyStateName)} {
 		f.Watched = append(f.Watched,

@@ -22,7 +22,8 @@ var Spec = &agent.Spec{
 	APIHosts:        []string{"api.openai.com", "chatgpt.com", "auth.openai.com"},
 	BaseURLVariable: "OPENAI_BASE_URL",
 	// These serve its telemetry, its announcements and its list of plugins.
-	OptionalHosts: []string{"ab.chatgpt.com", "raw.githubusercontent.com", "github.com", "api.github.com"},
+	OptionalHosts: []string{"ab.chatgpt.com"},
+	SharedHosts:   []string{"raw.githubusercontent.com", "github.com", "api.github.com"},
 	TempPrefix:    "codex-",
 	Dir:           ".codex", DirVariable: "CODEX_HOME",
 	Syntax: cmdline.Syntax{
@@ -54,6 +55,9 @@ func configure(base *agent.Invocation) (_ agent.Route, err error) {
 	if provider.KeyVariable != "" {
 		i.Needs.Variables = append(i.Needs.Variables, provider.KeyVariable)
 	}
+	// A flag may have named some of these, and the user's file stands for all of the sources.
+	file := i.Files.In("config.toml")
+	i.Needs.Servers = append(agent.MCPServers(file, i.config.Servers), agent.ServersAt(file, i.config.ChatURL)...)
 	i.Needs.Keychain = i.config.inKeychain()
 	i.Needs.Limits, err = i.limits()
 	i.Needs.Dirs = i.writableDirs()

@@ -25,6 +25,7 @@ type config struct {
 	Permissions string              `toml:"default_permissions"`
 	Profiles    map[string]profile  `toml:"permissions"`
 	BaseURL     string              `toml:"openai_base_url"`
+	ChatURL     string              `toml:"chatgpt_base_url"`
 	Provider    string              `toml:"model_provider"`
 	Providers   map[string]provider `toml:"model_providers"`
 	Servers     map[string]any      `toml:"mcp_servers"`

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
@@ -62,6 +63,7 @@ func configure(base *agent.Invocation) (agent.Route, error) {
 	i := invocation{base, loadSettings(base)}
 	i.Needs.Dirs = i.Args.Values("--add-dir", "-C")
 	i.Needs.Limits = i.limits()
+	i.Needs.Servers = i.servers()
 	// Its config says where the login is, but a session can write that.
 	if usesStoredLogin(i.Host) {
 		i.Needs.Keychain = "its login"
@@ -77,6 +79,19 @@ func configure(base *agent.Invocation) (agent.Route, error) {
 		}
 	}
 	return nil, fmt.Errorf("cannot find bash, which Copilot CLI needs: install it, or name it in %s", bashVar)
+}
+
+// servers returns the user's MCP servers, and the URLs that the user lets it fetch.
+func (i invocation) servers() []agent.Server {
+	own := i.settings[0]
+	servers := agent.ServersAt(own.file, own.AllowedURLs...)
+	for _, list := range i.Args.Values("--allow-url") {
+		servers = append(servers, agent.ServersAt("--allow-url", strings.Split(list, ",")...)...)
+	}
+	for _, config := range append(i.Args.Values("--additional-mcp-config"), i.Files.In("mcp-config.json")) {
+		servers = append(servers, i.MCPServersIn("--additional-mcp-config", strings.TrimPrefix(config, "@"))...)
+	}
+	return servers
 }
 
 func mentions(i *agent.Invocation) (found []agent.Mention) {

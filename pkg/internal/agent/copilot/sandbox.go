@@ -17,6 +17,7 @@ const toolchains = "{.gitconfig,.rustup,.nvm,.pyenv,.rbenv,.sdkman,.asdf,.volta,
 type settings struct {
 	file string
 
+	AllowedURLs     []string
 	DisableAllHooks *bool
 	Sandbox         struct {
 		Enabled, AddCurrentWorkingDirectory, AllowDevToolAccess *bool

@@ -2,10 +2,14 @@
 package gemini
 
 import (
+	"cmp"
 	"strings"
+
+	"github.com/subosito/gotenv"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
@@ -48,7 +52,11 @@ func state(h agent.Host, f *agent.Files) {
 var isRegion = lazy.Regexp(`^[a-z]+-[a-z]+\d+$`)
 
 func configure(i *agent.Invocation) (_ agent.Route, err error) {
-	get, needs := i.Env.Get, &i.Needs
+	needs := &i.Needs
+	own, _ := gotenv.Unmarshal(agent.SettingsText(i.Files.In(".env"))) // It returns the lines before one that it cannot read.
+	get := func(name string) string { return cmp.Or(i.Env.Get(name), own[name]) }
+	needs.BaseURL = cmp.Or(get(i.Spec.BaseURLVariable), get("GOOGLE_VERTEX_BASE_URL"), get("CODE_ASSIST_ENDPOINT"))
+	needs.Servers = servers(i)
 	needs.Shell = "bash" // Its commands are for bash, whatever the user's shell is.
 	for _, list := range i.Args.Values("--include-directories") {
 		needs.Dirs = append(needs.Dirs, strings.Split(list, ",")...)
@@ -65,6 +73,20 @@ func configure(i *agent.Invocation) (_ agent.Route, err error) {
 	needs.Keychain = inKeychain(i)
 	needs.Limits, err = limits(i)
 	return invocation{i}.route, err
+}
+
+// servers returns the MCP servers of the user's settings and extensions.
+func servers(i *agent.Invocation) (found []agent.Server) {
+	files, _ := glob.Expand(glob.Join(i.Files.Dir, "extensions/*/gemini-extension.json")) // The pattern is valid, and reaches one level down.
+	for _, s := range loadSettings(i) {
+		if !s.inProject {
+			files = append(files, s.file)
+		}
+	}
+	for _, file := range files {
+		found = append(found, i.MCPServersIn("", file)...)
+	}
+	return found
 }
 
 func mentions(i *agent.Invocation) (found []agent.Mention) {

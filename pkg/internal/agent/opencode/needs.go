@@ -2,9 +2,8 @@ package opencode
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
-	"net"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +32,7 @@ var providers = map[string]provider{
 // config is the part of OpenCode's config that nd7 reads.
 type config struct {
 	Shell, Model string
+	MCP          map[string]json.RawMessage
 	Provider     map[string]struct {
 		Options struct{ BaseURL, APIKey string }
 	}
@@ -87,6 +87,10 @@ func (i invocation) addProviders(needs *agent.Needs) {
 		_ = agent.DecodeJSON([]byte(s.text), &c) // OpenCode reports a config that it cannot read.
 		needs.Shell = cmp.Or(i.expand(c.Shell), needs.Shell)
 		model = cmp.Or(i.expand(c.Model), model)
+		for _, server := range agent.MCPServers(s.name, c.MCP) {
+			server.Address = i.expand(server.Address)
+			needs.Servers = append(needs.Servers, server)
+		}
 		for name, p := range c.Provider {
 			baseURLs[name] = cmp.Or(i.expand(p.Options.BaseURL), baseURLs[name])
 			for _, match := range reference().FindAllStringSubmatch(p.Options.APIKey, -1) {
@@ -106,20 +110,14 @@ func (i invocation) addProviders(needs *agent.Needs) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(baseURLs)) {
 		needs.BaseURL = cmp.Or(needs.BaseURL, baseURLs[name])
-		if u, err := url.Parse(baseURLs[name]); err == nil && u.Scheme == "https" && u.Port() == "" && isHostName(u.Hostname()) {
-			needs.Hosts = append(needs.Hosts, strings.ToLower(u.Hostname()))
-		}
+		needs.Servers = append(needs.Servers, agent.ServersAt(i.Spec.BaseURLVariable, baseURLs[name])...)
 	}
-	// Only one address can be opened that is no ordinary HTTPS host, so the model's own comes first.
+	// Without the preset filter only one address is opened, so that is the model's own.
 	if name, _, ok := strings.Cut(cmp.Or(i.Args.Last("-m", "--model"), model), "/"); ok {
 		needs.BaseURL = baseURLs[name]
 	}
 	slices.Sort(needs.Hosts)
 }
-
-var hostName = lazy.Regexp(`^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$`)
-
-func isHostName(host string) bool { return hostName().MatchString(host) && net.ParseIP(host) == nil }
 
 func mentions(i *agent.Invocation) (found []agent.Mention) {
 	sources := invocation{i}.sources()

@@ -34,7 +34,7 @@ func TestClaudeIsToldWhatWasRefused(t *testing.T) {
 			w.T.Errorf("a key that exists gave %q, and one that does not %q", there, absent)
 		}
 		c.Bash("cat ~/.aws/credentials").Hidden(w.Path("~/.aws/credentials")).Says("does not say whether it exists").Lacks("nd7 allow")
-		c.End().OK().Says("refused most often", "nd7 allow --host refused.example").Lacks("nd7 allow --write", "--read")
+		c.End().OK().Says("refused most often", "nd7 allow --save --host refused.example").Lacks("--save --write", "--read")
 		w.ND7("log").OK().Says("inside command echo 1 > ~/outside/a", "inside refused write "+w.Outside, "proxy  refused connect to refused.example:443")
 	})
 }

@@ -13,7 +13,7 @@ func underFilter(w *harness.Workspace, api *mockapi.API, command string) agentSc
 	w.Online()
 	w.Mkdir("~/lib")
 	c := agentScreen{w, w.OnWindow(130, 40), api}
-	c.Enter("nd7 run --network filter " + command)
+	c.Enter("nd7 run " + command)
 	return c
 }
 

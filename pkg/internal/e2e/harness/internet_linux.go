@@ -31,7 +31,7 @@ import (
 // Internet is DNS and an HTTPS server for every name, inside the tests' own
 // network namespace. A name's first label chooses its address: private, loop,
 // six, missing, or anything else for PublicHost. With impostor it gets
-// the certificate of another name, and with alias a CNAME.
+// the certificate of another name, with router that and a private address, and with alias a CNAME.
 type Internet struct {
 	// Sites answers requests. A test adds patterns with a host of its own.
 	Sites  *http.ServeMux
@@ -41,8 +41,8 @@ type Internet struct {
 	caFile string
 }
 
-// PublicHost is the address of most names.
-const PublicHost = "203.0.113.10"
+// PublicHost is the address of most names, and PrivateHost that of a private one.
+const PublicHost, PrivateHost = "203.0.113.10", "10.77.0.5"
 
 var internet = sync.OnceValues(func() (*Internet, error) {
 	n := &Internet{Sites: http.NewServeMux(), caFile: Work(fmt.Sprint(os.Getuid()), "ca.pem")}
@@ -101,7 +101,7 @@ func (n *Internet) leaf(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if hello.ServerName != "" {
 		c.DNSNames = []string{hello.ServerName}
 	}
-	if strings.HasPrefix(hello.ServerName, "impostor.") {
+	if strings.HasPrefix(hello.ServerName, "impostor.") || strings.HasPrefix(hello.ServerName, "router.") {
 		c.DNSNames = []string{"another.example"}
 	}
 	der, err := n.certify(c)
@@ -118,7 +118,7 @@ func (n *Internet) serveDNS(conn net.PacketConn) {
 		q := m.Questions[0]
 		n.lookup.Store(q.Name.String(), true)
 		label, _, _ := strings.Cut(q.Name.String(), ".")
-		text, special := map[string]string{"private": "10.77.0.5", "loop": "127.0.0.1", "six": PublicV6}[label]
+		text, special := map[string]string{"private": PrivateHost, "router": PrivateHost, "loop": "127.0.0.1", "six": PublicV6}[label]
 		if !special {
 			text = PublicHost
 		}

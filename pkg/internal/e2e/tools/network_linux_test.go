@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
@@ -93,4 +94,41 @@ func TestGitPushOverSSH(t *testing.T) {
 	s.Command(push).OK()
 	s.Command("cat ~/.ssh/key").Hidden(w.Path("~/.ssh/key")).Lacks("PRIVATE KEY")
 	w.Sh("git -C ~/remote.git log --format=%s main").Prints("first\n")
+}
+
+// The answer takes longer than a resolver waits, and than Go and Node give a handshake.
+func TestEachClientsFirstAttemptWaitsForASlowAnswer(t *testing.T) {
+	harness.OnePass(t)
+	const slow = 12 * time.Second
+	w := harness.Repository(t)
+	w.Need("curl", "node", "npm", "python3")
+	w.Write("~/site/package", `{"name": "package", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "package", "version": "1.0.0", "description": "greetings"}}}`)
+	w.Sh("git clone -q --bare . ~/site/repo.git && git -C ~/site/repo.git update-server-info").OK()
+	for _, path := range []string{"/repo.git/", "/package"} {
+		w.Online().Sites.Handle("private.slow.example"+path, http.FileServer(http.Dir(w.Path("~/site"))))
+	}
+	const url = "https://private.slow.example/"
+	clients := []string{
+		"curl -sS " + url, "curl -sS --noproxy '*' " + url, helper("get", url),
+		"git clone -q " + url + "repo.git $(mktemp -d) && echo greetings",
+		"npm view --fetch-retries=0 --registry " + url + " package description",
+		`python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())' ` + url,
+	}
+	script := "export RES_OPTIONS='timeout:1 attempts:1'\n"
+	for n, client := range clients {
+		script += fmt.Sprintf("(%s) > out%d 2>&1 &\n", client, n)
+	}
+	// Node's fetch ignores the proxy variables, and gives up after ten seconds.
+	script += `wait; node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' https://node.example > node 2>&1`
+	a := w.StartFakeAgent("")
+	a.Enter("bash " + w.Write("clients.sh", script))
+	a.Expect("--host private.slow.example", "[y] this")
+	time.Sleep(slow)
+	a.Answer("y", "--host private.slow.example")
+	a.Answer("y", "--host node.example")
+	a.Told()
+	for n := range clients {
+		w.Sh(fmt.Sprint("cat out", n)).Says("greetings")
+	}
+	w.Sh("cat node").Says("greetings")
 }

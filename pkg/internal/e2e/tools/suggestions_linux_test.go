@@ -33,8 +33,8 @@ func TestTheGrantForAnHTTPSPushIsEnough(t *testing.T) {
 	const push = "git push https://forge.example/r.git main:"
 	for name, c := range map[string]struct{ helper, preset string }{"store": {"store", "git-https"}, "gh": {"!gh auth git-credential", "gh"}} {
 		f.Sh("git config --global credential.helper '" + c.helper + "'").OK()
-		f.Start().RetryAfterSuggestion(push+name, "--secret git@forge.example")
-		f.Run(push+name+"-preset", "--preset", c.preset).OK()
+		f.Start("--host", "forge.example").RetryAfterSuggestion(push+name, "--secret git@forge.example")
+		f.Run(push+name+"-preset", "--host", "forge.example", "--preset", c.preset).OK()
 	}
 	f.Sh("git -C ~/outside/r.git branch").Prints("  gh\n  gh-preset\n  store\n  store-preset\n")
 }

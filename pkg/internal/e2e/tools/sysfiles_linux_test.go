@@ -19,7 +19,7 @@ func TestALinkLocalNameServer(t *testing.T) {
 	t.Cleanup(func() { w.Sh("ip link delete eth0").OK() })
 	w.ForwardDNS("[fe80::53%eth0]:53")
 	const fetch = "curl -sSk https://link.example; "
-	w.OnMachine("echo nameserver fe80::53%eth0 | cover /etc/resolv.conf", fetch+"nd7 run --quiet -- "+fetch+"nd7 run --quiet -- nd7-exec -c '"+fetch+"'").
+	w.OnMachine("echo nameserver fe80::53%eth0 | cover /etc/resolv.conf", fetch+"nd7 run --quiet --host link.example -- "+fetch+"nd7 run --quiet --network https -- nd7-exec -c '"+fetch+"'").
 		OK().Prints(strings.Repeat(harness.Greeting, 3))
 }
 

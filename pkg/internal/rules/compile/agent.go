@@ -3,8 +3,6 @@ package compile
 import (
 	"cmp"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,18 +105,17 @@ func (b *builder) agentNetwork() {
 		base = b.needs.BaseURL
 		hosts = slices.Clone(b.needs.Hosts)
 	}
-	if u, err := url.Parse(base); err == nil && u.Hostname() != "" {
-		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-		r, err := grant.Grant{Kind: grant.Connect, Value: net.JoinHostPort(u.Hostname(), port)}.Rule()
+	if r, ok := ruleForAddress(base); ok && strings.Contains(base, "://") {
 		r.Source = policy.Source(info.BaseURLVariable)
 		switch {
-		case err != nil:
 		case r.Host == "" && b.Policy.Network != policy.NetworkOff:
 			b.add(r)
-		case r.Host != "" && r.Port == policy.HTTPSPort && b.Policy.Network != policy.NetworkOff && net.ParseIP(r.Host) == nil:
+		case r.Kind == policy.Host && b.Policy.Network != policy.NetworkOff:
 			hosts = append(hosts, r.Host)
+		case running && b.Policy.Network == policy.NetworkFilter:
+			b.openServer(r)
 		case running && !b.Policy.Decide(policy.Floor, grant.Action(r)).Allowed:
-			b.Warnings = append(b.Warnings, ui.Notef("the session cannot reach %s; to let it, add --connect %s", info.BaseURLVariable, r.Target()))
+			b.Warnings = append(b.Warnings, ui.Notef("the session cannot reach %s; to let it, add --connect %s", info.BaseURLVariable, grant.Action(r).Target()))
 		}
 	}
 	// With no program, the policy is being shown, and is shown as for the agent.

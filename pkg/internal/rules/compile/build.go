@@ -56,6 +56,8 @@ type Result struct {
 	WatchedParts []agent.WatchedPart
 	// AgentDir is nil without the agent's preset, and for an agent that does not classify its directory.
 	AgentDir *AgentDir
+	// SavedServers is nil unless the agent keeps servers in a file that sessions write.
+	SavedServers *SavedServers
 	// MountPoints are missing directories that must exist, empty, while the session protects them.
 	MountPoints []string
 	// GitFiles are the protected files that git acts on. Editors run git all the time, so a new one cannot wait for the session's end.
@@ -147,6 +149,8 @@ func Build(m Machine, o Options) (*Result, error) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Name))
 	}
 	b.agentNetwork()
+	b.findSavedServers()
+	b.settingsHosts()
 	b.allowlist()
 	b.closeHome()
 	ungranted := policy.Policy{System: b.System, Rules: slices.DeleteFunc(slices.Clone(b.Policy.Rules), func(r policy.Rule) bool { return r.Kind != policy.Close })}

@@ -12,7 +12,7 @@ import (
 )
 
 // FromAgentSandbox is the source of the rules that stand for the limits of an agent's own sandbox.
-const FromAgentSandbox policy.Source = "agent's sandbox"
+const FromAgentSandbox = policy.FromAgentSandbox
 
 // translation turns the limits of an agent's own sandbox into rules.
 // It takes away only what nd7 gives by default, so each grant of the user's overrides it.

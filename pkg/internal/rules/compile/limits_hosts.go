@@ -57,6 +57,18 @@ func (t *translation) hosts() error {
 	return nil
 }
 
+// withinLimits reports whether the agent's own sandbox would let commands reach all that a rule opens.
+// Where that sandbox has a list of hosts, the list is in force already.
+func (b *builder) withinLimits(r policy.Rule) bool {
+	l := b.needs.Limits
+	if l == nil {
+		return true
+	}
+	overlaps := func(denied string) bool { return policy.MatchHost(denied, r.Host) || policy.MatchHost(r.Host, denied) }
+	unlisted := !l.Filtered || slices.Contains(l.AllowedHosts, "*")
+	return unlisted && r.Host != "" && !slices.ContainsFunc(deniedPatterns(l.DeniedHosts), overlaps)
+}
+
 // allowedPatterns leaves out what no host rule can hold, such as a private address. The filter refuses those anyway.
 func allowedPatterns(entries []string) (patterns []string) {
 	for _, entry := range entries {

@@ -12,13 +12,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// filterByDefault makes filter the network mode, unless the user has chosen one or the back end cannot filter.
-func (b *builder) filterByDefault() {
-	if b.options.Network == "" && b.backend().Kind != backend.LandlockOnly {
-		b.Policy.Network = policy.NetworkFilter
-	}
-}
-
 // checkNetwork refuses grants that clash, and warns of one that opens more, or less, than it seems to.
 func (b *builder) checkNetwork(grants []policy.Rule) error {
 	for _, r := range grants {
@@ -31,10 +24,8 @@ func (b *builder) checkNetwork(grants []policy.Rule) error {
 				return fmt.Errorf("%w, so use --connect %s:443", unused, r.Host)
 			}
 			b.Warnings = append(b.Warnings, unused)
-		case b.Policy.PortOnly(r) && b.Policy.Network == policy.NetworkHTTPS:
-			b.Warnings = append(b.Warnings, ui.Notef("only the port of %s can be enforced here: this opens port %d on every host", r.Target(), r.Port))
 		case b.Policy.PortOnly(r):
-			b.Warnings = append(b.Warnings, ui.Notef("only the port of %s can be enforced here: this opens port %d on every host, and DNS", r.Target(), r.Port))
+			b.Warnings = append(b.Warnings, PortOnlyNote(&b.Policy, r))
 		case r.Kind == policy.Listen && b.backend().Kind == backend.Seatbelt:
 			b.Warnings = append(b.Warnings, ui.Notef("macOS cannot keep port %d to the loopback: a server that binds every address can be reached from your network. "+
 				"No other port can be bound, so tests that listen on a random one need --preset loopback", r.Port))
@@ -46,4 +37,13 @@ func (b *builder) checkNetwork(grants []policy.Rule) error {
 		}
 	}
 	return nil
+}
+
+// PortOnlyNote says what a rule opens of which only the port can be enforced.
+func PortOnlyNote(p *policy.Policy, r policy.Rule) ui.Note {
+	note := ui.Notef("only the port of %s can be enforced here: this opens port %d on every host", r.Target(), r.Port)
+	if p.Network != policy.NetworkHTTPS {
+		note.Text += ", and DNS"
+	}
+	return note
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
 // Unsave removes grants from a project's entry in the config file, and returns them as the file had them.
@@ -22,7 +21,7 @@ func Unsave(m compile.Machine, project string, grants []grant.Grant) (removed []
 					return err
 				}
 				if len(values) == 0 {
-					return fmt.Errorf("the entry for %s has no %s; `nd7 config show` says where each value comes from", ui.Tilde(project, m.Home), g)
+					return fmt.Errorf("the entry for %s has no %s; `nd7 config show` says where each value comes from", Title(project, m.Home), g)
 				}
 				removed = append(removed, grant.Of(g.Kind, values...)...)
 			}

@@ -34,6 +34,9 @@ type Addition struct {
 // Empty reports whether there is nothing to add.
 func (a Addition) Empty() bool { return len(a.Grants) == 0 && !a.LimitExec && a.Network == "" }
 
+// EveryProject stands for the top of the config file, where a function takes a project.
+const EveryProject = "*"
+
 // Save adds to a project's part of the config file, keeping the user's
 // comments. It writes nothing unless the result is a valid file.
 func Save(m compile.Machine, project string, addition Addition) error {
@@ -75,6 +78,9 @@ var (
 
 // Add returns a config file's text with the addition made for a project.
 func Add(m compile.Machine, data []byte, project string, addition Addition) ([]byte, error) {
+	if project == EveryProject && len(grant.Values(addition.Grants, grant.Exec)) > 0 {
+		return nil, errors.New("--exec is saved only for one project, since it switches the allowlist on")
+	}
 	return editEntry(m, data, project, func(entry *yaml.Node) error { return addition.apply(entry, m.Home) })
 }
 
@@ -97,7 +103,7 @@ func editEntry(m compile.Machine, data []byte, project string, edit func(entry *
 		return nil, err
 	}
 	// Where there is no projects key, the text stays as it is and gains one at its end.
-	if doc == nil || (member(doc.Content[0], "projects") == nil && doc.Content[0].Style != yaml.FlowStyle && doc.Content[0].Column == 1 && !strings.Contains(text, "\n...")) {
+	if doc == nil || (project != EveryProject && member(doc.Content[0], "projects") == nil && doc.Content[0].Style != yaml.FlowStyle && doc.Content[0].Column == 1 && !strings.Contains(text, "\n...")) {
 		doc = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
 	} else {
 		text = ""
@@ -151,7 +157,18 @@ func encode(n *yaml.Node) (string, error) {
 	return text.String(), err
 }
 
+// Title names a project, or EveryProject, in a message.
+func Title(project, home string) string {
+	if project == EveryProject {
+		return "every project"
+	}
+	return ui.Tilde(project, home)
+}
+
 func projectEntry(m compile.Machine, root *yaml.Node, project string) *yaml.Node {
+	if project == EveryProject {
+		return root
+	}
 	projects := listAt(root, "projects")
 	for _, entry := range projects.Content {
 		if entry.Kind == yaml.MappingNode && m.Real(target(member(entry, "path")).Value) == project {

@@ -81,6 +81,12 @@ func hostOf(text string) (string, error) {
 
 var sharedSpace, nat64, thisNetwork = netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("64:ff9b::/96"), netip.MustParsePrefix("0.0.0.0/8")
 
+// Metadata reports whether a host may be a cloud's metadata service, which hands out the machine's credentials.
+func Metadata(host string) bool {
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLinkLocalUnicast() || strings.HasPrefix(host, "metadata.") || strings.HasPrefix(host, "fd00:ec2:")
+}
+
 // Public is false for an address of this machine or its own networks.
 func Public(addr netip.Addr) bool {
 	addr = addr.Unmap().WithZone("")

@@ -45,8 +45,10 @@ type Preset struct {
 	// Offer is true if nd7 may ask the user for it: it reveals no key or token, and is not by itself a way out of the sandbox.
 	Offer bool
 	// InKeychain is true if a Mac usually keeps the login that the preset is for in the keychain.
-	InKeychain    bool `yaml:"in-keychain"`
-	Finds         Finder
+	InKeychain bool `yaml:"in-keychain"`
+	Finds      Finder
+	// Mirrors has the patterns of the variables, and the system's files, that name servers in place of its hosts. Its settings do too.
+	Mirrors       []string
 	Rules         `yaml:",inline"`
 	Linux, Darwin Rules
 }

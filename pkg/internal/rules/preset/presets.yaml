@@ -18,6 +18,7 @@
 # show stays visible in the closed home directory, as do a preset's caches and protected files, and the names
 # under parents in each directory above the project. follow names an agent's settings and instructions:
 # what they include, link to or run stays visible too.
+# mirrors lists the variables, in capitals, and the system's files whose URLs pass the filter. So do those in such a preset's settings.
 # offer lets the prompt ask for a preset, which must then reveal no key or token.
 
 - name: home
@@ -398,7 +399,9 @@
       - {path: $GOENV|~/Library/Application Support/go/env, variable: GOENV}
   show: [$GOROOT, ~/sdk, $GOPATH/bin|~/go/bin]
   parents: [go.work, go.work.sum, .golangci.yml, .golangci.yaml, .golangci.toml]
-  host: [proxy.golang.org, sum.golang.org]
+  # The proxy sends large modules from storage.googleapis.com, which takes anybody's uploads and so is not here.
+  host: [proxy.golang.org, sum.golang.org, vuln.go.dev]
+  mirrors: [GOPROXY, GOSUMDB]
   cache:
     go: [$GOCACHE|$CACHE/go-build, $GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod, $GOPATH/pkg/sumdb|~/go/pkg/sumdb]
     golangci-lint: [$GOLANGCI_LINT_CACHE|$CACHE/golangci-lint]
@@ -422,7 +425,10 @@
     - ~/.deno/env
     - $CYPRESS_CACHE_FOLDER|$CACHE/Cypress|~/.cache/puppeteer|~/.cache/prisma|~/.node-gyp
   parents: [node_modules, .prettierrc, .prettierrc.json, .browserslistrc]
-  host: [registry.npmjs.org, registry.yarnpkg.com]
+  # corepack takes Yarn from repo.yarnpkg.com, and node-gyp its headers from nodejs.org.
+  host: [registry.npmjs.org, registry.yarnpkg.com, repo.yarnpkg.com, nodejs.org, jsr.io, npm.jsr.io]
+  mirrors: [NPM_CONFIG_*REGISTRY, NPM_CONFIG_DIST*URL, NPM_CONFIG_*MIRROR, PNPM_CONFIG_*REGISTRY, YARN_*REGISTRY*, BUN_CONFIG_REGISTRY, COREPACK_NPM_REGISTRY,
+    JSR_URL, '*NODEJS_ORG_MIRROR', ELECTRON_MIRROR, /etc/npmrc, /usr/etc/npmrc, /usr/local/etc/npmrc, /opt/homebrew/etc/npmrc]
   cache:
     npm: [$npm_config_cache|$NPM_CONFIG_CACHE|~/.npm, $CACHE/node-gyp]
     corepack: [$COREPACK_HOME|$XDG_CACHE/node/corepack]
@@ -462,7 +468,10 @@
     - $PIXI_HOME/envs|~/.pixi/envs
     - $CONFIG/ruff|$CONFIG/mypy|$CONFIG/black|~/.pylintrc
   parents: [.python-version, ruff.toml, .ruff.toml, .flake8, mypy.ini]
-  host: [pypi.org, files.pythonhosted.org]
+  # uv takes its builds of Python from releases.astral.sh.
+  host: [pypi.org, files.pythonhosted.org, releases.astral.sh]
+  mirrors: [PIP_*INDEX_URL, PIP_FIND_LINKS, UV_INDEX, UV_DEFAULT_INDEX, UV_*INDEX_URL, UV_FIND_LINKS, UV_*_MIRROR, PIPENV_PYPI_MIRROR, PDM_PYPI_URL,
+    /etc/pip.conf, /etc/xdg/pip/pip.conf, /Library/Application Support/pip/pip.conf, /etc/uv/uv.toml]
   cache:
     python3: [$PIP_CACHE_DIR|$CACHE/pip]
     uv: [$UV_CACHE_DIR|$XDG_CACHE/uv, $UV_TOOL_DIR|$DATA/uv/tools]
@@ -484,7 +493,8 @@
     - {path: $CARGO_HOME/config.toml|$CARGO_HOME/config|~/.cargo/config.toml|~/.cargo/config, directory-variable: CARGO_HOME}
   show: [$CARGO_HOME/env|~/.cargo/env, $CARGO_HOME/.crates.toml|~/.cargo/.crates.toml, $CARGO_HOME/.crates2.json|~/.cargo/.crates2.json, $CONFIG/rustfmt]
   parents: [rust-toolchain, rust-toolchain.toml, rustfmt.toml, .rustfmt.toml, clippy.toml]
-  host: [index.crates.io, static.crates.io]
+  host: [index.crates.io, static.crates.io, static.rust-lang.org]
+  mirrors: [CARGO_REGISTRIES_*_INDEX, RUSTUP_DIST_SERVER, RUSTUP_UPDATE_ROOT]
   cache:
     cargo: [$CARGO_HOME/registry|~/.cargo/registry, $CARGO_HOME/git|~/.cargo/git]
   write:
@@ -511,7 +521,9 @@
     - $JAVA_HOME|$MAVEN_HOME|$GRADLE_HOME|~/.jdks|~/Library/Java/JavaVirtualMachines
     - $GRADLE_USER_HOME/jdks|~/.gradle/jdks
     - $ANDROID_HOME|$ANDROID_SDK_ROOT|~/Android/Sdk|~/Library/Android/sdk
+  # Gradle itself comes from GitHub, which is not here.
   host: [repo.maven.apache.org, repo1.maven.org, plugins.gradle.org, plugins-artifacts.gradle.org, services.gradle.org]
+  mirrors: [MVNW_REPOURL, /etc/maven/settings.xml]
   cache:
     java:
       - ~/.m2/repository
@@ -565,6 +577,7 @@
   show: [$GEM_HOME|$GEM_PATH|~/.gem/ruby|$DATA/gem/ruby]
   parents: [.ruby-version, .rubocop.yml]
   host: [rubygems.org, index.rubygems.org]
+  mirrors: [BUNDLE_MIRROR__*, /etc/gemrc]
   cache:
     bundle: [$BUNDLE_USER_CACHE|$BUNDLE_USER_HOME/cache|~/.bundle/cache]
     # The place of the specs depends on the version of RubyGems.
@@ -582,6 +595,7 @@
     - {path: $COMPOSER_HOME/config.json|$CONFIG/composer/config.json|~/.composer/config.json}
   show: [$COMPOSER_HOME/vendor|$CONFIG/composer/vendor|~/.composer/vendor]
   host: [repo.packagist.org, packagist.org]
+  mirrors: []
   cache:
     composer: [$COMPOSER_CACHE_DIR|$COMPOSER_HOME/cache|$CACHE/composer]
   write: [~/.composer/cache]
@@ -594,6 +608,7 @@
   show: [$DOTNET_ROOT|~/.dotnet/host|~/.dotnet/sdk|~/.dotnet/shared|~/.dotnet/packs|~/.dotnet/tools]
   parents: [global.json, Directory.Build.props]
   host: [api.nuget.org, globalcdn.nuget.org]
+  mirrors: []
   cache:
     dotnet:
       - $NUGET_PACKAGES|~/.nuget/packages
@@ -604,6 +619,7 @@
   default: true
   purpose: the browsers that Playwright downloads
   host: [cdn.playwright.dev, playwright.download.prss.microsoft.com]
+  mirrors: [PLAYWRIGHT_*DOWNLOAD_HOST]
   cache:
     # Playwright is usually a project's dependency, and not on PATH.
     npx: &playwright [$PLAYWRIGHT_BROWSERS_PATH|$CACHE/ms-playwright]

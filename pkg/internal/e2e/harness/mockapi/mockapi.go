@@ -24,6 +24,8 @@ type Input struct {
 	// Pattern and Dir are for the tools that search.
 	Pattern string `json:"pattern,omitempty"`
 	Dir     string `json:"path,omitempty"`
+	// URL is for WebFetch, with Prompt.
+	URL string `json:"url,omitempty"`
 	// Shell is for Codex, whose model can choose one.
 	Shell string `json:"shell,omitempty"`
 	// Prompt and Description are for the tool that starts a subagent.
