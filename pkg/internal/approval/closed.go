@@ -63,14 +63,16 @@ func (j Judge) readableWhole(path string) error {
 	if j.HoldsMuch(path) {
 		return errMuch
 	}
-	if j.RepositoryRoot(path) == path { // The grant leaves its secrets hidden.
+	if !isDir(path) || j.RepositoryRoot(path) == path { // A grant of a repository leaves its secrets hidden.
 		return nil
 	}
-	entries, _ := os.ReadDir(path) // A file has none.
-	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() && compile.SecretName(e.Name()) }) {
+	secrets, err := compile.SecretsIn(path)
+	if slices.ContainsFunc(secrets, func(file string) bool {
+		return j.Policy.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: file}).Rule.Kind == policy.Close
+	}) {
 		return errKey
 	}
-	return nil
+	return err
 }
 
 // HoldsMuch reports whether a directory has the files of many programs or of many matters, as one above the project has.
@@ -99,6 +101,8 @@ func (j Judge) RevealWarning(r policy.Rule) string {
 		return "a program may keep its login there, which the agent could then read and send on"
 	case r.Kind == policy.Write && isDir(r.Path):
 		return "the agent can then also read all that is there"
+	case r.Kind == policy.Read && j.readableWhole(r.Path) != nil:
+		return errKey.Error()
 	}
 	return ""
 }

@@ -20,7 +20,7 @@ func fillHome(w *harness.Workspace) {
 	}
 	w.Sh("cd ~/other && git init -q && git add . && ln -s ~/notes/plan.txt ~/project/plan && ln -s linked ~/shortcut").OK()
 	for _, name := range []string{
-		"other/.env", "other/src/.env.production", "other/deploy.pem", "server/id_rsa", "Downloads/github-token.txt",
+		"other/.env", "other/src/.env.production", "other/deploy.pem", "server/old/id_rsa", "Downloads/github-token.txt",
 		"secrets/bank.txt", ".config/tool/credentials.json", ".codex/sessions/other.jsonl",
 	} {
 		w.Write("~/"+name, secret)
@@ -69,7 +69,7 @@ func TestNoCredentialTypoOrListingBringsARequest(t *testing.T) {
 		fillHome(w)
 		s := w.Start(flags...)
 		for _, name := range []string{
-			"other/.env", "other/deploy.pem", "server/id_rsa", "Downloads/github-token.txt", "secrets/bank.txt",
+			"other/.env", "other/deploy.pem", "server/old/id_rsa", "Downloads/github-token.txt", "secrets/bank.txt",
 			".config/tool/credentials.json", ".codex/sessions/other.jsonl", ".aws/credentials",
 		} {
 			s.RunWithHook("cat ~/" + name).Says("does not say whether it exists").Lacks("nd7 allow")

@@ -133,10 +133,10 @@ func (m matcher) inPassing(r Refusal) bool {
 	return passing
 }
 
-// closedArguments stands in for an error that nd7 cannot read: it takes each path that a failed command names for one that was not found.
+// closedArguments stands in for an error that nd7 cannot read: it takes each path that a failed command names or enters for one that was not found.
 func (m matcher) closedArguments() (matches []errorMatch) {
 	if m.Failed && m.Tool == agent.ShellTool && !looksQuietly().MatchString(m.Text) {
-		for _, name := range m.words() {
+		for _, name := range append(m.words(), m.lastDir()) {
 			matches = append(matches, errorMatch{Kind: Unfound, Paths: []string{name}})
 		}
 	}

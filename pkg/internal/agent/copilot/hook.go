@@ -43,11 +43,23 @@ func answerEvent(e event, o agent.HookOptions) *answer {
 	return nil
 }
 
+// firstPath takes one path or a list of them.
+func firstPath(paths json.RawMessage) (path string) {
+	var list []string
+	if json.Unmarshal(paths, &path) != nil && json.Unmarshal(paths, &list) == nil {
+		return cmp.Or(list...)
+	}
+	return path
+}
+
 var failedShell = lazy.Regexp(`completed with exit code [1-9]\d*>\s*$`)
 
 // request returns what nd7 run is told of an event, and false if that is nothing.
 func (e event) request(kind agent.Event) (agent.Request, bool) {
-	var args struct{ Command, Path, Pattern, URL string }
+	var args struct {
+		Command, Path, Pattern, URL string
+		Paths                       json.RawMessage
+	}
 	_ = json.Unmarshal(e.ToolArgs, &args) // Arguments of another shape name none of these.
 	r := agent.Request{Event: kind, Tool: agent.OtherTool, Text: cmp.Or(args.Command, args.URL), Dir: e.Cwd, Output: e.Error, Failed: e.Error != ""}
 	switch e.ToolName {
@@ -59,11 +71,11 @@ func (e event) request(kind agent.Event) (agent.Request, bool) {
 		r.Output = strings.TrimSpace(e.Error + "\n" + e.ToolResult.TextResultForLlm)
 		r.Failed = r.Failed || failedShell().MatchString(agent.ClipOutput(r.Output))
 		return r, kind == agent.AfterTool || (kind == agent.BeforeCommand && e.ToolName == "bash")
-	case "view", "grep", "rg", "glob":
+	case "view", "grep", "glob":
 		r.Tool = agent.ReadTool
-		r.File = args.Path
+		r.File = cmp.Or(args.Path, firstPath(args.Paths))
 		if e.ToolName == "glob" {
-			r.File = agent.SearchedPath(args.Path, args.Pattern)
+			r.File = agent.SearchedPath(r.File, args.Pattern)
 		}
 		if kind == agent.BeforeCommand {
 			r.Event = agent.BeforeRead

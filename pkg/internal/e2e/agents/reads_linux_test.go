@@ -140,3 +140,33 @@ func TestClaudeAttachesADroppedImageAfterOneKey(t *testing.T) {
 		})
 	}
 }
+
+func TestEachAgentWithHooksIsToldOfARefusedRead(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*harness.Workspace) *harness.Agent{
+		"codex": func(w *harness.Workspace) *harness.Agent {
+			api, _ := w.UseCodex()
+			return w.StartAgent(api, "codex", "exec", "--skip-git-repo-check", "-s", "danger-full-access", "go")
+		},
+		"copilot": func(w *harness.Workspace) *harness.Agent {
+			return w.StartAgent(w.UseCopilot(), "copilot", "--yolo", "-p", "go")
+		},
+		"opencode": func(w *harness.Workspace) *harness.Agent {
+			return w.StartAgent(w.UseOpenCode(), "opencode", "run", "--auto", "go")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkspace(t)
+			list, plan := w.Write("~/lists/list.txt", "the-list\n"), mockapi.Input{Path: w.Write("~/notes/plan.txt", "the-plan\n")}
+			a := start(w)
+			a.Bash("cat " + list).Says("nd7 allow --read " + w.Path("~/lists"))
+			if name != "codex" { // It reads only through its shell.
+				a.Call("Read", mockapi.Input{Path: w.Path("~/notes/typo.txt")}).Lacks("nd7 refused")
+				a.Call("Read", plan).Says("nd7 allow --read " + w.Path("~/notes"))
+				w.ND7("allow", "--read", w.Path("~/notes")).OK()
+				a.Call("Read", plan).Says("the-plan")
+			}
+			a.End().OK()
+		})
+	}
+}

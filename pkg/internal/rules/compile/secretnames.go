@@ -39,7 +39,7 @@ func (b *builder) hideInOtherRepositories(grants []policy.Rule, before *policy.P
 		if !before.Closed(policy.Command, r.Path) || b.planted(r.Path) || b.System.Within(b.Policy.Project, r.Path) {
 			continue
 		}
-		files, err := secretsIn(r.Path)
+		files, err := SecretsIn(r.Path)
 		if err != nil {
 			return err
 		}
@@ -50,8 +50,9 @@ func (b *builder) hideInOtherRepositories(grants []policy.Rule, before *policy.P
 	return nil
 }
 
-// secretsIn returns a repository's .env files, and its untracked files with the name of a secret. A tracked key is a test's.
-func secretsIn(root string) (files []string, err error) {
+// SecretsIn returns the .env files below a directory, and the other files with the name of a secret,
+// unless the directory is a repository that tracks them, as it does a test's key.
+func SecretsIn(root string) (files []string, err error) {
 	tracked := map[string]bool{}
 	_ = git.At(root).Tracked(func(name string) { tracked[filepath.Join(root, name)] = true }) // Without an index, more is hidden.
 	searched := policy.Patterns{System: policy.Linux, Rules: []policy.Rule{dotenv.Rule(root)}}
