@@ -48,7 +48,7 @@ type Record struct {
 	Shell string `json:"shell"`
 	// Scratch is a temporary directory elsewhere that is removed with the session.
 	Scratch string `json:"scratch,omitempty"`
-	// MoreScratch are further directories that go with Scratch, on its volume.
+	// MoreScratch are further directories that are removed with it.
 	MoreScratch []string      `json:"more_scratch,omitempty"`
 	Policy      policy.Policy `json:"policy"`
 }

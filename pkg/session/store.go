@@ -166,10 +166,10 @@ func (s Store) write(r *Record) error {
 // Remove deletes a session's directory and its scratch directories.
 func (s Store) Remove(pid int) error {
 	var err error
-	if r, _ := s.Read(pid); r != nil && r.Scratch != "" {
+	if r, _ := s.Read(pid); r != nil {
 		for i, dir := range r.MoreScratch {
 			// macOS lets nobody list or remove a TemporaryItems for as long as it is in the user's temporary directory.
-			if os.Rename(dir, filepath.Join(r.Scratch, strconv.Itoa(i))) != nil {
+			if r.Scratch == "" || os.Rename(dir, filepath.Join(r.Scratch, strconv.Itoa(i))) != nil {
 				err = errors.Join(err, safefile.RemoveAll(dir))
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
 // Files is where an agent keeps its state.
@@ -19,8 +20,15 @@ type Files struct {
 	StateFile string
 	// Contents may be zero. The session then shares Dir with the user, and only the preset guards it.
 	Contents Contents
-	// Moved holds the variables that it needs, besides its DirVariable, to use a directory with links in place of Dir.
+	// ForLinks adapts the files to a directory with links, at another path than Dir. It may be nil.
+	ForLinks func(*Files)
+	// Moved holds the variables that it needs for that, besides its DirVariable.
 	Moved environ.Env
+	// Divide cuts the Contents down to a project's share. It comes after ForLinks.
+	Divide func(Project, *Files)
+	// Spills are directories outside Dir that hold something of every project. Warnings say what the share lacks.
+	Spills   []string
+	Warnings []ui.Note
 	// Scripts returns the files in Dir that its settings run, which are protected. It may be nil.
 	Scripts func() []string
 	// Servers returns the hosts that its writable files name, for all projects. It may be nil.
@@ -51,7 +59,7 @@ type WatchedPart struct {
 }
 
 // Contents classifies the entries of an agent's directory, by name. A session can read
-// any other entry that the user has, and what it creates under any other name is
+// any other entry that the user has, unless the directory is divided, and what it creates under any other name is
 // private to it. Where it cannot have a directory of its own, a change to any other entry is reported.
 type Contents struct {
 	// DataDirs and DataFiles hold only data, and are shared with the user's other sessions.
@@ -62,11 +70,13 @@ type Contents struct {
 	Copies []Copy
 	// Locks are lock directories that guard shared data.
 	Locks []string
-
-	// The rest is for a directory with links. Unmoved begin the names of the data that the agent keeps using in the user's own.
+	// Parts take the place of any other class too. Conversations are those whose entries the session starts with.
+	Parts         []Part
+	Conversations []string
+	// Common are patterns for the entries that a divided directory shows, besides those that the preset protects or the settings name.
+	Common []string
+	// Unmoved begin the names of the data that the agent keeps using in the user's own directory, if the session's is at another path.
 	Unmoved []string
-	// Unlinked are the DataDirs that it cannot use through a link. Their files are copied, and kept in step.
-	Unlinked []string
 }
 
 // IsZero reports whether no entry is classified as data.
@@ -80,6 +90,7 @@ type Copy struct {
 	Lock, RealLock string
 	// Merge is used unless Real is a JSON file that the user has made writable, in which case every change is copied back.
 	Merge filesync.Merge
-	// Removable and Restore are as in [filesync.Spec].
+	// Split, Removable and Restore are as in [filesync.Spec].
+	Split              filesync.Split
 	Removable, Restore bool
 }

@@ -169,8 +169,8 @@ func TestDoctorNoticesAnExitThatAppliesNoPolicy(t *testing.T) {
 func TestShellSnapshotsArePrivateToASession(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write("~/.claude/shell-snapshots/theirs.sh", "theirs")
-	w.Run("cd ~/.claude; mkdir -p shell-snapshots session-env; echo evil >> shell-snapshots/theirs.sh; touch session-env/new plans/state; nd7-exec -c 'cat shell-snapshots/theirs.sh'").OK().Prints("evil\n")
+	w.Run("cd ~/.claude; mkdir -p shell-snapshots session-env; echo evil >> shell-snapshots/theirs.sh; touch session-env/new plans/a.md; nd7-exec -c 'cat shell-snapshots/theirs.sh'").OK().Prints("evil\n")
 	w.Holds("~/.claude/shell-snapshots/theirs.sh", "theirs")
-	w.Holds("~/.claude/plans/state", "")
+	w.Holds("~/.claude/plans/a.md", "")
 	w.Absent("~/.claude/session-env/new")
 }

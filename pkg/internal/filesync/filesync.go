@@ -47,6 +47,8 @@ type Spec struct {
 	// RealLock and PrivateLock are the locks that the file's own program takes before it writes.
 	RealLock, PrivateLock Lock
 	Merge                 Merge
+	// Split, unless it is nil, gives the session only its share of the file. The rest is never changed.
+	Split Split
 	// Removable has the real file removed when the copy is. Otherwise the copy is made again.
 	Removable bool
 	// Restore has a copy that stays unusable made again. It is for a file that
@@ -66,7 +68,7 @@ type Copy struct {
 	SetAside string
 
 	actual, private *file
-	// base is the real file's content when the two were last in step.
+	// base is the session's share of the real file when the two were last in step.
 	base []byte
 	// err is the outcome of the last merge, and blocker the lock that it could not take.
 	err     error
@@ -165,17 +167,21 @@ func (c *Copy) merge(privateLock Lock) error {
 	if same(c.actual.content, []byte{}) && len(c.base) > 0 && !c.actual.finished() {
 		return errBusy
 	}
-	merged, err := c.combine(c.private.content, c.actual.content)
+	merged, share, err := c.combine(c.private.content, c.actual.content)
 	if err != nil {
 		return err
 	}
 	if max(len(merged.Real), len(merged.Private)) > MaxSize {
 		return fmt.Errorf("it would be larger than %d MiB", MaxSize>>20)
 	}
-	return c.write(merged, privateLock)
+	err = c.write(merged, privateLock)
+	if err == nil {
+		c.base = share
+	}
+	return err
 }
 
-func (c *Copy) combine(private, actual []byte) (Merged, error) {
+func (c *Copy) combineWhole(private, actual []byte) (Merged, error) {
 	switch {
 	case private == nil && c.Removable && same(actual, c.base):
 		return Merged{}, nil
@@ -219,7 +225,6 @@ func (c *Copy) write(merged Merged, privateLock Lock) error {
 	if err := c.private.replace(merged.Private); err != nil {
 		return err
 	}
-	c.base = merged.Real
 	c.private.unmerged = false
 	for _, name := range merged.HeldBack {
 		if name = fmt.Sprintf("%.100s", name); len(c.HeldBack) < maxHeldBack && !slices.Contains(c.HeldBack, name) {

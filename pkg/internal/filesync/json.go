@@ -228,5 +228,9 @@ func mergeArrays(base, private, actual [][]byte) []byte {
 	inBase, inPrivate, inActual := setOf(base), setOf(private), setOf(actual)
 	kept := slices.DeleteFunc(actual, func(e []byte) bool { return inBase[string(e)] && !inPrivate[string(e)] })
 	added := slices.DeleteFunc(private, func(e []byte) bool { return inBase[string(e)] || inActual[string(e)] })
-	return slices.Concat([]byte("["), bytes.Join(append(kept, added...), []byte(",")), []byte("]"))
+	return arrayOf(append(kept, added...))
+}
+
+func arrayOf(elements [][]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(elements, []byte(",")), []byte("]"))
 }

@@ -33,7 +33,7 @@ type agentDir struct {
 	// private is where nd7 run sees the session's own directory, or "".
 	private string
 	copies  []*filesync.Copy
-	dirs    []*filesync.Dir
+	parts   *agentParts
 	locks   []*filesync.SharedLock
 }
 
@@ -50,16 +50,14 @@ func (a *agentDir) fill() error {
 		_ = os.Mkdir(target, 0o700) // An entry that is missing is a directory.
 		err = errors.Join(err, os.Symlink(target, filepath.Join(a.private, name)))
 	}
-	if err != nil || len(dir.Copies) == 0 {
+	if err != nil {
+		return err
+	}
+	if err := a.parts.fill(dir, safefile.Resolve("/", a.private)); err != nil || len(dir.Copies) == 0 {
 		return err
 	}
 	for _, c := range dir.Copies {
 		a.addCopy(c)
-	}
-	for _, name := range dir.Unlinked {
-		d := &filesync.Dir{Real: filepath.Join(dir.Path, name), Private: filepath.Join(a.private, name)}
-		_ = cmp.Or(os.MkdirAll(d.Real, 0o700), d.Sync()) // finish reports what this keeps from being saved.
-		a.dirs = append(a.dirs, d)
 	}
 	for _, name := range dir.Locks {
 		a.locks = append(a.locks, &filesync.SharedLock{Real: filepath.Join(dir.Path, name), Private: filepath.Join(a.private, name)})
@@ -67,7 +65,7 @@ func (a *agentDir) fill() error {
 	// A file has to exist to be mounted.
 	for _, name := range dir.DataFiles {
 		path := filepath.Join(dir.Path, name)
-		if dir.Moved != "" || a.plan.Policy.Access(policy.Floor, path) != policy.Writable {
+		if dir.Moved != "" || dir.Divided || a.plan.Policy.Access(policy.Floor, path) != policy.Writable {
 			continue
 		}
 		if err := safefile.Create(path, ""); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -79,7 +77,7 @@ func (a *agentDir) fill() error {
 
 // addCopy only warns of a copy that cannot be made, since the session can do without it.
 func (a *agentDir) addCopy(c agent.Copy) {
-	spec := filesync.Spec{Real: c.Real, Private: filepath.Join(a.private, c.Name), Removable: c.Removable, Restore: c.Restore}
+	spec := filesync.Spec{Real: c.Real, Private: filepath.Join(a.private, c.Name), Split: c.Split, Removable: c.Removable, Restore: c.Restore}
 	if c.Lock != "" {
 		spec.RealLock.Path = c.RealLock
 		spec.PrivateLock.Path = filepath.Join(a.private, c.Lock)
@@ -121,15 +119,6 @@ func (a *agentDir) sync(t *loop.Task) {
 	lazy.FreeMemory()
 }
 
-// syncDirs is the task that keeps the copied directories in step.
-func (a *agentDir) syncDirs(t *loop.Task) {
-	for _, d := range a.dirs {
-		t.WatchEntries(d.Real)
-		t.WatchEntries(d.Private)
-		_ = d.Sync() // finish reports a failure that lasts.
-	}
-}
-
 // state returns what is watched of the agent's settings, and of a directory that the session shares with the user.
 func (a *agentDir) state() watch.Snapshot {
 	var unknown []string
@@ -159,11 +148,7 @@ func (a *agentDir) finish() {
 			a.Print(a.logged(notHarmless, a.name(c.Real), strings.Join(slices.Sorted(slices.Values(c.HeldBack)), ", ")))
 		}
 	}
-	for _, d := range a.dirs {
-		if err := d.Sync(); err != nil {
-			a.Print(a.logged("some of the session's changes to %s were not saved: %s", a.name(d.Real), strings.ReplaceAll(err.Error(), "\n", "; ")).Hint(a.keep(d.Private)))
-		}
-	}
+	a.parts.finish()
 	for _, lock := range a.locks {
 		lock.Close()
 	}

@@ -44,7 +44,7 @@ func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Resul
 	t := teller{Report: r, home: s.Home, kept: filepath.Join(s.StateDir(), "kept", s.ID)}
 	g := &Guard{session: s, loop: l, mountPoints: &mountPoints{}}
 	g.changes = &changes{teller: t, project: s.Project}
-	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir}
+	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}
 	g.configs = &gitConfigs{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, tried: map[string]bool{}}
 	g.worktrees = newWorktrees(t, s, plan, undo)
 	g.repositories = newRepositories(s, g.changes, g.worktrees)
@@ -88,7 +88,7 @@ func (g *Guard) Start() {
 		g.repositories.look(nil)
 	})
 	g.loop.Add(g.agentDir.sync)
-	g.loop.Add(g.agentDir.syncDirs)
+	g.loop.Add(g.agentDir.parts.sync)
 	g.loop.Add(g.repositories.look)
 	g.loop.Add(g.configs.mergeAfterPause)
 }
@@ -123,6 +123,13 @@ func (g *Guard) OnBoundary() (paths []string) {
 		paths = g.configs.paths()
 	})
 	return paths
+}
+
+// OnConversation is told of the conversation that the agent has reported, and brings in the data that belongs to it.
+func (g *Guard) OnConversation(id string) {
+	if id != "" && len(g.agentDir.parts.parts) > 0 {
+		g.loop.Do(func() { g.agentDir.parts.follow(id) })
+	}
 }
 
 // OnUnwanted is told of each of Unwanted that has appeared.

@@ -35,6 +35,7 @@ func (r *run) serveHooks() error {
 			return agent.Response{}
 		}
 		p.note(request.Conversation)
+		r.guard.OnConversation(request.Conversation.ID)
 		r.hasReadKeys() // A short conversation can end before the loop looks again.
 		r.checkpoints.Observe(request)
 		response := server.Respond(request)

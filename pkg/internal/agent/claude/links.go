@@ -2,15 +2,13 @@ package claude
 
 import (
 	"slices"
-	"strings"
-	"unicode/utf16"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// On a Mac, a session's own directory is at another path, with links to the user's entries. Claude Code uses
+// Where it cannot be mounted, a session's own directory is at another path, with links to the user's entries. Claude Code uses
 // some files without asking only if no link is on the way, and others only at their usual path. This file makes up for that.
 
 // Each of these takes the place of configDirVar for a part of the directory.
@@ -24,15 +22,20 @@ const (
 
 // forLinks adapts the files to a directory with links.
 func forLinks(h agent.Host, f *agent.Files) {
-	f.Moved = environ.Env{loginDirVar + "=" + h.Env.Get(configDirVar), pluginDirVar + "=" + f.In("plugins"), memoryDirVar + "=" + f.Dir}
+	f.Moved = environ.Env{pluginDirVar + "=" + f.In("plugins"), memoryDirVar + "=" + f.Dir}
 	c := &f.Contents
+	c.Parts = []agent.Part{agent.Whole(plansName)}
+	addHistory(f)
+	if h.System != policy.Darwin {
+		return
+	}
+	// The name of the login's keychain item depends on the directory.
+	f.Moved = append(f.Moved, loginDirVar+"="+h.Env.Get(configDirVar))
 	c.Unmoved = []string{credentialsName, ".storage-write.lock", ".oauth_refresh.lock", ".design_oauth_refresh.lock"}
 	// It edits a file by way of a temporary one beside it, so without these a grant of the file would not help.
 	c.Unmoved = append(c.Unmoved, "CLAUDE.md.tmp.", "keybindings.json.tmp.")
-	c.Unlinked = []string{"plans"}
 	c.Locks = nil
 	c.Copies = slices.DeleteFunc(c.Copies, func(copied agent.Copy) bool { return copied.Name == credentialsName })
-	c.Copies = append(c.Copies, agent.Copy{Name: historyName, Real: f.In(historyName), Lock: historyName + ".lock", RealLock: f.In(historyName + ".lock"), Merge: filesync.Lines})
 }
 
 // ownReads returns the permission rules that let Claude Code read its saved outputs for this project and its worktrees
@@ -43,21 +46,4 @@ func (i *invocation) ownReads(s agent.Session) []string {
 	}
 	name := projectName(i.Dir)
 	return []string{"Read(//**/projects/" + name + "/**)", "Read(//**/projects/" + name + "--claude-worktrees-*/**)"}
-}
-
-// projectName returns a pattern for the entry of projects that belongs to a directory. A long one ends in a hash.
-func projectName(dir string) string {
-	const maxLength = 200
-	var name strings.Builder
-	for _, unit := range utf16.Encode([]rune(dir)) {
-		switch {
-		case name.Len() == maxLength:
-			return name.String() + "-*"
-		case 'a' <= unit && unit <= 'z', 'A' <= unit && unit <= 'Z', '0' <= unit && unit <= '9':
-			name.WriteRune(rune(unit))
-		default:
-			name.WriteByte('-')
-		}
-	}
-	return name.String()
 }

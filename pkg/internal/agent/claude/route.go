@@ -148,7 +148,7 @@ func (i *invocation) moveTempDir(s agent.Session, l *agent.Launch, overrides map
 // fails with EBUSY, and it writes in place.
 func (i *invocation) aliasState(s agent.Session, l *agent.Launch) {
 	state := i.Resolve(statePath(i.Files))
-	if i.Files.StateFile == "" || !backend.For(s.Policy).Mounts || s.Policy.Access(policy.Floor, state) != policy.Writable {
+	if i.Files.StateFile == "" || s.Env.Get(configDirVar) != "" || !backend.For(s.Policy).Mounts || s.Policy.Access(policy.Floor, state) != policy.Writable {
 		return
 	}
 	alias := filepath.Join(i.Resolve(i.Files.Dir), stateName)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 const (
@@ -32,10 +31,9 @@ func state(h agent.Host, f *agent.Files) {
 		f.StateFile = filepath.Join(h.Home, stateName)
 	}
 	f.Contents = contents(*f)
-	if h.System == policy.Darwin {
-		forLinks(h, f)
-	}
 	f.Servers = func() []agent.Server { return savedServers(*f) }
+	f.ForLinks = func(f *agent.Files) { forLinks(h, f) }
+	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 	f.Scripts = func() []string { return scripts(*f, h.Home) }
 	for _, file := range []string{statePath(*f), f.In(legacyStateName)} {
 		f.Watched = append(f.Watched,
@@ -78,7 +76,7 @@ func scripts(f agent.Files, home string) (files []string) {
 func contents(f agent.Files) agent.Contents {
 	c := agent.Contents{
 		DataDirs: []string{
-			"projects", "sessions", "plans", "tasks", "todos", "file-history", "agent-memory", "memory",
+			projectsName, "sessions", plansName, "tasks", "todos", "file-history", "agent-memory", memoryName,
 			"paste-cache", "image-cache", "usage-data", "debug",
 		},
 		DataFiles: []string{historyName, credentialsName},
@@ -104,6 +102,13 @@ func contents(f agent.Files) agent.Contents {
 		c.Copies = append(c.Copies, agent.Copy{Name: legacyStateName, Real: f.In(legacyStateName), Lock: legacyStateName + ".lock", RealLock: f.In(legacyStateName + ".lock"), Merge: filesync.AllJSON})
 	}
 	return c
+}
+
+// addHistory gives the session a copy of the prompt history, unless it has one.
+func addHistory(f *agent.Files) {
+	if c := &f.Contents; !slices.ContainsFunc(c.Copies, func(copied agent.Copy) bool { return copied.Name == historyName }) {
+		c.Copies = append(c.Copies, agent.Copy{Name: historyName, Real: f.In(historyName), Lock: historyName + ".lock", RealLock: f.In(historyName + ".lock"), Merge: filesync.Lines})
+	}
 }
 
 // harmlessSettings choose a model or a look. None runs a program, grants a permission or names a server.

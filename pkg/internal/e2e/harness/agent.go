@@ -94,6 +94,11 @@ func (c *Agent) End() Result {
 	}
 }
 
+// Conversation returns all that the agent has sent the model, if no tool has been called yet.
+func (c *Agent) Conversation() Result {
+	return Result{t: c.T, what: "the conversation", Out: c.earlier + c.Opening}
+}
+
 // Resumed waits for the first turn after a restart, and returns the whole conversation. The old process may have asked the model once more.
 func (c *Agent) Resumed() Result {
 	c.T.Helper()

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -20,6 +19,13 @@ type AgentDir struct {
 	// Moved is where that is, if it cannot be mounted on Path. Links names its symlinks to the user's entries.
 	Moved string
 	Links []string
+	// Divided is true if the session has only its project's share of the data.
+	Divided bool
+	// Copies and Parts are those of the Contents that the session gets.
+	Copies []agent.Copy
+	Parts  []Part
+	// unshown are the user's entries that nd7 knows nothing of, and that may therefore hold any project's data.
+	unshown []string
 }
 
 // Known reports whether an entry is one whose change needs no report.
@@ -31,54 +37,74 @@ func (d AgentDir) Known(name string) bool {
 // isolateAgentDir replaces the core rule that makes the agent's directory
 // writable by a private directory that shows the user's entries.
 func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
+	dir := &AgentDir{Path: b.Real(files.Dir)}
+	implicit := policy.Rule{Kind: policy.Write, Path: dir.Path, Make: true, Source: policy.FromCore}
+	granted := slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == dir.Path && r != implicit })
+	dir.Private = !granted && b.Policy.Access(policy.Floor, dir.Path) == policy.Writable
+	dir.Divided = dir.Private && b.closesHome() && files.Divide != nil && !b.named(dir.Path)
+	// A git that the session runs would take the mounted directory's files for the work tree's.
+	root := b.RepositoryRoot(filepath.Dir(dir.Path))
+	mounted := b.backend().Mounts && (root == "" || b.Policy.Access(policy.Floor, root) != policy.Writable)
+	if dir.Private && !mounted && files.ForLinks != nil {
+		files.ForLinks(&files)
+	}
+	var project agent.Project
+	if dir.Divided {
+		project = b.agentProject()
+		files.Divide(project, &files)
+		b.Warnings = append(b.Warnings, files.Warnings...)
+	}
 	if files.Contents.IsZero() {
 		return
 	}
-	dir := AgentDir{Path: b.Real(files.Dir), Contents: files.Contents}
-	b.AgentDir = &dir
-	implicit := policy.Rule{Kind: policy.Write, Path: dir.Path, Make: true, Source: policy.FromCore}
-	named := slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == dir.Path && r != implicit })
-	if b.backend().Kind == backend.LandlockOnly || named || b.Policy.Access(policy.Floor, dir.Path) != policy.Writable {
+	dir.Contents, dir.Copies = files.Contents, files.Contents.Copies
+	b.AgentDir = dir
+	if !dir.Private {
 		return
 	}
-	dir.Private = true
-	dir.Copies = b.usableCopies(dir)
-	var rules []policy.Rule
-	for _, name := range b.entryNames(dir) {
-		rules = append(rules, b.entryRules(dir, name, source)...)
+	if !mounted {
+		dir.Moved = filepath.Join(b.ownAgentDir(), "agent")
 	}
+	dir.Copies, dir.Parts = b.usableCopies(*dir), b.usableParts(*dir, project.Store)
+	shown := b.shownEntries()
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r == implicit })
-	if b.backend().Mounts {
+	if mounted {
 		b.add(policy.Rule{Kind: policy.Private, Path: dir.Path, Make: true, Source: source})
-		b.add(rules...)
 	} else {
-		b.moveAgentDir(files, rules, source)
+		b.moveAgentDir(files, source)
+	}
+	for _, e := range shown {
+		b.showEntry(e.name, e.writable, source)
+	}
+	if dir.Divided {
+		b.hideOtherProjects(files)
+	}
+	for _, p := range dir.Parts {
+		for _, name := range p.InPlace {
+			b.add(openRules(filepath.Join(p.Real, name), source)...)
+		}
 	}
 }
 
-// moveAgentDir sends the agent to a directory in the session's scratch directory, with a link to each entry that some rules show.
-func (b *builder) moveAgentDir(files agent.Files, shown []policy.Rule, source policy.Source) {
-	dir := b.AgentDir
-	dir.Moved = filepath.Join(b.Scratch, "agent")
-	dir.Unlinked = nil // One that is not writable data is linked like any other entry.
-	b.add(policy.Rule{Kind: policy.Write, Path: dir.Moved, Make: true, Source: source})
-	for _, r := range shown {
-		name := filepath.Base(r.Path)
-		moved := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Moved, name), Source: source}
-		unmoved := slices.ContainsFunc(dir.Unmoved, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		switch {
-		case r.Kind == policy.Read, unmoved:
-		case r.Kind == policy.Write && slices.Contains(files.Contents.Unlinked, name):
-			moved.Kind, moved.Make = policy.Write, true
-			b.add(moved)
-			dir.Unlinked = append(dir.Unlinked, name)
-		case r.Make || b.existsOrIsMade(r.Path):
-			b.add(r, moved)
-			dir.Links = append(dir.Links, name)
-		}
+// ownAgentDir returns a directory that goes with the session, and that the sessions of other projects cannot read.
+func (b *builder) ownAgentDir() string {
+	if b.backend().Profiles {
+		return b.Scratch
 	}
+	dir := filepath.Join(b.agentStores(), OwnPrefix+randomName())
+	b.MoreScratch = append(b.MoreScratch, dir)
+	return dir
+}
+
+// moveAgentDir sends the agent to a directory at another path.
+func (b *builder) moveAgentDir(files agent.Files, source policy.Source) {
+	dir := b.AgentDir
+	b.add(openRules(dir.Moved, source)...)
 	for _, name := range dir.Unmoved {
 		b.add(policy.Rule{Kind: policy.Write, Path: filepath.Join(dir.Path, name), Prefix: true, Source: source})
+	}
+	if b.backend().Mounts {
+		b.add(policy.Rule{Kind: policy.Protect, Path: dir.Path, Make: true, Source: source})
 	}
 	// The user's other sessions run some of these, so a grant of a directory above must not open them.
 	for _, name := range dir.Transient {
@@ -90,20 +116,13 @@ func (b *builder) moveAgentDir(files agent.Files, shown []policy.Rule, source po
 	b.Result.Env = files.Moved.WithAll(b.Result.Env).With(b.stateOwner().DirVariable, dir.Moved)
 }
 
-func (b *builder) existsOrIsMade(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil || slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Make && r.Path == path })
-}
-
 // usableCopies resolves the files to copy. It leaves out each that the user has hidden, or has granted as it is.
 func (b *builder) usableCopies(dir AgentDir) (copies []agent.Copy) {
-	mounted := b.backend().Mounts // The user's own file can then take the place of a copy.
-	if mounted && b.options.Agent == nil && b.options.Program != "" {
-		return nil
-	}
-	for _, c := range dir.Copies {
+	mounted := dir.Moved == "" // The user's own file can then take the place of a copy.
+	for _, c := range dir.Contents.Copies {
 		inside := filepath.Join(dir.Path, c.Name)
 		granted := mounted && slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == inside })
+		needless := mounted && b.options.Agent == nil && b.options.Program != "" && c.Split == nil
 		to := b.resolve(c.Real)
 		// An earlier session may have made a symlink, so only one that nd7 protects is followed.
 		trusted := !slices.ContainsFunc(to.links, func(link string) bool {
@@ -111,10 +130,13 @@ func (b *builder) usableCopies(dir AgentDir) (copies []agent.Copy) {
 		})
 		access := b.Policy.Access(policy.Floor, to.real)
 		outside := !b.System.Within(b.Real(filepath.Dir(c.Real)), dir.Path)
-		if granted || !trusted || access == policy.Hidden || (outside && access != policy.Writable) {
+		if granted || needless || !trusted || access == policy.Hidden || (outside && access != policy.Writable) {
 			continue
 		}
 		c.Real = to.real
+		if b.named(c.Real) {
+			c.Split = nil
+		}
 		copies = append(copies, c)
 	}
 	return copies
@@ -122,11 +144,7 @@ func (b *builder) usableCopies(dir AgentDir) (copies []agent.Copy) {
 
 // entryNames returns the entries that exist, those that hold data, and those that a rule protects.
 func (b *builder) entryNames(dir AgentDir) []string {
-	names := slices.Concat(dir.DataDirs, dir.DataFiles)
-	entries, _ := os.ReadDir(dir.Path) // It may not exist yet.
-	for _, e := range entries {
-		names = append(names, e.Name())
-	}
+	names := slices.Concat(dir.DataDirs, dir.DataFiles, agent.Matches(dir.Path, "*"))
 	for _, r := range b.Policy.Rules {
 		if r.Kind == policy.Protect && filepath.Dir(r.Path) == dir.Path {
 			names = append(names, filepath.Base(r.Path))
@@ -136,21 +154,79 @@ func (b *builder) entryNames(dir AgentDir) []string {
 	return slices.Compact(names)
 }
 
-// entryRules returns the rules that show one of the user's entries in the private directory, if any does.
-func (b *builder) entryRules(dir AgentDir, name string, source policy.Source) []policy.Rule {
-	path := filepath.Join(dir.Path, name)
-	access := b.Policy.Access(policy.Floor, path)
-	copied := slices.ContainsFunc(dir.Copies, func(c agent.Copy) bool { return c.Name == name })
-	data := slices.Contains(dir.DataDirs, name) || slices.Contains(dir.DataFiles, name)
-	info, err := os.Lstat(path)
-	symlink := err == nil && info.Mode()&os.ModeSymlink != 0
-	switch {
-	case copied || access == policy.Hidden || policy.CheckPath(path) != nil:
-		return nil
-	case data && access == policy.Writable && !symlink:
-		return []policy.Rule{{Kind: policy.Write, Path: path, Make: slices.Contains(dir.DataDirs, name), Source: source}}
-	case !data && dir.Known(name):
-		return nil
+// entry is one of the user's entries that the session's directory shows.
+type entry struct {
+	name     string
+	writable bool
+}
+
+// shownEntries returns the entries that the session's directory shows as they are, and notes those that it might.
+func (b *builder) shownEntries() (shown []entry) {
+	dir := b.AgentDir
+	for _, name := range b.entryNames(*dir) {
+		path := filepath.Join(dir.Path, name)
+		access := b.Policy.Access(policy.Floor, path)
+		copied := slices.ContainsFunc(dir.Copies, func(c agent.Copy) bool { return c.Name == name })
+		divided := slices.ContainsFunc(dir.Parts, func(p Part) bool { return p.Name == name })
+		data := slices.Contains(dir.DataDirs, name) || slices.Contains(dir.DataFiles, name)
+		info, err := os.Lstat(path)
+		symlink := err == nil && info.Mode()&os.ModeSymlink != 0
+		switch {
+		case copied || divided || access == policy.Hidden || policy.CheckPath(path) != nil:
+		case dir.Divided && dir.mixes(name) && !b.named(b.Real(path)):
+		case data && access == policy.Writable && !symlink:
+			shown = append(shown, entry{name, true})
+		case !data && dir.Known(name):
+		case dir.Divided && !data && !dir.isCommon(name) && !b.hasRule(path):
+			dir.unshown = append(dir.unshown, name)
+		default:
+			shown = append(shown, entry{name, false})
+		}
 	}
-	return []policy.Rule{{Kind: policy.Protect, Path: path, Source: source}, {Kind: policy.Read, Path: path, Source: source}}
+	return shown
+}
+
+// mixes reports whether an entry has the data of all projects.
+func (d AgentDir) mixes(name string) bool {
+	return slices.ContainsFunc(d.Contents.Parts, func(p agent.Part) bool { return p.Name == name }) ||
+		slices.ContainsFunc(d.Contents.Copies, func(c agent.Copy) bool { return c.Name == name && c.Split != nil })
+}
+
+func (d AgentDir) isCommon(name string) bool {
+	return slices.ContainsFunc(d.Common, func(pattern string) bool {
+		matches, _ := filepath.Match(pattern, name) // The agents' patterns are valid.
+		return matches
+	})
+}
+
+// hasRule reports whether a rule protects or grants a path, or something in it.
+func (b *builder) hasRule(path string) bool {
+	return slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool {
+		return (r.Kind == policy.Protect && b.System.Within(r.Path, path)) || (r.Widens() && r.Path == path)
+	})
+}
+
+// showEntry shows one of the user's entries in the session's directory: by a mount, or else by a link.
+func (b *builder) showEntry(name string, writable bool, source policy.Source) {
+	dir := b.AgentDir
+	r := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Path, name), Source: source}
+	if writable {
+		r.Kind, r.Make = policy.Write, slices.Contains(dir.DataDirs, name)
+	}
+	switch {
+	case dir.Moved == "" && writable:
+		b.add(r)
+	case dir.Moved == "":
+		b.add(r, policy.Rule{Kind: policy.Read, Path: r.Path, Source: source})
+	case slices.ContainsFunc(dir.Unmoved, func(prefix string) bool { return strings.HasPrefix(name, prefix) }):
+	case r.Make || b.existsOrIsMade(r.Path):
+		b.add(r, policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Moved, name), Source: source})
+		dir.Links = append(dir.Links, name)
+	}
+	b.reveal(source, r.Path)
+}
+
+func (b *builder) existsOrIsMade(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil || slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Make && r.Path == path })
 }

@@ -49,6 +49,7 @@ func (b *builder) closeHome() {
 		}
 	}
 	b.narrowExceptions()
+	b.closeAgentDir()
 	b.showRevealed()
 	b.warnOfClosed(b.followed().wanted)
 }

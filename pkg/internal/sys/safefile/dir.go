@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,6 +31,23 @@ func OpenDir(path string) (Dir, error) {
 func OpenRealDir(path string) (Dir, error) {
 	fd, err := retry(func() (int, error) { return openReal(path, unix.O_DIRECTORY) })
 	return Dir(fd), describe(path, err)
+}
+
+// MakeRealDir is OpenRealDir, but makes each directory that is missing.
+func MakeRealDir(path string) (Dir, error) {
+	d, err := OpenRealDir(path)
+	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+		return d, err
+	}
+	parent, err := MakeRealDir(filepath.Dir(path))
+	if err != nil {
+		return parent, err
+	}
+	defer parent.Close()
+	if err := unix.Mkdirat(int(parent), filepath.Base(path), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return -1, &fs.PathError{Op: "mkdir", Path: path, Err: err}
+	}
+	return OpenRealDir(path)
 }
 
 func describe(name string, err error) error {

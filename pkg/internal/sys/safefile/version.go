@@ -30,5 +30,10 @@ func (d Dir) Version(name string) Version {
 	if d.Stat(name, &st) != nil {
 		return Version{}
 	}
+	return VersionOf(&st)
+}
+
+// VersionOf returns the version of a file that has a status.
+func VersionOf(st *unix.Stat_t) Version {
 	return Version{st.Ino, st.Size, st.Ctim.Nano(), fs.FileMode(st.Mode).Perm()}
 }

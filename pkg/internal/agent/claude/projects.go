@@ -1,0 +1,197 @@
+package claude
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// Claude Code names an entry of projects after a directory, with a dash for all but letters and digits. So
+// ~/app/api, ~/app-api and ~/app_api have one entry, and a name alone does not say whose an entry is.
+// The transcripts in it do, and so do the directories that exist.
+
+const (
+	projectsName = "projects"
+	memoryName   = "memory"
+	// nameLength is where a name is cut, and gets a hash.
+	nameLength = 200
+)
+
+// projectName returns the entry of projects that belongs to a directory.
+func projectName(dir string) string {
+	var name []byte
+	var hash int32
+	for _, unit := range utf16.Encode([]rune(dir)) {
+		hash = 31*hash + int32(unit)
+		if 'a' <= unit && unit <= 'z' || 'A' <= unit && unit <= 'Z' || '0' <= unit && unit <= '9' {
+			name = append(name, byte(unit))
+		} else {
+			name = append(name, '-')
+		}
+	}
+	if len(name) <= nameLength {
+		return string(name)
+	}
+	return string(name[:nameLength]) + "-" + strconv.FormatInt(max(int64(hash), -int64(hash)), 36)
+}
+
+// transcripts finds a project's share of the user's projects directory.
+type transcripts struct {
+	agent.Project
+	dir string
+	// whole has the entries that have been found to be the project's alone.
+	whole map[string]bool
+}
+
+// parts returns that share, and the entries of the session's own directories that another project uses too.
+func (t transcripts) parts() (parts []agent.Part, mixed []string) {
+	var names []string
+	for _, dir := range t.Tops {
+		names = append(names, projectName(dir))
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		own, foreign := t.read(name, false)
+		if !foreign && !t.hasRival("/", name) {
+			t.whole[name] = true
+			continue
+		}
+		part := t.oneByOne(name, own)
+		if foreign {
+			mixed = append(mixed, name)
+		} else {
+			part.InPlace = []string{memoryName}
+		}
+		parts = append(parts, part)
+	}
+	for _, name := range agent.Matches(t.dir, "*") {
+		if !slices.Contains(names, name) {
+			t.owns(name, true)
+		}
+	}
+	all := agent.Part{Name: projectsName, Owns: t.owns, InPlace: slices.Sorted(maps.Keys(t.whole))}
+	return append(parts, all), mixed
+}
+
+// oneByOne returns the Part for an entry that is not the project's alone. It has some conversations, and new ones.
+func (t transcripts) oneByOne(name string, own []string) agent.Part {
+	return agent.Part{
+		Name: filepath.Join(projectsName, name),
+		Wanted: func(_, _ string) (entries []string) {
+			for _, id := range own {
+				entries = append(entries, id+".jsonl", id)
+			}
+			return entries
+		},
+		Owns: func(entry string, exists bool) bool {
+			id := conversationOf(entry)
+			return id != "" && (!exists || slices.Contains(own, id))
+		},
+	}
+}
+
+// conversationOf returns the ID with which a name begins, or "".
+func conversationOf(name string) string {
+	id, _, _ := strings.Cut(name, ".")
+	return agent.UUID(id)
+}
+
+// owns reports, and remembers, whether an entry is that of a directory in the project and of no other.
+func (t transcripts) owns(name string, exists bool) bool {
+	if !t.whole[name] && t.isAlone(name, exists) {
+		t.whole[name] = true
+	}
+	return t.whole[name]
+}
+
+func (t transcripts) isAlone(name string, exists bool) bool {
+	below := func(root string) bool {
+		start := projectName(root) + "-"
+		return strings.HasPrefix(name+"-", start[:min(len(start), nameLength)])
+	}
+	if !slices.ContainsFunc(t.Roots, below) {
+		return false
+	}
+	if exists {
+		if own, foreign := t.read(name, true); foreign || len(own) == 0 {
+			return false
+		}
+	}
+	return !t.hasRival("/", name)
+}
+
+// hasRival reports whether a directory below dir that is not the project's has an entry of that name.
+func (t transcripts) hasRival(dir, name string) bool {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		path := filepath.Join(dir, e.Name())
+		if !e.IsDir() || t.Has(path) {
+			continue
+		}
+		if its := projectName(path); its == name || (strings.HasPrefix(name, its+"-") && t.hasRival(path, name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// read returns the project's conversations in an entry, and whether another directory of that name has any. It can stop at the first of those.
+// A conversation that began in a directory of another name has been moved here, and counts for neither.
+func (t transcripts) read(name string, stop bool) (own []string, foreign bool) {
+	for _, file := range agent.Matches(filepath.Join(t.dir, name), "*.jsonl") {
+		switch dir := startDir(filepath.Join(t.dir, name, file)); {
+		case t.Has(dir):
+			own = append(own, strings.TrimSuffix(file, ".jsonl"))
+		case projectName(dir) == name && stop:
+			return nil, true
+		case projectName(dir) == name:
+			foreign = true
+		}
+	}
+	return own, foreign
+}
+
+// startDir returns the directory in which a conversation began, or "".
+func startDir(transcript string) string {
+	file, err := safefile.Open(transcript)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(io.LimitReader(file, agent.MaxFileSize))
+	lines.Buffer(nil, agent.MaxFileSize)
+	for lines.Scan() {
+		var record struct{ Cwd string }
+		if json.Unmarshal(lines.Bytes(), &record) == nil && record.Cwd != "" {
+			return record.Cwd
+		}
+	}
+	return ""
+}
+
+// find returns the project's transcript of a conversation, or "", and whether another project has one.
+// A session can write a transcript under any ID, so only the second tells whose a conversation is.
+func (t transcripts) find(id string) (transcript string, foreign bool) {
+	file := id + ".jsonl"
+	for _, name := range agent.Matches(t.dir, "*") {
+		path := filepath.Join(t.dir, name, file)
+		if _, err := os.Lstat(path); err != nil {
+			continue
+		}
+		if !t.owns(name, true) && !t.Has(startDir(path)) {
+			return "", true
+		}
+		transcript = path
+	}
+	return transcript, false
+}

@@ -1,0 +1,205 @@
+package compile
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Part is a directory of the agent's data, of which the session gets some entries.
+type Part struct {
+	agent.Part
+	// Real is where its files are.
+	Real string
+	// Links has the target of each entry in InPlace that the session reaches by a symlink.
+	Links map[string]string
+}
+
+// agentStores returns the directory that holds what sessions keep of their agents' data, and that they reach by its own path.
+func (b *builder) agentStores() string { return b.Real(b.firstPath("$STATE/nd7")) }
+
+// agentProject returns the project as an agent's data knows it: the whole repository, with all its work trees.
+func (b *builder) agentProject() agent.Project {
+	p := agent.Project{System: b.System}
+	if b.options.Agent != nil {
+		p.Args = b.options.Agent.Args
+	}
+	top := b.Policy.Project
+	p.Tops = []string{top}
+	if dir := b.Real(b.Dir); b.System.Within(dir, top) {
+		p.Tops = []string{dir, top}
+	}
+	if root := b.RepositoryRoot(top); root != "" {
+		top = root
+		p.Tops = append(p.Tops, root)
+	}
+	if repo := git.At(top); repo.Verified() {
+		if main := filepath.Dir(repo.CommonDir); filepath.Base(repo.CommonDir) == git.DotGit && !b.HoldsHome(main) {
+			top = main
+			p.Tops = append(p.Tops, main)
+		}
+		for _, w := range git.Worktrees(repo.CommonDir) {
+			if w.Verified && !b.HoldsHome(w.Root) {
+				p.Roots = append(p.Roots, w.Root)
+			}
+		}
+	}
+	p.Tops = slices.Compact(p.Tops)
+	p.Roots = append(p.Roots, p.Tops...)
+	p.Store = filepath.Join(b.agentStores(), b.stateOwner().Name, fmt.Sprintf("%.40s-%.8x", filepath.Base(top), sha256.Sum256([]byte(top))))
+	return p
+}
+
+// named reports whether one of the user's grants names a real path.
+func (b *builder) named(path string) bool {
+	return slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool {
+		return (r.Kind == policy.Write || r.Kind == policy.Read) && r.Path == path && slices.Contains([]policy.Source{policy.FromConfig, policy.FromFlag, policy.FromProjectFile}, r.Source)
+	})
+}
+
+// usableParts resolves the parts. It leaves out each that the user has hidden, or has granted whole.
+func (b *builder) usableParts(dir AgentDir, store string) (parts []Part) {
+	for _, p := range dir.Contents.Parts {
+		path := filepath.Join(dir.Path, p.Name)
+		part := Part{Part: p, Real: b.Real(path)}
+		d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpWrite, Path: part.Real})
+		// A symlink leads nd7 itself there, so it must lead to no place that is guarded or that holds other things.
+		guarded := (!d.Allowed && d.Rule.Kind != "") || b.shared(part.Real) || policy.CheckPath(part.Real) != nil
+		if guarded || b.named(part.Real) || b.named(b.Real(filepath.Dir(path))) || b.Policy.Access(policy.Floor, path) != policy.Writable {
+			continue
+		}
+		if p.Stored {
+			part.Real = filepath.Join(store, p.Name)
+		}
+		b.placeEntries(&part, dir.Moved == "" && part.Real == path)
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// placeEntries leaves in InPlace the entries that nd7 grants, and has a link made to each that is not mounted.
+func (b *builder) placeEntries(part *Part, mounted bool) {
+	part.Links = map[string]string{}
+	part.InPlace = slices.DeleteFunc(slices.Clone(part.InPlace), func(name string) bool {
+		path := filepath.Join(part.Real, name)
+		target := b.Real(path)
+		if target != path || !mounted {
+			part.Links[name] = target
+		}
+		// A session that shared the whole directory may have made the symlink.
+		if target != path && b.Policy.Access(policy.Floor, target) != policy.Writable {
+			b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, where the session cannot save; if that is yours, add", path, target).Hint(shellword.Join("--write", target)))
+		}
+		return target != path || policy.CheckPath(path) != nil || b.Policy.Access(policy.Floor, path) == policy.Hidden
+	})
+}
+
+// openRules make a directory writable, even inside a hidden one.
+func openRules(dir string, source policy.Source) []policy.Rule {
+	return []policy.Rule{{Kind: policy.Read, Path: dir, Source: source}, {Kind: policy.Write, Path: dir, Make: true, Source: source}}
+}
+
+// hideOtherProjects hides the user's own files, of which the session has its share. The closed
+// home directory does that for most, but a wider grant opens it, and a file may be elsewhere.
+func (b *builder) hideOtherProjects(files agent.Files) {
+	dir := b.AgentDir
+	hidden := []string{b.agentStores()}
+	for _, p := range dir.Parts {
+		hidden = append(hidden, filepath.Join(dir.Path, p.Name))
+	}
+	for _, name := range dir.Transient {
+		hidden = append(hidden, filepath.Join(dir.Path, name))
+	}
+	for _, c := range dir.Contents.Copies {
+		if c.Split != nil {
+			hidden = append(hidden, c.Real)
+		}
+	}
+	for _, name := range hidden {
+		b.hideShared(b.Real(name))
+	}
+	if state := b.Real(files.StateFile); files.StateFile != "" && !b.named(state) {
+		b.hideStateFile(files, state)
+	}
+	for _, name := range files.Spills {
+		b.hideSpill(b.Real(name))
+	}
+	for _, p := range dir.Parts {
+		if path := filepath.Join(dir.Path, p.Name); p.Stored && len(agent.Matches(path, "*")) > 0 && b.options.Agent != nil {
+			b.Notes = append(b.Notes, ui.Notef("%s serves all your projects, so the session has the project's own; to share yours, add", ui.Tilde(path, b.Home)).Hint(agent.Sharing(b.Real(path))))
+		}
+	}
+}
+
+// hideShared hides a path that holds all projects' data, and takes back what nd7 has granted of it by itself.
+func (b *builder) hideShared(path string) {
+	if b.named(path) || !b.canGuard(path) || b.shared(path) || b.Policy.Access(policy.Floor, path) == policy.Own {
+		return
+	}
+	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Path == path && (r.Kind == policy.Write || r.Kind == policy.Read) })
+	b.add(policy.Rule{Kind: policy.Hide, Path: path, Source: fromHome})
+}
+
+// hideSpill keeps a directory outside the agent's from the session. If the agent has to write there, it takes a mount.
+func (b *builder) hideSpill(path string) {
+	if b.named(path) {
+		return
+	}
+	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Path == path && r.Kind == policy.Write })
+	switch writable := b.Policy.Access(policy.Floor, path) == policy.Writable; {
+	case writable && b.backend().Mounts:
+		b.add(policy.Rule{Kind: policy.Private, Path: path, Make: true, Source: fromHome})
+	case !writable && (isDir(path) || b.backend().Kind != backend.LandlockOnly):
+		b.hideShared(path)
+	}
+}
+
+// hideStateFile hides the backups and temporary copies of the state file, and sends the agent to the session's own copy.
+func (b *builder) hideStateFile(files agent.Files, state string) {
+	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Prefix && r.Path == files.StateFile })
+	b.hideShared(state + ".backup")
+	if b.backend().Kind != backend.LandlockOnly {
+		b.add(policy.Rule{Kind: policy.Hide, Path: filepath.Dir(b.ownName(files.StateFile)), Pattern: filepath.Base(files.StateFile) + "?*", Source: fromHome})
+	}
+	if b.AgentDir.Moved == "" {
+		b.Result.Env = b.Result.Env.With(b.stateOwner().DirVariable, files.Dir)
+	}
+}
+
+// closeAgentDir closes an agent's directory that is divided, and shows the entries that hold something which has been revealed.
+func (b *builder) closeAgentDir() {
+	dir := b.AgentDir
+	if dir == nil || !dir.Divided {
+		return
+	}
+	if !b.Policy.Closed(policy.Floor, dir.Path) && b.Policy.Access(policy.Floor, dir.Path) == policy.ReadOnly {
+		b.add(policy.Rule{Kind: policy.Close, Path: dir.Path, Source: fromHome})
+	}
+	for _, r := range slices.Clone(b.revealed) {
+		rest, inside := strings.CutPrefix(r.Path, dir.Path+"/")
+		if name, _, _ := strings.Cut(rest, "/"); inside && slices.Contains(dir.unshown, name) {
+			dir.unshown = slices.DeleteFunc(dir.unshown, func(other string) bool { return other == name })
+			b.showEntry(name, false, fromHome)
+		}
+	}
+	b.revealed = slices.DeleteFunc(b.revealed, func(r policy.Rule) bool { return r.Path == dir.Path })
+	// No mount covers the others, so rules keep a later grant of a directory above from opening them.
+	for _, name := range dir.unshown {
+		r := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Path, name), Source: fromHome}
+		if b.Policy.Closed(policy.Floor, r.Path) {
+			r.Kind = policy.Hide
+		}
+		if dir.Moved != "" {
+			b.add(r)
+		}
+	}
+}
