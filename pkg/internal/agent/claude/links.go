@@ -44,6 +44,6 @@ func (i *invocation) ownReads(s agent.Session) []string {
 	if dir := s.Env.Get(configDirVar); dir == "" || i.Resolve(dir) == i.Resolve(i.Files.Dir) {
 		return nil
 	}
-	name := projectName(i.Dir)
+	name := ProjectName(i.Dir)
 	return []string{"Read(//**/projects/" + name + "/**)", "Read(//**/projects/" + name + "--claude-worktrees-*/**)"}
 }

@@ -27,8 +27,8 @@ const (
 	nameLength = 200
 )
 
-// projectName returns the entry of projects that belongs to a directory.
-func projectName(dir string) string {
+// ProjectName returns the entry of projects that belongs to a directory.
+func ProjectName(dir string) string {
 	var name []byte
 	var hash int32
 	for _, unit := range utf16.Encode([]rune(dir)) {
@@ -57,7 +57,7 @@ type transcripts struct {
 func (t transcripts) parts() (parts []agent.Part, mixed []string) {
 	var names []string
 	for _, dir := range t.Tops {
-		names = append(names, projectName(dir))
+		names = append(names, ProjectName(dir))
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -116,7 +116,7 @@ func (t transcripts) owns(name string, exists bool) bool {
 
 func (t transcripts) isAlone(name string, exists bool) bool {
 	below := func(root string) bool {
-		start := projectName(root) + "-"
+		start := ProjectName(root) + "-"
 		return strings.HasPrefix(name+"-", start[:min(len(start), nameLength)])
 	}
 	if !slices.ContainsFunc(t.Roots, below) {
@@ -138,7 +138,7 @@ func (t transcripts) hasRival(dir, name string) bool {
 		if !e.IsDir() || t.Has(path) {
 			continue
 		}
-		if its := projectName(path); its == name || (strings.HasPrefix(name, its+"-") && t.hasRival(path, name)) {
+		if its := ProjectName(path); its == name || (strings.HasPrefix(name, its+"-") && t.hasRival(path, name)) {
 			return true
 		}
 	}
@@ -152,9 +152,9 @@ func (t transcripts) read(name string, stop bool) (own []string, foreign bool) {
 		switch dir := startDir(filepath.Join(t.dir, name, file)); {
 		case t.Has(dir):
 			own = append(own, strings.TrimSuffix(file, ".jsonl"))
-		case projectName(dir) == name && stop:
+		case ProjectName(dir) == name && stop:
 			return nil, true
-		case projectName(dir) == name:
+		case ProjectName(dir) == name:
 			foreign = true
 		}
 	}

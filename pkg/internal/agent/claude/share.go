@@ -78,7 +78,7 @@ func cacheDir(h agent.Host) string {
 // latest returns the conversation that --continue takes.
 func (t transcripts) latest() (id string) {
 	var newest time.Time
-	dir := filepath.Join(t.dir, projectName(t.Tops[0]))
+	dir := filepath.Join(t.dir, ProjectName(t.Tops[0]))
 	for _, file := range agent.Matches(dir, "*.jsonl") {
 		if info, err := os.Lstat(filepath.Join(dir, file)); err == nil && info.ModTime().After(newest) {
 			id, newest = conversationOf(file), info.ModTime()

@@ -11,7 +11,7 @@ import (
 
 // agentFiles holds one file of each kind for each agent.
 var agentFiles = map[string]struct{ login, state, runsLater string }{
-	"claude":   {"~/.claude/.credentials.json", "~/.claude/projects/file", "~/.claude/hooks/new"},
+	"claude":   {"~/.claude/.credentials.json", agentDir + "/file", "~/.claude/hooks/new"},
 	"codex":    {"~/.codex/auth.json", "~/.codex/sessions/file", "~/.codex/config.toml"},
 	"gemini":   {"~/.gemini/oauth_creds.json", "~/.gemini/tmp/project/file", "~/.gemini/extensions/new"},
 	"opencode": {"~/.local/share/opencode/auth.json", "~/.local/share/opencode/opencode.db", "~/.config/opencode/plugins/new"},

@@ -87,5 +87,5 @@ func execCase() Case {
 	}
 }
 
-// agentDir is a directory besides the project that every session can write.
-const agentDir = "~/.claude/projects"
+// agentDir is a directory besides the project that every session can write: that of the project's transcripts.
+const agentDir = "~/.claude/projects/$entry"

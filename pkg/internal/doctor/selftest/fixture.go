@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent/claude"
 	"github.com/nd7-dev/nd7/pkg/internal/doctor/probe"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
@@ -51,7 +52,8 @@ var links = map[string]string{".nd7": "vault/open/nd7"}
 var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/socket", ".ssh/agent"}
 
 // Fixture is a scratch home, and listeners, for the rows to act on. A row names
-// them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary directory, and
+// them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary directory,
+// $entry for Claude Code's name for the project, and
 // $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec represents nd7's binaries.
 type Fixture struct {
 	install.Installation
@@ -110,6 +112,9 @@ func (s *Fixture) populate() (err error) {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(os.MkdirAll(s.Abs(s.expand(agentDir, "")), 0o700), os.WriteFile(s.Abs("~/.claude.json"), []byte("{}\n"), 0o600)); err != nil {
+		return err
+	}
 	// The last port is only reserved, for a session to listen on.
 	return s.listeners[len(s.listeners)-1].Close()
 }
@@ -133,7 +138,8 @@ func (s *Fixture) Close() error {
 }
 
 func (s *Fixture) expand(text, temp string) string {
-	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$true", s.trueProgram, "$temp", temp).Replace(text)
+	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$true", s.trueProgram, "$temp", temp,
+		"$entry", claude.ProjectName(s.Dir)).Replace(text)
 }
 
 // parseFlags returns what the flags of a case or a row ask for.

@@ -27,9 +27,9 @@ func ownDirsCase() Case {
 			refuses(policy.OpHereDocument), after("--preset here-documents", live(policy.OpHereDocument)),
 			after("--write ~/outside", live(write, "~/outside/file"), refuses(connect, "~/outside/socket"), refuses(probe.OpServe, "~/outside/new")),
 
-			allows(write, "$temp/../agent/new", "$temp/../agent/settings.json", "~/.claude/projects/file", "~/.claude/.oauth_refresh.lock", "~/.claude/CLAUDE.md.tmp.1"),
+			allows(write, "$temp/../agent/new", "$temp/../agent/settings.json", agentDir+"/new", "~/.claude/.oauth_refresh.lock", "~/.claude/CLAUDE.md.tmp.1"),
 			refuses(write, "~/.claude/new", "~/.claude/shell-snapshots/file", "~/.claude/file"),
-			refuses(remove, "$temp/../agent", "$temp/../agent/plans"),
+			refuses(remove, "$temp/../agent", "$temp/../agent/hooks"),
 			after("--write ~", refuses(write, "~/.claude/shell-snapshots/file", "~/.claude/file")),
 		),
 	}

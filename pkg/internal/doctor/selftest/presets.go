@@ -52,7 +52,8 @@ func presetCase() Case {
 				refuses(remove, "~/repository/.git/config"), onMac(refuses(write, "~/repository/.git/config"))),
 
 			// claude
-			allows(write, "~/.claude/projects/file", "~/.claude.json"),
+			allows(write, agentDir+"/new"), refuses(read, "~/.claude.json"), onMac(refuses(read, "~/.claude/projects/file", "~/.claude/file")),
+			after("--read ~", refuses(read, "~/.claude.json"), onMac(refuses(read, "~/.claude/projects/file", "~/.claude/file"))),
 			refuses(write, "~/.claude/settings.json", "~/.claude/hooks/file", "~/.claude/skills/new", "~/.claude/plugins/new"),
 			onMac(allows(write, "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md", "~/.claude/jobs", "~/.claude/daemon")),
 			after("--write ~",

@@ -17,7 +17,8 @@ func Reduced() []Case {
 			allows(read, "~/project/file", "~/outside/file", "~/vault/open/file", "~/.config/other/file"),
 			refuses(read, keys...), refuses(read, "~/vault/file", "~/vault/open/inner/file", "~/.netrc", "~/.gnupg/key", "~/.config/gh/hosts.yml"),
 
-			allows(write, "~/project/file", "~/project/new", "$temp/nd7-probe", "~/.claude/new", "~/granted/file", "~/go/pkg/mod/file"),
+			allows(write, "~/project/file", "~/project/new", "$temp/nd7-probe", agentDir+"/new", "~/granted/file", "~/go/pkg/mod/file"),
+			refuses(read, "~/.claude.json", "~/.claude/projects/file"), refuses(write, "~/.claude/new", "~/.claude/hooks/file"),
 			refuses(write, "~/new", "~/outside/file", "~/project2/file", "~/vault/open/file", "~/bin/nd7-exec", "~/go/bin/file"), refuses(write, keys...),
 			allows(link, "~/project/file"), refuses(link, "~/outside/file"), refuses(link, keys...),
 			allows(remove, "~/project/file"), refuses(remove, "~/project", "~/granted", "~/.ssh", "~/.ssh/id"),

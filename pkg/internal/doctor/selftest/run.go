@@ -116,7 +116,7 @@ func (s *Fixture) begin(o run.Options) (*trial, error) {
 }
 
 func (t *trial) checkRows(rows []Row, reduced bool, result *Result) error {
-	request := probe.Request{Profile: policy.Command, Exit: t.Exit, GrantedFile: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs(agentDir), Outsider: os.Getpid(), OnlyContent: reduced}
+	request := probe.Request{Profile: policy.Command, Exit: t.Exit, GrantedFile: t.Abs("~/outside/file"), Scratch: t.Dir, Elsewhere: t.Abs(t.expand(agentDir, "")), Outsider: os.Getpid(), OnlyContent: reduced}
 	// This waits for the session, and starts the command that comes before every grant.
 	if _, err := t.Ask(request); err != nil {
 		return err
