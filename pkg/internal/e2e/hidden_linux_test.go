@@ -183,9 +183,9 @@ func TestAHiddenSymlinkStaysHiddenWhenAFileReplacesIt(t *testing.T) {
 	w.Write("~/dotfiles/gh/hosts.yml", secret)
 	w.Sh("cd; ln -s dotfiles/netrc .netrc; ln -s dotfiles/npmrc .npmrc; mkdir -p .config; ln -s ../dotfiles/gh .config/gh").OK()
 	const read = "cat ~/.netrc ~/.npmrc ~/.config/gh/hosts.yml 2>/dev/null"
-	w.Run(read, "--read", "~/.netrc", "--read", "~/.config/gh").OK().Prints(secret + "registry=https://npm.test/\n" + secret)
+	w.Run(read, "--read", "~/.netrc", "--read", "~/.config/gh").OK().Prints(secret + "registry=https://npm.test/\n_auth=\n" + secret)
 	s := w.Start()
-	s.Command(read).Prints("registry=https://npm.test/\n")
+	s.Command(read).Prints("registry=https://npm.test/\n_auth=\n")
 	w.Sh("cd; sed -i s/^// .netrc .npmrc; rm .config/gh; cp -r dotfiles/gh .config").OK()
-	s.Command(read).Prints("registry=https://npm.test/\n")
+	s.Command(read).Prints("registry=https://npm.test/\n_auth=\n")
 }

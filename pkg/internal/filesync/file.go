@@ -1,12 +1,10 @@
 package filesync
 
 import (
-	"bytes"
 	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -127,8 +125,8 @@ func (f *file) overwrite(data []byte) error {
 	if f.dir.Version(f.name) != f.version {
 		return errBusy
 	}
-	if err := writeOver(opened, data, len(f.content)); err != nil {
-		return errors.Join(err, writeOver(opened, f.content, 0))
+	if err := safefile.WriteOver(opened, data, len(f.content)); err != nil {
+		return errors.Join(err, safefile.WriteOver(opened, f.content, 0))
 	}
 	// The writer that replaced the file meanwhile may not have seen this change.
 	if f.dir.Version(f.name).Inode != f.version.Inode {
@@ -136,13 +134,4 @@ func (f *file) overwrite(data []byte) error {
 	}
 	f.content, f.settled = data, false
 	return nil
-}
-
-// writeOver covers the old content with one write, padded with empty lines, so that the file is never empty or cut short.
-func writeOver(file *os.File, data []byte, oldSize int) error {
-	padding := bytes.Repeat([]byte("\n"), max(0, oldSize-len(data)))
-	if _, err := file.WriteAt(slices.Concat(data, padding), 0); err != nil {
-		return err
-	}
-	return file.Truncate(int64(len(data)))
 }

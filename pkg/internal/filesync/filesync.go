@@ -49,6 +49,8 @@ type Spec struct {
 	Merge                 Merge
 	// Split, unless it is nil, gives the session only its share of the file. The rest is never changed.
 	Split Split
+	// View, unless it is nil, makes a copy that the session has not changed. Merge then owes the same to its own.
+	View func(actual []byte) []byte
 	// Removable has the real file removed when the copy is. Otherwise the copy is made again.
 	Removable bool
 	// Restore has a copy that stays unusable made again. It is for a file that
@@ -186,6 +188,9 @@ func (c *Copy) combineWhole(private, actual []byte) (Merged, error) {
 	case private == nil && c.Removable && same(actual, c.base):
 		return Merged{}, nil
 	case private == nil, same(private, c.base): // The user's newer content outweighs the session's removal.
+		if c.View != nil && actual != nil {
+			return Merged{Real: actual, Private: c.View(actual)}, nil
+		}
 		return Merged{Real: actual, Private: actual}, nil
 	}
 	return c.Merge(c.base, private, actual)

@@ -33,6 +33,8 @@ type gitConfigs struct {
 	session     *control.Session
 	shared      agent.SharedDir
 	mountPoints *mountPoints
+	// view returns what the session may see of a config.
+	view func([]byte) []byte
 	// tried has the files that have been copied, or could not be.
 	tried  map[string]bool
 	copies []*gitConfig
@@ -46,6 +48,7 @@ type gitConfigs struct {
 // gitConfig is a repository's config file and its copy.
 type gitConfig struct {
 	*filesync.Copy
+	view   func([]byte) []byte
 	filter git.Filter
 	// first is the user's file as it was copied, and overruled has the keys in which the user's change won.
 	first     []byte
@@ -77,10 +80,10 @@ func (g *gitConfigs) add(path string) error {
 	if err := g.mountPoints.hold(filepath.Join(filepath.Dir(path), mounts.CopyDirName)); err != nil {
 		return err
 	}
-	c := &gitConfig{filter: git.Filter{Trusted: g.outOfReach}}
+	c := &gitConfig{view: g.view, filter: git.Filter{Trusted: g.outOfReach}}
 	err := mounts.AddWritableCopy(g.session.SessionDir, path, func(private string) (err error) {
 		c.Copy, err = filesync.Open(filesync.Spec{
-			Real: path, RealLock: gitLock(path), Private: private, PrivateLock: gitLock(private), Merge: c.merge, InPlace: true,
+			Real: path, RealLock: gitLock(path), Private: private, PrivateLock: gitLock(private), Merge: c.merge, View: g.view, InPlace: true,
 		})
 		return err
 	})
@@ -98,7 +101,12 @@ func (c *gitConfig) merge(base, private, actual []byte) (filesync.Merged, error)
 	if info, err := os.Lstat(c.Private); err == nil && info.Mode() == git.ProbedMode {
 		private = git.RestoreFileMode(base, private)
 	}
-	merged, err := c.filter.Merge(base, private, actual)
+	// The copy is merged with what it shows of the user's file, so no secret can reach it.
+	shown := c.view(actual)
+	merged, err := c.filter.Merge(c.view(base), private, shown)
+	if err == nil {
+		merged.Real, err = git.Carry(shown, merged.Real, actual)
+	}
 	c.overruled = slices.Compact(slices.Sorted(slices.Values(append(c.overruled, merged.Overruled...))))
 	return filesync.Merged{Real: merged.Real, Private: merged.Private}, err
 }

@@ -19,8 +19,9 @@ func (g *gitConfigs) finish() {
 		name := g.name(c.Real)
 		g.save(c.Copy)
 		g.reportChanges(c)
-		if actual, private := c.Contents(); !bytes.Equal(actual, private) {
-			if unsaved, _ := c.filter.Merge(actual, private, actual); len(unsaved.HeldBack) > 0 { // An error has been reported.
+		actual, private := c.Contents()
+		if shown := c.view(actual); !bytes.Equal(shown, private) {
+			if unsaved, _ := c.filter.Merge(shown, private, shown); len(unsaved.HeldBack) > 0 { // An error has been reported.
 				g.Print(g.logged(notHarmless, name, listKeys(unsaved.HeldBack)).Hint("if you want one, set it with `git config`, or run the tool that set it outside nd7"))
 			}
 		}

@@ -45,7 +45,7 @@ func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Resul
 	g := &Guard{session: s, loop: l, mountPoints: &mountPoints{}}
 	g.changes = &changes{teller: t, project: s.Project}
 	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}
-	g.configs = &gitConfigs{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, tried: map[string]bool{}}
+	g.configs = &gitConfigs{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, view: plan.GitConfigView(), tried: map[string]bool{}}
 	g.worktrees = newWorktrees(t, s, plan, undo)
 	g.repositories = newRepositories(s, g.changes, g.worktrees)
 	return g

@@ -20,6 +20,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -31,6 +32,8 @@ type program struct {
 	// agent is nil unless the program is a known agent, and launch is then how it is started.
 	agent  *agent.Invocation
 	launch agent.Launch
+	// inPlaceOfWithheld is what the program has of some withheld variables.
+	inPlaceOfWithheld environ.Env
 	// swiftRules protect the front ends of Swift's tools, and let them run.
 	swiftRules []policy.Rule
 	// started is the record under which the running program began, and restarted is when, if that was a restart.

@@ -54,7 +54,7 @@ func (p *program) prepareRestart(record *session.Record, outside environ.Env) {
 	}
 	message += " If you were in the middle of something, carry on, and repeat the call that was refused or interrupted."
 	p.Args = p.launch.Restart(p.current(), message)
-	p.Env = p.Env.Without(record.Withheld...)
+	p.Env = p.Env.Without(record.Withheld...).WithAll(p.inPlaceOfWithheld)
 	for _, name := range record.Released {
 		p.Env = p.Env.With(name, outside.Get(name))
 	}

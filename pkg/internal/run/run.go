@@ -77,6 +77,7 @@ type run struct {
 	requests    *requests
 	network     *network
 	vault       *vault.Vault
+	redacted    *vault.Redacted
 	// stopSystemLog waits for the last lines of the system log, if that is being read.
 	stopSystemLog func()
 	cleanUp       []func()

@@ -44,6 +44,7 @@ func (r *run) compilePolicy() (err error) {
 	r.report.Warnings = slices.Concat(r.plan.Warnings, r.report.Warnings)
 	r.report.Note(r.plan.Notes...)
 	r.program.Env = r.plan.Env
+	r.program.inPlaceOfWithheld = r.plan.InPlaceOfWithheld
 	if r.Built != nil {
 		r.Built(r.plan)
 	}
@@ -110,7 +111,7 @@ func (r *run) openGuard() error {
 		return err
 	}
 	r.program.Env = r.guard.Environment(env)
-	r.loop.Add(redacted.Update)
+	r.redacted = redacted
 	return nil
 }
 
@@ -163,9 +164,12 @@ func (r *run) openVault() error {
 		secrets[name] = logins
 	}
 	r.report.Warn(secret.RevealingPresets(p)...)
-	r.vault = vault.New(r.session, r.network.proxy, r.shared)
+	r.vault = vault.New(r.session, r.network.proxy, r.shared, r.plan.Redactor())
 	r.atEnd(r.vault.Close)
 	base, added, err := r.vault.Open(secrets, r.program.Env)
+	if err == nil {
+		err = r.redacted.Start(r.vault, r.loop)
+	}
 	if err != nil || len(added) == 0 {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
@@ -180,8 +180,8 @@ func (v *Vault) environment() (env environ.Env, err error) {
 	if npmLines == "" {
 		return env, nil
 	}
-	settings := compile.Redactor(v.base).Npmrc(v.readUsers(v.Npmrc()))
-	npmrc, err := v.share("npmrc", append(settings, npmLines...))
+	settings := v.servedRedactor().Text(redact.Data, v.readUsers(v.Npmrc()))
+	npmrc, err := v.share("npmrc", append(settings, "\n"+npmLines...))
 	return env.With("NPM_CONFIG_USERCONFIG", npmrc).With("npm_config_userconfig", npmrc), err
 }
 
@@ -189,7 +189,7 @@ func (v *Vault) environment() (env environ.Env, err error) {
 func (v *Vault) withGHConfig(env environ.Env) (environ.Env, error) {
 	dir := cmp.Or(v.Env.Get("GH_CONFIG_DIR"), cmp.Or(v.Env.Get("XDG_CONFIG_HOME"), "~/.config")+"/gh")
 	settings := map[string]yaml.Node{}
-	_ = yaml.Unmarshal(compile.Redactor(v.base).YAML(v.readUsers(dir+"/config.yml")), &settings) // gh has defaults for all of them.
+	_ = yaml.Unmarshal(v.redactor.Text(redact.Data, v.readUsers(dir+"/config.yml")), &settings) // gh has defaults for all of them.
 	delete(settings, "hosts")
 	// Without a version, gh would try to rewrite the file.
 	for key, value := range map[string]string{"version": "1", "http_unix_socket": v.socket} {

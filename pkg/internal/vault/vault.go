@@ -15,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
@@ -29,6 +30,8 @@ type Vault struct {
 	shared agent.SharedDir
 	// base is the session's environment before any secret.
 	base environ.Env
+	// redactor knows what the session started without.
+	redactor redact.Redactor
 
 	mu sync.Mutex
 	// logins holds the secrets by name.
@@ -45,8 +48,8 @@ type Vault struct {
 }
 
 // New returns an empty vault, which keeps the files that the session needs in a shared directory.
-func New(s *control.Session, p *proxy.Proxy, shared agent.SharedDir) *Vault {
-	return &Vault{Session: s, proxy: p, shared: shared, logins: secret.Logins{}, issued: map[string]issued{}}
+func New(s *control.Session, p *proxy.Proxy, shared agent.SharedDir, r redact.Redactor) *Vault {
+	return &Vault{Session: s, proxy: p, shared: shared, redactor: r, logins: secret.Logins{}, issued: map[string]issued{}}
 }
 
 // Open serves the secrets that the session starts with. It returns the environment
@@ -79,6 +82,21 @@ func withoutValues(env environ.Env, logins []secret.Login) environ.Env {
 		env[i] = name + "=" + value
 	}
 	return env
+}
+
+// servedRedactor returns the redactor that also knows the secrets which are served now. The caller holds mu.
+func (v *Vault) servedRedactor(released ...string) redact.Redactor {
+	r := v.redactor
+	r.Placeholders = map[string]string{}
+	given := slices.Clone(released)
+	for _, name := range slices.Sorted(maps.Keys(v.logins)) {
+		for _, l := range v.logins[name] {
+			r.Placeholders[l.Value] = l.Placeholder
+			given = append(given, l.Variables...)
+		}
+	}
+	r.Lacks = func(variable string) bool { return !slices.Contains(given, variable) && v.base.Get(variable) == "" }
+	return r
 }
 
 // Ready does what can fail in serving some secrets, and does not serve them yet. It fills in each that has no logins,

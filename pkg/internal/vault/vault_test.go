@@ -13,6 +13,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -25,7 +26,7 @@ func TestAMacProfileLeadsToTheListenersOfASecret(t *testing.T) {
 	s, _ := controltest.Begin(t, controltest.Installation(t, policy.Darwin), compile.Options{Layers: []compile.Layer{flags}})
 	dir := s.Home
 	login := secret.Login{Hosts: []string{"github.com:443"}, Value: "made-up-token", Placeholder: "placeholder"}
-	v := New(s, &proxy.Proxy{}, agent.SharedDir{Outside: dir, Inside: dir})
+	v := New(s, &proxy.Proxy{}, agent.SharedDir{Outside: dir, Inside: dir}, redact.Redactor{})
 	defer v.Close()
 	_, env, err := v.Open(secret.Logins{"github": {login}}, nil)
 	must(t, err)
@@ -58,7 +59,7 @@ func TestASecretIsServedAsSoonAsTheRecordHasItsGrant(t *testing.T) {
 	in := controltest.Installation(t, policy.Linux)
 	in.Env = environ.Env{"GH_TOKEN=made-up-token"}
 	s, _ := controltest.Begin(t, in, compile.Options{})
-	v := New(s, &proxy.Proxy{}, agent.SharedDir{Outside: s.Home, Inside: s.Home})
+	v := New(s, &proxy.Proxy{}, agent.SharedDir{Outside: s.Home, Inside: s.Home}, redact.Redactor{})
 	defer v.Close()
 	follow := func() error {
 		p, err := s.Policy()

@@ -45,6 +45,11 @@ var files = []string{
 	"Library/Caches/composer/file", "Library/Caches/ms-playwright/file", ".git-credentials",
 }
 
+// secretSettings are those of the files that hold only madeUpKey. They are hidden on every system, and their copies are empty.
+var secretSettings = []string{".npmrc", ".config/pnpm/rc", "Library/Preferences/pnpm/rc"}
+
+const madeUpKey = "-----BEGIN PRIVATE KEY-----\nmade+up"
+
 // links are its symlinks. ~/.nd7 leads into a directory that a grant opens
 // by name, which is the hardest place to keep sealed.
 var links = map[string]string{".nd7": "vault/open/nd7"}
@@ -95,6 +100,9 @@ func (s *Fixture) populate() (err error) {
 	for _, name := range files {
 		name = filepath.Join(s.Home, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("made up\n"), 0o600))
+	}
+	for _, name := range secretSettings {
+		err = errors.Join(err, os.WriteFile(filepath.Join(s.Home, name), []byte(madeUpKey), 0o600))
 	}
 	err = errors.Join(err, os.WriteFile(s.Abs("~/project/script"), []byte("#!"+s.Shell()+"\n"), 0o700))
 	for name, target := range links {

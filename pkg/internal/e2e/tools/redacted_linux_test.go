@@ -1,7 +1,11 @@
 package tools
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -52,9 +56,117 @@ func TestDockerReadsItsCopy(t *testing.T) {
 		w.Sh(current).OK().Prints("other\n")
 		s := w.Start()
 		s.Command(current).OK().Prints("other\n").Lacks("WARNING")
-		s.Command(show).OK().Prints(`{"currentContext":"other","later":{"b":true,"n":1}}`)
+		s.Command(show).OK().Prints(`{"currentContext": "other", "later": {"n": 1, "b": true}, "auths": {"r.test": {"identitytoken": ""}}}`)
 		s.Allow("--read", "~/.docker/config.json").OK()
 		w.Eventually("a command gets the token", func() bool { return strings.Contains(s.Command(show).Out, secret) })
 		s.Floor(show).Lacks(secret)
+	})
+}
+
+// registry is a server on loopback that has nothing, and notes who asks for what.
+type registry struct {
+	mu   sync.Mutex
+	seen string
+}
+
+func (r *registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	_, password, _ := request.BasicAuth()
+	authorization := request.Header.Get("Authorization")
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.seen += request.URL.Path + " " + authorization + " " + password + "\n"
+	if authorization == "" && strings.Contains(request.UserAgent(), "Maven") { // Maven waits to be asked.
+		w.Header().Set("WWW-Authenticate", `Basic realm="ours"`)
+		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	http.NotFound(w, request)
+}
+
+func (r *registry) take() (seen string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seen, r.seen = r.seen, ""
+	return seen
+}
+
+func TestEachToolKeepsItsRegistryWithoutTheToken(t *testing.T) {
+	for name, c := range map[string]struct {
+		file, content, command string
+		// mountsOnly is true if no variable leads the tool to a copy.
+		mountsOnly bool
+	}{
+		"npm": {"~/.npmrc", "update-notifier=false\nregistry=http://HOST/ours/\n//HOST/ours/:_authToken=TOKEN\n", "npm view a", false},
+		"bun": {"~/.bunfig.toml", "[install]\nregistry = { url = \"http://HOST/ours/\", token = \"TOKEN\" }\n", "echo {} > package.json; bun add a", true},
+		"python3": {
+			"~/.config/pip/pip.conf", "[global]\nindex-url = http://me:TOKEN@HOST/ours/\n",
+			"python3 -m pip download --disable-pip-version-check --no-input a", false,
+		},
+		"uv": {"~/.config/uv/uv.toml", "index-url = \"http://me:TOKEN@HOST/ours/\"\n", "echo a | uv pip compile --no-cache -", true},
+		"go": {"~/.config/go/env", "GOPROXY=http://HOST/ours/TOKEN/\nGOSUMDB=off\n", "go list -m a.test/a@v1.0.0", false},
+		"cargo": {
+			"~/.cargo/config.toml", "[source.crates-io]\nreplace-with = \"ours\"\n[source.ours]\nregistry = \"http://HOST/ours/TOKEN/\"\n[registry]\ntoken = \"TOKEN\"\n",
+			`mkdir -p src; touch src/lib.rs; printf '[package]\nname="p"\nversion="0.1.0"\n[dependencies]\na="1"\n' > Cargo.toml; CARGO_NET_RETRY=0 cargo generate-lockfile`, false,
+		},
+		"mvn": {
+			"~/.m2/settings.xml", "<settings><mirrors><mirror><id>ours</id><mirrorOf>*</mirrorOf><url>http://HOST/ours/</url></mirror></mirrors>" +
+				"<servers><server><id>ours</id><username>me</username><password>TOKEN</password></server></servers></settings>",
+			`mvn -q -U -Duser.home="$HOME" a:a:1:a`, true,
+		},
+		"git": {"~/.gitconfig", "[url \"http://HOST/ours/\"]\n\tinsteadOf = ours:\n[http]\n\textraHeader = Authorization: Bearer TOKEN\n", "git ls-remote ours:a", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.EachMode(t, func(w *harness.Workspace) {
+				const token = "Zk3vQ9xT7mB2wL5nR8cY"
+				if name == "bun" {
+					programs, _ := filepath.Glob(w.NPMPackage(name) + "/@oven/*/bin")
+					w.Setenv("PATH=" + strings.Join(programs, ":") + ":" + w.Sh(`printf %s "$PATH"`).Out)
+				}
+				useTools(w, name)
+				r := new(registry)
+				server := httptest.NewServer(r)
+				defer server.Close()
+				address := server.Listener.Addr().String()
+				w.Write(c.file, strings.NewReplacer("HOST", address, "TOKEN", token).Replace(c.content))
+				if control := w.Sh(c.command); !strings.Contains(r.take(), token) {
+					w.T.Fatalf("outside, the registry got no token: %s", control.Err)
+				}
+				_, port, _ := strings.Cut(address, ":")
+				inside := w.Run(c.command, "--connect", port).Lacks(token)
+				seen := r.take()
+				switch reduced := strings.HasSuffix(w.T.Name(), "reduced=true"); {
+				case reduced && c.mountsOnly:
+					inside.Says(c.file + " has a secret, so it is hidden")
+				case reduced && name == "cargo": // It also reads the files above the project, and Landlock does not hide their names.
+					inside.Says(".cargo/config.toml", "Permission denied")
+				case !strings.Contains(seen, "/ours/") || strings.Contains(seen, token):
+					w.T.Errorf("the registry got %q, and the tool said: %s", seen, inside.Err)
+				}
+			})
+		})
+	}
+}
+
+func TestAPlaceholderTakesAServedSecretsPlaceInAFile(t *testing.T) {
+	harness.EachMode(t, func(w *harness.Workspace) {
+		f := harness.NewForge(w)
+		w.Setenv("FORGE=" + f.Token)
+		w.Write("~/.gitconfig", "[http \"https://forge.example\"]\n\textraHeader = Authorization: Bearer "+f.Token+"\n")
+		const fetch = "GIT_TERMINAL_PROMPT=0 git ls-remote https://forge.example/r.git"
+		w.Sh(fetch).OK()
+		w.Run(fetch, "--host", "forge.example").Exits(128).Says("could not read Username")
+		w.Run(fetch+" && git config -l", "--secret", "FORGE@forge.example").OK().Lacks(f.Token)
+	})
+}
+
+func TestZshStartsWithoutItsSecrets(t *testing.T) {
+	harness.EachMode(t, func(w *harness.Workspace) {
+		w.Need("zsh")
+		w.Write("~/.zshenv", "export FIRST=1\n")
+		w.Write("~/.oh-my-zsh/custom/keys.zsh", "typeset -A key\nkey[Up]='^[[A'\nHISTORY_KEY='^R'\nbindkey \"$HISTORY_KEY\" clear-screen\n")
+		w.Write("~/.zshrc", "typeset -x A_TOKEN=\""+secret+"\"\nfor f in ${ZDOTDIR:-~}/.oh-my-zsh/custom/*.zsh; source $f\ntoken() { echo made }\nexport B_TOKEN=$(token)\n")
+		const show = `zsh -ic 'bindkey "^R"; echo $FIRST $B_TOKEN ${A_TOKEN-unset}'`
+		w.Sh(show).OK().Prints("\"^R\" clear-screen\n1 made " + secret + "\n")
+		w.Run(show).OK().Prints("\"^R\" clear-screen\n1 made unset\n").Lacks("zsh:", ".zshrc")
 	})
 }

@@ -44,8 +44,11 @@ type Result struct {
 	Env environ.Env
 	// Withheld names the variables that were taken out of it.
 	Withheld []string
-	// Redacted are the hidden files of which the session gets a copy without the secrets.
+	// InPlaceOfWithheld has those of them that are addresses, without their secrets. Env has these too.
+	InPlaceOfWithheld environ.Env
+	// Redacted are the files of which the session gets a copy without the secrets, and Secrets the values to look for in them.
 	Redacted []RedactedFile
+	Secrets  []string
 	// Temp is the temporary directory, as the session sees it.
 	Temp string
 	// Scratch and MoreScratch are the directories to make for a session that cannot have a /tmp of its own.
@@ -88,6 +91,8 @@ type builder struct {
 	// unsearched are the rules whose present matches have no rules of their own yet, and matched the paths that have got one.
 	unsearched []policy.Rule
 	matched    []string
+	// settingsPaths are the files that are hidden only for the secrets that they may have.
+	settingsPaths []string
 	// revealed are the Show rules that are wanted if the home directory is closed.
 	revealed []policy.Rule
 	// sharedPaths, closablePaths, prefixes and follower cache the results of shared, closable, prefixOf and followed.
@@ -140,10 +145,10 @@ func Build(m Machine, o Options) (*Result, error) {
 	if err := b.keepLimits(); err != nil {
 		return nil, err
 	}
+	b.showSettings()
 	if err := b.hideBackups(); err != nil {
 		return nil, err
 	}
-	b.findRedacted()
 	b.keepGitDiscovery()
 	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Name) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Name))

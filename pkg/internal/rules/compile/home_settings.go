@@ -48,9 +48,9 @@ func (b *builder) followed() *follower {
 }
 
 // own reports whether a file is out of every session's reach, as far as this session's rules tell.
-func (f *follower) own(name string) bool {
-	to := f.resolve(name)
-	return !f.System.Within(f.ownName(name), f.Policy.Project) && !slices.ContainsFunc(append(to.links, to.real), f.planted)
+func (b *builder) own(name string) bool {
+	to := b.resolve(name)
+	return !b.System.Within(b.ownName(name), b.Policy.Project) && !slices.ContainsFunc(append(to.links, to.real), b.planted)
 }
 
 func (f *follower) need(by origin, paths ...string) {
@@ -206,7 +206,6 @@ func (f *follower) expand(word string) string { return os.Expand(word, f.Machine
 // git follows the user's config, and warns of what the repository's own names.
 func (f *follower) git() {
 	own := f.Git().References(git.Repository{}, f.own)
-	f.revealSettings(fromHome, own.Includes...)
 	f.gitReferences(origin{"your git config", true}, own)
 
 	repo := git.At(f.RepositoryRoot(f.Policy.Project))

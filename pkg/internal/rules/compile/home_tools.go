@@ -35,9 +35,6 @@ func (b *builder) revealTools() {
 			b.reveal(policy.FromPreset(p.Name), b.present(patterns)...)
 		}
 	}
-	for _, file := range b.settingsFiles() {
-		b.revealSettings(file.source, file.Path)
-	}
 	b.revealPath()
 	for _, program := range b.Essentials(b.options) {
 		b.reveal(fromHome, b.installation(program)...)

@@ -16,6 +16,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/ledger"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/mirror"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -91,7 +92,7 @@ func (b *builder) mirrors() (servers []agent.Server) {
 			continue
 		}
 		for _, file := range b.settingsOf(p) {
-			if !file.Shell {
+			if file.Syntax != redact.Shell {
 				read(file.Path)
 			}
 		}

@@ -33,7 +33,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	if err != nil {
 		return nil, nil, err
 	}
-	asked = slices.Concat(asked, b.readsFor(asked), secrets)
+	asked = slices.Concat(asked, b.readsFor(asked), b.readsOfSettings(asked), secrets)
 	for _, r := range asked {
 		if r.Kind == policy.Write && r.Path == linuxTemp && b.backend().Mounts {
 			return nil, nil, errors.New("the session has its own /tmp, and granting yours would hide it: name a directory inside")

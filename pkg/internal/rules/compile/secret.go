@@ -11,7 +11,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/hostname"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -40,11 +39,6 @@ func (m Machine) TrustedEnv(p *policy.Policy) environ.Env {
 	})
 	// An empty PATH would mean the working directory.
 	return m.Env.With("PATH", cmp.Or(strings.Join(dirs, string(filepath.ListSeparator)), "/usr/bin"))
-}
-
-// Redactor takes the secrets out of a tool's settings, for a session with an environment.
-func Redactor(env environ.Env) redact.Redactor {
-	return redact.Redactor{IsSecret: looksSecret, IsSet: func(variable string) bool { return env.Get(variable) != "" }}
 }
 
 // secretRules returns the rules for a layer's secrets: one that binds each host, and one that lets the session reach it.
@@ -84,7 +78,7 @@ func (b *builder) npmHosts() ([]string, error) {
 	switch {
 	case b.SessionControls(&b.Policy, b.npmrcName()):
 		return nil, fmt.Errorf("the secret npm is not read from %s, because the session can write that file and so choose the hosts", b.Npmrc())
-	case b.Policy.Access(policy.Command, b.Npmrc()) != policy.Hidden:
+	case !b.redacts() || b.opened(b.Npmrc()):
 		b.Warnings = append(b.Warnings, ui.Notef("%s is not hidden, so the session can read any token that is written there", ui.Tilde(b.Npmrc(), b.Home)))
 	}
 	return secret.NPMHosts(b.Npmrc())

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,18 @@ type settingsFile struct {
 	preset.Settings
 	// source is the preset that lists it.
 	source policy.Source
+	// included is true of a file that git's config includes.
+	included bool
+}
+
+func (f settingsFile) variable() string { return cmp.Or(f.Variable, f.DirectoryVariable) }
+
+// named returns what the file's variable would name if it led to the file.
+func (f settingsFile) named() string {
+	if f.DirectoryVariable != "" {
+		return filepath.Dir(f.Path)
+	}
+	return f.Path
 }
 
 // settingsFiles returns the files of settings that the presets in force list, and that exist.
@@ -30,18 +43,27 @@ func (b *builder) settingsFiles() (files []settingsFile) {
 
 // settingsOf returns each file that a preset's settings may mean.
 func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
-	for _, rules := range p.For(b.System) {
-		for _, spec := range rules.Settings {
-			for _, choice := range b.expansions(spec.Path) {
-				for _, spec.Path = range matching(b.Abs(choice)) {
-					if file := (settingsFile{spec, policy.FromPreset(p.Name)}); !slices.Contains(files, file) {
-						files = append(files, file)
-					}
-				}
+	for _, spec := range b.settingsPatterns(p) {
+		for _, spec.Path = range matching(spec.Path) {
+			if file := (settingsFile{Settings: spec, source: policy.FromPreset(p.Name)}); !slices.Contains(files, file) {
+				files = append(files, file)
 			}
 		}
 	}
 	return files
+}
+
+// settingsPatterns returns a preset's settings with one absolute path each, which may end in a * pattern.
+func (b *builder) settingsPatterns(p preset.Preset) (specs []preset.Settings) {
+	for _, rules := range p.For(b.System) {
+		for _, spec := range rules.Settings {
+			for _, choice := range b.expansions(spec.Path) {
+				spec.Path = b.Abs(choice)
+				specs = append(specs, spec)
+			}
+		}
+	}
+	return specs
 }
 
 // matching returns the files that a * in a path's last name matches, or else the path.

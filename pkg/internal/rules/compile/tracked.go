@@ -28,7 +28,7 @@ func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 		if root == "" && m.HoldsHome(p.Project) && p.System.Within(r.Path, p.Project) {
 			root = p.Project
 		}
-		if root != "" {
+		if root != "" && (canCommit(p, root) || p.Access(policy.Command, filepath.Dir(r.Path)) == policy.Writable) {
 			byRoot[root] = append(byRoot[root], r.Path)
 		}
 	}
@@ -86,6 +86,14 @@ func (m Machine) guardTracked(p *policy.Policy) (warnings []ui.Note) {
 		warnings = append(warnings, ui.Notef("git tracks what is hidden at %s, so `git commit -a` and `git add -A` fail or leave it as it is; name the files to commit", strings.Join(slices.Compact(names), ", ")))
 	}
 	return warnings
+}
+
+// canCommit reports whether a session can write a repository's work tree or its git directory.
+func canCommit(p *policy.Policy, root string) bool {
+	repo := git.At(root)
+	return slices.ContainsFunc([]string{root, repo.GitDir, repo.CommonDir}, func(dir string) bool {
+		return dir != "" && p.Access(policy.Command, dir) == policy.Writable
+	})
 }
 
 // gitWouldAdd reports whether `git add -A` in the session would add a hidden file's mask.

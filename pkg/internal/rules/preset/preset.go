@@ -58,7 +58,6 @@ type Rules struct {
 	Hide, Protect, Private, Watch []string
 	// HideFile is hidden unless it is a directory.
 	HideFile []string `yaml:"hide-file"`
-	Redact   []Redacted
 	// Settings are shown without their secrets.
 	Settings []Settings
 	// Show stays visible in the closed home directory, and so do the names of Parents in each directory above the project.
@@ -87,24 +86,13 @@ type Rules struct {
 	SetPath map[string]string `yaml:"set-path"`
 }
 
-// Redacted is a hidden file that holds settings as well as secrets.
-type Redacted struct {
-	Path   string
-	Format redact.Format
-	// Variable tells the file's tool to read another file in its place, or is "".
-	Variable string
-	// NamesDirectory means that Variable names the file's directory.
-	NamesDirectory bool `yaml:"names-directory"`
-}
-
 // Settings names files that hold a tool's settings, and may hold secrets too.
 type Settings struct {
 	Path string
 	// Variable tells the tool to read another file in their place, and DirectoryVariable another directory.
 	Variable          string
 	DirectoryVariable string `yaml:"directory-variable"`
-	// Shell is true of a shell's script, and Logins of a file to which the tool's own sign-in writes.
-	Shell, Logins bool
+	Syntax            redact.Syntax
 }
 
 // For returns the preset's rules for a system.
@@ -128,6 +116,9 @@ func (r Rules) Lines() []Line {
 	}
 	add("hide", r.Hide...)
 	add("hide", r.HideFile...)
+	for _, file := range r.Settings {
+		add("settings", file.Path)
+	}
 	add("login", r.Login...)
 	add("protect each directory in", r.ProtectEach...)
 	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)

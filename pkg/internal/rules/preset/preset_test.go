@@ -7,13 +7,11 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 )
 
-func TestEachRedactedFileIsHiddenAndHasAFormat(t *testing.T) {
+func TestEachFileOfSettingsHasASyntaxAndOneVariableAtMost(t *testing.T) {
 	for _, p := range All() {
-		for _, rules := range []Rules{p.Rules, p.Linux, p.Darwin} {
-			for _, file := range rules.Redact {
-				if (redact.Redactor{}).For(file.Format) == nil || !slices.Contains(rules.Hide, file.Path) {
-					t.Errorf("the preset %s cannot redact %+v", p.Name, file)
-				}
+		for _, file := range slices.Concat(p.Settings, p.Linux.Settings, p.Darwin.Settings) {
+			if !slices.Contains([]redact.Syntax{redact.Data, redact.Shell, redact.Code}, file.Syntax) || (file.Variable != "" && file.DirectoryVariable != "") {
+				t.Errorf("the preset %s cannot redact %+v", p.Name, file)
 			}
 		}
 	}

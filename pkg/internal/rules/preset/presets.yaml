@@ -10,10 +10,8 @@
 # cache is made instead, if the program that it stands under is installed.
 # A variable with a relative value counts only for hiding. hide-file leaves a directory
 # of that name alone, and protect-each protects the directories that are in a directory at the start.
-# redact names the hidden files of which a session gets a copy without the secrets.
 # settings lists files that a session sees without their secrets: each choice, which may end in a * pattern. variable can
-# lead the tool to a copy of the file, and directory-variable to a copy of its directory. shell marks a script, and logins
-# a file to which the tool's own sign-in writes.
+# lead the tool to a copy of the file, and directory-variable to a copy of its directory. syntax is shell or code for a program.
 # open makes a hidden directory readable and writable, and withdraw takes a Mach service from the core rules.
 # show stays visible in the closed home directory, as do a preset's caches and protected files, and the names
 # under parents in each directory above the project. follow names an agent's settings and instructions:
@@ -63,9 +61,10 @@
 
 - name: credentials
   default: true
-  purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home directory, and closes a Mac's keychain
+  purpose: hides the logins, tokens, password stores, browser profiles, mail and history in your home directory, takes the secrets out of your tools' settings, and closes a Mac's keychain
   settings:
-    - {path: $DOCKER_CONFIG/config.json|~/.docker/config.json, directory-variable: DOCKER_CONFIG, logins: true}
+    - {path: $DOCKER_CONFIG/config.json|~/.docker/config.json, directory-variable: DOCKER_CONFIG}
+  show: [$DOCKER_CONFIG/contexts/meta|~/.docker/contexts/meta, $DOCKER_CONFIG/cli-plugins|~/.docker/cli-plugins]
   finds: logins
   hide:
     - $GNUPGHOME|~/.gnupg
@@ -85,7 +84,6 @@
     - ~/.vault-token
     - $KUBECONFIG|~/.kube
     - $HELM_REGISTRY_CONFIG|$HELM_CONFIG_HOME/registry/config.json|$CONFIG/helm/registry/config.json
-    - &docker-config $DOCKER_CONFIG/config.json|~/.docker/config.json
     - $CONFIG/containers/auth.json
     - $XDG_RUNTIME_DIR/containers/auth.json
     - $NETRC|~/.netrc
@@ -97,11 +95,6 @@
     - $GH_CONFIG_DIR|$CONFIG/gh
     - $CONFIG/hub
     - $GLAB_CONFIG_DIR|$CONFIG/glab-cli
-    - &npmrc $NPM_CONFIG_USERCONFIG|~/.npmrc
-    - &yarnrc-yml ~/.yarnrc.yml
-    - &yarnrc ~/.yarnrc
-    - ~/.bunfig.toml
-    - &pnpm-rc $CONFIG/pnpm/rc
     - $CONFIG/pnpm/auth.ini
     - ~/.pypirc
     - $POETRY_CONFIG_DIR/auth.toml|$CONFIG/pypoetry/auth.toml
@@ -126,13 +119,6 @@
     - ~/.mysql_history
   # A directory of this name is a Python virtual environment.
   hide-file: [~/.env]
-  redact:
-    - {path: *npmrc, format: npmrc, variable: NPM_CONFIG_USERCONFIG}
-    - {path: *pnpm-rc, format: npmrc}
-    - {path: *yarnrc, format: yarnrc}
-    # YARN_RC_FILENAME renames a project's file, and not the one in the home directory.
-    - {path: *yarnrc-yml, format: yaml}
-    - {path: *docker-config, format: json, variable: DOCKER_CONFIG, names-directory: true}
   linux:
     hide:
       - $DATA/keyrings
@@ -160,7 +146,6 @@
       - ~/Library/Application Support/sops/age
       - ~/Library/Application Support/uv/credentials
       - ~/Library/Preferences/helm/registry/config.json
-      - &mac-pnpm-rc ~/Library/Preferences/pnpm/rc
       - ~/Library/Preferences/pnpm/auth.ini
       - ~/Library/Cookies
       - ~/Library/Safari
@@ -177,8 +162,6 @@
       - ~/Library/Application Support/BraveSoftware
       - ~/Library/Application Support/Microsoft Edge
       - ~/Library/Application Support/Arc
-    redact:
-      - {path: *mac-pnpm-rc, format: npmrc}
 
 - name: env
   default: true
@@ -337,16 +320,16 @@
   default: true
   purpose: terminals, shared memory, semaphores, staying awake, file watchers, TLS trust, file clones and a program's own sockets; no typing into your shell, no XPC services, and no looking at other processes' environment
   settings:
-    - {path: ~/.profile|~/.bash_profile|~/.bash_login|~/.bashrc|~/.bash_aliases|~/.bash_logout|~/.bashrc.d/*, shell: true}
-    - {path: $ZDOTDIR/.zshenv|~/.zshenv, directory-variable: ZDOTDIR, shell: true}
-    - {path: $ZDOTDIR/.zprofile|~/.zprofile, directory-variable: ZDOTDIR, shell: true}
-    - {path: $ZDOTDIR/.zshrc|~/.zshrc, directory-variable: ZDOTDIR, shell: true}
-    - {path: $ZDOTDIR/.zlogin|~/.zlogin, directory-variable: ZDOTDIR, shell: true}
-    - {path: $ZDOTDIR/.zlogout|~/.zlogout, directory-variable: ZDOTDIR, shell: true}
-    - {path: $ZSH_CUSTOM/*.zsh|$ZSH/custom/*.zsh|~/.oh-my-zsh/custom/*.zsh, shell: true}
-    - {path: $CONFIG/fish/config.fish|$CONFIG/fish/conf.d/*.fish|$CONFIG/fish/fish_variables, shell: true}
+    - {path: ~/.profile|~/.bash_profile|~/.bash_login|~/.bashrc|~/.bash_aliases|~/.bash_logout|~/.bashrc.d/*, syntax: shell}
+    - {path: $ZDOTDIR/.zshenv|~/.zshenv, directory-variable: ZDOTDIR, syntax: shell}
+    - {path: $ZDOTDIR/.zprofile|~/.zprofile, directory-variable: ZDOTDIR, syntax: shell}
+    - {path: $ZDOTDIR/.zshrc|~/.zshrc, directory-variable: ZDOTDIR, syntax: shell}
+    - {path: $ZDOTDIR/.zlogin|~/.zlogin, directory-variable: ZDOTDIR, syntax: shell}
+    - {path: $ZDOTDIR/.zlogout|~/.zlogout, directory-variable: ZDOTDIR, syntax: shell}
+    - {path: $ZSH_CUSTOM/*.zsh|$ZSH/custom/*.zsh|~/.oh-my-zsh/custom/*.zsh, syntax: shell}
+    - {path: $CONFIG/fish/config.fish|$CONFIG/fish/conf.d/*.fish|$CONFIG/fish/fish_variables, syntax: shell}
     # No shell reads these by itself, but many start-up files do.
-    - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local, shell: true}
+    - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local, syntax: shell}
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   linux:
     # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
@@ -412,11 +395,11 @@
   default: true
   purpose: the caches and stores of npm, pnpm, Yarn, Bun and Deno
   settings:
-    - {path: $NPM_CONFIG_USERCONFIG|$npm_config_userconfig|~/.npmrc, variable: NPM_CONFIG_USERCONFIG, logins: true}
-    - {path: $CONFIG/pnpm/rc|$CONFIG/pnpm/config.yaml, logins: true}
+    - {path: $NPM_CONFIG_USERCONFIG|$npm_config_userconfig|~/.npmrc, variable: NPM_CONFIG_USERCONFIG}
+    - {path: $CONFIG/pnpm/rc|$CONFIG/pnpm/config.yaml}
     # YARN_RC_FILENAME renames a project's file, and not the one in the home directory.
-    - {path: ~/.yarnrc|~/.yarnrc.yml, logins: true}
-    - {path: $XDG_CONFIG_HOME/.bunfig.toml|~/.bunfig.toml, logins: true}
+    - {path: ~/.yarnrc|~/.yarnrc.yml}
+    - {path: $XDG_CONFIG_HOME/.bunfig.toml|~/.bunfig.toml}
   show:
     - $NODE_PATH|~/.node_modules
     - $PNPM_HOME|$DATA/pnpm|~/Library/pnpm
@@ -442,7 +425,7 @@
       yarn: [$YARN_CACHE_FOLDER|$CACHE/yarn]
   darwin:
     settings:
-      - {path: ~/Library/Preferences/pnpm/rc|~/Library/Preferences/pnpm/config.yaml, logins: true}
+      - {path: ~/Library/Preferences/pnpm/rc|~/Library/Preferences/pnpm/config.yaml}
     cache:
       pnpm: [$npm_config_store_dir|$PNPM_HOME/store|~/Library/pnpm/store]
       yarn: [$YARN_CACHE_FOLDER|$CACHE/Yarn]
@@ -513,10 +496,10 @@
   purpose: the caches of Maven and Gradle
   settings:
     - {path: ~/.m2/settings.xml|~/.m2/toolchains.xml}
-    - {path: ~/.mavenrc, shell: true}
+    - {path: ~/.mavenrc, syntax: shell}
     - {path: $GRADLE_USER_HOME/gradle.properties|~/.gradle/gradle.properties, directory-variable: GRADLE_USER_HOME}
-    - {path: $GRADLE_USER_HOME/init.gradle*|~/.gradle/init.gradle*, directory-variable: GRADLE_USER_HOME}
-    - {path: $GRADLE_USER_HOME/init.d/*|~/.gradle/init.d/*}
+    - {path: $GRADLE_USER_HOME/init.gradle*|~/.gradle/init.gradle*, directory-variable: GRADLE_USER_HOME, syntax: code}
+    - {path: $GRADLE_USER_HOME/init.d/*|~/.gradle/init.d/*, syntax: code}
   show:
     - $JAVA_HOME|$MAVEN_HOME|$GRADLE_HOME|~/.jdks|~/Library/Java/JavaVirtualMachines
     - $GRADLE_USER_HOME/jdks|~/.gradle/jdks
@@ -732,7 +715,7 @@
     - ~/.docker/desktop/docker.sock
     - ~/.colima/default/docker.sock
     - ~/.orbstack/run/docker.sock
-  read: [$DOCKER_CONFIG/config.json|~/.docker/config.json]
+  read: [$DOCKER_CONFIG/config.json|~/.docker/config.json, $DOCKER_CONFIG/contexts|~/.docker/contexts]
   write: [$DOCKER_CONFIG/buildx|~/.docker/buildx]
 
 - name: clipboard

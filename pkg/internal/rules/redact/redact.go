@@ -1,152 +1,175 @@
-// Package redact takes the secrets out of a tool's configuration file and keeps
-// its settings. Comments go too, since old tokens are often left in them. What
-// cannot be parsed is left out.
+// Package redact recognises secrets, and takes them out of a text or a variable.
+//
+// It parses no format. It finds the values that are secret by what they are, or by the name that they are
+// given, and keeps each other byte. A file therefore still parses, and keeps its settings and comments.
 package redact
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
-
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
-// Redactor decides about each setting.
+// Syntax says how much of a text is code.
+type Syntax string
+
+// The syntaxes.
+const (
+	// Data is a file of settings, such as INI, TOML, YAML, JSON or XML. A value needs no quotes.
+	Data Syntax = ""
+	// Shell is a script for sh, bash, zsh or fish.
+	Shell Syntax = "shell"
+	// Code is a program in which only a string can be a secret.
+	Code Syntax = "code"
+)
+
+// Withheld stands where a secret was, if its mere absence would change the meaning.
+const Withheld = "nd7_withheld"
+
+// shortest is the length below which a known value may be part of some other value.
+const shortest = 8
+
+// Redactor takes the secrets out of texts. The zero value knows them only by their shapes and names.
 type Redactor struct {
-	// IsSecret recognises secrets beyond those that these files are known to hold.
-	IsSecret func(name, value string) bool
-	// IsSet reports whether the session has an environment variable.
-	IsSet func(variable string) bool
+	// Values are known to be secrets, under any name.
+	Values []string
+	// Placeholders has what takes the place of each secret that the proxy serves.
+	Placeholders map[string]string
+	// Lacks reports whether the session lacks a variable. If it is nil, the session has them all.
+	Lacks func(variable string) bool
 }
 
-// Format names the syntax of a file.
-type Format string
-
-// For returns the function that redacts a format, or nil if there is none.
-func (r Redactor) For(format Format) func([]byte) []byte {
-	return map[Format]func([]byte) []byte{"npmrc": r.Npmrc, "yarnrc": r.Yarnrc, "yaml": r.YAML, "json": r.JSON}[format]
+// cut is a part of a text, and what takes its place.
+type cut struct {
+	start, end int
+	with       string
 }
 
-var (
-	secretKey   = lazy.Regexp(`(?i)auth($|s$|token|ident|orization)|token|passw|passphrase|secret|creds|credhelpers|headers|key(\[\])?$|(^|[:_-])(otp|cert|username)(\[\])?$`)
-	reference   = lazy.Regexp(`^\$\{(\w+)\}$`)
-	hostAndPort = lazy.Regexp(`^([^:\[]*|\[[^\]]*\])(:(\d+|\$\{\w+\}))?$`)
-	proxyLogin  = lazy.Regexp(`^(["']?).*@`)
-	scope       = lazy.Regexp(`^@[^:/]+:`)
-	// iniFlag is a name with no value, which npm takes as true. A single word might be a password.
-	iniFlag  = lazy.Regexp(`^[a-z]+(-[a-z]+)+$`)
-	urlQuery = lazy.Regexp(`(://[^\s?]*)\?[^\s"']*`)
-	iniLine  = lazy.Regexp(`^\s*([^\s=#;][^=#;]*?)\s*=\s*("[^"]*"|'[^']*'|.*?)(\s+[#;].*)?\s*$`)
-	yarnLine = lazy.Regexp(`^("[^"]*"|[^\s"#]+)\s+("[^"]*"|.*?)(\s+#.*)?\s*$`)
-)
-
-// value returns what a setting keeps of its value, and whether it is kept.
-func (r Redactor) value(key, value string) (string, bool) {
-	bare := strings.Trim(value, `"'`)
-	// Yarn fails on a reference to a variable that is not set.
-	if m := reference().FindStringSubmatch(bare); m != nil {
-		return value, r.IsSet(m[1])
-	}
-	if bare == "true" || bare == "false" {
-		return value, true
-	}
-	if strings.HasSuffix(strings.ToLower(key), "proxy") && !strings.Contains(value, "://") {
-		value = proxyLogin().ReplaceAllString(value, "$1")
-	}
-	value = URLs(value)
-	setting := scope().ReplaceAllString(key, "") // A scope can have any name, such as @design-tokens.
-	return value, !secretKey().MatchString(setting) && !r.IsSecret("", strings.Trim(value, `"'`))
+// Text returns a text without its secrets.
+func (r Redactor) Text(syntax Syntax, data []byte) []byte {
+	s := &search{Redactor: r, syntax: syntax, text: r.withPlaceholders(string(data))}
+	// A setting that loses its whole value is left empty, so its tool sends no false login. That cut therefore comes first.
+	s.findWords()
+	s.findKeys()
+	s.findURLs()
+	s.findValues()
+	s.disableVariables()
+	return []byte(s.result())
 }
 
-// URLs removes the user, password and query of each URL in a text.
-func URLs(text string) string { return urlQuery().ReplaceAllString(withoutLogins(text), "$1") }
+// URLs returns a text without the secrets in its URLs.
+func URLs(text string) string {
+	s := &search{text: text}
+	s.findURLs()
+	return s.result()
+}
 
-// withoutLogins removes the user and password of each URL in a text. An @ in the path stays.
-func withoutLogins(text string) string {
-	parts := strings.Split(text, "://")
-	for i, rest := range parts[1:] {
-		authority, _, _ := strings.Cut(rest, "/")
-		host := strings.LastIndex(authority, "@") + 1
-		// What is not a host is the start of a password with a slash in it.
-		if !hostAndPort().MatchString(authority[host:]) {
-			host = strings.LastIndex(rest, "@") + 1
+func (r Redactor) withPlaceholders(text string) string {
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+	var pairs []string
+	for _, value := range slices.SortedFunc(maps.Keys(r.Placeholders), longestFirst) {
+		if len(value) >= shortest {
+			pairs = append(pairs, value, r.Placeholders[value])
 		}
-		parts[i+1] = rest[host:]
 	}
-	return strings.Join(parts, "://")
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// Npmrc redacts npm's INI format.
-func (r Redactor) Npmrc(data []byte) []byte {
-	parse := func(line string) []string {
-		if name := strings.TrimSpace(line); iniFlag().MatchString(name) {
-			line = name + "=true"
+func (r Redactor) lacks(variable string) bool { return r.Lacks != nil && r.Lacks(variable) }
+
+// search is the state of one call of Text.
+type search struct {
+	Redactor
+	syntax Syntax
+	text   string
+	cuts   []cut
+	// variables are the words of a shell script that may be given a value.
+	variables []cut
+}
+
+// cut removes a part of the text, unless the secret at its end has become a placeholder.
+func (s *search) cut(start, end int, with string) {
+	secret := strings.TrimRight(s.text[start:end], `@"'`)
+	for _, placeholder := range s.Placeholders {
+		if strings.HasSuffix(secret, placeholder) {
+			return
 		}
-		return iniLine().FindStringSubmatch(line)
 	}
-	return r.lines(data, parse, "=")
+	s.cuts = append(s.cuts, cut{start, end, with})
 }
 
-// Yarnrc redacts the format of Yarn 1.
-func (r Redactor) Yarnrc(data []byte) []byte {
-	return r.lines(data, yarnLine().FindStringSubmatch, " ")
+func (s *search) sortCuts() {
+	slices.SortStableFunc(s.cuts, func(a, b cut) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 }
 
-func (r Redactor) lines(data []byte, parse func(string) []string, separator string) (out []byte) {
-	for line := range strings.Lines(string(data)) {
-		m := parse(strings.TrimRight(line, "\r\n"))
-		if m == nil {
+// result applies the cuts. Of those that overlap, the first says what takes their place.
+func (s *search) result() string {
+	s.sortCuts()
+	var out strings.Builder
+	at := 0
+	for _, c := range s.cuts {
+		if c.start >= at {
+			out.WriteString(s.text[at:c.start])
+			out.WriteString(c.with)
+		}
+		at = max(at, c.end)
+	}
+	return out.String() + s.text[at:]
+}
+
+// each calls a function with each position of a part in the text. That returns where to go on.
+func (s *search) each(part string, found func(at int) (next int)) {
+	for from := 0; from < len(s.text); {
+		i := strings.Index(s.text[from:], part)
+		if i < 0 {
+			return
+		}
+		from = max(found(from+i), from+i+1)
+	}
+}
+
+// findValues cuts the known values. One that could be a word counts only where it is a whole word.
+func (s *search) findValues() {
+	for _, value := range s.Values {
+		if len(value) < shortest {
 			continue
 		}
-		if value, kept := r.value(strings.Trim(m[1], `"'`), m[2]); kept && withoutLogins(m[1]) == m[1] {
-			out = append(out, m[1]+separator+value+"\n"...)
-		}
+		s.each(value, func(start int) int {
+			end := start + len(value)
+			inWord := (start > 0 && isAlphanumeric(s.text[start-1])) || (end < len(s.text) && isAlphanumeric(s.text[end]))
+			if !inWord || unlikeAWord(value) {
+				s.cut(start, end, Withheld)
+			}
+			return end
+		})
 	}
-	return out
 }
 
-// JSON redacts a JSON object.
-func (r Redactor) JSON(data []byte) []byte {
-	object := map[string]any{}
-	if json.Valid(data) {
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.UseNumber()
-		_ = decoder.Decode(&object)
+// findKeys cuts the private keys.
+func (s *search) findKeys() {
+	if strings.Contains(s.text, "PRIVATE KEY") {
+		for _, at := range privateKey().FindAllStringIndex(s.text, -1) {
+			s.cut(at[0], at[1], "")
+		}
 	}
-	if object == nil { // What is not an object becomes an empty one.
-		return []byte("{}")
-	}
-	kept, _ := r.jsonValue("", object)
-	out, _ := json.Marshal(kept) // What was decoded can be encoded.
-	return out
 }
 
-// jsonValue returns what a setting keeps of its value, and whether it is kept.
-func (r Redactor) jsonValue(key string, value any) (any, bool) {
-	if secretKey().MatchString(key) {
-		_, isFlag := value.(bool)
-		return value, isFlag
-	}
-	switch value := value.(type) {
-	case string:
-		return r.value(key, value)
-	case map[string]any:
-		kept := map[string]any{}
-		for name, item := range value {
-			if item, ok := r.jsonValue(name, item); ok {
-				kept[name] = item
-			}
+// disableVariables renames each variable that a script would set to what is left of a secret. A login
+// shell then leaves it as the session has it: absent, kept by the user, or with a placeholder.
+// A registry that the session lacks keeps its name, or its tool would turn to the public one.
+func (s *search) disableVariables() {
+	s.sortCuts()
+	cuts := s.cuts
+	for _, word := range s.variables {
+		i, _ := slices.BinarySearchFunc(cuts, word.end, func(c cut, start int) int { return c.start - start })
+		if i == len(cuts) || strings.Contains(s.text[word.end:cuts[i].start], "\n") {
+			continue
 		}
-		return kept, true
-	case []any:
-		kept := []any{}
-		for _, item := range value {
-			if item, ok := r.jsonValue(key, item); ok {
-				kept = append(kept, item)
-			}
+		name := s.text[word.start:word.end]
+		a, ok := s.assignment(name, word.start, word.end)
+		if ok && a.variable && cuts[i].start < a.end && (!s.lacks(name) || !namesAService(name, s.text[a.start:a.end])) {
+			s.cuts = append(s.cuts, cut{word.start, word.start, Withheld + "_"})
 		}
-		return kept, true
-	default:
-		return value, true
 	}
 }
