@@ -79,7 +79,11 @@ func (p *Policy) Decide(profile Profile, a Action) Decision {
 		if p.System == Darwin && !p.Has(profile, HideExistence) {
 			return Decision{Allowed: true, Reason: "macOS tells whether a file exists unless a rule forbids it"}
 		}
-		return p.decideRead(profile, a)
+		d := p.decideRead(profile, a)
+		if d.Rule.Kind == Close && len(p.Outline(profile).Entries(a.Path)) > 0 {
+			return Decision{Allowed: true, Reason: "it is on the way to something that the session can see"}
+		}
+		return d
 	case OpWrite, OpLink:
 		return p.decideWrite(profile, a)
 	case OpRemove:

@@ -19,6 +19,9 @@ func (p *Policy) SessionWide(r Rule) bool {
 	}
 }
 
+// ReachesFloor reports whether a live grant changes the floor: whole, or by letting it read the path that commands can write.
+func (p *Policy) ReachesFloor(r Rule) bool { return p.floorPart(&r) != nil }
+
 func (p *Policy) hasMounts() bool { return p.System == Linux && !p.Reduced }
 
 // floorPart returns what the floor has of a live grant, or nil. A grant to write a closed path shows it.

@@ -56,7 +56,7 @@ func TestAMovedFileKeepsItsAccess(t *testing.T) {
 	for want, grants := range map[Access][]Rule{Hidden: rules("write /p/key"), ReadOnly: rules("read /p/key"), Writable: rules("read /p/key", "write /p/key")} {
 		p := sample(Linux, rules("write /p", "hide /p/key"), grants...)
 		p.Moves = []Move{{From: "/p/key", To: "/p/moved"}}
-		if got, floor := p.Access(Command, "/p/moved"), p.Access(Floor, "/p/moved"); got != want || floor != Hidden {
+		if got, floor := p.Access(Command, "/p/moved"), p.Access(Floor, "/p/moved"); got != want || floor != min(want, ReadOnly) {
 			t.Errorf("with %q a command has access %d, want %d, and the floor %d", grants, got, want, floor)
 		}
 	}

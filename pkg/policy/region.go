@@ -65,6 +65,25 @@ func (t tree) regions() []Region {
 	return regions
 }
 
+// HiddenPaths returns the outermost paths that a profile's Hide and Seal rules name and hide, and those that are
+// Unreadable. They count in a closed directory too, since such a file must stay hidden when it is moved out of it.
+func (p *Policy) HiddenPaths(profile Profile) (paths []string) {
+	stated := *p
+	stated.Moves = nil
+	t := stated.tree(profile)
+	hidden := func(name string) bool {
+		access, by := t.at(name).access()
+		return access == Hidden && by.Kind != Close
+	}
+	for key, rules := range t.nodes {
+		if hidden(key) && (!hidden(path.Dir(key)) || slices.ContainsFunc(rules, func(r *Rule) bool { return r.Unreadable })) {
+			paths = append(paths, rules[0].Path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
 // Access returns a profile's access to a path. Where that matters to a pattern, it takes the path for a file's.
 func (p *Policy) Access(profile Profile, path string) Access {
 	access, _ := p.at(profile, Action{Path: path}).access()

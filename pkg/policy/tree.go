@@ -110,7 +110,7 @@ func (t tree) at(path string) pathRules {
 		}
 	}
 	for _, r := range t.prefixes {
-		if s.write == nil && s.guard == nil && strings.HasPrefix(path, t.system.fold(r.Path)) {
+		if s.write == nil && s.guard == nil && s.freeze == nil && strings.HasPrefix(path, t.system.fold(r.Path)) {
 			s.write, s.closed = r, nil
 		}
 	}

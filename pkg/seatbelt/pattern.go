@@ -32,7 +32,7 @@ func notWritable(r policy.Region) bool { return r.Access != policy.Writable }
 // patterns denies operations on what is hidden by its name, but for the regions at or below a match that are not closed.
 func (r *renderer) patterns(ops string, closed func(policy.Region) bool, modifiers ...string) {
 	var filters []filter
-	for _, rule := range r.policy.Patterns(r.profile).Rules {
+	for _, rule := range r.byName {
 		var notOpened []filter
 		var trees []string
 		for _, region := range r.regions {

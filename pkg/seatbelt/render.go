@@ -19,7 +19,9 @@ func Render(p *policy.Policy, profile policy.Profile, tag string) (string, error
 	if p.System != policy.Darwin {
 		return "", errors.New("only a policy for macOS has an SBPL form")
 	}
-	r := renderer{writer: writer{tag: tag}, policy: p, profile: profile, rules: p.InForce(profile), regions: p.Regions(profile)}
+	r := renderer{writer: writer{tag: tag}, policy: p, profile: profile, rules: p.InForce(profile), allRegions: p.Regions(profile), outline: p.Outline(profile)}
+	r.regions = r.withoutClosed(r.allRegions)
+	r.byName = slices.DeleteFunc(p.Patterns(profile).Rules, r.closesBackups)
 	r.WriteString("(version 1)\n")
 	r.always(deny, "default")
 	r.WriteString("(import \"system.sb\")\n")
@@ -41,7 +43,10 @@ type renderer struct {
 	policy  *policy.Policy
 	profile policy.Profile
 	rules   []policy.Rule
-	regions []policy.Region
+	outline *policy.Outline
+	// regions and byName are the regions and the patterns that need rules besides those for the closed directories.
+	allRegions, regions []policy.Region
+	byName              []policy.Rule
 }
 
 // each converts the rules of one kind to filters with as, and removes
@@ -97,11 +102,16 @@ func (r *renderer) reads() {
 	if r.has(policy.HiddenENOENT) {
 		modifiers = append(modifiers, withENOENT)
 	}
+	ways := r.ways()
+	r.closed(readOps, modifiers...)
 	r.layers(readOps, r.regions, hidden, modifiers...)
+	r.passThrough(ways)
 	r.patterns(readOps, hidden, modifiers...)
 	r.directoryClones()
 	if r.has(policy.HideExistence) {
+		r.closed("file-test-existence", modifiers...)
 		r.layers("file-test-existence", r.regions, hidden, modifiers...)
+		r.rule(allow, "file-test-existence", literals(ways)...)
 		r.patterns("file-test-existence", hidden, modifiers...)
 	}
 	if len(modifiers) > 0 {
@@ -233,11 +243,7 @@ func (r *renderer) denyRules() {
 	r.patterns(writeOps, notWritable)
 
 	r.section("nor can the directories above them, or the writable directories themselves, be moved")
-	var anchors []filter
-	for _, dir := range r.policy.Anchors(r.profile) {
-		anchors = append(anchors, literal(dir))
-	}
-	r.rule(deny, "file-write-unlink", anchors...)
+	r.rule(deny, "file-write-unlink", literals(slices.DeleteFunc(r.policy.Anchors(r.profile), r.outline.Closed))...)
 
 	r.section("nd7's own state")
 	r.rule(deny, writeOps, r.each(policy.Seal, tree)...)

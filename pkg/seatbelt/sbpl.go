@@ -42,6 +42,13 @@ func text(name, arg string) filter { return filter("(" + name + ` "` + escaper.R
 func subpath(p string) filter { return text("subpath", p) }
 func literal(p string) filter { return text("literal", p) }
 
+func literals(paths []string) (filters []filter) {
+	for _, p := range paths {
+		filters = append(filters, literal(p))
+	}
+	return filters
+}
+
 func address(side, host string, port uint16) filter {
 	return text(side, fmt.Sprintf("%s:%d", host, port))
 }

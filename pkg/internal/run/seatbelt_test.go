@@ -56,6 +56,7 @@ func TestRejectedRefinementsAreDroppedWithAWarning(t *testing.T) {
 
 func TestARejectedDenyStopsTheSession(t *testing.T) {
 	flags := compile.Layer{Source: policy.FromFlag, Grants: append(grant.Of(grant.Preset, "clipboard"), grant.Of(grant.Hide, "/etc/shells")...)}
+	flags.Grants = append(flags.Grants, grant.Of(grant.Without, "home")...) // A closed credential needs no rule.
 	for _, c := range []struct {
 		words        []string
 		text, advice string

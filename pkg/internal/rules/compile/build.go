@@ -126,7 +126,7 @@ func Build(m Machine, o Options) (*Result, error) {
 			return nil, err
 		}
 	}
-	b.show(b.Home, b.AccountHome, b.Self, b.Exit, b.Shell(), o.Program)
+	b.show(b.Home, b.AccountHome, b.Machine.Env.Get("HOME"), b.Self, b.Exit, b.Shell(), o.Program)
 	if b.System.Within(b.Policy.Project, b.Dir) {
 		b.showInTemp(b.Dir) // The closed home has the directories above the project anyway, without their other entries.
 	} else {
@@ -158,6 +158,9 @@ func Build(m Machine, o Options) (*Result, error) {
 	b.settingsHosts()
 	b.allowlist()
 	b.closeHome()
+	if err := b.nameMatches(); err != nil { // What is shown may have matches too.
+		return nil, err
+	}
 	ungranted := policy.Policy{System: b.System, Rules: slices.DeleteFunc(slices.Clone(b.Policy.Rules), func(r policy.Rule) bool { return r.Kind != policy.Close })}
 	if err := b.hideInOtherRepositories(b.Policy.Rules, &ungranted); err != nil {
 		return nil, err
@@ -243,9 +246,11 @@ func (b *builder) showInTemp(paths ...string) {
 		if name == "" {
 			continue
 		}
-		actual := b.Real(name)
-		if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: actual}); d.Rule.Kind == policy.Private && d.Rule.Path == linuxTemp && actual != linuxTemp {
-			b.add(policy.Rule{Kind: policy.Read, Path: actual, Source: policy.FromCore})
+		to := b.resolve(name)
+		for _, actual := range append([]string{to.real}, to.links...) {
+			if d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: actual}); d.Rule.Kind == policy.Private && d.Rule.Path == linuxTemp && actual != linuxTemp {
+				b.add(policy.Rule{Kind: policy.Read, Path: actual, Source: policy.FromCore})
+			}
 		}
 	}
 }

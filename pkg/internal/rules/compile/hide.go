@@ -15,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/fnmatch"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -111,13 +112,16 @@ func (m Machine) HiddenByDotenv(project string) (paths []string) {
 
 // nameMatches gives a rule of its own to each present match of the rules that have not been searched.
 // With it, the directories above the match stay in place, git is checked for it, and a symlink hides its target.
+// It reads no directory that is closed or will be. The rules that reach one stay unsearched, since more of it may be shown later.
 func (b *builder) nameMatches() (err error) {
 	type match struct {
 		rule *policy.Rule
 		path string
 	}
 	var matches []match
+	var unfinished []policy.Rule
 	directories := 0
+	outline := b.outline()
 	policy.Patterns{System: b.System, Rules: b.unsearched}.Walk("/", func(dir string, in policy.Patterns) (subdirs []string) {
 		directories++
 		if directories > glob.MaxDirectories {
@@ -126,7 +130,13 @@ func (b *builder) nameMatches() (err error) {
 		if err != nil {
 			return nil
 		}
-		entries, readErr := os.ReadDir(dir)
+		var readErr error
+		entries := safefile.Existing(outline.Entries(dir))
+		if outline.Closed(dir) {
+			unfinished = append(unfinished, in.Rules...)
+		} else {
+			entries, readErr = os.ReadDir(dir)
+		}
 		if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) && in.Rules[0].Pattern != "" {
 			b.Warnings = append(b.Warnings, ui.Notef("%s may have missed a file: %v", in.Rules[0].Target(), readErr))
 		}
@@ -140,7 +150,7 @@ func (b *builder) nameMatches() (err error) {
 		}
 		return subdirs
 	})
-	b.unsearched = nil
+	b.unsearched = slices.DeleteFunc(b.unsearched, func(r policy.Rule) bool { return !slices.Contains(unfinished, r) })
 	if len(matches) > maxMatches {
 		return fmt.Errorf("%s matches more than %d files: hide the directories that hold them", matches[len(matches)/2].rule.Target(), maxMatches)
 	}
@@ -150,6 +160,15 @@ func (b *builder) nameMatches() (err error) {
 		}
 	}
 	return err
+}
+
+// outline returns that of the policy so far, with the home directory closed if it will be.
+func (b *builder) outline() *policy.Outline {
+	p := b.Policy
+	if b.closesHome() {
+		p.Rules = b.withClosedHome(p.Rules)
+	}
+	return p.Outline(policy.Command)
 }
 
 // nameMatch reports whether it has added a rule. One that it leaves out is still hidden by the pattern.
@@ -173,6 +192,7 @@ func (b *builder) nameMatch(r policy.Rule, name string) bool {
 // hideBackups hides the copies that editors leave beside a hidden path. A copy of a directory
 // counts only for the credentials that nd7 itself hides, as in ~/.ssh.old.
 func (b *builder) hideBackups() error {
+	outline := b.outline()
 	for i, r := range b.Policy.Rules {
 		if r.Kind != policy.Hide || r.Pattern != "" || slices.Contains(b.matched, r.Path) {
 			continue
@@ -185,7 +205,8 @@ func (b *builder) hideBackups() error {
 		r.Backups, r.FilesOnly = true, !builtIn
 		b.unsearched = append(b.unsearched, r)
 		// macOS compiles the profile for each command, so it gets no regular expression for each of a hundred credentials.
-		if !builtIn || !b.backend().Profiles {
+		// In a closed directory it needs none until a grant opens that.
+		if !builtIn || !b.backend().Profiles || outline.Closed(filepath.Dir(r.Path)) {
 			b.Policy.Rules[i] = r
 		}
 	}

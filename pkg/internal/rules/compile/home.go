@@ -41,17 +41,24 @@ func (b *builder) closeHome() {
 			b.Warnings = append(b.Warnings, ui.Notef("the %s does not close %s, which holds the system's files: give the account a home directory of its own", fromHome, home))
 		}
 	}
-	for _, dir := range b.closable() {
-		// This rule showed a home directory that lies in /tmp.
-		b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r == core(policy.Read, dir) })
-		if !b.Policy.Closed(policy.Floor, dir) {
-			b.add(policy.Rule{Kind: policy.Close, Path: dir, Source: fromHome})
-		}
-	}
+	b.Policy.Rules = b.withClosedHome(b.Policy.Rules)
 	b.narrowExceptions()
 	b.closeAgentDir()
 	b.showRevealed()
 	b.warnOfClosed(b.followed().wanted)
+}
+
+// withClosedHome returns some rules with a Close rule for each closable directory.
+func (b *builder) withClosedHome(rules []policy.Rule) []policy.Rule {
+	p := policy.Policy{System: b.System, Rules: slices.Clone(rules)}
+	for _, dir := range b.closable() {
+		// This rule showed a home directory that lies in /tmp.
+		p.Rules = slices.DeleteFunc(p.Rules, func(r policy.Rule) bool { return r == core(policy.Read, dir) })
+		if closes := (policy.Rule{Kind: policy.Close, Path: dir, Source: fromHome}); !p.Closed(policy.Floor, dir) && !slices.Contains(p.Rules, closes) {
+			p.Rules = append(p.Rules, closes)
+		}
+	}
+	return p.Rules
 }
 
 // narrowExceptions keeps the exceptions to an agent's own sandbox from opening the closed home directory.

@@ -34,6 +34,16 @@ func Of(name string, accept func(original string) bool) bool {
 	return false
 }
 
+// MayBegin reports whether the name of some copy of a file may begin with a text.
+func MayBegin(original, text string) bool {
+	for _, form := range forms {
+		if start := form.prefix + original; strings.HasPrefix(start, text) || strings.HasPrefix(text, start) {
+			return true
+		}
+	}
+	return false
+}
+
 // Regexp returns the regular expression for the copies of the names that another matches.
 func Regexp(original string) string {
 	var choices []string
