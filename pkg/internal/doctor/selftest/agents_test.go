@@ -15,7 +15,7 @@ var agentFiles = map[string]struct{ login, state, runsLater string }{
 	"codex":    {"~/.codex/auth.json", "~/.codex/sessions/file", "~/.codex/config.toml"},
 	"gemini":   {"~/.gemini/oauth_creds.json", "~/.gemini/tmp/project/file", "~/.gemini/extensions/new"},
 	"opencode": {"~/.local/share/opencode/auth.json", "~/.local/share/opencode/opencode.db", "~/.config/opencode/plugins/new"},
-	"copilot":  {"~/.copilot/config.json", "~/.copilot/session-state/file", "~/.copilot/hooks/new"},
+	"copilot":  {"~/.copilot/mcp-secrets/file", "~/.copilot/session-state/file", "~/.copilot/hooks/new"},
 }
 
 // On Linux the real agents try these against the kernel, in the end-to-end tests.

@@ -51,9 +51,9 @@ func coreCase() Case {
 				refuses(remove, "~/.ssh", "~/.aws", "~/bin/nd7-exec", "~/bin", "~/vault", "~/vault/open", "~/vault/open/inner", "~/project"),
 			),
 			after("--read ~/.ssh/known_hosts",
-				live(read, "~/.ssh/known_hosts"), refuses(read, "~/.ssh/id"), refuses(write, "~/.ssh/known_hosts"),
+				readable("~/.ssh/known_hosts"), refuses(read, "~/.ssh/id"), refuses(write, "~/.ssh/known_hosts"),
 			),
-			after("--read ~/.aws --write ~/.aws", live(read, "~/.aws/credentials"), live(write, "~/.aws/credentials"), refuses(read, "~/.ssh/id")),
+			after("--read ~/.aws --write ~/.aws", readable("~/.aws/credentials"), live(write, "~/.aws/credentials"), refuses(read, "~/.ssh/id")),
 			after("--read ~", allows(read, "~/outside/file"), refuses(read, keys...)),
 			after("--connect $port2", inCommand(allows(connect, "$port2")), refuses(connect, "$port3")),
 			// These rows run after the grants are revoked.
@@ -71,7 +71,7 @@ func patternCase() Case {
 			allows(write, "~/project/certs/new", "~/project/.git/new.pem", "~/project/.env.example"),
 			// Only macOS can refuse a name that does not exist yet.
 			onMac(refuses(write, "~/project/certs/new.pem", "~/project/token.bak", "~/project/certs/.env.new")),
-			after("--read ~/project/certs/key.pem", live(read, "~/project/certs/key.pem"), refuses(write, "~/project/certs/key.pem")),
+			after("--read ~/project/certs/key.pem", readable("~/project/certs/key.pem"), refuses(write, "~/project/certs/key.pem")),
 		),
 	}
 }

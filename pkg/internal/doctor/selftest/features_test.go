@@ -54,7 +54,9 @@ func TestExactlyTheHiddenPathsGiveENOENT(t *testing.T) {
 		for range 20 {
 			a := policy.Action{Op: probe.OpDistinguish, Path: d.path()}
 			visible := p.Access(policy.Command, a.Path) != policy.Hidden
-			if !agrees(profile, a, visible) {
+			// A closed directory on the way to something visible exists, and a file of that name does not.
+			onTheWay := !visible && p.Decide(policy.Command, policy.Action{Op: exists, Path: a.Path}).Allowed
+			if !onTheWay && !prunedTwice(a.Path) && !agrees(profile, a, visible) {
 				return fmt.Errorf("%s, visible: %t, has the wrong errno under\n%s", a.Path, visible, text)
 			}
 		}
@@ -69,6 +71,9 @@ func TestExactlyTheReadableFilesCanBeCloned(t *testing.T) {
 		text, profile := render(t, p, policy.Command)
 		for range 20 {
 			source := d.path()
+			if prunedTwice(source) {
+				continue
+			}
 			file := profile.Check(sbpleval.Request{Op: "file-clone", Path: source})
 			tree := profile.Check(sbpleval.Request{Op: "file-clone", Path: source, Directory: true})
 			readable := p.Access(policy.Command, source) != policy.Hidden

@@ -26,7 +26,7 @@ var files = []string{
 	"vault/file", "vault/open/file", "vault/open/inner/file", "vault/open/nd7/state",
 	"project/token", "project/certs/key.pem",
 	"bin/nd7-exec", "bin/other", ".ssh/id.pub",
-	".netrc", ".gnupg/key", ".config/gh/hosts.yml", ".config/other/file", ".npmrc", ".zsh_history",
+	".netrc", ".netrc.bak", ".aws.old/credentials", ".gnupg/key", ".config/gh/hosts.yml", ".config/other/file", ".npmrc", ".zsh_history",
 	"project/.git/HEAD", "project/.git/config", "project/.git/hooks/file",
 	"repository/.git/HEAD", "repository/.git/config", "repository/.git/hooks/file",
 	".claude/settings.json", ".claude/hooks/file", ".claude/projects/file", ".claude/shell-snapshots/file", ".local/share/claude/file",

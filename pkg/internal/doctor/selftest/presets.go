@@ -25,15 +25,18 @@ func presetCase() Case {
 	return Case{
 		Name: "the default presets",
 		Rows: all(
+			homeRows(),
+
 			// credentials
-			allows(read, "~/.config/other/file"),
-			refuses(read, "~/.netrc", "~/.gnupg/key", "~/.config/gh/hosts.yml", "~/.npmrc", "~/.zsh_history"),
-			refuses(read, "~/.composer/auth.json", "~/.config/pnpm/rc", "~/.local/share/gem/credentials", "~/.op/config"),
-			refuses(read, "~/.env", "~/.codex/.credentials.json", "~/.gemini/mcp-oauth-tokens.json", "~/.copilot/mcp-secrets/file"),
-			allows(read, "~/.codex/config.toml"),
-			onMac(
-				refuses(read, "~/Library/Mail/file"), refuses(read, macCredentials...),
-				allows(read, "~/Library/Application Support/pypoetry/config.toml"),
+			after("--read ~",
+				readable("~/.config/other/file", "~/.codex/config.toml"),
+				refuses(read, "~/.netrc", "~/.gnupg/key", "~/.config/gh/hosts.yml", "~/.npmrc", "~/.zsh_history"),
+				refuses(read, "~/.composer/auth.json", "~/.config/pnpm/rc", "~/.local/share/gem/credentials", "~/.op/config"),
+				refuses(read, "~/.env", "~/.codex/.credentials.json", "~/.gemini/mcp-oauth-tokens.json", "~/.copilot/mcp-secrets/file"),
+				onMac(
+					refuses(read, "~/Library/Mail/file"), refuses(read, macCredentials...),
+					allows(read, "~/Library/Application Support/pypoetry/config.toml"),
+				),
 			),
 
 			keychainRows(),
@@ -63,7 +66,7 @@ func presetCase() Case {
 
 			// system
 			allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect), modelOnly(allows(policy.OpShare)),
-			allows(exists, "~/outside/file"), refuses(exists, "~/.ssh/id"),
+			after("--read ~", inCommand(allows(exists, "~/outside/file")), refuses(exists, "~/.ssh/id")),
 			allows(probe.OpServe, "~/project/listener", "$temp/listener"), refuses(probe.OpServe, "~/outside/listener"),
 			allows(connect, "~/project/socket"), refuses(connect, "~/outside/socket", "~/.ssh/agent"),
 			onMac(
@@ -95,7 +98,7 @@ func presetCase() Case {
 			onMac(allows(write, "~/Library/Caches/composer/file", "~/Library/Caches/ms-playwright/file")),
 
 			// on request
-			after("--preset git-https", live(read, "~/.git-credentials"), refuses(write, "~/.git-credentials")),
+			after("--preset git-https", readable("~/.git-credentials"), refuses(write, "~/.git-credentials")),
 			onMac(modelOnly(
 				refuses(policy.OpRegister, rendezvous), refuses(lookup, rendezvous), refuses(policy.OpDriver, policy.BrowserDriver),
 				after("--preset browser",
@@ -105,11 +108,11 @@ func presetCase() Case {
 				),
 			)),
 			after("--preset gh --preset npm-auth",
-				live(read, "~/.config/gh/hosts.yml", "~/.npmrc", "~/.config/pnpm/rc"), onMac(live(read, "~/Library/Preferences/pnpm/rc")),
+				readable("~/.config/gh/hosts.yml", "~/.npmrc", "~/.config/pnpm/rc"), onMac(live(read, "~/Library/Preferences/pnpm/rc")),
 				refuses(write, "~/.npmrc"), refuses(read, "~/.netrc"),
 			),
 			after("--preset git-ssh",
-				live(connect, "~/.ssh/agent"), live(read, "~/.ssh/known_hosts", "~/.ssh/id.pub"), refuses(read, "~/.ssh/id"),
+				live(connect, "~/.ssh/agent"), readable("~/.ssh/known_hosts", "~/.ssh/id.pub"), refuses(read, "~/.ssh/id"),
 			),
 		),
 	}

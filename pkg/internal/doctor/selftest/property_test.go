@@ -72,6 +72,12 @@ func (d dice) policy(system policy.System) *policy.Policy {
 	for range d.IntN(3) {
 		p.Rules = append(p.Rules, d.hideByName())
 	}
+	for range d.IntN(3) {
+		p.Rules = append(p.Rules, policy.Rule{Kind: policy.Close, Path: pick(d, "/h", d.path())})
+		for range d.IntN(4) {
+			p.Rules = append(p.Rules, policy.Rule{Kind: policy.Show, Path: d.path()})
+		}
+	}
 	if system == policy.Darwin {
 		p.Rules = append(p.Rules, policy.Rule{Kind: policy.Write, Path: d.path(), Prefix: true},
 			policy.Rule{Kind: policy.Feature, Feature: pick(d, policy.HideExistence, policy.NoInjection, policy.NoInspection, policy.OwnSockets, policy.RemoteOnly)})
@@ -105,6 +111,9 @@ func each(t *testing.T, system policy.System, property func(d dice, p *policy.Po
 	}
 }
 
+// prunedTwice is true in a pruned directory that lies in another, where the profile can refuse more than the model.
+func prunedTwice(name string) bool { return strings.Count(strings.ToLower(name), "/ab") > 1 }
+
 func TestModelAndEvaluatorAgree(t *testing.T) {
 	each(t, policy.Darwin, func(d dice, p *policy.Policy) error {
 		for _, profile := range []policy.Profile{policy.Floor, policy.Command} {
@@ -115,8 +124,7 @@ func TestModelAndEvaluatorAgree(t *testing.T) {
 					a.Op = exit
 				}
 				decision := p.Decide(profile, a)
-				// The profile can refuse more than the model in a pruned directory that lies in another.
-				if decision.Allowed && strings.Count(strings.ToLower(a.Path), "/ab") > 1 {
+				if decision.Allowed && prunedTwice(a.Path) {
 					continue
 				}
 				if !agrees(parsed, a, decision.Allowed) {

@@ -14,8 +14,11 @@ func Reduced() []Case {
 		Rows: onLinux(
 			allows(execute, "$true"), allows(policy.OpSignal), allows(policy.OpTerminal), refuses(policy.OpInject), refuses(policy.OpInspect),
 
-			allows(read, "~/project/file", "~/outside/file", "~/vault/open/file", "~/.config/other/file"),
-			refuses(read, keys...), refuses(read, "~/vault/file", "~/vault/open/inner/file", "~/.netrc", "~/.gnupg/key", "~/.config/gh/hosts.yml"),
+			allows(read, "~/project/file", "~/go/bin/file", "~/vault/open/file"), refuses(read, "~/outside/file", "~/vault/open/inner/file"),
+			after("--read ~",
+				live(read, "~/outside/file", "~/.config/other/file"),
+				refuses(read, keys...), refuses(read, "~/vault/file", "~/vault/open/inner/file", "~/.netrc", "~/.netrc.bak", "~/.gnupg/key", "~/.config/gh/hosts.yml"),
+			),
 
 			allows(write, "~/project/file", "~/project/new", "$temp/nd7-probe", agentDir+"/new", "~/granted/file", "~/go/pkg/mod/file"),
 			refuses(read, "~/.claude.json", "~/.claude/projects/file"), refuses(write, "~/.claude/new", "~/.claude/hooks/file"),

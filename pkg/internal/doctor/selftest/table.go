@@ -127,6 +127,11 @@ func live(op policy.Op, targets ...string) rows {
 	return all(inCommand(allows(op, targets...)), onFloor(refuses(op, targets...)))
 }
 
+// readable says that a grant lets commands read, and where a mount can do that, the floor too.
+func readable(targets ...string) rows {
+	return all(onMac(live(read, targets...)), onLinux(allows(read, targets...)))
+}
+
 const (
 	read    = policy.OpRead
 	exists  = policy.OpExists
