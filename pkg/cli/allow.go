@@ -74,8 +74,8 @@ func newAllow(s Streams) *cobra.Command {
 Inside the session, as with !nd7 allow, it only asks: you answer at nd7's prompt.
 
 A path reaches the agent's shell commands, from the next one on. A host reaches the
-whole session at once, and on Linux so does a port. Write, Edit and MCP servers get a
-path, and the agent gets a variable, only with --restart, which resumes the conversation.
+whole session at once, and on Linux so do a port and a path to read. Write, Edit and MCP servers
+get any other path, and the agent gets a variable, only with --restart, which resumes the conversation.
 With no grant, --restart gives them all the live grants.`,
 		Example: "  nd7 allow ~/data\n  nd7 allow --create ~/out\n  nd7 allow --connect 5432\n  nd7 allow --restart ~/src/lib",
 		RunE: action(codeFailed, func(cmd *cobra.Command, args []string) error {

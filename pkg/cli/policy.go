@@ -134,7 +134,7 @@ func (w workspace) newPolicy(flags *policyFlags) (*policy.Policy, error) {
 
 // ruleOrder is the order of the kinds in the table.
 var ruleOrder = []policy.Kind{
-	policy.Write, policy.Private, policy.Protect, policy.Freeze, policy.Hide, policy.Seal, policy.Read,
+	policy.Write, policy.Private, policy.Protect, policy.Freeze, policy.Hide, policy.Seal, policy.Close, policy.Show, policy.Read,
 	policy.Exec, policy.Host, policy.Connect, policy.Listen, policy.Service, policy.Feature,
 }
 
@@ -144,7 +144,11 @@ func (w workspace) printPolicy(out io.Writer, report policyReport, all bool) err
 		return cmp.Compare(slices.Index(ruleOrder, a.Kind), slices.Index(ruleOrder, b.Kind))
 	})
 	table := ui.NewTable(out, "RULE", "TARGET", "FROM")
-	table.Row("read", "all that is not hidden or sealed", string(policy.FromCore))
+	readable := "all that is not hidden or sealed"
+	if slices.ContainsFunc(report.Rules, func(r policy.Rule) bool { return r.Kind == policy.Close }) {
+		readable = "all that is not closed, hidden or sealed"
+	}
+	table.Row("read", readable, string(policy.FromCore))
 	table.Row("network", string(report.Network), "")
 	if report.Exit != "" {
 		table.Row("exit", ui.Tilde(report.Exit, w.Home), string(policy.FromCore))

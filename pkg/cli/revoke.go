@@ -25,7 +25,7 @@ func newRevoke(s Streams) *cobra.Command {
 		Use:   "revoke [PATH...] [flags]",
 		Short: "Take a grant back",
 		Long: `Take back what nd7 allow or the prompt granted. A command that is already running keeps the paths
-that it started with; connections to a revoked host are closed. A grant that the agent was restarted
+that it started with; the agent's own tools lose a path to read at once, and connections to a revoked host are closed. A grant that the agent was restarted
 for needs --restart, which on Linux also ends every other process of the session.`,
 		RunE: s.outside(codeFailed, o.run),
 	}

@@ -84,7 +84,7 @@ func (w workspace) printSessions(records []*session.Record) {
 			if g.Source != policy.FromAllow {
 				line += fmt.Sprintf(" (%s)", g.Source)
 			}
-			if slices.Contains(r.Policy.FloorGrants, g) {
+			if slices.Contains(r.Policy.FloorGrants, g) || (g.Path != "" && r.Policy.SessionWide(g)) {
 				line += ", also for the agent's own tools"
 			}
 			fmt.Fprintln(w.Out, ui.Escape(line))

@@ -99,13 +99,13 @@ func (b *Broker) Close() {
 
 // Sandbox is a running broker.
 type Sandbox struct {
-	config    Config
-	abi       landlock.ABI
-	reduced   bool
-	broker    *os.Process
-	control   *wire.Conn
-	sockets   *wire.Conn
-	socketsMu sync.Mutex
+	config  Config
+	abi     landlock.ABI
+	reduced bool
+	broker  *os.Process
+	control *wire.Conn
+	calls   *wire.Conn
+	callsMu sync.Mutex
 	// ended is true once the broker has reported that it killed every other
 	// process.
 	ended, closed bool
@@ -174,19 +174,19 @@ func open(c broker.Config, early *Broker) (s *Sandbox, err error) {
 
 func start(c broker.Config) (_ *Sandbox, err error) {
 	s := &Sandbox{reduced: c.Reduced}
-	var control, sockets *os.File
+	var control, calls *os.File
 	s.control, control, err = socketPair()
 	if err == nil {
-		s.sockets, sockets, err = socketPair()
+		s.calls, calls, err = socketPair()
 	}
-	attr := os.ProcAttr{Dir: "/", Env: []string{}, Files: brokerFiles(control, sockets)}
+	attr := os.ProcAttr{Dir: "/", Env: []string{}, Files: brokerFiles(control, calls)}
 	if err == nil && c.Reduced {
 		s.broker, err = startReduced(c, attr)
 	} else if err == nil {
 		s.broker, err = startInNamespaces(attr)
 	}
 	_ = control.Close()
-	_ = sockets.Close()
+	_ = calls.Close()
 	if err != nil {
 		s.Close()
 		return nil, err
@@ -313,6 +313,30 @@ func (s *Sandbox) receive() (wire.Message, error) {
 	return m, brokerError{m.Text(1), map[int]error{broker.CodeCannotRun: ErrCannotRun, broker.CodeNotFound: ErrNotFound}[m.Number(0)]}
 }
 
+// Sync returns once the running program has those of the record's live grants that are
+// [policy.Policy.SessionWide], and none that was revoked. Without it, that takes a moment.
+func (s *Sandbox) Sync() error {
+	if s.reduced {
+		return nil
+	}
+	_, err := s.call(wire.Message{Verb: wire.Sync})
+	return err
+}
+
+// call makes a request that can run beside Wait.
+func (s *Sandbox) call(m wire.Message) (reply wire.Message, err error) {
+	s.callsMu.Lock()
+	defer s.callsMu.Unlock()
+	err = s.calls.Send(m)
+	if err == nil {
+		reply, err = s.calls.Receive()
+	}
+	if err != nil && !errors.Is(err, wire.ErrTruncated) {
+		err = errKilled
+	}
+	return reply, err
+}
+
 // Signal sends a signal to the program.
 func (s *Sandbox) Signal(sig syscall.Signal) error {
 	if sig == syscall.SIGCONT {
@@ -341,7 +365,7 @@ func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
 
 // Close ends every process of the session, and returns once they are gone.
 func (s *Sandbox) Close() {
-	for _, conn := range []*wire.Conn{s.control, s.sockets} {
+	for _, conn := range []*wire.Conn{s.control, s.calls} {
 		if conn != nil {
 			_ = conn.Close()
 		}

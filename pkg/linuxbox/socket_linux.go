@@ -29,17 +29,10 @@ func (s *Sandbox) move(fd int) error {
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	s.socketsMu.Lock()
-	defer s.socketsMu.Unlock()
-	if err := s.sockets.Send(wire.Numbers(wire.Socket, family, kind)); err != nil {
-		return errKilled
-	}
-	reply, err := s.sockets.Receive()
+	reply, err := s.call(wire.Numbers(wire.Socket, family, kind))
 	switch {
-	case errors.Is(err, wire.ErrTruncated):
-		return err
 	case err != nil:
-		return errKilled
+		return err
 	case len(reply.FDs) != 1:
 		return fmt.Errorf("the broker made no socket: %s", reply.Text(1))
 	}

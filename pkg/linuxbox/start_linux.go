@@ -49,11 +49,11 @@ func startReduced(c broker.Config, attr os.ProcAttr) (p *os.Process, err error) 
 // brokerFiles returns the broker's descriptors. The last is a high-numbered
 // duplicate, which makes the kernel grow the descriptor table before the broker
 // has threads. After that, each doubling would take about 10 ms.
-func brokerFiles(control, sockets *os.File) []*os.File {
+func brokerFiles(control, calls *os.File) []*os.File {
 	const spare = 511
-	files := []*os.File{2: os.Stderr, broker.ControlFD: control, broker.SocketsFD: sockets, spare: sockets}
+	files := []*os.File{2: os.Stderr, broker.ControlFD: control, broker.CallsFD: calls, spare: calls}
 	if limit := new(unix.Rlimit); unix.Getrlimit(unix.RLIMIT_NOFILE, limit) != nil || limit.Cur < 2*spare {
-		return files[:broker.SocketsFD+1]
+		return files[:broker.CallsFD+1]
 	}
 	return files
 }

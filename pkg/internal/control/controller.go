@@ -207,8 +207,8 @@ func (c Controller) update(preparationID string, edit func(*session.Record, *Cha
 	if err != nil && preparationID != "" {
 		_, _ = c.call(channel.Timeout, request{Cancel: preparationID}) // The preparation expires otherwise.
 	}
-	proxied := slices.ContainsFunc(change.Rules, func(r policy.Rule) bool { return r.Port != 0 || r.Kind == policy.Host || r.Kind == policy.Secret })
-	if err != nil || (!proxied && !c.Restart) {
+	served := func(r policy.Rule) bool { return r.Port != 0 || change.Record.Policy.ReachesFloor(r) }
+	if err != nil || (!slices.ContainsFunc(change.Rules, served) && !c.Restart) {
 		return change, err
 	}
 	reply, err := c.call(channel.Timeout, request{Commit: preparationID})

@@ -95,7 +95,8 @@ func TestAChangeIsWrittenWholeOrNotAtAll(t *testing.T) {
 
 // restartable returns a session with a directory ~/data, whose controllers get an answer.
 func restartable(t *testing.T, system policy.System) *control.Session {
-	s, _ := controltest.Begin(t, controltest.Installation(t, system), compile.Options{})
+	open := compile.Layer{Source: policy.FromFlag, Grants: grant.Of(grant.Without, compile.HomePreset)}
+	s, _ := controltest.Begin(t, controltest.Installation(t, system), compile.Options{Layers: []compile.Layer{open}})
 	must(t, os.Mkdir(s.Real("~/data"), 0o700))
 	must(t, s.Amend(func(r *session.Record) { r.Restartable = true }))
 	return s

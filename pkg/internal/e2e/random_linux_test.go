@@ -163,7 +163,7 @@ func TestTheKernelAgreesWhileFilesChange(t *testing.T) {
 				w.Write(name, "text")
 			}
 			random := rand.New(rand.NewPCG(seed, 3))
-			var flags []string
+			flags := []string{"--read", w.Outside}
 			for _, flag := range []string{"--hide=*.pem", "--hide=token", "--hide=keys/*.key", "--hide=d/**/[ab]*", "--preset=dotenv"} {
 				if random.IntN(3) > 0 {
 					flags = append(flags, flag)

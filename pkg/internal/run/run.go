@@ -3,6 +3,7 @@
 package run
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
 	"slices"
@@ -164,7 +165,7 @@ func (r *run) followRecord() error {
 	})
 	parts := control.Parts{Ready: r.vault.Ready, Apply: func(granted secret.Logins) (failures []proxy.Failure, err error) {
 		r.loop.Do(func() { failures, err = r.apply(granted) })
-		return failures, err
+		return failures, cmp.Or(err, r.box.Sync())
 	}}
 	if r.network.private != nil {
 		parts.Reserve = r.network.private.Reserve

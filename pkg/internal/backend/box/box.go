@@ -55,6 +55,8 @@ type Box interface {
 	Control(network, address string, c syscall.RawConn) error
 	// Start runs a program under the floor of a record. With an error it returns nd7's exit code.
 	Start(*session.Record, Program) (int, error)
+	// Sync returns once the running program has what the back end can give it of the record's live grants.
+	Sync() error
 	Signal(syscall.Signal) error
 	// Terminate ends the program, after which Start can be called again. With all it also ends the session's other processes, as far as the system can.
 	Terminate(all bool) error

@@ -107,3 +107,6 @@ func enterFloor(kernel libsandbox.Kernel, execve func(string, []string, []string
 	}
 	return CodeCannotRun
 }
+
+// Sync has nothing to wait for, since a running program's profile cannot be changed.
+func (b *seatbeltBox) Sync() error { return nil }

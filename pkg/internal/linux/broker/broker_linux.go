@@ -16,6 +16,7 @@ import (
 	"path"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,7 +37,7 @@ import (
 // connected to its parent.
 const (
 	ControlFD = 3
-	SocketsFD = 4
+	CallsFD   = 4
 )
 
 // Exit codes that a Failed message suggests.
@@ -82,6 +83,8 @@ type broker struct {
 	// if Landlock can refuse connections to unix sockets.
 	namespaces  *mountNamespaces
 	hostSockets *sockets.Finder
+	// mounted is true once namespaces is set.
+	mounted atomic.Bool
 	// refuseGroupSignals is true where neither Landlock nor a listener can keep kill(0) inside.
 	refuseGroupSignals bool
 	// key authenticates nd7-exec. It is set only in a reduced session.
@@ -190,8 +193,26 @@ func (b *broker) initNamespaces() (err error) {
 			return err
 		}
 	}
-	go serveSockets(wire.NewConn(SocketsFD))
+	go b.answerCalls(wire.NewConn(CallsFD))
 	return nil
+}
+
+// answerCalls answers the requests that nd7 run makes while it waits for the program.
+func (b *broker) answerCalls(parent *wire.Conn) {
+	for {
+		m, err := parent.Receive()
+		if err != nil {
+			return
+		}
+		reply := wire.Message{Verb: wire.Ready}
+		if m.Verb == wire.Socket {
+			reply = newSocket(m)
+		} else if b.mounted.Load() { // Otherwise the first program will start with what the record has by then.
+			b.namespaces.sync()
+		}
+		_ = parent.Send(reply) // The next Receive fails if the parent has exited.
+		reply.Close()
+	}
 }
 
 // open does all that comes before the first program, which request describes.
@@ -267,6 +288,7 @@ func (b *broker) prepareMounts(p *policy.Policy, streams []int) error {
 		return err
 	}
 	b.namespaces = newMountNamespaces(b, host, p)
+	b.mounted.Store(true)
 	return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 }
 

@@ -56,6 +56,10 @@ type mountNamespace struct {
 	*mounts.Namespace
 	*layout
 	rulesets rulesetCache
+	// started is the policy that a floor has without live grants, and followed the last whose grants it has been given.
+	started, followed *policy.Policy
+	// previous is the plan of its earlier policy while it is being changed to a new one, and otherwise nil.
+	previous mounts.Plan
 	// pending are the changed paths that it has not been updated for.
 	pending []string
 	// starting counts the children that have been promised it and may not have entered it yet.
@@ -64,7 +68,8 @@ type mountNamespace struct {
 
 func newMountNamespaces(b *broker, host *mounts.Host, p *policy.Policy) *mountNamespaces {
 	ns := &mountNamespaces{broker: b, host: host, hostSockets: b.hostSockets, watcher: inotify.New(), moved: make(chan struct{}, 1), start: p}
-	ns.search = newSearch(p, ns.watcher.Search)
+	ns.watcher.AddEntries(b.stateDir) // The record is there.
+	ns.search = newSearch(p, ns.watcher)
 	ns.readMatches([]string{"/"})
 	go ns.followFiles()
 	go ns.followMoves()
@@ -96,6 +101,7 @@ func (ns *mountNamespaces) with(p *policy.Policy, profile policy.Profile, start 
 }
 
 func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mountNamespace, error) {
+	ns.widenSearch(p)
 	if err := ns.readSockets(); err != nil {
 		return nil, err
 	}
@@ -118,6 +124,9 @@ func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mount
 			return n, nil
 		}
 	}
+	if profile == policy.Floor {
+		p = withoutLiveGrants(p)
+	}
 	n, err := ns.build(p, profile)
 	if err != nil {
 		return nil, err
@@ -126,7 +135,8 @@ func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mount
 	if profile == policy.Command {
 		ns.shared = n
 	} else {
-		ns.floor = n
+		ns.floor, n.started = n, p
+		ns.followGrants()
 	}
 	return n, nil
 }
@@ -163,6 +173,7 @@ func (ns *mountNamespaces) apply(n *mountNamespace, changed []string, inUse bool
 	ns.readMoves()
 	moves := ns.state.moves
 	for _, move := range moves {
+		ns.watcher.Add(move.To)
 		ns.tracker.AddMoved(move)
 	}
 	if n.refresh(ns.state, changed, ns.watcher) {
@@ -170,7 +181,10 @@ func (ns *mountNamespaces) apply(n *mountNamespace, changed []string, inUse bool
 	}
 	n.rulesets.invalidate(n.layout, changed)
 	ns.warnIfPolling()
-	return n.Apply(mounts.Update{Plan: n.plan, Project: n.policy.Project, Changed: changed, InUse: inUse, Current: func() bool { return slices.Equal(ns.tracker.Moves(), moves) }})
+	return n.Apply(mounts.Update{
+		Plan: n.plan, Previous: n.previous, Project: n.policy.Project, Changed: changed, InUse: inUse,
+		Current: func() bool { return slices.Equal(ns.tracker.Moves(), moves) },
+	})
 }
 
 // update applies a namespace's pending changes. If it cannot, the session ends.
@@ -206,6 +220,7 @@ func (ns *mountNamespaces) readChanges() {
 	changed := ns.watcher.Read()
 	matched := ns.readMatches(changed)
 	ns.markChanged(slices.DeleteFunc(changed, func(name string) bool { return !ns.watcher.Added(name) })...)
+	ns.followGrants()
 	deferred := false
 	for _, n := range ns.open {
 		if matched || slices.ContainsFunc(n.pending, n.urgent) {
@@ -225,6 +240,14 @@ func (ns *mountNamespaces) settle() {
 	ns.settling = false
 	for _, n := range ns.open {
 		ns.update(n)
+	}
+}
+
+// widenSearch looks for matches and sockets in the directories that a policy is the first to open.
+func (ns *mountNamespaces) widenSearch(p *policy.Policy) {
+	if opened := ns.search.widen(p); len(opened) > 0 {
+		ns.readMatches(opened)
+		ns.mustReadSockets()
 	}
 }
 
@@ -286,12 +309,18 @@ func (ns *mountNamespaces) readSockets() error {
 	if ns.hostSockets == nil {
 		return nil
 	}
-	now, err := ns.hostSockets.Find()
+	now, err := ns.hostSockets.Find(ns.search.outline)
 	if err == nil && !slices.Equal(now, ns.state.sockets) {
 		ns.state.sockets = now
 		ns.markChanged("/")
 	}
 	return err
+}
+
+func (ns *mountNamespaces) mustReadSockets() {
+	if err := ns.readSockets(); err != nil {
+		ns.broker.fail(fmt.Errorf("the session was ended, because the sockets outside it cannot be listed: %w", err))
+	}
 }
 
 func (ns *mountNamespaces) followFiles() {
@@ -312,9 +341,7 @@ func (ns *mountNamespaces) followFiles() {
 func (ns *mountNamespaces) followSockets() {
 	for range time.Tick(time.Second / 2) {
 		ns.mu.Lock()
-		if err := ns.readSockets(); err != nil {
-			ns.broker.fail(fmt.Errorf("the session was ended, because the sockets outside it cannot be listed: %w", err))
-		}
+		ns.mustReadSockets()
 		ns.readChanges()
 		ns.mu.Unlock()
 	}

@@ -39,20 +39,11 @@ func setUpNetwork() error {
 	return nil
 }
 
-// serveSockets creates sockets in this network namespace on request, and passes
-// them to nd7 run, which stays outside it.
-func serveSockets(parent *wire.Conn) {
-	for {
-		m, err := parent.Receive()
-		if err != nil {
-			return
-		}
-		fd, err := unix.Socket(m.Number(0), m.Number(1)|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-		reply := wire.Message{Verb: wire.Socket, FDs: []int{fd}}
-		if err != nil {
-			reply = failure(err)
-		}
-		_ = parent.Send(reply) // The next Receive fails if the parent has exited.
-		reply.Close()
+// newSocket answers a Socket message with a socket in this network namespace, since nd7 run stays outside it.
+func newSocket(request wire.Message) wire.Message {
+	fd, err := unix.Socket(request.Number(0), request.Number(1)|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return failure(err)
 	}
+	return wire.Message{Verb: wire.Socket, FDs: []int{fd}}
 }

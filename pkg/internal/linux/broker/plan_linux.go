@@ -27,15 +27,18 @@ type layout struct {
 	broker  *broker
 	policy  *policy.Policy
 	profile policy.Profile
-	// hidden are the paths that the policy's rules name and mask, and ruled those that have a Landlock rule.
+	// hidden are the paths that the policy's rules name and hide, and ruled those that have a Landlock rule.
 	hidden, ruled []string
 
 	// base is the plan before listings, made for this state.
 	base  mounts.Plan
 	state hostState
-	// listed are the directories that plan shows as lists of their entries.
-	listed []string
-	plan   mounts.Plan
+	// listable are the directories that are listings whenever they are visible. None ever stops being
+	// one, and none that is visible becomes one, since it would be taken away from the processes that work in it.
+	listable []string
+	// listed are those of them that are visible, and outlined the hidden and closed directories that lead to a mount.
+	listed, outlined []string
+	plan             mounts.Plan
 	// onHost has each mount point that is a file of the host's, and so can lose its mount, and each directory above one.
 	onHost map[string]bool
 }
@@ -43,12 +46,9 @@ type layout struct {
 func (b *broker) newLayout(p *policy.Policy, profile policy.Profile) *layout {
 	l := &layout{broker: b, policy: p, profile: profile}
 	l.setBase()
-	// A directory that became a listing later would be taken away from the processes that work in it.
-	l.listed = l.base.ListedDirs(p, profile, b.HomeDirs)
+	l.addListings(func(dir string) bool { return mounts.Listable(p, profile, b.HomeDirs, dir) })
+	l.hidden = p.HiddenPaths(l.profile)
 	for _, m := range l.base {
-		if m.Kind == mounts.Mask {
-			l.hidden = append(l.hidden, m.Path)
-		}
 		if m.Kind == mounts.Writable {
 			l.ruled = append(l.ruled, m.Source)
 		}
@@ -60,6 +60,42 @@ func (b *broker) newLayout(p *policy.Policy, profile policy.Profile) *layout {
 	}
 	return l
 }
+
+// change plans the same namespace for a policy that lets it read more or less. What that opens
+// above a mask is a listing, so that it is never there without the mask.
+func (l *layout) change(p *policy.Policy, now hostState) {
+	before := l.policy
+	l.policy, l.state, l.plan = p, now, nil
+	l.setBase()
+	// A grant in a private directory covers the mounts that were there, which are then made anew.
+	covers := func(m mounts.Mount) bool {
+		return m.Kind == mounts.ReadOnly && m.Synthetic && before.Access(l.profile, m.Path) == policy.Own
+	}
+	var covering []string
+	for _, m := range l.base {
+		if covers(m) {
+			covering = append(covering, m.Path)
+		}
+	}
+	l.addListings(func(dir string) bool {
+		opened := before.Access(l.profile, dir) != policy.ReadOnly && p.Access(l.profile, dir) == policy.ReadOnly
+		return opened || mounts.Listable(p, l.profile, covering, dir)
+	})
+	l.hidden = p.HiddenPaths(l.profile)
+}
+
+func (l *layout) addListings(listable func(dir string) bool) {
+	l.outlined = l.base.Outlined()
+	l.listable = slices.Concat(l.listable, l.outlined, l.base.AboveMasks(listable))
+	slices.Sort(l.listable)
+	l.listable = slices.Compact(l.listable)
+	l.listed = slices.DeleteFunc(slices.Clone(l.listable), func(dir string) bool {
+		return slices.Contains(l.outlined, dir) || l.policy.Access(l.profile, dir) != policy.ReadOnly
+	})
+}
+
+// isEntry reports whether a path lies directly in a listing.
+func (l *layout) isEntry(name string) bool { return slices.Contains(l.listable, path.Dir(name)) }
 
 // policyMoves returns those of the moves that the policy's own rules do not cover.
 func policyMoves(p *policy.Policy, moves []mounts.Move) (uncovered []policy.Move) {
@@ -82,7 +118,7 @@ func (l *layout) setBase() {
 	movedTo := map[string]string{}
 	linkedTo := map[string]string{}
 	for _, move := range l.state.moves {
-		if move.Link && slices.Contains(l.listed, path.Dir(move.From)) {
+		if move.Link && l.isEntry(move.From) {
 			linkedTo[move.From] = move.To
 		} else if !move.Link && path.Base(move.From) == path.Base(move.To) && (movedTo[move.From] == "" || exists(move.To)) {
 			movedTo[move.From] = move.To
@@ -91,7 +127,7 @@ func (l *layout) setBase() {
 	plan := mounts.For(&p, l.profile, l.broker.stateDir, l.state.matches...).WithCopies(l.broker.stateDir)
 	for i, m := range plan {
 		// A moved directory can still show at its old path, where the mask has to stay too.
-		if to := movedTo[m.Path]; m.Kind == mounts.Mask && to != "" && !slices.Contains(l.listed, path.Dir(m.Path)) && (exists(to) || !exists(m.Path)) {
+		if to := movedTo[m.Path]; m.Kind == mounts.Mask && to != "" && !l.isEntry(m.Path) && (exists(to) || !exists(m.Path)) {
 			plan[i].Source = to
 		}
 		// The copy without secrets takes the place of a symlink that would lead to a mask.
@@ -140,6 +176,7 @@ func (l *layout) refresh(now hostState, changed []string, watcher *inotify.Watch
 	if replanned {
 		l.state = now
 		l.setBase()
+		l.outlined = l.base.Outlined()
 	}
 	if replanned || l.plan == nil {
 		l.watch(watcher)
@@ -175,7 +212,8 @@ func (l *layout) watch(watcher *inotify.Watcher) {
 }
 
 func (l *layout) affectsListing(changed string) bool {
-	return slices.ContainsFunc(l.listed, func(dir string) bool { return dir == path.Dir(changed) || policy.Linux.Within(dir, changed) })
+	affected := func(dir string) bool { return dir == path.Dir(changed) || policy.Linux.Within(dir, changed) }
+	return slices.ContainsFunc(l.listed, affected) || slices.ContainsFunc(l.outlined, affected)
 }
 
 // urgent reports whether a change may have uncovered something. A hidden file may have been moved into a visible directory.

@@ -117,7 +117,7 @@ func TestPlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := newDisk(t, c.setUp)
 			p := d.policy(c.rules...)
-			s := newSearch(p, func(string) {})
+			s := newSearch(p, inotify.New())
 			if _, err := s.update([]string{"/"}); err != nil {
 				t.Fatal(err)
 			}
@@ -143,7 +143,7 @@ func TestPlan(t *testing.T) {
 func TestTheSearchFollowsChanges(t *testing.T) {
 	d := newDisk(t, "mkdir -p p/a out/in; touch p/a/1.pem out/in/2.pem")
 	watcher := inotify.New()
-	s := newSearch(d.policy("hide p **/*.pem", "hide later/dir/key"), watcher.Search)
+	s := newSearch(d.policy("hide p **/*.pem", "hide later/dir/key"), watcher)
 	changed := []string{"/"}
 	for _, c := range []struct{ change, want string }{
 		{"true", "p/a/1.pem"},
@@ -177,7 +177,7 @@ func TestADirectoryThatCannotBeSearchedIsAnError(t *testing.T) {
 	if err := root.MkdirAll(strings.Repeat(fmt.Sprintf("%0200d/", 0), 22), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := newSearch(d.policy("hide p **/*.pem"), func(string) {}).update([]string{"/"}); err == nil {
+	if _, err := newSearch(d.policy("hide p **/*.pem"), inotify.New()).update([]string{"/"}); err == nil {
 		t.Error("a path that is too long to mount on must not be passed over")
 	}
 }

@@ -32,7 +32,7 @@ func scratch(t *testing.T) (dir string, sh func(script string)) {
 	}
 }
 
-func TestListedDirs(t *testing.T) {
+func TestAboveMasks(t *testing.T) {
 	for rules, want := range map[string][]string{
 		"hide /h/a/b/k":             {"/h", "/h/a", "/h/a/b"},
 		"hide /h/a/b/k, write /h/a": nil,
@@ -40,7 +40,8 @@ func TestListedDirs(t *testing.T) {
 		"protect /h/k":              nil,
 	} {
 		p := &policy.Policy{System: policy.Linux, Project: "/p", Rules: parseRules(strings.Split(rules, ", "))}
-		if got := For(p, policy.Floor, "/state").ListedDirs(p, policy.Floor, []string{"/h"}); !slices.Equal(got, want) {
+		listable := func(dir string) bool { return Listable(p, policy.Floor, []string{"/h"}, dir) }
+		if got := For(p, policy.Floor, "/state").AboveMasks(listable); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", rules, got, want)
 		}
 	}

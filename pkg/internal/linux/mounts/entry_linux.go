@@ -105,7 +105,16 @@ func (a *applier) forget(name string) {
 	was := a.listed[name]
 	delete(a.listed, name)
 	if was.id.isDir() {
-		maps.DeleteFunc(a.listed, func(other string, _ shown) bool { return policy.Linux.Within(other, name) })
+		a.forgetBelow(name)
+	}
+}
+
+func (a *applier) forgetBelow(dir string) {
+	for listing := range a.listings {
+		if policy.Linux.Within(listing, dir) {
+			delete(a.listings, listing)
+			maps.DeleteFunc(a.listed, func(entry string, _ shown) bool { return policy.Linux.Within(entry, listing) })
+		}
 	}
 }
 
@@ -155,4 +164,11 @@ func (a *applier) openListing(dir string) (int, error) {
 	}
 	a.writable[dir] = fd
 	return fd, nil
+}
+
+func (a *applier) closeListing(dir string) {
+	if fd, open := a.writable[dir]; open {
+		_ = unix.Close(fd)
+		delete(a.writable, dir)
+	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/spawn"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // ErrReplaced means that a file was renamed or replaced while the mounts were being made.
@@ -71,6 +70,8 @@ func (n *Namespace) Close() { _ = unix.Close(n.FD) }
 // Update describes one call of Apply.
 type Update struct {
 	Plan Plan
+	// Previous is the plan of the policy that the namespace had until now, or nil if the policy is the same.
+	Previous Plan
 	// Project stays mounted when it is moved, since processes have it as their working directory.
 	Project string
 	// Changed are the paths at and below which the host may have changed.
@@ -91,17 +92,25 @@ func (n *Namespace) Apply(u Update) error {
 	for _, name := range u.Changed {
 		changed[name] = true
 	}
-	todo := slices.DeleteFunc(slices.Clone(u.Plan), func(m Mount) bool { return !below(m.Path, changed) && !below(m.Source, changed) })
+	todo := slices.DeleteFunc(slices.Clone(u.Plan), func(m Mount) bool {
+		// The listings on the way to an entry come with it.
+		_, made := n.listed[m.Path]
+		return !below(m.Path, changed) && !below(m.Source, changed) && (made || m.Kind != Listing || !m.Listed)
+	})
 	var gone []string
-	for name := range n.listed {
-		if below(name, changed) && !u.Plan.has(name) {
+	var dropped []string
+	a.superseded, dropped = differences(u.Previous, u.Plan)
+	for name, was := range n.listed {
+		// What a revoke hides goes first, so that it is gone even if its mask cannot be made.
+		if (below(name, changed) && !u.Plan.has(name)) || (a.superseded[name] && was.kind == ReadOnly) {
 			gone = append(gone, name)
 		}
 	}
-	if len(todo)+len(gone) == 0 {
+	if len(todo)+len(gone)+len(dropped) == 0 {
 		return nil
 	}
-	return spawn.OnOwnThread(func() error { return a.run(todo, gone) })
+	slices.Sort(gone) // A listing takes its entries with it.
+	return spawn.OnOwnThread(func() error { return a.run(todo, gone, dropped) })
 }
 
 // below reports whether a path, or a directory above it, is in a set.
@@ -116,8 +125,8 @@ func below(name string, set map[string]bool) bool {
 type applier struct {
 	*Namespace
 	Update
-	// remade has the paths of the mounts that this call makes.
-	remade map[string]bool
+	// remade has the paths of the mounts that this call makes, and superseded those at which an earlier policy's mount is.
+	remade, superseded map[string]bool
 	// writable has a writable descriptor of each listing that this call changes.
 	writable map[string]int
 	// unsealed are the new tmpfs mounts, which stay writable until their mount points are made.
@@ -129,13 +138,18 @@ func (a *applier) enterHost() error { return unix.Setns(a.host.namespace, unix.C
 
 func (a *applier) enterTarget() error { return unix.Setns(a.FD, unix.CLONE_NEWNS) }
 
-func (a *applier) run(todo Plan, gone []string) (err error) {
+func (a *applier) run(todo Plan, gone, dropped []string) (err error) {
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, a.finish()) }()
 	for _, name := range gone {
 		if err := a.removeEntry(name); err != nil {
+			return err
+		}
+	}
+	for _, name := range dropped {
+		if err := a.drop(name); err != nil {
 			return err
 		}
 	}
@@ -148,8 +162,8 @@ func (a *applier) run(todo Plan, gone []string) (err error) {
 }
 
 func (a *applier) finish() (err error) {
-	for _, fd := range a.writable {
-		_ = unix.Close(fd)
+	for dir := range a.writable {
+		a.closeListing(dir)
 	}
 	if len(a.unsealed) > 0 {
 		err = a.enterTarget()
@@ -187,7 +201,8 @@ func (a *applier) applyBatch(batch Plan) error {
 	var missing sources
 	for _, s := range found {
 		// A new mount hides the mounts below it, so those must be made again too.
-		if !a.InUse || below(s.Path, a.remade) || !a.upToDate(s) {
+		s.supersedes = a.superseded[s.Path]
+		if !a.InUse || s.supersedes || below(s.Path, a.remade) || !a.upToDate(s) {
 			a.remade[s.Path] = true
 			missing = append(missing, s)
 		}
@@ -196,7 +211,7 @@ func (a *applier) applyBatch(batch Plan) error {
 		return err
 	}
 	for _, s := range missing {
-		s.err = a.host.clone(s, a.Plan)
+		s.err = a.host.clone(s)
 	}
 	if err := a.enterTarget(); err != nil {
 		return err
@@ -267,6 +282,7 @@ func (a *applier) mount(s *source) error {
 	if err == nil && s.fresh {
 		id, _, _ := inspect(s.tree) // With no number, its entries are not made.
 		a.listings[s.Path] = id.device
+		a.closeListing(s.Path)
 		a.unsealed = append(a.unsealed, s.tree)
 		s.tree = 0
 	}
@@ -278,7 +294,7 @@ func (a *applier) mount(s *source) error {
 	}
 	err = fmt.Errorf("cannot mount %s: %w", s.Path, err)
 	switch {
-	case s.Listed && s.Kind == ReadOnly && !a.Plan.hasChildren(s.Mount): // The entry is only missing.
+	case s.Listed && s.Kind == ReadOnly && len(a.Plan.inside(s.Path)) == 0: // The entry is only missing.
 	case !a.InUse:
 		return err
 	case s.Synthetic || errors.Is(err, ErrReplaced):
@@ -296,21 +312,18 @@ func (p Plan) has(name string) bool {
 
 // masksBelow reports whether a mask lies inside a directory.
 func (p Plan) masksBelow(dir string) bool {
-	for _, m := range p[p.search(dir+"/"):] {
-		if !policy.Linux.Within(m.Path, dir) {
-			break
-		}
-		if m.Kind == Mask {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.inside(dir), func(m Mount) bool { return m.Kind == Mask || (m.Kind == Listing && !m.Listed) })
 }
 
-// hasChildren reports whether any mount lies inside m.
-func (p Plan) hasChildren(m Mount) bool {
-	i := p.search(m.Path + "/")
-	return i < len(p) && policy.Linux.Within(p[i].Path, m.Path)
+// hostMasksBelow counts only the masks that lie on the host's own files.
+func (p Plan) hostMasksBelow(dir string) bool {
+	return slices.ContainsFunc(p.inside(dir), func(m Mount) bool { return !m.Synthetic && (m.Kind == Mask || m.Kind == Listing) })
+}
+
+// inside returns the mounts that lie inside a directory.
+func (p Plan) inside(dir string) Plan {
+	const afterSlash = "0"
+	return p[p.search(dir+"/"):p.search(dir+afterSlash)]
 }
 
 // search returns the index at which a path is, or would be.

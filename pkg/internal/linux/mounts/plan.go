@@ -37,7 +37,7 @@ type Mount struct {
 	// Source is the file to mount at Path, as the broker sees it. Usually it is
 	// Path.
 	Source string
-	// Synthetic means that Path lies in a mask or a private directory, where
+	// Synthetic means that Path lies in a listing or a private directory, where
 	// the mount point has to be made.
 	Synthetic bool
 	// Listed means that Path is an entry of a Listing.
@@ -73,7 +73,7 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...s
 			Synthetic: r.Outer == policy.Hidden || r.Outer == policy.Own,
 			Make:      r.Make && (r.Outer == policy.Writable || r.Outer == policy.Own),
 		}
-		if r.Closed && !r.OuterClosed {
+		if r.Closed && r.Outer != policy.Hidden {
 			m.Kind = Listing
 			plan = append(plan, m)
 		}
@@ -123,7 +123,7 @@ func withMatches(p policy.Policy, profile policy.Profile, matches []string) *pol
 		}
 		// It gives an error, since git would commit a file that looks empty.
 		dir := p.Decide(profile, policy.Action{Op: policy.OpRead, Path: path.Dir(name), Directory: true})
-		if dir.Allowed && dir.Rule.Kind != policy.Private {
+		if (dir.Allowed && dir.Rule.Kind != policy.Private) || dir.Rule.Kind == policy.Close {
 			rules = append(rules, policy.Rule{Kind: policy.Hide, Path: name, Unreadable: true})
 		}
 	}
@@ -138,7 +138,7 @@ func (p Plan) With(more ...Mount) Plan {
 	return p
 }
 
-// Listable reports whether a directory is shown as a listing if it lies above a mask.
+// Listable reports whether a directory, in or below one of the roots, is shown as a listing if it lies above a mask.
 func Listable(p *policy.Policy, profile policy.Profile, roots []string, dir string) bool {
 	holds := func(root string) bool { return policy.Linux.Within(dir, root) }
 	return dir != "/" && slices.ContainsFunc(roots, holds) && p.Access(profile, dir) == policy.ReadOnly

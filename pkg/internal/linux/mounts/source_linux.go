@@ -18,6 +18,8 @@ type source struct {
 	tree  int
 	err   error
 	fresh bool
+	// supersedes is true if it goes on top of an earlier policy's mount.
+	supersedes bool
 }
 
 type sources []*source
@@ -70,12 +72,12 @@ func openSource(m Mount) (*source, error) {
 }
 
 // clone makes the source's detached mount.
-func (h *Host) clone(s *source, p Plan) (err error) {
+func (h *Host) clone(s *source) (err error) {
 	from := s.fd
 	switch {
 	case s.isListedSymlink():
 		return nil
-	case s.Kind == Listing, s.Kind == Mask && s.id.isDir() && p.hasChildren(s.Mount):
+	case s.Kind == Listing:
 		return s.makeTmpfs()
 	case s.Kind == Mask:
 		content := h.empty(s.id.isDir())
@@ -103,13 +105,11 @@ func (h *Host) clone(s *source, p Plan) (err error) {
 	return nil
 }
 
-// makeTmpfs gives a listing its directory's mode, and a mask one that tells nothing.
+// makeTmpfs gives a listing its directory's mode.
 func (s *source) makeTmpfs() error {
-	st := unix.Stat_t{Mode: 0o700}
-	if s.Kind == Listing {
-		if err := unix.Fstat(s.fd, &st); err != nil {
-			return err
-		}
+	var st unix.Stat_t
+	if err := unix.Fstat(s.fd, &st); err != nil {
+		return err
 	}
 	fs, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
 	if err != nil {
@@ -149,7 +149,7 @@ func (s *source) attach() error {
 	// If the file was swapped, the mount would leave the original unprotected.
 	// An earlier mask or symlink of nd7's still covers it.
 	id, mounted, err := inspect(target)
-	covered := mounted && !id.isDir() && (s.Kind == Mask || id.kind == unix.S_IFLNK)
+	covered := mounted && (s.supersedes || (!id.isDir() && (s.Kind == Mask || id.kind == unix.S_IFLNK)))
 	if err != nil || (id != s.id && !covered && !s.Synthetic && s.Source == s.Path) {
 		return errors.Join(ErrReplaced, err)
 	}

@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Finder searches for sockets and caches the result. It is safe for concurrent
@@ -29,6 +32,7 @@ type Finder struct {
 // still valid.
 type result struct {
 	listed      []string
+	outline     *policy.Outline
 	found       map[string]bool
 	sorted      []string
 	directories map[string]time.Time // when each was last changed
@@ -70,8 +74,9 @@ func New(pid int) (*Finder, error) {
 	return &Finder{table: table}, nil
 }
 
-// Find returns the sockets' real paths, in order. It searches again only when the kernel's list, or a directory, has changed.
-func (f *Finder) Find() ([]string, error) {
+// Find returns the sockets' real paths, in order. It reads no directory that is closed in an outline.
+// It searches again only when the kernel's list, the outline or a directory has changed.
+func (f *Finder) Find(outline *policy.Outline) ([]string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if _, err := f.table.Seek(0, io.SeekStart); err != nil {
@@ -81,8 +86,8 @@ func (f *Finder) Find() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if listed := parse(string(text)); f.last == nil || !slices.Equal(listed, f.last.listed) || !f.last.upToDate() {
-		f.last = search(listed)
+	if listed := parse(string(text)); f.last == nil || f.last.outline != outline || !slices.Equal(listed, f.last.listed) || !f.last.upToDate() {
+		f.last = search(listed, outline)
 	}
 	return f.last.sorted, nil
 }
@@ -105,9 +110,9 @@ func parse(table string) []string {
 
 // search also looks beside each listed name, since ssh renames its sockets, and
 // in /run, which has those of other namespaces, such as a container's host.
-func search(listed []string) *result {
+func search(listed []string, outline *policy.Outline) *result {
 	const runDepth = 4
-	r := &result{listed: listed, found: map[string]bool{}, directories: map[string]time.Time{}}
+	r := &result{listed: listed, outline: outline, found: map[string]bool{}, directories: map[string]time.Time{}}
 	depths := map[string]int{"/run": runDepth, fmt.Sprint("/run/user/", os.Getuid()): runDepth}
 	for _, name := range listed {
 		if dir, err := filepath.EvalSymlinks(filepath.Dir(name)); err == nil {
@@ -135,7 +140,10 @@ const directoryFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
 // /run.
 func (r *result) walk(dir *os.File, depth int) {
 	defer dir.Close()
-	entries, _ := dir.ReadDir(-1)
+	entries := safefile.Existing(r.outline.Entries(dir.Name()))
+	if !r.outline.Closed(dir.Name()) {
+		entries, _ = dir.ReadDir(-1)
+	}
 	for _, e := range entries {
 		name := filepath.Join(dir.Name(), e.Name())
 		switch {

@@ -52,6 +52,7 @@ const (
 	Moved      Verb = "moved"      // for each hidden file that has been moved so far, its path and the new one
 	Boundary   Verb = "boundary"   // none from the broker; in the answer, the files whose change is to make it ask again
 	Socket     Verb = "socket"     // family, type
+	Sync       Verb = "sync"       // none; the answer is Ready, once the floor has the record's live grants
 	Exec       Verb = "exec"       // paths of a program that is being started, and of its interpreters
 )
 
