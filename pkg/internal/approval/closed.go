@@ -1,14 +1,18 @@
 package approval
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -63,8 +67,11 @@ func (j Judge) readableWhole(path string) error {
 	if j.HoldsMuch(path) {
 		return errMuch
 	}
-	if !isDir(path) || j.RepositoryRoot(path) == path { // A grant of a repository leaves its secrets hidden.
+	if j.RepositoryRoot(path) == path { // The grant leaves its secrets hidden.
 		return nil
+	}
+	if !isDir(path) {
+		return j.checkSettings(path)
 	}
 	secrets, err := compile.SecretsIn(path)
 	if slices.ContainsFunc(secrets, func(file string) bool {
@@ -73,6 +80,18 @@ func (j Judge) readableWhole(path string) error {
 		return errKey
 	}
 	return err
+}
+
+// checkSettings refuses a program's file in which nd7 recognises a secret, whatever its name.
+func (j Judge) checkSettings(path string) error {
+	if !j.holdsSettings(path) {
+		return nil
+	}
+	text, _ := safefile.Read(path, compile.MaxSettingsSize) // A larger file is a program or its data.
+	if utf8.Valid(text) && !bytes.Equal(text, redact.Redactor{}.Text(redact.Data, text)) {
+		return errKey
+	}
+	return nil
 }
 
 // HoldsMuch reports whether a directory has the files of many programs or of many matters, as one above the project has.

@@ -60,7 +60,7 @@ func TestARefusedReadNamesTheLineThatLiftsIt(t *testing.T) {
 		s.RunWithHook("cat ~/.config/tool/settings.ini").Says("may keep its login there")
 		s.RetryAfterSuggestion("cat ~/shortcut/file.txt || cat ~/linked/file.txt", "--read "+w.Path("~/linked")).Says("text")
 		s.RetryAfterSuggestion("cat plan", "--read "+w.Path("~/notes")).Prints("text\n")
-		s.End().Says("nd7 allow --read " + w.Path("~/other") + " ").Lacks("allow --read " + w.Path("~/notes"))
+		s.End().Says("nd7 allow --save --read " + w.Path("~/other") + " ").Lacks("--save --read " + w.Path("~/notes"))
 	})
 }
 
@@ -80,6 +80,7 @@ func TestNoCredentialTypoOrListingBringsARequest(t *testing.T) {
 			s.RunWithHook("ls " + dir).Says("is closed, so a listing").Lacks("nd7 allow")
 			s.Command("nd7 allow --read " + dir).Says("does not ask")
 		}
+		s.RunWithHook("cat "+w.Write("~/.config/tool/state.yml", "access_token: 3f9a1c7e5b2d4086a1c7e5b2\n")).Says("may keep its login")
 		s.RunWithHook("ls ~/server")
 		s.RunWithHook("grep -r text ~")
 		s.RunWithHook("cat ~/notes/plan.txt 2>/dev/null").Says("exists, but is closed")
@@ -113,6 +114,8 @@ func TestAWriteToAClosedPathIsNotTakenForARead(t *testing.T) {
 		} {
 			s.RunWithHook(script).Says("nd7 allow " + want + " --session").Lacks("--read")
 		}
+		w.Write("cache.sh", "mkdir -p ~/Downloads/tool/a")
+		s.RunWithHook("sh cache.sh").Says("Downloads").Lacks("--write " + w.Path("~/Downloads") + " ")
 		s.RunWithHook("touch ~/notes/new").Says("also read all that is there")
 	})
 }
@@ -135,7 +138,7 @@ func TestAGrantToReadARepositoryLeavesItsSecretsHidden(t *testing.T) {
 func TestAProgramWithoutAHookIsToldOfAClosedArgument(t *testing.T) {
 	w := newWorkspace(t)
 	fillHome(w)
-	w.ND7("run", "cat", w.Path("~/notes/plan.txt")).Exits(1).Says("nd7 allow --read " + w.Path("~/notes"))
+	w.ND7("run", "cat", w.Path("~/notes/plan.txt")).Exits(1).Says("nd7 allow --save --read " + w.Path("~/notes"))
 	w.ND7("run", "cat", w.Path("~/notes/typo"), w.Path("~/other/.env")).Exits(1).Lacks("nd7 allow")
 }
 

@@ -164,22 +164,25 @@ func (m matcher) closedNotes(refusals []Refusal) (notes []string) {
 			notes = append(notes, note)
 		}
 	}
-	if path := m.mayHaveCreated(); path != "" && len(refusals) == 0 {
-		notes = append(notes, ui.Escape(path)+" does not exist, and its directory is closed. If the command was to create it, `touch` it first, which asks for the grant.")
+	if note := m.unclearCreation(); note != "" && len(refusals) == 0 {
+		notes = append(notes, note)
 	}
 	return notes
 }
 
-// mayHaveCreated returns the missing file in a closed directory that a command's error names without saying why it wanted it, or "".
-func (m matcher) mayHaveCreated() string {
+// unclearCreation tells the model how to ask where an error leaves open what a command wanted to create, or whether it did. It may return "".
+func (m matcher) unclearCreation() string {
 	for _, c := range m.matches {
 		if c.Kind == Unfound || m.Tool != agent.ShellTool || len(c.Paths) == 0 || len(c.Paths[0]) > policy.MaxPathLen {
 			continue
 		}
 		path := m.locate(c.Paths[0])
-		dir := filepath.Dir(path)
-		if m.Closed(m.profile, path) && existing(path) == "" && isDir(dir) && !m.System.Within(m.Policy.Project, dir) && !m.InSettings(path) {
-			return path
+		switch dir := filepath.Dir(path); {
+		case !m.Closed(m.profile, path):
+		case c.Directory && isDir(path):
+			return ui.Escape(path) + " is closed. Run `mkdir -p` with the directory that the command needs in it, which asks for the grant."
+		case existing(path) == "" && isDir(dir) && !m.System.Within(m.Policy.Project, dir) && !m.InSettings(path):
+			return ui.Escape(path) + " does not exist, and its directory is closed. If the command was to create it, `touch` it first, which asks for the grant."
 		}
 	}
 	return ""

@@ -101,7 +101,7 @@ func TestHeadlessClaudeIsToldTheLineThatLiftsARead(t *testing.T) {
 		w.RunSuggestion(c.Call("Read", read).Says("nd7 allow --read " + w.Path("~/notes") + " --session").Lacks("only Bash"))
 		c.Call("Read", read).Says("the-plan")
 		c.Call("Read", mockapi.Input{Path: w.Write("~/todo.txt", "")})
-		c.End().OK().Says("nd7 allow --read " + w.Path("~/todo.txt"))
+		c.End().OK().Says("nd7 allow --save --read " + w.Path("~/todo.txt"))
 	})
 }
 
