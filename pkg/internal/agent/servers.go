@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Server is a host that an agent's settings name.
+// Server is a host or an MCP server that an agent's settings name.
 type Server struct {
 	// Address is a URL, a host's name or *.suffix. It may refer to a variable as ${NAME}.
 	Address string
@@ -15,6 +15,8 @@ type Server struct {
 	From string
 	// Project is the directory for which it is set up, or "" if it is for all.
 	Project string
+	// Definition is set in place of Address for an MCP server as a whole. It is JSON.
+	Definition string
 }
 
 // ServersAt returns a Server for each address.

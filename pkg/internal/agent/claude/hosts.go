@@ -65,9 +65,14 @@ func hookURLs(hooks json.RawMessage) (urls []string) {
 func savedServers(f agent.Files) (servers []agent.Server) {
 	for _, file := range []string{statePath(f), f.In(legacyStateName)} {
 		state := readState(file)
-		servers = append(servers, agent.MCPServers(file, state.Servers)...)
-		for project, lists := range state.Projects {
-			for _, s := range agent.MCPServers(file, lists.Servers) {
+		byProject := map[string]serverLists{"": state.serverLists}
+		maps.Copy(byProject, state.Projects)
+		for project, lists := range byProject {
+			found := agent.MCPServers(file, lists.Servers)
+			for _, definition := range lists.Servers {
+				found = append(found, agent.Server{From: file, Definition: string(agent.EncodeJSON(definition))})
+			}
+			for _, s := range found {
 				s.Project = project
 				servers = append(servers, s)
 			}

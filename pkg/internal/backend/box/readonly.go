@@ -91,7 +91,7 @@ func readOnlyPolicy(from *policy.Policy, dir string) policy.Policy {
 	for _, r := range from.InForce(policy.Command) {
 		switch {
 		case r.Kind == policy.Protect: // Nothing is writable.
-		case !r.Widens():
+		case !r.Widens(), r.Kind == policy.Show:
 			p.Rules = append(p.Rules, r)
 		case r.Kind == policy.Read, r.Kind == policy.Write && !r.Prefix:
 			p.Rules = append(p.Rules, policy.Rule{Kind: policy.Read, Path: r.Path, Source: r.Source})

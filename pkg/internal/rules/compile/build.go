@@ -95,10 +95,9 @@ type builder struct {
 	settingsPaths []string
 	// revealed are the Show rules that are wanted if the home directory is closed.
 	revealed []policy.Rule
-	// sharedPaths, closablePaths, prefixes and follower cache the results of shared, closable, prefixOf and followed.
+	// sharedPaths, closablePaths and prefixes cache the results of shared, closable and prefixOf.
 	sharedPaths, closablePaths []string
 	prefixes                   map[string][]string
-	follower                   *follower
 }
 
 // Build returns the policy for a new session.

@@ -35,7 +35,8 @@ func (b *builder) closeHome() {
 		return
 	}
 	b.revealTools()
-	b.reveal(fromHome, b.followed().show...)
+	needs := b.followSettings()
+	b.reveal(fromHome, needs.show...)
 	for _, home := range b.Homes() {
 		if !slices.Contains(b.closable(), home) {
 			b.Warnings = append(b.Warnings, ui.Notef("the %s does not close %s, which holds the system's files: give the account a home directory of its own", fromHome, home))
@@ -45,7 +46,7 @@ func (b *builder) closeHome() {
 	b.narrowExceptions()
 	b.closeAgentDir()
 	b.showRevealed()
-	b.warnOfClosed(b.followed().wanted)
+	b.warnOfClosed(needs.wanted)
 }
 
 // withClosedHome returns some rules with a Close rule for each closable directory.

@@ -9,14 +9,11 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/mention"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // manifests holds, by a script's extension, the file that marks the top of its package.
 var manifests = map[string]string{".js": "package.json", ".mjs": "package.json", ".cjs": "package.json", ".ts": "package.json", ".py": "pyproject.toml", ".rb": "Gemfile"}
-
-var secretFileName = lazy.Regexp(`(?i)token|secret|passw|credential|key$|\.env$|\.pem$`)
 
 // command follows the words of a command that name files.
 func (f *follower) command(by origin, m mention.Mention) {
@@ -38,7 +35,7 @@ func (f *follower) command(by origin, m mention.Mention) {
 			continue
 		case agent.IsScript(path, info.Mode()):
 			f.program(by, path)
-		case m.Kind == mention.SignIn, m.Kind == mention.Hook && !secretFileName().MatchString(filepath.Base(path)):
+		case m.Kind == mention.SignIn, m.Kind == mention.Hook && !SecretName(filepath.Base(path)):
 			f.need(by, path)
 		default:
 			f.want(by, path)
@@ -89,10 +86,13 @@ func (f *follower) script(by origin, name string) {
 		entries, _ := os.ReadDir(dir)
 		for _, e := range entries {
 			path := filepath.Join(dir, e.Name())
-			module, extension, _ := strings.Cut(e.Name(), ".")
-			imported := slices.Contains(words, module) && (e.IsDir() || manifests["."+extension] != "")
+			extension := filepath.Ext(e.Name())
+			named := strings.Contains(text, e.Name())
+			if extension == "" || manifests[extension] != "" { // A module is imported without its extension.
+				named = slices.Contains(words, strings.TrimSuffix(e.Name(), extension))
+			}
 			switch {
-			case !imported && (extension == "" && !slices.Contains(words, module) || !strings.Contains(text, e.Name())):
+			case !named:
 			case !isCode(e.Name()):
 				f.want(by, path)
 			case agent.IsScript(path, 0):
@@ -140,5 +140,8 @@ func (f *follower) packageFiles(dir string) (paths []string) {
 
 // isCode reports whether an entry beside a program is, by its name, a part of that program and no login.
 func isCode(name string) bool {
-	return agent.IsScript(name, 0) && !strings.HasSuffix(name, "sh") || name == ".python-version" || name[0] != '.' && !secretFileName().MatchString(name)
+	if extension := filepath.Ext(name); strings.HasSuffix(extension, "sh") { // People keep variables in secrets.sh.
+		name = strings.TrimSuffix(name, extension)
+	}
+	return name == ".python-version" || (!strings.HasPrefix(name, ".") && !SecretName(name))
 }

@@ -34,23 +34,20 @@ type origin struct {
 	trusted bool
 }
 
-// followed returns what the settings of git and of the agent need.
-func (b *builder) followed() *follower {
-	if b.follower == nil {
-		b.follower = &follower{builder: b, seen: map[string]bool{}}
-		b.follower.agent()
-		if b.options.Agent == nil { // Another program may never start the agent.
-			b.follower.wanted = nil
-		}
-		b.follower.git()
+// followSettings returns what the settings of the agent and of git need.
+func (b *builder) followSettings() *follower {
+	f := &follower{builder: b, seen: map[string]bool{}}
+	f.agent()
+	if b.options.Agent == nil { // Another program may never start the agent.
+		f.wanted = nil
 	}
-	return b.follower
+	f.git()
+	return f
 }
 
 // own reports whether a file is out of every session's reach, as far as this session's rules tell.
 func (b *builder) own(name string) bool {
-	to := b.resolve(name)
-	return !b.System.Within(b.ownName(name), b.Policy.Project) && !slices.ContainsFunc(append(to.links, to.real), b.planted)
+	return !b.System.Within(b.ownName(name), b.Policy.Project) && !b.SessionControls(&b.Policy, name)
 }
 
 func (f *follower) need(by origin, paths ...string) {
@@ -87,6 +84,10 @@ func (f *follower) agent() {
 			f.contents(origin{name, false}, name)
 		}
 	}
+	users, others := f.savedServers()
+	for i, s := range slices.Concat(users, others) {
+		f.mentions(origin{s.From, i < len(users)}, mention.InServer(s.Definition))
+	}
 	if f.options.Agent != nil {
 		f.arguments(f.options.Agent)
 	}
@@ -117,7 +118,7 @@ func (f *follower) arguments(i *agent.Invocation) {
 		for _, value := range arg.Values {
 			switch {
 			case strings.HasPrefix(value, "{"):
-				f.mentions(typed, mention.In("inline.json", []byte(value), nil))
+				f.mentions(typed, mention.In("inline.json", []byte(value)))
 			case arg.Name != "" && value != "" && exists(f.Abs(value)) && (strings.Contains(value, "/") || !isDir(f.Abs(value))):
 				f.file(typed, f.Abs(value))
 			}
@@ -170,14 +171,9 @@ func (f *follower) settings(by origin, name string) {
 	if !mention.Reads(name) || !f.first("settings "+name, by) {
 		return
 	}
-	by = origin{name, by.trusted && (f.own(name) || f.copied(name))}
+	by = origin{name, by.trusted && f.own(name)}
 	text, _ := agent.ReadSettings(name) // The agent itself reports a file that it cannot read.
-	f.mentions(by, mention.In(name, text, slices.Compact(git.Tops(f.Dir))))
-}
-
-// copied reports whether the session works on a copy of a file, of which nothing that runs is saved.
-func (f *follower) copied(name string) bool {
-	return f.AgentDir != nil && slices.ContainsFunc(f.AgentDir.Copies, func(c agent.Copy) bool { return c.Real == f.Real(name) })
+	f.mentions(by, mention.In(name, text))
 }
 
 func (f *follower) mentions(by origin, found []mention.Mention) {

@@ -40,7 +40,8 @@ func (b *builder) settingsHosts() {
 	servers := slices.DeleteFunc(append(b.mirrors(), b.needs.Servers...), func(s agent.Server) bool {
 		return filepath.IsAbs(s.From) && b.SessionControls(&b.Policy, s.From)
 	})
-	for _, s := range append(servers, b.savedServers()...) {
+	saved, _ := b.savedServers()
+	for _, s := range append(servers, saved...) {
 		r, ok := ruleForAddress(b.expand(s.Address))
 		r.Source = policy.Source(ui.Escape(ui.Tilde(s.From, b.Home)))
 		if ok && b.withinLimits(r) {
@@ -135,7 +136,7 @@ func (s SavedServers) Entries() (entries []string) {
 	return entries
 }
 
-func ledgerEntry(s agent.Server) string { return s.Project + "\x00" + s.Address }
+func ledgerEntry(s agent.Server) string { return s.Project + "\x00" + s.Address + s.Definition }
 
 // findSavedServers holds in every network mode, since any session can write what a later one reads.
 func (b *builder) findSavedServers() {
@@ -144,12 +145,21 @@ func (b *builder) findSavedServers() {
 	}
 }
 
-// savedServers returns those that are the user's, and that the agent uses in this directory.
-func (b *builder) savedServers() []agent.Server {
+// savedServers returns those that the agent uses in this directory: the user's, and those that a session may have saved.
+func (b *builder) savedServers() (users, others []agent.Server) {
 	if b.SavedServers == nil || b.options.Agent == nil {
-		return nil
+		return nil, nil
 	}
 	servers, here := b.SavedServers.read(), []string{"", b.Dir, b.RepositoryRoot(b.Dir)}
 	isUsers := b.SavedServers.Users()
-	return slices.DeleteFunc(servers, func(s agent.Server) bool { return !slices.Contains(here, s.Project) || !isUsers(ledgerEntry(s)) })
+	for _, s := range servers {
+		switch {
+		case !slices.Contains(here, s.Project):
+		case isUsers(ledgerEntry(s)):
+			users = append(users, s)
+		default:
+			others = append(others, s)
+		}
+	}
+	return users, others
 }

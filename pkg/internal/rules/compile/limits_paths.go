@@ -191,12 +191,11 @@ func (t *translation) reads() error {
 			t.guardResolved(policy.Rule{Kind: policy.Hide, Path: path, Source: FromAgentSandbox}, to)
 		}
 	}
-	settings := t.agentSettings()
+	settings, hookFiles := t.agentSettings(), t.followSettings().hookFiles
 	// A path that is hidden by its own name stays hidden, whoever needs it.
-	needed := slices.DeleteFunc(append(t.needed(), settings...), func(path string) bool { return named[t.Real(path)] })
+	needed := slices.DeleteFunc(append(t.needed(hookFiles), settings...), func(path string) bool { return named[t.Real(path)] })
 	t.reopen(&before, slices.Concat(readable, needed))
 	files := t.stateOwner().Files(t.AgentHost())
-	hookFiles := t.followed().hookFiles
 	for _, own := range slices.Concat([]string{files.Dir}, t.ownLogins(), settings, hookFiles) {
 		to := t.resolve(own)
 		if to.err == nil && t.Policy.Access(policy.Floor, to.real) == policy.Hidden && before.Access(policy.Floor, to.real) != policy.Hidden {
@@ -214,10 +213,10 @@ func (t *translation) reads() error {
 }
 
 // needed returns the paths without which the session could not start, or a write grant would have no effect.
-func (t *translation) needed() []string {
+func (t *translation) needed(hookFiles []string) []string {
 	paths := []string{t.Policy.Project, t.Dir, t.Self, t.Exit, t.Shell()}
 	programs := []string{t.options.Program}
-	for _, file := range t.followed().hookFiles {
+	for _, file := range hookFiles {
 		if info, err := os.Stat(file); err == nil && agent.IsScript(file, info.Mode()) {
 			programs = append(programs, file)
 		}

@@ -57,9 +57,11 @@ func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
 func (b *builder) settingsPatterns(p preset.Preset) (specs []preset.Settings) {
 	for _, rules := range p.For(b.System) {
 		for _, spec := range rules.Settings {
+			rare := strings.HasPrefix(spec.Path, "$PARENTS") // These get no rules while they are missing.
 			for _, choice := range b.expansions(spec.Path) {
-				spec.Path = b.Abs(choice)
-				specs = append(specs, spec)
+				if spec.Path = b.Abs(choice); !rare || exists(spec.Path) {
+					specs = append(specs, spec)
+				}
 			}
 		}
 	}

@@ -33,6 +33,13 @@ func (b *builder) directory(name string) (choices []string, ok bool) {
 		return xdg("XDG_CACHE_HOME", "~/.cache")
 	case "PROJECT":
 		return []string{b.Policy.Project}, true
+	case "PARENTS":
+		for dir := filepath.Dir(b.Policy.Project); b.inHome(dir) && !b.HoldsHome(dir); dir = filepath.Dir(dir) {
+			if b.RepositoryRoot(dir) == "" {
+				choices = append(choices, dir)
+			}
+		}
+		return choices, true
 	case "DARWIN_CACHE":
 		if b.userFolder == "" {
 			b.userFolder, _ = b.findUserFolder() // The path is then relative, and counts for nothing.

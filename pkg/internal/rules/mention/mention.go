@@ -46,19 +46,16 @@ var kinds = map[string]Kind{
 // serverLists are the keys that hold MCP servers.
 var serverLists = []string{"mcpServers", "mcp_servers", "mcp"}
 
-// projectList is the key that holds settings by the path of a project.
-const projectList = "projects"
-
 // Reads reports whether a file has a format that [In] knows.
 func Reads(name string) bool {
 	return slices.Contains([]string{".md", ".json", ".jsonc", ".toml"}, filepath.Ext(name))
 }
 
-// In returns what a file of settings or of instructions mentions, for the projects with some paths.
+// In returns what a file of settings or of instructions mentions.
 // The name tells its format. The agent itself reports a file that cannot be parsed.
-func In(name string, text []byte, projects []string) []Mention {
+func In(name string, text []byte) []Mention {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	w := walker{projects: projects}
+	var w walker
 	switch filepath.Ext(name) {
 	case ".md":
 		return imports(string(text))
@@ -73,9 +70,15 @@ func In(name string, text []byte, projects []string) []Mention {
 	return w.found
 }
 
+// InServer returns what the JSON of one MCP server mentions.
+func InServer(definition string) []Mention {
+	w := walker{inServer: true}
+	w.walk([]byte(definition), 0, 0)
+	return w.found
+}
+
 type walker struct {
-	projects []string
-	found    []Mention
+	found []Mention
 	// inServer is true below one of serverLists.
 	inServer bool
 }
@@ -85,6 +88,7 @@ func (w *walker) walk(value json.RawMessage, kind Kind, depth int) {
 	const maxDepth = 10
 	var text string
 	var list []json.RawMessage
+	var object map[string]json.RawMessage
 	switch value = bytes.TrimSpace(value); {
 	case len(value) == 0 || depth > maxDepth:
 	case value[0] == '"' && kind != 0 && json.Unmarshal(value, &text) == nil:
@@ -93,8 +97,8 @@ func (w *walker) walk(value json.RawMessage, kind Kind, depth int) {
 		for _, item := range list {
 			w.walk(item, kind, depth+1)
 		}
-	case value[0] == '{':
-		w.walkObject(members(value), depth+1)
+	case value[0] == '{' && json.Unmarshal(value, &object) == nil:
+		w.walkObject(object, depth+1)
 	}
 }
 
@@ -106,19 +110,7 @@ func (w *walker) walkObject(object map[string]json.RawMessage, depth int) {
 		if kind == Hook && w.inServer {
 			kind = Server
 		}
-		if key != projectList || depth > 1 {
-			w.walk(object[key], kind, depth)
-			continue
-		}
-		byPath := members(object[key])
-		for _, project := range w.projects {
-			w.walk(byPath[project], 0, depth)
-		}
+		w.walk(object[key], kind, depth)
 	}
 	w.inServer = outer
-}
-
-func members(object json.RawMessage) (byKey map[string]json.RawMessage) {
-	_ = json.Unmarshal(object, &byKey) // Any other value has none.
-	return byKey
 }

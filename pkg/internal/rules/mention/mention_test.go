@@ -15,13 +15,13 @@ func TestIn(t *testing.T) {
 			[]Mention{{Hook, "~/rules"}, {Hook, "~/guard"}},
 		},
 		"rules.json":  {`{"permissions": {"deny": ["Read(~/diary)"]}, "env": {"KEY_FILE": "~/key"}, "apiKeyHelper": "~/login"}`, []Mention{{SignIn, "~/login"}}},
-		"state.json":  {`{"projects": {"/mine": {"mcpServers": {"a": {"command": "a"}}}, "/other": {"mcpServers": {"b": {"command": "b"}}}}}`, []Mention{{Server, "a"}}},
+		"mcp.json":    {`{"mcpServers": {"a": {"command": "a", "env": {"FILE": "~/b"}}}}`, []Mention{{Server, "a"}}},
 		"config.toml": {"notify = ['~/bell']\n[mcp_servers.a]\ncommand = 'a'\n", []Mention{{Server, "a"}, {Hook, "~/bell"}}},
 		"CLAUDE.md":   {"@~/a.md and @b\\ c.md#part, not me@host, `@~/d` or\n```\n@~/e\n```\n", []Mention{{Include, "~/a.md"}, {Include, "b c.md"}}},
 		"broken.json": {`{"command": "a"`, nil},
 		"guard.sh":    {`{"command": "a"}`, nil},
 	} {
-		if got := In(name, []byte(c.text), []string{"/mine"}); !slices.Equal(got, c.want) {
+		if got := In(name, []byte(c.text)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
@@ -44,7 +44,7 @@ func FuzzIn(f *testing.F) {
 	f.Add("notify = ['a']\n@a\\ b")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{"a.json", "a.toml", "a.md"} {
-			for _, m := range In(name, []byte(text), []string{""}) {
+			for _, m := range In(name, []byte(text)) {
 				if words := Words(m.Text); m.Kind == 0 || !slices.Contains(words, m.Text) || len(words) > 2*maxWords+1 {
 					t.Errorf("%s mentions %v, with the words %q", name, m, words)
 				}

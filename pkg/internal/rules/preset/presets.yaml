@@ -2,7 +2,8 @@
 #
 # In a path, A|B is a choice: a grant takes the first whose variables are set, and a
 # narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG directories,
-# $CACHE the system's own cache directory, and $PROJECT the project. An agent's
+# $CACHE the system's own cache directory, $PROJECT the project, and $PARENTS the directories between that
+# and the home directory, outside any repository. An agent's
 # name in capitals, such as $CLAUDE, is its directory. The preset with an agent's name is in
 # force when that agent runs, in place of claude. Its login lists what credentials hides from the
 # other programs; the agent itself reads the first choice of each.
@@ -215,7 +216,6 @@
     claude: [$CLAUDE/plugins/data, $XDG_CACHE/claude, $STATE/claude, $CACHE/claude-cli-nodejs]
   follow:
     - $CLAUDE/settings.json|$CLAUDE/settings.local.json
-    - $CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json
     - $CLAUDE/CLAUDE.md|$CLAUDE/rules|$CLAUDE/rules/*.md
     - $CLAUDE/hooks|$CLAUDE/commands|$CLAUDE/agents|$CLAUDE/skills|$CLAUDE/output-styles|$CLAUDE/workflows|$CLAUDE/themes
     - $CLAUDE/plugins/known_marketplaces.json|$CLAUDE/plugins/installed_plugins.json
@@ -399,6 +399,7 @@
     - {path: $CONFIG/pnpm/rc|$CONFIG/pnpm/config.yaml}
     # YARN_RC_FILENAME renames a project's file, and not the one in the home directory.
     - {path: ~/.yarnrc|~/.yarnrc.yml}
+    - {path: $PARENTS/.yarnrc|$PARENTS/.yarnrc.yml|$PARENTS/.npmrc}
     - {path: $XDG_CONFIG_HOME/.bunfig.toml|~/.bunfig.toml}
   show:
     - $NODE_PATH|~/.node_modules
@@ -474,6 +475,7 @@
   purpose: Cargo's registry and git caches
   settings:
     - {path: $CARGO_HOME/config.toml|$CARGO_HOME/config|~/.cargo/config.toml|~/.cargo/config, directory-variable: CARGO_HOME}
+    - {path: $PARENTS/.cargo/config.toml}
   show: [$CARGO_HOME/env|~/.cargo/env, $CARGO_HOME/.crates.toml|~/.cargo/.crates.toml, $CARGO_HOME/.crates2.json|~/.cargo/.crates2.json, $CONFIG/rustfmt]
   parents: [rust-toolchain, rust-toolchain.toml, rustfmt.toml, .rustfmt.toml, clippy.toml]
   host: [index.crates.io, static.crates.io, static.rust-lang.org]
@@ -588,6 +590,7 @@
   purpose: NuGet's packages and caches
   settings:
     - {path: ~/.nuget/NuGet/NuGet.Config|$CONFIG/NuGet/NuGet.Config}
+    - {path: $PARENTS/NuGet.Config|$PARENTS/nuget.config}
   show: [$DOTNET_ROOT|~/.dotnet/host|~/.dotnet/sdk|~/.dotnet/shared|~/.dotnet/packs|~/.dotnet/tools]
   parents: [global.json, Directory.Build.props]
   host: [api.nuget.org, globalcdn.nuget.org]
@@ -613,6 +616,7 @@
   purpose: the caches and downloads of mise, asdf, nvm, pyenv, rbenv, rustup and SDKMAN; their shims and installed versions are read-only
   settings:
     - {path: $MISE_GLOBAL_CONFIG_FILE|$MISE_CONFIG_DIR/config.toml|$CONFIG/mise/config.toml, variable: MISE_GLOBAL_CONFIG_FILE}
+    - {path: $PARENTS/mise.toml|$PARENTS/.mise.toml|$PARENTS/mise.local.toml|~/mise.toml|~/.mise.toml}
     - {path: $MISE_CONFIG_DIR/conf.d/*.toml|$CONFIG/mise/conf.d/*.toml}
   show:
     - $MISE_DATA_DIR|$DATA/mise
