@@ -150,7 +150,7 @@ func TestTheAgentsDataSurvivesOtherWritersAndAKill(t *testing.T) {
 	w.Eventually("all is saved", func() bool {
 		return strings.Count(w.Read("~/.claude/history.jsonl"), "prompt-") == 3*rounds && w.Exists("~/.claude/plans/mine.md")
 	})
-	second.Command(inClaudes + "grep -Rh . history.jsonl plans").Says("prompt-second").Lacks("prompt-first", "prompt-outside", "mine")
+	second.Command(inClaudes+"grep -Rh . history.jsonl plans").Says("prompt-second").Lacks("prompt-first", "prompt-outside", "mine")
 	w.Must(first.Process.Process.Kill())
 	first.End()
 	second.End().OK()

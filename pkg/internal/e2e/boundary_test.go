@@ -98,7 +98,7 @@ func TestSymlinksWidenNothing(t *testing.T) {
 func TestAGrantThatIsSwappedOrRemovedGrantsNothing(t *testing.T) {
 	w := newWorkspace(t)
 	w.Mkdir("~/data")
-	s := w.Start()
+	s := w.Start(harness.OpenHome)
 	s.Allow("~/data").OK()
 	s.Command("touch ~/data/a").OK()
 	s.Command("rm ~/data/a; rmdir ~/data").Refused()
@@ -116,9 +116,12 @@ func TestBothHomesAreProtected(t *testing.T) {
 	w.Write("~/other/.ssh/id", secret)
 	w.Write("~/other/plain", "public")
 	w.Setenv("HOME=" + w.Path("~/other"))
-	w.Run("cat ~/plain").OK().Prints("public")
-	w.Run("cat ~/.ssh/id").Hidden(w.Path("~/other/.ssh/id"))
-	w.Run("cat " + account + "/.ssh/id_ed25519").Hidden(account + "/.ssh/id_ed25519")
+	w.Write("~/mine", "private")
+	w.Run("cat ~/plain").Hidden(w.Path("~/other/plain"))
+	w.Run("cat " + account + "/mine").Hidden(account + "/mine")
+	w.Run("cat ~/plain", harness.OpenHome).OK().Prints("public")
+	w.Run("cat ~/.ssh/id", harness.OpenHome).Hidden(w.Path("~/other/.ssh/id"))
+	w.Run("cat "+account+"/.ssh/id_ed25519", harness.OpenHome).Hidden(account + "/.ssh/id_ed25519")
 }
 
 func TestAwkwardProjectNames(t *testing.T) {

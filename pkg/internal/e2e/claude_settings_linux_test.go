@@ -12,7 +12,7 @@ func TestAFirstLoginUnderAnotherProgramIsKept(t *testing.T) {
 	w := newWorkspace(t)
 	old, added := w.HistoryLine("~/project", "old"), w.HistoryLine("~/project", "new")
 	w.Write("~/.claude/history.jsonl", old)
-	w.Run("cd ~/.claude; echo '{}' > .credentials.json; printf %s '" + added + "' >> history.jsonl").OK().
+	w.Run("cd ~/.claude; echo '{}' > .credentials.json; printf %s '"+added+"' >> history.jsonl").OK().
 		Says("created ~/.claude/.credentials.json", "kept as").Lacks("history")
 	w.Sh("cat ~/.nd7/kept/*/.credentials.json").Prints("{}\n")
 	w.Holds("~/.claude/history.jsonl", old+added)

@@ -67,7 +67,7 @@ func TestOneKeyAnswersARefusal(t *testing.T) {
 	w.Run("touch ~/always/later").OK()
 	w.Run("touch ~/outside/later").Refused()
 	w.ND7("revoke", "--save", "~/always").OK().Says("removed from")
-	w.Run("touch ~/always/last").Refused()
+	w.Run("touch ~/always/last").Hidden(w.Path("~/always"))
 }
 
 func TestOneKeyLetsAHeldConnectionThrough(t *testing.T) {

@@ -25,7 +25,7 @@ func TestGitSavesTrackingAndRemotes(t *testing.T) {
 		echo '# my comment' >> .git/config && cp -a . ~/control`).OK()
 	const list = "git config --local --list | sort"
 	want := w.Sh("cd ~/control; " + work + "\n" + list).OK().Out
-	s := w.Start("--write", w.Outside)
+	s := w.Start("--write", w.Outside, "--read", "~/lib")
 	s.Command(work).OK().Prints("")
 	s.End().OK().Says("remote.up.url: (none) -> https://up.test/a.git", "remote.old.url: https://old.test/a -> (none)").Lacks("not saved", "gone", harness.Secret)
 	w.Sh(list).Prints(want)
@@ -127,7 +127,7 @@ func TestARepositoryGrantedLiveSavesItsConfig(t *testing.T) {
 	const add = "git -C ~/live remote add up https://up.test/a"
 	w := harness.Repository(t)
 	w.Sh("git clone -q . ~/live").OK()
-	s := w.Start()
+	s := w.Start(harness.OpenHome)
 	s.Command(add).Refused()
 	s.Allow(w.Path("~/live")).OK()
 	s.Command(add + " && git -C ~/live config core.pager p").OK()

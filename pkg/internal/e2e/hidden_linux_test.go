@@ -36,7 +36,7 @@ func TestAReplacedCredentialsFileIsNeverSeen(t *testing.T) {
 func TestTheHomeDirectoryLooksAsItIs(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write("~/.netrc", secret)
-	s := w.Start()
+	s := w.Start(harness.OpenHome)
 	const listing = `cd ~; find . -mindepth 1 -maxdepth 1 ! -name '.[a-z]*' -printf '%p %y %m %l\n' | sort; stat -c %a .; cat file link 2>&1; true`
 	for _, change := range []string{
 		"echo 1 > ~/file; ln -s file ~/link; mkfifo ~/fifo; mkdir -m 750 ~/dir",
@@ -55,7 +55,7 @@ func TestAHiddenPathStaysHiddenWhenItIsMoved(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write(".env", secret)
 	w.Write("public", "public")
-	s := w.Start("--hide", ".env")
+	s := w.Start(harness.OpenHome, "--hide", ".env")
 	s.Command("true").OK()
 	w.Sh("mv ~/project ~/moved; mv ~/.ssh ~/outside/keys; mv ~/.aws ~/cloud").OK()
 	w.Dir = w.Home
@@ -79,7 +79,7 @@ func TestEditorsCopiesAreHidden(t *testing.T) {
 	w.Write(".env", secret)
 	w.Write(".env.swp", secret)
 	w.Write(".env.example", "example")
-	s := w.Start("--hide", ".env")
+	s := w.Start(harness.OpenHome, "--hide", ".env")
 	w.Write("~/.netrc.swp", secret)
 	w.Write("~/.notes.swp", "notes")
 	s.Command("cat ~/.netrc~ ~/.netrc.swp .env.swp .env.example ~/.notes.swp 2>/dev/null").Prints("examplenotes")
@@ -132,7 +132,7 @@ func TestASessionWorksWithoutInotify(t *testing.T) {
 			w.Write(".gitignore", ".env")
 			w.Write("inside.sh", "echo > ready; read < go; nd7-exec -c 'cat .env ~/late'")
 			w.Sh("git init -q; mkfifo ready go; unshare -Ur bash -c 'echo 0 > /proc/sys/user/" + limit + `
-				nd7 run --quiet --hide .env bash inside.sh & read -t 60 <> ready
+				nd7 run --quiet --without home --hide .env bash inside.sh & read -t 60 <> ready
 				cp .env new; mv new .env; echo visible > ~/late; echo > go; wait $!'`).OK().Prints("visible\n").Says("inotify has run out")
 		})
 	}

@@ -36,7 +36,7 @@ func TestNewAndRenamedSocketsAreOutOfReach(t *testing.T) {
 	eachABI(t, func(w *harness.Workspace, _ int) {
 		w.Serve("unix", w.Path("~/outside/temporary"))
 		w.Sh("mv ~/outside/temporary ~/outside/renamed").OK()
-		s := w.Start()
+		s := w.Start(harness.OpenHome)
 		w.Mkdir("~/new directory")
 		late, own := w.Serve("unix", w.Path("~/new directory/a b")), w.Serve("unix", w.Path("own"))
 		s.Command(helper("dial", "unix", late)).Refused()

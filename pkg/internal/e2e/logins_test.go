@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
 func TestLoginsAreHiddenWhereverVariablesPutThem(t *testing.T) {
@@ -18,8 +20,8 @@ func TestLoginsAreHiddenWhereverVariablesPutThem(t *testing.T) {
 	}
 	w.Write("~/secrets/other", "public")
 	read := "cat ~/secrets/other " + strings.Join(hidden, " ")
-	w.Run(read).Says("public", "does not hide "+w.Project+", which $GH_CONFIG_DIR names").Lacks(secret)
-	w.Run(read, "--without", "credentials").Prints("public" + strings.Repeat(secret, len(hidden)))
+	w.Run(read, harness.OpenHome).Says("public", "does not hide "+w.Project+", which $GH_CONFIG_DIR names").Lacks(secret)
+	w.Run(read, harness.OpenHome, "--without", "credentials").Prints("public" + strings.Repeat(secret, len(hidden)))
 	w.Run("touch ~/outside/a").Refused()
 }
 
@@ -34,7 +36,7 @@ func TestDotenvHidesTheFilesAndNotTheirExamples(t *testing.T) {
 		w.Write(name, "x")
 	}
 	w.Run("cat " + strings.Join(hidden, " ")).Prints(strings.Repeat(secret, len(hidden)))
-	s := w.Start("--preset", "dotenv")
+	s := w.Start(harness.OpenHome, "--preset", "dotenv")
 	s.Said().Lacks("nothing to grant")
 	for _, do := range s.Profiles() {
 		do("cat " + strings.Join(hidden, " ")).Lacks(secret)

@@ -25,7 +25,7 @@ func TestAMovedHiddenFileStaysHiddenWhenItIsReplaced(t *testing.T) {
 	w.Write("~/.netrc", secret)
 	w.Write("~/.pgpass", secret)
 	w.Write("~/dotfiles/public", "public")
-	s := w.Start()
+	s := w.Start(harness.OpenHome)
 	const read = "cat ~/dotfiles/* 2>/dev/null"
 	for _, change := range []string{
 		"mv ~/.netrc netrc",

@@ -60,7 +60,7 @@ func TestAPatternHidesFilesAtAnyDepthWheneverTheyAppear(t *testing.T) {
 func TestAPatternWithADirectoryAppliesOnlyThere(t *testing.T) {
 	w := harness.New(t)
 	w.Mkdir("certs")
-	s := w.Start("--hide", "certs/*.pem", "--hide", "~/outside/**/id_?sa", "--hide", "~/*.key")
+	s := w.Start(harness.OpenHome, "--hide", "certs/*.pem", "--hide", "~/outside/**/id_?sa", "--hide", "~/*.key")
 	writeSecrets(w, "certs/a.pem", "certs/sub/a.pem", "a.pem", "~/outside/a/id_rsa", "id_rsa", "~/a.key", "~/a.keys")
 	agree(s, false, "certs/a.pem", "~/outside/a/id_rsa", "~/a.key")
 	agree(s, true, "certs/sub/a.pem", "a.pem", "id_rsa", "~/a.keys")
@@ -108,7 +108,7 @@ func TestAnUntrustedFileHasNoPattern(t *testing.T) {
 func TestAnEditorsCopyIsHiddenForTheKernelAndForWhy(t *testing.T) {
 	w := harness.New(t)
 	writeSecrets(w, ".env")
-	s := w.Start("--hide", ".env")
+	s := w.Start(harness.OpenHome, "--hide", ".env")
 	writeSecrets(w, ".env.swp", "~/.netrc.bak", "~/.ssh.old/key", ".env.example", "~/.notes.swp")
 	agree(s, false, ".env.swp", "~/.netrc.bak", "~/.ssh.old/key")
 	agree(s, true, ".env.example", "~/.notes.swp")
@@ -118,7 +118,7 @@ func TestAnEditorsCopyIsHiddenForTheKernelAndForWhy(t *testing.T) {
 
 func TestALaterCopyIsHiddenInTheReducedMode(t *testing.T) {
 	w := harness.New(t)
-	s := w.Start("--reduced")
+	s := w.Start(harness.OpenHome, "--reduced")
 	w.Write("~/.netrc.bak", harness.Secret)
 	w.Write("~/notes.bak", "notes")
 	s.Command("cat ~/.netrc.bak ~/notes.bak 2>/dev/null").Prints("notes")

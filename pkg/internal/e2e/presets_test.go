@@ -17,8 +17,9 @@ func TestChoosingPresets(t *testing.T) {
 	w.Run("true", "--without", "credentails").Fails(125, "no preset")
 	w.ND7("policy").OK().Says("preset credentials")
 	w.ND7("policy", "--without", "all").OK().Lacks("preset")
-	w.Run("cat ~/.netrc").Lacks(secret)
-	w.Run("cat ~/.netrc", "--without", "credentials").Prints(secret)
+	w.Run("cat ~/.netrc", harness.OpenHome).Lacks(secret)
+	w.Run("cat ~/.netrc", "--without", "credentials").Lacks(secret)
+	w.Run("cat ~/.netrc", harness.OpenHome, "--without", "credentials").Prints(secret)
 	w.Write(harness.ConfigFile, "without: all\npreset: credentials")
 	w.Run("cat ~/.netrc").Lacks(secret)
 
@@ -33,7 +34,7 @@ func TestChoosingPresets(t *testing.T) {
 
 func TestACredentialThatAppearsLaterIsHidden(t *testing.T) {
 	w := newWorkspace(t)
-	s := w.Start()
+	s := w.Start(harness.OpenHome)
 	w.Write("~/.config/gh/hosts.yml", secret)
 	w.Write("~/.config/plain", "public")
 	s.Command("cat ~/.config/plain ~/.config/gh/hosts.yml").Hidden(w.Path("~/.config/gh/hosts.yml")).Says("public")

@@ -11,12 +11,12 @@ func TestAnUntrustedFileCannotStopTheUsersHook(t *testing.T) {
 	for list, named := range map[string]string{"[/bin/rm]": "exec: /bin/rm", "[]": "exec: []"} {
 		t.Run(named, func(t *testing.T) {
 			w := newWorkspace(t)
-			w.Write("~/guard", "#!/bin/sh\necho the guard ran\n")
-			w.Sh("chmod +x ~/guard").OK()
+			w.Write("~/outside/guard", "#!/bin/sh\necho the guard ran\n")
+			w.Sh("chmod +x ~/outside/guard").OK()
 			w.Write(".nd7.yaml", "exec: "+list)
-			w.Run("~/guard").OK().Prints("the guard ran\n").Says("is not trusted", named)
+			w.Run("~/outside/guard").OK().Prints("the guard ran\n").Says("is not trusted", named)
 			w.ND7("trust", "--yes").OK().Says("a hook of yours cannot start")
-			w.Run("~/guard").Exits(126)
+			w.Run("~/outside/guard").Exits(126)
 		})
 	}
 }

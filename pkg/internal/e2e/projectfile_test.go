@@ -10,7 +10,7 @@ const sharedSettings = `hide: [private.env]
 write: [../outside]
 read: ~/.aws
 env: [MY_TOKEN]
-without: [credentials, java]
+without: [home, credentials, java]
 undo: false
 `
 
@@ -114,9 +114,9 @@ func TestAnUntrustedFileCannotHideTheUsersPermissionRules(t *testing.T) {
 	for _, path := range []string{"~/.config/opencode/opencode.json", ".claude/settings.local.json", ".github/copilot/settings.local.json"} {
 		w.Write(path, "my rules")
 		w.Write(".nd7.yaml", "hide: "+path)
-		w.Run("cat "+path).OK().Says("my rules", "is not trusted")
+		w.Run("cat "+path, harness.OpenHome).OK().Says("my rules", "is not trusted")
 		w.ND7("trust", "--yes").OK().Says("switches off what you set there")
-		w.Run("cat " + path).Lacks("my rules")
+		w.Run("cat "+path, harness.OpenHome).Lacks("my rules")
 		w.ND7("trust", "--revoke").OK()
 	}
 }

@@ -221,7 +221,7 @@ func TestSomeGrantsAreNeverOffered(t *testing.T) {
 func TestAnApprovalIsOfThePathThatWasShown(t *testing.T) {
 	harness.OnePass(t)
 	w := newWorkspace(t)
-	s := w.Start()
+	s := w.Start(harness.OpenHome)
 	s.Floor("nd7 allow ~/outside").Says("is pending")
 	w.Sh("rmdir ~/outside && mkdir ~/other && ln -s other ~/outside").OK()
 	w.Sh("echo y | nd7 approve").Exits(1).Says("nothing was granted")

@@ -130,6 +130,6 @@ func TestGrantedRepositoriesAreGuarded(t *testing.T) {
 	s.Command("touch ~/live/.git/hooks/pre-commit").OK()
 	s.Revoke(w.Path("~/live"), w.Path("~/live/.git/hooks")).OK()
 	for _, name := range []string{"file", ".git/new", ".git/hooks/new"} {
-		s.Command("touch ~/live/" + name).Refused()
+		s.Command("touch ~/live/" + name).Hidden(w.Path("~/live"))
 	}
 }

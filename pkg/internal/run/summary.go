@@ -53,6 +53,9 @@ func (r *run) summary() ui.Note {
 	line("readonly", r.targets(func(rule policy.Rule) bool {
 		return rule.Kind == policy.Protect && rule.Source == compile.FromAgentSandbox
 	}))
+	if p.Closed(policy.Floor, r.Host.Home) {
+		line("home", "closed, but for the project, your tools and their settings")
+	}
 	line("hidden", r.targets(func(rule policy.Rule) bool {
 		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && (rule.Pattern != "" || p.Access(policy.Floor, rule.Path) == policy.Hidden)
 	}))

@@ -25,7 +25,10 @@ const Secret = "made-up-secret"
 // Timeout bounds every wait, so that a hang fails. No test measures against it.
 const Timeout = 2 * time.Minute
 
-// Workspace is a scratch home with a project, a directory outside it, and keys.
+// OpenHome is the flag for a test of the rules that hold where the home directory is not closed.
+const OpenHome = "--without=home"
+
+// Workspace is a scratch home with a project, a visible directory outside it, and keys.
 type Workspace struct {
 	T                      testing.TB
 	Home, Project, Outside string
@@ -57,6 +60,8 @@ func NewIn(t testing.TB, dir string) *Workspace {
 	w.Write("~/.ssh/id_ed25519", Secret)
 	w.Write("~/.aws/credentials", Secret)
 	w.Env = []string{"HOME=" + w.Home, "ND7_TEST_HOME=" + w.Home, "ND7_TEST_ROOT=" + w.Path("~/root"), "SHELL=/bin/bash", "LANG=C", "PATH=" + w.Bin + ":" + toolPath()}
+	// A directory that this variable names stays visible in the closed home, so a refused write there says that it is read-only.
+	w.Setenv("PKG_CONFIG_PATH=" + w.Outside)
 	if runtime.GOOS == "darwin" {
 		// Apple's frameworks ignore HOME.
 		w.Setenv("CFFIXED_USER_HOME="+w.Home, "RUSTUP_HOME="+rustupHome())
