@@ -104,6 +104,7 @@ func TestClaudesScreen(t *testing.T) {
 		w.Holds("~/outside/report", "42-marker\n")
 
 		c.call("Read", mockapi.Input{Path: file})
+		c.Answer("y", "--read ~/second ")
 		c.told("old")
 		edit := mockapi.Input{Path: file, Old: "old", New: "new"}
 		c.call("Edit", edit)
@@ -127,7 +128,7 @@ func TestClaudesScreen(t *testing.T) {
 		c.endTurn()
 		c.exit()
 		id := regexp.MustCompile(`(?m)^claude --resume (\S+)`).FindStringSubmatch(c.Screen())
-		grants := " --write " + w.Outside + " --write " + w.Path("~/second") + " --write " + w.Path("~/typed")
+		grants := " --write " + w.Outside + " --read " + w.Path("~/second") + " --write " + w.Path("~/second") + " --write " + w.Path("~/typed")
 		resume := c.ResumeLine()
 		if id == nil || resume != "nd7 run --undo"+grants+" claude --resume "+id[1]+" --disallowedTools 'Bash(rm:*)'" {
 			w.T.Fatalf("the last line is %q, and Claude Code's own has %q", resume, id)

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -183,7 +184,8 @@ func (s *fakeScreen) draw() {
 
 // fakeCall runs a tool and then the hook, and saves the conversation first, as Claude Code does.
 func fakeCall(line string) error {
-	transcript := filepath.Join(os.Getenv("HOME"), ".claude", "projects", "p", FakeConversation+".jsonl")
+	project := regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(os.Getenv("PWD"), "-")
+	transcript := filepath.Join(os.Getenv("HOME"), ".claude", "projects", project, FakeConversation+".jsonl")
 	if err := errors.Join(os.MkdirAll(filepath.Dir(transcript), 0o700), appendFile(transcript, "{}\n")); err != nil {
 		return err
 	}
