@@ -216,3 +216,18 @@ func TestARemoteKeepsItsTokenOnlyOutside(t *testing.T) {
 	w.Sh("git config user.name; git remote; git config remote.up.url; git config remote.copy.url; git config http.https://a.test.extraheader").OK().
 		Prints("Other\ncopy\nup\n" + url + "\nhttps://github.com/r.git\nAuthorization: Basic " + secret + "\n")
 }
+
+func TestWithoutMountsARemotesTokenIsHiddenOrNamed(t *testing.T) {
+	w := harness.Repository(t)
+	w.Need("unshare", "mount")
+	w.Sh("git remote add origin https://me:" + secret + "@corp.test/r.git && git worktree add -q tree && git init -q ~/outside").OK()
+	w.Run("true", "--reduced").OK().Says(".git/config has a secret, which the session can read")
+	w.PlayMac()
+	w.ND7("why", "read", ".git/config").Says("is hidden")
+	// This Seatbelt enforces nothing, so a mount hides the file in its place.
+	const script = `unshare -rm sh -ec 'mount --bind /dev/null .git/config; git commit -q --allow-empty -m a
+		git ls-remote --get-url origin; git -C tree remote; git -C ~/outside remote; git config -l >&2'`
+	w.Run(script).OK().Prints("https://corp.test/r.git\norigin\n").Says("`git remote get-url`").Lacks(secret)
+	w.Sh("git config extensions.worktreeConfig true").OK()
+	w.Run("true").OK().Says(".git/config has a secret, which the session can read")
+}

@@ -38,7 +38,51 @@ func (u User) Relocate(content []byte, file, first string, to func(included stri
 	return append([]byte(formatHeader(section{kind: "include"})+formatValue("path", value{text: first})), relocated...)
 }
 
-// Carry returns actual with the changes that lead from shown, which is actual without its secrets, to changed.
+// Conceal returns a config without the secrets that redact takes out of a text. Each header and value stays one,
+// which Carry depends on: one whose quotes do not survive is left empty.
+func Conceal(content []byte, redact func(text []byte) []byte) []byte {
+	f, err := parseConfig(content)
+	if err != nil {
+		return redact(content)
+	}
+	shown := []byte{}
+	between := func(text []byte) {
+		if len(text) > 0 {
+			shown = append(shown, concealed(text, redact, 0, "\n")...)
+		}
+	}
+	at := 0
+	for _, it := range f.items {
+		between(content[at:it.start])
+		empty := formatValue(it.variable, value{})
+		if it.variable == "" {
+			empty = formatHeader(section{kind: it.kind})
+		}
+		shown = append(shown, concealed(content[it.start:it.end], redact, 1, empty)...)
+		at = it.end
+	}
+	between(content[at:])
+	return shown
+}
+
+// concealed returns a part of a config without its secrets, or else empty if that would not have as many items or end its line as it did.
+func concealed(text []byte, redact func([]byte) []byte, items int, empty string) []byte {
+	shown := redact(text)
+	if bytes.Equal(shown, text) {
+		return text
+	}
+	next := ""
+	if bytes.HasSuffix(text, []byte("\n")) {
+		next = "[next]"
+		items++
+	}
+	if f, err := parseConfig(append(slices.Clip(shown), next...)); err != nil || len(f.items) != items {
+		return []byte(empty)
+	}
+	return shown
+}
+
+// Carry returns actual with the changes that lead from shown, which Conceal has made of it, to changed.
 // A value that has not changed keeps its secret, also in a section that has been renamed.
 func Carry(shown, changed, actual []byte) ([]byte, error) {
 	if bytes.Equal(shown, actual) {
@@ -51,7 +95,7 @@ func Carry(shown, changed, actual []byte) ([]byte, error) {
 		return nil, err
 	}
 	if len(before.items) != len(whole.items) {
-		return nil, errors.New("nd7 cannot edit a git config that has a secret of several lines")
+		return nil, errors.New("the copy does not have the layout of the file")
 	}
 	had, has := before.values.sections(), after.values.sections()
 	restore := func(k key, v value) value {
@@ -77,4 +121,16 @@ func Carry(shown, changed, actual []byte) ([]byte, error) {
 		want.set(k, values)
 	}
 	return whole.edit(want, order)
+}
+
+// CanBeIncluded reports whether git works as well with a repository's config in another file. It looks for the repository's layout in that one alone.
+func CanBeIncluded(config string) bool {
+	f, err := readConfig(config)
+	ofLayout := func(k key) bool { return k.kind == "extensions" || k == keyOf("core.worktree") }
+	return err == nil && !f.values.last("core.bare").isTrue() && !slices.ContainsFunc(f.keys, ofLayout)
+}
+
+// IncludeParameter returns the entry of GIT_CONFIG_PARAMETERS that includes a file.
+func IncludeParameter(file string) string {
+	return "'include.path=" + strings.ReplaceAll(file, "'", `'\''`) + "'"
 }

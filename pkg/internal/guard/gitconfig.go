@@ -57,8 +57,8 @@ type gitConfig struct {
 
 // withFileModes has git read includesName after a repository's config. An include in the copy itself would make agents distrust the repository.
 func (g *gitConfigs) withFileModes(env environ.Env) environ.Env {
-	const variable = "GIT_CONFIG_PARAMETERS"
-	return env.With(variable, strings.TrimSpace("'include.path="+g.shared.Inside+"/"+includesName+"' "+env.Get(variable)))
+	const variable = compile.GitParametersVariable
+	return env.With(variable, strings.TrimSpace(git.IncludeParameter(g.shared.Inside+"/"+includesName)+" "+env.Get(variable)))
 }
 
 // copyNew copies the files that have no copy yet. One that cannot be copied stays read-only.

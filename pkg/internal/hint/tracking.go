@@ -88,7 +88,8 @@ func (m matcher) readOnlyConfig() (git.Repository, bool) {
 	access := func(name string) policy.Access {
 		return m.Policy.Access(policy.Command, filepath.Join(repo.CommonDir, name))
 	}
-	return repo, slices.Contains(compile.GitDirs(m.Policy), repo.CommonDir) && access("config") == policy.ReadOnly && access("refs") == policy.Writable
+	// A config that has a secret is hidden, and git reads a copy.
+	return repo, slices.Contains(compile.GitDirs(m.Policy), repo.CommonDir) && access("config") < policy.Writable && access("refs") == policy.Writable
 }
 
 // saveUpstreams returns what the model is told, and whether the config now has all that git failed to write.

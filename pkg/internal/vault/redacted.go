@@ -55,31 +55,25 @@ type redactedCopy struct {
 func Redact(s *control.Session, r *report.Report, plan *compile.Result, shared agent.SharedDir) (*Redacted, environ.Env, error) {
 	all := &Redacted{session: s, report: r, shared: shared}
 	env := plan.Env
-	led := map[string]bool{}
 	for _, file := range plan.Redacted {
 		c := &redactedCopy{RedactedFile: file, placeholders: map[string]string{}}
+		var value string
 		var err error
-		named := strings.ToLower(c.Variable)
-		switch {
-		case c.Variable == "":
+		switch c.Variable {
+		case "":
 			err = all.showInPlace(c)
-		case c.Variable == compile.GitConfigVariable:
-			named = all.showToGit(c, plan.Redacted)
-		case !c.NamesDirectory:
-			named = filepath.Join(named, filepath.Base(c.Name))
-			all.showByLink(c, named)
+		case compile.GitConfigVariable:
+			value = all.showToGit(c, plan.Redacted)
+		case compile.GitParametersVariable:
+			value, err = all.showToRepository(c, env.Get(c.Variable))
 		default:
-			if !led[c.Variable] {
-				err = all.linkEntries(filepath.Dir(c.Name), named, &plan.Policy)
-			}
-			all.showByLink(c, filepath.Join(named, filepath.Base(c.Name)))
+			value, err = all.showByLink(c, &plan.Policy)
 		}
 		if err != nil {
 			return nil, nil, c.failed(err)
 		}
 		if c.Variable != "" && !c.Included {
-			led[c.Variable] = true
-			env = env.Without(strings.ToLower(c.Variable)).With(c.Variable, filepath.Join(shared.Inside, named))
+			env = env.Without(strings.ToLower(c.Variable)).With(c.Variable, value)
 		}
 		all.copies = append(all.copies, c)
 	}
@@ -195,16 +189,22 @@ func (r *Redacted) showInPlace(c *redactedCopy) error {
 }
 
 // showByLink keeps a symlink to the copy, or to the file itself once that has been granted.
-// Neither shows more than the policy allows.
-func (r *Redacted) showByLink(c *redactedCopy, link string) {
+// Neither shows more than the policy allows. It returns the value for the file's variable.
+func (r *Redacted) showByLink(c *redactedCopy, p *policy.Policy) (string, error) {
 	const suffix = ".redacted"
 	files := sharedFiles(r.shared.Outside)
+	dir := strings.ToLower(c.Variable)
+	link := filepath.Join(dir, filepath.Base(c.Name))
 	c.show = func(content []byte, granted bool) error {
 		if granted {
 			return files.link(link, c.Path)
 		}
 		return errors.Join(files.write(link+suffix, content, 0o400), files.link(link, filepath.Base(link)+suffix))
 	}
+	if c.NamesDirectory {
+		return filepath.Join(r.shared.Inside, dir), r.linkEntries(filepath.Dir(c.Name), dir, p)
+	}
+	return filepath.Join(r.shared.Inside, link), nil
 }
 
 // linkEntries gives a tool all that lies beside its file too, such as Docker's contexts and plugins.

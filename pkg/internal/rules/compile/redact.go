@@ -26,8 +26,12 @@ var fromCredentials = policy.FromPreset(credentialsPreset)
 // MaxSettingsSize bounds a file that a session gets a copy of.
 const MaxSettingsSize = 1 << 20
 
-// GitConfigVariable leads git to another file in place of the user's two.
-const GitConfigVariable = "GIT_CONFIG_GLOBAL"
+const (
+	// GitConfigVariable leads git to another file in place of the user's two.
+	GitConfigVariable = "GIT_CONFIG_GLOBAL"
+	// GitParametersVariable has git read more after a repository's config.
+	GitParametersVariable = "GIT_CONFIG_PARAMETERS"
+)
 
 // RedactedFile is a file of which a session gets a copy without the secrets.
 type RedactedFile struct {
@@ -54,7 +58,8 @@ func (r *Result) GitConfigView() func(config []byte) []byte {
 	if !r.redacts() {
 		return bytes.Clone
 	}
-	return func(config []byte) []byte { return redact.Redactor{Values: r.Secrets}.Text(redact.Data, config) }
+	text := func(text []byte) []byte { return redact.Redactor{Values: r.Secrets}.Text(redact.Data, text) }
+	return func(config []byte) []byte { return git.Conceal(config, text) }
 }
 
 func (r *Result) redacts() bool { return slices.Contains(r.Policy.Presets, credentialsPreset) }
@@ -88,6 +93,27 @@ func (b *builder) showSettings() {
 		}
 	}
 	b.hideLaterSettings()
+	b.guardRepositoryConfigs()
+}
+
+// guardRepositoryConfigs keeps the secrets in the repositories' own configs from a session that gets no private copy of them.
+func (b *builder) guardRepositoryConfigs() {
+	const advice = "move the secret to a credential helper, and use --secret"
+	for _, path := range b.GitFiles {
+		config := settingsFile{Settings: preset.Settings{Path: path}}
+		if b.backend().Mounts || filepath.Base(path) != "config" || b.opened(path) || b.hiddenOtherwise(path) || !b.hasSecret(config, path) {
+			continue
+		}
+		if b.planted(path) || !git.CanBeIncluded(path) {
+			warning := ui.Notef("git: %s has a secret, which the session can read, because git needs that file itself", ui.Tilde(path, b.Home))
+			b.Warnings = append(b.Warnings, warning.Hint(advice))
+			continue
+		}
+		b.hideSettings(path, resolved{real: path})
+		b.addRedacted(RedactedFile{Path: path, Name: path, Variable: GitParametersVariable})
+		warning := ui.Notef("git: %s has a secret, so it is hidden; git reads a copy, but `git remote get-url` and `git config --local` find nothing", ui.Tilde(path, b.Home))
+		b.Warnings = append(b.Warnings, warning.Hint(advice))
+	}
 }
 
 // allSettings returns the files of every preset, since leaving a tool's preset out must reveal no secret, and those that git's config includes.

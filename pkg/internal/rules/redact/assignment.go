@@ -37,7 +37,7 @@ const maxContext = 256
 
 var (
 	// separator matches what lies between a name and its value: the name's closing quote, and a sign or a space.
-	separator = lazy.Regexp(`^(["']?(?:\[\]|\])?)(?:([ \t]*)(:=|:-|=>|==?|:|>)([ \t]*)|[ \t]+)`)
+	separator = lazy.Regexp(`^(["']?(?:\[\]|\])?)(?:([ \t]*)(:=|=>|==?|:|>)([ \t]*)|[ \t]+)`)
 	// firstOnLine matches what can come before the name of a line's own setting, as npm's registry does.
 	firstOnLine = lazy.Regexp(`^\x{feff}?[\s#;!-]*(\[[^\]]*\]\s*)?["']?[^\s=?{,"']*$`)
 	// setsVariable matches the commands of fish and csh that take a name and then a value.
@@ -143,7 +143,11 @@ func (s *search) assignment(name string, at, end int) (a assignment, ok bool) {
 	case sign == "==", strings.HasSuffix(c.before, "$"), shell && definesAlias().MatchString(c.before):
 		return a, false
 	case strings.HasSuffix(c.before, "${"): // The value is the variable's default.
-		return s.readUpTo(a, "}\n"), sign == ":-" || sign == ":=" || sign == "="
+		isDefault := strings.HasPrefix(s.text[end:], ":-")
+		if isDefault {
+			a.start = end + len(":-")
+		}
+		return s.readUpTo(a, "}\n"), isDefault || sign == ":=" || sign == "="
 	case sign == ">":
 		return s.readElement(a), strings.HasSuffix(c.before, "<")
 	case shell && setsVariable().MatchString(c.before):
@@ -183,7 +187,7 @@ func (s *search) judge(a assignment) {
 	case !Holds(a.name, value), a.doubt != nil && !a.doubt(value):
 	case s.syntax == Code && a.quote == 0, !isLiteral && s.refers(value) && !s.dangles(value):
 	case s.syntax != Shell && isAddress().MatchString(value) && !strings.Contains(asVariable(a.name), "WEBHOOK"): // A scope or a registry can have any name.
-	case a.quote == 0 && s.syntax == Data && strings.Trim(value, "0123456789") == "": // JSON and TOML need a number here.
+	case a.quote == 0 && s.syntax == Data && isNumber().MatchString(value): // JSON and TOML need a number here.
 		s.cut(a.start, a.end, "0")
 	case a.quote == 0 && s.syntax == Data && a.yaml: // Nothing at all would be null.
 		s.cut(a.start, a.end, `""`)
@@ -193,6 +197,7 @@ func (s *search) judge(a assignment) {
 }
 
 var (
+	isNumber  = lazy.Regexp(`^-?\d[\d.]*([eE][+-]?\d+)?$`)
 	isAddress = lazy.Regexp(`^(\w+\+)?https?://`)
 	// table matches a table or a list of JSON or TOML with none inside it, and tableString each string in one.
 	table       = lazy.Regexp(`^[{\[]\s*(?:[\w-]+\s*=\s*)?"(?:[^"\\]|\\.)*"(?:"(?:[^"\\]|\\.)*"|[^"{}\[\]])*[}\]]`)

@@ -128,7 +128,8 @@ func Holds(name, value string) bool {
 // unlikeAWord reports whether a text is more likely a password than a word of prose or code.
 func unlikeAWord(text string) bool {
 	mixed := strings.ContainsAny(text, "0123456789") && strings.ToLower(text) != strings.ToUpper(text)
-	return !strings.ContainsAny(text, " \t") && (len(text) >= shortestRandom || (len(text) >= 6 && mixed))
+	long := len(text) >= shortestRandom && !strings.ContainsAny(text, "*(") // It is no pattern.
+	return !strings.ContainsAny(text, " \t") && !strings.HasPrefix(text, "--") && (long || (len(text) >= 6 && mixed))
 }
 
 const (

@@ -66,6 +66,9 @@ func URLs(text string) string {
 }
 
 func (r Redactor) withPlaceholders(text string) string {
+	if len(r.Placeholders) == 0 {
+		return text
+	}
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 	var pairs []string
 	for _, value := range slices.SortedFunc(maps.Keys(r.Placeholders), longestFirst) {

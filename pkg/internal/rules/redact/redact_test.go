@@ -52,6 +52,7 @@ var cases = map[Syntax][]string{
 		`[ "$TOKEN" = "none" ] || [[ $A_SECRET == hunter22 ]] || : "${A_TOKEN:?must be set}"`,
 		`case $1 in --password=*) password=${1#*=} ;; --token) token=$2 ;; esac; local key=name secret=default`,
 		`complete -W "--password --token list" x; _arguments '--token=[the token]:token:_files'; compdef _pass pass`,
+		`opts="--encrypt-password --fail-at-the-very-end"; pat='*.(#i)p[bgp]m(-.)'`,
 		`alias token='gh auth token' gsecret="git secret"; git config credential.helper store`,
 		`curl -H "Authorization: Bearer $TOKEN" -u "me:$TOKEN" "https://me:${TOKEN}@a.test/?token=$TOKEN"; docker run -u 1000:1000`,
 		"# Enter your password: it's needed.\n# The token is in the vault.\nexport A_TOKEN=\nexport EDITOR=vi",
