@@ -231,3 +231,12 @@ func TestWithoutMountsARemotesTokenIsHiddenOrNamed(t *testing.T) {
 	w.Sh("git config extensions.worktreeConfig true").OK()
 	w.Run("true").OK().Says(".git/config has a secret, which the session can read")
 }
+
+// Codex's own sandbox keeps the git directory read-only, so the config has no private copy.
+func TestAReadOnlyRepositoryShowsNoToken(t *testing.T) {
+	w := harness.Repository(t)
+	w.Sh("git remote add origin https://me:" + secret + "@corp.test/r.git").OK()
+	codex := w.Write("~/tools/codex", "#!/bin/sh\ntouch .git/written; git remote get-url origin && cat .git/config")
+	w.Sh("chmod +x " + codex).OK()
+	w.ND7("run", codex).OK().Says("https://corp.test/r.git", "Read-only").Lacks(secret, "gitignore")
+}

@@ -98,21 +98,27 @@ func (b *builder) showSettings() {
 
 // guardRepositoryConfigs keeps the secrets in the repositories' own configs from a session that gets no private copy of them.
 func (b *builder) guardRepositoryConfigs() {
-	const advice = "move the secret to a credential helper, and use --secret"
+	copied := CopiedGitConfigs(&b.Policy)
 	for _, path := range b.GitFiles {
 		config := settingsFile{Settings: preset.Settings{Path: path}}
-		if b.backend().Mounts || filepath.Base(path) != "config" || b.opened(path) || b.hiddenOtherwise(path) || !b.hasSecret(config, path) {
+		if filepath.Base(path) != "config" || slices.Contains(copied, path) || b.opened(path) || b.hiddenOtherwise(path) || !b.hasSecret(config, path) {
 			continue
 		}
-		if b.planted(path) || !git.CanBeIncluded(path) {
-			warning := ui.Notef("git: %s has a secret, which the session can read, because git needs that file itself", ui.Tilde(path, b.Home))
-			b.Warnings = append(b.Warnings, warning.Hint(advice))
+		warn := func(result string) {
+			warning := ui.Notef("git: %s has a secret, %s", ui.Tilde(path, b.Home), result)
+			b.Warnings = append(b.Warnings, warning.Hint("move the secret to a credential helper, and use --secret"))
+		}
+		file := RedactedFile{Path: path, Name: path}
+		switch {
+		case b.planted(path) || (!b.backend().Mounts && !git.CanBeIncluded(path)):
+			warn("which the session can read, because git needs that file itself")
 			continue
+		case !b.backend().Mounts:
+			warn("so it is hidden; git reads a copy, but `git remote get-url` and `git config --local` find nothing")
+			file.Variable = GitParametersVariable
 		}
 		b.hideSettings(path, resolved{real: path})
-		b.addRedacted(RedactedFile{Path: path, Name: path, Variable: GitParametersVariable})
-		warning := ui.Notef("git: %s has a secret, so it is hidden; git reads a copy, but `git remote get-url` and `git config --local` find nothing", ui.Tilde(path, b.Home))
-		b.Warnings = append(b.Warnings, warning.Hint(advice))
+		b.addRedacted(file)
 	}
 }
 
