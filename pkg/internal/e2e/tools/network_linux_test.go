@@ -111,7 +111,7 @@ func TestEachClientsFirstAttemptWaitsForASlowAnswer(t *testing.T) {
 	clients := []string{
 		"curl -sS " + url, "curl -sS --noproxy '*' " + url, helper("get", url),
 		"git clone -q " + url + "repo.git $(mktemp -d) && echo greetings",
-		"npm view --fetch-retries=0 --registry " + url + " package description",
+		"npm view --cafile $SSL_CERT_FILE --fetch-retries=0 --registry " + url + " package description",
 		`python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())' ` + url,
 	}
 	script := "export RES_OPTIONS='timeout:1 attempts:1'\n"

@@ -145,16 +145,16 @@ func (b *builder) findSavedServers() {
 	}
 }
 
-// savedServers returns those that the agent uses in this directory: the user's, and those that a session may have saved.
+// savedServers returns those that the agent uses in this project: the user's, and those that a session may have saved.
 func (b *builder) savedServers() (users, others []agent.Server) {
 	if b.SavedServers == nil || b.options.Agent == nil {
 		return nil, nil
 	}
-	servers, here := b.SavedServers.read(), []string{"", b.Dir, b.RepositoryRoot(b.Dir)}
+	servers, project := b.SavedServers.read(), b.agentProject()
 	isUsers := b.SavedServers.Users()
 	for _, s := range servers {
 		switch {
-		case !slices.Contains(here, s.Project):
+		case s.Project != "" && !project.Has(s.Project):
 		case isUsers(ledgerEntry(s)):
 			users = append(users, s)
 		default:

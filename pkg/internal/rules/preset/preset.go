@@ -45,10 +45,8 @@ type Preset struct {
 	// Offer is true if nd7 may ask the user for it: it reveals no key or token, and is not by itself a way out of the sandbox.
 	Offer bool
 	// InKeychain is true if a Mac usually keeps the login that the preset is for in the keychain.
-	InKeychain bool `yaml:"in-keychain"`
-	Finds      Finder
-	// Mirrors has the patterns of the variables, and the system's files, that name servers in place of its hosts. Its settings do too.
-	Mirrors       []string
+	InKeychain    bool `yaml:"in-keychain"`
+	Finds         Finder
 	Rules         `yaml:",inline"`
 	Linux, Darwin Rules
 }
@@ -80,6 +78,8 @@ type Rules struct {
 	Host    []string
 	Service []string
 	Feature []policy.FeatureName
+	// Mirrors has the patterns of the variables, and the system's files, that name servers in place of its hosts. Its settings do too.
+	Mirrors []string
 	// Env is variables to keep, and Set variables to add.
 	Env, Set []string
 	// SetPath holds, by program, a NAME=PATH to add if the program is installed and the variable is unset.
@@ -138,6 +138,7 @@ func (r Rules) Lines() []Line {
 	add("show what is named in", r.Follow...)
 	add("connect", r.Connect...)
 	add("host", r.Host...)
+	add("mirrors in", r.Mirrors...)
 	add("service", r.Service...)
 	for _, f := range r.Feature {
 		add("feature", string(f))
