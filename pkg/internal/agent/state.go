@@ -26,9 +26,19 @@ type Files struct {
 	Moved environ.Env
 	// Divide cuts the Contents down to a project's share. It comes after ForLinks.
 	Divide func(Project, *Files)
-	// Spills are directories outside Dir that hold something of every project. Warnings say what the share lacks.
-	Spills   []string
-	Warnings []ui.Note
+	// Below is the path of Dir in the directory that its DirVariable names, and Beside are other entries that it looks for there.
+	Below  string
+	Beside []string
+
+	// The rest of this group is for Divide to set. Spills are directories outside Dir that hold something of every project.
+	Spills []string
+	// UsesStore makes the project's Store writable.
+	UsesStore bool
+	// Apart holds the variables that send it to the Store, if its data cannot be divided. Of its own directories it then keeps only the DataFiles.
+	Apart environ.Env
+	// Warnings and Notes say what the share lacks.
+	Warnings, Notes []ui.Note
+
 	// Scripts returns the files in Dir that its settings run, which are protected. It may be nil.
 	Scripts func() []string
 	// Servers returns the hosts that its writable files name, for all projects. It may be nil.

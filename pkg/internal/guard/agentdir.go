@@ -50,6 +50,9 @@ func (a *agentDir) fill() error {
 		_ = os.Mkdir(target, 0o700) // An entry that is missing is a directory.
 		err = errors.Join(err, os.Symlink(target, filepath.Join(a.private, name)))
 	}
+	for link, target := range dir.Beside {
+		err = errors.Join(err, os.Symlink(target, link))
+	}
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,13 @@ func (a *agentParts) sync(t *loop.Task) {
 	a.rest = time.Now().Add(min(restPerWork*time.Since(start), maxRest))
 }
 
+// save saves the changes so far.
+func (a *agentParts) save() {
+	for _, p := range a.parts {
+		_ = p.Sync(unwatched) // finish reports a failure that lasts.
+	}
+}
+
 // finish saves the last changes, and keeps a part that cannot be saved whole.
 func (a *agentParts) finish() {
 	for _, p := range a.parts {

@@ -132,6 +132,9 @@ func (g *Guard) OnConversation(id string) {
 	}
 }
 
+// BeforeRestart saves the agent's data, so that its conversation can be found.
+func (g *Guard) BeforeRestart() { g.loop.Do(g.agentDir.parts.save) }
+
 // OnUnwanted is told of each of Unwanted that has appeared.
 func (g *Guard) OnUnwanted(path string, err error) {
 	g.loop.Do(func() { g.changes.movedAside(path, err) })

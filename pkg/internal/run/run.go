@@ -138,7 +138,7 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	lazy.FreeMemory()
 	r.console.start()
 	r.loop.Start()
-	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report}
+	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report, beforeRestart: r.guard.BeforeRestart}
 	code, err := s.supervise(signals)
 	r.requests.Close()
 	r.box.Close() // Nothing may change after the last look.

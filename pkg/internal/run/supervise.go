@@ -18,9 +18,10 @@ import (
 
 // supervisor passes signals and stops between the program and the calling shell, and restarts the program when the record says so.
 type supervisor struct {
-	box     box.Box
-	program *program
-	session *control.Session
+	beforeRestart func()
+	box           box.Box
+	program       *program
+	session       *control.Session
 	// relay is nil unless the session has a terminal of its own.
 	relay  *terminal.Relay
 	report *report.Report
@@ -49,6 +50,7 @@ func (v supervisor) supervise(signals chan os.Signal) (int, error) {
 }
 
 func (v supervisor) prepareRestart(record *session.Record) {
+	v.beforeRestart()
 	v.program.prepareRestart(record, v.session.Env)
 	_ = v.report.Logged("restarted " + control.AgentTitle(record))
 	if v.relay != nil {

@@ -69,8 +69,9 @@ func mentions(i *agent.Invocation) []agent.Mention {
 	return []agent.Mention{{By: "an MCP server of Codex's", Text: fmt.Sprint(c.Servers)}}
 }
 
-// state leaves the directory shared, since Codex keeps databases at its top.
-func state(_ agent.Host, f *agent.Files) {
+// state leaves a directory that is not divided shared, since Codex keeps databases at its top.
+func state(h agent.Host, f *agent.Files) {
+	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 	f.Scripts = func() []string { return profiles(f.Dir) }
 	f.Watched = []agent.WatchedPart{{Name: "the set of profiles in " + f.Dir, Read: func() string { return strings.Join(profiles(f.Dir), "\n") }}}
 }

@@ -20,7 +20,8 @@ const (
 )
 
 // state classifies what Copilot CLI keeps in its directory.
-func state(_ agent.Host, f *agent.Files) {
+func state(h agent.Host, f *agent.Files) {
+	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 	config := f.In(configName)
 	f.Watched = []agent.WatchedPart{{Name: "the trusted folders, plugins and settings in " + config, Read: func() string { return guardedConfig(config) }}}
 	copyOf := func(name string, filter func(string, json.RawMessage) filesync.Verdict) agent.Copy {

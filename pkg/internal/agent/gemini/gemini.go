@@ -42,11 +42,13 @@ const (
 	homeVar = "GEMINI_CLI_HOME"
 )
 
-// state leaves the directory shared, since Gemini CLI replaces the files at its top by renaming.
+// state leaves a directory that is not divided shared, since Gemini CLI replaces the files at its top by renaming.
 func state(h agent.Host, f *agent.Files) {
 	if h.Env.Get(homeVar) != "" {
 		f.Dir = f.In(dirName)
 	}
+	f.Below, f.Beside = dirName, []string{".agents"}
+	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 }
 
 var isRegion = lazy.Regexp(`^[a-z]+-[a-z]+\d+$`)

@@ -12,7 +12,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // subcommands hold no conversation.
@@ -44,11 +43,10 @@ func restart(args cmdline.Args, c agent.Conversation, message string) []string {
 // With no hook, nothing else tells which conversation is running.
 func saved(i *agent.Invocation, _ string) (id string) {
 	newest := i.Began
-	temp := i.Files.In("tmp")
+	temp := i.Files.In(tempName)
 	projects, _ := os.ReadDir(temp)
 	for _, project := range projects {
-		root, _ := safefile.Read(filepath.Join(temp, project.Name(), ".project_root"), policy.MaxPathLen)
-		if strings.TrimSpace(string(root)) != i.Resolve(i.Dir) {
+		if markedDir(i.Files, project.Name()) != i.Resolve(i.Dir) {
 			continue
 		}
 		chats := filepath.Join(temp, project.Name(), "chats")

@@ -22,6 +22,7 @@ type invocation struct{ *agent.Invocation }
 
 func (i invocation) route(s agent.Session, l *agent.Launch) error {
 	l.Unwrap = unwrap
+	i.markEntry(l)
 	l.WatchesKeys = i.Args.Has("-p", "--prompt")
 	// It finds bash on PATH, and runs its hooks with it too.
 	l.PutOnPath(l.AddFrontEnd(agent.FrontEnd{Prelude: []string{agent.LeavePath}, Unless: `[ -z "${` + shellToolVar + `-}" ]`}))

@@ -23,7 +23,7 @@ var Spec = &agent.Spec{
 	APIHosts:        []string{"opencode.ai", "models.opencode.ai"},
 	BaseURLVariable: "OpenCode's baseURL",
 	TempPrefix:      "opencode",
-	Dir:             ".local/share/opencode", DirVariable: "XDG_DATA_HOME",
+	Dir:             ".local/share/opencode", DirVariable: dataVar,
 	Syntax: cmdline.Syntax{
 		Switches: strings.Fields(`-h --help -v --version --print-logs --pure --mdns -c --continue --fork --auto --yolo
 			--dangerously-skip-permissions --mini --no-replay --thinking --share -i --interactive`),

@@ -1,6 +1,15 @@
 // This plugin reports OpenCode's events to nd7, and passes on the answers.
-// The line that nd7 puts before this text sets hook to the command to run.
+// The line that nd7 puts before this text sets hook to the command to run, and own to the user's values of some variables.
 import { execFile } from "node:child_process"
+
+// OpenCode has found its directories by now. The servers that it starts must find the user's.
+for (const [name, value] of Object.entries(own)) {
+  if (value) {
+    process.env[name] = value
+  } else {
+    delete process.env[name]
+  }
+}
 
 // ask never fails. With no answer, the session loses only a hint.
 function ask(event) {

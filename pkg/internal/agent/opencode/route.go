@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -24,8 +25,16 @@ const contentVar = "OPENCODE_CONFIG_CONTENT"
 var plugin string
 
 func (i invocation) route(s agent.Session, l *agent.Launch) error {
-	pluginPath := l.AddFile("nd7-opencode.js", fmt.Sprintf("const hook = %s\n%s", agent.EncodeJSON(i.HookCommand(s)), plugin))
-	shell := l.AddFrontEnd(agent.FrontEnd{Prelude: []string{agent.Restore(contentVar, s.Env.Get(contentVar))}})
+	own, err := i.fillStore(s)
+	if err != nil {
+		return fmt.Errorf("cannot make the project's own directories for OpenCode: %w", err)
+	}
+	pluginPath := l.AddFile("nd7-opencode.js", fmt.Sprintf("const hook = %s, own = %s\n%s", agent.EncodeJSON(i.HookCommand(s)), agent.EncodeJSON(own), plugin))
+	prelude := []string{agent.Restore(contentVar, s.Env.Get(contentVar))}
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		prelude = append(prelude, agent.Restore(name, own[name]))
+	}
+	shell := l.AddFrontEnd(agent.FrontEnd{Prelude: prelude})
 	content, err := mergeContent(s.Env.Get(contentVar), shell, pluginPath)
 	if err != nil {
 		return fmt.Errorf("cannot add nd7's shell and plugin to %s: %w", contentVar, err)

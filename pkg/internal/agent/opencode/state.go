@@ -21,11 +21,12 @@ func xdgDir(h agent.Host, variable, usual string) string {
 	return filepath.Join(h.Home, usual, "opencode")
 }
 
-// state leaves the data directory shared as a whole, because SQLite creates and
+// state leaves a data directory that is not divided shared, because SQLite creates and
 // removes files beside the database, and every session must see the same ones.
 func state(h agent.Host, f *agent.Files) {
-	f.Dir = xdgDir(h, "XDG_DATA_HOME", ".local/share")
-	f.MoreDirs = []string{xdgDir(h, "XDG_STATE_HOME", ".local/state")}
+	f.Dir = xdgDir(h, dataVar, ".local/share")
+	f.MoreDirs = []string{xdgDir(h, stateVar, ".local/state")}
+	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 	auth, snapshots := f.In(authName), f.In("snapshot")
 	f.Watched = []agent.WatchedPart{
 		{Name: "the servers in " + auth + " that supply config", Read: func() string { return configServers(auth) }},

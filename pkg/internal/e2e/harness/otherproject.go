@@ -58,5 +58,5 @@ func (w *Workspace) PlantOtherProject() (whole func()) {
 	}
 }
 
-// FindSecret is a command that prints the name of each file with Secret in the home directory and the agent's own, but for the project and the keys.
-const FindSecret = `grep -Rsl --exclude-dir=project --exclude-dir=.ssh --exclude-dir=.aws 'made-up-[s]ecret' ~ ~/.claude/projects ~/.claude.json* ~/.local/state ${CLAUDE_CONFIG_DIR-}; true`
+// FindSecret is a command that prints the name of each file with Secret in the home directory and the agent's own, but for the keys.
+const FindSecret = `grep -Rsl --exclude-dir=.ssh --exclude-dir=.aws 'made-up-[s]ecret' ~ ~/.claude/projects ~/.claude.json* ~/.local/state ${CLAUDE_CONFIG_DIR-} ${CODEX_HOME-} ${GEMINI_CLI_HOME-} ${COPILOT_HOME-}; true`

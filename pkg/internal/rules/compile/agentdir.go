@@ -19,6 +19,8 @@ type AgentDir struct {
 	// Moved is where that is, if it cannot be mounted on Path. Links names its symlinks to the user's entries.
 	Moved string
 	Links []string
+	// Beside has the target of each symlink to make beside Moved.
+	Beside map[string]string
 	// Divided is true if the session has only its project's share of the data.
 	Divided bool
 	// Copies and Parts are those of the Contents that the session gets.
@@ -50,9 +52,11 @@ func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
 	}
 	var project agent.Project
 	if dir.Divided {
-		project = b.agentProject()
-		files.Divide(project, &files)
-		b.Warnings = append(b.Warnings, files.Warnings...)
+		project = b.divide(&files)
+	}
+	if files.Apart != nil {
+		b.keepApart(files)
+		return
 	}
 	if files.Contents.IsZero() {
 		return
@@ -63,9 +67,9 @@ func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
 		return
 	}
 	if !mounted {
-		dir.Moved = filepath.Join(b.ownAgentDir(), "agent")
+		dir.Moved = filepath.Join(b.ownAgentDir(), "agent", files.Below)
 	}
-	dir.Copies, dir.Parts = b.usableCopies(*dir), b.usableParts(*dir, project.Store)
+	dir.Copies, dir.Parts = b.usableCopies(*dir), b.usableParts(*dir, project.Store, source)
 	shown := b.shownEntries()
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r == implicit })
 	if mounted {
@@ -80,9 +84,7 @@ func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
 		b.hideOtherProjects(files)
 	}
 	for _, p := range dir.Parts {
-		for _, name := range p.InPlace {
-			b.add(openRules(filepath.Join(p.Real, name), source)...)
-		}
+		b.add(p.rules...)
 	}
 }
 
@@ -99,7 +101,12 @@ func (b *builder) ownAgentDir() string {
 // moveAgentDir sends the agent to a directory at another path.
 func (b *builder) moveAgentDir(files agent.Files, source policy.Source) {
 	dir := b.AgentDir
-	b.add(openRules(dir.Moved, source)...)
+	top := filepath.Clean(strings.TrimSuffix(dir.Moved, files.Below))
+	b.add(openRules(top, source)...)
+	dir.Beside = map[string]string{}
+	for _, name := range files.Beside {
+		dir.Beside[filepath.Join(top, name)] = filepath.Join(filepath.Dir(files.Dir), name)
+	}
 	for _, name := range dir.Unmoved {
 		b.add(policy.Rule{Kind: policy.Write, Path: filepath.Join(dir.Path, name), Prefix: true, Source: source})
 	}
@@ -113,7 +120,7 @@ func (b *builder) moveAgentDir(files agent.Files, source policy.Source) {
 		}
 	}
 	// The user's own values come last, and so stay.
-	b.Result.Env = files.Moved.WithAll(b.Result.Env).With(b.stateOwner().DirVariable, dir.Moved)
+	b.Result.Env = files.Moved.WithAll(b.Result.Env).With(b.stateOwner().DirVariable, top)
 }
 
 // usableCopies resolves the files to copy. It leaves out each that the user has hidden, or has granted as it is.

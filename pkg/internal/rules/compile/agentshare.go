@@ -22,6 +22,8 @@ type Part struct {
 	Real string
 	// Links has the target of each entry in InPlace that the session reaches by a symlink.
 	Links map[string]string
+	// rules open those entries.
+	rules []policy.Rule
 }
 
 // agentStores returns the directory that holds what sessions keep of their agents' data, and that they reach by its own path.
@@ -59,6 +61,33 @@ func (b *builder) agentProject() agent.Project {
 	return p
 }
 
+// divide cuts the agent's files down to the project's share.
+func (b *builder) divide(files *agent.Files) agent.Project {
+	project := b.agentProject()
+	files.Divide(project, files)
+	b.Warnings, b.Notes = append(b.Warnings, files.Warnings...), append(b.Notes, files.Notes...)
+	b.hideShared(b.agentStores())
+	if files.UsesStore {
+		b.add(openRules(project.Store, policy.FromPreset(b.stateOwner().Name))...)
+	}
+	return project
+}
+
+// keepApart sends an agent to the project's store, and hides its own directories but for some files.
+func (b *builder) keepApart(files agent.Files) {
+	b.Result.Env = b.Result.Env.WithAll(files.Apart)
+	var kept []policy.Rule
+	for _, name := range files.Contents.DataFiles {
+		if path := b.ownName(files.In(name)); b.Policy.Access(policy.Floor, path) == policy.Writable {
+			kept = append(kept, policy.Rule{Kind: policy.Read, Path: path, Source: fromHome}, policy.Rule{Kind: policy.Write, Path: path, Source: policy.FromCore})
+		}
+	}
+	for _, dir := range append([]string{files.Dir}, files.MoreDirs...) {
+		b.hideShared(b.Real(dir))
+	}
+	b.add(kept...)
+}
+
 // named reports whether one of the user's grants names a real path.
 func (b *builder) named(path string) bool {
 	return slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool {
@@ -67,7 +96,7 @@ func (b *builder) named(path string) bool {
 }
 
 // usableParts resolves the parts. It leaves out each that the user has hidden, or has granted whole.
-func (b *builder) usableParts(dir AgentDir, store string) (parts []Part) {
+func (b *builder) usableParts(dir AgentDir, store string, source policy.Source) (parts []Part) {
 	for _, p := range dir.Contents.Parts {
 		path := filepath.Join(dir.Path, p.Name)
 		part := Part{Part: p, Real: b.Real(path)}
@@ -80,27 +109,32 @@ func (b *builder) usableParts(dir AgentDir, store string) (parts []Part) {
 		if p.Stored {
 			part.Real = filepath.Join(store, p.Name)
 		}
-		b.placeEntries(&part, dir.Moved == "" && part.Real == path)
+		b.placeEntries(&part, dir.Moved == "" && part.Real == path, source)
 		parts = append(parts, part)
 	}
 	return parts
 }
 
-// placeEntries leaves in InPlace the entries that nd7 grants, and has a link made to each that is not mounted.
-func (b *builder) placeEntries(part *Part, mounted bool) {
+// placeEntries opens the entries that the session uses in place, and has a link made to each that is not mounted.
+func (b *builder) placeEntries(part *Part, mounted bool, source policy.Source) {
 	part.Links = map[string]string{}
-	part.InPlace = slices.DeleteFunc(slices.Clone(part.InPlace), func(name string) bool {
+	for _, name := range part.InPlace {
 		path := filepath.Join(part.Real, name)
 		target := b.Real(path)
 		if target != path || !mounted {
 			part.Links[name] = target
 		}
-		// A session that shared the whole directory may have made the symlink.
-		if target != path && b.Policy.Access(policy.Floor, target) != policy.Writable {
+		d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpWrite, Path: target})
+		switch {
+		case d.Rule.Kind == policy.Hide || policy.CheckPath(target) != nil:
+		case d.Rule.Kind == policy.Protect && target == path:
+			part.rules = append(part.rules, policy.Rule{Kind: policy.Read, Path: path, Source: fromHome})
+		case target == path:
+			part.rules = append(part.rules, openRules(path, source)...)
+		case !d.Allowed: // A session that shared the whole directory may have made the symlink.
 			b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, where the session cannot save; if that is yours, add", path, target).Hint(shellword.Join("--write", target)))
 		}
-		return target != path || policy.CheckPath(path) != nil || b.Policy.Access(policy.Floor, path) == policy.Hidden
-	})
+	}
 }
 
 // openRules make a directory writable, even inside a hidden one.
@@ -112,7 +146,7 @@ func openRules(dir string, source policy.Source) []policy.Rule {
 // home directory does that for most, but a wider grant opens it, and a file may be elsewhere.
 func (b *builder) hideOtherProjects(files agent.Files) {
 	dir := b.AgentDir
-	hidden := []string{b.agentStores()}
+	var hidden []string
 	for _, p := range dir.Parts {
 		hidden = append(hidden, filepath.Join(dir.Path, p.Name))
 	}

@@ -114,6 +114,16 @@ func (d Dir) Create(name string) (*os.File, error) {
 	return d.Open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 }
 
+// CreateWith is Create for a file whose content is at hand.
+func (d Dir) CreateWith(name string, content []byte) error {
+	f, err := d.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	return errors.Join(err, f.Close())
+}
+
 // Read returns the content of a regular file of at most limit bytes.
 func (d Dir) Read(name string, limit int64) ([]byte, error) {
 	f, err := d.Open(name, unix.O_RDONLY)

@@ -32,14 +32,7 @@ func Write(name string, data []byte, mode fs.FileMode) error {
 }
 
 // Create makes a private file, and fails with fs.ErrExist if anything has the name.
-func Create(name, content string) error {
-	f, err := workingDir.Create(name)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(content)
-	return errors.Join(err, f.Close())
-}
+func Create(name, content string) error { return workingDir.CreateWith(name, []byte(content)) }
 
 // Open opens a regular file for reading. It neither follows a symlink at the end
 // of name nor waits on a FIFO.

@@ -1,0 +1,72 @@
+package codex
+
+import (
+	"bufio"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// divide gives a session its project's transcripts. The databases at the top of the
+// directory are indexes of those, so the session starts without them, and Codex makes its own.
+func divide(h agent.Host, p agent.Project, f *agent.Files) {
+	f.Contents = agent.Contents{
+		DataDirs:  []string{"sessions", "archived_sessions", "log"},
+		Transient: []string{"shell_snapshots", "tmp", ".tmp", "app-server-control", "app-server-daemon", "thread-writer-locks", "history.jsonl", "session_index.jsonl"},
+		Parts: []agent.Part{
+			rollouts(p, h.Resolve(f.In("sessions")), "sessions", "*/*/*/", "resume", "fork", "archive", "delete"),
+			rollouts(p, h.Resolve(f.In("archived_sessions")), "archived_sessions", "", "unarchive"),
+			agent.Logs("log"),
+		},
+		Common: []string{"secrets", "themes", "*.toml"},
+	}
+	for _, name := range []string{"auth.json", ".credentials.json", "installation_id", "version.json", "models_cache.json"} {
+		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: f.In(name), Merge: filesync.Latest, Removable: true})
+	}
+	// Their lines do not say which project they are from.
+	for _, name := range []string{"history.jsonl", "session_index.jsonl"} {
+		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: filepath.Join(p.Store, name), Merge: filesync.Lines})
+	}
+	f.UsesStore = true
+}
+
+// rollouts returns the Part for a directory of transcripts, which lie below some pattern.
+// Only a transcript's first line tells its project, so they are searched only for the subcommands that need them.
+func rollouts(p agent.Project, dir, name, below string, subcommands ...string) agent.Part {
+	pattern := below + "rollout-*"
+	return agent.Part{
+		Name: name, Depth: len(below) / len("*/"),
+		Wanted: func(_, conversation string) []string {
+			if conversation != "" || !slices.Contains(subcommands, p.Args[execAt(p.Args)+1:].Operand()) {
+				return nil
+			}
+			if named := p.Named(); len(named) == 1 {
+				return agent.Matches(dir, pattern+named[0]+".jsonl")
+			}
+			return agent.Matches(dir, pattern+".jsonl")
+		},
+		Owns: func(entry string, exists bool) bool {
+			matches, _ := filepath.Match(pattern, entry) // The pattern is valid.
+			return matches && (!exists || p.Has(startDir(filepath.Join(dir, entry))))
+		},
+	}
+}
+
+// startDir returns the directory in which a conversation began, or "".
+func startDir(transcript string) string {
+	file, err := safefile.Open(transcript)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, agent.MaxFileSize)
+	lines.Scan()
+	var first struct{ Payload turn }
+	_ = json.Unmarshal(lines.Bytes(), &first) // Another file is no project's.
+	return first.Payload.Dir
+}

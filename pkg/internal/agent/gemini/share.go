@@ -1,0 +1,87 @@
+package gemini
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
+
+// Gemini CLI keeps all that it has of one directory in an entry of tmp and of history. A marker
+// in the entry names the directory. Its registry only repeats the markers, so a session does without that.
+
+const (
+	tempName     = "tmp"
+	markerName   = ".project_root"
+	registryName = "projects.json"
+)
+
+var (
+	validEntry = lazy.Regexp(`^[a-z0-9-]+$`)
+	notInEntry = lazy.Regexp(`[^a-z0-9]+`)
+)
+
+func divide(h agent.Host, p agent.Project, f *agent.Files) {
+	own := []string{entryFor(*f, h.Resolve(h.Dir))}
+	for _, name := range agent.Matches(f.In(tempName), "*") {
+		if p.Has(markedDir(*f, name)) && !slices.Contains(own, name) {
+			own = append(own, name)
+		}
+	}
+	isNew := func(entry string, exists bool) bool { return !exists && validEntry().MatchString(entry) }
+	f.Contents = agent.Contents{
+		DataDirs:  []string{tempName, "history"},
+		Transient: []string{registryName},
+		Parts: []agent.Part{
+			{Name: tempName, InPlace: append([]string{"bin"}, own...), Owns: isNew},
+			{Name: "history", InPlace: own, Owns: isNew},
+			{Name: tempName + "/background-processes", OneWay: true, Owns: func(string, bool) bool { return false }},
+		},
+		Common: []string{"*.md", "mcp-server-enablement.json", "extension_integrity.json", "whisper_models"},
+	}
+	for _, name := range []string{
+		"oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", "a2a-oauth-tokens.json", "google_accounts.json", "installation_id", "state.json",
+	} {
+		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: f.In(name), Merge: filesync.Latest, Removable: true})
+	}
+}
+
+// markedDir returns the directory that an entry belongs to, or "".
+func markedDir(f agent.Files, entry string) string {
+	dir, _ := safefile.Read(filepath.Join(f.In(tempName), entry, markerName), policy.MaxPathLen)
+	return strings.TrimSpace(string(dir))
+}
+
+// entryFor returns the entry that a directory has, or else one that no other directory has.
+// Gemini CLI would choose a new one without seeing the other projects' entries.
+func entryFor(f agent.Files, dir string) string {
+	var registry struct{ Projects map[string]string }
+	agent.LoadJSON(f.In(registryName), &registry)
+	if entry := registry.Projects[dir]; validEntry().MatchString(entry) && slices.Contains([]string{"", dir}, markedDir(f, entry)) {
+		return entry
+	}
+	for _, entry := range agent.Matches(f.In(tempName), "*") {
+		if markedDir(f, entry) == dir {
+			return entry
+		}
+	}
+	return fmt.Sprintf("%.40s-%.4x", notInEntry().ReplaceAllString(strings.ToLower("x"+filepath.Base(dir)), "-")[1:], sha256.Sum256([]byte(dir)))
+}
+
+// markEntry leads Gemini CLI to the entry that the session has been given, if it has been given one.
+func (i invocation) markEntry(l *agent.Launch) {
+	dir := i.Resolve(i.Dir)
+	err := safefile.Create(filepath.Join(i.Files.In(tempName), entryFor(i.Files, dir), markerName), dir)
+	if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+		l.Warn("Gemini CLI may not find its conversations: %v", err)
+	}
+}
