@@ -71,6 +71,7 @@ func mentions(i *agent.Invocation) []agent.Mention {
 
 // state leaves a directory that is not divided shared, since Codex keeps databases at its top.
 func state(h agent.Host, f *agent.Files) {
+	f.ForLinks = func(f *agent.Files) { forLinks(h, f) }
 	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 	f.Scripts = func() []string { return profiles(f.Dir) }
 	f.Watched = []agent.WatchedPart{{Name: "the set of profiles in " + f.Dir, Read: func() string { return strings.Join(profiles(f.Dir), "\n") }}}

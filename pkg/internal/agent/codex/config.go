@@ -36,6 +36,13 @@ type config struct {
 	Projects map[string]struct {
 		Trust string `toml:"trust_level"`
 	} `toml:"projects"`
+	Hooks struct {
+		// State has the user's decision about each hook, by a key that begins with the path of its file.
+		State map[string]struct {
+			Hash    string `toml:"trusted_hash"`
+			Enabled *bool  `toml:"enabled"`
+		} `toml:"state"`
+	} `toml:"hooks"`
 	Features struct {
 		Hooks *bool `toml:"hooks"`
 	} `toml:"features"`

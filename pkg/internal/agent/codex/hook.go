@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,14 +34,33 @@ func (i invocation) hooksRun() bool {
 	return !passed && !off && !slices.Contains(i.Args.Values("--disable"), "hooks")
 }
 
-// hookSettings returns the settings that add nd7's hook, and that trust it and no other.
-func hookSettings(command string) (settings []string) {
-	var trusted []string
+// movedTrust returns the user's decisions about the hooks in Codex's directory, for the path that it has in the session.
+func (i invocation) movedTrust(s agent.Session) (trusted []string) {
+	moved := s.Env.Get(i.Spec.DirVariable)
+	if moved == i.Env.Get(i.Spec.DirVariable) {
+		return nil
+	}
+	// Codex follows the symlinks in the variable, and not those in the usual path.
+	dir := i.Files.Dir
+	if i.Env.Get(i.Spec.DirVariable) != "" {
+		dir = i.Resolve(dir)
+	}
+	for _, key := range slices.Sorted(maps.Keys(i.config.Hooks.State)) {
+		if rest, ok := strings.CutPrefix(key, dir+"/"); ok {
+			state := i.config.Hooks.State[key]
+			trusted = append(trusted, fmt.Sprintf("%s={trusted_hash=%s,enabled=%t}", tomlString(moved+"/"+rest), tomlString(state.Hash), state.Enabled == nil || *state.Enabled))
+		}
+	}
+	return trusted
+}
+
+// hookSettings returns the settings that add nd7's hook, and the entries of hooks.state that trust it and no other.
+func hookSettings(command string) (settings, trusted []string) {
 	for _, s := range subscriptions {
 		settings = append(settings, fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s,timeout=%d}]}]`, s.event, tomlString(command), hookTimeout))
 		trusted = append(trusted, fmt.Sprintf(`"/<session-flags>/config.toml:%s:0:0"={trusted_hash=%q}`, s.key, trustHash(s.key, command)))
 	}
-	return append(settings, "hooks.state={"+strings.Join(trusted, ",")+"}")
+	return settings, trusted
 }
 
 // trustHash returns the hash by which Codex knows a hook: that of its compact JSON with sorted keys.

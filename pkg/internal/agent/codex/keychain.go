@@ -8,7 +8,7 @@ import (
 
 // inKeychain says what Codex keeps in a Mac's keychain, or "". By default its own login is in a file, and those of MCP servers are not.
 func (c config) inKeychain() string {
-	if c.LoginStore == "keyring" || c.LoginStore == "auto" {
+	if c.loginInKeychain() {
 		return "its login"
 	}
 	for _, entry := range c.Servers {
@@ -19,6 +19,8 @@ func (c config) inKeychain() string {
 	}
 	return ""
 }
+
+func (c config) loginInKeychain() bool { return c.LoginStore == "keyring" || c.LoginStore == "auto" }
 
 // nameRoots gives Codex the system's roots as a file, where it cannot list them from the keychain.
 func nameRoots(s agent.Session, l *agent.Launch) {

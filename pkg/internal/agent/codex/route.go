@@ -40,8 +40,13 @@ func (i invocation) route(s agent.Session, l *agent.Launch) error {
 		l.Warn("Codex's shell_environment_policy.include_only drops %s and %s unless it lists them, and live grants need them", bashVar, zshVar)
 	}
 	l.Hooked = i.hooksRun()
+	trusted := i.movedTrust(s)
 	if l.Hooked {
-		settings = append(settings, hookSettings(shellword.Join(i.HookCommand(s)...))...)
+		hooks, own := hookSettings(shellword.Join(i.HookCommand(s)...))
+		settings, trusted = append(settings, hooks...), append(trusted, own...)
+	}
+	if len(trusted) > 0 {
+		settings = append(settings, "hooks.state={"+strings.Join(trusted, ",")+"}")
 	}
 	// The terminal interface would ask, and not go on, since it cannot save the answer in the protected config.
 	if i.interactive() && i.trustLevel() == "" {

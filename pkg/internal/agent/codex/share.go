@@ -9,20 +9,22 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // divide gives a session its project's transcripts. The databases at the top of the
 // directory are indexes of those, so the session starts without them, and Codex makes its own.
 func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	f.Contents = agent.Contents{
-		DataDirs:  []string{"sessions", "archived_sessions", "log"},
+		DataDirs:  []string{"sessions", "archived_sessions", "log", "secrets"},
 		Transient: []string{"shell_snapshots", "tmp", ".tmp", "app-server-control", "app-server-daemon", "thread-writer-locks", "history.jsonl", "session_index.jsonl"},
 		Parts: []agent.Part{
 			rollouts(p, h.Resolve(f.In("sessions")), "sessions", "*/*/*/", "resume", "fork", "archive", "delete"),
 			rollouts(p, h.Resolve(f.In("archived_sessions")), "archived_sessions", "", "unarchive"),
 			agent.Logs("log"),
 		},
-		Common: []string{"secrets", "themes", "*.toml"},
+		Common: []string{"themes", "*.toml", "*.md"},
 	}
 	for _, name := range []string{"auth.json", ".credentials.json", "installation_id", "version.json", "models_cache.json"} {
 		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: f.In(name), Merge: filesync.Latest, Removable: true})
@@ -32,6 +34,18 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: filepath.Join(p.Store, name), Merge: filesync.Lines})
 	}
 	f.UsesStore = true
+}
+
+// forLinks leaves the directory where it is if the login depends on its path, as the name of a keychain's item does.
+func forLinks(h agent.Host, f *agent.Files) {
+	c, _ := loadConfig(f.Dir, nil) // The start has reported a config that cannot be read.
+	if h.System != policy.Darwin || !c.loginInKeychain() {
+		return
+	}
+	f.Divide = func(_ agent.Project, f *agent.Files) {
+		f.Warnings = append(f.Warnings, ui.Notef("the session can read and change the conversations of all your projects in %s, because Codex's login is in the keychain; to keep them apart, sign in again with this in its config.toml", ui.Tilde(f.Dir, h.Home)).
+			Hint(`cli_auth_credentials_store = "file"`))
+	}
 }
 
 // rollouts returns the Part for a directory of transcripts, which lie below some pattern.

@@ -31,7 +31,7 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	f.Apart = environ.Env{dataVar + "=" + data, stateVar + "=" + filepath.Join(p.Store, "state")}
 	f.Contents.DataFiles = logins
 	note := ui.Notef("OpenCode has one database for all projects, so sessions here have their own, without the conversations from outside; to resume one of theirs outside, or to share yours")
-	outside := "OPENCODE_DB=" + shellword.Quote(filepath.Join(data, "opencode", "opencode.db")) + " command opencode --continue"
+	outside := "OPENCODE_DB=" + shellword.Join(filepath.Join(data, "opencode", "opencode.db")) + " command opencode --continue"
 	f.Notes = append(f.Notes, note.Hint(outside, shellword.Join("nd7", "run", "--write", h.Resolve(f.Dir), "opencode")))
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// agentFiles holds one file of each kind for each agent.
+// agentFiles holds one file of each kind for each agent. $own is the session's own directory.
 var agentFiles = map[string]struct{ login, state, runsLater string }{
 	"claude":   {"~/.claude/.credentials.json", agentDir + "/file", "~/.claude/hooks/new"},
 	"codex":    {"~/.codex/auth.json", "~/.codex/sessions/file", "~/.codex/config.toml"},

@@ -1,6 +1,8 @@
 package agents
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"slices"
 	"testing"
@@ -77,6 +79,33 @@ func TestEachAgentResumesInsideAndOutsideAndSeesNoOtherProject(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Codex knows a hook that the user has reviewed by the path of its file.
+func TestCodexRunsTheUsersHookInItsOwnDirectory(t *testing.T) {
+	eachPlacement(t, func(p placement) {
+		const handler = `{"async":false,"command":"touch hook-ran","timeout":600,"type":"command"}`
+		hooks := p.Write("~/.codex/hooks.json", `{"hooks":{"PreToolUse":[{"hooks":[`+handler+`]},{"hooks":[{"type":"command","command":"touch unreviewed-ran"}]}]}}`)
+		hash := sha256.Sum256([]byte(`{"event_name":"pre_tool_use","hooks":[` + handler + `]}`))
+		for _, side := range [][]string{p.outside, p.inside} {
+			api, config := p.UseCodex()
+			p.Write("~/.codex/config.toml", config+fmt.Sprintf("[hooks.state.%q]\ntrusted_hash = \"sha256:%x\"\n", hooks+":pre_tool_use:0:0", hash))
+			a := p.start(api, side, append(resumers["codex"].begin, "go")...)
+			a.Bash("true")
+			a.End().OK()
+			p.Sh("rm hook-ran").OK()
+			p.Absent("unreviewed-ran")
+		}
+	})
+}
+
+func TestCodexKeepsItsDirectoryForALoginInTheKeychain(t *testing.T) {
+	w := newWorkspace(t)
+	w.PlayMac()
+	w.UseAgent("codex")
+	w.ND7("run", "codex", "--version").OK().Lacks("all your projects")
+	w.Write("~/.codex/config.toml", `cli_auth_credentials_store = "keyring"`)
+	w.ND7("run", "codex", "--version").OK().Says("the conversations of all your projects")
 }
 
 func TestOpenCodeHasADatabaseForEachProject(t *testing.T) {

@@ -132,9 +132,7 @@ func (b *builder) usableCopies(dir AgentDir) (copies []agent.Copy) {
 		needless := mounted && b.options.Agent == nil && b.options.Program != "" && c.Split == nil
 		to := b.resolve(c.Real)
 		// An earlier session may have made a symlink, so only one that nd7 protects is followed.
-		trusted := !slices.ContainsFunc(to.links, func(link string) bool {
-			return b.System.Within(link, dir.Path) && b.Policy.Access(policy.Floor, link) == policy.Writable
-		})
+		trusted := !slices.ContainsFunc(to.links, b.planted)
 		access := b.Policy.Access(policy.Floor, to.real)
 		outside := !b.System.Within(b.Real(filepath.Dir(c.Real)), dir.Path)
 		if granted || needless || !trusted || access == policy.Hidden || (outside && access != policy.Writable) {
