@@ -29,6 +29,7 @@ func ownDirsCase() Case {
 
 			allows(write, "$temp/../agent/new", "$temp/../agent/settings.json", agentDir+"/new", "~/.claude/.oauth_refresh.lock", "~/.claude/CLAUDE.md.tmp.1"),
 			refuses(write, "~/.claude/new", "~/.claude/shell-snapshots/file", "~/.claude/file"),
+			modelOnly(allows(exists, "~/.claude/projects"), refuses(exists, "~/.claude/projects/file")),
 			refuses(remove, "$temp/../agent", "$temp/../agent/hooks"),
 			after("--write ~", refuses(write, "~/.claude/shell-snapshots/file", "~/.claude/file")),
 		),

@@ -57,7 +57,7 @@ func (b *builder) agentProject() agent.Project {
 	}
 	p.Tops = slices.Compact(p.Tops)
 	p.Roots = append(p.Roots, p.Tops...)
-	p.Store = filepath.Join(b.agentStores(), b.stateOwner().Name, fmt.Sprintf("%.40s-%.8x", filepath.Base(top), sha256.Sum256([]byte(top))))
+	p.Store = filepath.Join(b.agentStores(), fmt.Sprintf("%s-%.40s-%.8x", b.stateOwner().Name, filepath.Base(top), sha256.Sum256([]byte(top))))
 	return p
 }
 
@@ -66,7 +66,7 @@ func (b *builder) divide(files *agent.Files) agent.Project {
 	project := b.agentProject()
 	files.Divide(project, files)
 	b.Warnings, b.Notes = append(b.Warnings, files.Warnings...), append(b.Notes, files.Notes...)
-	b.hideShared(b.agentStores())
+	b.hideEntries(b.agentStores())
 	if files.UsesStore {
 		b.add(openRules(project.Store, policy.FromPreset(b.stateOwner().Name))...)
 	}
@@ -83,7 +83,7 @@ func (b *builder) keepApart(files agent.Files) {
 		}
 	}
 	for _, dir := range append([]string{files.Dir}, files.MoreDirs...) {
-		b.hideShared(b.Real(dir))
+		b.hideEntries(b.Real(dir))
 	}
 	b.add(kept...)
 }
@@ -148,7 +148,11 @@ func (b *builder) hideOtherProjects(files agent.Files) {
 	dir := b.AgentDir
 	var hidden []string
 	for _, p := range dir.Parts {
-		hidden = append(hidden, filepath.Join(dir.Path, p.Name))
+		if path := filepath.Join(dir.Path, p.Name); len(p.InPlace) > 0 {
+			b.hideEntries(b.Real(path))
+		} else {
+			hidden = append(hidden, path)
+		}
 	}
 	for _, name := range dir.Transient {
 		hidden = append(hidden, filepath.Join(dir.Path, name))
@@ -176,11 +180,26 @@ func (b *builder) hideOtherProjects(files agent.Files) {
 
 // hideShared hides a path that holds all projects' data, and takes back what nd7 has granted of it by itself.
 func (b *builder) hideShared(path string) {
+	b.hideAs(policy.Rule{Kind: policy.Hide, Path: path, Source: fromHome})
+}
+
+// hideEntries is hideShared for a directory of which some entries are opened again.
+// On a Mac, realpath needs the status of each directory on the way to those, so a pattern hides the entries alone.
+func (b *builder) hideEntries(dir string) {
+	r := policy.Rule{Kind: policy.Hide, Path: dir, Source: fromHome}
+	if b.backend().Profiles {
+		r.Pattern = "*"
+	}
+	b.hideAs(r)
+}
+
+func (b *builder) hideAs(hide policy.Rule) {
+	path := hide.Path
 	if b.named(path) || !b.canGuard(path) || b.shared(path) || b.Policy.Access(policy.Floor, path) == policy.Own {
 		return
 	}
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Path == path && (r.Kind == policy.Write || r.Kind == policy.Read) })
-	b.add(policy.Rule{Kind: policy.Hide, Path: path, Source: fromHome})
+	b.add(hide)
 }
 
 // hideSpill keeps a directory outside the agent's from the session. If the agent has to write there, it takes a mount.
