@@ -46,6 +46,7 @@ func TestARefusedReadNamesTheLineThatLiftsIt(t *testing.T) {
 			"cmp -s ~/notes/plan.txt ~/todo.txt": "~/notes",
 			"grep -r text ~/other":               "~/other",
 			"git -C ~/other status":              "~/other",
+			"cd ~ && cd notes && cat plan.txt":   "~/notes",
 			"cat plan":                           "~/notes",
 			"source ~/notes/plan.txt":            "~/notes",
 			"sh ~/notes/plan.txt":                "~/notes",
@@ -80,7 +81,7 @@ func TestNoCredentialTypoOrListingBringsARequest(t *testing.T) {
 			s.RunWithHook("ls " + dir).Says("is closed, so a listing").Lacks("nd7 allow")
 			s.Command("nd7 allow --read " + dir).Says("does not ask")
 		}
-		s.RunWithHook("cat "+w.Write("~/.config/tool/state.yml", "access_token: 3f9a1c7e5b2d4086a1c7e5b2\n")).Says("may keep its login")
+		s.RunWithHook("cat " + w.Write("~/.config/tool/state.yml", "access_token: 3f9a1c7e5b2d4086a1c7e5b2\n")).Says("may keep its login")
 		s.RunWithHook("ls ~/server")
 		s.RunWithHook("grep -r text ~")
 		s.RunWithHook("cat ~/notes/plan.txt 2>/dev/null").Says("exists, but is closed")

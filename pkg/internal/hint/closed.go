@@ -155,7 +155,7 @@ func (m matcher) closedNotes(refusals []Refusal) (notes []string) {
 		case found != "" && m.throughClosedLink(name):
 			note = ui.Escape(name) + " leads through a symlink that the session cannot see. Use " + ui.Escape(path) + " in its place."
 		case found == "" || explained || !m.Closed(m.profile, found):
-		case isDir(found) && (quiet || len(m.matches) > 0):
+		case isDir(found) && (quiet || (len(m.matches) > 0 && len(refusals) == 0)):
 			note = ui.Escape(found) + " is closed, so a listing or a search can miss most or all of what is in it. " + howToAsk
 		case quiet && m.Tool == agent.ShellTool:
 			note = ui.Escape(found) + " exists, but is closed. " + howToAsk

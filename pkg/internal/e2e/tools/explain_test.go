@@ -22,7 +22,7 @@ func TestEachToolsRefusalIsUnderstood(t *testing.T) {
 		"zsh -c 'echo > ~/outside/a'":                           outside,
 		"sh -c 'echo > ../outside/a'":                           outside,
 		"cp .git/HEAD ~/outside/a":                              outside,
-		"cd ~ && cd outside && touch a":                         "--read " + w.Outside,
+		"cd ~ && cd outside && touch a":                         outside,
 		"cd .git && cd hooks && touch a":                        "--write " + w.Path(".git/hooks"),
 		"tar cf ~/outside/a.tar .git/HEAD":                      outside,
 		"touch ~/.config/new":                                   "--write " + w.Path("~/.config/new"),
