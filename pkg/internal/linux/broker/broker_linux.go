@@ -79,8 +79,7 @@ type broker struct {
 	boundary boundary
 	// stopQuarantine stops watching for the files in Quarantine.
 	stopQuarantine func()
-	// The next two are set only in a session with namespaces. hostSockets is nil
-	// if Landlock can refuse connections to unix sockets.
+	// The next two are set only in a session with namespaces.
 	namespaces  *mountNamespaces
 	hostSockets *sockets.Finder
 	// mounted is true once namespaces is set.
@@ -176,7 +175,7 @@ func (b *broker) initNamespaces() (err error) {
 	if b.Reduced {
 		return proc.SetSubreaper()
 	}
-	if b.ABI < landlock.HasSockets && b.PID != 0 {
+	if b.PID != 0 {
 		b.hostSockets, err = sockets.New(b.PID)
 		if err != nil {
 			return err

@@ -25,9 +25,8 @@ const settleTime = 100 * time.Millisecond
 // still have a process. It watches the host's files, and keeps each namespace in
 // line with them.
 type mountNamespaces struct {
-	broker      *broker
-	host        *mounts.Host
-	hostSockets *sockets.Finder // It is nil if sockets need no masks.
+	broker *broker
+	host   *mounts.Host
 	// moved receives a value after the moves have changed.
 	moved chan struct{}
 	// start is the policy with which the session started.
@@ -47,6 +46,8 @@ type mountNamespaces struct {
 	shared, floor *mountNamespace
 	// cachesChecked is the policy whose caches have been made since the last change, or nil.
 	cachesChecked *policy.Policy
+	// hostSockets is nil while sockets need no masks.
+	hostSockets *sockets.Finder
 	// settling is true while a timer waits to apply the deferred changes.
 	settling, warned bool
 }
@@ -67,16 +68,14 @@ type mountNamespace struct {
 }
 
 func newMountNamespaces(b *broker, host *mounts.Host, p *policy.Policy) *mountNamespaces {
-	ns := &mountNamespaces{broker: b, host: host, hostSockets: b.hostSockets, watcher: inotify.New(), moved: make(chan struct{}, 1), start: p}
+	ns := &mountNamespaces{broker: b, host: host, watcher: inotify.New(), moved: make(chan struct{}, 1), start: p}
 	ns.watcher.AddEntries(b.stateDir) // The record is there.
 	ns.search = newSearch(p, ns.watcher)
 	ns.readMatches([]string{"/"})
+	ns.maskSocketsIfNeeded(p)
 	go ns.followFiles()
 	go ns.followMoves()
 	go ns.closeUnused(b.children.reaped)
-	if ns.hostSockets != nil {
-		go ns.followSockets()
-	}
 	return ns
 }
 
@@ -247,6 +246,7 @@ func (ns *mountNamespaces) settle() {
 func (ns *mountNamespaces) widenSearch(p *policy.Policy) {
 	if opened := ns.search.widen(p); len(opened) > 0 {
 		ns.readMatches(opened)
+		ns.maskSocketsIfNeeded(p)
 		ns.mustReadSockets()
 	}
 }
@@ -305,24 +305,6 @@ func (ns *mountNamespaces) reportMoves() []policy.Move {
 	return moves
 }
 
-func (ns *mountNamespaces) readSockets() error {
-	if ns.hostSockets == nil {
-		return nil
-	}
-	now, err := ns.hostSockets.Find(ns.search.outline)
-	if err == nil && !slices.Equal(now, ns.state.sockets) {
-		ns.state.sockets = now
-		ns.markChanged("/")
-	}
-	return err
-}
-
-func (ns *mountNamespaces) mustReadSockets() {
-	if err := ns.readSockets(); err != nil {
-		ns.broker.fail(fmt.Errorf("the session was ended, because the sockets outside it cannot be listed: %w", err))
-	}
-}
-
 func (ns *mountNamespaces) followFiles() {
 	for {
 		ns.watcher.Wait()
@@ -334,16 +316,6 @@ func (ns *mountNamespaces) followFiles() {
 		if polling { // Each poll searches all the directories of a pattern, which must not take a whole core.
 			time.Sleep(10 * time.Since(began))
 		}
-	}
-}
-
-// followSockets polls, because the kernel has no notification for a new socket.
-func (ns *mountNamespaces) followSockets() {
-	for range time.Tick(time.Second / 2) {
-		ns.mu.Lock()
-		ns.mustReadSockets()
-		ns.readChanges()
-		ns.mu.Unlock()
 	}
 }
 
