@@ -59,6 +59,14 @@
     - $RIPGREP_CONFIG_PATH
     - $CONFIG/fontconfig|$DATA/fonts|~/.fonts
   parents: [.editorconfig, .ignore, .rgignore, .clang-format, .clang-tidy, .shellcheckrc]
+  darwin:
+    # Core Foundation reads the first three in every process that uses it, and the Security framework the fourth.
+    show:
+      - ~/.CFUserTextEncoding
+      - ~/Library/Preferences/.GlobalPreferences.plist|~/Library/Preferences/.GlobalPreferences_m.plist
+      - ~/Library/Preferences/ByHost/.GlobalPreferences.*
+      - ~/Library/Preferences/com.apple.security.plist
+      - ~/Library/Fonts
 
 - name: credentials
   default: true
@@ -529,6 +537,7 @@
   cache:
     swift: [$CACHE/org.swift.swiftpm, $CLANG_MODULE_CACHE_PATH|$XDG_CACHE/clang]
   darwin:
+    show: [~/Library/Preferences/com.apple.dt.Xcode.plist]
     write: [~/Library/Developer/Xcode/DerivedData]
     cache:
       swift: [$DARWIN_CACHE/clang]
