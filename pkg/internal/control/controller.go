@@ -126,7 +126,9 @@ func (c Controller) widenFloor(r *session.Record, grants []grant.Grant, change *
 			r.Released = append(r.Released, name)
 		}
 	}
-	for _, rule := range change.Rules {
+	// The floor keeps a grant to read that it has had at once, even if a new grant to write makes that take a restart.
+	had := slices.DeleteFunc(slices.Clone(r.Policy.Grants), func(g policy.Rule) bool { return !r.Policy.SessionWide(g) })
+	for _, rule := range slices.Concat(change.Rules, had) {
 		if !r.Policy.SessionWide(rule) && !slices.Contains(r.Policy.FloorGrants, rule) {
 			r.Policy.FloorGrants = append(r.Policy.FloorGrants, rule)
 		}

@@ -222,3 +222,18 @@ func TestARuleThatARevokeBringsBackNeedsARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestARestartToWriteAHiddenPathKeepsTheGrantToReadIt(t *testing.T) {
+	s := restartable(t, policy.Linux)
+	hidden := s.Real("~/.aws")
+	must(t, os.Mkdir(hidden, 0o700))
+	c := s.Controller()
+	_, err := c.Allow(grant.Of(grant.Read, hidden))
+	must(t, err)
+	c.Restart = true
+	change, err := c.Allow(grant.Of(grant.Write, hidden))
+	must(t, err)
+	if got := change.Record.Policy.Access(policy.Floor, hidden); got != policy.Writable {
+		t.Errorf("the floor has access %d", got)
+	}
+}

@@ -201,7 +201,7 @@ func (a *applier) applyBatch(batch Plan) error {
 	var missing sources
 	for _, s := range found {
 		// A new mount hides the mounts below it, so those must be made again too.
-		s.supersedes = a.superseded[s.Path]
+		s.supersedes = a.superseded[s.Path] || a.coversListing(s)
 		if !a.InUse || s.supersedes || below(s.Path, a.remade) || !a.upToDate(s) {
 			a.remade[s.Path] = true
 			missing = append(missing, s)

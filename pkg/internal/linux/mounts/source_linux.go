@@ -149,7 +149,7 @@ func (s *source) attach() error {
 	// If the file was swapped, the mount would leave the original unprotected.
 	// An earlier mask or symlink of nd7's still covers it.
 	id, mounted, err := inspect(target)
-	covered := mounted && (s.supersedes || (!id.isDir() && (s.Kind == Mask || id.kind == unix.S_IFLNK)))
+	covered := mounted && (s.supersedes || s.Kind == Listing || (!id.isDir() && (s.Kind == Mask || id.kind == unix.S_IFLNK)))
 	if err != nil || (id != s.id && !covered && !s.Synthetic && s.Source == s.Path) {
 		return errors.Join(ErrReplaced, err)
 	}

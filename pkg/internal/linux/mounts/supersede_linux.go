@@ -2,7 +2,9 @@ package mounts
 
 import (
 	"errors"
+	"maps"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +33,20 @@ func differences(previous, now Plan) (superseded map[string]bool, dropped []stri
 		differing[was.Path] = true
 	}
 	return superseded, dropped
+}
+
+// coversListing reports whether a listing of an earlier policy has been moved, with its directory, to where a mask is planned.
+func (a *applier) coversListing(s *source) bool {
+	if a.Previous == nil || s.Kind != Mask || s.Listed {
+		return false
+	}
+	fd, err := safefile.OpenPath(s.Path)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	id, mounted, err := inspect(fd)
+	return err == nil && mounted && slices.Contains(slices.Collect(maps.Values(a.listings)), id.device)
 }
 
 // drop takes away what nd7 has mounted at a path.
