@@ -2,13 +2,15 @@
 //
 // The program gets what `nd7 run` would give it: the core rules, the default
 // presets and the user's ~/.nd7/config.yaml. It can write its working directory
-// and what the presets add, such as build caches and a coding agent's state. It
+// and what the presets add, such as build caches and a coding agent's state. Of
+// the rest of the home directory it sees only the tools and their settings, unless
+// Options.Read names more or Options.Without has "home". It
 // cannot read ~/.ssh or the other hidden paths, and does not get variables that
 // look like secrets. By default it reaches only the package registries and the
 // mirrors that the user's settings name. Options.Host adds others.
 //
 // nd7 need not be installed, so the program has no nd7-exec, and live grants of
-// paths do not reach it. Each command is a session: `nd7 status` lists it, and
+// paths do not reach it, but for those to read on Linux. Each command is a session: `nd7 status` lists it, and
 // it leaves a log in ~/.nd7/logs.
 //
 // The sandbox is set up by the calling program, started again. So main must

@@ -184,3 +184,37 @@ func TestAGrantToReadOpensNoSocketAndNoFIFO(t *testing.T) {
 		})
 	}
 }
+
+func TestAGrantToReadBelowAWritableDirectoryOpensNoSocket(t *testing.T) {
+	w := harness.New(t)
+	dir, err := os.MkdirTemp("/tmp", "nd7-test-")
+	w.Must(err)
+	defer func() { w.Must(os.RemoveAll(dir)) }()
+	w.Write(dir+"/file", "text")
+	connect := harness.Helper("dial", "unix", w.Serve("unix", dir+"/s"))
+	w.Sh(connect).OK()
+	live := w.Start()
+	live.Allow("--read", dir).OK()
+	for _, s := range []*harness.Session{live, w.Start("--read", dir)} {
+		for _, do := range s.Profiles() {
+			do("cat " + dir + "/file").OK().Prints("text")
+			do(connect).Exits(1).Lacks(harness.Greeting)
+		}
+	}
+}
+
+func TestARevokeReachesAHiddenDirectoryThatWasMoved(t *testing.T) {
+	t.Parallel()
+	for _, granted := range []string{"keys", "keys/a"} {
+		t.Run(granted, func(t *testing.T) {
+			w := harness.New(t)
+			w.Write("keys/a", "a")
+			s := w.Start("--hide=keys")
+			s.Allow("--read", granted).OK()
+			reads(s, "keys/a", "a")
+			w.Sh("mv keys moved").OK()
+			s.Revoke("--read", granted).OK()
+			reads(s, "keys/a moved/a", "")
+		})
+	}
+}

@@ -45,9 +45,22 @@ func TestTheKernelAgreesWithRandomPolicies(t *testing.T) {
 			}
 			return flags
 		}
-		s := w.Start(flags(10, "--write", "--read", "--hide")...)
-		for range 4 {
-			s.Allow(flags(1, "--write", "--read")...) // one that would do nothing is refused
+		start := flags(2+random.IntN(9), "--write", "--read", "--hide")
+		if seed%4 == 0 {
+			start = append(start, "--without=home")
+		}
+		// A directory on PATH is shown in the closed home.
+		shown := flags(2, "")
+		w.Setenv("PATH=" + w.Bin + ":/usr/bin:/bin:" + shown[1] + ":" + shown[3])
+		s := w.Start(start...)
+		var granted [][]string
+		for range 7 {
+			if i := random.IntN(3*len(granted) + 1); i < len(granted) {
+				s.Revoke(granted[i]...) // one that is gone already is refused
+				continue
+			}
+			granted = append(granted, flags(1, "--write", "--read", "--read"))
+			s.Allow(granted[len(granted)-1]...) // one that would do nothing is refused
 		}
 		record, err := session.Store{Dir: w.Path("~/.nd7/sessions")}.Get(s.Process.Process.Pid)
 		w.Must(err)
@@ -72,8 +85,8 @@ func TestTheKernelAgreesWithRandomPolicies(t *testing.T) {
 type changingTree struct {
 	*harness.Session
 	random *rand.Rand
-	// history has what has been done so far.
-	history []string
+	// history has what has been done so far, and granted the paths that have been granted.
+	history, granted []string
 }
 
 func (c *changingTree) pick(from ...string) string { return from[c.random.IntN(len(from))] }
@@ -102,7 +115,7 @@ func (c *changingTree) change() {
 		"echo text > "+newFile, "echo text > "+newFile, "mkdir "+newDir+" && echo text > "+newDir+"/a",
 		"mv -Tn "+file+" "+newFile, "mv -Tn "+dir+" "+newDir, "cp "+file+" ~/outside/new && mv -T ~/outside/new "+file,
 		"rm "+file+"; echo text > a")
-	who := c.pick("user", "user", "user", "command", "command", "allow")
+	who := c.pick("user", "user", "user", "command", "command", "allow", "allow", "revoke")
 	switch who {
 	case "user":
 		c.Sh(script)
@@ -113,6 +126,10 @@ func (c *changingTree) change() {
 	case "allow":
 		script = c.pick(files...)
 		c.Allow("--read", script)
+		c.granted = append(c.granted, script)
+	case "revoke":
+		script = c.pick(append(c.granted, dirs[0])...)
+		c.Revoke("--read", script)
 	}
 	c.history = append(c.history, who+": "+script)
 }

@@ -15,7 +15,7 @@ func TestTheUsersFileInTmpGetsAHint(t *testing.T) {
 		w.T.Cleanup(func() { _ = os.RemoveAll(dir) })
 		shot := w.Write(dir+"/shot.png", "pixels")
 		c := w.StartClaude(api, nil, allowAllTools...)
-		c.Call("Read", mockapi.Input{Path: shot}).Hidden(shot).Says("nd7 allow --restart --read " + shot)
+		c.Call("Read", mockapi.Input{Path: shot}).Hidden(shot).Says("nd7 allow --read " + shot)
 		c.Bash("cat " + shot).Hidden(shot).Says("nd7 allow --read " + shot)
 		c.Call("Read", mockapi.Input{Path: dir + "/absent.png"}).Exits(1).Lacks("nd7 refused")
 		c.Bash("cat " + dir + "/absent.png").Exits(1).Lacks("nd7 refused")

@@ -225,3 +225,24 @@ func BenchmarkFootprint(b *testing.B) {
 		b.ReportMetric(mountPoints, step.name+"-mounts")
 	}
 }
+
+// BenchmarkLargeHome compares a session in a small home with one in a home of 20,000 entries and 20,000 nested ones, and times a live grant to read.
+func BenchmarkLargeHome(b *testing.B) {
+	small, large := usedProject(b), usedProject(b)
+	large.Sh(`cd; seq 10000 | xargs mkdir; seq -f %g.txt 10000 | xargs touch; seq -f %g/file 10000 | xargs touch
+		cd .config; seq 10000 | xargs touch; sync`).OK()
+	start := func(w *harness.Workspace, flags ...string) func() float64 {
+		return timed(w.Sh, 10, os.DevNull, slices.Concat([]string{"nd7", "run", "--quiet"}, flags, []string{"true"})...)
+	}
+	m := medians(15, start(small), start(large), start(small, "--without=claude"), start(large, "--without=claude"), start(small, "--without=home"))
+	b.ReportMetric(m[0], "small-ms")
+	b.ReportMetric(m[1]/m[0], "large/small")
+	b.ReportMetric(m[3]/m[2], "large/small-without-claude")
+	b.ReportMetric(m[0]/m[4], "closed/open")
+
+	s := large.Start()
+	b.ReportMetric(medians(15, func() float64 {
+		defer s.Revoke("--read", "~/1")
+		return timed(s.Sh, 1, os.DevNull, "nd7", "allow", "--read", large.Path("~/1"))()
+	})[0], "grant-ms")
+}
