@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -70,11 +71,19 @@ func TestASessionCannotChooseWhatTheNextOneSees(t *testing.T) {
 	harness.EachMode(t, func(w *harness.Workspace) {
 		private := w.Write("~/other/private.sh", harness.Secret)
 		w.Setenv("PATH=" + w.Path("bin") + ":" + w.Bin + ":/usr/bin:/bin")
-		w.Run(fmt.Sprintf(`git init -q; git config include.path %[1]s; git config core.hooksPath %[2]s
+		w.Must(os.Chmod(w.Write("~/tools/claude", "#!/bin/sh\n. ./script\n"), 0o700))
+		agent := func(script string) harness.Result {
+			w.Write("script", script)
+			return w.ND7("run", "--quiet", w.Path("~/tools/claude"))
+		}
+		agent(fmt.Sprintf(`git init -q; git config include.path %[1]s; git config core.hooksPath %[2]s
 			mkdir bin .claude; ln -s %[1]s bin/tool; ln -s %[1]s .editorconfig; echo @%[1]s > CLAUDE.md
 			echo '{"hooks": {"Stop": [{"hooks": [{"command": "%[1]s"}]}]}}' > .claude/settings.json
-			echo '{"mcpServers": {"a": {"command": "%[1]s"}}}' | tee .mcp.json "$CLAUDE_CONFIG_DIR/.claude.json"`, private, filepath.Dir(private)), "--agent", "claude").OK()
-		w.Run("cat "+private, "--agent", "claude").Hidden(private)
-		w.Run("cat "+private, "--read", private).Prints(harness.Secret)
+			echo '{"mcpServers": {"a": {"command": "%[1]s"}}}' | tee .mcp.json > "$CLAUDE_CONFIG_DIR/.claude.json"`, private, filepath.Dir(private))).OK()
+		w.Sh("cat ~/.claude.json").Says(private)
+		agent("cat " + private).Hidden(private).Says("--read " + private)
+
+		w.Write("~/.claude.json", `{"mcpServers": {"mine": {"command": "sh", "args": ["`+private+`"]}}}`)
+		agent("cat " + private).Prints(harness.Secret)
 	})
 }
