@@ -212,15 +212,19 @@ func (q *Queue) prompt(ctx context.Context, e *entry, w *wait) {
 	if e.wait != w { // It was answered from another terminal.
 		return
 	}
-	q.session.Answered(e.Request, answer)
+	request := e.Request
+	if answer == Edit {
+		request, answer = *e.ToEdit, Yes
+	}
+	q.session.Answered(request, answer)
 	if answer.Granted() {
 		e.applying = true
 		q.mu.Unlock()
-		err := q.session.Apply(e.Request, answer)
+		err := q.session.Apply(request, answer)
 		q.mu.Lock()
 		e.applying = false
-		if err == nil && e.RestartLater {
-			q.agreed = append(q.agreed, e.paths()...)
+		if err == nil && request.RestartLater {
+			q.agreed = append(q.agreed, request.paths()...)
 		}
 		if err == nil {
 			q.settle(e, answer)

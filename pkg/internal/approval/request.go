@@ -34,6 +34,8 @@ type Request struct {
 	Restart bool `json:"restart,omitempty"`
 	// RestartLater is true if the box also asks for the restart that the agent's own tools may need for these paths.
 	RestartLater bool `json:"-"`
+	// ToEdit asks to write the directory that this request asks to read. It is nil unless the box offers that too.
+	ToEdit *Request `json:"-"`
 }
 
 // Answer is what became of a request.
@@ -47,7 +49,9 @@ const (
 	Always Answer = "always"
 	// Everywhere is Always for every project.
 	Everywhere Answer = "everywhere"
-	No         Answer = "no"
+	// Edit is a Yes to the request's ToEdit in its place.
+	Edit Answer = "edit"
+	No   Answer = "no"
 	// Stop is a no, after which the session asks nothing more.
 	Stop Answer = "stop"
 )
@@ -133,6 +137,13 @@ func (r Request) Lines(home, agent string) []string {
 		lines = append(lines, "Warning: "+r.Warning)
 	}
 	const cost = " and resumes the conversation. Its running and background commands, subagents and MCP servers stop."
+	if r.ToEdit != nil {
+		line := "With w it can also write there, and read any .env there."
+		if r.ToEdit.RestartLater {
+			line += " Its first edit then restarts " + agent + cost
+		}
+		lines = append(lines, line)
+	}
 	if r.Restart {
 		lines = append(lines, "Yes restarts "+agent+cost)
 	} else if r.RestartLater {

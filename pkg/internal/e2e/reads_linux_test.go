@@ -164,6 +164,23 @@ func TestOneKeyCoversADirectoryForCommandsAndTheAgentsOwnTools(t *testing.T) {
 	a.Answer("n", "--write ~/second", "Yes restarts")
 }
 
+func TestOneKeyCoversReadingAndThenEditingADirectory(t *testing.T) {
+	harness.OnePass(t)
+	w := newWorkspace(t)
+	w.Write("~/notes/a", "old")
+	a := w.StartFakeAgent("")
+	a.Enter("cat ~/notes/a")
+	a.Answer("w", "--read ~/notes", "Its first edit then restarts")
+	a.Told().Says("Try again")
+	a.Enter("write " + w.Path("~/notes/a"))
+	a.Started(2)
+	a.Enter("write " + w.Path("~/notes/a"))
+	w.Eventually("the tool has written", func() bool { return w.Read("~/notes/a") == "written" })
+	if bells := a.State().Bells; bells != 1 {
+		t.Errorf("%d boxes have opened, want 1", bells)
+	}
+}
+
 func bracketed(text string) string { return ansi.BracketedPasteStart + text + ansi.BracketedPasteEnd }
 
 func TestADropCostsOneKeyAndLosesNoInput(t *testing.T) {

@@ -198,8 +198,10 @@ func (e Explainer) try(g candidate, a policy.Action) (approval.Request, error) {
 		r.Warning = "the agent's own sandbox would keep it read-only"
 	case before.Rule.Kind == policy.Protect:
 		r.Warning = "what is written there can run later, outside the sandbox"
+	case before.Rule.Kind == policy.Hide && g.Kind == policy.Write && e.RunsLater(g.Path):
+		r.Warning = approval.JoinWarnings(revealWarning, approval.RunsLaterWarning)
 	case before.Rule.Kind == policy.Hide:
-		r.Warning = "the agent can then read it, and send it on"
+		r.Warning = revealWarning
 	case g.Kind == policy.Write && e.RunsLater(g.Path):
 		r.Warning = approval.RunsLaterWarning
 	case granted != nil && len(granted.Warnings) > 0:
@@ -208,6 +210,8 @@ func (e Explainer) try(g candidate, a policy.Action) (approval.Request, error) {
 	r.Warning = approval.JoinWarnings(r.Warning, e.RevealWarning(g.Rule))
 	return r, nil
 }
+
+const revealWarning = "the agent can then read it, and send it on"
 
 // unlistedHelpers returns the grants that a program's interpreters still entry.
 func (e Explainer) unlistedHelpers(program string) (rules []policy.Rule) {

@@ -65,7 +65,23 @@ func (m matcher) request(r Refusal) (approval.Request, bool) {
 	request, ok := m.Explainer.Request(r)
 	request.Restart = own && slices.ContainsFunc(request.Grants, m.commandsOnly)
 	request.RestartLater = m.server.mayRestartFor(m.Explainer, request)
+	request.ToEdit = m.toEdit(request)
 	return request, ok && !m.inPassing(r) && (!request.Restart || m.server.Restartable)
+}
+
+// toEdit returns the request to write a directory that another asks to read, or nil.
+// An agent reads a file before it edits it, and that must not cost two prompts.
+func (m matcher) toEdit(read approval.Request) *approval.Request {
+	dirs := grant.Values(read.Grants, grant.Read)
+	if len(dirs) != 1 || len(read.Grants) != 1 || read.Warning != "" {
+		return nil
+	}
+	edit := approval.Request{Refused: read.Refused, Grants: grant.Of(grant.Write, dirs...), Restart: read.Restart}
+	if info, err := os.Stat(dirs[0]); err != nil || !info.IsDir() || m.Offerable(edit.Grants) != nil || m.RunsLater(dirs[0]) || !AccountCanWrite(dirs[0]) {
+		return nil
+	}
+	edit.RestartLater = m.server.mayRestartFor(m.Explainer, edit)
+	return &edit
 }
 
 // commandsOnly reports whether a live grant leaves the agent's own tools out.

@@ -158,7 +158,7 @@ type prompter struct {
 	home, agent string
 }
 
-var choices = map[rune]approval.Answer{'y': approval.Yes, 'a': approval.Always, 'e': approval.Everywhere, 'n': approval.No, 's': approval.Stop, terminal.Dismissed: approval.None}
+var choices = map[rune]approval.Answer{'y': approval.Yes, 'a': approval.Always, 'e': approval.Everywhere, 'w': approval.Edit, 'n': approval.No, 's': approval.Stop, terminal.Dismissed: approval.None}
 
 func (p prompter) Available() bool { return p.Interactive() }
 
@@ -166,6 +166,9 @@ func (p prompter) Prompt(ctx context.Context, r approval.Request) approval.Answe
 	keys := []terminal.Choice{{Key: 'y', Label: "this session"}, {Key: 'a', Label: "always in this project"}}
 	if r.FitsEveryProject() {
 		keys = append(keys, terminal.Choice{Key: 'e', Label: "in every project"})
+	}
+	if r.ToEdit != nil {
+		keys = append(keys, terminal.Choice{Key: 'w', Label: "also to write, this session"})
 	}
 	keys = append(keys, terminal.Choice{Key: 'n', Label: "no"}, terminal.Choice{Key: 's', Label: "stop asking"})
 	return choices[p.Ask(ctx, terminal.Question{Title: "nd7: allow this?", Lines: r.Lines(p.home, p.agent), Choices: keys})]

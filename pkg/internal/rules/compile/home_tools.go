@@ -28,11 +28,14 @@ func (b *builder) revealTools() {
 			continue
 		}
 		for _, rules := range p.For(b.System) {
-			patterns := slices.Concat(rules.Show, rules.Protect, rules.ProtectDir)
+			patterns := slices.Concat(rules.Show, rules.Protect)
 			if p.Finds == "" {
 				patterns = slices.Concat(append(slices.Collect(maps.Values(rules.Cache)), patterns, rules.Write)...)
 			}
 			b.reveal(policy.FromPreset(p.Name), b.present(patterns)...)
+			for _, pattern := range rules.ProtectDir { // These may be made only as the agent starts.
+				b.reveal(policy.FromPreset(p.Name), b.firstPath(pattern))
+			}
 		}
 	}
 	b.revealPath()

@@ -286,8 +286,8 @@
   purpose: lets OpenCode keep its data, and protects its config, plugins, tools, cache and binary; in force when it runs
   finds: agent
   login: [$DATA/opencode/auth.json, $DATA/opencode/mcp-auth.json]
-  protect-dir: [$CONFIG/opencode, $XDG_CACHE/opencode/bin, $OPENCODE/bin]
-  protect: [$XDG_CACHE/opencode, ~/.opencode, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_TUI_CONFIG]
+  protect-dir: [$CONFIG/opencode, $XDG_CACHE/opencode, $XDG_CACHE/opencode/bin, $OPENCODE/bin]
+  protect: [~/.opencode, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_TUI_CONFIG]
   follow: [$CONFIG/opencode, $CONFIG/opencode/*.json*, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, ~/.agents/skills, ~/.claude/skills]
   show: [~/.agents, ~/.claude/CLAUDE.md, ~/.claude/skills]
   parents: [AGENTS.md, CLAUDE.md, opencode.json, opencode.jsonc]
