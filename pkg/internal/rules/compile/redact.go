@@ -157,7 +157,8 @@ func (b *builder) guardSettings(f settingsFile) (hidden bool) {
 		return false
 	}
 	switch inReach := b.inReach(to); {
-	case !inReach && b.backend().Mounts:
+	// A file whose directory is missing is not revealed, so a copy would only slow the start.
+	case !inReach && b.backend().Mounts && (!b.closesHome() || exists(filepath.Dir(f.Path))):
 		b.hideSettings(f.Path, to)
 		b.addRedacted(RedactedFile{Path: to.real, Name: f.Path, Syntax: f.Syntax})
 		if link := b.ownName(f.Path); link != to.real && b.listed(link) {

@@ -31,16 +31,6 @@ func (f settingsFile) named() string {
 	return f.Path
 }
 
-// settingsFiles returns the files of settings that the presets in force list, and that exist.
-func (b *builder) settingsFiles() (files []settingsFile) {
-	for _, p := range preset.All() {
-		if slices.Contains(b.Policy.Presets, p.Name) {
-			files = append(files, b.settingsOf(p)...)
-		}
-	}
-	return slices.DeleteFunc(files, func(f settingsFile) bool { return !isRegular(b.Real(f.Path)) })
-}
-
 // settingsOf returns each file that a preset's settings may mean.
 func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
 	for _, spec := range b.settingsPatterns(p) {
