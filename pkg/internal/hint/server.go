@@ -11,7 +11,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -124,6 +126,10 @@ func matchRequest(request agent.Request) []errorMatch {
 // serversHint holds for every back end, since each command is confined apart from the others.
 const serversHint = "When you start a server in the background, note its `$!`, and stop it with `kill`: `lsof -ti:PORT` does not find an earlier command's server."
 
+// redactedHint explains a failed sign-in, of which the tool's own error names no cause.
+const redactedHint = "The user's settings and addresses lack their secrets, some of which show as " + redact.Withheld +
+	", so a private registry or remote may refuse you. If one does, tell the user."
+
 // describeSandbox is what the model is told at the start.
 func (s *Server) describeSandbox(p *policy.Policy) string {
 	b := backend.For(p)
@@ -140,8 +146,11 @@ func (s *Server) describeSandbox(p *policy.Policy) string {
 		if s.Restartable {
 			remedy = "run `nd7 allow --restart --env NAME`"
 		}
-		lines = append(lines, "These variables of the user's are withheld, and so unset: "+ui.Escape(strings.Join(withheld, ", "))+
+		lines = append(lines, "These variables of the user's are withheld, and so unset unless they are addresses: "+ui.Escape(strings.Join(withheld, ", "))+
 			". If you need one, ask the user to "+remedy+".")
+	}
+	if compile.Redacts(p) {
+		lines = append(lines, redactedHint)
 	}
 	refusals := fmt.Sprintf("When nd7 refuses something, do not work round it, and do not run nd7 yourself. Ask the user, who can run `nd7 allow` with `--session %d` in another terminal.", s.Session)
 	if s.Prompts {

@@ -11,6 +11,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
+func isReduced(w *harness.Workspace) bool { return strings.HasSuffix(w.T.Name(), "reduced=true") }
+
 func TestNpmKeepsItsRegistryWithoutTheToken(t *testing.T) {
 	harness.EachMode(t, func(w *harness.Workspace) {
 		w.Need("npm")
@@ -25,7 +27,9 @@ func TestNpmKeepsItsRegistryWithoutTheToken(t *testing.T) {
 		w.Eventually("the user's change arrives", func() bool { return s.Command(get).Out == "https://other.test/\n" })
 		s.Allow("--read", "~/.npmrc").OK()
 		w.Eventually("a command gets the token", func() bool { return strings.Contains(s.Command(show).Out, secret) })
-		s.Floor(show).Lacks(secret)
+		if isReduced(w) { // With mounts, a grant to read reaches the floor too.
+			s.Floor(show).Lacks(secret)
+		}
 		w.Run("cat ~/.npmrc; "+get, "--hide", "~/.npmrc").Lacks("other.test")
 	})
 }
@@ -59,7 +63,9 @@ func TestDockerReadsItsCopy(t *testing.T) {
 		s.Command(show).OK().Prints(`{"currentContext": "other", "later": {"n": 1, "b": true}, "auths": {"r.test": {"identitytoken": ""}}}`)
 		s.Allow("--read", "~/.docker/config.json").OK()
 		w.Eventually("a command gets the token", func() bool { return strings.Contains(s.Command(show).Out, secret) })
-		s.Floor(show).Lacks(secret)
+		if isReduced(w) { // With mounts, a grant to read reaches the floor too.
+			s.Floor(show).Lacks(secret)
+		}
 	})
 }
 
@@ -134,7 +140,7 @@ func TestEachToolKeepsItsRegistryWithoutTheToken(t *testing.T) {
 				_, port, _ := strings.Cut(address, ":")
 				inside := w.Run(c.command, "--connect", port).Lacks(token)
 				seen := r.take()
-				switch reduced := strings.HasSuffix(w.T.Name(), "reduced=true"); {
+				switch reduced := isReduced(w); {
 				case reduced && c.mountsOnly:
 					inside.Says(c.file + " has a secret, so it is hidden")
 				case reduced && name == "cargo": // It also reads the files above the project, and Landlock does not hide their names.

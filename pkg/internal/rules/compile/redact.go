@@ -55,14 +55,15 @@ func (r *Result) Redactor() redact.Redactor {
 
 // GitConfigView returns what gives the session its view of a repository's config. That stays the same for the whole session.
 func (r *Result) GitConfigView() func(config []byte) []byte {
-	if !r.redacts() {
+	if !Redacts(&r.Policy) {
 		return bytes.Clone
 	}
 	text := func(text []byte) []byte { return redact.Redactor{Values: r.Secrets}.Text(redact.Data, text) }
 	return func(config []byte) []byte { return git.Conceal(config, text) }
 }
 
-func (r *Result) redacts() bool { return slices.Contains(r.Policy.Presets, credentialsPreset) }
+// Redacts reports whether a session sees the user's settings without their secrets.
+func Redacts(p *policy.Policy) bool { return slices.Contains(p.Presets, credentialsPreset) }
 
 // showSettings shows the tools' settings in the closed home directory, and keeps the secrets in them from the session.
 func (b *builder) showSettings() {
@@ -72,7 +73,7 @@ func (b *builder) showSettings() {
 			b.reveal(f.source, f.Path)
 		}
 	}
-	if !b.redacts() {
+	if !Redacts(&b.Policy) {
 		return
 	}
 	b.Secrets = b.secretValues()
@@ -276,7 +277,7 @@ func (b *builder) hideLaterSettings() {
 // within the session's reach. As at the start, one that has a secret stays hidden.
 func (b *builder) readsOfSettings(grants []policy.Rule) (reads []policy.Rule) {
 	i := slices.IndexFunc(grants, func(r policy.Rule) bool { return r.Kind == policy.Write })
-	if i < 0 || !b.redacts() || !b.backend().Mounts {
+	if i < 0 || !Redacts(&b.Policy) || !b.backend().Mounts {
 		return nil
 	}
 	unhidden := &builder{Machine: b.Machine, Result: Result{Policy: b.Policy, Env: b.Machine.Env}}

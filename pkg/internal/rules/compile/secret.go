@@ -78,7 +78,7 @@ func (b *builder) npmHosts() ([]string, error) {
 	switch {
 	case b.SessionControls(&b.Policy, b.npmrcName()):
 		return nil, fmt.Errorf("the secret npm is not read from %s, because the session can write that file and so choose the hosts", b.Npmrc())
-	case !b.redacts() || b.opened(b.Npmrc()):
+	case !Redacts(&b.Policy) || b.opened(b.Npmrc()):
 		b.Warnings = append(b.Warnings, ui.Notef("%s is not hidden, so the session can read any token that is written there", ui.Tilde(b.Npmrc(), b.Home)))
 	}
 	return secret.NPMHosts(b.Npmrc())

@@ -53,11 +53,14 @@ func (s *search) findWords() {
 	// label is the value of the last name or key, which in XML is the name of the next value.
 	var label string
 	var inUsersNames bool
-	for at, end := 0, 0; at < len(s.text); at = max(end, at+1) {
+	var end int
+	for at := 0; at < len(s.text); at = max(end, at+1) {
 		if s.text[at] == '[' && strings.TrimSpace(s.lineBefore(at)) == "" {
 			inUsersNames = usersNames().MatchString(s.text[at:])
 		}
-		for end = at; end < len(s.text) && isNameByte(s.text[end]); end++ {
+		end = at
+		for end < len(s.text) && isNameByte(s.text[end]) {
+			end++
 		}
 		word := s.text[at:end]
 		if len(word) >= shortestToken {

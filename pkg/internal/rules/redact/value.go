@@ -51,7 +51,9 @@ func (s *search) readValue(a assignment, c context, wholeLine bool) assignment {
 		return s.readUpTo(a, "\\\"\n")
 	}
 	if m := quoted().FindStringSubmatchIndex(rest); m != nil && (c.quote == 0 || strings.IndexByte(rest[:m[1]], c.quote) < 0) {
-		for m = m[2:]; m[0] < 0; m = m[2:] {
+		m = m[2:]
+		for m[0] < 0 { // Each kind of quote has its own group.
+			m = m[2:]
 		}
 		a.quote = rest[m[1]]
 		a.start, a.end = a.start+m[0], a.start+m[1]
