@@ -26,13 +26,23 @@ func (p *Policy) hasMounts() bool { return p.System == Linux && !p.Reduced }
 
 // floorPart returns what the floor has of a live grant, or nil. A grant to write a closed path shows it.
 func (p *Policy) floorPart(g *Rule) *Rule {
-	switch {
-	case p.SessionWide(*g), slices.Contains(p.FloorGrants, *g):
+	if p.SessionWide(*g) || slices.Contains(p.FloorGrants, *g) {
 		return g
-	case g.Kind == Write && p.hasMounts() && p.hasRule(func(r *Rule) bool { return r.Kind == Close && Linux.Within(g.Path, r.Path) }):
-		return &Rule{Kind: Show, Path: g.Path, Source: g.Source}
+	}
+	if g.Kind != Write || !p.hasMounts() {
+		return nil
+	}
+	if i := slices.IndexFunc(p.Rules, func(r Rule) bool { return r.Kind == Close && Linux.Within(g.Path, r.Path) }); i >= 0 {
+		return &Rule{Kind: Show, Path: g.Path, Source: p.Rules[i].Source}
 	}
 	return nil
+}
+
+// AsStarted returns the policy with only those live grants that the program has been restarted for.
+func (p *Policy) AsStarted() *Policy {
+	started := *p
+	started.Grants = p.FloorGrants
+	return &started
 }
 
 // onlyReads reports whether opening a path leaves alone what the floor can write. It does not if it gives
@@ -44,7 +54,8 @@ func (p *Policy) onlyReads(path string) bool {
 	if !holds && !p.hasRule(func(r *Rule) bool { return r.Kind == Write && Linux.Within(path, r.Path) }) {
 		return true
 	}
-	started := Policy{System: p.System, Rules: p.Rules, Grants: p.FloorGrants}
+	started := p.AsStarted()
+	started.Moves = nil
 	s := started.at(Command, Action{Path: path})
 	return (s.hide == nil && s.private == nil) || (!holds && s.write == nil)
 }

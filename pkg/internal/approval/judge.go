@@ -55,7 +55,11 @@ func (j Judge) Meets(r Request) bool {
 		case g.Kind == grant.Secret:
 			return !slices.ContainsFunc(j.Policy.InForce(profile), func(r policy.Rule) bool { return r.Kind == policy.Secret && r.Source == policy.FromSecret(g.Value) })
 		case g.Kind == grant.Preset:
-			return !slices.ContainsFunc(j.Policy.InForce(profile), func(r policy.Rule) bool { return r.Source == policy.FromPreset(g.Value) })
+			// The floor can have a preset's rules to read, and lack the others.
+			rules := func(profile policy.Profile) []policy.Rule {
+				return slices.DeleteFunc(j.Policy.InForce(profile), func(r policy.Rule) bool { return r.Source != policy.FromPreset(g.Value) })
+			}
+			return len(rules(profile)) == 0 || len(rules(profile)) < len(rules(policy.Command))
 		case err != nil:
 			return true
 		case rule.Kind == policy.Connect && rule.Host != "", rule.Kind == policy.Host && strings.HasPrefix(rule.Host, "*"):

@@ -174,6 +174,19 @@ func TestAMovedHiddenFileIsHiddenForWhyAndForCheckpoints(t *testing.T) {
 	w.Holds("sub/kept", harness.Secret)
 }
 
+func TestAGrantToReadPutsNoMovedFileInACheckpoint(t *testing.T) {
+	w := harness.Repository(t)
+	writeSecrets(w, "token")
+	s := w.Start("--undo", "--hide", "token")
+	s.Allow("--read", "token").OK()
+	w.Sh("mv token sub/kept").OK()
+	s.Command("echo visible > new; cat sub/kept").OK().Prints(harness.Secret)
+	s.End().OK()
+	w.ND7("diff", "--patch").Says("+visible").Lacks(harness.Secret)
+	w.ND7("undo", "--yes").OK()
+	w.Holds("sub/kept", harness.Secret)
+}
+
 func TestAMountThatIsRenamedToAMatchIsMasked(t *testing.T) {
 	w := harness.New(t)
 	writeSecrets(w, "certs/a.pem", "certs/notes", "b.pem")

@@ -47,7 +47,7 @@ func (c *Series) laterScope() checkpoint.Scope {
 		hidesName := func(r policy.Rule) bool {
 			return strings.HasPrefix(r.Pattern, policy.AnyDepth) && r.Match(p.System, filepath.Join(p.Project, filepath.Base(m.To)), false) != ""
 		}
-		if (users || slices.ContainsFunc(s.Patterns.Rules, hidesName)) && p.Access(policy.Command, m.From) != policy.Writable && p.Access(policy.Floor, m.To) == policy.Hidden {
+		if (users || slices.ContainsFunc(s.Patterns.Rules, hidesName)) && p.Access(policy.Command, m.From) != policy.Writable && p.AsStarted().Access(policy.Floor, m.To) == policy.Hidden {
 			s.Hidden = append(slices.Clip(s.Hidden), m.To)
 		}
 	}

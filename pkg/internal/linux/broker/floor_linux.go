@@ -6,14 +6,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// withoutLiveGrants returns the policy that a program would be started under if it had only the grants that need a restart.
-func withoutLiveGrants(p *policy.Policy) *policy.Policy {
-	started := *p
-	started.Grants = p.FloorGrants
-	started.Moves = nil
-	return &started
-}
-
 // withLiveGrants returns the policy of a floor that is running: the one that it was started under, and the present
 // policy's grants on paths. A grant can bring Hide rules with it. The floor takes those, but for any in a
 // writable directory, whose pins would go on top of directories in which processes work.

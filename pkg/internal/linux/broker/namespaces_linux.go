@@ -124,7 +124,8 @@ func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mount
 		}
 	}
 	if profile == policy.Floor {
-		p = withoutLiveGrants(p)
+		p = p.AsStarted()
+		p.Moves = nil // The broker knows them itself.
 	}
 	n, err := ns.build(p, profile)
 	if err != nil {
