@@ -15,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
+	"github.com/nd7-dev/nd7/pkg/internal/scratchtest"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -24,7 +25,7 @@ var must = controltest.Must
 func TestAMacProfileLeadsToTheListenersOfASecret(t *testing.T) {
 	flags := compile.Layer{Source: policy.FromFlag, Grants: grant.Of(grant.Secret, "github")}
 	s, _ := controltest.Begin(t, controltest.Installation(t, policy.Darwin), compile.Options{Layers: []compile.Layer{flags}})
-	dir := s.Home
+	dir := scratchtest.Home(t) // It lies outside the closed home directory.
 	login := secret.Login{Hosts: []string{"github.com:443"}, Value: "made-up-token", Placeholder: "placeholder"}
 	v := New(s, &proxy.Proxy{}, agent.SharedDir{Outside: dir, Inside: dir}, redact.Redactor{})
 	defer v.Close()
