@@ -19,7 +19,8 @@ type Project struct {
 	Tops, Roots []string
 	// Store is a directory that the project's sessions have to themselves, and that outlasts them.
 	Store string
-	// Args are the agent's arguments. They are nil if the session's program is another.
+	// Runs is true if the agent is the session's program, and Args are then its arguments.
+	Runs bool
 	Args cmdline.Args
 }
 

@@ -154,7 +154,10 @@ func transfer(from, to string, source, target safefile.Version) (safefile.Versio
 	if !grown {
 		temporary := ".nd7-" + rand.Text()[:8]
 		defer func() { _ = dir.Remove(temporary) }()
-		if err := fill(dir, temporary, os.O_CREATE|os.O_EXCL, in, 0, source); err != nil {
+		if dir.Clone(in, temporary) != nil {
+			err = fill(dir, temporary, os.O_CREATE|os.O_EXCL, in, 0, source)
+		}
+		if err != nil {
 			return target, err
 		}
 		if dir.Version(name) != target {

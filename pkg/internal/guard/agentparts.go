@@ -35,6 +35,7 @@ func (a *agentParts) fill(dir *compile.AgentDir, private string) (err error) {
 		for _, inner := range dir.Parts {
 			if filepath.Dir(inner.Name) == p.Name {
 				d.Skip = append(d.Skip, filepath.Base(inner.Name))
+				delete(p.Links, filepath.Base(inner.Name))
 			}
 		}
 		err = errors.Join(err, os.MkdirAll(d.Private, 0o700))

@@ -100,6 +100,23 @@ func (t transcripts) oneByOne(name string, own []string) agent.Part {
 	}
 }
 
+// copied returns the Part for one of the project's entries that cannot be mounted, and what it needs besides the transcripts.
+// A link would not do, since Claude Code saves no large output below one. A headless run lists no conversations, and so starts with none.
+func (t transcripts) copied(name string, always ...string) agent.Part {
+	lists := !t.Args.Has("-p", "--print") || (t.Args.Has("-r", "--resume") && len(t.Named()) == 0)
+	part := agent.Whole(filepath.Join(projectsName, name))
+	part.Wanted = func(dir, id string) []string {
+		switch {
+		case id != "":
+			return []string{id + ".jsonl", id}
+		case lists:
+			return append(agent.Matches(dir, "*.jsonl"), always...)
+		}
+		return always
+	}
+	return part
+}
+
 // conversationOf returns the ID with which a name begins, or "".
 func conversationOf(name string) string {
 	id, _, _ := strings.Cut(name, ".")

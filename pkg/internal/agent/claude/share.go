@@ -3,6 +3,7 @@ package claude
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +28,15 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	p.Tops, p.Roots = withComposed(p.Tops), withComposed(p.Roots)
 	t := transcripts{p, h.Resolve(f.In(projectsName)), map[string]bool{}}
 	parts, mixed := t.parts()
+	for _, name := range slices.Sorted(maps.Keys(t.whole)) {
+		switch {
+		case !p.Runs:
+		case f.Moved != nil: // It uses the user's memory by its own path.
+			parts = append(parts, t.copied(name))
+		case t.dir != filepath.Join(h.Resolve(f.Dir), projectsName):
+			parts = append(parts, t.copied(name, memoryName))
+		}
+	}
 	for _, name := range mixed {
 		f.Warnings = append(f.Warnings, ui.Notef("another project has the same entry in %s as this one, so the session does without the memory in it; to share all of that entry, add", ui.Tilde(t.dir, h.Home)).
 			Hint(agent.Sharing(filepath.Join(t.dir, name))))

@@ -52,7 +52,7 @@ func TestClaudeSavesItsPlanOnAMac(t *testing.T) {
 		c := w.StartClaude(api, nil, "--permission-mode", "plan")
 		plan := found(w, c.Opening, `/\S+/plans/\S+\.md`)
 		dir, name, _ := strings.Cut(plan, "/plans/")
-		w.Holds(dir+"/plans/earlier.md", "earlier")
+		w.Absent(dir + "/plans/earlier.md")
 		c.Call("Write", mockapi.Input{Path: plan, Content: "Peel it."}).OK()
 		w.Eventually("the plan is saved", func() bool { return w.Read("~/.claude/plans/"+name) == "Peel it." })
 		c.End().OK().Lacks("not saved")

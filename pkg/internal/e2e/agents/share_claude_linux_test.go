@@ -90,6 +90,7 @@ func TestClaudeResumesInsideAndOutsideAndSeesNoOtherProject(t *testing.T) {
 		a := c.say(c.inside, "lychee", "--continue")
 		a.Conversation().Says("kumquat")
 		c.findsNothing(a, "$CLAUDE_CONFIG_DIR")
+		a.Bash("seq 99999").Says("/tool-results/")
 		a.Call("Write", mockapi.Input{Path: c.Path(c.ClaudeEntry("~/project") + "/memory/MEMORY.md"), Content: "- quince"}).OK()
 		a.End().OK().Lacks("not saved")
 
@@ -101,6 +102,7 @@ func TestClaudeResumesInsideAndOutsideAndSeesNoOtherProject(t *testing.T) {
 			a.Conversation().Says("quince").Lacks("lychee")
 			a.End().OK()
 		}
+		c.Sh("ls " + c.ClaudeEntry("~/project") + "/*/tool-results/*").OK()
 		whole()
 	})
 }

@@ -33,7 +33,7 @@ func (b *builder) agentStores() string { return b.Real(b.firstPath("$STATE/nd7")
 func (b *builder) agentProject() agent.Project {
 	p := agent.Project{System: b.System}
 	if b.options.Agent != nil {
-		p.Args = b.options.Agent.Args
+		p.Runs, p.Args = true, b.options.Agent.Args
 	}
 	top := b.Policy.Project
 	p.Tops = []string{top}
@@ -148,9 +148,11 @@ func (b *builder) hideOtherProjects(files agent.Files) {
 	dir := b.AgentDir
 	var hidden []string
 	for _, p := range dir.Parts {
-		if path := filepath.Join(dir.Path, p.Name); len(p.InPlace) > 0 {
+		switch path := filepath.Join(dir.Path, p.Name); {
+		case filepath.Dir(path) != dir.Path: // It lies in another part.
+		case len(p.InPlace) > 0:
 			b.hideEntries(b.Real(path))
-		} else {
+		default:
 			hidden = append(hidden, path)
 		}
 	}

@@ -1,6 +1,10 @@
 package safefile
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 func openReal(path string, flags int) (int, error) {
 	return unix.Open(path, flags|unix.O_RDONLY|unix.O_NOFOLLOW_ANY|unix.O_CLOEXEC, 0)
@@ -9,4 +13,9 @@ func openReal(path string, flags int) (int, error) {
 // Chmod sets the mode of an entry.
 func (d Dir) Chmod(name string, mode uint32) error {
 	return unix.Fchmodat(int(d), name, mode, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+// Clone makes a new file that shares another's blocks, and has its mode and times.
+func (d Dir) Clone(from *os.File, name string) error {
+	return unix.Fclonefileat(int(from.Fd()), int(d), name, 0)
 }

@@ -43,3 +43,6 @@ func (d Dir) Chmod(name string, mode uint32) error {
 	}
 	return unix.Chmod(FDPath(fd), mode)
 }
+
+// Clone fails, since most of Linux's file systems cannot make a file that shares another's blocks.
+func (Dir) Clone(*os.File, string) error { return unix.ENOTSUP }
