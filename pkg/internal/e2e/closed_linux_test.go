@@ -41,7 +41,7 @@ func TestAShownFileFollowsTheUsersEdits(t *testing.T) {
 			follows(s, name+" ~/notes ~/.editorconfig.mine", c.want)
 		}
 	}
-	s.Floor("ls -A ~").OK().Lacks("notes", "outside", ".ssh", ".nd7")
+	s.Floor("ls -A ~").OK().Lacks("notes", ".ssh", ".nd7")
 }
 
 func TestNothingClosedShowsWhileTheUserWorks(t *testing.T) {
@@ -57,11 +57,11 @@ func TestNothingClosedShowsWhileTheUserWorks(t *testing.T) {
 		do(reader).OK()
 	}
 	w.Eventually("the readers run", func() bool { return w.Exists("started") })
-	w.Sh(`for i in $(seq 50); do
+	w.Sh(`mkdir ~/away; for i in $(seq 50); do
 		echo ` + secret + ` > ~/new; mv ~/new ~/notes
-		mkdir -p ~/outside/config/{app,git}; echo ` + secret + ` | tee ~/outside/config/{app/token,new} > /dev/null; touch ~/outside/config/git/ignore
-		rm -rf ~/.config; mv ~/outside/config ~/.config
-		echo $i > ~/outside/new; mv ~/outside/new ~/.editorconfig
+		mkdir -p ~/away/config/{app,git}; echo ` + secret + ` | tee ~/away/config/{app/token,new} > /dev/null; touch ~/away/config/git/ignore
+		rm -rf ~/.config; mv ~/away/config ~/.config
+		echo $i > ~/away/new; mv ~/away/new ~/.editorconfig
 		done`).OK()
 	follows(s, "~/.editorconfig ~/.config/git/ignore", "50\n")
 	w.Write("stop", "")
@@ -77,7 +77,7 @@ func TestACredentialThatLeavesTheClosedHomeStaysHidden(t *testing.T) {
 	w.Write("~/.editorconfig", "")
 	s := w.Start()
 	// The last of these takes a way through another closed directory.
-	for _, change := range []string{"mv ~/notes .", "mv ~/.netrc login", "mv ~/.pgpass ~/.editorconfig", "mv ~/.ssh ~/outside/keys", "mv ~/outside/keys keys"} {
+	for _, change := range []string{"mv ~/notes .", "mv ~/.netrc login", "mv ~/.pgpass ~/.editorconfig", "mkdir ~/away; mv ~/.ssh ~/away/keys", "mv ~/away/keys keys"} {
 		w.Sh(change).OK()
 		follows(s, "notes login ~/.editorconfig keys/id_ed25519", "notes")
 	}
