@@ -173,7 +173,7 @@ func (o *allowOptions) saveOnly(w workspace) error {
 		if err != nil {
 			return err
 		}
-		defer os.Remove(empty)
+		defer func() { _ = os.Remove(empty) }()
 		in.Dir = w.Real(empty)
 	}
 	p, err := in.newPolicy(new(policyFlags))

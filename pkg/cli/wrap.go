@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +22,11 @@ func wrapArgs(args []string) (_ []string, cleanUp func()) {
 	if slices.Equal(args[1:min(3, len(args))], []string{"auth", "status"}) || slices.Equal(args[1:], []string{"--version"}) {
 		if empty, err := os.MkdirTemp("", install.WrapName); err == nil { // Otherwise the working directory has to do.
 			flags = append(flags, "--undo=false", "--project", empty)
+			// The session cannot see the working directory, so it starts in its project.
+			if program, err := filepath.Abs(args[0]); err == nil && strings.Contains(args[0], "/") {
+				args = slices.Concat([]string{program}, args[1:])
+			}
+			_ = os.Chdir(empty) // The start reports a directory that it cannot use.
 			cleanUp = func() { _ = os.RemoveAll(empty) }
 		}
 	}
