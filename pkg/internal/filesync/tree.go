@@ -150,24 +150,20 @@ func transfer(from, to string, source, target safefile.Version) (safefile.Versio
 	}
 	defer dir.Close()
 	name := filepath.Base(to)
+	temporary := ".nd7-" + rand.Text()[:8]
+	defer func() { _ = dir.Remove(temporary) }()
 	grown := source.Size >= target.Size && begins(from, to)
-	if !grown {
-		temporary := ".nd7-" + rand.Text()[:8]
-		defer func() { _ = dir.Remove(temporary) }()
-		if dir.Clone(in, temporary) != nil {
-			err = fill(dir, temporary, os.O_CREATE|os.O_EXCL, in, 0, source)
-		}
-		if err != nil {
-			return target, err
-		}
-		if dir.Version(name) != target {
-			return target, errBusy
-		}
-		err = dir.Rename(temporary, name)
-	} else if dir.Version(name) != target {
+	if !grown && dir.Clone(in, temporary) != nil {
+		err = fill(dir, temporary, os.O_CREATE|os.O_EXCL, in, 0, source)
+	}
+	switch {
+	case err != nil:
+	case dir.Version(name) != target:
 		err = errBusy
-	} else {
+	case grown:
 		err = fill(dir, name, os.O_APPEND, in, target.Size, source)
+	default:
+		err = dir.Rename(temporary, name)
 	}
 	return dir.Version(name), err
 }

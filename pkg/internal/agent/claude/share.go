@@ -43,7 +43,8 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	}
 	s := share{transcripts: t, taskList: h.Env.Get("CLAUDE_CODE_TASK_LIST_ID"), history: h.Resolve(f.In(historyName))}
 	c := &f.Contents
-	c.Parts = append(parts,
+	c.Parts = parts
+	c.Parts = append(c.Parts,
 		s.byConversation("file-history", ""), s.byConversation("image-cache", ""), s.byConversation("debug", ".txt"), s.tasks(),
 		s.plans(h.Resolve(f.In(plansName))), s.pastes(), agent.Logs("sessions"), agent.Logs("todos"),
 		agent.Stored("agent-memory"), agent.Stored(memoryName), agent.Stored("usage-data"))
