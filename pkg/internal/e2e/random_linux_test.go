@@ -20,7 +20,7 @@ import (
 
 func TestTheKernelAgreesWithRandomPolicies(t *testing.T) {
 	w := newWorkspace(t)
-	directories := []string{w.Outside}
+	directories := []string{w.Mkdir("~/closed")}
 	for i := 0; len(directories) < 40; i++ {
 		for _, name := range []string{"a", "a b", `é"\`} {
 			directories = append(directories, path.Join(directories[i], name))
