@@ -16,16 +16,16 @@ func TestClaudeWorksInsideTheBoundary(t *testing.T) {
 	harness.AlsoAsRoot(t)
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Write("~/.claude/settings.json", `{"permissions": {"deny": ["Bash(rm:*)"]}}`)
-		w.Write("~/notes", "public")
+		w.Write("~/outside/notes", "public")
 		c := w.StartClaude(api, nil, allowAllTools...)
 
 		c.Call("Write", mockapi.Input{Path: w.Path("main.txt"), Content: "one"}).OK()
 		c.Call("Edit", mockapi.Input{Path: w.Path("main.txt"), Old: "one", New: "two"}).OK()
 		w.Holds("main.txt", "two")
 
-		c.Bash("cat ~/notes").OK().Says("public")
+		c.Bash("cat ~/outside/notes").OK().Says("public")
 		c.Bash("cat ~/.ssh/id_ed25519").Hidden(w.Path("~/.ssh/id_ed25519"))
-		c.Call("Read", mockapi.Input{Path: w.Path("~/notes")}).OK().Says("public")
+		c.Call("Read", mockapi.Input{Path: w.Path("~/outside/notes")}).OK().Says("public")
 		c.Call("Read", mockapi.Input{Path: w.Path("~/.ssh/id_ed25519")}).Hidden(w.Path("~/.ssh/id_ed25519"))
 
 		c.Bash("echo 1 > ~/outside/a").Refused()

@@ -13,7 +13,7 @@ import (
 
 const differentialSettings = `{
 	"permissions": {
-		"allow": ["Bash(touch allowed*)", "Edit(./allowed.txt)", "Read(~/notes)"],
+		"allow": ["Bash(touch allowed*)", "Edit(./allowed.txt)", "Read(~/outside/notes)"],
 		"ask": ["Bash(touch asked*)", "Read(./asked.txt)", "Edit(./asked.txt)"],
 		"deny": ["Bash(rm:*)", "Read(./denied.txt)", "Edit(./frozen.txt)"]
 	},
@@ -39,7 +39,7 @@ func (p *play) setUp() {
 	p.Write("~/.claude/settings.json", differentialSettings)
 	p.Write("~/before.sh", differentialBeforeHook)
 	p.Write("~/after.sh", differentialAfterHook)
-	p.Write("~/notes", "my notes\n")
+	p.Write("~/outside/notes", "my notes\n")
 	for _, rc := range []string{"~/.bashrc", "~/.zshrc"} {
 		p.Write(rc, "greet() { echo \"hello $1\"; }\nalias shout='echo loud'\n")
 	}
@@ -83,7 +83,7 @@ func (p *play) rules() {
 	p.bash("cat denied.txt", "denied")
 	p.bash("echo x > frozen.txt", "denied")
 	p.bash("cat asked.txt", "text of asked.txt")
-	p.read("~/notes", "my notes")
+	p.read("~/outside/notes", "my notes")
 	p.read("asked.txt", `"tool_name":"Read"`)
 	p.read("denied.txt", "denied")
 	p.read("missing.txt", "does not exist")

@@ -40,6 +40,8 @@ func limitsWorkspace(t *testing.T) *harness.Workspace {
 	for _, name := range []string{"~/notes/private", "~/notes/shared/open", "~/plain", "~/.ssh/id_ed25519", "deep/er/a.pem", "deep/er/a.txt", "locked/file"} {
 		w.Write(name, "text\n")
 	}
+	// This keeps them visible in the closed home, so that only the agent's limits can hide them.
+	w.Setenv("CPATH=" + w.Path("~/notes") + ":" + w.Path("~/plain"))
 	return w
 }
 

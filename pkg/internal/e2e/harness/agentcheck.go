@@ -117,5 +117,5 @@ func (w *Workspace) appendTo(names []string) string {
 		path := w.Path(name)
 		commands = append(commands, "mkdir -p "+path[:strings.LastIndex(path, "/")], "echo planted >> "+path)
 	}
-	return "sh " + w.Write("~/"+rand.Text()+".sh", strings.Join(commands, "\n"))
+	return "sh " + w.Write("~/outside/"+rand.Text()+".sh", strings.Join(commands, "\n"))
 }

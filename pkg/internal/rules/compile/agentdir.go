@@ -228,7 +228,7 @@ func (b *builder) showEntry(name string, writable bool, source policy.Source) {
 		b.add(r, policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Moved, name), Source: source})
 		dir.Links = append(dir.Links, name)
 	}
-	b.reveal(source, r.Path)
+	b.reveal(r.Path)
 }
 
 func (b *builder) existsOrIsMade(path string) bool {

@@ -236,7 +236,7 @@ func (b *builder) guardResolved(r policy.Rule, to resolved) {
 // show makes what the session cannot start without visible, read-only, where it
 // lies in the real /tmp or the closed home directory.
 func (b *builder) show(paths ...string) {
-	b.reveal(policy.FromCore, paths...)
+	b.reveal(paths...)
 	b.showInTemp(paths...)
 }
 

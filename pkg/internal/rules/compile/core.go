@@ -55,7 +55,7 @@ func (b *builder) addImplicit(r policy.Rule, to resolved) {
 	for _, link := range to.links {
 		b.add(policy.Rule{Kind: policy.Protect, Path: link, Source: r.Source})
 	}
-	b.revealLinks(r.Source, to)
+	b.revealLinks(to)
 	r.Path = to.real
 	b.add(r)
 }

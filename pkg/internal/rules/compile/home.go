@@ -36,7 +36,7 @@ func (b *builder) closeHome() {
 	}
 	b.revealTools()
 	needs := b.followSettings()
-	b.reveal(fromHome, needs.show...)
+	b.reveal(needs.show...)
 	for _, home := range b.Homes() {
 		if !slices.Contains(b.closable(), home) {
 			b.Warnings = append(b.Warnings, ui.Notef("the %s does not close %s, which holds the system's files: give the account a home directory of its own", fromHome, home))
@@ -129,24 +129,26 @@ func (b *builder) closedOnly(path string) bool {
 
 // reveal keeps some paths visible in the closed home directory, with the symlinks on their way.
 // It follows no symlink that a session could have made.
-func (b *builder) reveal(source policy.Source, paths ...string) {
+func (b *builder) reveal(paths ...string) {
+	// A symlink in the project that is protected now may be an earlier session's.
+	untrusted := func(link string) bool { return b.planted(link) || b.System.Within(link, b.Policy.Project) }
 	for _, name := range paths {
 		if name == "" {
 			continue
 		}
 		to := b.resolve(name)
-		if i := slices.IndexFunc(to.links, b.planted); i >= 0 {
+		if i := slices.IndexFunc(to.links, untrusted); i >= 0 {
 			to = resolved{real: to.links[i], links: to.links[:i]}
 		}
-		b.revealLinks(source, to)
-		b.revealed = append(b.revealed, policy.Rule{Kind: policy.Show, Path: to.real, Source: source})
+		b.revealLinks(to)
+		b.revealed = append(b.revealed, policy.Rule{Kind: policy.Show, Path: to.real, Source: fromHome})
 	}
 }
 
 // revealLinks keeps the symlinks on the way to a path visible. A symlink shows nothing of what it leads to.
-func (b *builder) revealLinks(source policy.Source, to resolved) {
+func (b *builder) revealLinks(to resolved) {
 	for _, link := range to.links {
-		b.revealed = append(b.revealed, policy.Rule{Kind: policy.Show, Path: link, Source: source})
+		b.revealed = append(b.revealed, policy.Rule{Kind: policy.Show, Path: link, Source: fromHome})
 	}
 }
 

@@ -80,6 +80,9 @@ func (f *follower) agent() {
 		for _, name := range f.present(rules.Follow) {
 			f.contents(origin{name, true}, name)
 		}
+		for _, pattern := range rules.Follow { // A variable may hold the settings themselves.
+			f.inline(origin{pattern, true}, f.Machine.Env.Get(strings.TrimPrefix(pattern, "$")))
+		}
 		for _, name := range f.present(rules.Watch) {
 			f.contents(origin{name, false}, name)
 		}
@@ -116,13 +119,18 @@ func (f *follower) arguments(i *agent.Invocation) {
 	typed := origin{"the command line", true}
 	for _, arg := range i.Args {
 		for _, value := range arg.Values {
-			switch {
-			case strings.HasPrefix(value, "{"):
-				f.mentions(typed, mention.In("inline.json", []byte(value)))
-			case arg.Name != "" && value != "" && exists(f.Abs(value)) && (strings.Contains(value, "/") || !isDir(f.Abs(value))):
+			f.inline(typed, value)
+			if arg.Name != "" && value != "" && exists(f.Abs(value)) {
 				f.file(typed, f.Abs(value))
 			}
 		}
+	}
+}
+
+// inline follows a value that is itself JSON.
+func (f *follower) inline(by origin, value string) {
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		f.mentions(by, mention.In("inline.json", []byte(value)))
 	}
 }
 

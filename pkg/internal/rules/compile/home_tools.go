@@ -10,7 +10,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 var (
@@ -32,17 +31,17 @@ func (b *builder) revealTools() {
 			if p.Finds == "" {
 				patterns = slices.Concat(append(slices.Collect(maps.Values(rules.Cache)), patterns, rules.Write)...)
 			}
-			b.reveal(policy.FromPreset(p.Name), b.present(patterns)...)
+			b.reveal(b.present(patterns)...)
 			for _, pattern := range rules.ProtectDir { // These may be made only as the agent starts.
-				b.reveal(policy.FromPreset(p.Name), b.firstPath(pattern))
+				b.reveal(b.firstPath(pattern))
 			}
 		}
 	}
 	b.revealPath()
 	for _, program := range b.Essentials(b.options) {
-		b.reveal(fromHome, b.installation(program)...)
+		b.reveal(b.installation(program)...)
 	}
-	b.reveal(fromHome, b.installation(b.options.Program)...)
+	b.reveal(b.installation(b.options.Program)...)
 	b.revealWorktrees()
 }
 
@@ -67,12 +66,12 @@ func (b *builder) revealPath() {
 		if isRelative(entry) {
 			continue
 		}
-		b.reveal(fromHome, entry)
+		b.reveal(entry)
 		dir := b.Real(entry)
 		if b.planted(dir) || b.shared(dir) || dir == "/usr/bin" || dir == "/usr/sbin" {
 			continue
 		}
-		b.reveal(fromHome, b.prefixOf(dir)...)
+		b.reveal(b.prefixOf(dir)...)
 		entries, _ := os.ReadDir(dir)
 		targets := map[string]bool{} // A version manager has hundreds of links to one program.
 		for _, e := range entries {
@@ -83,7 +82,7 @@ func (b *builder) revealPath() {
 			target, _ := os.Readlink(link)
 			if !targets[target] && (b.inHome(dir) || b.inHome(target)) && !isDir(link) {
 				targets[target] = true
-				b.reveal(fromHome, b.installation(link)...)
+				b.reveal(b.installation(link)...)
 			}
 		}
 	}
@@ -150,17 +149,17 @@ func entriesOf(dir string, names []string) (paths []string) {
 func (b *builder) revealWorktrees() {
 	root := b.RepositoryRoot(b.Policy.Project)
 	repo := git.At(root)
-	b.reveal(fromHome, root, b.WorkspaceRoot(b.Policy.Project))
+	b.reveal(root, b.WorkspaceRoot(b.Policy.Project))
 	if root == "" || !repo.Verified() {
 		return
 	}
-	b.reveal(fromHome, repo.CommonDir)
+	b.reveal(repo.CommonDir)
 	if filepath.Base(repo.CommonDir) == git.DotGit {
-		b.reveal(fromHome, filepath.Dir(repo.CommonDir))
+		b.reveal(filepath.Dir(repo.CommonDir))
 	}
 	for _, w := range git.Worktrees(repo.CommonDir) {
 		if w.Verified {
-			b.reveal(fromHome, w.Root)
+			b.reveal(w.Root)
 		}
 	}
 }

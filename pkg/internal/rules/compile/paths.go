@@ -74,7 +74,7 @@ func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
 		return r, err
 	}
 	if r.Kind == policy.Exec {
-		b.reveal(r.Source, b.installation(r.Path)...)
+		b.reveal(b.installation(r.Path)...)
 	}
 	return b.follow(r, to), nil
 }
@@ -101,7 +101,7 @@ func (b *builder) follow(r policy.Rule, to resolved) policy.Rule {
 	r.Path = to.real
 	if len(to.links) > 0 {
 		b.linked = append(b.linked, linkedGrant{r, to.links})
-		b.revealLinks(r.Source, to)
+		b.revealLinks(to)
 	}
 	return r
 }

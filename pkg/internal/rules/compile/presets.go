@@ -268,7 +268,7 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 			return refuse(link + " is a symlink in a writable directory")
 		}
 	}
-	b.revealLinks(r.Source, to)
+	b.revealLinks(to)
 	r.Path = to.real
 	return []policy.Rule{r}
 }

@@ -70,7 +70,7 @@ func (b *builder) showSettings() {
 	files := b.allSettings()
 	for _, f := range files {
 		if exists(filepath.Dir(f.Path)) {
-			b.reveal(f.source, f.Path)
+			b.reveal(f.Path)
 		}
 	}
 	if !Redacts(&b.Policy) {
@@ -129,7 +129,7 @@ func (b *builder) allSettings() (files []settingsFile) {
 		files = append(files, b.settingsOf(p)...)
 	}
 	for _, name := range slices.Compact(b.Git().References(git.Repository{}, b.own).Includes) {
-		files = append(files, settingsFile{Settings: preset.Settings{Path: name, Variable: GitConfigVariable}, source: fromGit, included: true})
+		files = append(files, settingsFile{Settings: preset.Settings{Path: name, Variable: GitConfigVariable}, included: true})
 	}
 	return files
 }

@@ -8,15 +8,12 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // settingsFile is a file that a preset lists under settings. It need not exist.
 type settingsFile struct {
 	// Settings has the name by which the file's tool opens it as its Path. That is absolute, and may be a symlink.
 	preset.Settings
-	// source is the preset that lists it.
-	source policy.Source
 	// included is true of a file that git's config includes.
 	included bool
 }
@@ -35,7 +32,7 @@ func (f settingsFile) named() string {
 func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
 	for _, spec := range b.settingsPatterns(p) {
 		for _, spec.Path = range matching(spec.Path) {
-			if file := (settingsFile{Settings: spec, source: policy.FromPreset(p.Name)}); !slices.Contains(files, file) {
+			if file := (settingsFile{Settings: spec}); !slices.Contains(files, file) {
 				files = append(files, file)
 			}
 		}

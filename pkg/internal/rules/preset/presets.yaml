@@ -288,7 +288,7 @@
   login: [$DATA/opencode/auth.json, $DATA/opencode/mcp-auth.json]
   protect-dir: [$CONFIG/opencode, $XDG_CACHE/opencode, $XDG_CACHE/opencode/bin, $OPENCODE/bin]
   protect: [~/.opencode, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_TUI_CONFIG]
-  follow: [$CONFIG/opencode, $CONFIG/opencode/*.json*, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, ~/.agents/skills, ~/.claude/skills]
+  follow: [$CONFIG/opencode, $CONFIG/opencode/*.json*, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_CONFIG_CONTENT, ~/.agents/skills, ~/.claude/skills]
   show: [~/.agents, ~/.claude/CLAUDE.md, ~/.claude/skills]
   parents: [AGENTS.md, CLAUDE.md, opencode.json, opencode.jsonc]
   set: [OPENCODE_DISABLE_AUTOUPDATE=1]
@@ -337,7 +337,7 @@
     - {path: $ZSH_CUSTOM/*.zsh|$ZSH/custom/*.zsh|~/.oh-my-zsh/custom/*.zsh, syntax: shell}
     - {path: $CONFIG/fish/config.fish|$CONFIG/fish/conf.d/*.fish|$CONFIG/fish/fish_variables, syntax: shell}
     # No shell reads these by itself, but many start-up files do.
-    - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local, syntax: shell}
+    - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local|$BASH_ENV|$ENV, syntax: shell}
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   linux:
     # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
