@@ -101,7 +101,8 @@ func (m matcher) words() []string {
 	if m.Tool != agent.ShellTool {
 		return m.named([][]string{{"", m.File}})
 	}
-	return m.named(anyWord().FindAllStringSubmatch(m.Text, maxWordsRead))
+	text := strings.ReplaceAll(m.Text, " =~ ", " ") // That operator is no home directory.
+	return m.named(anyWord().FindAllStringSubmatch(text, maxWordsRead))
 }
 
 // named returns the paths in some matches of shellWord.

@@ -101,7 +101,7 @@ func startWithUnwritableTemp(w *harness.Workspace, api *mockapi.API, from string
 	c := w.StartClaude(api, flags)
 	w.ND7("allow", w.Outside).OK()
 	c.Bash("touch ~/outside/a").OK().Lacks(notArriving)
-	c.Bash("touch ~/scratch/a").Refused()
+	c.Bash("touch ~/scratch/a").Hidden(w.Path("~/scratch"))
 	c.End().OK().Says("CLAUDE_CODE_TMPDIR names")
 }
 
@@ -120,7 +120,7 @@ func TestModelAndUserAreToldWhatIsWithheld(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.Setenv("DATABASE_URL=postgres://me:" + harness.Secret + "@db.test/shop")
 		c := w.StartClaude(api, nil, showScreen...)
-		for _, want := range []string{"unset: DATABASE_URL", "removed when the session ends", "A hidden path"} {
+		for _, want := range []string{"unless they are addresses: DATABASE_URL", "removed when the session ends", "A hidden path"} {
 			if !strings.Contains(c.Opening, want) || strings.Contains(c.Opening, harness.Secret) {
 				w.T.Errorf("the model was not told %q, or was told the secret", want)
 			}

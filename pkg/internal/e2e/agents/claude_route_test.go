@@ -36,12 +36,16 @@ func TestRouteRunsTheUsersEnvFileOnce(t *testing.T) {
 				w.Setenv("SHELL=" + strings.TrimSpace(w.Sh("command -v "+from.shell).Out))
 				// Only a routed shell can write the second file.
 				own := w.Write("~/it's mine.sh", "MINE=kept; echo ran >> count; echo ran >> ~/outside/count")
+				var flags []string
+				if from.name == "project" { // What the project names stays closed.
+					flags = []string{"--read", own}
+				}
 				if from.file == "" {
 					w.Setenv("CLAUDE_ENV_FILE=" + own)
 				} else {
 					w.Write(from.file, fmt.Sprintf(`{"env": {"CLAUDE_ENV_FILE": %q}}`, own))
 				}
-				c := w.StartClaude(api, nil)
+				c := w.StartClaude(api, flags)
 				w.ND7("allow", w.Outside).OK()
 				c.Bash(`echo "$MINE $CLAUDE_ENV_FILE"`).OK().Says("kept " + own)
 				w.Holds("count", "ran\n")

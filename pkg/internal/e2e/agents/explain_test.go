@@ -24,8 +24,8 @@ func TestClaudeIsToldWhatWasRefused(t *testing.T) {
 		c.Bash("curl -sS https://refused.example").Refused().Says("nd7 allow --host refused.example --session " + c.PID)
 
 		// These errors do not come from the sandbox.
-		w.Sh("touch ~/locked locked && chmod 0 ~/locked locked").OK()
-		c.Bash("cat locked ~/locked; ./locked; cat ~/missing").Exits(1).Says("ermission denied").Lacks("nd7 refused")
+		w.Sh("touch ~/outside/locked locked && chmod 0 ~/outside/locked locked").OK()
+		c.Bash("cat locked ~/outside/locked; ./locked; cat ~/missing").Exits(1).Says("ermission denied").Lacks("nd7 refused")
 		c.Bash("echo \"touch: $PWD/a: Read-only file system\"; echo \"touch: $PWD/a: Operation not permitted\"").OK().Lacks("nd7 refused")
 
 		hint := regexp.MustCompile(`(?s)cat: .*--session`).FindString

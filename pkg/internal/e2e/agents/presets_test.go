@@ -21,7 +21,7 @@ func TestAnMCPServerRunsUnderTheFloor(t *testing.T) {
 	w.Absent("~/outside/a")
 }
 
-func TestAnMCPServerOnLoopbackNeedsAGrant(t *testing.T) {
+func TestAProjectsMCPServerOnLoopbackNeedsAGrant(t *testing.T) {
 	w := newWorkspace(t)
 	var granted, other atomic.Bool
 	serve := func(reached *atomic.Bool) string {
@@ -33,7 +33,7 @@ func TestAnMCPServerOnLoopbackNeedsAGrant(t *testing.T) {
 		return server.URL
 	}
 	url := serve(&granted)
-	config := w.Write("~/mcp.json", `{"mcpServers": {"other": {"type": "http", "url": "`+serve(&other)+`"}, "granted": {"type": "http", "url": "`+url+`"}}}`)
+	config := w.Write("mcp.json", `{"mcpServers": {"other": {"type": "http", "url": "`+serve(&other)+`"}, "granted": {"type": "http", "url": "`+url+`"}}}`)
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), []string{"--connect", strings.TrimPrefix(url, "http://")}, "--mcp-config", config, "--strict-mcp-config")
 	w.Eventually("the granted server is reached", granted.Load)
 	c.End().OK()
@@ -51,7 +51,7 @@ func TestClaudePlugins(t *testing.T) {
 	w.Write("~/.claude/settings.json", "{}")
 	w.Sh("claude plugin marketplace add ~/market").OK()
 	w.ND7("run", "claude", "plugin", "install", "p@m").Refused()
-	w.ND7("run", "--write", "~/.claude/plugins", "--write", "~/.claude/settings.json", "claude", "plugin", "install", "p@m").OK()
+	w.ND7("run", "--write", "~/.claude/plugins", "--write", "~/.claude/settings.json", "--read", "~/market", "claude", "plugin", "install", "p@m").OK()
 	w.StartClaude(api, nil).End().OK()
 	w.Holds("plugin-ran", "")
 }

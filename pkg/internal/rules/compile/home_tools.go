@@ -60,9 +60,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// revealPath reveals the directories on PATH, and the programs that their links lead to.
+// revealPath reveals the directories on the user's PATH and the agent's, and the programs that their links lead to.
 func (b *builder) revealPath() {
-	for _, entry := range filepath.SplitList(b.Machine.Env.Get("PATH")) {
+	for _, entry := range filepath.SplitList(b.Machine.Env.Get("PATH") + ":" + b.needs.Env.Get("PATH")) {
 		if isRelative(entry) {
 			continue
 		}

@@ -39,7 +39,8 @@ var kinds = map[string]Kind{
 	"command": Hook, "args": Hook, "bash": Hook, "notify": Hook, "cwd": Hook,
 	"apiKeyHelper": SignIn, "awsAuthRefresh": SignIn, "awsCredentialExport": SignIn, "gcpAuthRefresh": SignIn,
 	"otelHeadersHelper": SignIn, "proxyAuthHelper": SignIn, "headersHelper": SignIn,
-	"installLocation": Include, "installPath": Include, "CLAUDE_CODE_PLUGIN_DIRS": Include, "NODE_EXTRA_CA_CERTS": Include,
+	"installLocation": Include, "installPath": Include,
+	"CLAUDE_CODE_PLUGIN_DIRS": Include, "CLAUDE_ENV_FILE": Include, "CLAUDE_CODE_SHELL_PREFIX": Hook, "NODE_EXTRA_CA_CERTS": Include,
 	"instructions": Include, "plugin": Include, "model_instructions_file": Include, "config_file": Include,
 }
 

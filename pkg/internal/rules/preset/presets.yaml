@@ -228,7 +228,7 @@
     - $CLAUDE/hooks|$CLAUDE/commands|$CLAUDE/agents|$CLAUDE/skills|$CLAUDE/output-styles|$CLAUDE/workflows|$CLAUDE/themes
     - $CLAUDE/plugins/known_marketplaces.json|$CLAUDE/plugins/installed_plugins.json
     - /etc/claude-code/managed-settings.json|/Library/Application Support/ClaudeCode/managed-settings.json
-  show: [$CLAUDE_CODE_PLUGIN_DIRS, $CONFIG/ccstatusline]
+  show: [$CLAUDE_CODE_PLUGIN_DIRS, $CLAUDE_ENV_FILE, $CLAUDE_CODE_SHELL_PREFIX, $CONFIG/ccstatusline]
   parents: [CLAUDE.md, CLAUDE.local.md, AGENTS.md, .mcp.json, .claude/CLAUDE.md, .claude/rules, .claude/commands, .claude/agents, .claude/skills]
   set: [DISABLE_AUTOUPDATER=1]
   watch:
@@ -337,7 +337,7 @@
     - {path: $ZSH_CUSTOM/*.zsh|$ZSH/custom/*.zsh|~/.oh-my-zsh/custom/*.zsh, syntax: shell}
     - {path: $CONFIG/fish/config.fish|$CONFIG/fish/conf.d/*.fish|$CONFIG/fish/fish_variables, syntax: shell}
     # No shell reads these by itself, but many start-up files do.
-    - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local|$BASH_ENV|$ENV, syntax: shell}
+    - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local|$BASH_ENV, syntax: shell}
   watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   linux:
     # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
