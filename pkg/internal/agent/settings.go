@@ -33,6 +33,9 @@ func LoadJSON[T any](name string, value *T) {
 
 // DecodeJSON is [json.Unmarshal] for text that may have comments and trailing commas.
 func DecodeJSON[T any](text []byte, value *T) error {
+	if err := json.Unmarshal(text, value); !errors.As(err, new(*json.SyntaxError)) {
+		return err
+	}
 	standard, err := StandardJSON(text)
 	if err != nil {
 		return err

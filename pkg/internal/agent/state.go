@@ -30,8 +30,8 @@ type Files struct {
 	Below  string
 	Beside []string
 
-	// The rest of this group is for Divide to set. Spills are directories outside Dir that hold something of every project.
-	Spills []string
+	// The rest of this group is for Divide to set.
+	Spills []Spill
 	// UsesStore makes the project's Store writable.
 	UsesStore bool
 	// Apart holds the variables that send it to the Store, if its data cannot be divided. Of its own directories it then keeps only the DataFiles.
@@ -45,6 +45,13 @@ type Files struct {
 	Servers func() []Server
 	// Watched are the parts of its writable files that run later.
 	Watched []WatchedPart
+}
+
+// Spill is a directory outside the agent's that holds something of every project.
+type Spill struct {
+	Path string
+	// Own is the entry that is the project's alone, and that the session keeps, or "".
+	Own string
 }
 
 // Files says where the agent keeps its state.

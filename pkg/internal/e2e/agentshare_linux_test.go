@@ -107,6 +107,24 @@ func TestEntriesWithLikeNamesAreToldApart(t *testing.T) {
 	})
 }
 
+func TestALaterConversationInADirectoryWithALikeNameStaysOut(t *testing.T) {
+	t.Parallel()
+	// Only the state file tells of the last.
+	for rival, own := range map[string]string{"~/a_b.c": "~/a_b/c", "~/a b": "~/a-b", "~/a/b": "~/a.b", "~/é+/x_y": "~/é+/x-y", "~/测试": "~/项目"} {
+		t.Run(own, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.Dir = w.Mkdir(own)
+			w.Mkdir(rival)
+			w.Write("~/.claude.json", fmt.Sprintf(`{"projects":{%q:{}}}`, w.Path("~/测试")))
+			w.WriteTranscript(own, ownID, "my conversation")
+			s := w.Start()
+			w.WriteTranscript(rival, otherID, secret)
+			s.Command(inClaudes + "cat projects/*/*.jsonl").OK().Says("my conversation").Lacks(secret)
+			s.End().OK()
+		})
+	}
+}
+
 func TestALinkedProjectsDirectoryIsDividedToo(t *testing.T) {
 	eachBackEnd(t, func(w *harness.Workspace, flags ...string) {
 		whole := w.PlantOtherProject()

@@ -169,8 +169,6 @@ func TestASessionReadsNoClosedDirectory(t *testing.T) {
 			w.Write("~/.config/git/ignore", "")
 			w.Write("~/.netrc", secret)
 			listed := watchListings(w, "~", "~/src", "~/src/other", "~/notes", "~/notes/deep", "~/.config", "~/.local", "~/.local/share", "~/.cache", "~/.aws")
-			// Claude Code's preset reads the names in the directories above the project, to find one that has the same transcripts.
-			flags := append(flags, "--without=claude")
 			s := w.Start(flags...)
 			reads(s, "~/.editorconfig ~/.netrc", "shown")
 			const size = "grep -F ~/ /proc/self/mountinfo | wc -l"

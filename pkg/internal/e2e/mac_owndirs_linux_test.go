@@ -55,11 +55,13 @@ func TestNoPlanIsLostOnAMac(t *testing.T) {
 	s := w.Start()
 	const plans = `cd "$CLAUDE_CONFIG_DIR/plans" && `
 	w.Write("~/.claude/plans/later.md", "the user's\n")
-	w.Eventually("the user's plan arrives", func() bool { return s.Command(plans+"cat later.md").Out == "the user's\n" })
+	s.Command(plans + "echo mine > later.md").OK()
 	s.Command(plans + "echo page > page.html && echo draft > .fix.tmp.md && touch a.md.tmp.12.ab && mkdir sub && echo nested > sub/b.md").OK()
-	s.End().Says("were not saved", `"sub"`, "kept as")
+	s.End().Says("were not saved", `"later.md"`, "kept as")
 	w.Holds("~/.claude/plans/page.html", "page\n")
 	w.Holds("~/.claude/plans/.fix.tmp.md", "draft\n")
 	w.Absent("~/.claude/plans/a.md.tmp.12.ab")
-	w.Sh("cat ~/.nd7/kept/*/plans/sub/b.md").Prints("nested\n")
+	w.Holds("~/.claude/plans/sub/b.md", "nested\n")
+	w.Holds("~/.claude/plans/later.md", "the user's\n")
+	w.Sh("cat ~/.nd7/kept/*/plans/later.md").Prints("mine\n")
 }

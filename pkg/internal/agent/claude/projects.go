@@ -18,7 +18,7 @@ import (
 
 // Claude Code names an entry of projects after a directory, with a dash for all but letters and digits. So
 // ~/app/api, ~/app-api and ~/app_api have one entry, and a name alone does not say whose an entry is.
-// The transcripts in it do, and so do the directories that exist.
+// The transcripts in it say who has used it, and a directory of that name elsewhere may yet do so.
 
 const (
 	projectsName = "projects"
@@ -49,6 +49,8 @@ func ProjectName(dir string) string {
 type transcripts struct {
 	agent.Project
 	dir string
+	// used are the directories that the state file lists.
+	used []string
 	// whole has the entries that have been found to be the project's alone.
 	whole map[string]bool
 }
@@ -62,7 +64,7 @@ func (t transcripts) parts() (parts []agent.Part, mixed []string) {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		own, foreign := t.read(name, false)
-		if !foreign && !t.hasRival("/", name) {
+		if !foreign && !t.hasRival(name) {
 			t.whole[name] = true
 			continue
 		}
@@ -144,22 +146,51 @@ func (t transcripts) isAlone(name string, exists bool) bool {
 			return false
 		}
 	}
-	return !t.hasRival("/", name)
+	return !t.hasRival(name)
 }
 
-// hasRival reports whether a directory below dir that is not the project's has an entry of that name.
-func (t transcripts) hasRival(dir, name string) bool {
-	entries, _ := os.ReadDir(dir)
-	for _, e := range entries {
-		path := filepath.Join(dir, e.Name())
-		if !e.IsDir() || t.Has(path) {
-			continue
+// hasRival reports whether a directory that is not the project's has an entry of that name.
+// It lists no directory, so it knows of those that Claude Code has been used in, and of those with a usual spelling.
+func (t transcripts) hasRival(name string) bool {
+	return slices.ContainsFunc(t.used, func(dir string) bool { return ProjectName(dir) == name && !t.Has(dir) }) || t.hasRivalBelow("/", name)
+}
+
+func (t transcripts) hasRivalBelow(dir, name string) bool {
+	return slices.ContainsFunc(t.spellings(dir, name), func(path string) bool {
+		if info, err := os.Lstat(path); err != nil || !info.IsDir() || t.Has(path) {
+			return false
 		}
-		if its := ProjectName(path); its == name || (strings.HasPrefix(name, its+"-") && t.hasRival(path, name)) {
-			return true
+		return ProjectName(path) == name || t.hasRivalBelow(path, name)
+	})
+}
+
+// spellings returns the paths in a directory that could have an entry of that name, or lead to one that has.
+// Each may begin like a directory on the way to the project, and has one usual character for all further dashes.
+func (t transcripts) spellings(dir, name string) (paths []string) {
+	inside := strings.TrimSuffix(dir, "/") + "/"
+	stems := []string{inside}
+	for _, root := range t.Roots {
+		if below, ok := strings.CutPrefix(root, inside); ok {
+			next, _, _ := strings.Cut(below, "/")
+			stems = append(stems, inside+next)
 		}
 	}
-	return false
+	slices.Sort(stems)
+	for _, stem := range slices.Compact(stems) {
+		rest, ok := strings.CutPrefix(name+"-", ProjectName(stem))
+		for end := range len(rest) {
+			if !ok || rest[end] != '-' {
+				continue
+			}
+			for _, mark := range []string{"-", "_", ".", " "} {
+				if path := stem + strings.ReplaceAll(rest[:end], "-", mark); path != dir && path == filepath.Clean(path) {
+					paths = append(paths, path)
+				}
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // read returns the project's conversations in an entry, and whether another directory of that name has any. It can stop at the first of those.

@@ -18,7 +18,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
-	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 const plansName = "plans"
@@ -26,7 +25,7 @@ const plansName = "plans"
 // divide cuts Claude Code's data down to a project's share.
 func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	p.Tops, p.Roots = withComposed(p.Tops), withComposed(p.Roots)
-	t := transcripts{p, h.Resolve(f.In(projectsName)), map[string]bool{}}
+	t := transcripts{Project: p, dir: h.Resolve(f.In(projectsName)), used: readState(statePath(*f)).dirs, whole: map[string]bool{}}
 	parts, mixed := t.parts()
 	for _, name := range slices.Sorted(maps.Keys(t.whole)) {
 		switch {
@@ -64,7 +63,11 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 		}
 	}
 	// These hold what each project's MCP servers have logged, and what its commands have printed.
-	f.Spills = []string{filepath.Join(cacheDir(h), "claude-cli-nodejs"), "/tmp/claude-" + strconv.Itoa(os.Getuid())}
+	logs := agent.Spill{Path: logsDir(h)}
+	if name := ProjectName(p.Tops[0]); p.Runs && t.whole[name] {
+		logs.Own = name
+	}
+	f.Spills = []agent.Spill{logs, {Path: "/tmp/claude-" + strconv.Itoa(os.Getuid())}}
 }
 
 // withComposed adds the form of each path in which accents are composed, as some releases record it.
@@ -75,15 +78,6 @@ func withComposed(dirs []string) []string {
 		}
 	}
 	return dirs
-}
-
-func cacheDir(h agent.Host) string {
-	if h.System == policy.Darwin {
-		return filepath.Join(h.Home, "Library", "Caches")
-	} else if dir := h.Env.Get("XDG_CACHE_HOME"); filepath.IsAbs(dir) {
-		return dir
-	}
-	return filepath.Join(h.Home, ".cache")
 }
 
 // latest returns the conversation that --continue takes.
@@ -159,9 +153,7 @@ func (s share) plans(dir string) agent.Part {
 			}
 			return entries
 		},
-		Owns: func(entry string, exists bool) bool {
-			return proven[entry] || (!exists && strings.HasSuffix(entry, ".md"))
-		},
+		Owns: func(entry string, exists bool) bool { return proven[entry] || !exists },
 	}
 }
 

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
@@ -47,6 +49,8 @@ type stateFile struct {
 	serverLists
 	// Env is given to Claude Code and to all that it runs.
 	Env map[string]json.RawMessage `json:"env,omitempty"`
+	// dirs are the directories in which Claude Code has been used.
+	dirs []string
 }
 
 // serverLists has the MCP servers for all projects, and those for each project that has any.
@@ -55,9 +59,25 @@ type serverLists struct {
 	Projects map[string]serverLists     `json:"projects,omitempty"`
 }
 
+// decoded has the last content of each state file, by its path. Such a file can have megabytes, and much of a start asks for it.
+var decoded sync.Map
+
+type decodedState struct {
+	sum   [sha256.Size]byte
+	state stateFile
+}
+
+// readState returns the file as it is now. The caller must not change the result.
 func readState(file string) (s stateFile) {
-	agent.LoadJSON(file, &s)
+	text, _ := agent.ReadSettings(file) // Claude Code reports a file that it cannot read or decode.
+	sum := sha256.Sum256(text)
+	if last, ok := decoded.Load(file); ok && last.(decodedState).sum == sum {
+		return last.(decodedState).state
+	}
+	_ = agent.DecodeJSON(text, &s)
+	s.dirs = slices.Collect(maps.Keys(s.Projects))
 	maps.DeleteFunc(s.Projects, func(_ string, project serverLists) bool { return len(project.Servers) == 0 })
+	decoded.Store(file, decodedState{sum, s})
 	return s
 }
 

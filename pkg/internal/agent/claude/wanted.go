@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -25,16 +23,21 @@ func mentions(i *agent.Invocation) (found []agent.Mention) {
 	return append(found, agent.Mention{By: "an MCP server's error", Text: serverErrors(i)})
 }
 
-var notAlphanumeric = lazy.Regexp(`[^a-zA-Z0-9]`)
+// logsDir returns where Claude Code keeps its logs, in an entry for each working directory.
+func logsDir(h agent.Host) string {
+	cache := filepath.Join(h.Home, ".cache")
+	if h.System == policy.Darwin {
+		cache = filepath.Join(h.Home, "Library", "Caches")
+	} else if dir := h.Env.Get("XDG_CACHE_HOME"); filepath.IsAbs(dir) {
+		cache = dir
+	}
+	return filepath.Join(cache, "claude-cli-nodejs")
+}
 
 // serverErrors returns what MCP servers have written to their standard error since the start. Claude Code logs that.
 func serverErrors(i *agent.Invocation) string {
 	const maxLogSize = 1 << 20
-	cache := cmp.Or(i.Env.Get("XDG_CACHE_HOME"), filepath.Join(i.Home, ".cache"))
-	if i.System == policy.Darwin {
-		cache = filepath.Join(i.Home, "Library", "Caches")
-	}
-	dir := filepath.Join(cache, "claude-cli-nodejs", notAlphanumeric().ReplaceAllString(i.Dir, "-"))
+	dir := filepath.Join(logsDir(i.Host), ProjectName(i.Resolve(i.Dir)))
 	logs, _ := glob.Expand(glob.Join(dir, "mcp-logs-*/*.jsonl")) // Without logs, nothing is known.
 	var printed strings.Builder
 	for _, log := range logs {

@@ -12,7 +12,7 @@ import (
 // The first start also has no ~/.claude and no ~/.claude.json.
 func TestVariablesInClaudesStateAreReported(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
-		w.Write("edit.sh", `echo '{"env": {"FROM_STATE": "state-value"}}' > new && cp new ~/.claude.json`)
+		w.Write("edit.sh", `echo '{"env": {"FROM_STATE": "state-value"}}' > new && cp new "$CLAUDE_CONFIG_DIR/.claude.json"`)
 		w.ND7("run", "claude", "mcp", "list").OK().Lacks("under env")
 		w.Run("sh edit.sh").OK().Says("the variables under env in")
 

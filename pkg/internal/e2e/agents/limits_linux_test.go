@@ -97,6 +97,27 @@ func TestClaudeWorksWhileItsSandboxHidesTheHomeDirectory(t *testing.T) {
 	w.Sh("grep -rq probe.sh ~/.claude/projects").OK()
 }
 
+func TestAnExceptionToAHiddenHomeShowsNoSecretAndNoOtherProject(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"closed": nil, "open": {"--without", "home"}} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.New(t)
+			api := w.UseClaude(harness.ClaudeVersions[0])
+			w.PlantOtherProject()
+			w.Write("~/.npmrc", "registry=https://npm.example/\n//npm.example/:_authToken="+harness.Secret+"\n")
+			w.Write("~/.config/pip/pip.conf", "[global]\nindex-url = https://me:"+harness.Secret+"@pip.example/\n")
+			w.Write("~/.gitconfig", "[user]\nname = Me\n")
+			w.Write("~/.claude/settings.json", `{"sandbox":{"enabled":true,"filesystem":{"denyRead":["~/"],"allowRead":["~/.npmrc","~/.config","~/.claude"]}}}`)
+			a := w.StartClaude(api, flags)
+			a.Bash("sh "+w.Write("show.sh", "cat ~/.npmrc ~/.config/pip/pip.conf ~/.gitconfig; true")).Says("npm.example", "pip.example").Lacks(harness.Secret, "name = Me")
+			if flags == nil {
+				placement{Workspace: w, enforced: true}.findsNothing(a, "")
+			}
+			a.End().OK()
+		})
+	}
+}
+
 func TestClaudeHasNoLimitsWhileItsSandboxIsOff(t *testing.T) {
 	w := limitsWorkspace(t)
 	api := w.UseClaude(harness.ClaudeVersions[0])

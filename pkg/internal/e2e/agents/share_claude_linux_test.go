@@ -107,6 +107,22 @@ func TestClaudeResumesInsideAndOutsideAndSeesNoOtherProject(t *testing.T) {
 	})
 }
 
+func TestAClaudeThatAnotherProgramStartsSavesItsShare(t *testing.T) {
+	eachClaudePlacement(t, func(c claudeIn) {
+		whole := c.PlantOtherProject()
+		wrapped := slices.Concat(c.inside, []string{"--env", "ANTHROPIC_API_KEY", "sh", "-c", `"$@"; exit`, "sh"})
+		a := c.say(wrapped, "kumquat")
+		c.findsNothing(a, "$CLAUDE_CONFIG_DIR")
+		a.End().OK().Lacks("not saved")
+		c.Do(c.Cmd("/usr/bin/env", slices.Concat(wrapped, []string{"claude", "mcp", "add", "quince", "true"})...)).OK()
+		c.Sh("cat ~/.claude.json").Says("quince")
+		a = c.say(c.outside, "again", "--continue")
+		a.Conversation().Says("kumquat")
+		a.End().OK()
+		whole()
+	})
+}
+
 func TestClaudeSeesEveryProjectWithoutHome(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		w.PlantOtherProject()

@@ -77,7 +77,9 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...s
 			m.Kind = Listing
 			plan = append(plan, m)
 		}
-		if r.Closed || (r.Access == r.Outer && !r.OuterClosed && !r.Unreadable) {
+		// A copy needs its mask in a hidden directory too.
+		copied := r.Access == policy.Hidden && slices.Contains(p.Rules, policy.Rule{Kind: policy.Show, Path: r.Path, Source: policy.FromAgentSandbox})
+		if r.Closed || (r.Access == r.Outer && !r.OuterClosed && !r.Unreadable && !copied) {
 			continue
 		}
 		m.Unreadable = r.Unreadable

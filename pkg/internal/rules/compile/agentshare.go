@@ -170,8 +170,8 @@ func (b *builder) hideOtherProjects(files agent.Files) {
 	if state := b.Real(files.StateFile); files.StateFile != "" && !b.named(state) {
 		b.hideStateFile(files, state)
 	}
-	for _, name := range files.Spills {
-		b.hideSpill(b.Real(name))
+	for _, spill := range files.Spills {
+		b.hideSpill(spill)
 	}
 	for _, p := range dir.Parts {
 		if path := filepath.Join(dir.Path, p.Name); p.Stored && len(agent.Matches(path, "*")) > 0 && b.options.Agent != nil {
@@ -205,16 +205,24 @@ func (b *builder) hideAs(hide policy.Rule) {
 }
 
 // hideSpill keeps a directory outside the agent's from the session. If the agent has to write there, it takes a mount.
-func (b *builder) hideSpill(path string) {
+func (b *builder) hideSpill(spill agent.Spill) {
+	path := b.Real(spill.Path)
 	if b.named(path) {
 		return
 	}
+	own := filepath.Join(path, spill.Own)
+	keeps := spill.Own != "" && b.Real(own) == own && b.Policy.Access(policy.Floor, own) == policy.Writable
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Path == path && r.Kind == policy.Write })
 	switch writable := b.Policy.Access(policy.Floor, path) == policy.Writable; {
 	case writable && b.backend().Mounts:
 		b.add(policy.Rule{Kind: policy.Private, Path: path, Make: true, Source: fromHome})
+	case !writable && keeps:
+		b.hideEntries(path)
 	case !writable && (isDir(path) || b.backend().Kind != backend.LandlockOnly):
 		b.hideShared(path)
+	}
+	if keeps {
+		b.add(openRules(own, policy.FromPreset(b.stateOwner().Name))...)
 	}
 }
 
@@ -246,7 +254,6 @@ func (b *builder) closeAgentDir() {
 			b.showEntry(name, false, fromHome)
 		}
 	}
-	b.revealed = slices.DeleteFunc(b.revealed, func(r policy.Rule) bool { return r.Path == dir.Path })
 	// No mount covers the others, so rules keep a later grant of a directory above from opening them.
 	for _, name := range dir.unshown {
 		r := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Path, name), Source: fromHome}

@@ -43,6 +43,9 @@ func (b *builder) closeHome() {
 		}
 	}
 	b.Policy.Rules = b.withClosedHome(b.Policy.Rules)
+	if dir := b.AgentDir; dir != nil && dir.Divided {
+		b.revealed = slices.DeleteFunc(b.revealed, func(r policy.Rule) bool { return r.Path == dir.Path })
+	}
 	b.narrowExceptions()
 	b.closeAgentDir()
 	b.showRevealed()
@@ -68,6 +71,9 @@ func (b *builder) narrowExceptions() {
 	isException := func(r policy.Rule) bool {
 		return r.Kind == policy.Read && r.Source == FromAgentSandbox && b.inHome(r.Path)
 	}
+	if !slices.ContainsFunc(b.Policy.Rules, isException) {
+		return
+	}
 	before := b.Policy
 	b.Policy.Rules = slices.DeleteFunc(slices.Clone(before.Rules), isException)
 	open := slices.DeleteFunc(slices.Concat(b.Policy.Rules, b.revealed), func(r policy.Rule) bool {
@@ -78,11 +84,21 @@ func (b *builder) narrowExceptions() {
 			continue
 		}
 		for _, r := range open {
-			if b.System.Within(exception.Path, r.Path) {
+			switch {
+			case b.System.Within(exception.Path, r.Path):
 				b.add(exception)
-			} else if b.System.Within(r.Path, exception.Path) && before.Access(policy.Floor, r.Path) != policy.Hidden {
+			case !b.System.Within(r.Path, exception.Path):
+			case slices.Contains(b.settingsPaths, r.Path):
+				b.add(policy.Rule{Kind: policy.Show, Path: r.Path, Source: FromAgentSandbox})
+			case !slices.Contains([]policy.Access{policy.Hidden, policy.Own}, before.Access(policy.Floor, r.Path)):
 				b.add(policy.Rule{Kind: policy.Read, Path: r.Path, Source: FromAgentSandbox})
 			}
+		}
+	}
+	// A Read rule opens the session's own directory while that is hidden, and the user's otherwise.
+	for _, r := range before.Regions(policy.Floor) {
+		if r.Access == policy.Own && r.Outer != policy.Own && b.Policy.Access(policy.Floor, r.Path) == policy.Hidden {
+			b.add(policy.Rule{Kind: policy.Read, Path: r.Path, Source: FromAgentSandbox})
 		}
 	}
 }

@@ -193,8 +193,14 @@ func (t *translation) reads() error {
 	}
 	settings, hookFiles := t.agentSettings(), t.followSettings().hookFiles
 	// A path that is hidden by its own name stays hidden, whoever needs it.
-	needed := slices.DeleteFunc(append(t.needed(hookFiles), settings...), func(path string) bool { return named[t.Real(path)] })
+	needed := slices.DeleteFunc(slices.Concat(t.needed(hookFiles), t.ownLogins(), settings), func(path string) bool { return named[t.Real(path)] })
 	t.reopen(&before, slices.Concat(readable, needed))
+	// A rule for the beginning of a name does not reach into a hidden directory.
+	for _, r := range before.Rules {
+		if r.Prefix && before.Access(policy.Floor, r.Path) == policy.Writable && t.Policy.Access(policy.Floor, r.Path) == policy.ReadOnly {
+			t.add(policy.Rule{Kind: policy.Write, Path: r.Path, Source: r.Source})
+		}
+	}
 	files := t.stateOwner().Files(t.AgentHost())
 	for _, own := range slices.Concat([]string{files.Dir}, t.ownLogins(), settings, hookFiles) {
 		to := t.resolve(own)

@@ -175,6 +175,10 @@ func (b *builder) guardSettings(f settingsFile) (hidden bool) {
 }
 
 func (b *builder) hideSettings(name string, to resolved) {
+	// An exception to the agent's own sandbox shows the copy, and not the file.
+	if i := slices.Index(b.Policy.Rules, policy.Rule{Kind: policy.Read, Path: to.real, Source: FromAgentSandbox}); i >= 0 {
+		b.Policy.Rules[i].Kind = policy.Show
+	}
 	b.guardResolved(policy.Rule{Kind: policy.Hide, Path: name, Source: fromCredentials}, to)
 	b.settingsPaths = append(b.settingsPaths, to.real)
 }
@@ -188,7 +192,7 @@ func (b *builder) addRedacted(file RedactedFile) {
 // opened reports whether a grant names a file, which the session then sees as it is.
 func (b *builder) opened(path string) bool {
 	return slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool {
-		return r.Kind == policy.Read && r.Path == path && r.Source != policy.FromCore
+		return r.Kind == policy.Read && r.Path == path && r.Source != policy.FromCore && r.Source != FromAgentSandbox
 	})
 }
 
