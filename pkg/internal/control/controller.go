@@ -196,6 +196,9 @@ func (c Controller) commit(edit func(*session.Record, *Change) error) (change Ch
 			if err := c.checkProfile(r); err != nil {
 				return err
 			}
+			if err := noteWritable(c.StateDir(), r, r.Policy.Grants); err != nil {
+				return err
+			}
 		}
 		return c.save(r.Policy.Project, change)
 	})

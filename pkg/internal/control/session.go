@@ -26,6 +26,9 @@ type Session struct {
 
 // Begin makes a record the session of this process.
 func Begin(in install.Installation, r *session.Record) (*Session, error) {
+	if err := noteWritable(in.StateDir(), r, r.Policy.Rules); err != nil {
+		return nil, err
+	}
 	if err := in.Store.Create(r); err != nil {
 		return nil, fmt.Errorf("cannot make the session's record: %w", err)
 	}

@@ -128,7 +128,7 @@ func TestALaterConversationInADirectoryWithALikeNameStaysOut(t *testing.T) {
 func TestALinkedProjectsDirectoryIsDividedToo(t *testing.T) {
 	eachBackEnd(t, func(w *harness.Workspace, flags ...string) {
 		whole := w.PlantOtherProject()
-		w.Sh("mv ~/.claude/projects ~/synced; ln -s ../synced ~/.claude/projects").OK()
+		w.Sh("mkdir ~/synced; mv ~/.claude/projects ~/synced; ln -s ../synced/projects ~/.claude/projects").OK()
 		own, below := entryOf(w, "~/project"), entryOf(w, "sub")
 		w.Run(inClaudes+fmt.Sprintf("mkdir %s; echo new | tee %[1]s/a.jsonl > %s/a.jsonl; ", below, own)+harness.FindSecret, flags...).OK().Prints("")
 		w.Holds("~/.claude/"+own+"/a.jsonl", "new\n")

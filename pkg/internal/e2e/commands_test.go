@@ -69,7 +69,7 @@ func TestChoosingASession(t *testing.T) {
 
 func TestPolicy(t *testing.T) {
 	w := newWorkspace(t)
-	w.Start().Allow(w.Outside).OK()
+	w.Start(harness.OpenHome).Allow(w.Outside).OK()
 	granted := `(subpath "` + w.Outside + `")`
 	w.ND7("policy", "--format", "sbpl").OK().Says("(deny default)", granted).Lacks("no-sandbox")
 	w.ND7("policy", "--format", "sbpl", "--floor").OK().Says("no-sandbox").Lacks(granted)

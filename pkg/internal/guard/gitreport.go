@@ -55,6 +55,9 @@ func (g *gitConfigs) reportChanges(c *gitConfig) {
 		if change.Remote != "" && change.To == nil && exists(filepath.Join(g.session.Project, change.Remote)) {
 			line += "; git now takes that name for the directory in the project, and a push to it would run its hooks"
 		}
+		if show(change.From, " ") != strings.Join(change.From, " ") && change.From != nil {
+			line += "; the old address had a login, which is no longer in the config"
+		}
 		if slices.Equal(change.To, []string{git.StandInURL}) {
 			line += "; it stands in for the unsaved remote of a partial fetch. To let git fetch the omitted objects, run `git remote set-url " + git.StandInRemote + " URL`"
 		}

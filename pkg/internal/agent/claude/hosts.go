@@ -68,8 +68,11 @@ func savedServers(f agent.Files) (servers []agent.Server) {
 		byProject := map[string]serverLists{"": state.serverLists}
 		maps.Copy(byProject, state.Projects)
 		for project, lists := range byProject {
-			found := agent.MCPServers(file, lists.Servers)
-			for _, definition := range lists.Servers {
+			// Claude Code writes the file anew, which must not turn a session's server into another, and so into the user's.
+			var decoded map[string]any
+			_ = json.Unmarshal(agent.EncodeJSON(lists.Servers), &decoded)
+			found := agent.MCPServers(file, decoded)
+			for _, definition := range decoded {
 				found = append(found, agent.Server{From: file, Definition: string(agent.EncodeJSON(definition))})
 			}
 			for _, s := range found {

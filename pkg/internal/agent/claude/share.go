@@ -177,8 +177,7 @@ func quotes(transcript, text []byte) bool {
 	return false
 }
 
-// typedHere reports whether a line of the history is the project's. The history is long, so it decodes only the directory.
-// Inside a string each quote is escaped, so the key cannot be found there.
+// typedHere reports whether a line of the history is the project's. The history is long, so it decodes only a line that seems to be.
 func (s share) typedHere(line []byte) bool {
 	const key = `"project":`
 	at := bytes.LastIndex(line, []byte(key))
@@ -186,11 +185,12 @@ func (s share) typedHere(line []byte) bool {
 		return false
 	}
 	value := bytes.TrimSpace(line[at+len(key):])
-	if plain, _, ok := bytes.Cut(bytes.TrimPrefix(value, []byte(`"`)), []byte(`"`)); ok && !bytes.Contains(plain, []byte(`\`)) {
-		return s.Has(string(plain))
+	if plain, _, ok := bytes.Cut(bytes.TrimPrefix(value, []byte(`"`)), []byte(`"`)); ok && !bytes.Contains(plain, []byte(`\`)) && !s.Has(string(plain)) {
+		return false
 	}
+	var entry map[string]json.RawMessage
 	var dir string
-	return json.NewDecoder(bytes.NewReader(value)).Decode(&dir) == nil && s.Has(dir)
+	return json.Unmarshal(line, &entry) == nil && json.Unmarshal(entry["project"], &dir) == nil && s.Has(dir)
 }
 
 var pasteHash = lazy.Regexp(`"contentHash":"([0-9a-f]{16})"`)

@@ -33,7 +33,7 @@ var (
 func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	own := []string{entryFor(*f, h.Resolve(h.Dir))}
 	for _, name := range agent.Matches(f.In(tempName), "*") {
-		if p.Has(markedDir(*f, name)) && !slices.Contains(own, name) {
+		if dir := markedDir(*f, name); p.Has(dir) && !slices.Contains(own, name) && entryFor(*f, dir) == name {
 			own = append(own, name)
 		}
 	}
@@ -63,18 +63,18 @@ func markedDir(f agent.Files, entry string) string {
 
 // entryFor returns the entry that a directory has, or else one that no other directory has.
 // Gemini CLI would choose a new one without seeing the other projects' entries.
+// A marker alone counts for nothing, since a session can write that of its own entry.
 func entryFor(f agent.Files, dir string) string {
 	var registry struct{ Projects map[string]string }
 	agent.LoadJSON(f.In(registryName), &registry)
 	if entry := registry.Projects[dir]; validEntry().MatchString(entry) && slices.Contains([]string{"", dir}, markedDir(f, entry)) {
 		return entry
 	}
-	for _, entry := range agent.Matches(f.In(tempName), "*") {
-		if markedDir(f, entry) == dir {
-			return entry
-		}
+	entry := fmt.Sprintf("%.40s-%.4x", notInEntry().ReplaceAllString(strings.ToLower("x"+filepath.Base(dir)), "-")[1:], sha256.Sum256([]byte(dir)))
+	for !slices.Contains([]string{"", dir}, markedDir(f, entry)) {
+		entry += "x"
 	}
-	return fmt.Sprintf("%.40s-%.4x", notInEntry().ReplaceAllString(strings.ToLower("x"+filepath.Base(dir)), "-")[1:], sha256.Sum256([]byte(dir)))
+	return entry
 }
 
 // markEntry leads Gemini CLI to the entry that the session has been given, if it has been given one.

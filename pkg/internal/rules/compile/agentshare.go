@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/ledger"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -106,6 +107,11 @@ func (b *builder) usableParts(dir AgentDir, store string, source policy.Source) 
 		if guarded || b.named(part.Real) || b.named(b.Real(filepath.Dir(path))) || b.Policy.Access(policy.Floor, path) != policy.Writable {
 			continue
 		}
+		// A session that shared the whole directory may have made the symlink, and must not choose where nd7 writes.
+		if part.Real != path && !d.Allowed && (filepath.Base(part.Real) != filepath.Base(path) || ledger.WrittenIn(b.StateDir()).Holds(path)) {
+			b.warnOfLink(path, part.Real)
+			continue
+		}
 		if p.Stored {
 			part.Real = filepath.Join(store, p.Name)
 		}
@@ -132,9 +138,13 @@ func (b *builder) placeEntries(part *Part, mounted bool, source policy.Source) {
 		case target == path:
 			part.rules = append(part.rules, openRules(path, source)...)
 		case !d.Allowed: // A session that shared the whole directory may have made the symlink.
-			b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, where the session cannot save; if that is yours, add", path, target).Hint(shellword.Join("--write", target)))
+			b.warnOfLink(path, target)
 		}
 	}
+}
+
+func (b *builder) warnOfLink(path, target string) {
+	b.Warnings = append(b.Warnings, ui.Notef("%s links to %s, where the session cannot save; if that is yours, add", path, target).Hint(shellword.Join("--write", target)))
 }
 
 // openRules make a directory writable, even inside a hidden one.

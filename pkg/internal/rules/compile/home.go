@@ -168,11 +168,6 @@ func (b *builder) revealLinks(to resolved) {
 	}
 }
 
-// planted reports whether a session could have made or changed the file at a real path.
-func (b *builder) planted(path string) bool {
-	return b.Policy.Access(policy.Command, path) == policy.Writable
-}
-
 // shared reports whether a real path is, or holds, a directory that is never shown as a whole.
 func (b *builder) shared(path string) bool {
 	if b.sharedPaths == nil {

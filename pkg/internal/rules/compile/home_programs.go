@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,9 +49,9 @@ func (f *follower) command(by origin, m mention.Mention) {
 
 // program follows a program that settings run.
 func (f *follower) program(by origin, name string) {
+	f.need(by, name)
 	by.trusted = by.trusted && f.own(name)
 	actual := f.Real(name)
-	f.need(by, name)
 	if !f.inHome(actual) || !f.first("program "+name, by) {
 		return
 	}
@@ -93,7 +94,7 @@ func (f *follower) script(by origin, name string) {
 			}
 			switch {
 			case !named:
-			case !isCode(e.Name()):
+			case !isCode(e.Name()), e.Type() == fs.ModeSymlink && !f.untouched(path):
 				f.want(by, path)
 			case agent.IsScript(path, 0):
 				f.program(by, path)
@@ -131,7 +132,7 @@ func (f *follower) packageFiles(dir string) (paths []string) {
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
-		if isCode(e.Name()) {
+		if isCode(e.Name()) && (e.Type() != fs.ModeSymlink || f.untouched(filepath.Join(dir, e.Name()))) {
 			paths = append(paths, filepath.Join(dir, e.Name()))
 		}
 	}

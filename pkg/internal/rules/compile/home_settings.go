@@ -45,11 +45,6 @@ func (b *builder) followSettings() *follower {
 	return f
 }
 
-// own reports whether a file is out of every session's reach, as far as this session's rules tell.
-func (b *builder) own(name string) bool {
-	return !b.System.Within(b.ownName(name), b.Policy.Project) && !b.SessionControls(&b.Policy, name)
-}
-
 func (f *follower) need(by origin, paths ...string) {
 	for _, path := range paths {
 		if by.trusted {
@@ -96,8 +91,8 @@ func (f *follower) agent() {
 	}
 	for dir := f.Dir; dir != "/"; dir = filepath.Dir(dir) {
 		for _, name := range entriesOf(dir, f.parentFiles()) {
-			// What lies in a repository may have come with a clone, so it is shown and not followed.
-			trusted := !f.System.Within(dir, f.Policy.Project) && f.RepositoryRoot(dir) == ""
+			// What may have come with a clone, or from a session, is shown and not followed.
+			trusted := f.RepositoryRoot(dir) == "" && f.untouched(name)
 			f.need(origin{name, trusted || f.Real(name) == name}, name)
 			f.contents(origin{name, trusted}, name)
 		}
@@ -150,8 +145,10 @@ func (f *follower) contents(by origin, name string) {
 func (f *follower) links(by origin, dir string) {
 	const maxDepth, maxEntries = 3, 5000
 	visited := 0
-	var walk func(dir string, depth int)
-	walk = func(dir string, depth int) {
+	var walk func(by origin, dir string, depth int)
+	walk = func(by origin, dir string, depth int) {
+		// A skill that is a repository of its own may be a stranger's.
+		by.trusted = by.trusted && (depth == 0 || !exists(filepath.Join(dir, git.DotGit)))
 		if depth == maxDepth || visited > maxEntries || f.shared(dir) || !f.first("links "+dir, by) {
 			return
 		}
@@ -162,15 +159,15 @@ func (f *follower) links(by origin, dir string) {
 			switch {
 			case e.Type() == fs.ModeSymlink:
 				f.need(by, path)
-				walk(f.Real(path), depth+1)
+				walk(by, f.Real(path), depth+1)
 			case e.IsDir() && e.Name() != git.DotGit && e.Name() != "node_modules":
-				walk(path, depth+1)
+				walk(by, path, depth+1)
 			}
 		}
 	}
 	if isDir(dir) {
 		by.trusted = by.trusted && f.own(dir)
-		walk(f.Real(dir), 0)
+		walk(by, f.Real(dir), 0)
 	}
 }
 
@@ -186,7 +183,7 @@ func (f *follower) settings(by origin, name string) {
 
 func (f *follower) mentions(by origin, found []mention.Mention) {
 	for _, m := range found {
-		if m.Kind != mention.Include {
+		if m.Kind != mention.Include && m.Kind != mention.Import {
 			f.command(by, m)
 			continue
 		}
@@ -196,16 +193,22 @@ func (f *follower) mentions(by origin, found []mention.Mention) {
 			names = []string{filepath.Dir(by.file) + "/" + name, filepath.Dir(f.Real(by.file)) + "/" + name}
 		}
 		for _, name := range names {
-			for _, path := range matching(f.Abs(name)) {
-				if exists(path) {
-					f.file(by, path)
-				}
-			}
+			f.include(by, m.Kind, f.Abs(name))
 		}
 	}
 }
 
-func (f *follower) expand(word string) string { return os.Expand(word, f.Machine.Env.Get) }
+// include follows a path that is included. In prose, @word may be no import at all, so only a plain file counts there.
+func (f *follower) include(by origin, kind mention.Kind, name string) {
+	switch {
+	case kind == mention.Include:
+		for _, path := range slices.DeleteFunc(matching(name), func(path string) bool { return !exists(path) }) {
+			f.file(by, path)
+		}
+	case isRegular(f.Real(name)) && !SecretName(filepath.Base(name)):
+		f.file(by, name)
+	}
+}
 
 // git follows the user's config, and warns of what the repository's own names.
 func (f *follower) git() {
@@ -213,6 +216,9 @@ func (f *follower) git() {
 	f.gitReferences(origin{"your git config", true}, own)
 
 	repo := git.At(f.RepositoryRoot(f.Policy.Project))
+	if !repo.Verified() {
+		repo = git.Repository{}
+	}
 	all := f.Git().References(repo, func(string) bool { return true })
 	if repo.CommonDir != "" {
 		all.HookDirs = append(all.HookDirs, filepath.Join(repo.CommonDir, "hooks"))

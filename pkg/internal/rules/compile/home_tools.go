@@ -10,6 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 var (
@@ -42,6 +43,11 @@ func (b *builder) revealTools() {
 		b.reveal(b.installation(program)...)
 	}
 	b.reveal(b.installation(b.options.Program)...)
+	for _, r := range b.Policy.Rules {
+		if r.Kind == policy.Exec {
+			b.reveal(b.installation(r.Path)...)
+		}
+	}
 	b.revealWorktrees()
 }
 
@@ -66,12 +72,18 @@ func (b *builder) revealPath() {
 		if isRelative(entry) {
 			continue
 		}
-		b.reveal(entry)
 		dir := b.Real(entry)
-		if b.planted(dir) || b.shared(dir) || dir == "/usr/bin" || dir == "/usr/sbin" {
+		if dir == "/usr/bin" || dir == "/usr/sbin" || b.shared(dir) {
 			continue
 		}
-		b.reveal(b.prefixOf(dir)...)
+		// In a directory that a session could write, such as another project's virtual environment, no symlink counts.
+		if steered := func(link string) bool { return !b.untouched(link) }; slices.ContainsFunc(b.resolve(entry).links, steered) {
+			continue
+		}
+		b.reveal(append(b.prefixOf(dir), entry)...)
+		if !b.untouched(dir) {
+			continue
+		}
 		entries, _ := os.ReadDir(dir)
 		targets := map[string]bool{} // A version manager has hundreds of links to one program.
 		for _, e := range entries {
@@ -126,7 +138,7 @@ func (b *builder) prefixOf(dir string) []string {
 	}
 	parts := []string{prefix}
 	if len(entriesOf(prefix, toolchainMarks)) == 0 {
-		parts = entriesOf(prefix, prefixParts)
+		parts = slices.DeleteFunc(entriesOf(prefix, prefixParts), func(part string) bool { return b.Real(part) != part && !b.untouched(part) })
 	}
 	if b.prefixes == nil {
 		b.prefixes = map[string][]string{}

@@ -73,9 +73,6 @@ func (b *builder) locate(r policy.Rule) (policy.Rule, error) {
 	if err != nil {
 		return r, err
 	}
-	if r.Kind == policy.Exec {
-		b.reveal(b.installation(r.Path)...)
-	}
 	return b.follow(r, to), nil
 }
 

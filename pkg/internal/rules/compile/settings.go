@@ -16,6 +16,8 @@ type settingsFile struct {
 	preset.Settings
 	// included is true of a file that git's config includes.
 	included bool
+	// found is true of a file in a place that nd7 has looked for, such as a parent of the project. It gets no rule while it is missing.
+	found bool
 }
 
 func (f settingsFile) variable() string { return cmp.Or(f.Variable, f.DirectoryVariable) }
@@ -30,9 +32,9 @@ func (f settingsFile) named() string {
 
 // settingsOf returns each file that a preset's settings may mean.
 func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
-	for _, spec := range b.settingsPatterns(p) {
-		for _, spec.Path = range matching(spec.Path) {
-			if file := (settingsFile{Settings: spec}); !slices.Contains(files, file) {
+	for _, file := range b.settingsPatterns(p) {
+		for _, file.Path = range matching(file.Path) {
+			if !slices.Contains(files, file) {
 				files = append(files, file)
 			}
 		}
@@ -41,18 +43,18 @@ func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
 }
 
 // settingsPatterns returns a preset's settings with one absolute path each, which may end in a * pattern.
-func (b *builder) settingsPatterns(p preset.Preset) (specs []preset.Settings) {
+func (b *builder) settingsPatterns(p preset.Preset) (files []settingsFile) {
 	for _, rules := range p.For(b.System) {
 		for _, spec := range rules.Settings {
-			rare := strings.HasPrefix(spec.Path, "$PARENTS") // These get no rules while they are missing.
+			found := strings.HasPrefix(spec.Path, "$PARENTS") || strings.HasPrefix(spec.Path, "$NODES")
 			for _, choice := range b.expansions(spec.Path) {
-				if spec.Path = b.Abs(choice); !rare || exists(spec.Path) {
-					specs = append(specs, spec)
+				if spec.Path = b.Abs(choice); !found || exists(spec.Path) {
+					files = append(files, settingsFile{Settings: spec, found: found})
 				}
 			}
 		}
 	}
-	return specs
+	return files
 }
 
 // matching returns the files that a * in a path's last name matches, or else the path.

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,6 +39,16 @@ func (b *builder) directory(name string) (choices []string, ok bool) {
 			if b.RepositoryRoot(dir) == "" {
 				choices = append(choices, dir)
 			}
+		}
+		return choices, true
+	case "NODES":
+		if node := b.Real(b.Program("node")); b.installed("node") && b.inHome(node) {
+			choices = []string{filepath.Dir(filepath.Dir(node))}
+		}
+		versions := b.firstPath("$NVM_DIR/versions/node|~/.nvm/versions/node")
+		entries, _ := os.ReadDir(versions) // Most users have none.
+		for _, e := range entries {
+			choices = append(choices, filepath.Join(versions, e.Name()))
 		}
 		return choices, true
 	case "DARWIN_CACHE":
@@ -145,5 +156,16 @@ func (b *builder) existingPaths(pattern string) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		_, err := os.Stat(name)
 		return err != nil
+	})
+}
+
+var variableUse = lazy.Regexp(`\$(?:(\w+)|\{(\w+)(?::?-((?:[^{}]|\{\w+\})*))?\})`)
+
+// expand replaces $NAME, ${NAME} and ${NAME:-DEFAULT}, as a shell, npm and the agents do. One that has no value stays.
+func (b *builder) expand(text string) string {
+	return variableUse().ReplaceAllStringFunc(text, func(use string) string {
+		m := variableUse().FindStringSubmatch(use)
+		name := m[1] + m[2]
+		return cmp.Or(b.needs.Env.Get(name), b.Machine.Env.Get(name), b.expand(m[3]), use)
 	})
 }

@@ -20,6 +20,8 @@ type Kind int
 const (
 	// Include is a file or a directory that is read.
 	Include Kind = iota + 1
+	// Import is a file that instructions take in.
+	Import
 	// Hook is a command that guards or assists the agent, with the files that it reads.
 	Hook
 	// SignIn is a command that prints the agent's own login.

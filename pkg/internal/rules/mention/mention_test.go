@@ -17,7 +17,7 @@ func TestIn(t *testing.T) {
 		"rules.json":  {`{"permissions": {"deny": ["Read(~/diary)"]}, "env": {"KEY_FILE": "~/key"}, "apiKeyHelper": "~/login"}`, []Mention{{SignIn, "~/login"}}},
 		"mcp.json":    {`{"mcpServers": {"a": {"command": "a", "env": {"FILE": "~/b"}}}}`, []Mention{{Server, "a"}}},
 		"config.toml": {"notify = ['~/bell']\n[mcp_servers.a]\ncommand = 'a'\n", []Mention{{Server, "a"}, {Hook, "~/bell"}}},
-		"CLAUDE.md":   {"@~/a.md and @b\\ c.md#part, not me@host, `@~/d` or\n```\n@~/e\n```\n", []Mention{{Include, "~/a.md"}, {Include, "b c.md"}}},
+		"CLAUDE.md":   {"@~/a.md and @b\\ c.md#part, not me@host, `@~/d` or\n```\n@~/e\n```\n", []Mention{{Import, "~/a.md"}, {Import, "b c.md"}}},
 		"broken.json": {`{"command": "a"`, nil},
 		"guard.sh":    {`{"command": "a"}`, nil},
 	} {

@@ -23,7 +23,7 @@ var (
 // imports returns the files that a file of instructions takes in with @PATH.
 func imports(markdown string) (found []Mention) {
 	for _, match := range importedFile().FindAllStringSubmatch(codeInMarkdown().ReplaceAllString(markdown, " "), maxWords) {
-		found = append(found, Mention{Include, strings.ReplaceAll(match[1], `\ `, " ")})
+		found = append(found, Mention{Import, strings.ReplaceAll(match[1], `\ `, " ")})
 	}
 	return found
 }

@@ -3,7 +3,7 @@
 # In a path, A|B is a choice: a grant takes the first whose variables are set, and a
 # narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG directories,
 # $CACHE the system's own cache directory, $PROJECT the project, and $PARENTS the directories between that
-# and the home directory, outside any repository. An agent's
+# and the home directory, outside any repository. $NODES are the installations of Node in the home directory. An agent's
 # name in capitals, such as $CLAUDE, is its directory. The preset with an agent's name is in
 # force when that agent runs, in place of claude. Its login lists what credentials hides from the
 # other programs; the agent itself reads the first choice of each.
@@ -407,6 +407,7 @@
     - {path: $CONFIG/pnpm/rc|$CONFIG/pnpm/config.yaml}
     # YARN_RC_FILENAME renames a project's file, and not the one in the home directory.
     - {path: ~/.yarnrc|~/.yarnrc.yml}
+    - {path: $NODES/etc/npmrc}
     - {path: $PARENTS/.yarnrc|$PARENTS/.yarnrc.yml|$PARENTS/.npmrc}
     - {path: $XDG_CONFIG_HOME/.bunfig.toml|~/.bunfig.toml}
   show:
