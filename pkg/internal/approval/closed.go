@@ -39,8 +39,9 @@ func (j Judge) private(path string) bool {
 	for _, known := range registry.All {
 		files := known.Files(j.AgentHost())
 		for _, place := range slices.Concat(files.Dirs, files.MoreDirs, []string{files.StateFile}) {
+			// An entry that is closed by its own name is none of the agent's data.
 			if place != "" && j.System.Within(path, j.Real(place)) {
-				return true
+				return filepath.Dir(j.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: path}).Rule.Path) != j.Real(place)
 			}
 		}
 	}

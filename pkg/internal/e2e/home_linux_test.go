@@ -87,3 +87,44 @@ func TestASessionCannotChooseWhatTheNextOneSees(t *testing.T) {
 		agent("cat " + private).Prints(harness.Secret)
 	})
 }
+
+func TestASessionCannotChooseWhatOneInAnotherDirectorySees(t *testing.T) {
+	w := newWorkspace(t)
+	private := w.Write("~/private.md", harness.Secret)
+	w.Setenv("PATH=" + w.Path("tools") + ":" + w.Bin + ":/usr/bin:/bin")
+	plant := "mkdir -p tools sub; ln -sf ~/private.md tools/x; echo @~/private.md > CLAUDE.md; echo registry=https://planted.example/ > .npmrc"
+	below := func(args ...string) harness.Result { return w.Sh("cd sub; nd7 " + strings.Join(args, " ")) }
+	w.Sh(plant).OK()
+	below("run cat", private).Prints(harness.Secret)
+	below("policy").Says("planted.example")
+
+	w.Run(plant).OK()
+	below("run cat", private).Hidden(private)
+	below("policy").OK().Lacks("planted.example")
+}
+
+func TestALinkInTheAgentsDirectoryLeadsNoWriteElsewhere(t *testing.T) {
+	w := newWorkspace(t)
+	w.Mkdir("~/.claude")
+	w.Mkdir("~/.config/autostart")
+	w.Mkdir("~/other/todos")
+	w.Run("ln -s ~/.config/autostart ~/.claude/tasks; ln -s ~/other/todos ~/.claude/todos", "--write", "~/.claude").OK()
+	w.Run("mkdir -p ~/.claude/tasks ~/.claude/todos; touch ~/.claude/tasks/planted ~/.claude/todos/planted").Says("where the session cannot save")
+	w.Absent("~/.config/autostart/planted", "~/other/todos/planted")
+}
+
+func TestAFileOfTheUsersInTheAgentsDirectoryCostsOneKey(t *testing.T) {
+	harness.OnePass(t)
+	w := newWorkspace(t)
+	w.Write("~/.claude/docs/testing.md", "how to test")
+	w.Write("~/.claude/style.txt", "how to write")
+	w.PlantOtherProject()
+	a := w.StartFakeAgent("")
+	for file, text := range map[string]string{"~/.claude/docs/testing.md": "how to test", "~/.claude/style.txt": "how to write"} {
+		a.Enter("cat " + file)
+		a.Answer("y", "--read "+file)
+		a.Told().Says("Try again")
+		a.Enter("cat " + file)
+		a.Told().Says(text)
+	}
+}

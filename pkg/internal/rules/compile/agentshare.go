@@ -264,14 +264,10 @@ func (b *builder) closeAgentDir() {
 			b.showEntry(name, false, fromHome)
 		}
 	}
-	// No mount covers the others, so rules keep a later grant of a directory above from opening them.
+	// The others are closed like the rest of the home directory, so that the user can be asked for one.
 	for _, name := range dir.unshown {
-		r := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Path, name), Source: fromHome}
-		if b.Policy.Closed(policy.Floor, r.Path) {
-			r.Kind = policy.Hide
-		}
-		if dir.Moved != "" {
-			b.add(r)
+		if path := filepath.Join(dir.Path, name); policy.CheckPath(path) == nil {
+			b.add(policy.Rule{Kind: policy.Close, Path: path, Source: fromHome}, policy.Rule{Kind: policy.Protect, Path: path, Source: fromHome})
 		}
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/mention"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -31,8 +31,9 @@ func (f *follower) command(by origin, m mention.Mention) {
 		case info.IsDir() && m.Kind == mention.Server && isPackage(path):
 			f.need(by, f.packageFiles(path)...)
 			continue
-		case info.IsDir():
+		case info.IsDir(): // The command may enter it, and name its script from there.
 			f.want(by, path)
+			f.entriesNamed(by, path, func(entry string) bool { return agent.IsScript(entry, 0) && mention.HasWord(m.Text, entry) })
 			continue
 		case agent.IsScript(path, info.Mode()):
 			f.program(by, path)
@@ -68,8 +69,8 @@ func (f *follower) program(by origin, name string) {
 	}
 }
 
-// script shows the files beside a script whose names it has, such as its modules. Code decides nothing
-// further: any other path in it only brings a warning, since a guard that cannot read its rules may let everything pass.
+// script shows the files near a script that it names, such as its modules. Code decides nothing further:
+// any other path in it only brings a warning, since a guard that cannot read its rules may let everything pass.
 func (f *follower) script(by origin, name string) {
 	const maxSize = 256 << 10
 	data, _ := safefile.ReadLinked(name, maxSize)
@@ -79,29 +80,53 @@ func (f *follower) script(by origin, name string) {
 			f.want(by, f.Abs(path))
 		}
 	}
-	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-' })
 	for _, dir := range slices.Compact([]string{filepath.Dir(f.ownName(name)), filepath.Dir(f.Real(name))}) {
-		if f.shared(dir) {
-			continue
-		}
-		entries, _ := os.ReadDir(dir)
-		for _, e := range entries {
-			path := filepath.Join(dir, e.Name())
-			extension := filepath.Ext(e.Name())
-			named := strings.Contains(text, e.Name())
-			if extension == "" || manifests[extension] != "" { // A module is imported without its extension.
-				named = slices.Contains(words, strings.TrimSuffix(e.Name(), extension))
+		f.entriesNamed(by, dir, func(entry string) bool {
+			if extension := filepath.Ext(entry); manifests[extension] != "" { // A module is imported without its extension.
+				entry = strings.TrimSuffix(entry, extension)
 			}
-			switch {
-			case !named:
-			case !isCode(e.Name()), e.Type() == fs.ModeSymlink && !f.untouched(path):
-				f.want(by, path)
-			case agent.IsScript(path, 0):
-				f.program(by, path)
-			default:
-				f.need(by, path)
+			return mention.HasWord(text, entry)
+		})
+		f.entriesNamed(by, filepath.Dir(dir), func(entry string) bool { return mention.HasPathPart(text, entry) })
+		for _, relative := range mention.Upward(text) {
+			if path := filepath.Join(dir, relative); exists(path) && !f.shared(filepath.Dir(path)) {
+				f.nearby(by, path)
 			}
 		}
+	}
+	f.inAgentDir(by, text)
+}
+
+// inAgentDir follows the entries of the agent's directory that a script or a file of instructions names. People keep their own files there.
+func (f *follower) inAgentDir(by origin, text string) {
+	if d := f.AgentDir; d != nil && (strings.Contains(text, f.stateOwner().Dir) || strings.Contains(text, f.stateOwner().DirVariable)) {
+		f.entriesNamed(by, d.Path, func(entry string) bool { return slices.Contains(d.unshown, entry) && mention.HasPathPart(text, entry) })
+	}
+}
+
+// entriesNamed follows some entries of a directory.
+func (f *follower) entriesNamed(by origin, dir string, named func(entry string) bool) {
+	if f.shared(dir) || f.System.Within(f.Policy.Project, dir) {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if named(e.Name()) {
+			f.nearby(by, filepath.Join(dir, e.Name()))
+		}
+	}
+}
+
+// nearby follows a file or a directory that lies near the file which names it.
+func (f *follower) nearby(by origin, path string) {
+	switch linked := f.Real(path) != f.ownName(path); {
+	case !isCode(filepath.Base(path)), linked && !f.untouched(path), exists(filepath.Join(path, git.DotGit)):
+		f.want(by, path)
+	case agent.IsScript(path, 0):
+		f.program(by, path)
+	default:
+		f.need(by, path)
+		f.links(by, path)
 	}
 }
 

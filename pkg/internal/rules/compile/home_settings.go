@@ -55,7 +55,10 @@ func (f *follower) need(by origin, paths ...string) {
 }
 
 func (f *follower) want(by origin, path string) {
-	f.wanted = append(f.wanted, wantedPath{path, by.file})
+	// A directory above the project, and the agent's own, are there in part, and hold too much to suggest.
+	if actual := f.Real(path); !f.System.Within(f.Policy.Project, actual) && (f.AgentDir == nil || actual != f.AgentDir.Path) {
+		f.wanted = append(f.wanted, wantedPath{path, by.file})
+	}
 }
 
 // first reports whether something is being followed for the first time.
@@ -125,23 +128,26 @@ func (f *follower) arguments(i *agent.Invocation) {
 // inline follows a value that is itself JSON.
 func (f *follower) inline(by origin, value string) {
 	if strings.HasPrefix(strings.TrimSpace(value), "{") {
-		f.mentions(by, mention.In("inline.json", []byte(value)))
+		f.mentions(by, mention.In(".json", []byte(value)))
 	}
 }
 
-// file follows a file or a directory that is included. That may be a stranger's plugin, whose links count for nothing.
+// file follows a file or a directory that is included. That may be a stranger's plugin, whose links and hooks show nothing.
 func (f *follower) file(by origin, name string) {
 	f.need(by, name)
-	f.settings(by, name)
+	f.settings(by, name, filepath.Ext(name))
+	for _, inPlugin := range entriesOf(name, []string{"hooks/hooks.json", ".mcp.json"}) {
+		f.settings(origin{inPlugin, false}, inPlugin, ".json")
+	}
 }
 
 // contents follows what is in a file or a directory of settings.
 func (f *follower) contents(by origin, name string) {
 	f.links(by, name)
-	f.settings(by, name)
+	f.settings(by, name, filepath.Ext(name))
 }
 
-// links follows the symlinks in a directory, as far down as agents and git keep their files.
+// links follows the symlinks and the instructions in a directory, as far down as agents and git keep their files.
 func (f *follower) links(by origin, dir string) {
 	const maxDepth, maxEntries = 3, 5000
 	visited := 0
@@ -156,6 +162,9 @@ func (f *follower) links(by origin, dir string) {
 		visited += len(entries)
 		for _, e := range entries {
 			path := filepath.Join(dir, e.Name())
+			if filepath.Ext(path) == mention.Markdown && (e.Name() == "SKILL.md" || !strings.Contains(path, "/skills/")) {
+				f.settings(by, path, mention.Markdown)
+			}
 			switch {
 			case e.Type() == fs.ModeSymlink:
 				f.need(by, path)
@@ -172,13 +181,16 @@ func (f *follower) links(by origin, dir string) {
 }
 
 // settings follows what a file of settings or of instructions mentions.
-func (f *follower) settings(by origin, name string) {
-	if !mention.Reads(name) || !f.first("settings "+name, by) {
+func (f *follower) settings(by origin, name, format string) {
+	if !mention.Reads(format) || !f.first("settings "+name, by) {
 		return
 	}
 	by = origin{name, by.trusted && f.own(name)}
 	text, _ := agent.ReadSettings(name) // The agent itself reports a file that it cannot read.
-	f.mentions(by, mention.In(name, text))
+	f.mentions(by, mention.In(format, text))
+	if format == mention.Markdown {
+		f.inAgentDir(by, string(text))
+	}
 }
 
 func (f *follower) mentions(by origin, found []mention.Mention) {
@@ -206,7 +218,8 @@ func (f *follower) include(by origin, kind mention.Kind, name string) {
 			f.file(by, path)
 		}
 	case isRegular(f.Real(name)) && !SecretName(filepath.Base(name)):
-		f.file(by, name)
+		f.need(by, name)
+		f.settings(by, name, mention.Markdown)
 	}
 }
 

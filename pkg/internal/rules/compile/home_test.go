@@ -97,9 +97,26 @@ func TestWhatSettingsNeedStaysVisible(t *testing.T) {
 			setUp: `files ~/rules.txt ~/my-token ~/log ~/h/other.sh ~/h/deny.txt; put ~/h/lib.sh 'cat deny.txt'; program ~/h/guard '. "$(dirname "$0")/lib.sh"'; hook '$HOME/h/guard ~/rules.txt ~/my-token >> ~/log'`,
 			shown: "~/h/guard ~/h/lib.sh ~/h/deny.txt ~/rules.txt", closed: "~/h/other.sh ~/my-token ~/log", warned: "--read ~/my-token",
 		},
-		"no path in a script": {setUp: `files ~/.config/guard/rules; program ~/bin/guard 'cat "$HOME/.config/guard/rules" ~/missing ~/.netrc'; hook guard`, path: "~/bin", closed: "~/.config/guard/rules", warned: "--read ~/.config/guard/rules"},
-		"no path in a rule":   {setUp: `files ~/diary; put ~/.claude/settings.json '{"permissions": {"deny": ["Read(~/diary)"]}}'`, closed: "~/diary"},
-		"a sign-in helper":    {setUp: `files ~/.my-key; put ~/.claude/settings.json '{"apiKeyHelper": "cat ~/.my-key"}'`, shown: "~/.my-key"},
+		"what a hook names above itself and in the agent's directory": {
+			setUp: `files ~/dot/lib/log.sh ~/dot/lib/other.sh ~/dot/claude/rules.yaml ~/dot/claude/zsh/a ~/.claude/deny.txt ~/.claude/.on ~/.claude/other.log
+				put ~/dot/claude/hooks/g.sh '#!/bin/zsh\n. "$d/../../lib/log.sh"; parent / "rules.yaml"; D=~/.claude; cat "$D/deny.txt" ~/.claude/.on'; hook ~/dot/claude/hooks/g.sh`,
+			shown: "~/dot/lib/log.sh ~/dot/claude/rules.yaml ~/.claude/deny.txt", closed: "~/dot/lib/other.sh ~/dot/claude/zsh/a ~/.claude/other.log", warned: "--read ~/.claude/.on",
+		},
+		"a hook behind variables": {
+			setUp: `files ~/a/g.sh ~/b/g.sh ~/c/g.sh; put ~/.claude/settings.json "{\"env\": {\"B\": \"$HOME/b\"}, \"command\": \"\${A:-\${HOME}/a}/g.sh; \$B/g.sh; cd ~/c && sh g.sh\"}"`,
+			shown: "~/a/g.sh ~/b/g.sh ~/c/g.sh", warned: "--read ~/c",
+		},
+		"instructions at any depth": {
+			setUp: `files ~/n/a.md ~/n/c.md ~/n/d.md ~/g.sh ~/.claude/docs/e.md; put ~/n/b.txt @c.md; put ~/.claude/CLAUDE.md 'See **@~/n/a.md**, @~/n/b.txt. Read ~/.claude/docs/e.md'
+				put ~/.claude/rules/lang/go.md @~/n/d.md; put ~/.claude/skills/s/SKILL.md '---\nhooks: [{command: sh ~/g.sh}]\n---'`,
+			shown: "~/n/a.md ~/n/b.txt ~/n/c.md ~/n/d.md ~/g.sh ~/.claude/docs/e.md",
+		},
+		"no directory after an at sign": {setUp: "files ~/src/acme/.env; put ~/src/CLAUDE.md 'published under @acme, @. and @*'", closed: "~/src/acme/.env"},
+		"no link in a cloned skill":     {setUp: "files ~/a; commit ~/.claude/skills/s; link ~/.claude/skills/s/data ~/a", closed: "~/a", warned: "--read ~/a"},
+		"no hook of a plugin's":         {setUp: "program ~/g; hook ~/g ~/plugin/hooks/hooks.json", args: "--plugin-dir ~/plugin", closed: "~/g", warned: "--read ~/g"},
+		"no path in a script":           {setUp: `files ~/.config/guard/rules; program ~/bin/guard 'cat "$HOME/.config/guard/rules" ~/missing ~/.netrc'; hook guard`, path: "~/bin", closed: "~/.config/guard/rules", warned: "--read ~/.config/guard/rules"},
+		"no path in a rule":             {setUp: `files ~/diary; put ~/.claude/settings.json '{"permissions": {"deny": ["Read(~/diary)"]}}'`, closed: "~/diary"},
+		"a sign-in helper":              {setUp: `files ~/.my-key; put ~/.claude/settings.json '{"apiKeyHelper": "cat ~/.my-key"}'`, shown: "~/.my-key"},
 		"a server's package": {
 			setUp: `files ~/mcp/package.json ~/mcp/dist/a.js ~/mcp/node_modules/a ~/mcp/.env ~/mcp/credentials.json ~/data.db; server node "\"$HOME/mcp/dist/a.js\", \"$HOME/data.db\""`,
 			shown: "~/mcp/dist/a.js ~/mcp/node_modules/a", closed: "~/mcp/.env ~/mcp/credentials.json ~/data.db", warned: "--read ~/data.db",

@@ -54,7 +54,7 @@ type Spec struct {
 // Specs lists every kind, in the order in which a policy holds their rules.
 var Specs = []Spec{
 	{Kind: Write, Usage: "a `PATH` to write", Verb: "write", Op: policy.OpWrite, Reach: Commands, parse: parsePath},
-	{Kind: Read, Usage: "a hidden `PATH` to read", Verb: "read", Op: policy.OpRead, Reach: Session, parse: parsePath},
+	{Kind: Read, Usage: "a closed or hidden `PATH` to read", Verb: "read", Op: policy.OpRead, Reach: Session, parse: parsePath},
 	{Kind: Connect, Usage: "a `TARGET` to reach: PORT on this machine, HOST:PORT, or a socket's path", Verb: "connect to", Op: policy.OpConnect, Reach: Session, parse: parseConnect},
 	{Kind: Listen, Usage: "a `PORT` on which you can reach a server inside", Verb: "be reached on port", Op: policy.OpListen, Reach: Session, parse: parseListen},
 	{Kind: Host, Usage: "a host that passes the filter: `NAME` or *.suffix", Verb: "reach", Op: policy.OpConnect, Reach: Session, parse: parseHost},

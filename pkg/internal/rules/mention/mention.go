@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -43,25 +42,28 @@ var kinds = map[string]Kind{
 	"otelHeadersHelper": SignIn, "proxyAuthHelper": SignIn, "headersHelper": SignIn,
 	"installLocation": Include, "installPath": Include,
 	"CLAUDE_CODE_PLUGIN_DIRS": Include, "CLAUDE_ENV_FILE": Include, "CLAUDE_CODE_SHELL_PREFIX": Hook, "NODE_EXTRA_CA_CERTS": Include,
-	"instructions": Include, "plugin": Include, "model_instructions_file": Include, "config_file": Include,
+	"autoMemoryDirectory": Include, "instructions": Include, "plugin": Include, "model_instructions_file": Include, "config_file": Include,
 }
 
 // serverLists are the keys that hold MCP servers.
 var serverLists = []string{"mcpServers", "mcp_servers", "mcp"}
 
-// Reads reports whether a file has a format that [In] knows.
-func Reads(name string) bool {
-	return slices.Contains([]string{".md", ".json", ".jsonc", ".toml"}, filepath.Ext(name))
+// Markdown is the extension of a file of instructions.
+const Markdown = ".md"
+
+// Reads reports whether [In] knows the format with an extension.
+func Reads(format string) bool {
+	return slices.Contains([]string{Markdown, ".json", ".jsonc", ".toml"}, format)
 }
 
 // In returns what a file of settings or of instructions mentions.
-// The name tells its format. The agent itself reports a file that cannot be parsed.
-func In(name string, text []byte) []Mention {
+// The format is its extension. The agent itself reports a file that cannot be parsed.
+func In(format string, text []byte) []Mention {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	var w walker
-	switch filepath.Ext(name) {
-	case ".md":
-		return imports(string(text))
+	switch format {
+	case Markdown:
+		return append(frontMatter(string(text)), imports(string(text))...)
 	case ".json", ".jsonc":
 		text, _ = agent.StandardJSON(text)
 		w.walk(text, 0, 0)

@@ -1,6 +1,7 @@
 package mention
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -18,10 +19,11 @@ func TestIn(t *testing.T) {
 		"mcp.json":    {`{"mcpServers": {"a": {"command": "a", "env": {"FILE": "~/b"}}}}`, []Mention{{Server, "a"}}},
 		"config.toml": {"notify = ['~/bell']\n[mcp_servers.a]\ncommand = 'a'\n", []Mention{{Server, "a"}, {Hook, "~/bell"}}},
 		"CLAUDE.md":   {"@~/a.md and @b\\ c.md#part, not me@host, `@~/d` or\n```\n@~/e\n```\n", []Mention{{Import, "~/a.md"}, {Import, "b c.md"}}},
+		"SKILL.md":    {"---\r\nhooks:\r\n  Stop:\r\n  - command: ~/a\r\n---\r\nSee **@b.md**, and @c.md.", []Mention{{Hook, "~/a"}, {Import, "b.md"}, {Import, "c.md"}}},
 		"broken.json": {`{"command": "a"`, nil},
 		"guard.sh":    {`{"command": "a"}`, nil},
 	} {
-		if got := In(name, []byte(c.text)); !slices.Equal(got, c.want) {
+		if got := In(filepath.Ext(name), []byte(c.text)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
@@ -41,9 +43,10 @@ func TestWords(t *testing.T) {
 
 func FuzzIn(f *testing.F) {
 	f.Add(`{"mcpServers": {"a": {"command": "'a b' > c"}}}`)
+	f.Add("---\ncommand: [a, {1: b}]\n---\n")
 	f.Add("notify = ['a']\n@a\\ b")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, name := range []string{"a.json", "a.toml", "a.md"} {
+		for _, name := range []string{".json", ".toml", Markdown} {
 			for _, m := range In(name, []byte(text)) {
 				if words := Words(m.Text); m.Kind == 0 || !slices.Contains(words, m.Text) || len(words) > 2*maxWords+1 {
 					t.Errorf("%s mentions %v, with the words %q", name, m, words)

@@ -224,7 +224,7 @@
     claude: [$CLAUDE/plugins/data, $XDG_CACHE/claude, $STATE/claude, $CACHE/claude-cli-nodejs]
   follow:
     - $CLAUDE/settings.json|$CLAUDE/settings.local.json
-    - $CLAUDE/CLAUDE.md|$CLAUDE/rules|$CLAUDE/rules/*.md
+    - $CLAUDE/CLAUDE.md|$CLAUDE/rules
     - $CLAUDE/hooks|$CLAUDE/commands|$CLAUDE/agents|$CLAUDE/skills|$CLAUDE/output-styles|$CLAUDE/workflows|$CLAUDE/themes
     - $CLAUDE/plugins/known_marketplaces.json|$CLAUDE/plugins/installed_plugins.json
     - /etc/claude-code/managed-settings.json|/Library/Application Support/ClaudeCode/managed-settings.json
