@@ -2,8 +2,8 @@ package claude
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
+	"hash/maphash"
 	"maps"
 	"os"
 	"path/filepath"
@@ -62,15 +62,18 @@ type serverLists struct {
 // decoded has the last content of each state file, by its path. Such a file can have megabytes, and much of a start asks for it.
 var decoded sync.Map
 
+// seed is unknown to a session, which therefore cannot give two contents one sum.
+var seed = maphash.MakeSeed()
+
 type decodedState struct {
-	sum   [sha256.Size]byte
+	sum   uint64
 	state stateFile
 }
 
 // readState returns the file as it is now. The caller must not change the result.
 func readState(file string) (s stateFile) {
 	text, _ := agent.ReadSettings(file) // Claude Code reports a file that it cannot read or decode.
-	sum := sha256.Sum256(text)
+	sum := maphash.Bytes(seed, text)
 	if last, ok := decoded.Load(file); ok && last.(decodedState).sum == sum {
 		return last.(decodedState).state
 	}

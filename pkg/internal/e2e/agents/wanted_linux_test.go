@@ -30,6 +30,14 @@ func TestAnMCPServerThatDiesWithoutAVariableBringsARequest(t *testing.T) {
 	})
 }
 
+func TestAnMCPServersErrorIsFoundWithoutMounts(t *testing.T) {
+	w := harness.New(t)
+	w.Setenv("TRACKER_TOKEN=" + harness.Secret)
+	config := w.Write("~/mcp.json", fmt.Sprintf(`{"mcpServers":{"tracker":{"command":"sh","args":[%q]}}}`, serverNeeding(w, "TRACKER_TOKEN")))
+	a := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), []string{"--reduced"}, "--mcp-config", config)
+	a.End().OK().Says("an MCP server's error refers to TRACKER_TOKEN")
+}
+
 func TestAVariableInTheSettingsOfAnMCPServerBringsARequest(t *testing.T) {
 	w := harness.New(t)
 	api, config := w.UseCodex()
