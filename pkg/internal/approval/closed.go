@@ -1,17 +1,13 @@
 package approval
 
 import (
-	"bytes"
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -22,19 +18,27 @@ func (j Judge) Closed(profile policy.Profile, path string) bool {
 	return path != "" && j.Policy.Decide(profile, policy.Action{Op: policy.OpRead, Path: path}).Rule.Kind == policy.Close && !j.private(path)
 }
 
-// secretDirs are the names of directories in which people keep secrets.
-var secretDirs = []string{"secret", "secrets", "credentials", "creds", "passwords", "tokens", "keys"}
-
-// private reports whether a closed path counts as hidden: its name says that it is a secret, or it holds an agent's data on other projects.
-func (j Judge) private(path string) bool {
-	if !isDir(path) && compile.SecretName(filepath.Base(path)) {
+// isSecret reports whether a path is a secret by its name, or is a program's file or an untracked one in which nd7 recognises a secret.
+func (j Judge) isSecret(path string) bool {
+	name := ui.Tilde(path, j.Home)
+	if safefile.IsDir(path) {
+		name += "/"
+	}
+	root := j.RepositoryRoot(path)
+	if root == "" {
+		return compile.SecretName(name) || (j.holdsSettings(path) && compile.HoldsSecret(path))
+	}
+	if _, base := filepath.Split(name); compile.SecretName(ui.Tilde(root, j.Home) + "/" + base) {
 		return true
 	}
-	// Inside a repository, a directory of such a name has source code.
-	for dir := cmp.Or(j.RepositoryRoot(path), path); !j.HoldsHome(dir); dir = filepath.Dir(dir) {
-		if slices.Contains(secretDirs, strings.ToLower(strings.TrimPrefix(filepath.Base(dir), "."))) {
-			return true
-		}
+	// What is tracked is source code, whatever its directory is called.
+	return (compile.SecretName(name) || compile.HoldsSecret(path)) && !compile.Tracked(root)[path]
+}
+
+// private reports whether a closed path counts as hidden: it is a secret, or it holds an agent's data on other projects.
+func (j Judge) private(path string) bool {
+	if j.isSecret(path) {
+		return true
 	}
 	for _, known := range registry.All {
 		files := known.Files(j.AgentHost())
@@ -52,7 +56,7 @@ func (j Judge) private(path string) bool {
 func (j Judge) ToRead(path string) string {
 	wider := []string{j.RepositoryRoot(path)}
 	// A program's login lies beside its other files.
-	if !isDir(path) && !j.InSettings(path) {
+	if !safefile.IsDir(path) && !j.InSettings(path) {
 		wider = append(wider, filepath.Dir(path))
 	}
 	for _, dir := range wider {
@@ -68,36 +72,22 @@ func (j Judge) readableWhole(path string) error {
 	if j.HoldsMuch(path) {
 		return errMuch
 	}
-	if j.RepositoryRoot(path) == path { // The grant leaves its secrets hidden.
+	// A file with a secret is not closed but hidden, and the grant of a repository leaves its secrets hidden.
+	if !safefile.IsDir(path) || j.RepositoryRoot(path) == path {
 		return nil
 	}
-	if !isDir(path) {
-		return j.checkSettings(path)
-	}
-	secrets, err := compile.SecretsIn(path)
+	secrets, err := compile.SecretsIn(cmp.Or(j.RepositoryRoot(path), path), j.holdsSettings(path))
 	if slices.ContainsFunc(secrets, func(file string) bool {
-		return j.Policy.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: file}).Rule.Kind == policy.Close
+		return j.System.Within(file, path) && j.Policy.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: file}).Rule.Kind == policy.Close
 	}) {
 		return errKey
 	}
 	return err
 }
 
-// checkSettings refuses a program's file in which nd7 recognises a secret, whatever its name.
-func (j Judge) checkSettings(path string) error {
-	if !j.holdsSettings(path) {
-		return nil
-	}
-	text, _ := safefile.Read(path, compile.MaxSettingsSize) // A larger file is a program or its data.
-	if utf8.Valid(text) && !bytes.Equal(text, redact.Redactor{}.Text(redact.Data, text)) {
-		return errKey
-	}
-	return nil
-}
-
 // HoldsMuch reports whether a directory has the files of many programs or of many matters, as one above the project has.
 func (j Judge) HoldsMuch(dir string) bool {
-	return j.Shared(dir) || j.TooWide(dir) || (j.System.Within(j.Policy.Project, dir) && j.RepositoryRoot(dir) == "")
+	return j.TooWide(dir) || (j.System.Within(j.Policy.Project, dir) && j.RepositoryRoot(dir) == "")
 }
 
 // InSettings reports whether a path is where programs keep their own files in the home directory.
@@ -119,7 +109,7 @@ func (j Judge) RevealWarning(r policy.Rule) string {
 		return ""
 	case j.holdsSettings(r.Path):
 		return "a program may keep its login there, which the agent could then read and send on"
-	case r.Kind == policy.Write && isDir(r.Path):
+	case r.Kind == policy.Write && safefile.IsDir(r.Path):
 		return "the agent can then also read all that is there"
 	case r.Kind == policy.Read && j.readableWhole(r.Path) != nil:
 		return errKey.Error()
@@ -130,9 +120,4 @@ func (j Judge) RevealWarning(r policy.Rule) string {
 // JoinWarnings makes one warning of several, of which some may be "".
 func JoinWarnings(warnings ...string) string {
 	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), "; ")
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

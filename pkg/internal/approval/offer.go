@@ -201,9 +201,9 @@ func (j Judge) ShownPath(path string) string {
 
 // TooWide reports whether a directory serves so many programs that one new file does not justify its grant.
 func (j Judge) TooWide(dir string) bool {
-	common := []string{"~/.config", "~/.local", "~/.local/share", "~/.local/state", "~/.local/bin", "~/Library", "~/Library/Application Support", "~/Library/LaunchAgents"}
+	commands := []string{"~/.local/bin", "~/Library/LaunchAgents"}
 	holdsTemp := slices.ContainsFunc(j.SharedTemps(), func(temp string) bool { return j.System.Within(temp, dir) })
-	return j.HoldsHome(dir) || holdsTemp || j.onPath(dir) || slices.Contains(common, ui.Tilde(dir, j.Home))
+	return j.Shared(dir) || holdsTemp || j.onPath(dir) || slices.Contains(commands, ui.Tilde(dir, j.Home))
 }
 
 func (j Judge) onPath(dir string) bool {

@@ -10,6 +10,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
+// unnamedSecrets are files that no preset lists.
+var unnamedSecrets = []string{"other/src/secrets.zsh", "other/src/local.zsh", "other/.dev.vars", ".secrets.sh", ".config/cli/config.yml"}
+
 // fillHome adds a repository, loose files and secrets to the home directory.
 func fillHome(w *harness.Workspace) {
 	for _, name := range []string{
@@ -25,6 +28,12 @@ func fillHome(w *harness.Workspace) {
 	} {
 		w.Write("~/"+name, secret)
 	}
+	for _, name := range unnamedSecrets {
+		w.Write("~/"+name, "export A_TOKEN="+secret+"\n")
+	}
+	w.Write("~/other/.claude/settings.local.json", `{"env": {"A_TOKEN": "`+secret+`"}}`)
+	w.Write("~/other/secrets/db.txt", secret)
+	w.Write("~/other/src/draft.go", "token := next()\n")
 }
 
 // eachLinuxMode runs a test with the flags of each Linux back end.
@@ -69,10 +78,10 @@ func TestNoCredentialTypoOrListingBringsARequest(t *testing.T) {
 	eachLinuxMode(t, func(w *harness.Workspace, flags ...string) {
 		fillHome(w)
 		s := w.Start(flags...)
-		for _, name := range []string{
-			"other/.env", "other/deploy.pem", "server/old/id_rsa", "Downloads/github-token.txt", "secrets/bank.txt",
+		for _, name := range append([]string{
+			"other/.env", "other/deploy.pem", "server/old/id_rsa", "Downloads/github-token.txt", "secrets/bank.txt", "other/secrets/db.txt",
 			".config/tool/credentials.json", ".codex/sessions/other.jsonl", ".aws/credentials",
-		} {
+		}, unnamedSecrets...) {
 			s.RunWithHook("cat ~/" + name).Says("does not say whether it exists").Lacks("nd7 allow")
 			s.RunWithHook("echo >> ~/" + name).Lacks("nd7 allow")
 			s.Command("nd7 allow --read ~/" + name).Says("does not ask")
@@ -81,7 +90,8 @@ func TestNoCredentialTypoOrListingBringsARequest(t *testing.T) {
 			s.RunWithHook("ls " + dir).Says("is closed, so a listing").Lacks("nd7 allow")
 			s.Command("nd7 allow --read " + dir).Says("does not ask")
 		}
-		s.RunWithHook("cat " + w.Write("~/.config/tool/state.yml", "access_token: 3f9a1c7e5b2d4086a1c7e5b2\n")).Says("may keep its login")
+		s.RunWithHook("ls ~/.config/cli")
+		s.Command("nd7 allow --read ~/.config/cli").Says("does not ask")
 		s.RunWithHook("ls ~/server")
 		s.RunWithHook("grep -r text ~")
 		s.RunWithHook("cat ~/notes/plan.txt 2>/dev/null").Says("exists, but is closed")
@@ -124,14 +134,14 @@ func TestAWriteToAClosedPathIsNotTakenForARead(t *testing.T) {
 func TestAGrantToReadARepositoryLeavesItsSecretsHidden(t *testing.T) {
 	eachLinuxMode(t, func(w *harness.Workspace, flags ...string) {
 		fillHome(w)
-		const search = "cat ~/other/src/token.go ~/other/test.key ~/other/.env.example | wc -l; grep -r '' ~/other; cat ~/other/.env ~/other/src/.env.production"
+		const search = "cat ~/other/src/token.go ~/other/test.key ~/other/.env.example ~/other/src/draft.go | wc -l; grep -r '' ~/other; cat ~/other/.env ~/other/src/.env.production"
 		s := w.Start(flags...)
 		s.Allow("--read", w.Path("~/other"))
-		s.Command(search).Says("3\n").Lacks(secret)
+		s.Command(search).Says("4\n").Lacks(secret)
 		s.Floor(search).Lacks(secret)
 		s.Allow("--read", w.Path("~/other/.env"))
 		s.Command("cat ~/other/.env").Says(secret)
-		w.Run(search, append(flags, "--read", w.Path("~/other"))...).Says("3\n").Lacks(secret)
+		w.Run(search, append(flags, "--read", w.Path("~/other"))...).Says("4\n").Lacks(secret)
 		w.Run(search, append(flags, "--write", w.Path("~/other"))...).Says(secret)
 	})
 }

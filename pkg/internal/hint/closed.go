@@ -8,6 +8,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -57,7 +58,7 @@ func (m matcher) inClosed(c errorMatch, change Attempt) []Attempt {
 // closedWrite returns the write that the session was refused, if it would have worked outside.
 func (m matcher) closedWrite(c errorMatch, change Attempt) []Attempt {
 	// To make a directory with its parents, a program stops at the first that it cannot see. The command may name the last.
-	if c.Directory && isDir(change.Path) {
+	if c.Directory && safefile.IsDir(change.Path) {
 		for _, name := range m.words() {
 			if below := m.locate(name); strings.HasPrefix(below, change.Path+"/") {
 				change.Path = below
@@ -71,7 +72,7 @@ func (m matcher) closedWrite(c errorMatch, change Attempt) []Attempt {
 		return nil
 	case err != nil && (c.Remove || m.MustExist):
 		return nil
-	case err != nil && m.Tool == agent.ShellTool && c.Kind == Missing && !c.Directory && !isDir(filepath.Dir(change.Path)):
+	case err != nil && m.Tool == agent.ShellTool && c.Kind == Missing && !c.Directory && !safefile.IsDir(filepath.Dir(change.Path)):
 		return nil
 	}
 	return []Attempt{change}
@@ -89,11 +90,6 @@ func existing(path string) string {
 		}
 	}
 	return ""
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // words returns the file that a tool was given, or those words of its command that may be paths.
@@ -156,7 +152,7 @@ func (m matcher) closedNotes(refusals []Refusal) (notes []string) {
 		case found != "" && m.throughClosedLink(name):
 			note = ui.Escape(name) + " leads through a symlink that the session cannot see. Use " + ui.Escape(path) + " in its place."
 		case found == "" || explained || !m.Closed(m.profile, found):
-		case isDir(found) && (quiet || (len(m.matches) > 0 && len(refusals) == 0)):
+		case safefile.IsDir(found) && (quiet || (len(m.matches) > 0 && len(refusals) == 0)):
 			note = ui.Escape(found) + " is closed, so a listing or a search can miss most or all of what is in it. " + howToAsk
 		case quiet && m.Tool == agent.ShellTool:
 			note = ui.Escape(found) + " exists, but is closed. " + howToAsk
@@ -180,9 +176,9 @@ func (m matcher) unclearCreation() string {
 		path := m.locate(c.Paths[0])
 		switch dir := filepath.Dir(path); {
 		case !m.Closed(m.profile, path):
-		case c.Directory && isDir(path):
+		case c.Directory && safefile.IsDir(path):
 			return ui.Escape(path) + " is closed. Run `mkdir -p` with the directory that the command needs in it, which asks for the grant."
-		case existing(path) == "" && isDir(dir) && !m.System.Within(m.Policy.Project, dir) && !m.InSettings(path):
+		case existing(path) == "" && safefile.IsDir(dir) && !m.System.Within(m.Policy.Project, dir) && !m.InSettings(path):
 			return ui.Escape(path) + " does not exist, and its directory is closed. If the command was to create it, `touch` it first, which asks for the grant."
 		}
 	}

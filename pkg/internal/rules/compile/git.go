@@ -135,8 +135,3 @@ func CopiedGitConfigs(p *policy.Policy) (paths []string) {
 	}
 	return paths
 }
-
-func isRegular(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode().IsRegular()
-}

@@ -212,8 +212,3 @@ func (b *builder) hideBackups() error {
 	}
 	return b.nameMatches()
 }
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}

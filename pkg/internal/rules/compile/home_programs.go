@@ -166,8 +166,5 @@ func (f *follower) packageFiles(dir string) (paths []string) {
 
 // isCode reports whether an entry beside a program is, by its name, a part of that program and no login.
 func isCode(name string) bool {
-	if extension := filepath.Ext(name); strings.HasSuffix(extension, "sh") { // People keep variables in secrets.sh.
-		name = strings.TrimSuffix(name, extension)
-	}
 	return name == ".python-version" || (!strings.HasPrefix(name, ".") && !SecretName(name))
 }

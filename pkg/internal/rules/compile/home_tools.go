@@ -61,11 +61,6 @@ func (b *builder) present(patterns []string) (paths []string) {
 	return slices.DeleteFunc(paths, func(name string) bool { return !exists(name) })
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // revealPath reveals the directories on the user's PATH and the agent's, and the programs that their links lead to.
 func (b *builder) revealPath() {
 	for _, entry := range filepath.SplitList(b.Machine.Env.Get("PATH") + ":" + b.needs.Env.Get("PATH")) {

@@ -6,8 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
+
+var exists, isDir, isRegular = safefile.Exists, safefile.IsDir, safefile.IsRegular
 
 // resolved is where a path leads.
 type resolved struct {
