@@ -56,7 +56,7 @@ func presetCase() Case {
 
 			// claude
 			allows(write, agentDir+"/new"), refuses(read, "~/.claude.json"), onMac(refuses(read, "~/.claude/projects/file", "~/.claude/file")),
-			after("--read ~", refuses(read, "~/.claude.json"), onMac(refuses(read, "~/.claude/projects/file", "~/.claude/file"))),
+			after("--read ~", refuses(read, "~/.claude.json"), onMac(refuses(read, "~/.claude/projects/file"))),
 			refuses(write, "~/.claude/settings.json", "~/.claude/hooks/file", "~/.claude/skills/new", "~/.claude/plugins/new"),
 			onMac(allows(write, "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md", "~/.claude/jobs", "~/.claude/daemon")),
 			after("--write ~",

@@ -124,7 +124,7 @@ func TestClaudeAttachesADroppedImageAfterOneKey(t *testing.T) {
 			}
 			temp, err := os.MkdirTemp("/tmp", "drop")
 			w.Must(err)
-			defer os.RemoveAll(temp)
+			t.Cleanup(func() { w.Must(os.RemoveAll(temp)) })
 			shot := w.Write("~/Desktop/Screenshot 2026-01-02 at 9.41.00\u202fAM.png", harness.PNG)
 			link := url.URL{Scheme: "file", Path: w.Write("~/Pictures/b c.png", harness.PNG)}
 			s := onScreen(w, api, "nd7 run "+c.flags+" claude go")

@@ -42,7 +42,10 @@ type Internet struct {
 }
 
 // PublicHost is the address of most names, and PrivateHost that of a private one.
-const PublicHost, PrivateHost = "203.0.113.10", "10.77.0.5"
+const (
+	PublicHost  = "203.0.113.10"
+	PrivateHost = "10.77.0.5"
+)
 
 var internet = sync.OnceValues(func() (*Internet, error) {
 	n := &Internet{Sites: http.NewServeMux(), caFile: Work(fmt.Sprint(os.Getuid()), "ca.pem")}
