@@ -22,6 +22,9 @@ type Judge struct {
 // Where the session has its own /tmp or /dev in that place, it cannot reach that file.
 func (j Judge) Decide(profile policy.Profile, a policy.Action) policy.Decision {
 	d := j.Policy.Decide(profile, a)
+	if d.Rule.Kind == policy.Hide && j.HasCopy(j.Policy, a.Path) {
+		d.Reason = "the session has a read-only copy of " + a.Path + " without the secrets"
+	}
 	if d.Rule.Kind != policy.Private || d.Rule.Path == a.Path || d.Rule.Source != policy.FromCore {
 		return d
 	}

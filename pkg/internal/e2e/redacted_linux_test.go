@@ -113,7 +113,7 @@ func TestAVariableShowsNoPassword(t *testing.T) {
 	w := newWorkspace(t)
 	w.Setenv("npm_config_https_proxy=me:"+secret+"@proxy.test:8080", "npm_config_proxy=http://me:"+secret+"@proxy.test:8080",
 		"npm_config_registry=https://corp.test/"+randomToken+"/")
-	w.ND7("run", "env").OK().Says("npm_config_registry=https://corp.test/nd7_withheld/", "withheld: npm_config_https_proxy, npm_config_proxy, npm_config_registry").Lacks(secret, randomToken)
+	w.ND7("run", "env").OK().Says("npm_config_registry=https://corp.test/nd7_withheld/", "withheld: npm_config_https_proxy, npm_config_proxy, npm_config_registry (set, but to the address without").Lacks(secret, randomToken)
 	w.Run("env", "--env", "npm_config_registry").OK().Says(randomToken)
 }
 
@@ -239,4 +239,43 @@ func TestAReadOnlyRepositoryShowsNoToken(t *testing.T) {
 	codex := w.Write("~/tools/codex", "#!/bin/sh\ntouch .git/written; git remote get-url origin && cat .git/config")
 	w.Sh("chmod +x " + codex).OK()
 	w.ND7("run", codex).OK().Says("https://corp.test/r.git", "Read-only").Lacks(secret, "gitignore")
+}
+
+func TestARedactedFileIsCalledACopy(t *testing.T) {
+	harness.EachMode(t, func(w *harness.Workspace) {
+		const copied = "read-only copy of"
+		writeSettings(w, secret)
+		s := w.Start()
+		w.ND7("why", "read", "~/.gitconfig").Says(copied).Lacks("is hidden")
+		w.ND7("why", "read", "~/.netrc").Says("is hidden").Lacks(copied)
+		s.RunWithHook("echo >> ~/.gitconfig").Says(copied).Lacks("whether it exists")
+		s.RunWithHook("git config --global user.name Z").Says(copied).Lacks("whether it exists")
+	})
+}
+
+func TestWhatIsShownOfTheToolsHasNoToken(t *testing.T) {
+	w := newWorkspace(t)
+	const address, variable = "url = https://me:" + secret + "@corp.test/\n", "export A_TOKEN=" + secret + " # corp.test\n"
+	kept := map[string]string{
+		"miniconda3/.condarc": address, "miniconda3/envs/a/conda-meta/state": `{"env_vars": {"corp.test": "", "A_TOKEN": "` + secret + `"}}`,
+		".virtualenvs/project/pip.conf": address, ".virtualenvs/project/bin/postactivate": variable,
+		".rbenv/vars": variable, ".oh-my-zsh/custom/plugins/work/work.plugin.zsh": variable,
+		".claude/plugins/known_marketplaces.json":    `{"a": {"url": "https://me:` + secret + `@corp.test/"}}`,
+		".claude/plugins/marketplaces/a/.git/config": address, "bin/tool": "corp.test",
+	}
+	var names []string
+	for name, content := range kept {
+		names = append(names, w.Write("~/"+name, content))
+	}
+	for _, name := range []string{
+		".virtualenvs/other/pip.conf", ".local/share/pipx/venvs/a/pipx_metadata.json", "bin/.env",
+		".gradle/daemon/8.0/daemon-1.out.log", ".npm/_logs/a.log", "go/pkg/mod/cache/vcs/a/config",
+	} {
+		w.Write("~/"+name, address)
+	}
+	w.Setenv("PATH=" + w.Path("~/bin") + ":/usr/bin:/bin")
+	const search = "grep -rs " + secret + " ~"
+	w.Sh(search).Says("pipx_metadata", "_logs", "postactivate")
+	w.Run(search).Lacks(secret)
+	w.Run("grep -L corp.test " + strings.Join(names, " ") + "; touch ~/.npm/_logs/b.log ~/.gradle/daemon/b").OK().Prints("")
 }

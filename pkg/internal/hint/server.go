@@ -15,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -233,6 +234,9 @@ const nestedHint = "A program tried to apply a sandbox of its own, which macOS r
 	"Turn that program's sandbox off, as with `swift build --disable-sandbox`, `swiftc -disable-sandbox` or Chromium's `--no-sandbox`; nd7 still confines it. " +
 	"The preset swift does that for swift and xcodebuild only where they are started by name, and its directory is first on PATH."
 
+// copyForGit matches the name of a file to which GIT_CONFIG_GLOBAL leads, in the session's shared directory.
+var copyForGit = lazy.Regexp(`/shared/git/\d+-[^/]+$`)
+
 func (m matcher) hints() agent.Response {
 	var model, user []string
 	if backend.For(m.Policy).Kind == backend.Seatbelt && slices.ContainsFunc(m.matches, func(c errorMatch) bool { return c.Kind == Nested }) {
@@ -296,6 +300,10 @@ func (m matcher) hints() agent.Response {
 				said += "\nThat reaches only Bash, so use Bash for it afterwards."
 			}
 			user = append(user, what+". To allow it, run:\n"+command+warningComment(r.Remedy))
+		case m.Hidden(r.Path) && copyForGit().MatchString(r.Path):
+			said = "git has a read-only copy of the user's config without the secrets, so it cannot change that. Let the user do this step."
+		case m.HasCopy(m.Policy, r.Path):
+			said += " Do not work round this: go on without it, or let the user do this step."
 		case m.Hidden(r.Path):
 			said += " nd7 does not say whether it exists. Do not work round this, and do not ask for it to be revealed: go on without it, or let the user do this step."
 		default:

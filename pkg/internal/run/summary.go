@@ -26,14 +26,14 @@ func (r *run) announce() {
 	if !r.Quiet {
 		r.report.Print(r.summary())
 		if len(r.plan.Withheld) > 0 {
-			r.report.Print(compile.WithheldNote(r.plan.Withheld))
+			r.report.Print(r.plan.WithheldNote())
 		}
 		r.report.Print(r.report.Notes...)
 	}
 	r.report.Print(r.report.Warnings...)
 	unseen := slices.Clone(r.report.Warnings)
 	if len(r.plan.Withheld) > 0 && !r.Quiet {
-		unseen = append(unseen, compile.WithheldNote(r.plan.Withheld))
+		unseen = append(unseen, r.plan.WithheldNote())
 	}
 	r.console.unseen.Store(&unseen)
 }

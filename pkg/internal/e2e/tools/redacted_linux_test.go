@@ -176,3 +176,14 @@ func TestZshStartsWithoutItsSecrets(t *testing.T) {
 		w.Run(show).OK().Prints("\"^R\" clear-screen\n1 made unset\n").Lacks("zsh:", ".zshrc")
 	})
 }
+
+func TestNpmKeepsTheRegistryOfItsPrefix(t *testing.T) {
+	harness.EachMode(t, func(w *harness.Workspace) {
+		w.Need("npm")
+		const get = "npm config get registry"
+		w.Write("~/.npmrc", "prefix=~/.npm-global\n")
+		w.Write("~/.npm-global/etc/npmrc", "registry=https://npm.test/\n")
+		w.Sh(get).OK().Prints("https://npm.test/\n")
+		w.Run(get).OK().Prints("https://npm.test/\n").Lacks("needs a part")
+	})
+}

@@ -95,9 +95,9 @@ type builder struct {
 	settingsPaths []string
 	// revealed are the Show rules that are wanted if the home directory is closed.
 	revealed []policy.Rule
-	// sharedPaths, closablePaths and prefixes cache the results of shared, closable and prefixOf.
-	sharedPaths, closablePaths []string
-	prefixes                   map[string][]string
+	// These cache the results of shared, closable, installPrefixes and prefixOf.
+	sharedPaths, closablePaths, prefixPaths []string
+	prefixes                                map[string][]string
 }
 
 // Build returns the policy for a new session.

@@ -36,6 +36,8 @@ func (b *builder) closeHome() {
 	}
 	b.revealTools()
 	needs := b.followSettings()
+	needs.toolSettings()
+	b.hideBesidePrograms(needs.show)
 	b.reveal(needs.show...)
 	for _, home := range b.Homes() {
 		if !slices.Contains(b.closable(), home) {
@@ -120,7 +122,7 @@ func (b *builder) closable() []string {
 // warnOfClosed names what settings need and the session does not get, since a hook or a file of instructions can fail in silence.
 func (b *builder) warnOfClosed(wanted []wantedPath) {
 	var files, told []string
-	flags := map[string][]string{}
+	flags, secrets := map[string][]string{}, map[string]string{}
 	for _, w := range wanted {
 		to := b.resolve(w.path)
 		if to.err != nil || slices.Contains(told, to.real) || policy.CheckPath(to.real) != nil || b.shared(to.real) || !b.closedOnly(to.real) {
@@ -131,9 +133,12 @@ func (b *builder) warnOfClosed(wanted []wantedPath) {
 		}
 		told = append(told, to.real)
 		flags[w.by] = append(flags[w.by], "--read", to.real)
+		if name := ui.Tilde(to.real, b.Home); SecretName(name) || HoldsSecret(to.real) {
+			secrets[w.by] += "; " + name + " seems to hold a secret, which the agent could then send on"
+		}
 	}
 	for _, file := range files {
-		warning := ui.Notef("%s needs a part of your home directory that the session cannot see, and may not work; if the session may read that, add", ui.Tilde(file, b.Home))
+		warning := ui.Notef("%s needs a part of your home directory that the session cannot see, and may not work%s; if the session may read that, add", ui.Tilde(file, b.Home), secrets[file])
 		b.Warnings = append(b.Warnings, warning.Hint(shellword.Join(flags[file]...)))
 	}
 }

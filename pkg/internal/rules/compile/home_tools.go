@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -90,6 +92,35 @@ func (b *builder) revealPath() {
 			if !targets[target] && (b.inHome(dir) || b.inHome(target)) && !isDir(link) {
 				targets[target] = true
 				b.reveal(b.installation(link)...)
+			}
+		}
+	}
+}
+
+// hideBesidePrograms hides the files with a secret's name at the top of each revealed directory of programs or libraries.
+// It leaves programs, certificates, and what the agent's settings need.
+func (b *builder) hideBesidePrograms(needed []string) {
+	dirs := filepath.SplitList(b.Machine.Env.Get("PATH"))
+	for _, r := range b.revealed {
+		if slices.Contains([]string{"bin", "lib", "libexec"}, filepath.Base(r.Path)) {
+			dirs = append(dirs, r.Path)
+		}
+	}
+	slices.Sort(dirs)
+	outline := b.outline()
+	for _, dir := range slices.DeleteFunc(slices.Compact(dirs), isRelative) {
+		if dir = b.Real(dir); !outline.Closed(dir) || b.shared(dir) {
+			continue
+		}
+		entries, _ := os.ReadDir(dir) // The session could not list it either.
+		for _, e := range entries {
+			if !e.Type().IsRegular() || !SecretName(e.Name()) {
+				continue
+			}
+			path := filepath.Join(dir, e.Name())
+			isProgram := !strings.HasPrefix(e.Name(), ".") && unix.Access(path, unix.X_OK) == nil
+			if !isProgram && !onlyCertificates(path) && !slices.ContainsFunc(needed, func(name string) bool { return b.Real(name) == path }) {
+				b.hideFile(path, fromHome)
 			}
 		}
 	}

@@ -127,6 +127,9 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 	guard(rules.ProtectDir, policy.Rule{Kind: policy.Protect, Make: true, Source: source})
 	if b.backend().Mounts {
 		guard(rules.Private, policy.Rule{Kind: policy.Private, Make: true, Source: source})
+		for _, name := range b.present(rules.Logs) {
+			b.guard(policy.Rule{Kind: policy.Private, Path: name, Make: true, Source: source})
+		}
 	}
 	for _, pattern := range rules.Watch {
 		b.Watched = append(b.Watched, b.everyPath(pattern)...)

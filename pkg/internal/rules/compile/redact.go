@@ -65,11 +65,29 @@ func (r *Result) GitConfigView() func(config []byte) []byte {
 // Redacts reports whether a session sees the user's settings without their secrets.
 func Redacts(p *policy.Policy) bool { return slices.Contains(p.Presets, credentialsPreset) }
 
+// HasCopy reports whether a session gets a copy without the secrets in place of a real path.
+func (m Machine) HasCopy(p *policy.Policy, path string) bool {
+	rule := p.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: path}).Rule
+	if rule.Kind != policy.Hide || rule.Source != fromCredentials || rule.Path != path {
+		return false
+	}
+	b := &builder{Machine: m, Result: Result{Policy: *p}}
+	files := b.allSettings()
+	for _, f := range files {
+		b.settingsPaths = append(b.settingsPaths, b.Real(f.Path))
+	}
+	return slices.ContainsFunc(files, func(f settingsFile) bool {
+		to := b.resolve(f.Path)
+		return to.real == path && to.err == nil && ((b.backend().Mounts && !b.inReach(to)) || b.leadToCopy(f, files))
+	})
+}
+
 // showSettings shows the tools' settings in the closed home directory, and keeps the secrets in them from the session.
 func (b *builder) showSettings() {
 	files := b.allSettings()
 	for _, f := range files {
-		if exists(filepath.Dir(f.Path)) {
+		// An earlier session may have left a symlink where nd7 looks for settings.
+		if exists(filepath.Dir(f.Path)) && (!f.found || b.untouched(f.Path) || b.Real(f.Path) == f.Path) {
 			b.reveal(f.Path)
 		}
 	}
@@ -123,10 +141,12 @@ func (b *builder) guardRepositoryConfigs() {
 	}
 }
 
-// allSettings returns the files of every preset, since leaving a tool's preset out must reveal no secret, and those that git's config includes.
+// allSettings returns the files of the session's agent and of every tool's preset, since leaving a tool's preset out must reveal no secret, and those that git's config includes.
 func (b *builder) allSettings() (files []settingsFile) {
 	for _, p := range preset.All() {
-		files = append(files, b.settingsOf(p)...)
+		if p.Finds != preset.Agent || slices.Contains(b.Policy.Presets, p.Name) {
+			files = append(files, b.settingsOf(p)...)
+		}
 	}
 	for _, name := range slices.Compact(b.Git().References(git.Repository{}, b.own).Includes) {
 		files = append(files, settingsFile{Settings: preset.Settings{Path: name, Variable: GitConfigVariable}, included: true})

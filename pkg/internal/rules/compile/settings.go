@@ -46,10 +46,17 @@ func (b *builder) settingsOf(p preset.Preset) (files []settingsFile) {
 func (b *builder) settingsPatterns(p preset.Preset) (files []settingsFile) {
 	for _, rules := range p.For(b.System) {
 		for _, spec := range rules.Settings {
-			found := strings.HasPrefix(spec.Path, "$PARENTS") || strings.HasPrefix(spec.Path, "$NODES")
-			for _, choice := range b.expansions(spec.Path) {
-				if spec.Path = b.Abs(choice); !found || exists(spec.Path) {
-					files = append(files, settingsFile{Settings: spec, found: found})
+			for _, choice := range strings.Split(spec.Path, "|") {
+				searched := p.Finds == preset.Agent || strings.HasPrefix(choice, "$PARENTS") || strings.HasPrefix(choice, "$PREFIXES") ||
+					strings.Contains(filepath.Dir(choice), "*")
+				for _, name := range b.expansions(choice) {
+					names := []string{b.Abs(name)}
+					if searched {
+						names = found(names[0])
+					}
+					for _, spec.Path = range names {
+						files = append(files, settingsFile{Settings: spec, found: searched})
+					}
 				}
 			}
 		}
@@ -69,5 +76,11 @@ func matching(name string) (paths []string) {
 			paths = append(paths, dir+e.Name())
 		}
 	}
+	return paths
+}
+
+// found returns the paths that exist and that a pattern matches. Any of its names may have a *.
+func found(pattern string) []string {
+	paths, _ := filepath.Glob(strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`).Replace(pattern)) // The pattern is valid.
 	return paths
 }

@@ -41,16 +41,12 @@ func (b *builder) directory(name string) (choices []string, ok bool) {
 			}
 		}
 		return choices, true
-	case "NODES":
-		if node := b.Real(b.Program("node")); b.installed("node") && b.inHome(node) {
-			choices = []string{filepath.Dir(filepath.Dir(node))}
-		}
-		versions := b.firstPath("$NVM_DIR/versions/node|~/.nvm/versions/node")
-		entries, _ := os.ReadDir(versions) // Most users have none.
-		for _, e := range entries {
-			choices = append(choices, filepath.Join(versions, e.Name()))
-		}
-		return choices, true
+	case "PREFIXES":
+		return b.installPrefixes(), true
+	case "CONDAS":
+		return b.choices("$CONDA_PREFIX|$MAMBA_ROOT_PREFIX|~/miniconda3|~/miniforge3|~/anaconda3|~/micromamba"), true
+	case "VIRTUALENVS":
+		return b.virtualenvs(), true
 	case "DARWIN_CACHE":
 		if b.userFolder == "" {
 			b.userFolder, _ = b.findUserFolder() // The path is then relative, and counts for nothing.

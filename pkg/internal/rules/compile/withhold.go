@@ -9,8 +9,14 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-// WithheldNote tells the user which variables a session lacks.
-func WithheldNote(names []string) ui.Note {
+// WithheldNote tells the user which variables a session lacks, and which it has with another value.
+func (r *Result) WithheldNote() ui.Note {
+	names := slices.Clone(r.Withheld)
+	for i, name := range names {
+		if r.InPlaceOfWithheld.Get(name) != "" {
+			names[i] += " (set, but to the address without its secret)"
+		}
+	}
 	return ui.Notef("withheld: %s; --env NAME keeps one", strings.Join(names, ", "))
 }
 

@@ -54,6 +54,8 @@ type Preset struct {
 // Rules are written as presets.yaml describes.
 type Rules struct {
 	Hide, Protect, Private, Watch []string
+	// Logs are private where they exist.
+	Logs []string
 	// HideFile is hidden unless it is a directory.
 	HideFile []string `yaml:"hide-file"`
 	// Settings are shown without their secrets.
@@ -122,7 +124,7 @@ func (r Rules) Lines() []Line {
 	add("login", r.Login...)
 	add("protect each directory in", r.ProtectEach...)
 	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)
-	add("private", r.Private...)
+	add("private", slices.Concat(r.Private, r.Logs)...)
 	add("watch", r.Watch...)
 	add("withdraw service", r.Withdraw...)
 	add("write", slices.Concat(r.Write, r.Open)...)

@@ -3,7 +3,8 @@
 # In a path, A|B is a choice: a grant takes the first whose variables are set, and a
 # narrowing rule takes all. $CONFIG, $DATA, $STATE and $XDG_CACHE are the XDG directories,
 # $CACHE the system's own cache directory, $PROJECT the project, and $PARENTS the directories between that
-# and the home directory, outside any repository. $NODES are the installations of Node in the home directory. An agent's
+# and the home directory, outside any repository. $PREFIXES are the installations in the home directory,
+# $CONDAS those of conda, and $VIRTUALENVS the project's environments under virtualenvwrapper or Pipenv. An agent's
 # name in capitals, such as $CLAUDE, is its directory. The preset with an agent's name is in
 # force when that agent runs, in place of claude. Its login lists what credentials hides from the
 # other programs; the agent itself reads the first choice of each.
@@ -11,8 +12,9 @@
 # cache is made instead, if the program that it stands under is installed.
 # A variable with a relative value counts only for hiding. hide-file leaves a directory
 # of that name alone, and protect-each protects the directories that are in a directory at the start.
-# settings lists files that a session sees without their secrets: each choice, which may end in a * pattern. variable can
+# settings lists files that a session sees without their secrets: each choice, which may have * patterns. variable can
 # lead the tool to a copy of the file, and directory-variable to a copy of its directory. syntax is shell or code for a program.
+# logs are directories in a cache that record the user's own runs. With mounts, a session has its own in place of each that exists.
 # open makes a hidden directory readable and writable, and withdraw takes a Mach service from the core rules.
 # show stays visible in the closed home directory, as do a preset's caches and protected files, and the names
 # under parents in each directory above the project. follow names an agent's settings and instructions:
@@ -128,6 +130,11 @@
     - ~/.mysql_history
   # A directory of this name is a Python virtual environment.
   hide-file: [~/.env]
+  # These have command lines, whole environments, and the addresses of private modules.
+  logs:
+    - $npm_config_cache/_logs|$NPM_CONFIG_CACHE/_logs|~/.npm/_logs
+    - $GRADLE_USER_HOME/daemon|~/.gradle/daemon
+    - $GOMODCACHE/cache/vcs|$GOPATH/pkg/mod/cache/vcs|~/go/pkg/mod/cache/vcs
   linux:
     hide:
       - $DATA/keyrings
@@ -187,7 +194,7 @@
   purpose: lets git commit, also from a worktree, submodule or subdirectory, and jj from a second workspace, and protects their hooks, config and pointer files
   settings:
     - {path: $GIT_CONFIG_GLOBAL|$CONFIG/git/config|~/.gitconfig, variable: GIT_CONFIG_GLOBAL}
-    - {path: $JJ_CONFIG|~/.jjconfig.toml|$CONFIG/jj/config.toml, variable: JJ_CONFIG}
+    - {path: $JJ_CONFIG|~/.jjconfig.toml|$CONFIG/jj/config.toml|$CONFIG/jj/conf.d/*.toml, variable: JJ_CONFIG}
   finds: repository
   show: [$CONFIG/git/ignore, $CONFIG/git/attributes, $GIT_TEMPLATE_DIR]
 
@@ -203,6 +210,8 @@
     - $CLAUDE_CONFIG_DIR/.claude.json.backup|~/.claude.json.backup
     - $CLAUDE/.config.json
     - $CLAUDE/backups
+  settings:
+    - {path: $CLAUDE/plugins/known_marketplaces.json|$CLAUDE/plugins/marketplaces/*/.git/config}
   protect-dir: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
   protect:
     - $CLAUDE/settings.json
@@ -335,6 +344,7 @@
     - {path: $ZDOTDIR/.zlogin|~/.zlogin, directory-variable: ZDOTDIR, syntax: shell}
     - {path: $ZDOTDIR/.zlogout|~/.zlogout, directory-variable: ZDOTDIR, syntax: shell}
     - {path: $ZSH_CUSTOM/*.zsh|$ZSH/custom/*.zsh|~/.oh-my-zsh/custom/*.zsh, syntax: shell}
+    - {path: $ZSH_CUSTOM/plugins/*/*.plugin.zsh|$ZSH/custom/plugins/*/*.plugin.zsh|~/.oh-my-zsh/custom/plugins/*/*.plugin.zsh, syntax: shell}
     - {path: $CONFIG/fish/config.fish|$CONFIG/fish/conf.d/*.fish|$CONFIG/fish/fish_variables, syntax: shell}
     # No shell reads these by itself, but many start-up files do.
     - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local|$BASH_ENV, syntax: shell}
@@ -407,7 +417,7 @@
     - {path: $CONFIG/pnpm/rc|$CONFIG/pnpm/config.yaml}
     # YARN_RC_FILENAME renames a project's file, and not the one in the home directory.
     - {path: ~/.yarnrc|~/.yarnrc.yml}
-    - {path: $NODES/etc/npmrc}
+    - {path: $PREFIXES/etc/npmrc|$NPM_CONFIG_GLOBALCONFIG|$npm_config_globalconfig}
     - {path: $PARENTS/.yarnrc|$PARENTS/.yarnrc.yml|$PARENTS/.npmrc}
     - {path: $XDG_CONFIG_HOME/.bunfig.toml|~/.bunfig.toml}
   show:
@@ -446,18 +456,21 @@
   settings:
     - {path: $PIP_CONFIG_FILE|$CONFIG/pip/pip.conf|~/.pip/pip.conf, variable: PIP_CONFIG_FILE}
     # With UV_CONFIG_FILE, uv would ignore the project's settings.
-    - {path: $UV_CONFIG_FILE|$CONFIG/uv/uv.toml}
+    - {path: $UV_CONFIG_FILE|$CONFIG/uv/uv.toml|$PARENTS/uv.toml}
     - {path: $POETRY_CONFIG_DIR/config.toml|$CONFIG/pypoetry/config.toml, directory-variable: POETRY_CONFIG_DIR}
     - {path: $CONFIG/pdm/config.toml|$CONFIG/hatch/config.toml}
     - {path: $CONDARC|~/.condarc|~/.conda/.condarc|$CONFIG/conda/.condarc|$CONFIG/conda/condarc, variable: CONDARC}
     - {path: $MAMBARC|~/.mambarc, variable: MAMBARC}
+    - {path: $PREFIXES/pip.conf|$PREFIXES/.condarc|$PREFIXES/condarc|$PREFIXES/conda-meta/state}
+    - {path: $PREFIXES/bin/postactivate|$PREFIXES/etc/conda/activate.d/env_vars.sh, syntax: shell}
   show:
     - $VIRTUAL_ENV|$PYTHONPATH|$PYTHONUSERBASE/lib|~/Library/Python
     - $UV_PYTHON_INSTALL_DIR|$DATA/uv/python
-    - $PIPX_HOME|$DATA/pipx|~/.local/pipx|~/Library/Application Support/pipx
+    # Each of the tools of pipx comes with its link on PATH.
+    - $PIPX_HOME/shared|$DATA/pipx/shared|~/.local/pipx/shared|~/Library/Application Support/pipx/shared
     - $POETRY_HOME/venv|$DATA/pypoetry/venv|~/Library/Application Support/pypoetry/venv
-    - $WORKON_HOME|~/.virtualenvs|$DATA/virtualenvs|$DATA/hatch
-    - $CONDA_PREFIX|$MAMBA_ROOT_PREFIX|~/miniconda3|~/miniforge3|~/anaconda3|~/micromamba|~/.conda/envs
+    - $VIRTUALENVS|$DATA/hatch
+    - $CONDAS|~/.conda/envs
     - $PIXI_HOME/envs|~/.pixi/envs
     - $CONFIG/ruff|$CONFIG/mypy|$CONFIG/black|~/.pylintrc
   parents: [.python-version, ruff.toml, .ruff.toml, .flake8, mypy.ini]
@@ -626,7 +639,9 @@
   purpose: the caches and downloads of mise, asdf, nvm, pyenv, rbenv, rustup and SDKMAN; their shims and installed versions are read-only
   settings:
     - {path: $MISE_GLOBAL_CONFIG_FILE|$MISE_CONFIG_DIR/config.toml|$CONFIG/mise/config.toml, variable: MISE_GLOBAL_CONFIG_FILE}
-    - {path: $PARENTS/mise.toml|$PARENTS/.mise.toml|$PARENTS/mise.local.toml|~/mise.toml|~/.mise.toml}
+    - {path: $PARENTS/mise.toml|$PARENTS/.mise.toml|$PARENTS/mise.local.toml|$PARENTS/.mise.local.toml|~/mise.toml|~/.mise.toml}
+    - {path: $PARENTS/.config/mise.toml|$PARENTS/.config/mise/config.toml|$MISE_CONFIG_DIR/config.local.toml|$CONFIG/mise/config.local.toml}
+    - {path: $RBENV_ROOT/vars|~/.rbenv/vars}
     - {path: $MISE_CONFIG_DIR/conf.d/*.toml|$CONFIG/mise/conf.d/*.toml}
   show:
     - $MISE_DATA_DIR|$DATA/mise

@@ -41,7 +41,9 @@ var (
 	// firstOnLine matches what can come before the name of a line's own setting, as npm's registry does.
 	firstOnLine = lazy.Regexp(`^\x{feff}?[\s#;!-]*(\[[^\]]*\]\s*)?["']?[^\s=?{,"']*$`)
 	// setsVariable matches the commands of fish and csh that take a name and then a value.
-	setsVariable    = lazy.Regexp(`(^|[\s;(])(set(\s+(-[gxlUf]+|--(export|global|local|universal)))*|setenv|SETUVAR(\s+--\w+)*)\s+$`)
+	setsVariable = lazy.Regexp(`(^|[\s;(])(set(\s+(-[gxlUf]+|--(export|global|local|universal)))*|setenv|SETUVAR(\s+--\w+)*)\s+$`)
+	// property matches a line of Java's properties with only a space after the name. Unlike prose, it has a compound name and one word.
+	property        = lazy.Regexp(`^[a-z]\w*[a-z][A-Z._][\w.]*[ \t]+\S+[ \t]*(\r?\n|$)`)
 	definesAlias    = lazy.Regexp(`\balias(\s+-\w+)*\s+$`)
 	userAndPassword = lazy.Regexp(`^ +["']?[\w@.$-]+:([^\s"'\\]+)`)
 	// usersNames matches the header of a section in which the user chooses the names.
@@ -159,6 +161,7 @@ func (s *search) assignment(name string, at, end int) (a assignment, ok bool) {
 		a.start = end + len(sign)
 		a.variable = !strings.ContainsAny(name, ".-") && (c.before == "" || strings.ContainsAny(c.before[len(c.before)-1:], " \t;(&|'\""))
 	case sign == "" && !shell && startsWithQuote(s.text[a.start:]) && c.quote == 0:
+	case sign == "" && s.syntax == Data && strings.TrimSpace(c.before) == "" && property().MatchString(s.rest(at)):
 	case sign == "" && name[0] != '-', shell && sign == ":" && !spaced && !quotedName:
 		a.doubt = isRandom
 	case sign == "", sign != "=" && !quotedName && (shell || c.comment || c.quote != 0), shell && sign == "=":

@@ -30,7 +30,7 @@ var (
 		"SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "WEBHOOK", "APIKEY", "API_KEY", "ACCESSKEY", "ACCESS_KEY",
 		"PRIVATEKEY", "PRIVATE_KEY", "SSHPASS", "SMTPPASS", "AUTH_IDENT", "EXTRAHEADER", "EXTRA_HEADER", "HTTP_HEADERS",
 	}
-	secretEnds = []string{"_KEY", "_PAT", "_PASS", "_PWD", "_AUTH", "_OAUTH", "_AUTHORIZATION", "_BEARER", "_DSN", "_COOKIE", "_JWT"}
+	secretEnds = []string{"_KEY", "_PAT", "_PASS", "_PW", "_PWD", "_AUTH", "_OAUTH", "_AUTHORIZATION", "_BEARER", "_DSN", "_COOKIE", "_JWT"}
 	tokenWord  = lazy.Regexp(`TOKEN($|_|\d)`)
 	// bundlerOption matches those of Bundler's names with two underscores that are not a host's login.
 	bundlerOption = lazy.Regexp(`^BUNDLE_(BUILD|GEM|LOCAL|MIRROR)__`)
@@ -49,7 +49,7 @@ func secretName(name string) bool {
 // An address stays, without the secret, or its tool would turn from a company's registry to the public one.
 func Variable(name, value string) (kept string, secret bool) {
 	namesAFile := strings.HasPrefix(value, "/") && hasAny(strings.ToUpper(name), strings.HasSuffix, "_FILE", "_PATH", "_DIR", "_CREDENTIALS")
-	if namesAFile || isSwitch().MatchString(value) {
+	if namesAFile || isSwitch().MatchString(value) || isQuantity(name, value) {
 		return value, false
 	}
 	hasSecret := func(value string) bool {
@@ -63,6 +63,13 @@ func Variable(name, value string) (kept string, secret bool) {
 		return kept, true
 	}
 	return "", true
+}
+
+var countsSomething = lazy.Regexp(`(?i)(^|_)(COUNT|LIMIT|MAX|MIN|SIZE|LENGTH|BUDGET|TTL|TIMEOUT|EXPIRY)(_|$)`)
+
+// isQuantity reports whether a setting only counts or limits something, as TOKEN_COUNT does.
+func isQuantity(name, value string) bool {
+	return isNumber().MatchString(value) && countsSomething().MatchString(name)
 }
 
 func isToken(value string) bool {
@@ -113,7 +120,7 @@ func asVariable(name string) string {
 func Holds(name, value string) bool {
 	name = asVariable(name)
 	switch {
-	case !secretName(name), aboutASecret().MatchString(name), isSwitch().MatchString(value), notASecret().MatchString(value):
+	case !secretName(name), aboutASecret().MatchString(name), isSwitch().MatchString(value), isQuantity(name, value), notASecret().MatchString(value):
 		return false
 	case strings.HasPrefix(value, "/"):
 		return isRandom(strings.ReplaceAll(value, "/", "")) && !strings.ContainsAny(value, "._- ")
@@ -137,8 +144,12 @@ const (
 	shortestToken  = 20
 )
 
+// wordsAndNumbers matches a name such as all2024prod01, in which each word has a vowel.
+var wordsAndNumbers = lazy.Regexp(`^\d*(?:[A-Z]?(?:[aeiouy][a-z]{2,}|[a-z]+[aeiouy][a-z]+|[a-z]{2,}[aeiouy])\d*)+(?:[qv]\d+)?$`)
+
 // isRandom reports whether a text has a part that a program made up, and not a person: a long run of letters and
 // digits that has more digits than a year, or that changes between cases and digits more often than words do.
+// Words with numbers between them are a person's.
 func isRandom(text string) bool {
 	if len(text) < shortestRandom {
 		return false
@@ -153,7 +164,8 @@ func isRandom(text string) bool {
 				changes++
 			}
 		}
-		if len(run) >= 12 && ((digits > 4 && changes > 0) || changes*4 >= len(run)) {
+		isHex := strings.Trim(run, "0123456789abcdef") == ""
+		if len(run) >= 12 && ((digits > 4 && changes > 0) || changes*4 >= len(run)) && (isHex || !wordsAndNumbers().MatchString(run)) {
 			return true
 		}
 	}

@@ -22,6 +22,7 @@ var cases = map[Syntax][]string{
 		`export «→nd7_withheld_»GH_TOKEN=«hunter» # for gh`,
 		`export A=1 «→nd7_withheld_»DB_PASSWORD='«it'\''s $ecret»' B="2"; «→nd7_withheld_»X_KEY="«a \"b\" c»" run`,
 		"export «→nd7_withheld_»A_SECRET=«a,b»\r\nexport «→nd7_withheld_»A_SECRET=$'«a\\tb»'\r\n",
+		`export «→nd7_withheld_»DB_PW=«hunter» TOKEN_COUNT=5000 «→nd7_withheld_»A_TOKEN=«5000»`,
 		`export «→nd7_withheld_»npm_token=«hunter»`,
 		`export «→nd7_withheld_»ANY=«` + ghToken + `→nd7_withheld» «→nd7_withheld_»OTHER="«known-by-its-value→nd7_withheld»"`,
 		`export GH_TOKEN=«served-by-the-proxy→ghp_nd7placeholder0123456789»`,
@@ -86,6 +87,7 @@ var cases = map[Syntax][]string{
 		`<add key="nuget.org" value="https://api.test/v3/index.json" /><add key="Username" value="me" /><add key="ClearTextPassword" value="«hunter»" />`,
 		// Java's properties
 		"repoPassword=«Pa$sw0rd (1)»\nsigning.password : «{hunter»\ngpr.key=«hun\\\n  ter»\nsigning.keyId=ABCDEF01\norg.gradle.jvmargs=-Xmx1g -Dhttp.proxyPassword=«hunter» -Da=b\nkeyStorePassword=«!hunter»",
+		"artifactoryPw=«hunter»\nnexusPass «hunter»\nnexus.password\t«hunter»\r\n<!--\n  password here\n-->",
 		// git
 		"[url \"https://«x:hunter@»github.com/\"]\n\tinsteadOf = https://github.com/\n[http]\n\textraHeader = «Authorization: Basic aHVudGVy»\n[github] token = «hunter»\n[sendemail]\n\tsmtppass = «a b»\n",
 		"[credential]\n\thelper = \"!f() { echo password=«hunter»; }; f\"\n\thelper = \"!f() { \\\n password=«hunter»; }; f\"\n\thelper = \"!echo \\\"password=«hunter»\\\"\"",
@@ -93,6 +95,7 @@ var cases = map[Syntax][]string{
 			"[user]\n\tsigningkey = ABCDEF0123456789\n\tsigningKey = key::ssh-ed25519 AAAAC3NzaC1lZDI1NTE5\n[alias]\n\tsecrets = log --grep secret\n[http]\n\tsslKey = /etc/ssl/me.key\n[github]\n\ttoken = !pass show github",
 		"url = ssh://git@a.test:22/a.git\nurl = https://me@a.test/MyProject2024Backend\nurl = https://gist.github.com/5f0c1d7e9b5f0c1d7e9b\nurl = https://a.test/5f0c1d7e9b5f0c1d7e9b.git\nurl = git@a.test:a/b",
 		// Go and pip
+		"a = https://pip.test/pypi-all2024prod01/snapshots20240115/releases2024q1/«deadbeef20240115cafe→nd7_withheld»/«k3x9qzt7mb2wl5nr8→nd7_withheld»/simple",
 		"GOPROXY=https://«u:hunter@»go.test,direct\nGOAUTH=netrc\nindex-url = https://u:«served-by-the-proxy→ghp_nd7placeholder0123456789»@pip.test/simple\nkeyring-provider = subprocess",
 	},
 	Code: {
@@ -131,7 +134,7 @@ func TestOnlySecretsAreCut(t *testing.T) {
 
 func TestVariable(t *testing.T) {
 	for entry, want := range map[string]string{
-		"EDITOR=vi": "vi", "PWD=/a": "/a", "A_TOKEN=0": "0", "A_TOKEN_FILE=/a": "/a", "npm_config_https_proxy=http://proxy:8080": "http://proxy:8080",
+		"EDITOR=vi": "vi", "PWD=/a": "/a", "A_TOKEN=0": "0", "TOKEN_COUNT=5000": "5000", "DB_PW=hunter": "", "A_TOKEN_FILE=/a": "/a", "npm_config_https_proxy=http://proxy:8080": "http://proxy:8080",
 		"A_TOKEN=hunter": "", "A=" + ghToken: "", "DATABASE_URL=postgres://u:hunter@db/app": "", "A_WEBHOOK=https://a.test/b": "",
 		"BUNDLE_GEMS__CORP__TEST=u:hunter": "", "npm_config_https_proxy=u:hunter@proxy:8080": "", "npm_config_proxy=http://u:hun/ter@proxy": "",
 		"PIP_INDEX_URL=https://u:hunter@pip.test/simple":         "https://pip.test/simple",
