@@ -300,7 +300,7 @@ func (m matcher) hints() agent.Response {
 				said += "\nThat reaches only Bash, so use Bash for it afterwards."
 			}
 			user = append(user, what+". To allow it, run:\n"+command+warningComment(r.Remedy))
-		case m.Hidden(r.Path) && copyForGit().MatchString(r.Path):
+		case copyForGit().MatchString(r.Path):
 			said = "git has a read-only copy of the user's config without the secrets, so it cannot change that. Let the user do this step."
 		case m.HasCopy(m.Policy, r.Path):
 			said += " Do not work round this: go on without it, or let the user do this step."

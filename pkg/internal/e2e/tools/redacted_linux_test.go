@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -186,4 +187,16 @@ func TestNpmKeepsTheRegistryOfItsPrefix(t *testing.T) {
 		w.Sh(get).OK().Prints("https://npm.test/\n")
 		w.Run(get).OK().Prints("https://npm.test/\n").Lacks("needs a part")
 	})
+}
+
+func TestNpmTrustsTheCertificateThatItsSettingsName(t *testing.T) {
+	w := harness.New(t)
+	w.Need("npm")
+	mirror := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { _, _ = out.Write([]byte("{}")) }))
+	defer mirror.Close()
+	ca := w.Write("~/certs/corp.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: mirror.Certificate().Raw})))
+	w.Write("~/.npmrc", "registry="+mirror.URL+"\nfetch-retries=0\nupdate-notifier=false\ncafile="+ca+"\n")
+	w.Sh("npm ping").OK()
+	w.Run("npm ping").OK()
+	w.Run("npm ping", "--hide", ca).Says("SELF_SIGNED")
 }
