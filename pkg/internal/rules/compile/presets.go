@@ -128,7 +128,7 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 	if b.backend().Mounts {
 		guard(rules.Private, policy.Rule{Kind: policy.Private, Make: true, Source: source})
 		for _, name := range b.present(rules.Logs) {
-			b.guard(policy.Rule{Kind: policy.Private, Path: name, Make: true, Source: source})
+			b.guard(policy.Rule{Kind: policy.Private, Path: name, Source: source})
 		}
 	}
 	for _, pattern := range rules.Watch {
