@@ -21,12 +21,15 @@ var forms = []struct{ prefix, suffix string }{
 	{"#", "#"},
 }
 
+// suffixStarts has each character that a suffix can begin with.
+const suffixStarts = "~._-#"
+
 // Of reports whether a file with this name may be a copy of one whose name is accepted.
 func Of(name string, accept func(original string) bool) bool {
 	for _, form := range forms {
 		rest, found := strings.CutPrefix(name, form.prefix)
 		for i := 1; found && i < len(rest); i++ {
-			if accept(rest[:i]) && fnmatch.Must(form.suffix).Match(strings.ToLower(rest[i:])) {
+			if strings.IndexByte(suffixStarts, rest[i]) >= 0 && accept(rest[:i]) && fnmatch.Must(form.suffix).Match(strings.ToLower(rest[i:])) {
 				return true
 			}
 		}
