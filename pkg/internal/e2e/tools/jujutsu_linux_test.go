@@ -58,7 +58,7 @@ func TestAJujutsuPointerOpensNoUnrelatedDirectory(t *testing.T) {
 		w.Run("touch ~/first/.jj/repo/op_store/a " + gitDir + "/a").OK()
 		w.Sh("cp -r ~/project ~/copy && jj git init --colocate ~/other").OK()
 		w.Dir = w.Path("~/copy")
-		w.Run("touch ~/first/.jj/repo/op_store/b || touch " + gitDir + "/b").Refused().Says("does not point back")
+		w.Run("touch ~/first/.jj/repo/op_store/b || touch " + gitDir + "/b").Hidden(w.Path("~/first")).Says("does not point back")
 		w.Write("~/copy/.jj/repo", w.Outside)
 		w.Run("touch ~/outside/b").Refused().Says("does not lead to a repository")
 
@@ -66,7 +66,7 @@ func TestAJujutsuPointerOpensNoUnrelatedDirectory(t *testing.T) {
 		w.Sh("for dir in ~/first/.jj/repo/index ~/project/.jj/working_copy; do rm -r $dir && ln -s ~/outside $dir; done").OK()
 		w.Run("touch ~/outside/b").Refused()
 		w.Write("~/first/.jj/repo/store/git_target", w.Path("~/other/.git"))
-		w.Run("touch ~/other/.git/b").Refused().Says("a git directory elsewhere")
+		w.Run("touch ~/other/.git/b").Hidden(w.Path("~/other/.git")).Says("a git directory elsewhere")
 	})
 }
 
@@ -87,7 +87,7 @@ func TestTheGrantForJujutsuIsEnough(t *testing.T) {
 		w.Dir = w.Path("~/moved")
 		// The first stops in the git directory. The second has its path and its errno on different lines.
 		for _, script := range []string{jjCommit, "cd ~/first && jj new"} {
-			s := w.Start()
+			s := w.Start(harness.OpenHome)
 			s.RetryAfterSuggestion(script, "--write "+w.Path("~/first"))
 			s.Command("touch " + gitDir + "/hooks/pre-commit").Refused()
 			s.Command("echo >> ~/first/.jj/repo/store/git_target").Refused()

@@ -69,7 +69,7 @@ func TestToolchainsUnderAFreshHome(t *testing.T) {
 			w.Sh("cd ~/outside && git init -q && git add . && git commit -q --allow-empty -m lib && mkdir -p " + c.readOnly).OK()
 			s := w.Start()
 			s.Command(c.script).OK()
-			s.Command("touch " + c.readOnly + "/planted").Refused()
+			s.Command("touch " + c.readOnly + "/planted").Hidden(w.Path(c.readOnly))
 			w.Sh(`test -n "$(ls ` + c.cache + `)"`).OK()
 			w.Absent("~/.bun", "~/.cache/deno")
 		})

@@ -11,7 +11,7 @@ func TestTheSummarySuggestsNothingThatWasGiven(t *testing.T) {
 		"a directory":     {script: "touch ~/outside/a", given: "--write ~/outside"},
 		"a new directory": {script: "mkdir ~/new", given: "--create --write ~/new"},
 		"a removed file":  {script: "rm ~/outside/old", given: "--write ~/outside"},
-		"a part":          {script: "ssh a.example", given: "--preset git-ssh", left: "nd7 allow --connect a.example:22"},
+		"a part":          {script: "ssh a.example", given: "--preset git-ssh", left: "nd7 allow --save --connect a.example:22"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkspace(t)
@@ -24,7 +24,7 @@ func TestTheSummarySuggestsNothingThatWasGiven(t *testing.T) {
 			s.RunWithHook("touch " + w.Mkdir("~/never") + "/a")
 			given := strings.ReplaceAll(c.given, "~", w.Home)
 			s.Allow(strings.Fields(given)...).OK()
-			s.End().OK().Says("nd7 allow --write "+w.Path("~/never"), c.left).Lacks("nd7 allow " + given + " ")
+			s.End().OK().Says("nd7 allow --save --write "+w.Path("~/never"), c.left).Lacks("nd7 allow --save " + given + " ")
 		})
 	}
 }

@@ -5,6 +5,7 @@
 package jj
 
 import (
+	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,6 +41,18 @@ func Protected(root string) []string {
 		return append(paths, repo)
 	}
 	return append(paths, filepath.Join(repo, "config.toml"), filepath.Join(repo, "config-id"), filepath.Join(repo, "store", "git_target"))
+}
+
+// Configs returns the directories, relative to jj's own in the user's config directory,
+// that hold the config of a workspace and of the repository in the first workspace.
+func Configs(root, first string) (dirs []string) {
+	for dir, file := range map[string]string{"workspaces": filepath.Join(root, Name, "workspace-config-id"), "repos": filepath.Join(first, Name, "repo", "config-id")} {
+		id, _ := safefile.Read(file, maxFileSize) // Without one there is no such config.
+		if _, err := hex.DecodeString(string(id)); err == nil && len(id) > 0 {
+			dirs = append(dirs, filepath.Join(dir, string(id)))
+		}
+	}
+	return dirs
 }
 
 // InnerGitDir returns where the first workspace has its git directory if it has no .git.

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +35,10 @@ func (b *builder) jujutsu() {
 		b.Warnings = append(b.Warnings, ui.Notef("jj: no .gitignore names the hidden %s, so jj would record it as empty; add it to one", ui.Tilde(hidden, b.Home)))
 	}
 	repo, err := jj.Shared(root)
+	b.reveal(root, repo.Root)
+	for _, dir := range jj.Configs(root, cmp.Or(repo.Root, root)) {
+		b.reveal(b.present([]string{"$CONFIG/jj/" + dir})...)
+	}
 	switch {
 	case err != nil:
 		b.Warnings = append(b.Warnings, ui.Notef("jj: %v", err))
