@@ -196,7 +196,7 @@ func (c Controller) commit(edit func(*session.Record, *Change) error) (change Ch
 			if err := c.checkProfile(r); err != nil {
 				return err
 			}
-			if err := noteWritable(c.StateDir(), r, r.Policy.Grants); err != nil {
+			if err := noteWritable(c.Installation, r, r.Policy.Grants); err != nil {
 				return err
 			}
 		}

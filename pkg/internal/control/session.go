@@ -26,7 +26,7 @@ type Session struct {
 
 // Begin makes a record the session of this process.
 func Begin(in install.Installation, r *session.Record) (*Session, error) {
-	if err := noteWritable(in.StateDir(), r, r.Policy.Rules); err != nil {
+	if err := noteWritable(in, r, r.Policy.Rules); err != nil {
 		return nil, err
 	}
 	if err := in.Store.Create(r); err != nil {

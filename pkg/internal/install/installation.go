@@ -19,6 +19,8 @@ type Installation struct {
 	Store     session.Store
 	// Compile tries a macOS profile.
 	Compile profile.Compiler
+	// Trial leaves ~/.nd7 as it was: other sessions are not swept, and there is no log and no other record.
+	Trial bool
 }
 
 // Locate returns the Installation of this process.

@@ -18,7 +18,7 @@ func (r *run) openLog() {
 		r.recorder.OptionalHosts = r.program.agent.Spec.OptionalHosts
 		r.recorder.SharedHosts = r.program.agent.Spec.SharedHosts
 	}
-	if r.Trial {
+	if r.Host.Trial {
 		return
 	}
 	if o := r.Policy; p.Record {

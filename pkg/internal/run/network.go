@@ -70,7 +70,7 @@ func (r *run) openNetwork() (err error) {
 // noteSavedServers keeps a server that this session saves in the agent's state from passing the filter of a later one.
 func (r *run) noteSavedServers() error {
 	saved := r.plan.SavedServers
-	if saved == nil || r.Trial {
+	if saved == nil || r.Host.Trial {
 		return nil
 	}
 	end, err := saved.Begin(saved.Entries)

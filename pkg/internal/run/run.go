@@ -51,8 +51,6 @@ type Options struct {
 	Ask, Undo  *bool
 	UndoLimits checkpoint.Limits
 	Out        ui.Printer
-	// Trial leaves ~/.nd7 as it was: other sessions are not swept, and there is no log.
-	Trial bool
 	// Built, if it is not nil, is shown the policy before the session starts.
 	Built func(*compile.Result)
 	// Files are the program's first descriptors. Nil means all that nd7 inherited.

@@ -37,7 +37,7 @@ func (r *run) fitProfile() error {
 		return err
 	}
 	r.report.Warn(warnings...)
-	if !r.Trial {
+	if !r.Host.Trial {
 		r.stopSystemLog = readSystemLog(profile.Tag(record), fitted.Record, r.recorder, r.report)
 		r.atEnd(r.stopSystemLog)
 	}

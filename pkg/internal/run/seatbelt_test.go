@@ -23,7 +23,8 @@ var must = controltest.Must
 // macRun returns a macOS session with a record, whose program has not started.
 func macRun(t *testing.T, o compile.Options) (r *run) {
 	t.Helper()
-	options := Options{Host: controltest.Installation(t, policy.Darwin), Args: []string{"claude", "a b"}, Trial: true}
+	options := Options{Host: controltest.Installation(t, policy.Darwin), Args: []string{"claude", "a b"}}
+	options.Host.Trial = true
 	r = &run{Options: options, report: &report.Report{}, program: &program{}, console: &console{}}
 	plan, err := compile.Build(r.Host.Machine, o)
 	must(t, err)

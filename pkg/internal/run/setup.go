@@ -59,7 +59,7 @@ func (r *run) beginSession() (err error) {
 	if err := install.CheckOwner(r.Host.StateDir()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if !r.Trial {
+	if !r.Host.Trial {
 		if err := r.Host.Store.Sweep(); err != nil {
 			r.report.Warn(ui.Notef("cannot remove what a killed session left: %v", err))
 		}
@@ -85,7 +85,7 @@ func (r *run) beginSession() (err error) {
 	r.program.started = record
 	r.report.Warn(compile.MakeDirectories(record.Policy.Rules)...)
 	r.report.Warn(r.session.Backend.Warnings()...)
-	if !r.Trial && onFor(r.Undo, r.program.agent != nil) {
+	if !r.Host.Trial && onFor(r.Undo, r.program.agent != nil) {
 		r.checkpoints = series.New(r.session, r.report, r.UndoLimits, r.Quiet)
 	}
 	r.shared.Outside, r.shared.Inside, err = box.MakeShared(r.Host.Store, record)
@@ -118,7 +118,7 @@ func (r *run) openGuard() error {
 func (r *run) openBox() (err error) {
 	launch := r.program.launch
 	c := box.Config{
-		Early: r.early, Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Trial,
+		Early: r.early, Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Host.Trial,
 		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.guard.Unwanted, OnUnwanted: r.guard.OnUnwanted, OnBoundary: r.guard.OnBoundary,
 		OnMoved: func(moves []policy.Move) {
 			if err := r.session.SetMoves(moves); err != nil {

@@ -84,7 +84,7 @@ func NewFixture(m install.Installation) (*Fixture, error) {
 		}
 	}
 	s := &Fixture{Installation: m, trueProgram: m.Real(trueProgram)}
-	s.Home = m.Real(home)
+	s.Home, s.Trial = m.Real(home), true
 	s.Dir, s.Spares = s.Abs("~/project"), append(slices.Clone(m.Spares), s.Abs("~/bin/nd7-exec"))
 	s.Env = slices.DeleteFunc(slices.Clone(m.Env), func(entry string) bool {
 		return !strings.HasPrefix(entry, "ND7_") && !strings.HasPrefix(entry, "SHELL=")
@@ -112,19 +112,38 @@ func (s *Fixture) populate() (err error) {
 		_, listenErr := s.listen("unix", filepath.Join(s.Home, name))
 		err = errors.Join(err, listenErr)
 	}
-	for range 4 {
+	for range 3 {
 		address, listenErr := s.listen("tcp", "127.0.0.1:0")
 		_, port, _ := net.SplitHostPort(address)
 		s.ports, err = append(s.ports, port), errors.Join(err, listenErr)
 	}
-	if err != nil {
+	if err := errors.Join(err, s.reservePort()); err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(s.Abs(s.expand(agentDir, "")), 0o700), os.WriteFile(s.Abs("~/.claude.json"), []byte("{}\n"), 0o600)); err != nil {
-		return err
+	return errors.Join(os.MkdirAll(s.Abs(s.expand(agentDir, "")), 0o700), os.WriteFile(s.Abs("~/.claude.json"), []byte("{}\n"), 0o600))
+}
+
+// reservePort finds a port for a session to listen on. It lies below those that the kernel hands out by itself,
+// and a UDP socket with the same number keeps another fixture from choosing it.
+func (s *Fixture) reservePort() (err error) {
+	const first, last = 21000, 22000
+	for port := first; port < last; port++ {
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+		var claim, trial io.Closer
+		claim, err = net.ListenPacket("udp", address)
+		if err != nil {
+			continue
+		}
+		trial, err = net.Listen("tcp", address)
+		if err != nil {
+			_ = claim.Close()
+			continue
+		}
+		s.listeners = append(s.listeners, claim)
+		s.ports = append(s.ports, strconv.Itoa(port))
+		return trial.Close()
 	}
-	// The last port is only reserved, for a session to listen on.
-	return s.listeners[len(s.listeners)-1].Close()
+	return err
 }
 
 func (s *Fixture) listen(network, address string) (string, error) {

@@ -86,7 +86,7 @@ func (s *Fixture) begin(o run.Options) (*trial, error) {
 		defer close(temp)
 		code, err := run.Run(run.Options{
 			Built: func(r *compile.Result) { temp <- r.Temp },
-			Host:  s.Installation, Policy: o.Policy, Args: o.Args, Agent: o.Agent, AgentSettings: o.AgentSettings, Ask: o.Ask, Trial: true,
+			Host:  s.Installation, Policy: o.Policy, Args: o.Args, Agent: o.Agent, AgentSettings: o.AgentSettings, Ask: o.Ask,
 			Quiet: true, Out: ui.Printer{W: io.Discard}, Files: []*os.File{theirIn, theirOut, theirErr},
 		})
 		if err == nil && code != 0 {

@@ -40,8 +40,9 @@ const patience = 20 * time.Second
 // RunOnTerminal is the main function of `nd7 trial`, which runs a program as the default agent and leaves ~/.nd7 as it was.
 // It needs a process of its own, because nd7 relays only its controlling terminal.
 func RunOnTerminal(in install.Installation, program string, reduced bool) (code int, err error) {
+	in.Trial = true
 	return run.Run(run.Options{
-		Host: in, Policy: compile.Options{Reduced: reduced}, Args: []string{program}, Trial: true,
+		Host: in, Policy: compile.Options{Reduced: reduced}, Args: []string{program},
 		Agent: registry.Default(), AgentSettings: func(*agent.Spec) agent.Settings { return nil },
 		Ask: new(true), Quiet: true, Out: ui.Printer{W: io.Discard},
 	})
@@ -62,6 +63,7 @@ func (s *Fixture) TryTerminal(reduced bool) (relayErr, restartErr error) {
 	if err != nil {
 		return err, errors.New("it was not tried, because the session on a terminal failed")
 	}
+	in.Trial = true
 	controller := control.Controller{Installation: in, PID: w.session.Process.Pid, Restart: true}
 	if _, err := controller.Allow(grant.Of(grant.Write, in.Abs("~/outside"))); err != nil {
 		return w.interrupt(), err
