@@ -28,6 +28,8 @@ type AgentDir struct {
 	Parts  []Part
 	// unshown are the user's entries that nd7 knows nothing of, and that may therefore hold any project's data.
 	unshown []string
+	// listed is true if nd7 lists all that the agent keeps there, so that those entries are more likely the user's own.
+	listed bool
 }
 
 // Known reports whether an entry is one whose change needs no report.
@@ -39,7 +41,7 @@ func (d AgentDir) Known(name string) bool {
 // isolateAgentDir replaces the core rule that makes the agent's directory
 // writable by a private directory that shows the user's entries.
 func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
-	dir := &AgentDir{Path: b.Real(files.Dir)}
+	dir := &AgentDir{Path: b.Real(files.Dir), listed: !files.Contents.IsZero()}
 	implicit := policy.Rule{Kind: policy.Write, Path: dir.Path, Make: true, Source: policy.FromCore}
 	granted := slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == dir.Path && r != implicit })
 	dir.Private = !granted && b.Policy.Access(policy.Floor, dir.Path) == policy.Writable

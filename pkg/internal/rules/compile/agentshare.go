@@ -264,10 +264,15 @@ func (b *builder) closeAgentDir() {
 			b.showEntry(name, false, fromHome)
 		}
 	}
-	// The others are closed like the rest of the home directory, so that the user can be asked for one.
 	for _, name := range dir.unshown {
-		if path := filepath.Join(dir.Path, name); policy.CheckPath(path) == nil {
-			b.add(policy.Rule{Kind: policy.Close, Path: path, Source: fromHome}, policy.Rule{Kind: policy.Protect, Path: path, Source: fromHome})
+		r := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Path, name), Source: fromHome}
+		if dir.listed { // It is closed like the rest of the home directory, so that the user can be asked for it.
+			b.add(policy.Rule{Kind: policy.Close, Path: r.Path, Source: fromHome})
+		} else if b.Policy.Closed(policy.Floor, r.Path) {
+			r.Kind = policy.Hide
+		}
+		if dir.Moved != "" { // No mount covers it, so a rule keeps a later grant of a directory above from opening it.
+			b.add(r)
 		}
 	}
 }
