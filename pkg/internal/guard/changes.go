@@ -37,7 +37,7 @@ func unprotected(plan *compile.Result) (watched, unwanted []string) {
 		if isGitFile {
 			makeProtectable(b, region.Path)
 		}
-		missing := !exists(region.Path)
+		missing := !safefile.Exists(region.Path)
 		name, linked := filepath.Base(region.Path), git.IsLinked(filepath.Dir(region.Path))
 		switch {
 		case b.ProtectsExisting && (!missing || region.Make):

@@ -36,7 +36,7 @@ func (g *gitConfigs) finish() {
 func (g *gitConfigs) reportChanges(c *gitConfig) {
 	name := g.name(c.Real)
 	last, err := safefile.Read(c.Real, git.MaxConfigSize)
-	if bytes.Equal(last, c.first) || !exists(c.Real) {
+	if bytes.Equal(last, c.first) || !safefile.Exists(c.Real) {
 		return
 	}
 	changed, mergeErr := c.filter.Merge(c.first, last, c.first)
@@ -52,7 +52,7 @@ func (g *gitConfigs) reportChanges(c *gitConfig) {
 	slices.SortFunc(changed.URLs, func(a, b git.URLChange) int { return strings.Compare(a.Key, b.Key) })
 	for _, change := range changed.URLs {
 		line := change.Key + ": " + show(change.From, " ") + " -> " + show(change.To, " ")
-		if change.Remote != "" && change.To == nil && exists(filepath.Join(g.session.Project, change.Remote)) {
+		if change.Remote != "" && change.To == nil && safefile.Exists(filepath.Join(g.session.Project, change.Remote)) {
 			line += "; git now takes that name for the directory in the project, and a push to it would run its hooks"
 		}
 		if show(change.From, " ") != strings.Join(change.From, " ") && change.From != nil {

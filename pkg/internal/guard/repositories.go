@@ -102,7 +102,7 @@ func (r *repositories) checkGitDir(dir string, first bool) {
 		}
 	}
 	commondir := filepath.Join(dir, "commondir")
-	r.checkCommondir(commondir, exists(commondir), !r.started)
+	r.checkCommondir(commondir, safefile.Exists(commondir), !r.started)
 	r.checkConfig(dir, first)
 }
 
@@ -122,7 +122,7 @@ func (r *repositories) checkCommondir(name string, leadsAway, isUsers bool) bool
 		return false
 	}
 	mounts.QuarantineExisting([]string{name}, r.changes.movedAside)
-	return !exists(name)
+	return !safefile.Exists(name)
 }
 
 func (r *repositories) checkConfig(dir string, first bool) {

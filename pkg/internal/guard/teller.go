@@ -7,6 +7,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -55,13 +56,8 @@ func moveInto(dir, path string) (string, error) {
 	}
 	name := filepath.Join(dir, filepath.Base(path))
 	to := name
-	for n := 2; exists(to); n++ {
+	for n := 2; safefile.Exists(to); n++ {
 		to = fmt.Sprint(name, ".", n)
 	}
 	return to, os.Rename(path, to)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

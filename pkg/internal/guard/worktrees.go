@@ -77,7 +77,7 @@ func (ws *worktrees) pointsElsewhere(w git.Worktree) bool {
 		return false
 	}
 	target := git.Pointer(w.DotGit())
-	if actual := safefile.Resolve("/", target); actual != "" || target != w.Dir || !exists(filepath.Dir(filepath.Dir(w.Dir))) {
+	if actual := safefile.Resolve("/", target); actual != "" || target != w.Dir || !safefile.Exists(filepath.Dir(filepath.Dir(w.Dir))) {
 		return actual != w.Dir
 	}
 	if !ws.pruned[w.Root] {

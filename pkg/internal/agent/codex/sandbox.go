@@ -11,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/glob"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // The permission profiles that Codex has built in. Each has a sandbox mode too.
@@ -232,7 +233,7 @@ func (i invocation) addPaths(access map[string]string, l *agent.Limits) {
 	}
 	for _, root := range i.roots() {
 		for _, dir := range git.Tops(root) {
-			if pattern := glob.Join(dir, ".git"); access[pattern] != "write" && exists(filepath.Join(dir, ".git")) && !i.Args.Has("--worktree") {
+			if pattern := glob.Join(dir, ".git"); access[pattern] != "write" && safefile.Exists(filepath.Join(dir, ".git")) && !i.Args.Has("--worktree") {
 				l.ReadOnly = append(l.ReadOnly, pattern)
 			}
 		}

@@ -2,7 +2,6 @@ package codex
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -35,9 +34,4 @@ func (i invocation) projectConfigs() (files []string) {
 			return files
 		}
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -1,13 +1,13 @@
 package broker
 
 import (
-	"os"
 	"path"
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/inotify"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -120,14 +120,14 @@ func (l *layout) setBase() {
 	for _, move := range l.state.moves {
 		if move.Link && l.isEntry(move.From) {
 			linkedTo[move.From] = move.To
-		} else if !move.Link && path.Base(move.From) == path.Base(move.To) && (movedTo[move.From] == "" || exists(move.To)) {
+		} else if !move.Link && path.Base(move.From) == path.Base(move.To) && (movedTo[move.From] == "" || safefile.Exists(move.To)) {
 			movedTo[move.From] = move.To
 		}
 	}
 	plan := mounts.For(&p, l.profile, l.broker.stateDir, l.state.matches...).WithCopies(l.broker.stateDir)
 	for i, m := range plan {
 		// A moved directory can still show at its old path, where the mask has to stay too.
-		if to := movedTo[m.Path]; m.Kind == mounts.Mask && to != "" && !l.isEntry(m.Path) && (exists(to) || !exists(m.Path)) {
+		if to := movedTo[m.Path]; m.Kind == mounts.Mask && to != "" && !l.isEntry(m.Path) && (safefile.Exists(to) || !safefile.Exists(m.Path)) {
 			plan[i].Source = to
 		}
 		// The copy without secrets takes the place of a symlink that would lead to a mask.
@@ -136,11 +136,6 @@ func (l *layout) setBase() {
 		}
 	}
 	l.base = plan.With(append(l.ownMounts(), l.socketMasks(&p)...)...)
-}
-
-func exists(name string) bool {
-	_, err := os.Lstat(name)
-	return err == nil
 }
 
 func (l *layout) ownMounts() []mounts.Mount {

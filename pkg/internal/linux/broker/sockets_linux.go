@@ -2,11 +2,11 @@ package broker
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -17,7 +17,7 @@ func (ns *mountNamespaces) maskSocketsIfNeeded(p *policy.Policy) {
 	belowWritable := func(r policy.Rule) bool {
 		_, fromPreset := r.Source.Preset()
 		return (r.Kind == policy.Close || (r.Kind == policy.Read && !fromPreset)) && slices.ContainsFunc(rules, func(above policy.Rule) bool {
-			return (above.Kind == policy.Write || above.Kind == policy.Private) && above.Path != r.Path && policy.Linux.Within(r.Path, above.Path) && !isRegular(r.Path)
+			return (above.Kind == policy.Write || above.Kind == policy.Private) && above.Path != r.Path && policy.Linux.Within(r.Path, above.Path) && !safefile.IsRegular(r.Path)
 		})
 	}
 	if ns.hostSockets == nil && (ns.broker.ABI < landlock.HasSockets || slices.ContainsFunc(rules, belowWritable)) {
@@ -52,9 +52,4 @@ func (ns *mountNamespaces) followSockets() {
 		ns.readChanges()
 		ns.mu.Unlock()
 	}
-}
-
-func isRegular(name string) bool {
-	info, err := os.Lstat(name)
-	return err == nil && info.Mode().IsRegular()
 }

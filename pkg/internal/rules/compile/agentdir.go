@@ -234,6 +234,5 @@ func (b *builder) showEntry(name string, writable bool, source policy.Source) {
 }
 
 func (b *builder) existsOrIsMade(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil || slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Make && r.Path == path })
+	return exists(path) || slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Make && r.Path == path })
 }

@@ -92,8 +92,9 @@ func (f *follower) agent() {
 	if f.options.Agent != nil {
 		f.arguments(f.options.Agent)
 	}
+	lookedFor := f.parentFiles()
 	for dir := f.Dir; dir != "/"; dir = filepath.Dir(dir) {
-		for _, name := range entriesOf(dir, f.parentFiles()) {
+		for _, name := range entriesOf(dir, lookedFor) {
 			// What may have come with a clone, or from a session, is shown and not followed.
 			trusted := f.RepositoryRoot(dir) == "" && f.untouched(name)
 			f.need(origin{name, trusted || f.Real(name) == name}, name)
