@@ -16,16 +16,19 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
+var errInputEnded = errors.New("the input has ended, so the remaining requests stay pending")
+
 type approveOptions struct{ session sessionFlag }
 
 func newApprove(s Streams) *cobra.Command {
 	var o approveOptions
 	cmd := &cobra.Command{
 		Use:   "approve [flags]",
-		Short: "Answer the requests that sessions have pending",
+		Short: "Answer the requests and the held changes that are pending",
 		Long: `Go through the grants that this project's sessions have asked for and that you have not answered.
-In your home directory, go through those of all sessions.
-Type y, a, e or n and press Enter. Enter alone leaves a request pending.`,
+Then go through their changes to files that would run later, outside the sandbox, also of sessions that have ended.
+In your home directory, go through those of all projects.
+Type one of the keys that are shown, and press Enter. Enter alone leaves a request pending.`,
 		Args: cobra.NoArgs,
 		RunE: s.outside(codeFailed, o.run),
 	}
@@ -34,13 +37,16 @@ Type y, a, e or n and press Enter. Enter alone leaves a request pending.`,
 }
 
 func (o *approveOptions) run(w workspace, _ []string) error {
+	changes, failures := w.heldChanges(o.session)
 	records, err := w.meant(o.session)
+	if errors.Is(err, errNoSession) && (len(changes) > 0 || failures != nil) {
+		records, err = nil, nil
+	}
 	if err != nil {
 		return err
 	}
 	lines := bufio.NewScanner(w.In)
-	asked := false
-	var failures error
+	asked := len(changes) > 0
 	for _, r := range records {
 		requests := w.controller(r).Requests()
 		for _, request := range requests.List() {
@@ -51,11 +57,12 @@ func (o *approveOptions) run(w workspace, _ []string) error {
 			w.say().Print(ui.Notef("%s asks", w.title(r)).Hint(request.Lines(w.Home, control.AgentTitle(r))...))
 			answer, ok := readAnswer(w.Streams, lines, request)
 			if !ok {
-				return errors.Join(failures, errors.New("the input has ended, so the remaining requests stay pending"))
+				return errors.Join(failures, errInputEnded)
 			}
 			failures = errors.Join(failures, w.answer(r, request, answer))
 		}
 	}
+	failures = errors.Join(failures, w.approveHeld(changes, lines))
 	if others := w.othersAsking(records); len(others) > 0 {
 		w.say().Print(w.listing(ui.Notef("other sessions have requests pending: to answer them, add"), others))
 	} else if !asked {

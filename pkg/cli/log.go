@@ -126,7 +126,7 @@ func describeEntry(e auditlog.Entry) string {
 		for _, g := range e.Grants {
 			flags = append(flags, g.String())
 		}
-		return strings.TrimSuffix(strings.Join(flags, " ")+": "+e.Text, ": ")
+		return strings.TrimSuffix(e.Target+strings.Join(flags, " ")+": "+e.Text, ": ")
 	case e.Event == auditlog.SecretUsed && len(e.Grants) > 0:
 		return fmt.Sprintf("%s %s: %s (%s)", e.Method, e.Target, cmp.Or(e.Text, strconv.Itoa(e.Status)), e.Grants[0].Value)
 	case e.Event == auditlog.Refused:

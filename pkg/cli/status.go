@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -18,6 +19,14 @@ import (
 // statusReport is `nd7 status --json`.
 type statusReport struct {
 	Sessions []sessionStatus `json:"sessions"`
+	Held     []heldStatus    `json:"held,omitempty"`
+}
+
+type heldStatus struct {
+	Path     string    `json:"path"`
+	Project  string    `json:"project"`
+	Time     time.Time `json:"time"`
+	InEffect bool      `json:"in_effect"`
 }
 
 type sessionStatus struct {
@@ -38,24 +47,26 @@ type sessionStatus struct {
 func newStatus(s Streams) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "status", Short: "List the running sessions, their live grants and their pending requests", Args: cobra.NoArgs,
+		Use: "status", Short: "List the running sessions, their live grants, their pending requests and the held changes", Args: cobra.NoArgs,
 		RunE: s.outside(codeFailed, func(w workspace, _ []string) error {
 			// The sessions that can be read are listed even if another cannot.
 			records, unreadable := w.Store.List()
+			changes, damaged := w.heldStore().List()
 			if asJSON {
-				return cmp.Or(printJSON(w.Out, w.statusReport(records)), unreadable)
+				return cmp.Or(printJSON(w.Out, w.statusReport(records, changes)), unreadable, damaged)
 			}
 			if len(records) > 0 || unreadable == nil {
 				w.printSessions(records)
 			}
-			return unreadable
+			w.printHeld(changes)
+			return cmp.Or(unreadable, damaged)
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func (w workspace) statusReport(records []*session.Record) statusReport {
+func (w workspace) statusReport(records []*session.Record, changes []held.Entry) statusReport {
 	report := statusReport{Sessions: []sessionStatus{}}
 	for _, r := range records {
 		report.Sessions = append(report.Sessions, sessionStatus{
@@ -63,6 +74,9 @@ func (w workspace) statusReport(records []*session.Record) statusReport {
 			Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: r.Routed, Grants: r.Policy.Grants,
 			Variables: r.Released, Requests: w.controller(r).Requests().List(),
 		})
+	}
+	for _, e := range changes {
+		report.Held = append(report.Held, heldStatus{e.Path, e.Project, e.Time, e.InEffect})
 	}
 	return report
 }

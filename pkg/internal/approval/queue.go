@@ -245,7 +245,7 @@ func (q *Queue) prompt(ctx context.Context, e *entry, w *wait) {
 func (q *Queue) hasAgreed(r Request) bool {
 	paths := r.paths()
 	r.Restart = false
-	return len(paths) == len(r.Grants) && !slices.ContainsFunc(paths, func(path string) bool { return !slices.Contains(q.agreed, path) }) && q.session.Has(r)
+	return r.Held == nil && len(paths) == len(r.Grants) && !slices.ContainsFunc(paths, func(path string) bool { return !slices.Contains(q.agreed, path) }) && q.session.Has(r)
 }
 
 func (q *Queue) settle(e *entry, answer Answer) {
@@ -277,7 +277,7 @@ func (q *Queue) Sync() {
 	defer q.mu.Unlock()
 	for _, e := range q.pending {
 		// A grant is made before its request is removed, so the two are read in the other order.
-		removed := !q.dir.Has(e.ID)
+		removed := e.Held == nil && !q.dir.Has(e.ID)
 		switch {
 		case e.applying:
 		case q.session.Has(e.Request):

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -19,7 +21,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Request is a grant that the user is asked for. nd7 words all of it, from the policy.
+// Request is a grant that the user is asked for, or some held changes. nd7 words all of it, from the policy.
 type Request struct {
 	ID   int       `json:"id"`
 	Time time.Time `json:"time"`
@@ -36,6 +38,8 @@ type Request struct {
 	RestartLater bool `json:"-"`
 	// ToEdit asks to write the directory that this request asks to read. It is nil unless the box offers that too.
 	ToEdit *Request `json:"-"`
+	// Held, unless it is nil, is all that the request asks for. These outlast the session, so their own store keeps them.
+	Held []held.Entry `json:"-"`
 }
 
 // Answer is what became of a request.
@@ -58,6 +62,19 @@ const (
 
 // Granted reports whether an answer gives the grant.
 func (a Answer) Granted() bool { return a == Yes || a == Always || a == Everywhere }
+
+// YesIf returns Yes or No.
+func YesIf(yes bool) Answer {
+	if yes {
+		return Yes
+	}
+	return No
+}
+
+// HeldAnswer is the answer about a held change, as the log has it.
+func HeldAnswer(e held.Entry, answer Answer) auditlog.Entry {
+	return auditlog.Entry{Event: auditlog.Answered, Source: auditlog.ND7, Target: e.Path, Text: string(answer)}
+}
 
 // FitsEveryProject reports whether Everywhere is an answer to a request. That is so for what is the same
 // whatever the project: another machine, and a file to read. A local port, a secret or a path to write is one project's.
@@ -114,11 +131,18 @@ func (r Request) paths() []string {
 
 // key is the same for the repeats of a request.
 func (r Request) key() string {
-	return fmt.Sprint(r.Restart, shellword.Join(grant.Flags(r.Grants...)...))
+	words := grant.Flags(r.Grants...)
+	for _, e := range r.Held {
+		words = append(words, string(e.ID))
+	}
+	return fmt.Sprint(r.Restart, shellword.Join(words...))
 }
 
 // Lines describes the request for the user. agent is the name of what a restart starts again.
 func (r Request) Lines(home, agent string) []string {
+	if r.Held != nil {
+		return append([]string{"This would run later, outside the sandbox, so it is held."}, held.Describe(r.Held, home)...)
+	}
 	lines := []string{"Refused: " + r.Refused}
 	if r.Refused == "" {
 		lines = []string{"`nd7 allow` was run inside the session, by you or by its program."}
@@ -161,6 +185,9 @@ func In(sessionDir string) Dir { return Dir(filepath.Join(sessionDir, "requests"
 func (d Dir) path(id int) string { return filepath.Join(string(d), strconv.Itoa(id)+".json") }
 
 func (d Dir) add(r Request) error {
+	if r.Held != nil {
+		return nil
+	}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err

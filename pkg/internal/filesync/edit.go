@@ -15,7 +15,7 @@ func Edit(path string, lock Lock, change func([]byte) ([]byte, error)) error {
 		return err
 	}
 	defer f.close()
-	release, err := lock.acquire()
+	release, err := lock.Acquire()
 	if err != nil {
 		return err
 	}

@@ -207,7 +207,7 @@ func (c *Copy) write(merged Merged, privateLock Lock) error {
 		if same(side.want, side.content) {
 			continue
 		}
-		release, err := side.lock.acquire()
+		release, err := side.lock.Acquire()
 		if errors.Is(err, errBusy) {
 			c.blocker = side.lock
 		}

@@ -123,7 +123,7 @@ func TestNoUpdateIsLost(t *testing.T) {
 		writers.Go(func() {
 			path := strings.TrimSuffix(lock.Path, ".lock")
 			for i := 0; i < updates; {
-				release, err := lock.acquire()
+				release, err := lock.Acquire()
 				if err != nil {
 					continue
 				}

@@ -31,8 +31,8 @@ func (l Lock) Clear() {
 	}
 }
 
-// acquire waits a moment for the lock, and then fails with errBusy.
-func (l Lock) acquire() (release func(), err error) {
+// Acquire waits a moment for the lock, and then fails with errBusy.
+func (l Lock) Acquire() (release func(), err error) {
 	const patience = 200 * time.Millisecond
 	for start := time.Now(); ; time.Sleep(time.Millisecond) {
 		release, err = l.try()

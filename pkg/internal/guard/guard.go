@@ -11,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
@@ -21,6 +22,8 @@ import (
 
 // Guard guards one session. No part refers back to it.
 type Guard struct {
+	// Held is the session's changes that wait for the user's yes.
+	Held *held.Set
 	// Unwanted are the files that must be moved aside as soon as they appear.
 	Unwanted []string
 	// watched are the other files that run later, and that the kernel cannot keep from the session.
@@ -30,6 +33,7 @@ type Guard struct {
 	loop    *loop.Loop
 	// policy is the one that the parts were last brought in line with.
 	policy *policy.Policy
+	calls  toolCalls
 
 	mountPoints  *mountPoints
 	changes      *changes
@@ -42,7 +46,8 @@ type Guard struct {
 // New returns a guard that has done nothing yet. undo returns the command that brings a linked work tree's directory back, or "".
 func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Result, shared agent.SharedDir, undo func(dir string) string) *Guard {
 	t := teller{Report: r, home: s.Home, kept: filepath.Join(s.StateDir(), "kept", s.ID)}
-	g := &Guard{session: s, loop: l, mountPoints: &mountPoints{}}
+	t.held = held.NewSet(held.Store{State: s.StateDir()}, r, s.Home, s.Project, s.ID)
+	g := &Guard{Held: t.held, session: s, loop: l, mountPoints: &mountPoints{}}
 	g.changes = &changes{teller: t, project: s.Project}
 	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}
 	g.configs = &gitConfigs{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, view: plan.GitConfigView(), tried: map[string]bool{}}

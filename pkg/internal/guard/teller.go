@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -21,6 +22,7 @@ const notHarmless = "these changes to %s were not saved, because nd7 does not kn
 type teller struct {
 	*report.Report
 	home string
+	held *held.Set
 	// kept is the session's directory in ~/.nd7/kept, where no program looks for anything.
 	kept string
 }

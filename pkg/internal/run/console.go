@@ -163,6 +163,14 @@ var choices = map[rune]approval.Answer{'y': approval.Yes, 'a': approval.Always, 
 func (p prompter) Available() bool { return p.Interactive() }
 
 func (p prompter) Prompt(ctx context.Context, r approval.Request) approval.Answer {
+	return choices[p.Ask(ctx, p.question(r))]
+}
+
+func (p prompter) question(r approval.Request) terminal.Question {
+	refusals := []terminal.Choice{{Key: 'n', Label: "no"}, {Key: 's', Label: "stop asking"}}
+	if r.Held != nil {
+		return terminal.Question{Title: "nd7: apply this outside?", Lines: r.Lines(p.home, p.agent), Choices: append([]terminal.Choice{{Key: 'y', Label: "apply"}}, refusals...)}
+	}
 	keys := []terminal.Choice{{Key: 'y', Label: "this session"}, {Key: 'a', Label: "always in this project"}}
 	if r.FitsEveryProject() {
 		keys = append(keys, terminal.Choice{Key: 'e', Label: "in every project"})
@@ -170,8 +178,7 @@ func (p prompter) Prompt(ctx context.Context, r approval.Request) approval.Answe
 	if r.ToEdit != nil {
 		keys = append(keys, terminal.Choice{Key: 'w', Label: "also to write, this session"})
 	}
-	keys = append(keys, terminal.Choice{Key: 'n', Label: "no"}, terminal.Choice{Key: 's', Label: "stop asking"})
-	return choices[p.Ask(ctx, terminal.Question{Title: "nd7: allow this?", Lines: r.Lines(p.home, p.agent), Choices: keys})]
+	return terminal.Question{Title: "nd7: allow this?", Lines: r.Lines(p.home, p.agent), Choices: append(keys, refusals...)}
 }
 
 // tell shows a message that the agent's screen would cover.

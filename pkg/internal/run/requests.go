@@ -5,12 +5,14 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/term"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -28,6 +30,7 @@ type requests struct {
 	recorder *hint.Recorder
 	report   *report.Report
 	hooks    *hint.Server
+	held     *held.Set
 	// user is nil if the session does not prompt.
 	user *prompter
 	// headless is true if nd7's messages go to no terminal, so that a line of nd7's disturbs no screen.
@@ -38,7 +41,7 @@ type requests struct {
 const maxPrinted = 5
 
 func (r *run) openRequests() error {
-	h := &requests{session: r.session, recorder: r.recorder, report: r.report, headless: !term.IsTerminal(int(os.Stderr.Fd()))}
+	h := &requests{session: r.session, recorder: r.recorder, report: r.report, held: r.guard.Held, headless: !term.IsTerminal(int(os.Stderr.Fd()))}
 	var user approval.Prompter
 	if r.console.prompts {
 		record, err := r.session.Record()
@@ -49,18 +52,26 @@ func (r *run) openRequests() error {
 		user = h.user
 	}
 	dir := approval.In(r.session.SessionDir)
-	h.Queue = approval.NewQueue(dir, h, user, cmp.Or(seam.Get().AnswerTimeout, approval.Timeout))
+	h.Queue = approval.NewQueue(dir, h, user, answerTimeout())
+	h.held.Prompt = h.promptHeld
 	r.requests = h
 	r.loop.Add(func(t *loop.Task) {
 		t.WatchEntries(r.session.SessionDir)
 		t.WatchEntries(string(dir))
+		t.WatchEntries(h.held.Dir())
 		h.Sync()
 	})
 	return nil
 }
 
-func (h *requests) Apply(request approval.Request, answer approval.Answer) error {
-	_, err := h.session.Controller().Approve(request, answer)
+func answerTimeout() time.Duration { return cmp.Or(seam.Get().AnswerTimeout, approval.Timeout) }
+
+func (h *requests) Apply(request approval.Request, answer approval.Answer) (err error) {
+	if request.Held != nil {
+		err = h.held.Accept(request.Held...)
+	} else {
+		_, err = h.session.Controller().Approve(request, answer)
+	}
 	if err != nil {
 		text := ui.AsNote(err).Text
 		_ = h.report.Logged(text)
@@ -73,6 +84,9 @@ func (h *requests) Apply(request approval.Request, answer approval.Answer) error
 }
 
 func (h *requests) Has(request approval.Request) bool {
+	if request.Held != nil {
+		return !slices.ContainsFunc(request.Held, func(e held.Entry) bool { return h.held.Pending(e.ID) })
+	}
 	record, err := h.session.Record()
 	if err != nil {
 		return false
@@ -83,6 +97,9 @@ func (h *requests) Has(request approval.Request) bool {
 
 // Asked logs as from inside, since a session can bring about any number of requests.
 func (h *requests) Asked(request approval.Request) {
+	if request.Held != nil { // Each has been logged as a change.
+		return
+	}
 	h.recorder.Log.Add(auditlog.Entry{Event: auditlog.Asked, Source: auditlog.Inside, Text: request.Refused, Grants: auditlog.Grants(request.Grants...)})
 	// The summary comes only at the end, which a server or an editor's agent may not reach for days.
 	if h.headless && h.user == nil && request.Refused != "" && request.ID <= maxPrinted {
@@ -91,7 +108,12 @@ func (h *requests) Asked(request approval.Request) {
 }
 
 func (h *requests) Answered(request approval.Request, answer approval.Answer) {
-	h.recorder.Log.Add(control.AnswerEntry(request, answer))
+	for _, e := range request.Held {
+		h.recorder.Log.Add(approval.HeldAnswer(e, answer))
+	}
+	if request.Held == nil {
+		h.recorder.Log.Add(control.AnswerEntry(request, answer))
+	}
 }
 
 func proxyRefusal(r *proxy.Refusal) hint.Refusal {

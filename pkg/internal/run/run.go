@@ -80,6 +80,8 @@ type run struct {
 	// stopSystemLog waits for the last lines of the system log, if that is being read.
 	stopSystemLog func()
 	cleanUp       []func()
+	// terminated is true once a signal has told nd7 to end, after which it waits for no answer.
+	terminated bool
 }
 
 // Run runs a session. It returns the program's exit status, or one of nd7's own with the reason.
@@ -137,8 +139,10 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	r.console.start()
 	r.loop.Start()
 	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report, beforeRestart: r.guard.BeforeRestart}
+	s.terminated = func() { r.terminated = true }
 	code, err := s.supervise(signals)
 	r.requests.Close()
+	r.guard.Held.Close()
 	r.box.Close() // Nothing may change after the last look.
 	r.stopSystemLog()
 	r.loop.Stop()
@@ -150,6 +154,7 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	r.report.Print(r.keychainAdvice(code)...)
 	wanted.finish()
 	r.guard.Finish()
+	r.guard.Held.Finish(r.dialog)
 	r.checkpoints.Finish()
 	r.printResumeCommand(talked(), r.program.failedSoon(code))
 	return code, err

@@ -132,9 +132,11 @@ func (r *run) openBox() (err error) {
 	if !launch.Hooked { // An agent's hook reports each command, without the script that the agent wraps it in.
 		c.OnCommand = func(text string) {
 			r.recorder.Command(auditlog.ND7, r.program.unwrap(text))
+			r.guard.BeforeTool()
 			r.checkpoints.Observe(agent.Request{Event: agent.BeforeCommand})
 		}
 		c.OnCommandEnd = func(text string) {
+			r.guard.AfterTool()
 			r.checkpoints.Observe(agent.Request{Event: agent.AfterTool, Text: r.program.unwrap(text)})
 		}
 	}

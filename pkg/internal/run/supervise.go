@@ -19,9 +19,11 @@ import (
 // supervisor passes signals and stops between the program and the calling shell, and restarts the program when the record says so.
 type supervisor struct {
 	beforeRestart func()
-	box           box.Box
-	program       *program
-	session       *control.Session
+	// terminated is called when a signal tells nd7 to end.
+	terminated func()
+	box        box.Box
+	program    *program
+	session    *control.Session
 	// relay is nil unless the session has a terminal of its own.
 	relay  *terminal.Relay
 	report *report.Report
@@ -76,8 +78,10 @@ func (v supervisor) await(signals chan os.Signal) (code int, restart bool, err e
 	for {
 		select {
 		case s := <-signals:
-			// The program is ending already, so its successor would outlive the signal.
-			ending = ending || (restart && (s == syscall.SIGTERM || s == syscall.SIGHUP))
+			if s == syscall.SIGTERM || s == syscall.SIGHUP {
+				v.terminated()
+				ending = ending || restart // The program is ending already, so its successor would outlive the signal.
+			}
 			v.forward(s.(syscall.Signal))
 		case <-v.program.changed:
 			record, err := v.session.Record()

@@ -30,6 +30,17 @@ func (r *Relay) Ask(ctx context.Context, q Question) rune {
 	return Dismissed
 }
 
+// Fits reports whether the window can show the whole of a question.
+func (r *Relay) Fits(q Question) bool { return q.layout(r.size()).complete }
+
+func (r *Relay) size() (width, height int) {
+	width, height, err := term.GetSize(int(r.in.Fd()))
+	if err != nil || width == 0 || height == 0 {
+		return 80, 24
+	}
+	return width, height
+}
+
 // ask gives pass all input but the answer.
 func (r *Relay) ask(ctx context.Context, q Question, pass func([]byte)) rune {
 	if !r.Interactive() {
@@ -66,10 +77,7 @@ type box struct {
 // arrange draws the box for the size of the window, if that is new.
 func (b *box) arrange() {
 	b.awaitReplies()
-	width, height, err := term.GetSize(int(b.in.Fd()))
-	if err != nil || width == 0 || height == 0 {
-		width, height = 80, 24
-	}
+	width, height := b.size()
 	if width == b.width && height == b.height {
 		return
 	}

@@ -2,4 +2,4 @@ package terminal
 
 import "golang.org/x/sys/unix"
 
-const getTermios = unix.TIOCGETA
+const getTermios, setTermiosAndFlush = unix.TIOCGETA, unix.TIOCSETAF

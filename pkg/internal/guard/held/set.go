@@ -1,0 +1,238 @@
+package held
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/report"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// Set is the changes that one session has had held. It is safe for concurrent use.
+type Set struct {
+	Store
+	// Prompt puts entries before the user while the session runs, if it can, and returns when they have answered or cannot.
+	// It may be nil, and must be set before the session starts.
+	Prompt func([]Entry)
+
+	report                 *report.Report
+	home, project, session string
+	began                  time.Time
+
+	mu     sync.Mutex
+	items  map[ID]*item
+	closed bool
+	// prompts counts the calls of Prompt that have not been dealt with.
+	prompts sync.WaitGroup
+}
+
+// item is an entry with what only its session knows.
+type item struct {
+	Entry
+	// source is what Hold was given, or "".
+	source string
+	// due is true until the entry has been given to Prompt. earlier is true if another session had it pending already.
+	due, earlier bool
+}
+
+// NewSet returns the empty set of a session.
+func NewSet(store Store, r *report.Report, home, project, session string) *Set {
+	return &Set{Store: store, report: r, home: home, project: project, session: session, began: time.Now(), items: map[ID]*item{}}
+}
+
+// Hold takes changes that are not in effect, in place of those that their source had before. The next Ask asks for the new ones.
+func (s *Set) Hold(source string, changes ...Change) { s.hold(source, true, changes) }
+
+// HoldUntilEnd is Hold for changes that are asked for only when the session ends.
+func (s *Set) HoldUntilEnd(source string, changes ...Change) { s.hold(source, false, changes) }
+
+func (s *Set) hold(source string, due bool, changes []Change) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	current := map[ID]bool{}
+	for _, c := range changes {
+		if c, left := s.lessDeclined(c); left {
+			id := c.ID()
+			current[id] = true
+			if s.items[id] == nil {
+				s.add(&item{Entry: Entry{Change: c, ID: id}, source: source, due: due})
+			}
+		}
+	}
+	for id, it := range s.items {
+		if it.source != source || current[id] || s.answered(id, declined, s.began) {
+			continue
+		}
+		delete(s.items, id)
+		if !it.earlier {
+			_ = s.remove(id) // If it stays, the user is asked for a change that the session has undone.
+		}
+	}
+}
+
+// lessDeclined takes out of a change what the user has said no to, and reports whether anything is left.
+// A private copy still has that, and it must not ride on a later yes.
+func (s *Set) lessDeclined(c Change) (Change, bool) {
+	for id, it := range s.items {
+		if it.Path != c.Path || !s.answered(id, declined, s.began) {
+			continue
+		}
+		if after, err := it.reversed().onto(c.After); err == nil {
+			c.After = after
+		}
+	}
+	if f, known := formats[c.Format]; known && c.After.isRegular() {
+		lines, err := f.lines(c.Before.data(), c.After.Data)
+		return c, err != nil || len(lines) > 0
+	}
+	return c, !c.Before.Equal(c.After)
+}
+
+// PutBack takes changes that are in effect, and puts them back at once. The next Ask asks for them.
+func (s *Set) PutBack(changes ...Change) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.putBackAll(s.addInEffect(changes))
+}
+
+// Doubt takes changes that are in effect and may be the user's own. It asks, and puts them back unless the answer is yes.
+// After Close they wait for Finish.
+func (s *Set) Doubt(changes ...Change) {
+	s.mu.Lock()
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c Change) bool {
+		it := s.items[c.ID()]
+		return it != nil && it.InEffect && s.Pending(it.ID)
+	})
+	added := s.addInEffect(changes)
+	if !s.closed {
+		s.putBackAll(slices.DeleteFunc(slices.Clone(added), func(e Entry) bool { return s.items[e.ID].due }))
+	}
+	s.mu.Unlock()
+	if len(added) > 0 {
+		s.Ask()
+	}
+}
+
+func (s *Set) addInEffect(changes []Change) (added []Entry) {
+	for _, c := range changes {
+		it := &item{Entry: Entry{Change: c, ID: c.ID(), InEffect: true}}
+		it.due = s.items[it.ID] == nil // The user is not asked again for a change that is made again.
+		s.add(it)
+		added = append(added, it.Entry)
+	}
+	return added
+}
+
+func (s *Set) add(it *item) {
+	it.Project, it.Session, it.Time = s.project, s.session, time.Now()
+	it.earlier = s.Pending(it.ID)
+	s.items[it.ID] = it
+	s.report.Log.Add(auditlog.Entry{Event: auditlog.Changed, Source: auditlog.ND7, Target: it.Path, Text: "held"})
+	if err := s.save(it.Entry); err != nil {
+		s.report.Print(ui.Notef("cannot keep the session's change to %s: %v", s.name(it.Path), err).Hint("look at that file before you run anything there"))
+	}
+}
+
+// putBackAll puts back those of some entries that are still in effect and have had no yes.
+func (s *Set) putBackAll(entries []Entry) {
+	for _, e := range removalsFirst(entries, func(e Entry) *Content { return e.Before }) {
+		it := s.items[e.ID]
+		if it == nil || !it.InEffect || s.answered(e.ID, accepted, s.began) || s.answered(e.ID, declined, s.began) {
+			continue
+		}
+		aside, err := s.putBack(&it.Entry)
+		if aside != "" {
+			s.report.Print(s.report.Logged(s.name(e.Path) + " runs later and cannot be shown, so nd7 has renamed it to " + s.name(aside)))
+		}
+		if err != nil {
+			s.report.Print(s.report.Logged(ui.AsNote(err).Text).Hint("look at it before you run anything there"))
+		}
+	}
+}
+
+// Accepted reports whether the user has said yes to a change since the session began.
+func (s *Set) Accepted(c Change) bool { return s.answered(c.ID(), accepted, s.began) }
+
+// Ask puts all that is new before the user as one question, and does not wait for the answer.
+func (s *Set) Ask() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	due := s.entries(func(it *item) bool { return it.due })
+	for _, it := range s.items {
+		it.due = false
+	}
+	if len(due) == 0 {
+		return
+	}
+	s.prompts.Go(func() {
+		if s.Prompt != nil {
+			s.Prompt(due)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !s.closed {
+			s.putBackAll(due)
+		}
+	})
+}
+
+// entries returns some of those that are pending.
+func (s *Set) entries(match func(*item) bool) (entries []Entry) {
+	for _, it := range s.items {
+		if match(it) && s.Pending(it.ID) {
+			entries = append(entries, it.Entry)
+		}
+	}
+	sortEntries(entries)
+	return entries
+}
+
+// Close ends the prompts of the running session. Any call of Prompt must be about to return.
+func (s *Set) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.prompts.Wait()
+}
+
+// Finish asks for all that is pending, unless dialog returns nil. It then puts back what is still in effect, and names what is left.
+func (s *Set) Finish(dialog func() *Dialog) {
+	every := func(*item) bool { return true }
+	for id, it := range s.items {
+		// Another session that had the same change may have undone it.
+		if it.source != "" && !s.Pending(id) && !s.answered(id, accepted, s.began) && !s.answered(id, declined, s.began) {
+			s.add(it)
+		}
+	}
+	if pending := s.entries(every); len(pending) > 0 {
+		if d := dialog(); d != nil {
+			d.Ask("the session has changed files that run later, outside the sandbox", pending)
+		}
+	}
+	s.putBackAll(s.entries(every))
+	s.report.Print(s.summary(s.entries(every))...)
+}
+
+func (s *Set) summary(pending []Entry) []ui.Note {
+	const maxListed = 10
+	var lines []string
+	for _, e := range pending {
+		if !e.InEffect && e.After.isRegular() {
+			lines = append(lines, s.name(e.Path)+"; the other version is "+s.name(s.Version(e)))
+		} else if !e.InEffect {
+			lines = append(lines, s.name(e.Path))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	note := ui.Notef("changes to these files would run later, outside the sandbox, so they are held, and your files are as you had them")
+	return []ui.Note{note.Hint(ui.Shorten(lines, maxListed)...), ui.Notef("to see the changes, and to apply them or not").Hint("nd7 approve")}
+}
+
+func (s *Set) name(path string) string { return ui.Tilde(path, s.home) }

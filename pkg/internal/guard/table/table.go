@@ -1,0 +1,67 @@
+// Package table says which files make a program run something by itself, and
+// which of their keys and values are harmless. Any other change to one of them is held.
+package table
+
+import (
+	"bytes"
+	_ "embed"
+	"slices"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Place is the kind of directory in which a file lies.
+type Place string
+
+// The places.
+const (
+	InProject Place = "project"
+	InAgent   Place = "agent"
+	InGit     Place = "git"
+)
+
+// Format is the syntax of a file.
+type Format string
+
+// The formats. JSON may have comments.
+const (
+	Text Format = ""
+	JSON Format = "json"
+	Git  Format = "git"
+	TOML Format = "toml"
+)
+
+// File is an entry of the table. The zero File has no harmless key.
+type File struct {
+	// Owner is the program that obeys it.
+	Owner string `yaml:"owner"`
+	In    Place  `yaml:"in"`
+	// Paths are its names in that place. A directory stands for all that is below it.
+	Paths    []string `yaml:"paths"`
+	Format   Format   `yaml:"format"`
+	Harmless Keys     `yaml:"harmless"`
+}
+
+//go:embed table.yaml
+var source []byte
+
+// All returns the table. The caller must not change it.
+var All = sync.OnceValue(func() (files []File) {
+	decoder := yaml.NewDecoder(bytes.NewReader(source))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&files); err != nil {
+		panic("table.yaml: " + err.Error())
+	}
+	return files
+})
+
+// Find returns the entry that has a name among its paths, or the zero File.
+func Find(owner string, in Place, name string) File {
+	for _, f := range All() {
+		if f.Owner == owner && f.In == in && slices.Contains(f.Paths, name) {
+			return f
+		}
+	}
+	return File{}
+}

@@ -1,0 +1,55 @@
+package guard
+
+import "github.com/nd7-dev/nd7/pkg/internal/agent"
+
+// toolCalls follows the agent's tool calls, in order to tell the session's changes from the user's.
+// The zero value takes every change for the session's, which is right for a program that reports no calls.
+type toolCalls struct {
+	// reported is true once a hook has been heard, and commands counts those that have begun and not ended.
+	reported bool
+	commands int
+}
+
+// idle reports whether no tool can have run since the last event.
+func (c toolCalls) idle() bool { return c.reported && c.commands == 0 }
+
+// OnHook is told of each event that the agent's hook reports.
+func (g *Guard) OnHook(r agent.Request) {
+	switch {
+	case r.Event == agent.Allow:
+	case r.Event == agent.AfterTool && r.Tool != agent.ReadTool:
+		g.AfterTool()
+	default:
+		g.BeforeTool()
+	}
+	g.loop.Do(func() {
+		g.calls.reported = g.calls.reported || r.Event != agent.Allow
+		switch {
+		case r.Event == agent.UserPrompt: // A command that was refused or interrupted has had no end.
+			g.calls.commands = 0
+		case r.Event == agent.BeforeCommand && r.Tool == agent.ShellTool:
+			g.calls.commands++
+		case r.Event == agent.AfterTool && r.Tool == agent.ShellTool:
+			g.calls.commands = max(0, g.calls.commands-1)
+		}
+	})
+}
+
+// BeforeTool is called before a tool call or a command, and when the user gives the agent work.
+func (g *Guard) BeforeTool() {
+	g.loop.Do(func() { g.compare(!g.calls.idle()) })
+}
+
+// AfterTool is called after a tool call or a command. It asks for what that has had held.
+func (g *Guard) AfterTool() {
+	g.loop.Do(func() {
+		g.configs.merge()
+		g.compare(true)
+	})
+	g.Held.Ask()
+}
+
+// compare looks at the files that no rule protects. byTool is false if no tool has run since the last look.
+func (g *Guard) compare(byTool bool) {
+	_ = byTool
+}

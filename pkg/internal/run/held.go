@@ -1,0 +1,43 @@
+package run
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/nd7-dev/nd7/pkg/internal/approval"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
+	"github.com/nd7-dev/nd7/pkg/internal/terminal"
+)
+
+// promptHeld puts held changes in the queue. A difference that the box cannot show whole waits for the end.
+func (h *requests) promptHeld(entries []held.Entry) {
+	request := approval.Request{Held: entries}
+	if h.user == nil || !h.user.Fits(h.user.question(request)) || h.Submit(request) != approval.No {
+		return
+	}
+	if _, err := h.held.Decline(entries...); err != nil {
+		h.user.tell(h.report.Logged(err.Error()).Text)
+	}
+}
+
+// dialog returns the way to ask the user while no program has the terminal, or nil.
+func (r *run) dialog() *held.Dialog {
+	if r.terminated || !r.onTerminal() || !terminal.Foreground(os.Stderr) || !onFor(r.Ask, true) || terminal.DropInput(os.Stdin) != nil {
+		return nil
+	}
+	return &held.Dialog{
+		Store: r.guard.Held.Store, Out: r.report.Printer, Home: r.Host.Home, ReadLine: readLine,
+		Answered: func(e held.Entry, yes bool) { r.report.Log.Add(approval.HeldAnswer(e, approval.YesIf(yes))) },
+	}
+}
+
+// readLine takes a signal for no answer, and so a silence that is as long as a request's.
+func readLine() (string, bool) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout())
+	defer cancel()
+	return terminal.ReadLine(ctx, os.Stdin)
+}
