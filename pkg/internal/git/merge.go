@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 )
 
 // maxChanged and maxValues bound the work that a session can cause.
@@ -20,29 +21,41 @@ type Merged struct {
 	Real, Private []byte
 	// HeldBack names the keys whose change stays in the copy.
 	HeldBack []string
-	// Overruled names the keys that both sides changed. The user's value is in both files.
-	Overruled []string
-	// URLs are the changes to the address of a remote or a submodule that Real gets, and to whether git fetches from a remote unasked.
-	URLs []URLChange
-}
-
-// URLChange is a change to a key that holds addresses.
-type URLChange struct {
-	Key string
-	// Remote is the name of the remote, if the key is its main URL.
-	Remote   string
-	From, To []string
+	// Accepted is what Real becomes if the user accepts all that is held, or nil if nothing is.
+	Accepted []byte
 }
 
 // merge holds the three versions of a file, and the settings that the user's file is to get.
 type merge struct {
 	Filter
 	base, private, actual, saved settings
-	before, after                map[section]map[string][]value
+	// before, after and users are base, private and actual by section.
+	before, after, users map[section]map[string][]value
+	// lost are the user's remotes that the session has removed.
+	lost      []string
+	inherited func() settings
+	refs      func() Refs
+}
+
+// Harmless returns before with those of the changes that lead to after which are harmless. If all are, it returns after itself.
+func (f Filter) Harmless(before, after []byte) ([]byte, error) {
+	merged, err := f.merge(before, after, before)
+	if err == nil && len(merged.HeldBack) == 0 {
+		return after, nil
+	}
+	return merged.Real, err
 }
 
 // Merge combines the changes that the session and the user have made since base.
 func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
+	// A write in place empties the file first, which must not count as the removal of every key.
+	if len(private) == 0 && len(base) > 0 {
+		return Merged{}, errors.New("the session's copy is empty")
+	}
+	return f.merge(base, private, actual)
+}
+
+func (f Filter) merge(base, private, actual []byte) (Merged, error) {
 	var files [3]*configFile
 	for i, data := range [][]byte{base, private, actual} {
 		var err error
@@ -51,17 +64,14 @@ func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
 			return Merged{}, err
 		}
 	}
-	// A write in place empties the file first, which must not count as the removal of every remote.
-	if len(files[1].items) == 0 && len(files[0].items) > 0 {
-		return Merged{}, errors.New("the session's copy is empty")
-	}
 	m := merge{Filter: f, base: files[0].values, private: files[1].values, actual: files[2].values}
 	m.saved = maps.Clone(m.actual)
-	m.before = m.base.sections()
-	m.after = m.private.sections()
-	changed, err := m.changed(slices.Concat(files[1].keys, files[0].keys))
-	if err != nil {
-		return Merged{}, err
+	m.before, m.after, m.users = m.base.sections(), m.private.sections(), m.actual.sections()
+	m.lost = slices.DeleteFunc(routes{own: m.base}.names(remote), func(name string) bool { return !m.isLost(name) })
+	m.inherited, m.refs = sync.OnceValue(f.others), sync.OnceValue(f.repository().Refs)
+	changed := differing(files[0], files[1])
+	if len(changed) > maxChanged || slices.ContainsFunc(changed, func(k key) bool { return len(m.private[k]) > maxValues }) {
+		return Merged{}, fmt.Errorf("it changes more than %d keys, or gives one more than %d values", maxChanged, maxValues)
 	}
 	result, held := m.apply(changed)
 	var added []key
@@ -70,21 +80,25 @@ func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
 		// The stand-in comes last, so that git in the session asks the true promisor first.
 		changed = append(slices.DeleteFunc(changed, func(k key) bool { return slices.Contains(added, k) }), added...)
 	}
-	result.Real, err = files[2].edit(m.saved, changed)
-	if err != nil {
-		return Merged{}, err
-	}
-	result.Private = private
 	kept := slices.DeleteFunc(slices.Clone(held), m.breaksWorktrees)
-	if bytes.Equal(base, actual) && len(kept) == len(held) && added == nil {
-		return result, nil
-	}
 	session := maps.Clone(m.saved)
 	for _, k := range kept {
-		session.set(k, m.private[k])
+		values, _ := combine(k, m.base[k], m.private[k], m.actual[k])
+		session.set(k, values)
 	}
-	result.Private, err = files[2].edit(session, changed)
-	return result, err
+	var errs [3]error
+	result.Real, errs[0] = files[2].edit(m.saved, changed)
+	result.Private = private
+	if !bytes.Equal(base, actual) || len(kept) != len(held) || added != nil {
+		result.Private, errs[1] = files[2].edit(session, changed)
+	}
+	if len(kept) > 0 {
+		if slices.ContainsFunc(kept, m.isPromisor) {
+			removeStandIn(session)
+		}
+		result.Accepted, errs[2] = files[2].edit(session, changed)
+	}
+	return result, errors.Join(errs[:]...)
 }
 
 // breaksWorktrees reports whether a key that is not saved must not stay in the copy either. Git turns
@@ -92,22 +106,6 @@ func (f Filter) Merge(base, private, actual []byte) (Merged, error) {
 // Each linked work tree would then take those for its own.
 func (m *merge) breaksWorktrees(k key) bool {
 	return k == keyOf("extensions.worktreeconfig") && (m.private.last("core.bare").isTrue() || m.private.last("core.worktree").text != "")
-}
-
-// changed returns the keys that the session has changed, each once.
-func (m *merge) changed(keys []key) (changed []key, err error) {
-	seen := map[key]bool{}
-	for _, k := range keys {
-		if seen[k] || slices.Equal(m.base[k], m.private[k]) {
-			continue
-		}
-		seen[k] = true
-		changed = append(changed, k)
-		if len(changed) > maxChanged || len(m.private[k]) > maxValues {
-			return nil, fmt.Errorf("it changes more than %d keys, or gives one more than %d values", maxChanged, maxValues)
-		}
-	}
-	return changed, nil
 }
 
 // apply puts the harmless changes in m.saved, and returns the keys of the others.
@@ -120,22 +118,29 @@ func (m *merge) apply(changed []key) (result Merged, held []key) {
 	for _, k := range ordered {
 		values, agreed := combine(k, m.base[k], m.private[k], m.actual[k])
 		switch {
-		case !agreed:
-			result.Overruled = append(result.Overruled, k.String())
+		case !agreed: // The user's value goes into both files.
 			refused[k.section] = refused[k.section] || isMain(k)
 		case slices.Equal(values, m.actual[k]):
-		case refused[k.section] || !m.allowed(k):
+		case refused[k.section] || !m.allowed(k) || m.followsLoss(k) || !m.save(k, values):
 			held = append(held, k)
 			result.HeldBack = append(result.HeldBack, k.String())
 			refused[k.section] = refused[k.section] || isMain(k)
-		default:
-			m.saved.set(k, values)
-			if k.variable == "url" || k.variable == "pushurl" || k.variable == "promisor" {
-				result.URLs = append(result.URLs, urlChange(k, m.actual[k], values))
-			}
 		}
 	}
 	return result, held
+}
+
+// save gives a key its values in m.saved unless that redirects a push, and reports whether it has.
+func (m *merge) save(k key, values []value) bool {
+	m.saved.set(k, values)
+	if m.redirects(k.section) {
+		m.saved.set(k, m.actual[k])
+		return false
+	}
+	if m.origins != nil && m.isSessions(k.section) {
+		m.origins[k.section] = true
+	}
+	return true
 }
 
 // isMain reports whether a key is the one on which the rest of its section depends.
@@ -206,14 +211,6 @@ func (m *merge) inherits(s section, had map[string][]value) bool {
 		}
 	}
 	return true
-}
-
-func urlChange(k key, from, to []value) URLChange {
-	c := URLChange{Key: k.String(), From: texts(from), To: texts(to)}
-	if k == urlKey(k.name) {
-		c.Remote = k.name
-	}
-	return c
 }
 
 func texts(values []value) (all []string) {

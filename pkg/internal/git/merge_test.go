@@ -22,7 +22,7 @@ const users = `# mine
 two
 `
 
-var filter = Filter{Trusted: func(path string) bool { return strings.HasPrefix(path, "/srv/") }}
+var filter = Filter{Path: "/missing/.git/config", Trusted: func(path string) bool { return strings.HasPrefix(path, "/srv/") }}
 
 func mustMerge(t *testing.T, private, actual string) Merged {
 	t.Helper()
@@ -37,7 +37,7 @@ func remoteAt(url string) string { return "[remote \"b\"]\n\turl = " + url + "\n
 
 func TestHarmlessChangesAreSaved(t *testing.T) {
 	for _, added := range []string{
-		remoteAt("https://b.test:8443/a%20b/c.git") + "\tfetch = +refs/heads/*:refs/remotes/b/*\n[branch \"f/#1\"]\n\tremote = b\n\tmerge = \"refs/heads/f/#1\"\n",
+		remoteAt("https://b.test:8443/a%20b/c.git") + "\tfetch = +refs/heads/*:refs/remotes/b/*\n[branch \"f/#1\"]\n\tremote = origin\n\tmerge = \"refs/heads/f/#1\"\n",
 		remoteAt("git@b.test:a/b.git"), remoteAt("ssh://git@[::1]:22/~a/b"), remoteAt("/srv/b.git"), remoteAt("file:///srv/b.git"),
 		remoteAt("https://me@b.test/x"), remoteAt("https://me%40a.test@b.test/x"), remoteAt("https://b.test/r") + "\tpromisor = true\n\tpartialclonefilter = blob:limit=1m\n",
 		"[remote \"https://b.test/r\"]\n\tpromisor = true\n", "[extensions]\n\trefstorage = reftable\n\tpartialclone = origin\n",
@@ -84,7 +84,7 @@ func TestAStandInIsSavedForAPromisorThatIsNot(t *testing.T) {
 		"[remote \"nd7-missing\"]\n", "[remote \"nd7-missing\"]\nurl = ./b\n",
 	} {
 		m := mustMerge(t, users+added+"promisor = true\n", users)
-		if string(m.Real) != users+standInText || m.HeldBack == nil {
+		if string(m.Real) != users+standInText || m.HeldBack == nil || strings.Contains(string(m.Accepted), standInURL) {
 			t.Errorf("%s: held back %q, and saved\n%s", added, m.HeldBack, m.Real)
 		}
 		again, err := filter.Merge(m.Real, m.Private, m.Real)
@@ -95,21 +95,17 @@ func TestAStandInIsSavedForAPromisorThatIsNot(t *testing.T) {
 }
 
 func TestTheStandInKeepsTheURLThatTheUserGaveIt(t *testing.T) {
-	actual := users + strings.Replace(standInText, StandInURL, "https://me:token@b.test/r", 1)
+	actual := users + strings.Replace(standInText, standInURL, "https://me:token@b.test/r", 1)
 	if m := mustMerge(t, users+remoteAt("./b")+"promisor = true\n", actual); string(m.Real) != actual {
 		t.Errorf("saved\n%s", m.Real)
 	}
 }
 
-func TestARenamedRemoteKeepsTheUsersKeys(t *testing.T) {
+func TestAnAcceptedRenameKeepsTheUsersKeys(t *testing.T) {
 	m := mustMerge(t, strings.ReplaceAll(users, "origin", "up"), users)
 	want := "[remote \"up\"]\n\turl = https://me:token@a.test/r\n\tproxy = socks://p.test\n\tfetch = +refs/heads/*:refs/remotes/up/*\n"
-	if got := string(m.Real); !strings.HasSuffix(got, want) || strings.Contains(got, "origin") || !strings.Contains(got, "# slow link") {
-		t.Errorf("saved\n%s", got)
-	}
-	m = mustMerge(t, strings.NewReplacer("origin", "up", "p.test", "q.test").Replace(users), users)
-	if strings.Contains(string(m.Real), "q.test") {
-		t.Errorf("saved\n%s", m.Real)
+	if got := string(m.Accepted); string(m.Real) != users || !strings.HasSuffix(got, want) || strings.Contains(got, "origin") || !strings.Contains(got, "# slow link") {
+		t.Errorf("saved\n%s\nand offered\n%s", m.Real, got)
 	}
 }
 
@@ -117,8 +113,8 @@ func TestTheUsersChangesAreNeverLost(t *testing.T) {
 	private := strings.Replace(users, "me:token@a.test", "session.test", 1) + "[core]\npager = a\n[remote \"origin\"]\nprune = true\n"
 	actual := strings.Replace(users, "me:token@a.test", "user.test", 1) + "[user]\nname = Me # new\n"
 	m := mustMerge(t, private, actual)
-	if string(m.Real) != actual || !slices.Equal(m.Overruled, []string{"remote.origin.url"}) {
-		t.Errorf("overruled %q, and saved\n%s", m.Overruled, m.Real)
+	if string(m.Real) != actual || slices.Contains(m.HeldBack, "remote.origin.url") {
+		t.Errorf("held back %q, and saved\n%s", m.HeldBack, m.Real)
 	}
 	if got := gitList(t, m.Private); !slices.Contains(got, "user.name\nMe") || !slices.Contains(got, "core.pager\na") {
 		t.Errorf("the copy is\n%s", m.Private)
@@ -175,7 +171,7 @@ func FuzzMerge(f *testing.F) {
 		saved := []string{"url", "pushurl", "fetch", "push", "tagopt", "prune", "remote", "pushremote", "pushdefault", "merge", "rebase",
 			"active", "update", "branch", "gh-resolved", "gh-merge-base", "vscode-merge-base", "repositoryformatversion",
 			"objectformat", "compatobjectformat", "refstorage", "preciousobjects", "relativeworktrees", "partialclone", "promisor", "partialclonefilter",
-			"sparsecheckout", "sparsecheckoutcone", "sparse", "skipfetchall"}
+			"sparsecheckout", "sparsecheckoutcone", "sparse", "skipfetchall", "ff", "autosetupremote", "access", "locksverify"}
 		got := gitList(t, m.Real)
 		for _, entry := range got {
 			name, text, _ := strings.Cut(entry, "\n")

@@ -1,23 +1,23 @@
 package git
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
 
 // Git accepts missing objects only in a repository that has a promisor remote. If the session fetches
-// partially from a remote that is not saved, the user's file gets a stand-in, until they give it the URL.
+// partially from a remote that is not saved, the user's file gets a stand-in, until they accept that remote.
 const (
-	// StandInRemote is the name of that remote.
-	StandInRemote = "nd7-missing"
-	// StandInURL is below a device, so nobody can put a repository there, whatever suffix git adds.
-	StandInURL = "/dev/null/url-not-saved"
+	standInRemote = "nd7-missing"
+	// standInURL is below a device, so nobody can put a repository there, whatever suffix git adds.
+	standInURL = "/dev/null/url-not-saved"
 )
 
 var standIn = settings{
-	urlKey(StandInRemote):                              {{text: StandInURL}},
-	keyOf("remote." + StandInRemote + ".promisor"):     {{text: "true"}},
-	keyOf("remote." + StandInRemote + ".skipfetchall"): {{text: "true"}},
+	urlKey(standInRemote):                              {{text: standInURL}},
+	keyOf("remote." + standInRemote + ".promisor"):     {{text: "true"}},
+	keyOf("remote." + standInRemote + ".skipfetchall"): {{text: "true"}},
 }
 
 // isPromisor reports whether a key of the copy makes a remote a promisor. Git accepts none whose name is an absolute path.
@@ -35,4 +35,11 @@ func (m *merge) addStandIn() (added []key) {
 	}
 	slices.SortFunc(added, func(a, b key) int { return strings.Compare(a.variable, b.variable) })
 	return added
+}
+
+// removeStandIn removes it unless the user has given it a URL.
+func removeStandIn(s settings) {
+	if k := urlKey(standInRemote); slices.Equal(s[k], standIn[k]) {
+		maps.DeleteFunc(s, func(other key, _ []value) bool { return other.section == k.section })
+	}
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -53,6 +54,27 @@ func (r Repository) Refs() Refs {
 
 // HasBranch reports whether a local branch exists.
 func (r Refs) HasBranch(name string) bool { return r.has(headsPrefix + name) }
+
+// branches returns the names of the local branches, some perhaps twice.
+func (r Refs) branches() (names []string) {
+	add := func(ref string) {
+		if name, ok := strings.CutPrefix(ref, headsPrefix); ok {
+			names = append(names, name)
+		}
+	}
+	for ref := range r.listed {
+		add(ref)
+	}
+	if r.looseDir != "" {
+		_ = filepath.WalkDir(r.looseDir+"/"+headsPrefix, func(path string, e fs.DirEntry, err error) error {
+			if err == nil && !e.IsDir() {
+				add(strings.TrimPrefix(path, r.looseDir+"/"))
+			}
+			return nil // A directory that cannot be read has no branch that git could find.
+		})
+	}
+	return names
+}
 
 // has takes a ref's full name, which may be any text.
 func (r Refs) has(name string) bool {

@@ -1,7 +1,6 @@
 // Package git reads git's files without running git, which would obey the
 // project's config. It has nd7's only parsers of config, pointer files, the index
-// and ignore rules. It also decides which of a session's changes to its private
-// copy of a config are saved in the user's file.
+// and ignore rules. It also decides which of a session's changes to a config are harmless.
 //
 // A session may have written any file in the project, so a .git file is trusted
 // only if the directory that it names refers back to it.

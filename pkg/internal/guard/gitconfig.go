@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,8 +13,11 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -50,9 +55,11 @@ type gitConfig struct {
 	*filesync.Copy
 	view   func([]byte) []byte
 	filter git.Filter
-	// first is the user's file as it was copied, and overruled has the keys in which the user's change won.
-	first     []byte
-	overruled []string
+	// first is the user's file as it was copied, and merged the copy as the last merge left it.
+	first, merged []byte
+	// pending is what the last merge has held, or nil, and offered has each change that was.
+	pending *held.Change
+	offered []held.Change
 }
 
 // withFileModes has git read includesName after a repository's config. An include in the copy itself would make agents distrust the repository.
@@ -80,7 +87,7 @@ func (g *gitConfigs) add(path string) error {
 	if err := g.mountPoints.hold(filepath.Join(filepath.Dir(path), mounts.CopyDirName)); err != nil {
 		return err
 	}
-	c := &gitConfig{view: g.view, filter: git.Filter{Trusted: g.outOfReach}}
+	c := &gitConfig{view: g.view, filter: g.session.Git().Filter(path, g.outOfReach)}
 	err := mounts.AddWritableCopy(g.session.SessionDir, path, func(private string) (err error) {
 		c.Copy, err = filesync.Open(filesync.Spec{
 			Real: path, RealLock: gitLock(path), Private: private, PrivateLock: gitLock(private), Merge: c.merge, View: g.view, InPlace: true,
@@ -96,19 +103,79 @@ func (g *gitConfigs) add(path string) error {
 
 func gitLock(path string) filesync.Lock { return filesync.Lock{Path: path + ".lock", Git: true} }
 
-// merge leaves HeldBack empty. A key may be saved or undone later, so only the last state is reported.
+// configChange is the change from one content of a config to another.
+func configChange(path string, before, after []byte) held.Change {
+	return held.Change{Path: path, Format: table.Git, Before: &held.Content{Data: before}, After: &held.Content{Data: after}, Lock: gitLock(path), Overwrite: true}
+}
+
 func (c *gitConfig) merge(base, private, actual []byte) (filesync.Merged, error) {
 	if info, err := os.Lstat(c.Private); err == nil && info.Mode() == git.ProbedMode {
 		private = git.RestoreFileMode(base, private)
 	}
+	// When the user's git replaces the file, a git inside may read that for a moment, and write it over the copy and its held keys.
+	if !bytes.Equal(base, actual) && c.pending != nil {
+		if restored, err := git.Apply(c.view(base), c.merged, private); err == nil {
+			private = restored
+		}
+	}
 	// The copy is merged with what it shows of the user's file, so no secret can reach it.
 	shown := c.view(actual)
 	merged, err := c.filter.Merge(c.view(base), private, shown)
-	if err == nil {
-		merged.Real, err = git.Carry(shown, merged.Real, actual)
+	if err != nil {
+		return filesync.Merged{}, err
 	}
-	c.overruled = slices.Compact(slices.Sorted(slices.Values(append(c.overruled, merged.Overruled...))))
-	return filesync.Merged{Real: merged.Real, Private: merged.Private}, err
+	saved, err := git.Carry(shown, merged.Real, actual)
+	c.pending, c.merged = nil, merged.Private
+	if merged.Accepted != nil {
+		accepted, carryErr := git.Carry(shown, merged.Accepted, actual)
+		if err = errors.Join(err, carryErr); err == nil {
+			change := configChange(c.Real, saved, accepted)
+			c.pending = &change
+		}
+	}
+	return filesync.Merged{Real: saved, Private: merged.Private}, err
+}
+
+// hold passes on what the last merge has held.
+func (g *gitConfigs) hold(c *gitConfig) {
+	// A copy that is the same as the file again has needed no merge.
+	if actual, private := c.Contents(); c.pending == nil || bytes.Equal(private, c.view(actual)) {
+		c.pending = nil
+		g.held.Hold(c.Real)
+		return
+	}
+	if last := len(c.offered) - 1; last < 0 || c.offered[last].ID() != c.pending.ID() {
+		c.offered = append(c.offered, *c.pending)
+	}
+	g.held.Hold(c.Real, *c.pending)
+}
+
+// finish merges for the last time.
+func (g *gitConfigs) finish() {
+	for _, c := range g.copies {
+		g.save(c.Copy)
+		g.hold(c)
+		g.nameUnasked(c)
+	}
+}
+
+// nameUnasked names the keys that the user's file has gained without a question. They are nearly always the user's own. But
+// while their git holds config.lock, a session can add to that, and git then renames it to config.
+func (g *gitConfigs) nameUnasked(c *gitConfig) {
+	last, err := safefile.Read(c.Real, git.MaxConfigSize)
+	if err != nil || bytes.Equal(last, c.first) {
+		return
+	}
+	known := c.first
+	for _, change := range c.offered {
+		if with, err := git.Apply(change.Before.Data, change.After.Data, known); err == nil && g.held.Accepted(change) {
+			known = with
+		}
+	}
+	if changed, _ := c.filter.Merge(known, last, known); len(changed.HeldBack) > 0 { // Git refuses a file that cannot be read.
+		note := g.logged("these keys in %s were changed outside the session: %s", g.name(c.Real), redact.URLs(strings.Join(changed.HeldBack, ", ")))
+		g.Print(note.Hint("if you did not change them, look at them before you run git there"))
+	}
 }
 
 func (g *gitConfigs) paths() (paths []string) {
@@ -122,6 +189,7 @@ func (g *gitConfigs) paths() (paths []string) {
 func (g *gitConfigs) merge() (again time.Duration) {
 	for _, c := range g.copies {
 		again = max(again, c.Sync())
+		g.hold(c)
 	}
 	g.keepFileModes()
 	return again

@@ -11,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
@@ -111,22 +112,22 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 			change: files{"p/.git/config": config + rebase}, want: files{"copy/config": config + rebase},
 		},
 		"a program inside": {
-			change: files{"copy/config": config + pager}, want: files{"p/.git/config": config}, says: "harmless outside the sandbox: pager.log",
+			change: files{"copy/config": config + pager}, want: files{"p/.git/config": config}, says: "+ pager.log = p",
 		},
 		"a program outside": {
-			change: files{"p/.git/config": config + pager}, want: files{"copy/config": config + pager}, says: "to be harmless: pager.log",
+			change: files{"p/.git/config": config + pager}, want: files{"copy/config": config + pager}, says: "outside the session: pager.log",
 		},
-		"a remote": {
-			change: files{"copy/config": config + remote}, want: files{"p/.git/config": config + remote}, says: "remote.a.url: (none) -> https://a.test/a",
+		"a first remote": {
+			change: files{"copy/config": config + remote}, want: files{"p/.git/config": config}, says: "+ remote.a.url = https://a.test/a",
 		},
 		"one key on both sides": {
 			change: files{"copy/config": config + remote, "p/.git/config": config + other},
-			want:   files{"copy/config": config + other, "p/.git/config": config + other}, says: "the outside value was kept: remote.a.url",
+			want:   files{"copy/config": config + other, "p/.git/config": config + other}, says: "outside the session: remote.a.url",
 		},
 		"a broken copy": {
 			change: files{"copy/config": "[x"}, want: files{"p/.git/config": config, ".nd7/kept/1/config": "[x"}, says: "were not saved",
 		},
-		"a broken file":  {change: files{"p/.git/config": "[x"}, says: "cannot tell how"},
+		"a broken file":  {change: files{"p/.git/config": "[x"}, want: files{"p/.git/config": "[x"}},
 		"a removed copy": {change: files{"copy/config": "-"}, want: files{"copy/config": config}},
 		"a new commondir": {
 			change: files{"p/.git/commondir": "/other"}, want: files{"p/.git/commondir": "-"}, says: "moved aside: .git/commondir.nd7-",
@@ -147,6 +148,9 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 			g.OnBoundary()
 			g.Finish()
 			c.want.check(t, home)
+			pending, err := g.Held.List()
+			must(t, err)
+			out.WriteString(strings.Join(held.Describe(pending, home), "\n"))
 			if said := out.String(); !strings.Contains(said, c.says) || (said == "") != (c.says == "") || strings.Contains(said, "secret") {
 				t.Errorf("it said %q, want %q", said, c.says)
 			}

@@ -1,6 +1,7 @@
 package held
 
 import (
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 )
 
@@ -14,4 +15,5 @@ type format struct {
 
 var formats = map[table.Format]format{
 	table.JSON: {jsonLines, mergeJSON},
+	table.Git:  {git.Lines, git.Apply},
 }

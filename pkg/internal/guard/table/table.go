@@ -41,6 +41,8 @@ type File struct {
 	Paths    []string `yaml:"paths"`
 	Format   Format   `yaml:"format"`
 	Harmless Keys     `yaml:"harmless"`
+	// HarmlessIfNew takes precedence in a repository that the session has made.
+	HarmlessIfNew Keys `yaml:"harmless_if_new"`
 }
 
 //go:embed table.yaml

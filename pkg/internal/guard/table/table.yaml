@@ -6,6 +6,101 @@
 # Any other change is held, as is every change to a file that has no format.
 
 # git
+#
+# <name> stands for a plain name, and <url> for a value of the kind url. git/filter.go defines the kinds.
+# A change that sends one of the user's pushes elsewhere is held, whatever its key.
+
+- owner: git
+  in: git
+  paths: [config]
+  format: git
+  harmless:
+    # These say how the repository is stored. extensions.worktreeconfig must
+    # never be among them, since git would then obey each config.worktree that is there.
+    core.repositoryformatversion: ["0", "1"]
+    core.worktree: work-tree
+    extensions.objectformat: [sha1, sha256]
+    extensions.compatobjectformat: [sha1, sha256]
+    extensions.refstorage: [files, reftable]
+    extensions.preciousobjects: boolean
+    extensions.relativeworktrees: boolean
+    lfs.repositoryformatversion: ["0"]
+
+    # These say which objects and files are missing on purpose.
+    extensions.partialclone: remote
+    remote.<name>.promisor: boolean
+    remote.<name>.partialclonefilter: object-filter
+    remote.<url>.promisor: boolean
+    remote.<url>.partialclonefilter: object-filter
+    core.sparsecheckout: boolean
+    core.sparsecheckoutcone: boolean
+    index.sparse: boolean
+
+    user.name: anything
+    user.email: anything
+    author.name: anything
+    author.email: anything
+    committer.name: anything
+    committer.email: anything
+
+    # git's own advice suggests these.
+    pull.rebase: ["true", "false", merges]
+    pull.ff: ["true", "false", only]
+    push.autosetupremote: boolean
+
+    # Git LFS notes what a server wants and offers.
+    lfs.<url>.access: [basic, none]
+    lfs.<url>.locksverify: boolean
+
+    remote.pushdefault: remote
+    remote.<name>.url: url
+    remote.<name>.pushurl: url
+    remote.<name>.fetch: fetch-refspec
+    remote.<name>.push: push-refspec
+    remote.<name>.tagopt: [--tags, --no-tags]
+    remote.<name>.prune: boolean
+    remote.<name>.gh-resolved: ref
+
+    branch.<name>.remote: remote-or-url
+    branch.<name>.pushremote: remote-or-url
+    branch.<name>.merge: ref
+    branch.<name>.rebase: ["true", "false", merges]
+    branch.<name>.gh-merge-base: ref
+    branch.<name>.vscode-merge-base: ref
+
+    submodule.<name>.url: url
+    submodule.<name>.branch: ref
+    submodule.<name>.active: boolean
+    submodule.<name>.update: [checkout, rebase, merge, none]
+  # What git init, git clone, git submodule and git sparse-checkout write besides.
+  harmless_if_new:
+    core.bare: boolean
+    core.filemode: boolean
+    core.ignorecase: boolean
+    core.logallrefupdates: boolean
+    core.precomposeunicode: boolean
+    core.symlinks: boolean
+    core.sharedrepository: ["0", "1", "2"]
+    receive.denynonfastforwards: boolean
+    extensions.worktreeconfig: boolean
+    remote.<name>.url: location
+    remote.<name>.fetch: anything
+    remote.<name>.mirror: boolean
+    branch.<name>.remote: location
+    submodule.active: anything
+    submodule.<name>.url: location
+
+# git sparse-checkout writes these, and moves the last two here from the config.
+- owner: git
+  in: git
+  paths: [config.worktree]
+  format: git
+  harmless:
+    core.sparsecheckout: boolean
+    core.sparsecheckoutcone: boolean
+    index.sparse: boolean
+    core.bare: boolean
+    core.worktree: work-tree
 
 # The agents' own directories
 
