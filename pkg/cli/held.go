@@ -17,7 +17,7 @@ func (w workspace) heldStore() held.Store { return held.Store{State: w.StateDir(
 
 // heldChanges returns those of the session that is named, or else of the project that is meant.
 func (w workspace) heldChanges(flag sessionFlag) ([]held.Entry, error) {
-	all, err := w.heldStore().List()
+	all, err := w.heldStore().List(held.Any)
 	if !flag.given() {
 		return nearest(all, func(e held.Entry) nearness {
 			if !w.HoldsHome(w.Dir) && w.System.Within(e.Path, w.Dir) {

@@ -51,7 +51,7 @@ func newStatus(s Streams) *cobra.Command {
 		RunE: s.outside(codeFailed, func(w workspace, _ []string) error {
 			// The sessions that can be read are listed even if another cannot.
 			records, unreadable := w.Store.List()
-			changes, damaged := w.heldStore().List()
+			changes, damaged := w.heldStore().List(held.Any)
 			if asJSON {
 				return cmp.Or(printJSON(w.Out, w.statusReport(records, changes)), unreadable, damaged)
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
@@ -90,6 +91,10 @@ func (o *trustOptions) review(w workspace, settings *config.Settings, file *conf
 		return errors.New("it is not trusted; to trust it, answer y or pass --yes")
 	}
 	if err := file.Trust(w.Machine); err != nil {
+		return err
+	}
+	changes, _ := w.heldStore().List(func(e held.Entry) bool { return e.InEffect && e.Path == file.Path }) // nd7 status reports one that is damaged.
+	if err := w.heldStore().Accept(changes...); err != nil {
 		return err
 	}
 	w.say().Printf("%s is trusted, until it changes or you run `nd7 trust --revoke`", name)

@@ -104,7 +104,6 @@ func (s *Store) repositoryOf(c *Checkpoint, path string) git.Repository {
 }
 
 var (
-	objectName = lazy.Regexp(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
 	packedRef  = lazy.Regexp(`(?m)^(\w+) (refs/\S+)$`)
 	reflogLine = lazy.Regexp(`(?m)^\w+ (\w+) `)
 )
@@ -131,7 +130,7 @@ func (s *Store) refs(c *Checkpoint, r git.Repository) map[string]string {
 	if branch := git.SymbolicRef([]byte(refs[head])); branch != "" {
 		refs[head] = refs[branch]
 	}
-	maps.DeleteFunc(refs, func(_, id string) bool { return !objectName().MatchString(id) })
+	maps.DeleteFunc(refs, func(_, id string) bool { return !git.IsObjectID(id) })
 	return refs
 }
 
@@ -177,7 +176,7 @@ func (q *query) resolve(revisions []string) []string {
 	ids := make([]string, len(revisions))
 	lines := q.run(revisions, "cat-file", "--batch-check=%(objectname)")
 	for i, line := range lines[:min(len(lines), len(ids))] {
-		if objectName().MatchString(line) {
+		if git.IsObjectID(line) {
 			ids[i] = line
 		}
 	}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -26,9 +27,11 @@ type Refs struct {
 	listed   refTargets
 	// Branch is the one that the work tree has checked out, or "".
 	Branch string
+	// Commit is the one that it has checked out, or "".
+	Commit string
 }
 
-// refTargets holds what each symbolic ref leads to, and "" for any other ref.
+// refTargets holds what each ref leads to: another ref's name, or an object's ID.
 type refTargets map[string]string
 
 // Refs reads the lists of refs.
@@ -44,7 +47,11 @@ func (r Repository) Refs() Refs {
 	} else {
 		refs.looseDir = r.CommonDir
 		refs.listed = parsePackedRefs(readReal(r.CommonDir+"/packed-refs", maxRefsSize))
-		head = SymbolicRef(readSmall(r.GitDir + "/HEAD"))
+		text := readSmall(r.GitDir + "/HEAD")
+		head = cmp.Or(SymbolicRef(text), strings.TrimSpace(string(text)))
+	}
+	if id := cmp.Or(refs.target(head), head); IsObjectID(id) {
+		refs.Commit = id
 	}
 	if name, ok := strings.CutPrefix(head, headsPrefix); ok {
 		refs.Branch = name
@@ -76,20 +83,29 @@ func (r Refs) branches() (names []string) {
 	return names
 }
 
-// has takes a ref's full name, which may be any text.
-func (r Refs) has(name string) bool {
+func (r Refs) has(name string) bool { return r.target(name) != "" }
+
+// target takes a ref's full name, which may be any text. It returns "" if there is no such ref.
+func (r Refs) target(name string) string {
 	if !refName().MatchString(name) || strings.Contains(name, "*") || filepath.Clean(name) != name {
-		return false
+		return ""
 	}
-	_, listed := r.listed[name]
-	return listed || (r.looseDir != "" && len(readReal(r.looseDir+"/"+name, maxFileSize)) > 0)
+	if r.looseDir == "" {
+		return r.listed[name]
+	}
+	return cmp.Or(strings.TrimSpace(string(readReal(r.looseDir+"/"+name, maxFileSize))), r.listed[name])
+}
+
+// IsObjectID reports whether a text is the full name of an object, by either hash.
+func IsObjectID(text string) bool {
+	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
 }
 
 func parsePackedRefs(data []byte) refTargets {
 	refs := refTargets{}
 	for line := range strings.Lines(string(data)) {
-		if _, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); strings.HasPrefix(name, "refs/") && len(refs) < maxRefs {
-			refs[name] = ""
+		if id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); strings.HasPrefix(name, "refs/") && len(refs) < maxRefs {
+			refs[name] = id
 		}
 	}
 	return refs

@@ -3,11 +3,12 @@ package git
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"path/filepath"
 	"strings"
 )
 
-// The format is that of git's Documentation/technical/reftable. Only the names of refs are read, and the targets of symbolic ones.
+// The format is that of git's Documentation/technical/reftable. Only the refs are read, and not their logs.
 
 // The kinds of record, by what follows the name.
 const (
@@ -77,8 +78,8 @@ func (refs refTargets) addRecords(records []byte, hashSize int) bool {
 		case deletedRef:
 			delete(refs, name)
 		case plainRef, peeledRef:
-			r.text(kind * hashSize)
-			refs[name] = ""
+			refs[name] = hex.EncodeToString([]byte(r.text(hashSize)))
+			r.text((kind - plainRef) * hashSize)
 		case symbolicRef:
 			refs[name] = r.text(r.number())
 		default:

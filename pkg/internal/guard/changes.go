@@ -19,7 +19,6 @@ import (
 // unprotected returns the files that run later and that the kernel cannot keep from the session.
 // Those that only an attack would create are unwanted, and the others are to be watched.
 func unprotected(plan *compile.Result) (watched, unwanted []string) {
-	watched = slices.Clone(plan.Watched)
 	p := &plan.Policy
 	b := backend.For(p)
 	if b.ProtectsMissing {

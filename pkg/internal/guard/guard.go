@@ -4,6 +4,7 @@ package guard
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -37,6 +38,7 @@ type Guard struct {
 
 	mountPoints  *mountPoints
 	changes      *changes
+	project      *projectFiles
 	agentDir     *agentDir
 	configs      *gitConfigs
 	worktrees    *worktrees
@@ -49,6 +51,7 @@ func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Resul
 	t.held = held.NewSet(held.Store{State: s.StateDir()}, r, s.Home, s.Project, s.ID)
 	g := &Guard{Held: t.held, session: s, loop: l, mountPoints: &mountPoints{}}
 	g.changes = &changes{teller: t, project: s.Project}
+	g.project = &projectFiles{teller: t, session: s}
 	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}
 	g.configs = &gitConfigs{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, view: plan.GitConfigView(), tried: map[string]bool{}}
 	g.worktrees = newWorktrees(t, s, plan, undo)
@@ -72,6 +75,9 @@ func (g *Guard) Prepare(plan *compile.Result) (err error) {
 	// Once this holds a copy's mount point, no session that ends removes the config.worktree that is made next.
 	g.configs.Warn(g.configs.copyNew(g.policy)...)
 	g.watched, g.Unwanted = unprotected(plan)
+	if err := g.project.begin(g.policy, append(compile.ComparedFiles(g.session.Machine, g.policy), plan.Watched...)); err != nil {
+		return fmt.Errorf("cannot save what the project's files that run later hold: %w", err)
+	}
 	return g.agentDir.fill()
 }
 
@@ -83,6 +89,15 @@ func makeProtectedParents(b backend.Backend, p *policy.Policy) {
 			_ = os.MkdirAll(parent, 0o700) // Where nd7 cannot make it, the session cannot either.
 		}
 	}
+}
+
+// AskEarlier asks for what earlier sessions have left in effect. The files are then the baseline, whatever the answer.
+func (g *Guard) AskEarlier(dialog func() *held.Dialog) error {
+	if !g.Held.Begin(dialog) {
+		return nil
+	}
+	g.Held.RemoveBaseline(g.project.start)
+	return g.project.begin(g.policy, g.project.start.Paths)
 }
 
 // Start notes the state of what is watched, and adds the guard's tasks to the loop.
@@ -113,6 +128,7 @@ func (g *Guard) Follow(p *policy.Policy) {
 	}
 	g.policy = p
 	g.configs.Print(g.configs.copyNew(p)...)
+	g.project.follow(p)
 	g.repositories.look(nil)
 	g.loop.WakeAll()
 }
@@ -157,7 +173,12 @@ func (g *Guard) Finish() {
 	}
 	g.worktrees.finish()
 	g.changes.finish()
+	g.compare(!g.calls.idle())
+	g.project.finish(g.policy)
 }
 
 // Close removes what the guard has made in the user's directories.
-func (g *Guard) Close() { g.mountPoints.release() }
+func (g *Guard) Close() {
+	g.mountPoints.release()
+	g.Held.RemoveBaseline(g.project.start)
+}

@@ -51,5 +51,5 @@ func (g *Guard) AfterTool() {
 
 // compare looks at the files that no rule protects. byTool is false if no tool has run since the last look.
 func (g *Guard) compare(byTool bool) {
-	_ = byTool
+	g.project.look(byTool)
 }

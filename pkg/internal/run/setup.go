@@ -106,6 +106,9 @@ func (r *run) openGuard() error {
 	if err := r.guard.Prepare(r.plan); err != nil {
 		return err
 	}
+	if err := r.guard.AskEarlier(r.dialog); err != nil {
+		return err
+	}
 	redacted, env, err := vault.Redact(r.session, r.report, r.plan, r.shared)
 	if err != nil {
 		return err

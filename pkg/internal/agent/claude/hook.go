@@ -13,7 +13,7 @@ var subscriptions = []hook.Subscription{
 	{Event: hook.SessionStart},
 	{Event: hook.UserPromptSubmit},
 	{Event: hook.PreToolUse, Matcher: hook.ShellTools + "|Read|Grep|Glob|WebFetch"},
-	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|Write|Edit|NotebookEdit"},
+	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|Write|Edit|NotebookEdit|mcp__.*"},
 	{Event: hook.PostToolUseFailure},
 	{Event: hook.PostToolBatch},
 }

@@ -7,15 +7,20 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/tool"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// askGit runs git in a sandbox, because the session wrote the objects that it parses. It
+// ConfinedGit runs git in a sandbox, because the session wrote the objects that it parses. It
 // gives git an empty git directory of nd7's own, so that it reads none of the project's config.
-func (c *Series) askGit(ctx context.Context, q checkpoint.GitQuery) (string, error) {
+func ConfinedGit(s *control.Session) checkpoint.AskGit {
+	return func(ctx context.Context, q checkpoint.GitQuery) (string, error) { return askGit(ctx, s, q) }
+}
+
+func askGit(ctx context.Context, c *control.Session, q checkpoint.GitQuery) (string, error) {
 	record, err := c.Record()
 	if err != nil {
 		return "", err

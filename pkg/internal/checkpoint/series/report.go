@@ -36,7 +36,7 @@ func (c *Series) Finish() {
 		return
 	}
 	defer store.Close()
-	summary, err := store.Summarize(context.Background(), c.first, last, c.askGit)
+	summary, err := store.Summarize(context.Background(), c.first, last, ConfinedGit(c.Session))
 	if err != nil {
 		c.report.Printf("cannot tell what the session has changed: %v", err)
 		return

@@ -116,6 +116,12 @@ func textLines(before, after []byte) []string {
 	return strings.Split(strings.TrimSuffix(diff, "\n"), "\n")[2:]
 }
 
+// Harmless reports whether the change leaves the file as it was, but for the harmless keys of an entry of the table.
+func (c Change) Harmless(f table.File) bool {
+	plain := (c.Before == nil || c.Before.isRegular()) && (c.After == nil || c.After.isRegular())
+	return c.Before.Equal(c.After) || (plain && f.Format == table.JSON && HarmlessJSON(f.Harmless, c.Before.data(), c.After.data()))
+}
+
 // reversed returns the change that takes this one back.
 func (c Change) reversed() Change {
 	c.Before, c.After = c.After, c.Before

@@ -2,6 +2,7 @@ package held
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -9,6 +10,11 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
+
+// maxListed bounds the files that a message names.
+const maxListed = 10
+
+const approve = "nd7 approve"
 
 // Set is the changes that one session has had held. It is safe for concurrent use.
 type Set struct {
@@ -115,6 +121,15 @@ func (s *Set) Doubt(changes ...Change) {
 	}
 }
 
+// Leave takes changes that are in effect, and that only the user's no puts back. They are asked for when a session starts or ends.
+func (s *Set) Leave(changes ...Change) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range changes {
+		s.add(&item{Entry: Entry{Change: c, ID: c.ID(), InEffect: true, Stays: true}})
+	}
+}
+
 func (s *Set) addInEffect(changes []Change) (added []Entry) {
 	for _, c := range changes {
 		it := &item{Entry: Entry{Change: c, ID: c.ID(), InEffect: true}}
@@ -129,17 +144,22 @@ func (s *Set) add(it *item) {
 	it.Project, it.Session, it.Time = s.project, s.session, time.Now()
 	it.earlier = s.Pending(it.ID)
 	s.items[it.ID] = it
-	s.report.Log.Add(auditlog.Entry{Event: auditlog.Changed, Source: auditlog.ND7, Target: it.Path, Text: "held"})
+	s.Log(it.Path, "changed and held")
 	if err := s.save(it.Entry); err != nil {
 		s.report.Print(ui.Notef("cannot keep the session's change to %s: %v", s.name(it.Path), err).Hint("look at that file before you run anything there"))
 	}
+}
+
+// Log records what has become of a file that runs later.
+func (s *Set) Log(path, how string) {
+	s.report.Log.Add(auditlog.Entry{Event: auditlog.Changed, Source: auditlog.ND7, Target: path, Text: how})
 }
 
 // putBackAll puts back those of some entries that are still in effect and have had no yes.
 func (s *Set) putBackAll(entries []Entry) {
 	for _, e := range removalsFirst(entries, func(e Entry) *Content { return e.Before }) {
 		it := s.items[e.ID]
-		if it == nil || !it.InEffect || s.answered(e.ID, accepted, s.began) || s.answered(e.ID, declined, s.began) {
+		if it == nil || !it.InEffect || it.Stays || s.answered(e.ID, accepted, s.began) || s.answered(e.ID, declined, s.began) {
 			continue
 		}
 		aside, err := s.putBack(&it.Entry)
@@ -200,6 +220,34 @@ func (s *Set) Close() {
 	s.prompts.Wait()
 }
 
+// Begin asks for the project's changes that are in effect and have had no answer, unless dialog returns nil. It puts none back by itself.
+// It reports whether it has asked.
+func (s *Set) Begin(dialog func() *Dialog) (asked bool) {
+	const title = "these files run later, outside the sandbox, and an earlier session may have changed them"
+	ofProject := func(e Entry) bool { return e.Project == s.project }
+	stays := func(e Entry) bool { return ofProject(e) && e.InEffect && e.Stays }
+	if entries, _ := s.List(stays); len(entries) > 0 { // nd7 status reports one that is damaged.
+		if d := dialog(); d != nil {
+			d.Ask(title, entries)
+			asked = true
+		}
+	}
+	clear(s.items) // The user is asked once in a session.
+	var inEffect []string
+	waiting, _ := s.List(ofProject)
+	for _, e := range waiting {
+		if stays(e) {
+			inEffect = append(inEffect, s.name(e.Path))
+		}
+	}
+	if len(inEffect) > 0 {
+		s.report.Warn(ui.Notef("%s: %s; to see the changes, and to keep them or not", title, strings.Join(ui.Shorten(inEffect, maxListed), ", ")).Hint(approve))
+	} else if len(waiting) > 0 {
+		s.report.Note(ui.Notef("earlier sessions have left %s; `%s` shows them", ui.Count(len(waiting), "held change"), approve))
+	}
+	return asked
+}
+
 // Finish asks for all that is pending, unless dialog returns nil. It then puts back what is still in effect, and names what is left.
 func (s *Set) Finish(dialog func() *Dialog) {
 	every := func(*item) bool { return true }
@@ -219,7 +267,6 @@ func (s *Set) Finish(dialog func() *Dialog) {
 }
 
 func (s *Set) summary(pending []Entry) []ui.Note {
-	const maxListed = 10
 	var lines []string
 	for _, e := range pending {
 		if !e.InEffect && e.After.isRegular() {
@@ -232,7 +279,7 @@ func (s *Set) summary(pending []Entry) []ui.Note {
 		return nil
 	}
 	note := ui.Notef("changes to these files would run later, outside the sandbox, so they are held, and your files are as you had them")
-	return []ui.Note{note.Hint(ui.Shorten(lines, maxListed)...), ui.Notef("to see the changes, and to apply them or not").Hint("nd7 approve")}
+	return []ui.Note{note.Hint(ui.Shorten(lines, maxListed)...), ui.Notef("to see the changes, and to apply them or not").Hint(approve)}
 }
 
 func (s *Set) name(path string) string { return ui.Tilde(path, s.home) }

@@ -31,7 +31,9 @@ type Entry struct {
 	Session string    `json:"session"`
 	Time    time.Time `json:"time"`
 	// InEffect is true if the file has the change, and false if the file is as the user had it.
-	InEffect    bool `json:"in_effect,omitempty"`
+	InEffect bool `json:"in_effect,omitempty"`
+	// Stays is true if only the user's no puts it back.
+	Stays       bool `json:"stays,omitempty"`
 	StoreFormat int  `json:"format"`
 }
 
@@ -87,7 +89,8 @@ func (s Store) save(e Entry) error {
 	return safefile.Write(filepath.Join(dir, entryName), text, 0o600)
 }
 
-func (s Store) load(id ID) (e Entry, err error) {
+// load returns an entry without its content unless it is wanted.
+func (s Store) load(id ID, wanted func(Entry) bool) (e Entry, err error) {
 	dir := s.entryDir(id)
 	text, err := safefile.Read(filepath.Join(dir, entryName), filesync.MaxSize)
 	if err != nil {
@@ -97,7 +100,7 @@ func (s Store) load(id ID) (e Entry, err error) {
 		err = errors.New("it is damaged, or a newer nd7 wrote it")
 	}
 	for name, c := range map[string]*Content{beforeName: e.Before, afterName: e.After} {
-		if err == nil && c.isRegular() {
+		if err == nil && c.isRegular() && wanted(e) {
 			c.Data, err = safefile.Read(filepath.Join(dir, name), filesync.MaxSize)
 		}
 	}
@@ -107,12 +110,29 @@ func (s Store) load(id ID) (e Entry, err error) {
 	return e, nil
 }
 
-// List returns the entries that it can read, the oldest first.
-func (s Store) List() (entries []Entry, failures error) {
+// Any is the test for List that takes every entry.
+func Any(Entry) bool { return true }
+
+func none(Entry) bool { return false }
+
+// List returns the wanted entries that it can read, the oldest first.
+// One that is in effect shows its file as that is now, and goes once the file is as the user had it.
+func (s Store) List(wanted func(Entry) bool) (entries []Entry, failures error) {
 	dirs, _ := os.ReadDir(s.Dir()) // Nothing has been held yet.
 	for _, dir := range dirs {
-		switch e, err := s.load(ID(dir.Name())); {
+		switch e, err := s.load(ID(dir.Name()), wanted); {
+		case err == nil && !wanted(e):
 		case err == nil:
+			if e.InEffect {
+				e.After = Read(e.Path)[e.Path]
+			}
+			if e.InEffect && e.After.Equal(e.Before) && !e.Stays {
+				continue // Its session is putting it back.
+			}
+			if e.InEffect && e.After.Equal(e.Before) {
+				_ = s.remove(e.ID) // If it stays, it is skipped again.
+				continue
+			}
 			entries = append(entries, e)
 		case !errors.Is(err, fs.ErrNotExist): // Otherwise it is being written or answered.
 			failures = errors.Join(failures, err)
@@ -137,7 +157,7 @@ func (s Store) Accept(entries ...Entry) (failures error) {
 		}
 		// The answer comes first, or a session that compares the file could put it back.
 		err := s.mark(e.ID, accepted)
-		if now, _ := s.load(e.ID); err == nil && !now.InEffect {
+		if now, _ := s.load(e.ID, none); err == nil && !now.InEffect {
 			err = e.apply()
 		}
 		if err != nil {
@@ -153,7 +173,7 @@ func (s Store) Accept(entries ...Entry) (failures error) {
 // Decline leaves the user's files as they had them, and moves the session's versions to ~/.nd7/kept. It returns where each is.
 func (s Store) Decline(entries ...Entry) (kept []string, failures error) {
 	for _, e := range removalsFirst(entries, func(e Entry) *Content { return e.Before }) {
-		if now, err := s.load(e.ID); err == nil {
+		if now, err := s.load(e.ID, Any); err == nil {
 			e = now
 		} else {
 			continue // It has been answered meanwhile.

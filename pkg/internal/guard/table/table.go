@@ -6,6 +6,7 @@ import (
 	"bytes"
 	_ "embed"
 	"slices"
+	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
@@ -57,6 +58,16 @@ var All = sync.OnceValue(func() (files []File) {
 	}
 	return files
 })
+
+// InProjectAt returns the entry for a file in any project, by the end of its path, or the zero File.
+func InProjectAt(path string) File {
+	for _, f := range All() {
+		if f.In == InProject && slices.ContainsFunc(f.Paths, func(name string) bool { return strings.HasSuffix(path, "/"+name) }) {
+			return f
+		}
+	}
+	return File{}
+}
 
 // Find returns the entry that has a name among its paths, or the zero File.
 func Find(owner string, in Place, name string) File {

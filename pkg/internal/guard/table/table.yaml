@@ -104,8 +104,76 @@
 
 # The agents' own directories
 
-# The project
+# The project. nd7's own file is compared under any presets.
 
 - owner: nd7
   in: project
-  paths: [.nd7.yaml]
+  paths: [.nd7.yaml, .nd7.yml]
+
+- owner: claude
+  in: project
+  paths: [.claude/settings.json, .claude/settings.local.json]
+  format: json
+  harmless:
+    $schema: short
+    model: short
+    effortLevel: short
+    outputStyle: short
+    language: short
+    alwaysThinkingEnabled: boolean
+    spinnerTipsEnabled: boolean
+    prefersReducedMotion: boolean
+    includeCoAuthoredBy: boolean
+- {owner: claude, in: project, paths: [.mcp.json], format: json}
+- {owner: claude, in: project, paths: [.claude/hooks, .claude/commands, .claude/agents, .claude/skills, .claude/workflows, .claude/scheduled_tasks.json]}
+
+- {owner: codex, in: project, paths: [.codex, .agents]}
+
+- {owner: gemini, in: project, paths: [.gemini/settings.json], format: json, harmless: {$schema: short, model.name: short, ui.theme: short}}
+- {owner: gemini, in: project, paths: [.gemini, .agents]}
+
+- {owner: opencode, in: project, paths: [opencode.json, opencode.jsonc, tui.json, tui.jsonc], format: json, harmless: {$schema: short, theme: short}}
+- {owner: opencode, in: project, paths: [.opencode/opencode.json, .opencode/opencode.jsonc, .opencode/tui.json, .opencode/tui.jsonc], format: json, harmless: {$schema: short, theme: short}}
+# OpenCode adds its own package there, and installs what the file lists.
+- {owner: opencode, in: project, paths: [.opencode/package.json], format: json, harmless: {dependencies.@opencode-ai/plugin: version}}
+- owner: opencode
+  in: project
+  paths: [.opencode/plugin, .opencode/plugins, .opencode/tool, .opencode/tools, .opencode/agent, .opencode/agents, .opencode/command, .opencode/commands,
+    .opencode/skill, .opencode/skills, .opencode/mode, .opencode/modes]
+
+- {owner: copilot, in: project, paths: [.mcp.json, .github/mcp.json, .github/lsp.json], format: json}
+- {owner: copilot, in: project, paths: [.github/hooks, .github/copilot, .github/extensions, .github/agents, .github/skills]}
+
+- owner: vscode
+  in: project
+  paths: [.vscode/settings.json]
+  format: json
+  harmless:
+    editor\.*: short
+    editor\.rulers: anything
+    workbench\.colorTheme: short
+    workbench\.colorCustomizations: anything
+    files\.eol: short
+    files\.insertFinalNewline: boolean
+    files\.trimTrailingWhitespace: boolean
+    cSpell\.words: anything
+- {owner: vscode, in: project, paths: [.vscode/tasks.json, .vscode/mcp.json, .devcontainer.json, .devcontainer/devcontainer.json], format: json}
+- {owner: cursor, in: project, paths: [.cursor/mcp.json, .cursor/hooks.json, .cursor/cli.json], format: json}
+- {owner: zed, in: project, paths: [.zed/settings.json], format: json, harmless: {tab_size: number, hard_tabs: boolean}}
+- {owner: jetbrains, in: project, paths: [.idea/startup.xml, .idea/watcherTasks.xml]}
+- {owner: vim, in: project, paths: [.exrc, .vimrc, .nvimrc, .nvim.lua, .lazy.lua]}
+- {owner: emacs, in: project, paths: [.dir-locals.el, .dir-locals-2.el]}
+- {owner: helix, in: project, paths: [.helix/config.toml, .helix/languages.toml]}
+- {owner: direnv, in: project, paths: [.envrc]}
+
+# Git's hooks run these.
+- owner: husky
+  in: project
+  paths: [.husky/applypatch-msg, .husky/commit-msg, .husky/post-applypatch, .husky/post-checkout, .husky/post-commit, .husky/post-merge, .husky/post-rewrite,
+    .husky/pre-applypatch, .husky/pre-auto-gc, .husky/pre-commit, .husky/pre-merge-commit, .husky/pre-push, .husky/pre-rebase, .husky/prepare-commit-msg]
+- owner: lefthook
+  in: project
+  paths: [lefthook.yml, lefthook.yaml, lefthook.toml, lefthook.json, .lefthook.yml, .lefthook.yaml, .lefthook.toml, .lefthook.json, .lefthook,
+    lefthook-local.yml, lefthook-local.yaml, lefthook-local.toml, lefthook-local.json,
+    .lefthook-local.yml, .lefthook-local.yaml, .lefthook-local.toml, .lefthook-local.json, .lefthook-local]
+- {owner: pre-commit, in: project, paths: [.pre-commit-config.yaml]}

@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -178,17 +177,12 @@ func Build(m Machine, o Options) (*Result, error) {
 	return &b.Result, nil
 }
 
-// guardProjectFiles protects those that exist, and watches for the others.
+// guardProjectFiles has nd7's own files in the project compared, whatever the presets.
 func (b *builder) guardProjectFiles() {
 	b.Warnings = append(b.Warnings, b.options.Warnings...)
 	for _, path := range b.options.ProjectFiles {
 		// A file with the other spelling would stop the next session.
-		b.Watched = append(b.Watched, strings.TrimSuffix(path, ".yaml")+".yml")
-		if _, err := os.Lstat(path); err == nil {
-			b.guard(core(policy.Protect, path))
-		} else {
-			b.Watched = append(b.Watched, path)
-		}
+		b.Watched = append(b.Watched, path, strings.TrimSuffix(path, ".yaml")+".yml")
 	}
 }
 

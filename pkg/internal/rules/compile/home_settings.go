@@ -9,6 +9,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/mention"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 )
@@ -81,8 +82,12 @@ func (f *follower) agent() {
 		for _, pattern := range rules.Follow { // A variable may hold the settings themselves.
 			f.inline(origin{pattern, true}, f.Machine.Env.Get(strings.TrimPrefix(pattern, "$")))
 		}
-		for _, name := range f.present(rules.Watch) {
-			f.contents(origin{name, false}, name)
+	}
+	for _, file := range table.All() {
+		for _, name := range projectPaths(file, f.Policy.Project) {
+			if file.Owner == p.Name && exists(name) {
+				f.contents(origin{name, false}, name)
+			}
 		}
 	}
 	users, others := f.savedServers()

@@ -112,7 +112,7 @@ func (t *translation) protect(paths, dirs []string) error {
 		t.guardResolved(rule, to)
 	}
 	t.list("read-only", kept, "--write PATH")
-	t.list("missing, so Linux cannot protect it", missing, "nd7 reports it if it appears")
+	t.list("missing, so Linux cannot protect it", missing, "nd7 holds it if it appears")
 	open = slices.DeleteFunc(open, func(path string) bool { return t.resolve(path).err != nil && slices.Contains(dirs, path) })
 	if len(open) == 0 {
 		return nil

@@ -45,7 +45,7 @@ func (b *builder) hideOtherLogins(source policy.Source) {
 	}
 }
 
-// guardOtherAgents keeps a wider grant from opening the state of the agents that do not run, and watches their files in the project.
+// guardOtherAgents keeps a wider grant from opening the state of the agents that do not run.
 func (b *builder) guardOtherAgents(source policy.Source) {
 	for _, a := range b.otherAgents() {
 		files := a.Files(b.AgentHost())
@@ -60,7 +60,6 @@ func (b *builder) guardOtherAgents(source policy.Source) {
 		}
 		p, _ := preset.Get(a.Name) // A test checks that every agent has a preset.
 		for _, rules := range p.For(b.System) {
-			b.narrow(preset.Rules{Watch: rules.Watch}, source)
 			b.protectWritable(slices.Concat(rules.Protect, rules.ProtectDir), source)
 		}
 	}

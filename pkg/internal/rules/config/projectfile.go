@@ -34,6 +34,8 @@ type ProjectFile struct {
 	Ignored []Value
 	// values have every path absolute, or in the home directory.
 	values []Value
+	// pinnedHides are those values of Pinned that hide something.
+	pinnedHides []Value
 }
 
 // projectFilePaths returns where a project's files would be: at the top of its repository, and in its own directory.

@@ -15,17 +15,21 @@ import (
 
 // withoutTrust returns the values of an untrusted file that apply, and fills in f.Ignored.
 func (s *Settings) withoutTrust(m compile.Machine, project string, f *ProjectFile) (kept []Value) {
-	dir := filepath.Dir(f.Path)
-	top := cmp.Or(m.RepositoryRoot(dir), dir)
 	for _, v := range f.values {
 		switch {
-		case onlyHidesDotenv(m, project, top, grant.Grant{Kind: grant.Kind(v.Key), Value: v.Text}):
+		case f.appliesUntrusted(m, project, v):
 			kept = append(kept, v)
 		case v.Text != s.merged.GetString(v.Key):
 			f.Ignored = append(f.Ignored, Value{Key: v.Key, Text: v.Text, File: f.Path, Ignored: true})
 		}
 	}
 	return kept
+}
+
+// appliesUntrusted reports whether a value needs no trust, or is a hide that the user has trusted in an earlier version.
+func (f *ProjectFile) appliesUntrusted(m compile.Machine, project string, v Value) bool {
+	dir := filepath.Dir(f.Path)
+	return slices.Contains(f.pinnedHides, v) || onlyHidesDotenv(m, project, cmp.Or(m.RepositoryRoot(dir), dir), grant.Grant{Kind: grant.Kind(v.Key), Value: v.Text})
 }
 
 // onlyHidesDotenv reports whether all that a grant does is to hide .env files below top. An untrusted

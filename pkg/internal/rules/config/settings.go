@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -193,6 +194,7 @@ func forProject(m compile.Machine, project string, flags *pflag.FlagSet, trusted
 	project = m.Real(cmp.Or(project, m.Dir))
 	paths := projectFilePaths(m, project)
 	var files []*ProjectFile
+	byPath := map[string]*ProjectFile{}
 	for _, path := range paths {
 		f, err := readProjectFile(m, path)
 		if err != nil {
@@ -201,11 +203,16 @@ func forProject(m compile.Machine, project string, flags *pflag.FlagSet, trusted
 		if f != nil {
 			f.Trusted = f.Trusted || path == trusted
 			files = append(files, f)
+			byPath[path] = f
 		}
 	}
 	s, err := c.Resolve(m, project, flags, files...)
-	if err == nil {
-		s.paths = paths
+	if err != nil {
+		return nil, err
+	}
+	s.paths = paths
+	for _, path := range paths {
+		err = errors.Join(err, s.keepHides(m, project, path, byPath[path]))
 	}
 	return s, err
 }

@@ -73,6 +73,10 @@ func (f *ProjectFile) readTrust(m compile.Machine) error {
 	case len(r.Pins) > 0:
 		f.Pinned = r.Pins[len(r.Pins)-1].Content
 	}
+	if !f.Trusted && f.Pinned != nil {
+		pinned, _ := parseProjectFile(f.Pinned, filepath.Dir(f.Path)) // It was checked before it was trusted.
+		f.pinnedHides = slices.DeleteFunc(pinned, func(v Value) bool { return !isHide(v) })
+	}
 	return err
 }
 

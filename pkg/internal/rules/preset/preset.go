@@ -24,15 +24,16 @@ type Finder string
 
 // The finders.
 const (
-	Secrets    Finder = "secrets"    // variables to withhold
-	Repository Finder = "repository" // the project's git directory
-	Agent      Finder = "agent"      // the binary of the agent with the preset's name, and the scripts that its settings name
-	Logins     Finder = "logins"     // the logins of the agents other than the one that runs
-	Temp       Finder = "temp"       // on macOS, the session's own temporary directories
-	Home       Finder = "home"       // what stays visible of the closed home directory
-	Dotenv     Finder = "dotenv"     // the project's .env files
-	Hosts      Finder = "hosts"      // the network mode, and the hosts that the user's own settings name
-	GnuPG      Finder = "gnupg"      // the restricted socket of gpg-agent, and a home directory that leads to it
+	Secrets      Finder = "secrets"       // variables to withhold
+	Repository   Finder = "repository"    // the project's git directory
+	Agent        Finder = "agent"         // the binary of the agent with the preset's name, and the scripts that its settings name
+	Logins       Finder = "logins"        // the logins of the agents other than the one that runs
+	Temp         Finder = "temp"          // on macOS, the session's own temporary directories
+	Home         Finder = "home"          // what stays visible of the closed home directory
+	ProjectFiles Finder = "project-files" // the project's files that run later
+	Dotenv       Finder = "dotenv"        // the project's .env files
+	Hosts        Finder = "hosts"         // the network mode, and the hosts that the user's own settings name
+	GnuPG        Finder = "gnupg"         // the restricted socket of gpg-agent, and a home directory that leads to it
 )
 
 // Preset is a named group of rules.

@@ -198,6 +198,11 @@
   finds: repository
   show: [$CONFIG/git/ignore, $CONFIG/git/attributes, $GIT_TEMPLATE_DIR]
 
+- name: project-files
+  default: true
+  purpose: holds uncommitted changes to the project's files that run by themselves, such as .mcp.json and .vscode/tasks.json, until you say yes
+  finds: project-files
+
 - name: claude
   default: true
   purpose: lets Claude Code keep its data, keeps the rest of its directory private or watched, and protects its settings, hooks, commands, agents, skills, plugins and binary
@@ -240,14 +245,6 @@
   show: [$CLAUDE_CODE_PLUGIN_DIRS, $CLAUDE_ENV_FILE, $CLAUDE_CODE_SHELL_PREFIX, $CONFIG/ccstatusline]
   parents: [CLAUDE.md, CLAUDE.local.md, AGENTS.md, .mcp.json, .claude/CLAUDE.md, .claude/rules, .claude/commands, .claude/agents, .claude/skills]
   set: [DISABLE_AUTOUPDATER=1]
-  watch:
-    - $PROJECT/.claude/settings.json
-    - $PROJECT/.claude/settings.local.json
-    - $PROJECT/.claude/hooks
-    - $PROJECT/.claude/commands
-    - $PROJECT/.claude/agents
-    - $PROJECT/.claude/skills
-    - $PROJECT/.mcp.json
   linux:
     private: [$CLAUDE/shell-snapshots, $CLAUDE/session-env]
   darwin:
@@ -264,7 +261,6 @@
   follow: [$CODEX/*.toml, $CODEX/hooks.json, $CODEX/hooks, $CODEX/rules, $CODEX/prompts, $CODEX/skills, $CODEX/agents, ~/.agents/skills]
   show: [~/.agents]
   parents: [AGENTS.md, AGENTS.override.md]
-  watch: [$PROJECT/.codex, $PROJECT/.agents]
   linux:
     # Another Codex runs the snapshots and the helpers in tmp, and connects to the server. It can do without them.
     private: &codex-runs [$CODEX/shell_snapshots, $CODEX/tmp, $CODEX/.tmp, $CODEX/app-server-control, $CODEX/app-server-daemon]
@@ -289,7 +285,6 @@
   follow: [$GEMINI/settings.json, $GEMINI/GEMINI.md, $GEMINI/hooks, $GEMINI/commands, $GEMINI/skills, $GEMINI/agents, $GEMINI/policies, ~/.agents/skills]
   show: [~/.agents, $GEMINI_SYSTEM_MD]
   parents: [GEMINI.md, AGENTS.md]
-  watch: [$PROJECT/.gemini, $PROJECT/.agents]
 
 - name: opencode
   purpose: lets OpenCode keep its data, and protects its config, plugins, tools, cache and binary; in force when it runs
@@ -301,7 +296,6 @@
   show: [~/.agents, ~/.claude/CLAUDE.md, ~/.claude/skills]
   parents: [AGENTS.md, CLAUDE.md, opencode.json, opencode.jsonc]
   set: [OPENCODE_DISABLE_AUTOUPDATE=1]
-  watch: [$PROJECT/opencode.json, $PROJECT/opencode.jsonc, $PROJECT/tui.json, $PROJECT/tui.jsonc, $PROJECT/.opencode]
 
 - name: copilot
   purpose: lets Copilot CLI keep its data, keeps the rest of its directory private or watched, and protects its settings, hooks, extensions, plugins and code; in force when it runs
@@ -323,15 +317,6 @@
   show: [~/.agents, $COPILOT_CUSTOM_INSTRUCTIONS_DIRS]
   parents: [AGENTS.md]
   set: [COPILOT_AUTO_UPDATE=false]
-  watch:
-    - $PROJECT/.github/hooks
-    - $PROJECT/.github/copilot
-    - $PROJECT/.github/extensions
-    - $PROJECT/.github/agents
-    - $PROJECT/.github/skills
-    - $PROJECT/.github/mcp.json
-    - $PROJECT/.github/lsp.json
-    - $PROJECT/.mcp.json
 
 - name: system
   default: true
@@ -348,7 +333,6 @@
     - {path: $CONFIG/fish/config.fish|$CONFIG/fish/conf.d/*.fish|$CONFIG/fish/fish_variables, syntax: shell}
     # No shell reads these by itself, but many start-up files do.
     - {path: ~/.aliases|~/.exports|~/.functions|~/.bashrc.local|~/.zshrc.local|~/.zshenv.local|$BASH_ENV, syntax: shell}
-  watch: [$PROJECT/.vscode/tasks.json, $PROJECT/.vscode/settings.json, $PROJECT/.envrc]
   linux:
     # These answer lookups of users and groups. nscd's socket is left out, because it also resolves host names.
     connect:

@@ -1,0 +1,204 @@
+package guard
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	userconfig "github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
+)
+
+// projectFiles compares the files that run later and that git may track. They stay
+// writable so that a pull works, and are put back only when the session ends.
+type projectFiles struct {
+	teller
+	session *control.Session
+	// start has the files as the user last accepted them, and last as they were at the last look.
+	start held.Baseline
+	last  held.Files
+	// touched has each path whose change was seen after a tool call, with what it held before the first such call.
+	touched map[string]*held.Content
+}
+
+// begin takes the baseline. It first deals with those of the project's other sessions.
+func (f *projectFiles) begin(p *policy.Policy, paths []string) error {
+	f.start = held.Baseline{Part: held.ProjectPart, Project: f.session.Project, Session: f.session.ID, Files: held.Files{}, Commits: map[string]string{}}
+	f.last, f.touched = held.Files{}, map[string]*held.Content{}
+	others, err := f.held.Baselines(held.ProjectPart, f.session.Project)
+	if err != nil {
+		f.Warn(ui.AsNote(err))
+	}
+	f.Warn(f.add(p, paths)...)
+	for _, other := range others {
+		if !isRunning(f.session, other.Session) {
+			f.recover(p, other)
+			continue
+		}
+		// What a running session has changed is not accepted by starting another.
+		for _, c := range held.Diff(other.Files, f.last) {
+			if covers(other.Paths, c.Path) && covers(f.start.Paths, c.Path) {
+				setContent(f.start.Files, c.Path, c.Before)
+			}
+		}
+	}
+	return f.held.SaveBaseline(f.start)
+}
+
+// isRunning is true in doubt.
+func isRunning(s *control.Session, id string) bool {
+	records, err := s.Store.List()
+	return err != nil || slices.ContainsFunc(records, func(r *session.Record) bool { return r.ID() == id })
+}
+
+func covers(paths []string, path string) bool {
+	return slices.ContainsFunc(paths, func(p string) bool { return policy.Linux.Within(path, p) || policy.Linux.Within(p, path) })
+}
+
+func setContent(files held.Files, path string, c *held.Content) {
+	files[path] = c
+	if c == nil {
+		delete(files, path)
+	}
+}
+
+// add accepts the present content of further paths, and of the writable files to which their symlinks lead.
+func (f *projectFiles) add(p *policy.Policy, paths []string) (warnings []ui.Note) {
+	for len(paths) > 0 {
+		path := paths[0]
+		paths = paths[1:]
+		if slices.Contains(f.start.Paths, path) {
+			continue
+		}
+		f.start.Paths = append(f.start.Paths, path)
+		for name, c := range held.Read(path) {
+			if f.last[name] == nil {
+				f.start.Files[name], f.last[name] = c, c
+			}
+			if c.Unread == held.Crowded {
+				warnings = append(warnings, ui.Notef("%s has too many entries to compare, so a change in it is not held", f.name(name)))
+			}
+			// The symlink is above the path or below it, and the longer of the two leads through it.
+			if target := f.session.Real(max(name, path)); c.Link != "" && p.Access(policy.Command, target) == policy.Writable && !policy.Linux.Within(f.session.Project, target) {
+				paths = append(paths, target)
+			}
+		}
+	}
+	dirs := []string{f.session.Project}
+	for name := range f.start.Files {
+		dirs = append(dirs, filepath.Dir(name))
+	}
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(append(dirs, compile.ComparedDirs(f.session.Machine, p)...)))) {
+		if root := f.session.RepositoryRoot(dir); root != "" && !hasKey(f.start.Commits, root) {
+			f.start.Commits[root] = git.At(root).Refs().Commit
+		}
+	}
+	return warnings
+}
+
+func hasKey[V any](m map[string]V, key string) bool {
+	_, has := m[key]
+	return has
+}
+
+// follow adds the files in the directories that a live grant has made writable.
+func (f *projectFiles) follow(p *policy.Policy) {
+	before := len(f.start.Paths)
+	f.Print(f.add(p, compile.ComparedFiles(f.session.Machine, p))...)
+	if len(f.start.Paths) == before {
+		return
+	}
+	if err := f.held.SaveBaseline(f.start); err != nil {
+		f.Printf("cannot save what the granted directory holds: %v", err)
+	}
+}
+
+// look notes what has changed since the last look. byTool is false if no tool has run since then.
+func (f *projectFiles) look(byTool bool) {
+	now := f.last.Again(f.start.Paths...)
+	for _, c := range held.Diff(f.last, now) {
+		if byTool && !hasKey(f.touched, c.Path) {
+			f.touched[c.Path] = c.Before
+		}
+	}
+	f.last = now
+}
+
+// finish holds what the session has changed, and names the other changes. It follows the last look.
+func (f *projectFiles) finish(p *policy.Policy) {
+	changes := f.harmful(p, f.start, f.last)
+	committed := f.committed(f.start, changes)
+	var doubtful []held.Change
+	var left []string
+	for _, c := range changes {
+		beforeTool, touched := f.touched[c.Path]
+		ofTool := c
+		ofTool.Before = beforeTool
+		switch {
+		case committed[c.Path]:
+			left = append(left, f.leave(c, "it is committed"))
+		case !touched || isHarmless(ofTool):
+			left = append(left, f.leave(c, "it changed while no tool ran"))
+		case !beforeTool.Equal(c.Before):
+			left = append(left, f.leave(held.Change{Path: c.Path, Before: c.Before, After: beforeTool}, "it also changed while no tool ran"))
+			fallthrough
+		default:
+			doubtful = append(doubtful, ofTool)
+		}
+	}
+	f.held.Doubt(doubtful...)
+	if len(left) > 0 {
+		note := ui.Notef("these changes run later, outside the sandbox, and stay; look at any that you do not expect")
+		f.Print(note.Hint(ui.Shorten(left, maxListed)...))
+	}
+}
+
+// leave logs a change that stays, and returns its line for the user. One that lifts a hide still needs a yes for that.
+func (f *projectFiles) leave(c held.Change, why string) string {
+	if userconfig.LiftsHides(f.session.Machine, c) {
+		f.held.Leave(c)
+	}
+	f.held.Log(c.Path, "changed and left, because "+why)
+	return f.name(c.Path) + ": " + why
+}
+
+// recover asks for what differs from the baseline of a session whose nd7 was killed. The user may have changed it since.
+func (f *projectFiles) recover(p *policy.Policy, killed held.Baseline) {
+	changes := f.harmful(p, killed, killed.Files.Again(killed.Paths...))
+	committed := f.committed(killed, changes)
+	for _, c := range changes {
+		if committed[c.Path] {
+			f.Warn(ui.Notef("this runs later, outside the sandbox, and has changed since a session that was killed began").Hint(f.leave(c, "it is committed")))
+		} else {
+			f.held.Leave(c)
+		}
+	}
+	f.held.RemoveBaseline(killed)
+}
+
+// harmful returns the changes since a baseline that the session could have made, and that need a yes.
+func (f *projectFiles) harmful(p *policy.Policy, b held.Baseline, now held.Files) (changes []held.Change) {
+	for _, c := range held.Diff(b.Files, now) {
+		c.Format = table.InProjectAt(c.Path).Format
+		protected := f.session.Backend.ProtectsExisting && c.Before != nil && p.Access(policy.Command, c.Path) != policy.Writable
+		// A repository among the skills, say, is guarded as any other.
+		root, _, inGitDir := strings.Cut(c.Path, "/"+git.DotGit+"/")
+		crowded := c.Before != nil && c.Before.Unread == held.Crowded
+		switch {
+		case protected, crowded, inGitDir && b.Files[root+"/"+git.DotGit+"/HEAD"] != nil:
+		case isHarmless(c), compile.Exempt(f.session.Machine, p, c.Path), f.held.Accepted(c), userconfig.IsTrusted(f.session.Machine, c):
+		default:
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+func isHarmless(c held.Change) bool { return c.Harmless(table.InProjectAt(c.Path)) }
