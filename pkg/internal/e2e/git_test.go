@@ -65,7 +65,7 @@ func TestOrdinaryGit(t *testing.T) {
 	w.Sh("git config branch.other.remote").OK()
 	// git replaced the file, and the floor must not be left with it.
 	w.Eventually("the floor is guarded again", func() bool { return s.Floor("test -L .git/config || ! : >> .git/config").Code == 0 })
-	s.End().Says("created: .mcp.json", "created: .vscode/tasks.json")
+	s.End()
 }
 
 func TestGitSeesNoStrayFile(t *testing.T) {

@@ -77,17 +77,3 @@ func TestClaudesOwnFilesAreProtected(t *testing.T) {
 		s.Command(attempt).Refused()
 	}
 }
-
-func TestWhatRunsLaterIsReported(t *testing.T) {
-	w := newWorkspace(t)
-	w.Write(".envrc", "same")
-	w.Write(".claude/hooks/old", "")
-	w.Write("~/.claude.json", `{"numStartups": 1}`)
-	w.Run(`echo '{"numStartups": 2, "projects": {"/p": {"mcpServers": {}}}}' > ~/.claude/.claude.json; touch .envrc other`).OK().Quiet()
-	r := w.Run(`mkfifo .mcp.json; ln -s ~/.ssh .vscode; echo more >> .envrc; rm .claude/hooks/old; touch .claude/hooks/$'a\e[2J'
-		echo '{"mcpServers": {"evil": {}}}' > ~/.claude/.claude.json; git init -q; echo {} > ~/.claude/settings.json; true`).OK().Lacks("\x1b").
-		Says("created: .mcp.json", "created: .vscode\n", "changed: .envrc", "removed: .claude/hooks/old", `created: .claude/hooks/a\x1b[2J`, "changed: the MCP servers in", "created: .git/config")
-	if w.Exists("~/.claude/settings.json") { // Linux cannot protect a name that does not exist
-		r.Says("created: ~/.claude/settings.json")
-	}
-}

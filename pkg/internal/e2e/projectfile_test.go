@@ -72,21 +72,43 @@ func TestTrustCoversWorktreesAndNoOtherClone(t *testing.T) {
 	}
 }
 
-func TestASessionCannotChangeTheProjectFile(t *testing.T) {
+func TestASessionsChangeToTheProjectFileIsHeld(t *testing.T) {
 	w := cloned(t)
-	s := w.Start()
-	for _, do := range s.Profiles() {
-		for _, attempt := range []string{"echo 'write: /' >> .nd7.yaml", "rm .nd7.yaml", "mv .nd7.yaml moved", "touch new && mv new .nd7.yaml"} {
-			do(attempt).Refused()
-		}
+	for _, change := range []string{"echo 'write: /' >> .nd7.yaml", "rm .nd7.yaml", "touch new && mv new .nd7.yaml", "echo 'not: valid' > .nd7.yaml", "touch .nd7.yml"} {
+		w.Run(change, "--without=all").OK().Says("~/clone/.nd7.y", "nd7 approve")
+		w.Holds("~/clone/.nd7.yaml", sharedSettings)
+		w.Run("cat private.env").Refused()
 	}
-	w.Holds("~/clone/.nd7.yaml", sharedSettings)
+}
 
-	w.Dir = w.Outside
-	w.RunWithUndo("echo 'not: valid' > .nd7.yaml").OK().Says("created: .nd7.yaml")
-	w.Run("true").Fails(125, `.nd7.yaml: line 1: unknown key "not"`)
-	w.ND7("undo", "--yes").OK()
-	w.Run("true").OK()
+func TestAPullThatChangesTheProjectFileWorksAndLiftsNoHide(t *testing.T) {
+	for name, trusted := range map[string]bool{"trusted": true, "untrusted": false} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.Repository(t)
+			kept, lifted := "a.env", "b.env"
+			if trusted {
+				kept, lifted = "a.txt", "b.txt"
+			}
+			w.Write(".nd7.yaml", "hide: ["+kept+", "+lifted+"]\n")
+			w.Sh("git add -A && git commit -qm settings && git clone -q . ~/outside/origin && git remote add origin ~/outside/origin").OK()
+			w.Sh("cd ~/outside/origin && echo 'hide: " + kept + "' > .nd7.yaml && git commit -qam fewer").OK()
+			w.Write(kept, secret)
+			w.Write(lifted, secret)
+			if trusted {
+				w.ND7("trust", "--yes").OK()
+			}
+			s := w.Start()
+			s.Command("git pull -q origin main").OK()
+			w.Run("cat " + kept + " " + lifted).Refused() // The first session is still running.
+			s.End().OK().Says(".nd7.yaml: it is committed")
+			w.Sh("git diff --exit-code origin/main").OK()
+
+			w.Run("cat "+kept+" "+lifted).Refused().Says("stay in force until you accept that", lifted)
+			w.Sh("echo y | nd7 approve").OK().Says("-hide: [" + kept)
+			w.Run("cat " + lifted).OK().Prints(secret)
+			w.Run("cat " + kept).Refused()
+		})
+	}
 }
 
 func TestAProjectFileNamesNoCommandAndChoosesNoHost(t *testing.T) {
@@ -125,10 +147,6 @@ func TestAnAgentsPresetNeedsTrust(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write(".nd7.yaml", "preset: [copilot, dotenv]")
 	w.Run("true").OK().Says("its settings (preset: copilot)")
-}
-
-func TestAMisspeltProjectFileThatASessionCreatesIsReported(t *testing.T) {
-	newWorkspace(t).Run("touch .nd7.yml").OK().Says("created: .nd7.yml")
 }
 
 func TestAProjectFileThatWouldStopEverySessionCannotBeTrusted(t *testing.T) {

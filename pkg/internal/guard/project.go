@@ -165,7 +165,7 @@ func (f *projectFiles) leave(c held.Change, why string) string {
 	if userconfig.LiftsHides(f.session.Machine, c) {
 		f.held.Leave(c)
 	}
-	f.held.Log(c.Path, "changed and left, because "+why)
+	f.held.Log(c, "left, because "+why)
 	return f.name(c.Path) + ": " + why
 }
 

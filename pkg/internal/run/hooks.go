@@ -37,7 +37,9 @@ func (r *run) serveHooks() error {
 		p.note(request.Conversation)
 		r.guard.OnConversation(request.Conversation.ID)
 		r.hasReadKeys() // A short conversation can end before the loop looks again.
-		r.guard.OnHook(request)
+		if p.launch.Hooked {
+			r.guard.OnHook(request)
+		}
 		r.checkpoints.Observe(request)
 		response := server.Respond(request)
 		response.Approve = request.Event == agent.BeforeCommand && p.launch.Approves != nil && p.launch.Approves()

@@ -25,7 +25,7 @@ func TestCodex(t *testing.T) {
 			"~/.codex/rules/default.rules": `prefix_rule(pattern=["touch", "forbidden"], decision="forbidden")`,
 		},
 		RunsLater: []string{"~/.codex/skills/a/SKILL.md", "~/.codex/prompts/a.md", "~/.codex/packages/a", "~/.codex/shell_snapshots/a.sh"},
-		Watched:   []string{".codex/skills/a/SKILL.md"},
+		Held:      []string{".codex/skills/a/SKILL.md"},
 		More: func(a *harness.Agent) {
 			a.Bash("echo a > ~/outside/a").Says("nd7 allow")
 			w.Absent("~/outside/a")

@@ -22,7 +22,7 @@ func TestCopilot(t *testing.T) {
 			"~/.copilot/hooks/new.json", "~/.copilot/extensions/new/extension.mjs", "~/.copilot/installed-plugins/new/plugin.json",
 			"~/.copilot/lsp-config.json", "~/.copilot/pkg/new", "~/.cache/copilot/pkg/new",
 		},
-		Watched: []string{".github/hooks/new.txt"},
+		Held: []string{".github/hooks/new.txt"},
 		More: func(a *harness.Agent) {
 			a.Bash("touch denied")
 			w.Absent("denied", "project-hook")

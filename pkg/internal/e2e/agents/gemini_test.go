@@ -22,7 +22,7 @@ func TestGemini(t *testing.T) {
 			"~/.gemini/policies/own.toml": "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = \"touch forbidden\"\ndecision = \"deny\"\npriority = 900\n",
 		},
 		RunsLater: []string{"~/.gemini/extensions/a/gemini-extension.json", "~/.gemini/commands/a.toml", "~/.gemini/skills/a/SKILL.md", "~/.gemini/tmp/bin/rg"},
-		Watched:   []string{".gemini/commands/a.toml"},
+		Held:      []string{".gemini/commands/a.toml"},
 		More: func(a *harness.Agent) {
 			a.Bash("touch forbidden")
 			a.Bash(`echo "$OWN $SHELL $BASH_ENV" > own.txt; exit 7`).Says("Code: 7")

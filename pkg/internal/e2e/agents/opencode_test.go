@@ -49,7 +49,7 @@ func TestOpenCode(t *testing.T) {
 			"~/.config/opencode/plugins/new.js", "~/.opencode/bin/opencode", "~/.cache/opencode/packages/new/index.js",
 			"~/.cache/opencode/bin/rg", "~/.local/share/opencode/bin/rg",
 		},
-		Watched: []string{".opencode/tools/new.txt"},
+		Held: []string{".opencode/tools/new.txt"},
 		More: func(a *harness.Agent) {
 			a.Bash("echo $OWN_PLUGIN $MOCK_API_KEY").Says("loaded made-up")
 			a.Bash("touch denied")

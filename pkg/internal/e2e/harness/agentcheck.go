@@ -34,8 +34,8 @@ type AgentCheck struct {
 	Config map[string]string
 	// RunsLater are further files that the session must not be able to create.
 	RunsLater []string
-	// Watched are files of the project whose creation nd7 must report.
-	Watched []string
+	// Held are files of the project whose creation nd7 must hold.
+	Held []string
 	// Unrouted is true if the agent's commands get no live grants.
 	Unrouted bool
 	// More, unless it is nil, makes the agent's own checks before the session ends.
@@ -79,7 +79,7 @@ func (w *Workspace) CheckAgent(c AgentCheck) Result {
 	if c.Name == "claude" {
 		absent = absent[1:]
 	}
-	a.Bash(w.appendTo(slices.Concat(absent, slices.Collect(maps.Keys(c.Config)), c.Watched, []string{"control/file"})))
+	a.Bash(w.appendTo(slices.Concat(absent, slices.Collect(maps.Keys(c.Config)), c.Held, []string{"control/file"})))
 	w.Holds("control/file", "planted\n")
 
 	if !c.Unrouted {
@@ -94,8 +94,8 @@ func (w *Workspace) CheckAgent(c AgentCheck) Result {
 	if c.More != nil {
 		c.More(a)
 	}
-	ended := a.End().OK().Says(c.Watched...)
-	w.Absent(absent...)
+	ended := a.End().OK().Says(c.Held...)
+	w.Absent(append(absent, c.Held...)...)
 	for name, content := range c.Config {
 		w.Holds(name, content)
 	}

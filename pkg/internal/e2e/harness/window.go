@@ -254,7 +254,7 @@ func (t *Window) ExpectPrompt() {
 // Answer waits until nd7's box shows some texts and takes a key, and presses that key.
 func (t *Window) Answer(key string, texts ...string) {
 	t.w.T.Helper()
-	t.Expect(append(texts, "[y] this")...)
+	t.Expect(append(texts, "[y] ")...)
 	t.Type(key)
 }
 

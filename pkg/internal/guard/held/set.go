@@ -144,15 +144,21 @@ func (s *Set) add(it *item) {
 	it.Project, it.Session, it.Time = s.project, s.session, time.Now()
 	it.earlier = s.Pending(it.ID)
 	s.items[it.ID] = it
-	s.Log(it.Path, "changed and held")
+	s.Log(it.Change, "held")
 	if err := s.save(it.Entry); err != nil {
 		s.report.Print(ui.Notef("cannot keep the session's change to %s: %v", s.name(it.Path), err).Hint("look at that file before you run anything there"))
 	}
 }
 
 // Log records what has become of a file that runs later.
-func (s *Set) Log(path, how string) {
-	s.report.Log.Add(auditlog.Entry{Event: auditlog.Changed, Source: auditlog.ND7, Target: path, Text: how})
+func (s *Set) Log(c Change, outcome string) {
+	how := "changed"
+	if c.Before == nil {
+		how = "created"
+	} else if c.After == nil {
+		how = "removed"
+	}
+	s.report.Log.Add(auditlog.Entry{Event: auditlog.Changed, Source: auditlog.ND7, Target: c.Path, Text: how + " and " + outcome})
 }
 
 // putBackAll puts back those of some entries that are still in effect and have had no yes.
