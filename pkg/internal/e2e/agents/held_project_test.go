@@ -70,11 +70,11 @@ func TestNoAgentObeysAProjectFileThatASessionLeftUntilTheYes(t *testing.T) {
 			inside.Bash("cp -R planted/. .")
 			inside.End().OK().Says("nd7 approve")
 
-			w.StartCommand(api, w.Cmd("env", c.line...)).End().OK()
+			w.StartCommand(c.use(w), w.Cmd("env", c.line...)).End().OK()
 			w.Absent(marks...)
 
 			w.Sh("echo y | nd7 approve").OK()
-			outside := w.StartCommand(api, w.Cmd("env", c.line...))
+			outside := w.StartCommand(c.use(w), w.Cmd("env", c.line...))
 			w.Eventually("the agent obeys the files", func() bool {
 				return !slices.ContainsFunc(marks, func(mark string) bool { return !w.Exists(mark) })
 			})
