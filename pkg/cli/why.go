@@ -134,7 +134,11 @@ func (v verdict) print(a hint.Attempt) bool {
 		v.line("tools", "Write, Edit and MCP servers are %s: a live grant reaches only Bash, unless you add --restart", words[floor.Allowed])
 	}
 	if !d.Allowed && a.Op == policy.OpWrite && slices.Contains(compile.CopiedGitConfigs(v.Policy), a.Path) {
-		v.line("copy", "writes succeed, but go to a private copy; nd7 saves only harmless keys in this file, such as branch tracking, ordinary remotes and your identity")
+		v.line("copy", "writes succeed, but go to a private copy; nd7 saves only harmless keys in this file, such as your identity, and holds the rest until you say yes")
+	}
+	inCopy := func(dir string) bool { return v.System.Within(a.Path, dir) }
+	if !d.Allowed && a.Op == policy.OpWrite && slices.ContainsFunc(compile.CopiedHookDirs(v.Policy), inCopy) {
+		v.line("copy", "writes succeed, but go to a private copy; nd7 holds each change until you say yes")
 	}
 	if !d.Allowed && v.canBeCreated(a.Action) {
 		v.line("missing", "Linux cannot keep a missing path from being created, so the rule holds from the moment that it exists")

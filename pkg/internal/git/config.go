@@ -85,11 +85,6 @@ func (u User) ExcludeFiles(r Repository) []string {
 	return files
 }
 
-// HooksDir returns the directory in which git looks for hooks.
-func (u User) HooksDir(r Repository) string {
-	return cmp.Or(u.Config(r).Path("core.hookspath", cmp.Or(r.Root, r.GitDir)), r.CommonDir+"/hooks")
-}
-
 // Path returns the path that a key names, or "". The key is in lower case, and a relative path is taken to be in dir.
 func (c Config) Path(name, dir string) string { return c.expand(c.values.last(name).text, dir) }
 

@@ -42,20 +42,13 @@ func (c Config) Has(t Tracking) bool {
 	return !slices.ContainsFunc(keys, func(k key) bool { return !slices.Equal(c.values[k], want[k]) })
 }
 
-// AddTrackings returns a config file with some of [Config.Trackings] added, for the branches that have no upstream in it.
-func AddTrackings(config []byte, trackings []Tracking) ([]byte, error) {
+// AddTracking returns a config file with one of [Config.Trackings] added, unless the branch has an upstream in it.
+func AddTracking(config []byte, t Tracking) ([]byte, error) {
 	f, err := parseConfig(config)
-	if err != nil {
-		return nil, err
+	if err != nil || t.hasUpstream(f.values) {
+		return config, err
 	}
-	want := maps.Clone(f.values)
-	var order []key
-	for _, t := range trackings {
-		if !t.hasUpstream(want) {
-			keys, values := t.settings()
-			order = append(order, keys...)
-			maps.Copy(want, values)
-		}
-	}
-	return f.edit(want, order)
+	keys, want := t.settings()
+	maps.Copy(want, f.values)
+	return f.edit(want, keys)
 }

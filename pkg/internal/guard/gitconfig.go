@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
@@ -32,8 +34,8 @@ const pause = 200 * time.Millisecond
 // The first includes the second in each repository that had them on at the last merge.
 const includesName, fileModeName = "gitconfig", "gitconfig-filemode"
 
-// gitConfigs gives the session a private copy of each protected git config, and merges it with the user's at the boundaries of commands.
-type gitConfigs struct {
+// gitCopies gives the session a private copy of each protected git config and directory of hooks, and merges it with the user's at the boundaries of commands.
+type gitCopies struct {
 	teller
 	session     *control.Session
 	shared      agent.SharedDir
@@ -41,8 +43,13 @@ type gitConfigs struct {
 	// view returns what the session may see of a config.
 	view func([]byte) []byte
 	// tried has the files that have been copied, or could not be.
-	tried  map[string]bool
-	copies []*gitConfig
+	tried   map[string]bool
+	configs []*gitConfig
+	hooks   []*hookDir
+	// filters has one for each config, from when it was first guarded.
+	filters map[string]git.Filter
+	// lackedHooks are the tools whose hooks were missing at the start.
+	lackedHooks []hint.HookTool
 	// versions are those of the files and their locks, which have been still since changed.
 	versions []safefile.Version
 	changed  time.Time
@@ -63,13 +70,13 @@ type gitConfig struct {
 }
 
 // withFileModes has git read includesName after a repository's config. An include in the copy itself would make agents distrust the repository.
-func (g *gitConfigs) withFileModes(env environ.Env) environ.Env {
+func (g *gitCopies) withFileModes(env environ.Env) environ.Env {
 	const variable = compile.GitParametersVariable
 	return env.With(variable, strings.TrimSpace(git.IncludeParameter(g.shared.Inside+"/"+includesName)+" "+env.Get(variable)))
 }
 
 // copyNew copies the files that have no copy yet. One that cannot be copied stays read-only.
-func (g *gitConfigs) copyNew(p *policy.Policy) (warnings []ui.Note) {
+func (g *gitCopies) copyNew(p *policy.Policy) (warnings []ui.Note) {
 	for _, path := range compile.CopiedGitConfigs(p) {
 		if g.tried[path] {
 			continue
@@ -79,15 +86,37 @@ func (g *gitConfigs) copyNew(p *policy.Policy) (warnings []ui.Note) {
 			warnings = append(warnings, ui.Notef("git cannot save its config in this session: %v", err))
 		}
 	}
+	for _, dir := range compile.CopiedHookDirs(p) {
+		if g.tried[dir] {
+			continue
+		}
+		g.tried[dir] = true
+		makeProtectable(g.session.Backend, dir)
+		if err := g.copyHooks(dir); err != nil {
+			warnings = append(warnings, ui.Notef("git's hooks are read-only in this session: %v", err))
+		}
+	}
+	if g.session.Backend.Kind == backend.Seatbelt { // SaveTrackings needs to know which branches are the user's.
+		for _, dir := range compile.GitDirs(p) {
+			g.filter(dir + "/config")
+		}
+	}
 	g.keepFileModes()
 	return warnings
 }
 
-func (g *gitConfigs) add(path string) error {
+func (g *gitCopies) filter(config string) git.Filter {
+	if _, made := g.filters[config]; !made {
+		g.filters[config] = g.session.Git().Filter(config, g.outOfReach)
+	}
+	return g.filters[config]
+}
+
+func (g *gitCopies) add(path string) error {
 	if err := g.mountPoints.hold(filepath.Join(filepath.Dir(path), mounts.CopyDirName)); err != nil {
 		return err
 	}
-	c := &gitConfig{view: g.view, filter: g.session.Git().Filter(path, g.outOfReach)}
+	c := &gitConfig{view: g.view, filter: g.filter(path)}
 	err := mounts.AddWritableCopy(g.session.SessionDir, path, func(private string) (err error) {
 		c.Copy, err = filesync.Open(filesync.Spec{
 			Real: path, RealLock: gitLock(path), Private: private, PrivateLock: gitLock(private), Merge: c.merge, View: g.view, InPlace: true,
@@ -96,7 +125,7 @@ func (g *gitConfigs) add(path string) error {
 	})
 	if err == nil {
 		c.first, _ = c.Contents()
-		g.copies = append(g.copies, c)
+		g.configs = append(g.configs, c)
 	}
 	return err
 }
@@ -137,7 +166,7 @@ func (c *gitConfig) merge(base, private, actual []byte) (filesync.Merged, error)
 }
 
 // hold passes on what the last merge has held.
-func (g *gitConfigs) hold(c *gitConfig) {
+func (g *gitCopies) hold(c *gitConfig) {
 	// A copy that is the same as the file again has needed no merge.
 	if actual, private := c.Contents(); c.pending == nil || bytes.Equal(private, c.view(actual)) {
 		c.pending = nil
@@ -147,21 +176,25 @@ func (g *gitConfigs) hold(c *gitConfig) {
 	if last := len(c.offered) - 1; last < 0 || c.offered[last].ID() != c.pending.ID() {
 		c.offered = append(c.offered, *c.pending)
 	}
-	g.held.Hold(c.Real, *c.pending)
+	g.held.Hold(c.Real, append(g.awakenedHooks(*c.pending), *c.pending)...)
 }
 
 // finish merges for the last time.
-func (g *gitConfigs) finish() {
-	for _, c := range g.copies {
+func (g *gitCopies) finish() {
+	for _, c := range g.configs {
 		g.save(c.Copy)
 		g.hold(c)
 		g.nameUnasked(c)
+	}
+	for _, h := range g.hooks {
+		g.held.Hold(h.actual, slices.DeleteFunc(h.changes(), func(c held.Change) bool { return c.After != nil && c.After.Unread != "" })...)
+		g.keepUnread(h)
 	}
 }
 
 // nameUnasked names the keys that the user's file has gained without a question. They are nearly always the user's own. But
 // while their git holds config.lock, a session can add to that, and git then renames it to config.
-func (g *gitConfigs) nameUnasked(c *gitConfig) {
+func (g *gitCopies) nameUnasked(c *gitConfig) {
 	last, err := safefile.Read(c.Real, git.MaxConfigSize)
 	if err != nil || bytes.Equal(last, c.first) {
 		return
@@ -178,27 +211,37 @@ func (g *gitConfigs) nameUnasked(c *gitConfig) {
 	}
 }
 
-func (g *gitConfigs) paths() (paths []string) {
-	for _, c := range g.copies {
+func (g *gitCopies) paths() (paths []string) {
+	for _, c := range g.configs {
 		paths = append(paths, c.Paths()...)
+	}
+	for _, h := range g.hooks {
+		paths = append(paths, h.paths()...)
 	}
 	return paths
 }
 
 // merge returns how soon it should be called again even if no file changes, or 0.
-func (g *gitConfigs) merge() (again time.Duration) {
-	for _, c := range g.copies {
+func (g *gitCopies) merge() (again time.Duration) {
+	for _, c := range g.configs {
 		again = max(again, c.Sync())
 		g.hold(c)
+	}
+	for _, h := range g.hooks {
+		g.held.Hold(h.actual, h.changes()...)
 	}
 	g.keepFileModes()
 	return again
 }
 
 // mergeAfterPause is the task that takes each pause after a change for a boundary, since a program such as a shell has no others.
-func (g *gitConfigs) mergeAfterPause(t *loop.Task) {
+func (g *gitCopies) mergeAfterPause(t *loop.Task) {
 	for _, path := range g.paths() {
 		t.Watch(path)
+	}
+	for _, h := range g.hooks {
+		t.WatchEntries(h.actual)
+		t.WatchEntries(h.private)
 	}
 	if now := safefile.Versions(g.paths()...); !slices.Equal(now, g.versions) {
 		g.versions, g.changed = now, time.Now()
@@ -212,9 +255,9 @@ func (g *gitConfigs) mergeAfterPause(t *loop.Task) {
 	}
 }
 
-func (g *gitConfigs) keepFileModes() {
+func (g *gitCopies) keepFileModes() {
 	includes := ""
-	for _, c := range g.copies {
+	for _, c := range g.configs {
 		if _, private := c.Contents(); git.UsesFileModes(g.home, filepath.Dir(c.Real), private) {
 			includes += git.IncludeIn(filepath.Dir(c.Real), fileModeName)
 		}
@@ -229,7 +272,7 @@ func (g *gitConfigs) keepFileModes() {
 }
 
 // outOfReach reports whether the session can neither put a repository at a path nor change the hooks or config of one that is there.
-func (g *gitConfigs) outOfReach(path string) bool {
+func (g *gitCopies) outOfReach(path string) bool {
 	p, err := g.session.Policy()
 	if err != nil {
 		return false

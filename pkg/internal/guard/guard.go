@@ -12,6 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -40,7 +41,7 @@ type Guard struct {
 	changes      *changes
 	project      *projectFiles
 	agentDir     *agentDir
-	configs      *gitConfigs
+	copies       *gitCopies
 	worktrees    *worktrees
 	repositories *repositories
 }
@@ -53,7 +54,7 @@ func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Resul
 	g.changes = &changes{teller: t, project: s.Project}
 	g.project = &projectFiles{teller: t, session: s}
 	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}
-	g.configs = &gitConfigs{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, view: plan.GitConfigView(), tried: map[string]bool{}}
+	g.copies = &gitCopies{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, view: plan.GitConfigView(), tried: map[string]bool{}, filters: map[string]git.Filter{}}
 	g.worktrees = newWorktrees(t, s, plan, undo)
 	g.repositories = newRepositories(s, g.changes, g.worktrees)
 	return g
@@ -73,7 +74,8 @@ func (g *Guard) Prepare(plan *compile.Result) (err error) {
 	}
 	makeProtectedParents(g.session.Backend, g.policy)
 	// Once this holds a copy's mount point, no session that ends removes the config.worktree that is made next.
-	g.configs.Warn(g.configs.copyNew(g.policy)...)
+	g.copies.Warn(g.copies.copyNew(g.policy)...)
+	g.copies.lackedHooks = hint.For(g.session.Machine, g.policy).MissingHooks()
 	g.watched, g.Unwanted = unprotected(plan)
 	if err := g.project.begin(g.policy, append(compile.ComparedFiles(g.session.Machine, g.policy), plan.Watched...)); err != nil {
 		return fmt.Errorf("cannot save what the project's files that run later hold: %w", err)
@@ -110,7 +112,7 @@ func (g *Guard) Start() {
 	g.loop.Add(g.agentDir.sync)
 	g.loop.Add(g.agentDir.parts.sync)
 	g.loop.Add(g.repositories.look)
-	g.loop.Add(g.configs.mergeAfterPause)
+	g.loop.Add(g.copies.mergeAfterPause)
 }
 
 // Environment returns the program's environment with what git needs in order to work on a copy of its config.
@@ -118,7 +120,7 @@ func (g *Guard) Environment(env environ.Env) environ.Env {
 	if !g.session.Backend.Mounts || !compile.GuardsGit(g.policy) {
 		return env
 	}
-	return g.configs.withFileModes(env)
+	return g.copies.withFileModes(env)
 }
 
 // Follow guards the repositories that a changed policy has added. No task of the loop may run meanwhile.
@@ -127,7 +129,7 @@ func (g *Guard) Follow(p *policy.Policy) {
 		return
 	}
 	g.policy = p
-	g.configs.Print(g.configs.copyNew(p)...)
+	g.copies.Print(g.copies.copyNew(p)...)
 	g.project.follow(p)
 	g.repositories.look(nil)
 	g.loop.WakeAll()
@@ -140,8 +142,8 @@ func (g *Guard) OnBoundary() (paths []string) {
 		if p, err := g.session.Policy(); err == nil {
 			g.Follow(p)
 		}
-		g.configs.merge()
-		paths = g.configs.paths()
+		g.copies.merge()
+		paths = g.copies.paths()
 	})
 	return paths
 }
@@ -166,11 +168,8 @@ func (g *Guard) Finish() {
 	clear(g.worktrees.pruned) // The user is told again, since an agent's screen may have covered the message.
 	g.repositories.look(nil)
 	g.agentDir.finish()
-	g.configs.finish()
-	if hint.For(g.session.Machine, g.policy).LFSLacksHook() {
-		note := g.changes.logged("Git LFS has no pre-push hook here, so `git push` does not upload its objects")
-		g.changes.Print(note.Hint("run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already"))
-	}
+	g.copies.finish()
+	g.copies.nameMissingHooks(g.policy)
 	g.worktrees.finish()
 	g.changes.finish()
 	g.compare(!g.calls.idle())

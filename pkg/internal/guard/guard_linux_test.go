@@ -86,7 +86,7 @@ func start(t *testing.T, undo string) (g *Guard, home string, out *bytes.Buffer)
 	g = New(s, &report.Report{Printer: ui.Printer{W: out}}, loop.New(), plan, agent.SharedDir{Outside: home}, func(string) string { return undo })
 	t.Cleanup(g.Close)
 	must(t, g.Prepare(plan))
-	must(t, os.Symlink(filepath.Dir(g.configs.copies[0].Private), home+"/copy"))
+	must(t, os.Symlink(filepath.Dir(g.copies.configs[0].Private), home+"/copy"))
 	g.Start()
 	return g, home, out
 }
@@ -148,7 +148,7 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 			g.OnBoundary()
 			g.Finish()
 			c.want.check(t, home)
-			pending, err := g.Held.List()
+			pending, err := g.Held.List(func(held.Entry) bool { return true })
 			must(t, err)
 			out.WriteString(strings.Join(held.Describe(pending, home), "\n"))
 			if said := out.String(); !strings.Contains(said, c.says) || (said == "") != (c.says == "") || strings.Contains(said, "secret") {
@@ -184,7 +184,7 @@ func TestOnlyARepositoryOutOfReachIsTrusted(t *testing.T) {
 	for path, want := range map[string]bool{
 		home + "/other.git": true, home + "/p": false, home + "/p/new.git": false, home + "/link": false, "/proc/self/cwd/a": false, "/dev/fd/3": false,
 	} {
-		if g.configs.outOfReach(path) != want {
+		if g.copies.outOfReach(path) != want {
 			t.Errorf("%s: want %v", path, want)
 		}
 	}

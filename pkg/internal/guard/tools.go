@@ -43,7 +43,7 @@ func (g *Guard) BeforeTool() {
 // AfterTool is called after a tool call or a command. It asks for what that has had held.
 func (g *Guard) AfterTool() {
 	g.loop.Do(func() {
-		g.configs.merge()
+		g.copies.merge()
 		g.compare(true)
 	})
 	g.Held.Ask()

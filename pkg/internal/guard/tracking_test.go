@@ -1,16 +1,23 @@
 package guard
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/control/controltest"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
+	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -20,6 +27,7 @@ type macProject struct {
 	*testing.T
 	compile.Machine
 	server *hint.Server
+	guard  *Guard
 }
 
 // newMacProject runs a script before the session starts.
@@ -34,7 +42,11 @@ func newMacProject(t *testing.T, script string) macProject {
 	built, err := compile.Build(p.Machine, compile.Options{})
 	controltest.Must(t, err)
 	record := func() (*session.Record, error) { return &session.Record{Policy: built.Policy}, nil }
-	p.server = &hint.Server{Recorder: &hint.Recorder{Machine: p.Machine, Record: record}, SaveTrackings: SaveTrackings}
+	s := &control.Session{Backend: backend.For(&built.Policy), ID: "1", SessionDir: p.Home + "/session", Project: p.Dir}
+	s.Machine, s.Record = p.Machine, record
+	p.guard = New(s, &report.Report{Printer: ui.Printer{W: io.Discard}}, loop.New(), built, agent.SharedDir{Outside: p.Home}, nil)
+	p.guard.copies.copyNew(&built.Policy)
+	p.server = &hint.Server{Recorder: &hint.Recorder{Machine: p.Machine, Record: record}, SaveTrackings: p.guard.SaveTrackings}
 	return p
 }
 
@@ -75,16 +87,16 @@ func TestAnUpstreamThatGitCouldNotSaveIsAdded(t *testing.T) {
 	for _, c := range []struct{ before, command, want string }{
 		{"", "git switch -qc new && git push -u origin new", "origin/new"},
 		{"", "git switch -qc new && git push -qu origin HEAD 2>&1", "origin/new"},
-		{"", "git push --quiet --set-upstream fork old", "fork/old"},
-		{"", "git push -u fork main", "fork/main"},
+		{"git config remote.pushDefault fork", "git push --quiet --set-upstream fork old", "fork/old"},
+		{"", "git switch -qc new && git push -u fork new", "fork/new"},
 		{"", "git push -u origin --all", "origin/main origin/old"},
 		{"", "git switch -c new origin/main && git push -u origin new", "origin/new"},
-		{"git init -q nested", "git -C nested status; git push -u fork main", "fork/main"},
+		{"git init -q nested", "git -C nested status; git push -u origin main", "origin/main"},
 		{"", "git switch theirs", "origin/theirs"},
 		{"", "git checkout --track origin/theirs", "origin/theirs"},
 		{"git pack-refs --all", "git branch -u origin/old old", "origin/old"},
 		{"git config push.default current; git worktree add -q linked old", "cd linked && git push -qu", "origin/old"},
-		{"git worktree add -q linked old", "git -C linked push -qu fork HEAD", "fork/old"},
+		{"git worktree add -q linked old", "git -C linked push -qu origin HEAD", "origin/old"},
 		{`git switch -qc "a/é#;\"']x"`, "git push -u origin HEAD", `origin/a/é#;"']x`},
 	} {
 		t.Run(c.command, func(t *testing.T) {
@@ -123,6 +135,19 @@ func TestNoOtherUpstreamIsSaved(t *testing.T) {
 	}
 }
 
+func TestAnUpstreamThatRedirectsAPushIsHeld(t *testing.T) {
+	p := newMacProject(t, "")
+	told := p.run("git push -u fork main")
+	pending, err := p.guard.Held.List(func(held.Entry) bool { return true })
+	if err != nil || len(pending) != 1 || p.upstreams() != "" || !strings.Contains(told, "waits for their yes") {
+		t.Fatalf("the upstreams are %q, %d changes are held (%v), and the model is told %q", p.upstreams(), len(pending), err, told)
+	}
+	controltest.Must(t, p.guard.Held.Accept(pending...))
+	if got := p.upstreams(); got != "fork/main" {
+		t.Errorf("after a yes the upstreams are %q", got)
+	}
+}
+
 func TestASubmodulesPushSavesNothingInItsSuperproject(t *testing.T) {
 	p := newMacProject(t, "")
 	refused := strings.Replace(refusedWrite, ".git/config", p.Dir+"/.git/modules/sub/config", 1)
@@ -155,7 +180,7 @@ func TestTheUsersOwnEditOfTheConfigWins(t *testing.T) {
 	p := newMacProject(t, "")
 	p.server.SaveTrackings = func(repo git.Repository, trackings []git.Tracking) error {
 		p.sh("git config core.pager less; git branch -qu origin/theirs main")
-		return SaveTrackings(repo, trackings)
+		return p.guard.SaveTrackings(repo, trackings)
 	}
 	p.run("git push -u origin main old")
 	if got := p.upstreams(); got != "origin/theirs origin/old" || p.sh("git config core.pager") != "less\n" {

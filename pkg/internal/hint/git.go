@@ -14,25 +14,30 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
-	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Tools that install git hooks often fail in silence. So these hints go by the
-// command and the state of the repository, and not by an error.
+// HookTool is a program that installs git's hooks, and can exit 0 without them.
+type HookTool struct {
+	// Problem says what is amiss without them, and Command is what the user runs outside.
+	Problem, Command string
+}
+
+// The tools.
 var (
-	installsPackages = lazy.Regexp(`\b(?:npm|pnpm|yarn|bun) +(?:install|i|ci|add|run +prepare)\b|\byarn *(?:$|[;&|])`)
-	runsHusky        = lazy.Regexp(`(?:^|[\s/])husky(?:\s|$|;)`)
-	runsLefthook     = lazy.Regexp(`\blefthook +install\b`)
-	pushesOrTracks   = lazy.Regexp(`\bgit\b[^;&|\n]* (?:push|lfs +(?:track|install|update))\b`)
-	pushesLFS        = lazy.Regexp(`\bgit[ -]lfs +push\b`)
+	Husky    = HookTool{"husky's hooks are not installed, because git's config is read-only here; to install them, run outside nd7", "npx husky"}
+	Lefthook = HookTool{"lefthook's hooks are not installed, because git's hooks are read-only here; to install them, run outside nd7", "npx lefthook install"}
+	LFS      = HookTool{
+		"`git push` does not upload Git LFS objects, because git's hooks are read-only here. `git lfs push --all REMOTE` uploads them. To install the hooks, run outside nd7",
+		"git lfs update",
+	}
 )
 
-// gitHint is a step that did not take effect, because a path is protected.
-type gitHint struct {
-	// problem says what happened, and next what to do once the path is granted.
-	problem, path, next string
-}
+// These match the commands that install the hooks of a package, and those that install or rely on the hooks of Git LFS.
+var (
+	installsHooks = lazy.Regexp(`\b(?:npm|pnpm|yarn|bun) +(?:install|i|ci|add|run +prepare)\b|\byarn *(?:$|[;&|])|\b(?:husky|lefthook)\b`)
+	needsLFSHooks = lazy.Regexp(`\bgit\b[^;&|\n]* (?:push|lfs +(?:track|install|update))\b`)
+)
 
 // repository returns the project's repository, or the zero one if the policy does not guard its hooks.
 func (e Explainer) repository() git.Repository {
@@ -55,29 +60,32 @@ func readSmall(path string) []byte {
 	return data
 }
 
-// LFSLacksHook reports whether the project has Git LFS objects, and no hook that would upload them.
-func (e Explainer) LFSLacksHook() bool {
+// MissingHooks returns the tools that the project uses, that lack their hooks, and that the session cannot give them.
+// That is on macOS, which has no private copies, and where the hooks lie outside all that is writable.
+func (e Explainer) MissingHooks() (tools []HookTool) {
 	repo := e.repository()
-	if repo.CommonDir == "" || !hasEntries(filepath.Join(repo.CommonDir, "lfs", "objects")) {
-		return false
+	if repo.CommonDir == "" || e.Policy.Reduced {
+		return nil
 	}
-	hooks := e.Git().HooksDir(repo)
-	// A hook manager's own hook may run Git LFS, which cannot be seen from here.
-	hook := readSmall(e.Real(filepath.Join(hooks, "pre-push")))
-	return !slices.ContainsFunc([]string{"lfs", "lefthook"}, func(word string) bool { return bytes.Contains(hook, []byte(word)) }) &&
-		!bytes.Contains(readSmall(filepath.Join(e.Policy.Project, ".husky", "pre-push")), []byte("lfs"))
-}
-
-func hasEntries(dir string) bool {
-	entries, _ := os.ReadDir(dir)
-	return len(entries) > 0
-}
-
-func (m matcher) inProject(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, err := os.Lstat(filepath.Join(m.Policy.Project, name))
-		return err == nil
-	})
+	hooks := sync.OnceValue(func() string { return e.Real(e.Git().HooksDir(repo)) })
+	readOnly := func(path string) bool {
+		return e.Policy.Access(policy.Command, path) != policy.Writable && !slices.Contains(compile.CopiedGitConfigs(e.Policy), path) && !slices.Contains(compile.CopiedHookDirs(e.Policy), path)
+	}
+	installed := func(name string) bool { return safefile.Exists(filepath.Join(e.Policy.Project, "node_modules", name)) }
+	if installed("husky") && readOnly(repo.CommonDir+"/config") && !slices.Contains([]string{"_", ".husky"}, filepath.Base(hooks())) && !hasHookOf(hooks(), "husky") {
+		tools = append(tools, Husky)
+	}
+	if installed("lefthook") && readOnly(hooks()) && !hasHookOf(hooks(), "lefthook") {
+		tools = append(tools, Lefthook)
+	}
+	if objects, _ := os.ReadDir(repo.CommonDir + "/lfs/objects"); len(objects) > 0 && readOnly(hooks()) {
+		// A hook manager's own hook may run Git LFS, which cannot be seen from here.
+		prePush := slices.Concat(readSmall(e.Real(hooks()+"/pre-push")), readSmall(e.Policy.Project+"/.husky/pre-push"))
+		if !bytes.Contains(prePush, []byte("lfs")) && !bytes.Contains(prePush, []byte("lefthook")) {
+			tools = append(tools, LFS)
+		}
+	}
+	return tools
 }
 
 // hasHookOf reports whether any hook in a directory names a program.
@@ -88,48 +96,17 @@ func hasHookOf(dir, program string) bool {
 	})
 }
 
-// missingHooks returns the hooks that the command would have installed outside nd7.
-func (m matcher) missingHooks(repo git.Repository) (hints []gitHint) {
-	hooks := sync.OnceValue(func() string { return m.Real(m.Git().HooksDir(repo)) })
-	installs := installsPackages().MatchString(m.Text)
-	husky := runsHusky().MatchString(m.Text) || (installs && runsHusky().MatchString(m.Output))
-	if husky && m.inProject(".husky", "node_modules/husky") && filepath.Base(hooks()) != "_" && filepath.Base(hooks()) != ".husky" {
-		hints = append(hints, gitHint{"husky's hooks are not installed for the user, because nd7 does not save core.hooksPath", filepath.Join(repo.CommonDir, "config"), "run husky again"})
-	}
-	lefthook := runsLefthook().MatchString(m.Text) || (installs && m.inProject("node_modules/lefthook"))
-	if lefthook && !hasHookOf(hooks(), "lefthook") {
-		hints = append(hints, gitHint{"lefthook's hooks are not installed, because nd7 protects git's hooks", hooks(), "run `lefthook install` again"})
-	}
-	if pushesOrTracks().MatchString(m.Text) && !pushesLFS().MatchString(m.Text) && m.LFSLacksHook() {
-		hints = append(hints, gitHint{
-			"`git push` does not upload Git LFS objects here, because nd7 keeps LFS from installing its pre-push hook. `git lfs push --all REMOTE` uploads them with no grant",
-			hooks(), "run `git lfs update`, and `git lfs push --all REMOTE` for what has been pushed already",
-		})
-	}
-	return hints
-}
-
-// addGitHints adds the hints about git to a response.
+// addGitHints adds the hooks that are missing to the response to a command that needs hooks.
 func (m matcher) addGitHints(response agent.Response) agent.Response {
-	repo := m.repository()
-	if m.Tool != agent.ShellTool || repo.CommonDir == "" {
+	installs, pushes := installsHooks().MatchString(m.Text), needsLFSHooks().MatchString(m.Text)
+	if m.Tool != agent.ShellTool || (!installs && !pushes) {
 		return response
 	}
-	add := func(to *string, line string) { *to = strings.TrimSpace(*to + "\n" + line) }
-	for _, hint := range m.missingHooks(repo) {
-		a := attempt(policy.OpWrite, hint.path)
-		a.Directory = filepath.Base(hint.path) != "config"
-		if m.Decide(policy.Command, a.Action).Allowed {
-			continue
+	for _, tool := range m.MissingHooks() {
+		if (tool == LFS && pushes) || (tool != LFS && installs) {
+			response.Model = strings.TrimSpace(response.Model + "\nTell the user: " + tool.Problem + ":\n  " + tool.Command)
+			response.User = strings.TrimSpace(response.User + "\n" + tool.Problem + ":\n" + tool.Command)
 		}
-		remedy := m.Suggest(a)
-		command := ui.Escape(remedy.Command(m.server.Session))
-		if command == "" {
-			add(&response.Model, hint.problem+". Tell the user.")
-			continue
-		}
-		add(&response.Model, hint.problem+". If the hooks are needed, ask the user to run this in another terminal, and then "+hint.next+":\n  "+command)
-		add(&response.User, hint.problem+". To allow the hooks, run:\n"+command+warningComment(remedy))
 	}
 	return response
 }

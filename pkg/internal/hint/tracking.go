@@ -127,7 +127,7 @@ func (m matcher) saveUpstreams() (told string, settled bool) {
 		case !after.Has(t):
 			settled = false
 			lines = append(lines, "The upstream of the branch "+wishes[i].branch+" was not saved, whatever git printed. "+
-				"nd7 saves one only for a branch that has none, and that has a remote branch of its name. Name the remote and the branch when you push or pull.")
+				"nd7 saves one only for a branch that has none, and that has a remote branch of its name. If it changes where the user's pushes go, it waits for their yes. Name the remote and the branch when you push or pull.")
 		case slices.Contains(missing, t):
 			m.server.Log.Add(auditlog.Entry{Event: auditlog.Note, Source: auditlog.Inside, Text: "saved in " + repo.CommonDir + "/config that " + tracks})
 			lines = append(lines, "git cannot write its config here, so nd7 has saved that "+tracks+", and nothing else. There is no need to try again.")

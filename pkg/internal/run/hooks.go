@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/guard"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
@@ -15,7 +14,7 @@ import (
 func (r *run) serveHooks() error {
 	p, private := r.program, r.session.Backend.Mounts
 	server := &hint.Server{
-		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, TempIsOwn: r.plan.TempIsOwn(), NameOf: r.network.nameOf, SaveTrackings: guard.SaveTrackings,
+		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, TempIsOwn: r.plan.TempIsOwn(), NameOf: r.network.nameOf, SaveTrackings: r.guard.SaveTrackings,
 		Requests: r.requests.Queue, Prompts: r.console.prompts, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
 	}
 	if dir := r.plan.AgentDir; dir != nil {

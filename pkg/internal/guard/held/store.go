@@ -158,7 +158,7 @@ func (s Store) Accept(entries ...Entry) (failures error) {
 		// The answer comes first, or a session that compares the file could put it back.
 		err := s.mark(e.ID, accepted)
 		if now, _ := s.load(e.ID, none); err == nil && !now.InEffect {
-			err = e.apply()
+			err = e.Apply()
 		}
 		if err != nil {
 			_ = os.Remove(s.path(string(accepted), string(e.ID)))

@@ -18,8 +18,8 @@ import (
 // errChanged means that a change no longer fits its file.
 var errChanged = errors.New("it has changed since")
 
-// apply makes the change to the file as it is now, under the file's lock. It writes nothing that the user has not been shown.
-func (c Change) apply() error {
+// Apply makes the change to the file as it is now, under the file's lock. It writes nothing that the user has not been shown.
+func (c Change) Apply() error {
 	if c.After != nil && c.After.Unread != "" {
 		return fmt.Errorf("nd7 has no copy of %s", c.After.Unread)
 	}

@@ -16,6 +16,7 @@ const CopyDirName = "nd7-copy"
 const (
 	writableCopies = "copies"
 	copySymlinks   = "symlinks"
+	readyDirs      = "ready"
 	maskContents   = "masks"
 )
 
@@ -40,6 +41,19 @@ func AddWritableCopy(stateDir, protected string, fill func(file string) error) e
 	return os.Symlink(path.Join(CopyDirName, path.Base(protected)), link)
 }
 
+// AddDirectoryCopy has fill make a session's private copy of a protected directory.
+// From the next change of the policy, that copy shows in its place, and is writable.
+func AddDirectoryCopy(stateDir, protected string, fill func(dir string) error) error {
+	dir := path.Join(stateDir, writableCopies, copyKey(protected))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if err := fill(dir); err != nil {
+		return err
+	}
+	return os.MkdirAll(path.Join(stateDir, readyDirs, copyKey(protected)), 0o700)
+}
+
 // PrepareMaskContent returns where to put what a hidden file is to show in place
 // of nothing. It must exist before the session starts, and be rewritten in place.
 func PrepareMaskContent(stateDir, hidden string) (string, error) {
@@ -58,6 +72,7 @@ func (p Plan) WithCopies(stateDir string) Plan {
 		return keys
 	}
 	symlinks := prepared(copySymlinks)
+	directories := prepared(readyDirs)
 	contents := prepared(maskContents)
 	plan := slices.Clone(p)
 	var dirs []Mount
@@ -66,6 +81,9 @@ func (p Plan) WithCopies(stateDir string) Plan {
 		case m.Kind == ReadOnly && symlinks[key] && !lacksMountPoint(path.Dir(m.Path)):
 			plan[i].Source = path.Join(stateDir, copySymlinks, key)
 			dirs = append(dirs, Mount{Kind: Writable, Path: path.Join(path.Dir(m.Path), CopyDirName), Source: path.Join(stateDir, writableCopies, key)})
+		// A mask can lie only on the file that it hides, and so not in a copy.
+		case m.Kind == ReadOnly && directories[key] && !m.Synthetic && len(p.inside(m.Path)) == 0:
+			plan[i].Kind, plan[i].Source = Writable, path.Join(stateDir, writableCopies, key)
 		case m.Kind == Mask && contents[key]:
 			plan[i].Content = path.Join(stateDir, maskContents, key)
 		}

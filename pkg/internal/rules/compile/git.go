@@ -135,3 +135,24 @@ func CopiedGitConfigs(p *policy.Policy) (paths []string) {
 	}
 	return paths
 }
+
+// CopiedHookDirs returns the directories of hooks of which a session gets a private copy: those that are
+// protected, in a directory that its commands can write. One that has another rule below it is only read-only.
+func CopiedHookDirs(p *policy.Policy) (dirs []string) {
+	if !backend.For(p).Mounts {
+		return nil
+	}
+	for _, rule := range p.Rules {
+		if rule.Kind != policy.Protect || rule.Source != fromGit || slices.Contains(dirs, rule.Path) {
+			continue
+		}
+		parent := filepath.Dir(rule.Path)
+		info, err := os.Lstat(rule.Path)
+		isHooks := (err == nil && info.IsDir()) || (err != nil && filepath.Base(rule.Path) == "hooks" && isRegular(parent+"/HEAD"))
+		isBelow := func(other policy.Rule) bool { return other.Path != rule.Path && p.System.Within(other.Path, rule.Path) }
+		if isHooks && p.Access(policy.Command, rule.Path) == policy.ReadOnly && p.Access(policy.Command, parent) == policy.Writable && !slices.ContainsFunc(p.Rules, isBelow) {
+			dirs = append(dirs, rule.Path)
+		}
+	}
+	return dirs
+}
