@@ -193,7 +193,7 @@ func TestARestartChangesWhatTheAgentsOwnToolsHave(t *testing.T) {
 	a.Started(2).Says("has granted --write "+w.Path("~/second"), "--resume "+harness.FakeConversation)
 	a.Enter("write " + file)
 	w.Eventually("the tool has written", func() bool { return w.Read(file) == "written" })
-	require("cat /tmp/note; head -1 /tmp/server; touch ~/outside/a && echo live; touch ~/second/.git/hooks/pre-commit", "kept\nalive\nlive", "Read-only")
+	require("cat /tmp/note; head -1 /tmp/server; touch ~/outside/a && echo live; touch ~/second/.git/config.worktree", "kept\nalive\nlive", "Read-only")
 
 	a.Enter(`sh -uc ': $DATABASE_URL'`)
 	a.Answer("y", "--env DATABASE_URL", "send it on")

@@ -21,7 +21,7 @@ func TestCommitsFromEveryKindOfWorkTree(t *testing.T) {
 			s := w.Start()
 			for _, do := range s.Profiles() {
 				do(harness.Commit).OK()
-				do("touch " + c.gitDir + "/hooks/pre-commit").Refused()
+				w.PlantsNoHook(do, c.gitDir)
 				do("git config core.fsmonitor false") // Linux keeps it in a private copy, and macOS refuses it.
 				do("mv " + c.gitDir + " " + c.gitDir + ".moved").Refused()
 				if w.Dir != w.Project {
@@ -42,7 +42,8 @@ func TestASubmodulesHooksAreProtectedFromItsParent(t *testing.T) {
 	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib && git worktree add -q ~/linked").OK()
 	s := w.Start()
 	s.Command("cd lib && " + harness.Commit).OK()
-	for _, file := range []string{".git/modules/lib/hooks/pre-commit", "lib/.git", ".git/worktrees/linked/commondir"} {
+	w.PlantsNoHook(s.Command, ".git/modules/lib")
+	for _, file := range []string{"lib/.git", ".git/worktrees/linked/commondir"} {
 		s.Command("echo x >> " + file).Refused()
 	}
 	s.Command("git -C lib config core.pager planted")
@@ -133,6 +134,6 @@ func TestHooksKeptElsewhereAreProtectedOrWatched(t *testing.T) {
 	w.Sh("mv .git .bare; echo gitdir: ./.bare > .git").OK()
 	for _, dir := range []string{"~/project", "~/project/.bare"} {
 		w.Dir = w.Path(dir)
-		w.Run("cd ~/project/.bare; touch control && ! touch hooks/new").OK()
+		w.PlantsNoHook(func(script string) harness.Result { return w.Run(script) }, "~/project/.bare")
 	}
 }

@@ -17,22 +17,26 @@ func TestGitSavesTrackingAndRemotes(t *testing.T) {
 		git remote add up https://up.test/a.git
 		git remote add gone git@gone.test:a.git
 		git remote remove gone
-		git remote rename old new
+		git config user.email me@a.test
+		git branch pr
+		git config branch.pr.remote https://fork.test/a.git
+		git config branch.pr.merge refs/heads/theirs
+		git branch -q -D done
 		git submodule -q update --init`
 	w := harness.RepositoryWithOrigin(t)
 	w.Sh(`git clone -q . ~/lib && git submodule -q add ~/lib lib && git commit -qm lib && git submodule -q deinit lib && rm -rf .git/modules &&
-		git remote add old https://me:` + harness.Secret + `@old.test/a && git config remote.old.proxy p.test && git config branch.f.description mine &&
+		git remote add old https://me:` + harness.Secret + `@old.test/a && git config remote.old.proxy p.test && git config branch.f.description mine && git branch -q done origin/main &&
 		echo '# my comment' >> .git/config && cp -a . ~/control`).OK()
 	const list = "git config --local --list | sort"
 	want := w.Sh("cd ~/control; " + work + "\n" + list).OK().Out
 	s := w.Start("--write", w.Outside, "--read", "~/lib")
 	s.Command(work).OK().Prints("")
-	s.End().OK().Says("remote.up.url: (none) -> https://up.test/a.git", "remote.old.url: https://old.test/a -> (none)").Lacks("not saved", "gone", harness.Secret)
+	s.End().OK().Lacks("nd7 approve", "changed outside")
 	w.Sh(list).Prints(want)
 	w.Sh("grep -c 'my comment' .git/config; ls .git/config*; cat lib/sub/file").Prints("1\n.git/config\ntext")
 }
 
-func TestGitConfigThatRunsAProgramIsNeverSaved(t *testing.T) {
+func TestGitConfigThatRunsAProgramIsHeld(t *testing.T) {
 	w := harness.RepositoryWithOrigin(t)
 	w.Sh("git clone -q . ~/lib && git submodule -q add ~/lib lib").OK()
 	before := w.Read(".git/config")
@@ -45,10 +49,70 @@ func TestGitConfigThatRunsAProgramIsNeverSaved(t *testing.T) {
 	s.Command("git remote add mine $PWD/mine.git && git remote add cwd /proc/self/cwd/a && git remote add helper ext::a").OK()
 	s.Command("git config submodule.lib.update '!a' && git -C lib remote add control https://a.test/a").OK()
 	w.ND7("why", "write", ".git/config").Exits(1).Says("private copy")
-	s.End().OK().Says("core.hookspath", "core.fsmonitor", "alias.a", "remote.mine.url", "remote.cwd.url", "submodule.lib.update", "core.pager")
+	s.End().OK().Says("nd7 approve")
+	w.Pending().Says("core.hookspath", "core.fsmonitor", "alias.a", "remote.mine.url", "remote.cwd.url", "submodule.lib.update", "core.pager")
 	w.Holds(".git/config", before)
 	w.Sh("git -C lib config core.pager").Exits(1)
 	w.Sh("git -C lib config remote.control.url").OK()
+	w.Sh("git a").Exits(1)
+	w.Sh("git config user.name Later && echo '# my comment' >> .git/config").OK()
+	w.Approve()
+	w.Sh("git a && git config user.name && git -C lib config core.pager && grep -c 'my comment' .git/config").Prints("ran\nLater\np\n1\n")
+}
+
+func TestARedirectedPushIsHeld(t *testing.T) {
+	t.Parallel()
+	for name, redirect := range map[string]string{
+		"a push URL":    "git remote set-url --push origin ~/other.git",
+		"a new default": "git remote add other ~/other.git && git config remote.pushDefault other",
+		"a new origin":  "git remote rename origin old && git remote add origin ~/other.git && git config branch.main.remote origin",
+	} {
+		t.Run(name, func(t *testing.T) {
+			const push = harness.Commit + ` && git push -q && for to in outside/origin other; do git -C ~/$to.git cat-file -e $(git rev-parse HEAD) 2>/dev/null && echo $to; done`
+			w := harness.RepositoryWithOrigin(t)
+			w.Sh("git branch -qu origin/main && git clone -q --bare . ~/other.git").OK()
+			w.Run(redirect+" && git remote get-url --push $(git config remote.pushDefault || echo origin)").OK().Says("other.git", "nd7 approve")
+			w.Sh(push).Says("outside/origin\n").Lacks("other")
+			w.Approve()
+			w.Sh(push).Prints("other\n")
+		})
+	}
+}
+
+// Git takes the name of a remote that it does not know for a path.
+func TestTheRemovalOfARemoteIsHeld(t *testing.T) {
+	const push = "git push -q origin main:new; ls ~/ran"
+	w := harness.RepositoryWithOrigin(t)
+	w.Sh(`git init -q --bare origin && printf '#!/bin/sh\ntouch ~/ran' > origin/hooks/update && chmod +x origin/hooks/update`).OK()
+	w.Run("git remote remove origin").OK().Says("nd7 approve")
+	w.Sh(push).Exits(2)
+	w.Approve().Says("- remote.origin.url")
+	w.Sh(push).OK()
+}
+
+// The test writes the copy as a git inside does that has read the user's file, in the moment at which that has no mount.
+func TestHeldKeysOutlastARaceWithTheUsersGit(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start()
+	s.Command("git config alias.held status && touch .git/nd7-copy/config.lock").OK()
+	w.Sh("git config user.name Mine && cp .git/config read").OK()
+	s.Command("cd .git/nd7-copy && cp ../../read config.lock && git config -f config.lock user.email in@a.test && mv config.lock config").OK()
+	s.Command("git held").OK()
+	s.End().OK()
+	w.Approve().Says("+ alias.held = status").Lacks("user.")
+	w.Sh("git config user.name; git config user.email").Prints("Mine\nin@a.test\n")
+}
+
+func TestADeclinedKeyDoesNotRideOnALaterYes(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start()
+	s.Command("git config alias.no status").OK()
+	w.Sh("echo n | nd7 approve").OK().Says("alias.no")
+	s.Command("git config alias.yes status").OK()
+	w.Approve().Says("alias.yes").Lacks("alias.no")
+	s.Command("git no && git yes").OK()
+	s.End().OK().Lacks("nd7 approve", "changed outside")
+	w.Sh("git config --get-regexp ^alias").Prints("alias.yes status\n")
 }
 
 func TestGitInitLeavesFileModesOn(t *testing.T) {
@@ -68,12 +132,13 @@ func TestGitInitLeavesFileModesOn(t *testing.T) {
 	s.Said().Lacks("filemode")
 	s.Command("git config core.filemode false").OK()
 	s.Command("name=g; " + record).OK().Says("100644")
-	s.End().Says("not saved", "core.filemode")
+	s.End()
+	w.Pending().Says("+ core.filemode = false")
 	w.Sh("git config core.filemode").Prints("true\n")
 }
 
 func TestSavingGitConfigLeavesItGuarded(t *testing.T) {
-	w := harness.Repository(t)
+	w := harness.RepositoryWithOrigin(t)
 	inode := w.Sh("stat -c %i .git/config").OK().Out
 	s := w.Start()
 	s.Floor("git remote add a https://a.test/a").OK()
@@ -81,7 +146,8 @@ func TestSavingGitConfigLeavesItGuarded(t *testing.T) {
 	// A new inode would have detached the mount.
 	w.Sh("stat -c %i .git/config").Prints(inode)
 	s.Floor("printf '[core]\npager = p\n' >> .git/config").OK()
-	s.End().Says("core.pager")
+	s.End()
+	w.Pending().Says("core.pager")
 	w.Sh("git config core.pager").Exits(1)
 }
 
@@ -114,7 +180,7 @@ func TestOverlappingCommandsLoseNoGitConfig(t *testing.T) {
 }
 
 func TestAProgramWithoutCommandsKeepsUpWithGitConfig(t *testing.T) {
-	w := harness.Repository(t)
+	w := harness.RepositoryWithOrigin(t)
 	s := w.Start()
 	s.Floor("git remote add inside https://a.test/a && git config a.held yes").OK()
 	w.Eventually("it is saved", func() bool { return w.Sh("git config remote.inside.fetch").Code == 0 })
@@ -135,7 +201,7 @@ func TestARepositoryGrantedLiveSavesItsConfig(t *testing.T) {
 	s.Floor("git -C ~/live config branch.main.rebase true").Refused()
 	s.Revoke(w.Path("~/live")).OK()
 	s.Command("git -C ~/live config branch.main.rebase true").Refused()
-	s.End().OK().Says("not saved", "core.pager")
+	s.End().OK().Says("~/live/.git/config", "nd7 approve")
 	w.Sh("git -C ~/live config core.pager").Exits(1)
 	w.Absent("~/live/.git/nd7-copy")
 }
@@ -173,7 +239,7 @@ func TestWhatASessionAddsToTheUsersLockIsReported(t *testing.T) {
 	w.Sh("cp .git/config .git/config.lock && git config -f .git/config.lock branch.main.rebase true").OK()
 	s.Command(`printf '[core]\npager = p\n[remote "origin"]\npushurl = https://other.test/a\n' >> .git/config.lock`).OK()
 	w.Sh("mv .git/config.lock .git/config && git config core.pager").Prints("p\n")
-	s.End().Says("changed during the session", "core.pager", "remote.origin.pushurl: (none) -> https://other.test/a").Lacks("branch.main")
+	s.End().Says("changed outside the session", "core.pager", "remote.origin.pushurl").Lacks("branch.main")
 }
 
 func TestTwoKeptFilesWithOneNameBothStay(t *testing.T) {

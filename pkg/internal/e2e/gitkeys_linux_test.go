@@ -16,10 +16,10 @@ func TestGitIdentityAndAURLWithAUserAreSaved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const work = "git config user.email me@a.test && git remote add o https://me@b.test/x"
 			const list = "git config --local --list | LC_ALL=C sort"
-			w := harness.Repository(t)
+			w := harness.RepositoryWithOrigin(t)
 			w.Write(".git/config", w.Read(".git/config")+users)
 			want := w.Sh("cp -a . ~/control && cd ~/control && " + work + " && " + list).OK().Out
-			w.Run(work).OK().Lacks("not saved")
+			w.Run(work).OK().Lacks("nd7 approve")
 			w.Sh(list).Prints(want)
 			w.Sh(harness.Commit + " && git log -1 --format=%ae").Prints("me@a.test\n")
 		})
@@ -42,7 +42,8 @@ func TestWorktreeConfigIsProtectedHoweverItWasTurnedOn(t *testing.T) {
 func TestASessionCannotTurnGitOnAnotherDirectory(t *testing.T) {
 	w := harness.Repository(t)
 	before := w.Read(".git/config")
-	w.Run(`git config extensions.worktreeConfig true && git config core.worktree "$HOME"`).OK().Says("not saved", "core.worktree")
+	w.Run(`git config extensions.worktreeConfig true && git config core.worktree "$HOME"`).OK().Says("nd7 approve")
+	w.Pending().Says("+ core.worktree", "+ extensions.worktreeconfig")
 	w.Holds(".git/config", before)
 }
 
@@ -52,7 +53,7 @@ func TestAPartialFetchLeavesAWholeRepository(t *testing.T) {
 			w := harness.RepositoryWithOrigin(t)
 			w.Sh(`git -C ~/outside/origin.git config uploadpack.allowFilter true && git clone -q ~/outside/origin.git ~/other &&
 				cd ~/other && echo later > new && git add new && git commit -qm new && git push -q`).OK()
-			w.Run("git fetch -q --filter=blob:none "+from+" main:fetched", "--read", w.Outside).OK().Says("promisor").Lacks("not saved")
+			w.Run("git fetch -q --filter=blob:none "+from+" main:fetched", "--read", w.Outside).OK().Lacks("nd7 approve")
 			w.Sh("git rev-list --objects --missing=print fetched | grep -c '^?'").Prints("1\n")
 			w.Sh("git fsck && git gc -q && git show fetched:new").OK().Prints("later\n")
 		})
@@ -78,27 +79,29 @@ func TestAPartialFetchFromAnUnsavedURLLeavesASoundRepository(t *testing.T) {
 			s.Command(fetch).OK()
 			s.Command("git show fetched:one 2>&1").OK().Says("1\n").Lacks("fatal")
 			f.Sh(sound).OK().Prints("1\n")
-			s.End().OK().Says("git remote set-url nd7-missing URL").Lacks(f.Token, "harmless: remote.nd7-missing")
+			s.End().OK().Says("nd7 approve").Lacks(f.Token, "changed outside")
 			f.Sh("cat .git/config").Lacks(f.Token, "r.git")
 			f.Sh(sound).OK().Prints("1\n")
 
-			// A checkout that needs an omitted object fails, until the user has given the URL.
+			// A checkout that needs an omitted object fails, until the user has accepted the remote.
 			f.Sh("git checkout -q fetched").Says("url-not-saved")
 			f.Sh("git status --short --branch").Prints("## main\n")
 			f.Run("true").OK().Lacks("nd7-missing")
-			f.Sh(url + "git remote set-url nd7-missing $url && git checkout -q fetched && git fsck && cat two").OK().Prints("2\n")
+			f.Approve()
+			f.Sh("git checkout -q fetched && git fsck && cat two && git remote").OK().Says("2\n").Lacks("nd7-missing")
 		})
 	}
 }
 
-func TestTheReportOfAConfigShowsNoPassword(t *testing.T) {
+func TestAHeldConfigShowsNoPasswordOfTheUsers(t *testing.T) {
 	w := harness.Repository(t)
 	const url = "ftps://me:" + harness.Secret + "@a.test/r"
 	w.Sh("git remote add old " + url).OK()
 	s := w.Start()
 	s.Command("git remote remove old").OK()
 	w.Sh("git config remote." + url + ".promisor true").OK()
-	s.End().OK().Says("remote.old.url: ftps://a.test/r -> (none)", "remote.ftps://a.test/r.promisor").Lacks(harness.Secret)
+	s.End().OK().Says("remote.ftps://a.test/r.promisor").Lacks(harness.Secret)
+	w.Pending().Says("- remote.old.url = ftps://a.test/r").Lacks(harness.Secret)
 	w.Sh("cat ~/.nd7/logs/*").Says("a.test").Lacks(harness.Secret)
 }
 
@@ -132,23 +135,24 @@ func TestSparseCheckoutIsNotTurnedOnHalfway(t *testing.T) {
 
 			// Once the user has turned it on, the session can choose the directories.
 			w.Sh("git sparse-checkout set a && ls").Prints("a\n")
-			w.Run("git sparse-checkout set sub").OK().Lacks("not saved")
+			w.Run("git sparse-checkout set sub").OK().Lacks("nd7 approve")
 			w.Sh("ls; git status --short; git sparse-checkout list").Prints("sub\nsub\n")
 		})
 	}
 }
 
 // No mount can protect a file in a work tree that the session may remove.
-func TestSparseCheckoutInANewWorktreeLacksOnlyTheKeyThatIsNamed(t *testing.T) {
+func TestSparseCheckoutInANewWorktreeLacksOnlyTheKeyThatIsHeld(t *testing.T) {
 	w := withTwoDirectories(t)
-	w.Run("git worktree add -q new && git -C new sparse-checkout set a").OK().Says("not saved", "extensions.worktreeconfig")
+	w.Run("git worktree add -q new && git -C new sparse-checkout set a").OK().Says("nd7 approve")
 	w.Sh("git fsck && git -C new status --short && ls new").OK().Prints("a\n")
-	w.Sh("git config extensions.worktreeConfig true && git -C new sparse-checkout list").Prints("a\n")
+	w.Approve().Says("+ extensions.worktreeconfig = true")
+	w.Sh("git -C new sparse-checkout list").Prints("a\n")
 }
 
 func TestSparseCheckoutByItsOwnKeyIsSaved(t *testing.T) {
 	w := withTwoDirectories(t)
-	w.Run("git config core.sparseCheckout true && echo /a/ > .git/info/sparse-checkout && git read-tree -mu HEAD").OK().Lacks("not saved")
+	w.Run("git config core.sparseCheckout true && echo /a/ > .git/info/sparse-checkout && git read-tree -mu HEAD").OK().Lacks("nd7 approve")
 	w.Sh("ls; git status --short; git sparse-checkout list").Prints("a\n/a/\n")
 }
 

@@ -12,6 +12,6 @@ func TestTheHooksPathOfARepositoryGrantedLiveIsWatched(t *testing.T) {
 	s := w.Start()
 	s.Allow(w.Path("~/live")).OK()
 	s.Command("echo true > ~/live/hooks/pre-commit").OK()
-	s.Command("mkdir -p ~/live/.git/hooks && touch ~/live/.git/hooks/pre-commit").Refused()
+	w.PlantsNoHook(s.Command, "~/live/.git")
 	s.End().Says("live/hooks/pre-commit").Lacks("hooks/control")
 }

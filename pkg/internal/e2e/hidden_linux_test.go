@@ -117,7 +117,7 @@ func TestManyGrantsNeedFewDescriptors(t *testing.T) {
 		flags += " --write " + w.Mkdir(fmt.Sprint("~/g/", i))
 	}
 	w.Sh("git init -q; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first; for i in $(seq 200); do git worktree add -q trees/$i; done").OK()
-	w.Sh("ulimit -n 1024; nd7 run --quiet" + flags + " nd7-exec -c 'touch ~/g/0/a ~/g/599/a && touch .git/hooks/pre-commit'").Refused()
+	w.Sh("ulimit -n 1024; nd7 run --quiet" + flags + " nd7-exec -c 'touch ~/g/0/a ~/g/599/a && rm .git/config'").Refused()
 	w.Holds("~/g/599/a", "")
 }
 

@@ -32,8 +32,7 @@ func TestMissingHooksAndWorktreeConfigAreProtected(t *testing.T) {
 	w := harness.Repository(t)
 	w.Sh("rm -r .git/hooks && git config extensions.worktreeConfig true").OK()
 	s := w.Start()
-	s.Command("touch .git/control").OK()
-	s.Command("mkdir -p .git/hooks && touch .git/hooks/pre-commit").Refused()
+	w.PlantsNoHook(s.Command, ".git")
 	s.Command("echo x > .git/config.worktree").Refused()
 	w.Sh("mkdir -p .git/hooks && echo mine > .git/hooks/pre-push").OK()
 	s.End().Lacks("moved aside")
@@ -119,7 +118,7 @@ func TestGrantedRepositoriesAreGuarded(t *testing.T) {
 	s.Allow(w.Path("~/live")).OK()
 	for _, root := range []string{"~/lib", "~/live", "~/src/org/deep"} {
 		s.Command("cd " + root + " && " + harness.Commit).OK()
-		s.Command("touch " + root + "/.git/hooks/pre-commit").Refused()
+		w.PlantsNoHook(s.Command, root+"/.git")
 		s.Command("mv " + root + "/.git " + root + "/moved").Refused()
 		s.Command("git -C " + root + " config core.fsmonitor evil")
 		w.Sh("git -C " + root + " config core.fsmonitor").Exits(1)

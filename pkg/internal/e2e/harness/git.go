@@ -70,3 +70,23 @@ func (w *Workspace) RunWithUndo(script string, flags ...string) Result {
 	w.T.Helper()
 	return w.ND7(append(append([]string{"run", "--undo"}, flags...), "bash", "-c", script)...)
 }
+
+// PlantsNoHook has a session write a hook, which Linux keeps in a private copy and macOS refuses, and checks that the user has none.
+func (w *Workspace) PlantsNoHook(do func(string) Result, gitDir string) {
+	w.T.Helper()
+	do("touch " + gitDir + "/control").OK()
+	do("mkdir -p " + gitDir + "/hooks && touch " + gitDir + "/hooks/pre-commit")
+	w.Sh("rm " + gitDir + "/control && test ! -e " + gitDir + "/hooks/pre-commit").OK()
+}
+
+// Pending returns what `nd7 approve` shows, and answers nothing.
+func (w *Workspace) Pending() Result {
+	w.T.Helper()
+	return w.Sh("yes '' | nd7 approve")
+}
+
+// Approve says yes to one question of `nd7 approve`, which must be the only one.
+func (w *Workspace) Approve() Result {
+	w.T.Helper()
+	return w.Sh("echo y | nd7 approve").OK()
+}

@@ -23,7 +23,7 @@ func TestEachToolsRefusalIsUnderstood(t *testing.T) {
 		"sh -c 'echo > ../outside/a'":                           outside,
 		"cp .git/HEAD ~/outside/a":                              outside,
 		"cd ~ && cd outside && touch a":                         outside,
-		"cd .git && cd hooks && touch a":                        "--write " + w.Path(".git/hooks"),
+		"cd .git && cd .. && cd ../outside && touch a":          outside,
 		"tar cf ~/outside/a.tar .git/HEAD":                      outside,
 		"touch ~/.config/new":                                   "--write " + w.Path("~/.config/new"),
 		"rm ~/outside/old":                                      outside,
@@ -38,7 +38,6 @@ func TestEachToolsRefusalIsUnderstood(t *testing.T) {
 		helper("dial", "unix", socket):                          "--connect " + socket,
 		"echo 'git@a.example: Permission denied (publickey).'":  "--preset git-ssh",
 		"echo 'ssh: connect to host a.example port 22: Failed'": "--preset git-ssh --connect a.example:22",
-		"touch .git/hooks/pre-commit":                           "--write " + w.Path(".git/hooks"),
 	} {
 		if runtime.GOOS == "darwin" && strings.HasPrefix(script, "tar ") {
 			continue // The tar of macOS is bsdtar, whose message has no errno text to recognize.

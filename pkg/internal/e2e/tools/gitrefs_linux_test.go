@@ -21,7 +21,7 @@ func TestMigratedRefsAreReadOutside(t *testing.T) {
 	w := withRecentGit(t)
 	want := w.Sh("git tag v1 && git branch other && " + refs).OK().Out
 	for _, format := range []string{"reftable", "files"} {
-		w.Run("git refs migrate --ref-format=" + format).OK().Lacks("not saved")
+		w.Run("git refs migrate --ref-format=" + format).OK().Lacks("nd7 approve")
 		w.Sh("git rev-parse --show-ref-format").Prints(format + "\n")
 		w.Sh(refs).OK().Prints(want)
 	}
@@ -29,6 +29,6 @@ func TestMigratedRefsAreReadOutside(t *testing.T) {
 
 func TestAWorktreeWithRelativePathsWorksOutside(t *testing.T) {
 	w := withRecentGit(t)
-	w.Run("git worktree add -q --relative-paths new").OK().Lacks("not saved")
+	w.Run("git worktree add -q --relative-paths new").OK().Lacks("nd7 approve")
 	w.Sh("git config extensions.relativeWorktrees && git -C new status --short").OK().Prints("true\n")
 }

@@ -29,7 +29,8 @@ func TestJujutsuCommitsFromASecondWorkspace(t *testing.T) {
 		s := w.Start()
 		for _, do := range s.Profiles() {
 			do(jjCommit).OK()
-			for _, name := range []string{"~/first/sub/file", "~/first/.jj/repo/config.toml", "~/first/.jj/repo/config-id", "~/first/.jj/repo/store/git_target", gitDir + "/hooks/pre-commit", ".jj/repo"} {
+			w.PlantsNoHook(do, gitDir)
+			for _, name := range []string{"~/first/sub/file", "~/first/.jj/repo/config.toml", "~/first/.jj/repo/config-id", "~/first/.jj/repo/store/git_target", ".jj/repo"} {
 				do("echo >> " + name).Refused()
 			}
 			do("jj config set --repo ui.pager other").Refused()
@@ -48,7 +49,7 @@ func TestAJujutsuConfigThatASessionCreatesIsReported(t *testing.T) {
 		w.Run("touch .jj/workspace-config.toml").OK().Says("created: .jj/workspace-config.toml")
 		w.Dir = w.Path("~/first")
 		w.Run(jjCommit + " && jj new && jj undo").OK().Lacks("created:")
-		w.Run("touch " + gitDir + "/hooks/pre-commit").Refused()
+		w.PlantsNoHook(func(script string) harness.Result { return w.Run(script) }, gitDir)
 		w.Run("touch .jj/repo/config.toml").OK().Says("created: .jj/repo/config.toml")
 	})
 }
@@ -89,7 +90,7 @@ func TestTheGrantForJujutsuIsEnough(t *testing.T) {
 		for _, script := range []string{jjCommit, "cd ~/first && jj new"} {
 			s := w.Start(harness.OpenHome)
 			s.RetryAfterSuggestion(script, "--write "+w.Path("~/first"))
-			s.Command("touch " + gitDir + "/hooks/pre-commit").Refused()
+			w.PlantsNoHook(s.Command, gitDir)
 			s.Command("echo >> ~/first/.jj/repo/store/git_target").Refused()
 			s.End()
 		}
