@@ -22,7 +22,7 @@ func TestWhyGivesAGrantThatWorks(t *testing.T) {
 		{"write", "~/new/deep/file", "mkdir -p ~/new/deep && echo > ~/new/deep/file", "--create --write " + w.Path("~/new/deep")},
 		{"write", "~/directory/", "mkdir -p ~/directory && echo > ~/directory/file", "--create"},
 		{"write", "~/file", "echo > ~/file", "touch "},
-		{"write", ".git/hooks", "touch .git/hooks/new && mkdir .git/a && ln .git/hooks/new .git/a", "preset git"},
+		{"write", ".git/hooks", "ln .git/HEAD .git/hooks/new", "preset git"},
 		{"write", "~/.netrc", "echo >> ~/.netrc && grep public ~/.netrc", "--read"},
 		{"read", "~/.aws/credentials", "cat ~/.aws/credentials >/dev/null", "send it on"},
 		{"connect", "localhost:" + port, helper("dial", "tcp", "127.0.0.1:"+port), "--connect " + port},

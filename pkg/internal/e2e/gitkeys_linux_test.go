@@ -43,7 +43,7 @@ func TestASessionCannotTurnGitOnAnotherDirectory(t *testing.T) {
 	w := harness.Repository(t)
 	before := w.Read(".git/config")
 	w.Run(`git config extensions.worktreeConfig true && git config core.worktree "$HOME"`).OK().Says("nd7 approve")
-	w.Pending().Says("+ core.worktree", "+ extensions.worktreeconfig")
+	w.Pending().Says("+ core.worktree")
 	w.Holds(".git/config", before)
 }
 

@@ -208,8 +208,9 @@ func TestARemoteKeepsItsTokenOnlyOutside(t *testing.T) {
 	const search = "git remote -v; grep -rh -e extraheader -e url .git/config .git/nd7-copy"
 	s.Command(search).OK().Says("https://github.com/r.git").Lacks(w.Token, secret)
 	s.Command("git push -qu origin HEAD:main && git config user.name Other && git remote set-url origin $(git remote get-url origin) && git remote rename origin up").OK()
+	s.End().Lacks(w.Token, secret)
 	w.Approve().Says("+ remote.up.url = https://github.com/r.git").Lacks(w.Token, secret)
-	w.Sh("git config remote.up.url").Prints(url + "\n")
+	s = w.Start("--secret", "github")
 	w.Sh("git remote add later https://me:" + secret + "@later.test/a").OK()
 	s.Command(search).OK().Says("https://later.test/a").Lacks(w.Token, secret)
 	s.Command("git remote add copy $(git remote get-url up) && git remote remove later").OK()

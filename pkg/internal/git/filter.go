@@ -114,7 +114,7 @@ func (f Filter) pattern(k key) string {
 
 // harmless reports whether a key can change from one list of values to another.
 func (m *merge) harmless(k key, from, to []value) bool {
-	if standIn[k] != nil && slices.Equal(to, standIn[k]) {
+	if isStandIn(k, to) {
 		return true
 	}
 	entry := table.Find("git", table.InGit, filepath.Base(m.Path))

@@ -133,7 +133,7 @@ func (m *merge) apply(changed []key) (result Merged, held []key) {
 // save gives a key its values in m.saved unless that redirects a push, and reports whether it has.
 func (m *merge) save(k key, values []value) bool {
 	m.saved.set(k, values)
-	if m.redirects(k.section) {
+	if !isStandIn(k, values) && m.redirects(k.section) {
 		m.saved.set(k, m.actual[k])
 		return false
 	}

@@ -76,7 +76,7 @@ func TestOtherChangesStayInTheCopy(t *testing.T) {
 	}
 }
 
-const standInText = "[remote \"nd7-missing\"]\n\tpromisor = true\n\tskipfetchall = true\n\turl = /dev/null/url-not-saved\n"
+const standInText = "[remote \"nd7-missing\"]\n\tpartialclonefilter = blob:none\n\tpromisor = true\n\tskipfetchall = true\n\turl = /dev/null/url-not-saved\n"
 
 func TestAStandInIsSavedForAPromisorThatIsNot(t *testing.T) {
 	for _, added := range []string{

@@ -18,6 +18,12 @@ var standIn = settings{
 	urlKey(standInRemote):                              {{text: standInURL}},
 	keyOf("remote." + standInRemote + ".promisor"):     {{text: "true"}},
 	keyOf("remote." + standInRemote + ".skipfetchall"): {{text: "true"}},
+	// Git would add this at its first try, and it would then outlast the others.
+	keyOf("remote." + standInRemote + ".partialclonefilter"): {{text: "blob:none"}},
+}
+
+func isStandIn(k key, values []value) bool {
+	return standIn[k] != nil && slices.Equal(values, standIn[k])
 }
 
 // isPromisor reports whether a key of the copy makes a remote a promisor. Git accepts none whose name is an absolute path.
@@ -39,7 +45,7 @@ func (m *merge) addStandIn() (added []key) {
 
 // removeStandIn removes it unless the user has given it a URL.
 func removeStandIn(s settings) {
-	if k := urlKey(standInRemote); slices.Equal(s[k], standIn[k]) {
+	if k := urlKey(standInRemote); isStandIn(k, s[k]) {
 		maps.DeleteFunc(s, func(other key, _ []value) bool { return other.section == k.section })
 	}
 }

@@ -64,9 +64,8 @@ type gitConfig struct {
 	filter git.Filter
 	// first is the user's file as it was copied, and merged the copy as the last merge left it.
 	first, merged []byte
-	// pending is what the last merge has held, or nil, and offered has each change that was.
+	// pending is what the last merge has held, or nil.
 	pending *held.Change
-	offered []held.Change
 }
 
 // withFileModes has git read includesName after a repository's config. An include in the copy itself would make agents distrust the repository.
@@ -173,15 +172,13 @@ func (g *gitCopies) hold(c *gitConfig) {
 		g.held.Hold(c.Real)
 		return
 	}
-	if last := len(c.offered) - 1; last < 0 || c.offered[last].ID() != c.pending.ID() {
-		c.offered = append(c.offered, *c.pending)
-	}
 	g.held.Hold(c.Real, append(g.awakenedHooks(*c.pending), *c.pending)...)
 }
 
 // finish merges for the last time.
 func (g *gitCopies) finish() {
 	for _, c := range g.configs {
+		c.Sync()
 		g.save(c.Copy)
 		g.hold(c)
 		g.nameUnasked(c)
@@ -200,8 +197,8 @@ func (g *gitCopies) nameUnasked(c *gitConfig) {
 		return
 	}
 	known := c.first
-	for _, change := range c.offered {
-		if with, err := git.Apply(change.Before.Data, change.After.Data, known); err == nil && g.held.Accepted(change) {
+	for _, change := range g.held.Applied(c.Real) {
+		if with, err := git.Apply(change.Before.Data, change.After.Data, known); err == nil {
 			known = with
 		}
 	}

@@ -42,7 +42,7 @@ var hookTools = map[string]hookTool{
 		},
 		install: "git lfs track '*.bin' && echo $RANDOM$RANDOM > a.bin && git add -A && git commit -qm bin",
 		// Nothing here but the hook starts Git LFS, which would install its hooks itself.
-		works:   "git push -q origin main && ls ~/outside/origin.git/lfs/objects/* && rm -r ~/outside/origin.git && git init -q --bare ~/outside/origin.git && git update-ref -d refs/remotes/origin/main",
+		works:   "git push -q origin main && test -n \"$(find ~/outside/origin.git/lfs/objects -type f)\" && rm -r ~/outside/origin.git/lfs && git -C ~/outside/origin.git update-ref -d refs/heads/main && git update-ref -d refs/remotes/origin/main",
 		outside: "git lfs update",
 	},
 }

@@ -30,6 +30,8 @@ type Set struct {
 	mu     sync.Mutex
 	items  map[ID]*item
 	closed bool
+	// applied are the changes that have had a yes, and that their source no longer holds.
+	applied []Change
 	// prompts counts the calls of Prompt that have not been dealt with.
 	prompts sync.WaitGroup
 }
@@ -72,10 +74,20 @@ func (s *Set) hold(source string, due bool, changes []Change) {
 			continue
 		}
 		delete(s.items, id)
+		if s.answered(id, accepted, s.began) {
+			s.applied = append(s.applied, it.Change)
+		}
 		if !it.earlier {
 			_ = s.remove(id) // If it stays, the user is asked for a change that the session has undone.
 		}
 	}
+}
+
+// Applied returns the changes to a file that were given to Hold, and have since had a yes.
+func (s *Set) Applied(path string) []Change {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.applied), func(c Change) bool { return c.Path != path })
 }
 
 // lessDeclined takes out of a change what the user has said no to, and reports whether anything is left.
