@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 )
 
 // CopyDirName is the directory, beside a protected file, in which a session sees its writable copy.
@@ -82,7 +83,7 @@ func (p Plan) WithCopies(stateDir string) Plan {
 			plan[i].Source = path.Join(stateDir, copySymlinks, key)
 			dirs = append(dirs, Mount{Kind: Writable, Path: path.Join(path.Dir(m.Path), CopyDirName), Source: path.Join(stateDir, writableCopies, key)})
 		// A mask can lie only on the file that it hides, and so not in a copy.
-		case m.Kind == ReadOnly && directories[key] && !m.Synthetic && len(p.inside(m.Path)) == 0:
+		case m.Kind == ReadOnly && directories[key] && !m.Synthetic && !slices.ContainsFunc(p, func(in Mount) bool { return strings.HasPrefix(in.Path, m.Path+"/") }):
 			plan[i].Kind, plan[i].Source = Writable, path.Join(stateDir, writableCopies, key)
 		case m.Kind == Mask && contents[key]:
 			plan[i].Content = path.Join(stateDir, maskContents, key)
