@@ -22,13 +22,15 @@ type hookDir struct {
 	actual, private string
 	// users and sessions are the files of the two at the last look.
 	users, sessions held.Files
-	// shows reports whether the session may read one of the user's files.
+	// shows reports whether the copy is to have one of the user's files.
 	shows func(path string) bool
 }
 
 // copyHooks fails if the copy would lack a hook, since git inside would then skip that in silence.
 func (g *gitCopies) copyHooks(dir string) error {
-	h := &hookDir{actual: dir, shows: func(path string) bool { return g.allows(policy.OpRead, path) }}
+	// Git's samples take about 2 ms to copy, so only the first directory, which is the project's, has them.
+	samples := len(g.hooks) == 0
+	h := &hookDir{actual: dir, shows: func(path string) bool { return (samples || !git.IsSampleHook(path)) && g.allows(policy.OpRead, path) }}
 	err := mounts.AddDirectoryCopy(g.session.SessionDir, dir, func(private string) error {
 		h.private = safefile.Resolve("/", private)
 		return h.follow()
