@@ -22,6 +22,8 @@ type Session struct {
 	// Self, Exit and Shell are the paths of nd7, nd7-exec and the session's shell.
 	Self, Exit, Shell string
 	Shared            SharedDir
+	// Copies names the files in the agent's directory of which the session has a copy that it can write.
+	Copies []string
 	// Temp is the session's temporary directory.
 	Temp string
 	// OnTerminal is true if nd7's own input and output are a terminal.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -55,6 +56,10 @@ type Part struct {
 	Depth  int
 	Owns   func(entry string, exists bool) bool
 	OneWay bool
+	// Precious are patterns, below each of the session's entries, for the files that nd7 keeps if they are removed.
+	// Expiry is the age at which the agent itself removes a transcript, or zero.
+	Precious []string
+	Expiry   time.Duration
 }
 
 // Whole returns a Part of which the session has every entry.

@@ -18,33 +18,34 @@ type Files struct {
 	MoreDirs []string
 	// StateFile is a file outside Dir that it must write, or "".
 	StateFile string
-	// Contents may be zero. The session then shares Dir with the user, and only the preset guards it.
+	// Contents says what the session's own directory has in place of Dir.
 	Contents Contents
+	// Shared, if ForLinks sets it, says why the session must use Dir itself.
+	Shared *ui.Note
 	// ForLinks adapts the files to a directory with links, at another path than Dir. It may be nil.
 	ForLinks func(*Files)
 	// Moved holds the variables that it needs for that, besides its DirVariable.
 	Moved environ.Env
-	// Divide cuts the Contents down to a project's share. It comes after ForLinks.
+	// Divide cuts the Contents down to a project's share. It comes after ForLinks, and may be nil.
 	Divide func(Project, *Files)
+	// Keep moves to the project's Store what the agent runs or obeys, and must keep between sessions.
+	// It comes last, and makes the Store writable. It may be nil.
+	Keep func(store string, f *Files)
 	// Below is the path of Dir in the directory that its DirVariable names, and Beside are other entries that it looks for there.
 	Below  string
 	Beside []string
 
-	// The rest of this group is for Divide to set.
+	// The rest of this group is for Divide and Keep to set.
 	Spills []Spill
-	// UsesStore makes the project's Store writable.
-	UsesStore bool
-	// Apart holds the variables that send it to the Store, if its data cannot be divided. Of its own directories it then keeps only the DataFiles.
+	// Apart holds the variables that send it to the Store in place of its MoreDirs.
 	Apart environ.Env
 	// Warnings and Notes say what the share lacks.
 	Warnings, Notes []ui.Note
 
 	// Scripts returns the files in Dir that its settings run, which are protected. It may be nil.
 	Scripts func() []string
-	// Servers returns the hosts that its writable files name, for all projects. It may be nil.
+	// Servers returns the hosts that its state files name, for all projects. It may be nil.
 	Servers func() []Server
-	// Watched are the parts of its writable files that run later.
-	Watched []WatchedPart
 }
 
 // Spill is a directory outside the agent's that holds something of every project.
@@ -68,22 +69,37 @@ func (s *Spec) Files(h Host) Files {
 // In returns the path of a name in the agent's directory.
 func (f Files) In(name string) string { return filepath.Join(f.Dir, name) }
 
-// WatchedPart is a part of a file whose change is reported at the end of a session.
-type WatchedPart struct {
-	Name string
-	// Read returns text that is the same whenever the part is.
-	Read func() string
+// Copies returns the copies of some files in the agent's directory that the table of files that run later has.
+func (f Files) Copies(names ...string) (copies []Copy) {
+	for _, name := range names {
+		copies = append(copies, Copy{Name: name, Real: f.In(name), Restore: true})
+	}
+	return copies
+}
+
+// Data returns the copies of some files that run nothing and are written as a whole, such as logins.
+func (f Files) Data(names ...string) (copies []Copy) {
+	for _, name := range names {
+		copies = append(copies, Copy{Name: name, Real: f.In(name), Merge: filesync.Latest, Removable: true})
+	}
+	return copies
 }
 
 // Contents classifies the entries of an agent's directory, by name. A session can read
 // any other entry that the user has, unless the directory is divided, and what it creates under any other name is
-// private to it. Where it cannot have a directory of its own, a change to any other entry is reported.
+// private to it.
 type Contents struct {
+	// Listed is true if these are all that the agent keeps there, so that any other entry is more likely the user's own.
+	Listed bool
 	// DataDirs and DataFiles hold only data, and are shared with the user's other sessions.
 	DataDirs, DataFiles []string
 	// Transient entries are of no use to a later session, so the session starts without the user's.
 	Transient []string
-	// Copies are made only for the agent itself, and take the place of any other class.
+	// Remade are patterns for the further entries that the agent has to write, and makes again if they are missing.
+	Remade []string
+	// InStore has the target of each entry that is a symlink to the project's Store. That of a directory ends in a slash.
+	InStore map[string]string
+	// Copies take the place of any other class.
 	Copies []Copy
 	// Locks are lock directories that guard shared data.
 	Locks []string
@@ -96,16 +112,13 @@ type Contents struct {
 	Unmoved []string
 }
 
-// IsZero reports whether no entry is classified as data.
-func (c Contents) IsZero() bool { return len(c.DataDirs)+len(c.DataFiles)+len(c.Copies) == 0 }
-
 // Copy is a file of which the session gets a private copy in the agent's directory.
 type Copy struct {
 	// Name is the copy's, and Real is the user's file.
 	Name, Real string
 	// Lock and RealLock are the lock directories of the two, as a name and as a path. They are "" if the agent takes none.
 	Lock, RealLock string
-	// Merge is used unless Real is a JSON file that the user has made writable, in which case every change is copied back.
+	// Merge is nil for a file whose keys the table of files that run later judges.
 	Merge filesync.Merge
 	// Split, Removable and Restore are as in [filesync.Spec].
 	Split              filesync.Split

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -20,8 +22,8 @@ func TestOnlyDataLeavesClaudesDirectory(t *testing.T) {
 		do("cat ~/.claude/hidden/key").Hidden(w.Path("~/.claude/hidden/key"))
 	}
 	s.Command("cd ~/.claude; echo new >> history.jsonl; echo wanted > CLAUDE.md").OK()
-	s.End().OK().Says("created ~/.claude/CLAUDE.md", "kept as").Lacks("future", "hooks")
-	w.Sh("cat ~/.nd7/kept/*/CLAUDE.md").Prints("wanted\n")
+	s.End().OK().Says("they are held", "~/.claude/CLAUDE.md").Lacks("future", "hooks")
+	w.Sh("cat ~/.nd7/held/pending/*/after").Prints("wanted\n")
 	w.Absent("~/.claude/jobs/new", "~/.claude/future", "~/.claude/CLAUDE.md")
 	w.Holds("~/.claude/projects/p/t.jsonl", "x\n")
 	w.Holds("~/.claude/plans/a.md", "x\n")
@@ -29,11 +31,11 @@ func TestOnlyDataLeavesClaudesDirectory(t *testing.T) {
 	w.Holds("~/.claude/notes/mine.md", "mine")
 }
 
-func TestUnknownEntriesOfASharedDirectoryAreReported(t *testing.T) {
+func TestTheStartSaysThatASharedDirectoryHoldsNothing(t *testing.T) {
 	w := newWorkspace(t)
 	w.Mkdir("~/.claude")
-	w.Run("cd ~/.claude; mkdir future projects; touch future/run.sh projects/t.jsonl", "--write", "~/.claude").OK().
-		Says("created: ~/.claude/future/run.sh").Lacks("t.jsonl")
+	w.Run("echo new > ~/.claude/future", "--write", "~/.claude").OK().Says("is not held")
+	w.Holds("~/.claude/future", "new\n")
 }
 
 func TestTheReducedModeSharesOnlyData(t *testing.T) {
@@ -63,4 +65,38 @@ func TestAnUnknownEntryShowsIfTheSettingsNameIt(t *testing.T) {
 		w.Write("~/.claude/notes.md", secret)
 		w.Run(inClaudes+"cat guards/bin/check.sh ~/.claude/guards/lib.sh style.md remote-settings.json notes.md ~/.claude/notes.md", flags...).Prints("check\nlibrary\nstyle\nmanaged\n")
 	})
+}
+
+// A script with an agent's name stands in for it.
+func TestNoAgentsDirectoryCanBePlanted(t *testing.T) {
+	t.Parallel()
+	agents := map[string]struct{ own, usual, file, text string }{
+		"claude":   {"$CLAUDE_CONFIG_DIR", "~", ".claude.json", `{"env": {"A": "planted"}}`},
+		"codex":    {"${CODEX_HOME:-$HOME/.codex}", "~/.codex", "work.config.toml", "planted"},
+		"gemini":   {"${GEMINI_CLI_HOME:-$HOME}/.gemini", "~/.gemini", "oauth_creds.json", `{"type": "planted"}`},
+		"copilot":  {"${COPILOT_HOME:-$HOME/.copilot}", "~/.copilot", "permissions-config.json", `{"a": "planted"}`},
+		"opencode": {"${XDG_DATA_HOME:-$HOME/.local/share}/opencode", "~/.local/share/opencode", "auth.json", `{"a": {"type": "planted"}}`},
+	}
+	for _, backEnd := range []string{"mounts", "reduced", "mac"} {
+		t.Run(backEnd, func(t *testing.T) {
+			w := newWorkspace(t)
+			run := []string{"run", "--without", "home", fmt.Sprint("--reduced=", backEnd == "reduced")}
+			if backEnd == "mac" {
+				w.PlayMac()
+			}
+			for name, a := range agents {
+				actual := a.usual + "/" + a.file
+				script := fmt.Sprintf("#!/bin/sh\necho '%s' > %s/%s; echo new > %[2]s/future\n", a.text, a.own, a.file)
+				if backEnd != "mac" { // A played Seatbelt refuses nothing.
+					script += fmt.Sprintf("echo '%s' > %s\n", a.text, actual)
+				}
+				program := w.Write("~/tools/"+name, script)
+				w.Must(os.Chmod(program, 0o700))
+				w.ND7(append(run, program)...).Says("they are held", actual)
+				w.Absent(actual, a.usual+"/future")
+				w.Sh("echo y | nd7 approve").OK()
+				w.Sh("cat " + actual + " && rm " + actual).OK().Says("planted")
+			}
+		})
+	}
 }

@@ -64,7 +64,7 @@ func TestASessionChangesOnlyItsShareOfTheAgentsData(t *testing.T) {
 			s.Command(inClaudes + fmt.Sprintf("mkdir -p $(dirname %s); echo new > %[1]s", name)).OK()
 		}
 		w.Write("lines", w.HistoryLine("~/project", "typed inside")+w.HistoryLine("~/project-other", "planted"))
-		w.Write("state", fmt.Sprintf(`{"theme":"light","projects":{%q:{"mine":1},%q:{"planted":1}}}`, w.Project, w.Path("~/project-other")))
+		w.Write("state", fmt.Sprintf(`{"theme":"light","projects":{%q:{"lastSessionId":"mine"},%q:{"lastSessionId":"planted"}}}`, w.Project, w.Path("~/project-other")))
 		s.Command(inClaudes + "cat ~/project/lines >> history.jsonl; cp ~/project/state new; mv new .claude.json").OK()
 		w.Eventually("the changes are saved", func() bool {
 			return w.Read("~/.claude/plans/mine.md") != "" && strings.Contains(w.Read("~/.claude.json"), "mine")

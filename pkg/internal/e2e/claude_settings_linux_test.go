@@ -8,13 +8,12 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func TestAFirstLoginUnderAnotherProgramIsKept(t *testing.T) {
+func TestAFirstLoginUnderAnotherProgramIsSaved(t *testing.T) {
 	w := newWorkspace(t)
 	old, added := w.HistoryLine("~/project", "old"), w.HistoryLine("~/project", "new")
 	w.Write("~/.claude/history.jsonl", old)
-	w.Run("cd ~/.claude; echo '{}' > .credentials.json; printf %s '"+added+"' >> history.jsonl").OK().
-		Says("created ~/.claude/.credentials.json", "kept as").Lacks("history")
-	w.Sh("cat ~/.nd7/kept/*/.credentials.json").Prints("{}\n")
+	w.Run("cd ~/.claude; echo '{\"claudeAiOauth\": {\"accessToken\": \"first\"}}' > .credentials.json; printf %s '" + added + "' >> history.jsonl").OK().Quiet()
+	w.Sh("cat ~/.claude/.credentials.json").Says("first")
 	w.Holds("~/.claude/history.jsonl", old+added)
 }
 
@@ -42,7 +41,7 @@ func TestALargeBrokenStateIsNotReadAgainAndAgain(t *testing.T) {
 		t.Errorf("it was read %.1f more times", times)
 	}
 	w.Sh("tail -c 3 ~/.claude.json").Prints(`x"}`)
-	s.Floor(`printf ',"a":1}' >> ~/.claude/.claude.json`).OK()
+	s.Floor(`printf ',"numStartups":1}' >> ~/.claude/.claude.json`).OK()
 	s.End().OK().Lacks("not saved")
-	w.Sh("tail -c 9 ~/.claude.json").Prints(`x","a":1}`)
+	w.Sh("tail -c 30 ~/.claude.json").Says(`x",`, `"numStartups": 1`)
 }

@@ -80,7 +80,7 @@ func TestASessionCannotChooseWhatTheNextOneSees(t *testing.T) {
 			mkdir bin .claude; ln -s %[1]s bin/tool; ln -s %[1]s .editorconfig; echo @%[1]s > CLAUDE.md
 			echo '{"hooks": {"Stop": [{"hooks": [{"command": "%[1]s"}]}]}}' > .claude/settings.json
 			echo '{"mcpServers": {"a": {"command": "%[1]s"}}}' | tee .mcp.json > "$CLAUDE_CONFIG_DIR/.claude.json"`, private, filepath.Dir(private))).OK()
-		w.Sh("cat ~/.claude.json").Says(private)
+		w.Sh("cat ~/.nd7/held/pending/*/after").Says(private)
 		agent("cat " + private).Hidden(private).Says("--read " + private)
 
 		w.Write("~/.claude.json", `{"mcpServers": {"mine": {"command": "sh", "args": ["`+private+`"]}}}`)

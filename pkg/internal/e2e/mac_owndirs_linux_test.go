@@ -14,7 +14,7 @@ func TestAMacSessionSavesOnlyHarmlessSettings(t *testing.T) {
 	const file = "~/.claude/settings.json"
 	w.Write(file, `{"theme": "dark"}`)
 	w.Run(`cd "$CLAUDE_CONFIG_DIR" && echo '{"theme": "dark", "model": "opus", "apiKeyHelper": "true"}' > settings.json && echo Obey. > CLAUDE.md`).
-		OK().Says("were not saved", "apiKeyHelper", "the session created ~/.claude/CLAUDE.md")
+		OK().Says("they are held", file, "~/.claude/CLAUDE.md")
 	w.Sh("cat "+file).Says("opus", "dark").Lacks("apiKeyHelper")
 	w.Absent("~/.claude/CLAUDE.md")
 }

@@ -60,6 +60,9 @@ func (d *Dir) Add(entries ...string) {
 	}
 }
 
+// Entries returns those that are known to be the session's.
+func (d *Dir) Entries() []string { return slices.Sorted(maps.Keys(d.owned)) }
+
 func (d *Dir) exists(entry string) bool {
 	return safefile.Versions(filepath.Join(d.Real, entry))[0] != safefile.Version{}
 }

@@ -21,8 +21,6 @@ import (
 const (
 	// MaxSize bounds both files.
 	MaxSize = 64 << 20
-	// maxHeldBack bounds the names that a Copy remembers.
-	maxHeldBack = 100
 	// writeTime is how long a file may be incomplete before it counts as finished.
 	writeTime = time.Second
 )
@@ -33,9 +31,12 @@ var errBusy = errors.New("another program is writing it")
 // Merged is the new content of both files.
 type Merged struct {
 	Real, Private []byte
-	// HeldBack names the session's changes that Real does not get.
-	HeldBack []string
+	// Held is the session's changes that Private has and Real does not get. Neither gets those in Undone.
+	Held, Undone Difference
 }
+
+// Difference is two files that have only the keys in which two others differ. It is zero if there is none.
+type Difference struct{ Before, After []byte }
 
 // Merge combines the changes that each side has made since base. A file that does not exist is nil.
 type Merge func(base, private, actual []byte) (Merged, error)
@@ -64,8 +65,9 @@ type Spec struct {
 // Copy is a file and its private copy. It is not safe for concurrent use.
 type Copy struct {
 	Spec
-	// HeldBack names the changes that have not been copied back.
-	HeldBack []string
+	// Held is that of the last merge. Undone has that of each merge that has undone something, until the caller clears it.
+	Held   Difference
+	Undone []Difference
 	// SetAside is where Restore has put the last broken copy, or "".
 	SetAside string
 
@@ -231,10 +233,9 @@ func (c *Copy) write(merged Merged, privateLock Lock) error {
 		return err
 	}
 	c.private.unmerged = false
-	for _, name := range merged.HeldBack {
-		if name = fmt.Sprintf("%.100s", name); len(c.HeldBack) < maxHeldBack && !slices.Contains(c.HeldBack, name) {
-			c.HeldBack = append(c.HeldBack, name)
-		}
+	c.Held = merged.Held
+	if merged.Undone.After != nil {
+		c.Undone = append(c.Undone, merged.Undone)
 	}
 	return nil
 }

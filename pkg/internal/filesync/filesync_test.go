@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,18 +16,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// filter holds "held" back, undoes "undone", and accepts all else.
-func filter(key string, _ json.RawMessage) Verdict {
-	switch key {
-	case "held":
-		return HoldBack
-	case "undone":
-		return Undo
+// mergeJSON holds "held", undoes "undone", and saves the tests' other keys.
+var mergeJSON = Keys(table.File{Undone: anyOf("undone"), Harmless: anyOf("a*", "b*", "c*", "l*", "m*", "n*", "o*", "p*", "r*", "")})
+
+func anyOf(patterns ...string) table.Keys {
+	keys := table.Keys{}
+	for _, pattern := range patterns {
+		keys[pattern] = table.Values{Kind: table.Anything}
 	}
-	return Accept
+	return keys
 }
 
 func must(t *testing.T, err error) {
@@ -61,7 +61,7 @@ func TestJSONMerge(t *testing.T) {
 		"undone":                 {`{"undone":1}`, `{}`, `{"undone":1}`, `{"undone":1}`, ""},
 		"an escaped key":         {`{}`, `{"h\u0065ld":1}`, `{}`, `{}`, `{"h\u0065ld":1}`},
 	} {
-		got, err := JSON(filter)([]byte(c.base), []byte(c.private), []byte(c.actual))
+		got, err := mergeJSON([]byte(c.base), []byte(c.private), []byte(c.actual))
 		if err != nil || compact(got.Real) != c.wantReal || compact(got.Private) != cmp.Or(c.wantPrivate, c.wantReal) {
 			t.Errorf("%s: got %s and %s, %v", name, got.Real, got.Private, err)
 		}
@@ -71,7 +71,7 @@ func TestJSONMerge(t *testing.T) {
 func TestADeeplyNestedCopyStaysSmall(t *testing.T) {
 	const depth = 9000
 	private := `{"a":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + "}"
-	got, err := JSON(filter)([]byte("{}"), []byte(private), []byte("{}"))
+	got, err := mergeJSON([]byte("{}"), []byte(private), []byte("{}"))
 	if err != nil || string(got.Real) != private {
 		t.Errorf("%d bytes became %d: %v", len(private), len(got.Real), err)
 	}
@@ -83,7 +83,7 @@ func FuzzJSON(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, private []byte) {
-		got, err := JSON(filter)([]byte(`{"held":1,"o":{"l":[1]}}`), private, []byte(`{"held":1,"o":{"l":[2]}}`))
+		got, err := mergeJSON([]byte(`{"held":1,"o":{"l":[1]}}`), private, []byte(`{"held":1,"o":{"l":[2]}}`))
 		var members map[string]json.RawMessage
 		if err == nil && (json.Unmarshal(got.Real, &members) != nil || string(members["held"]) != "1") {
 			t.Errorf("%q gave %q", private, got.Real)
@@ -102,7 +102,7 @@ func newCopy(t *testing.T, content string) *Copy {
 	actual := filepath.Join(safefile.Resolve("/", t.TempDir()), "f")
 	private := filepath.Join(t.TempDir(), "f")
 	must(t, os.WriteFile(actual, []byte(content), 0o640))
-	c, err := Open(Spec{Real: actual, Private: private, RealLock: Lock{Path: actual + ".lock"}, PrivateLock: Lock{Path: private + ".lock"}, Merge: JSON(filter)})
+	c, err := Open(Spec{Real: actual, Private: private, RealLock: Lock{Path: actual + ".lock"}, PrivateLock: Lock{Path: private + ".lock"}, Merge: mergeJSON})
 	must(t, err)
 	t.Cleanup(c.Close)
 	return c
@@ -245,8 +245,8 @@ func TestHeldBackChangesOutliveOutsideOnes(t *testing.T) {
 	c.Sync()
 	holds(t, c.Private, `{"a":1,"held":1}`)
 	holds(t, c.Real, `{"a":1}`)
-	if !slices.Equal(c.HeldBack, []string{"held"}) {
-		t.Errorf("held back: %q", c.HeldBack)
+	if !bytes.Contains(c.Held.After, []byte("held")) {
+		t.Errorf("held back: %q", c.Held)
 	}
 }
 
@@ -256,7 +256,7 @@ func TestEachChangeIsMergedOnce(t *testing.T) {
 		merges := 0
 		c.Merge = func(base, private, actual []byte) (Merged, error) {
 			merges++
-			return JSON(filter)(base, private, actual)
+			return mergeJSON(base, private, actual)
 		}
 		write(t, c.Private, content)
 		for range 3 {

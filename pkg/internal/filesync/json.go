@@ -4,71 +4,77 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
 )
 
-// Verdict says what becomes of the session's change to one top-level key.
-type Verdict int
-
-// The verdicts. The zero value keeps the change out of the real file.
-const (
-	// HoldBack leaves the change in the copy alone.
-	HoldBack Verdict = iota
-	// Undo also takes it out of the copy again.
-	Undo
-	// Accept copies it back.
-	Accept
-)
-
-// JSON returns the Merge for a JSON object. Objects are merged member by member
-// and arrays element by element; for any other conflict the session's value wins.
-// filter gets each changed top-level key with its new value, which is nil if it was removed.
-func JSON(filter func(key string, value json.RawMessage) Verdict) Merge {
-	return func(base, private, actual []byte) (result Merged, err error) {
-		// A program that writes in place empties the file first, which must not count as removing every key.
-		if same(private, []byte{}) && len(base) > 0 {
-			return Merged{}, errors.New("the session's copy is empty")
-		}
-		var sides [3]object
-		for i, data := range [][]byte{private, actual, base} {
-			sides[i], err = parseFile(data)
-			if err != nil {
-				return Merged{}, fmt.Errorf("%s is not a JSON object: %w", []string{"the session's copy", "the file", "the file as it was"}[i], err)
-			}
-		}
-		ofSession, ofUser := sides[0], sides[1]
-		merged := mergeObjects(sides[2], ofSession, ofUser, 0)
-		var newReal, newPrivate object
-		for _, key := range keysOf(ofUser, merged) {
-			saved, kept := merged.values[key], merged.values[key]
-			if !bytes.Equal(saved, ofUser.values[key]) {
-				verdict := filter(key, saved)
-				if verdict != Accept {
-					saved = ofUser.values[key]
-					result.HeldBack = append(result.HeldBack, key)
-				}
-				if verdict == Undo {
-					kept = saved
-				}
-			}
-			newReal.set(key, saved)
-			newPrivate.set(key, kept)
-		}
-		result.Real = newReal.text(ofUser, actual)
-		result.Private = newPrivate.text(ofSession, private)
-		return result, nil
-	}
+// jsonSyntax is strict, since a program may ignore a file with a comment, and so its restrictions.
+var jsonSyntax = syntax{
+	name:   "a JSON object",
+	empty:  "{}\n",
+	decode: parseFile,
+	encode: func(want, was object, text []byte) ([]byte, error) { return want.text(was, text), nil },
 }
 
-// AllJSON is the Merge that copies every change to a JSON object back.
-func AllJSON(base, private, actual []byte) (Merged, error) {
-	if same(base, actual) && bytes.HasPrefix(private, []byte("{")) && json.Valid(private) {
-		return Merged{Real: private, Private: private}, nil
+var commentedJSONSyntax = syntax{name: jsonSyntax.name, empty: jsonSyntax.empty, decode: parseCommented, encode: patchCommented}
+
+// maxCommented bounds a file with comments, which takes many times its size to parse.
+const maxCommented = 4 << 20
+
+func parseCommented(text []byte) (object, error) {
+	o, err := parseFile(text)
+	if err == nil || len(text) > maxCommented {
+		return o, err
 	}
-	return JSON(func(string, json.RawMessage) Verdict { return Accept })(base, private, actual)
+	if text, err = hujson.Standardize(forHuJSON(text)); err != nil {
+		return object{}, err
+	}
+	return parseFile(text)
+}
+
+// forHuJSON returns a copy of a text that ends in a newline, as a comment must.
+func forHuJSON(text []byte) []byte {
+	return slices.Concat(bytes.TrimSuffix(bytes.TrimPrefix(text, byteOrderMark), newline), newline)
+}
+
+// patchCommented changes only the members that differ, so that the comments stay.
+func patchCommented(want, was object, text []byte) ([]byte, error) {
+	if _, err := parseFile(text); err == nil || want.equal(was) {
+		return want.text(was, text), nil
+	}
+	type operation struct {
+		Op    string          `json:"op"`
+		Path  string          `json:"path"`
+		Value json.RawMessage `json:"value,omitempty"`
+	}
+	edits, err := editsFrom(was, want, false)
+	if err != nil {
+		return nil, err
+	}
+	operations := []operation{}
+	for _, e := range edits {
+		o := operation{Op: "add", Value: e.value}
+		for _, name := range e.key {
+			o.Path += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
+		}
+		if e.value == nil {
+			o.Op = "remove"
+		}
+		operations = append(operations, o)
+	}
+	patch, _ := json.Marshal(operations) // Its values are valid.
+	file, err := hujson.Parse(forHuJSON(text))
+	if err == nil {
+		err = file.Patch(patch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file.Pack(), verify(parseCommented, file.Pack(), want)
 }
 
 // object is a JSON object that keeps the order of its members. Their values are valid and compact, and share the memory of the whole.
@@ -91,9 +97,13 @@ func (o *object) set(key string, value []byte) {
 	o.values[key] = value
 }
 
+func (o object) equal(other object) bool { return maps.EqualFunc(o.values, other.values, bytes.Equal) }
+
+var byteOrderMark = []byte("\ufeff")
+
 // parseFile takes a missing or blank file for an empty object.
 func parseFile(data []byte) (object, error) {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, byteOrderMark))
 	if len(data) == 0 {
 		return object{}, nil
 	}
@@ -168,7 +178,7 @@ func (o object) encode() []byte {
 
 // text returns the object as a file. It keeps the earlier text if that means the same.
 func (o object) text(earlier object, earlierText []byte) []byte {
-	if maps.EqualFunc(o.values, earlier.values, bytes.Equal) {
+	if o.equal(earlier) {
 		return earlierText
 	}
 	encoded := o.encode()

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 )
 
 func ownsDir(dir string) bool { return strings.HasPrefix(dir, "/own") }
@@ -30,7 +32,7 @@ func oneLine(data []byte) string {
 	return out.String()
 }
 
-var sharedJSON = Spec{Merge: AllJSON, Split: SplitJSON(ownsDir, "repos")}
+var sharedJSON = Spec{Merge: AllKeys(table.File{}), Split: SplitJSON(ownsDir, "repos")}
 
 func TestOnlyTheShareOfAnObjectChanges(t *testing.T) {
 	for private, want := range map[string]string{

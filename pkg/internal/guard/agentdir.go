@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,8 +12,9 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/watch"
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
@@ -22,7 +24,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// agentDir guards the agent's directory. Where it can, it gives the session one of its own, with copies of the user's settings.
+// agentDir gives the session a directory of its own in place of the agent's, with copies of the user's settings.
 type agentDir struct {
 	teller
 	// plan is the policy with which the session started, and now returns the present one.
@@ -32,15 +34,23 @@ type agentDir struct {
 
 	// private is where nd7 run sees the session's own directory, or "".
 	private string
-	copies  []*filesync.Copy
+	copies  []agentCopy
 	parts   *agentParts
 	locks   []*filesync.SharedLock
+	// undone counts the changes that have been taken out of a copy. Only the last ones stay held.
+	undone int
+}
+
+// agentCopy is the copy of a file of some format.
+type agentCopy struct {
+	*filesync.Copy
+	format table.Format
 }
 
 // fill makes the private directory, with its copies.
 func (a *agentDir) fill() error {
 	dir := a.plan.AgentDir
-	if dir == nil || !dir.Private {
+	if dir == nil {
 		return nil
 	}
 	a.private = cmp.Or(dir.Moved, mounts.BackingDir(a.sessionDir, dir.Path))
@@ -50,13 +60,17 @@ func (a *agentDir) fill() error {
 		_ = os.Mkdir(target, 0o700) // An entry that is missing is a directory.
 		err = errors.Join(err, os.Symlink(target, filepath.Join(a.private, name)))
 	}
+	for name, target := range dir.InStore {
+		err = errors.Join(err, linkToStore(target, filepath.Join(a.private, name)))
+	}
 	for link, target := range dir.Beside {
 		err = errors.Join(err, os.Symlink(target, link))
 	}
 	if err != nil {
 		return err
 	}
-	if err := a.parts.fill(dir, safefile.Resolve("/", a.private)); err != nil || len(dir.Copies) == 0 {
+	a.private = safefile.Resolve("/", a.private)
+	if err := a.parts.fill(dir, a.private); err != nil {
 		return err
 	}
 	for _, c := range dir.Copies {
@@ -78,6 +92,16 @@ func (a *agentDir) fill() error {
 	return nil
 }
 
+// linkToStore makes a symlink, and the directory that it leads to or into. A session can write there, so it follows none.
+func linkToStore(target, link string) error {
+	dir, err := safefile.MakeRealDir(filepath.Dir(target))
+	if err != nil {
+		return err
+	}
+	dir.Close()
+	return os.Symlink(filepath.Clean(target), link)
+}
+
 // addCopy only warns of a copy that cannot be made, since the session can do without it.
 func (a *agentDir) addCopy(c agent.Copy) {
 	spec := filesync.Spec{Real: c.Real, Private: filepath.Join(a.private, c.Name), Split: c.Split, Removable: c.Removable, Restore: c.Restore}
@@ -85,18 +109,28 @@ func (a *agentDir) addCopy(c agent.Copy) {
 		spec.RealLock.Path = c.RealLock
 		spec.PrivateLock.Path = filepath.Join(a.private, c.Lock)
 	}
+	file := table.Find(a.plan.AgentDir.Owner, table.InAgent, c.Name)
 	spec.Merge = func(base, private, actual []byte) (filesync.Merged, error) {
-		if p, err := a.now(); err == nil && filepath.Ext(c.Name) == ".json" && p.Access(policy.Command, c.Real) == policy.Writable {
-			return filesync.AllJSON(base, private, actual)
+		if c.Merge != nil {
+			return c.Merge(base, private, actual)
 		}
-		return c.Merge(base, private, actual)
+		if p, err := a.now(); err == nil && grants(p, c.Real) {
+			return filesync.AllKeys(file)(base, private, actual)
+		}
+		return filesync.Keys(file)(base, private, actual)
 	}
 	opened, err := filesync.Open(spec)
 	if err != nil {
 		a.Warn(ui.Notef("the session starts without %s, and its changes to that file will not be saved: %v", a.name(c.Real), err))
 		return
 	}
-	a.copies = append(a.copies, opened)
+	a.copies = append(a.copies, agentCopy{opened, file.Format})
+}
+
+// grants reports whether the user has let the session write a file, by a grant that names it.
+func grants(p *policy.Policy, path string) bool {
+	d := p.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: path})
+	return d.Allowed && d.Rule.Kind == policy.Write && d.Rule.Path == path && d.Rule.Source != policy.FromCore
 }
 
 // sync is the task that keeps the copies in step. It copies the files
@@ -115,6 +149,7 @@ func (a *agentDir) sync(t *loop.Task) {
 			soonest = again
 			t.After(soonest)
 		}
+		a.hold(c)
 	}
 	for _, lock := range a.locks {
 		lock.Sync()
@@ -122,67 +157,66 @@ func (a *agentDir) sync(t *loop.Task) {
 	lazy.FreeMemory()
 }
 
-// state returns what is watched of the agent's settings, and of a directory that the session shares with the user.
-func (a *agentDir) state() watch.Snapshot {
-	var unknown []string
-	if dir := a.plan.AgentDir; dir != nil && a.plan.Policy.Access(policy.Floor, dir.Path) == policy.Writable {
-		entries, _ := os.ReadDir(dir.Path)
-		for _, e := range entries {
-			if path := filepath.Join(dir.Path, e.Name()); !dir.Known(e.Name()) && a.plan.Policy.Access(policy.Floor, path) == policy.Writable {
-				unknown = append(unknown, path)
+// hold holds what a copy has and the user's file does not get. The agent itself writes
+// these files when the user accepts something in its screen, so the question waits for the end.
+func (a *agentDir) hold(c agentCopy) {
+	change := func(d filesync.Difference) (changes []held.Change) {
+		if d.After == nil {
+			return nil
+		}
+		return []held.Change{{Path: c.Real, Format: c.format, Lock: c.RealLock, Before: &held.Content{Data: d.Before}, After: &held.Content{Data: d.After}}}
+	}
+	a.held.HoldUntilEnd(c.Private, change(c.Held)...)
+	for _, d := range c.Undone {
+		a.held.HoldUntilEnd(fmt.Sprint(c.Private, " undone ", a.undone%maxListed), change(d)...)
+		a.undone++
+	}
+	c.Undone = nil
+}
+
+// holdNew holds the files that the session has made in its directory under a name that runs later.
+func (a *agentDir) holdNew() {
+	dir := a.plan.AgentDir
+	if dir == nil {
+		return
+	}
+	var changes []held.Change
+	for _, name := range a.namesThatRun() {
+		for path, content := range held.Read(filepath.Join(a.private, name)) {
+			actual := dir.Path + strings.TrimPrefix(path, a.private)
+			// An empty file is a mount point, and nd7 itself has made the symlinks to the user's entries.
+			if content.Link != actual && (len(content.Data) > 0 || content.Link != "" || content.Unread != "") {
+				changes = append(changes, held.Change{Path: actual, Before: held.Read(actual)[actual], After: content})
 			}
 		}
 	}
-	s := watch.Take(unknown)
-	for _, part := range a.plan.WatchedParts {
-		s[part.Name] = part.Read()
-	}
-	return s
+	a.held.Hold(a.private, changes...)
 }
 
-// finish saves the copies, and reports what was not saved.
+// namesThatRun returns the entries of the session's directory that the table has, and that are no copies.
+func (a *agentDir) namesThatRun() (names []string) {
+	entries, _ := os.ReadDir(a.private) // What cannot be read is not saved either.
+	for _, e := range entries {
+		copied := slices.ContainsFunc(a.copies, func(c agentCopy) bool { return filepath.Base(c.Private) == e.Name() })
+		if !copied && table.Has(a.plan.AgentDir.Owner, table.InAgent, e.Name()) {
+			names = append(names, e.Name())
+		}
+	}
+	return names
+}
+
+// finish saves what is harmless, and holds the rest.
 func (a *agentDir) finish() {
 	for _, c := range a.copies {
-		a.save(c)
+		a.save(c.Copy)
+		a.hold(c)
 		if c.SetAside != "" {
 			a.Print(a.logged("the session left its copy of %s unreadable, so nd7 put your content back", a.name(c.Real)).Hint(a.keep(c.SetAside)))
-		}
-		if len(c.HeldBack) > 0 {
-			a.Print(a.logged(notHarmless, a.name(c.Real), strings.Join(slices.Sorted(slices.Values(c.HeldBack)), ", ")))
 		}
 	}
 	a.parts.finish()
 	for _, lock := range a.locks {
 		lock.Close()
 	}
-	entries, _ := os.ReadDir(a.private)
-	for _, e := range entries {
-		if reason, private := a.whyKept(e.Name()), filepath.Join(a.private, e.Name()); reason != "" && hasContent(private) {
-			name := a.name(filepath.Join(a.plan.AgentDir.Path, e.Name()))
-			a.Print(a.logged("the session created %s, which was not saved there because %s", name, reason).Hint(a.keep(private)))
-		}
-	}
-}
-
-// whyKept returns why an entry of the private directory is worth keeping, or "". It may be instructions that the user asked for.
-func (a *agentDir) whyKept(name string) string {
-	dir := a.plan.AgentDir
-	switch {
-	case slices.Contains(dir.Links, name):
-	case !dir.Known(name) && protects(&a.plan.Policy, filepath.Join(dir.Path, name)):
-		return "it would take effect outside the sandbox"
-	case slices.Contains(dir.DataFiles, name) && !slices.ContainsFunc(dir.Copies, func(c agent.Copy) bool { return c.Name == name }):
-		return "it did not exist when the session began"
-	}
-	return ""
-}
-
-// hasContent is false for the empty files and directories that serve as mount points.
-func hasContent(path string) bool {
-	info, err := os.Lstat(path)
-	if err != nil || !info.IsDir() {
-		return err == nil && info.Size() > 0
-	}
-	entries, _ := os.ReadDir(path)
-	return len(entries) > 0
+	a.holdNew()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ type agentParts struct {
 	conversation string
 	// rest is when the next look may begin.
 	rest time.Time
+	// precious are the conversations and memories that the session began with.
+	precious precious
 }
 
 // part is one such directory.
@@ -45,6 +48,9 @@ func (a *agentParts) fill(dir *compile.AgentDir, private string) (err error) {
 		a.parts = append(a.parts, part{d, p.Wanted})
 	}
 	a.bringIn(append([]string{""}, dir.Conversations...)...)
+	for i, p := range dir.Parts {
+		a.precious.open(p, slices.Concat(p.InPlace, a.parts[i].Entries()))
+	}
 	return err
 }
 
@@ -102,4 +108,5 @@ func (a *agentParts) finish() {
 			a.Print(a.logged("some of the session's changes to %s were not saved: %s", a.name(p.Real), listed).Hint(a.keep(p.Private)))
 		}
 	}
+	a.precious.keepRemoved(a.teller)
 }

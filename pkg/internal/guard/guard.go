@@ -106,7 +106,6 @@ func (g *Guard) AskEarlier(dialog func() *held.Dialog) error {
 func (g *Guard) Start() {
 	g.loop.Do(func() {
 		g.changes.watch(g.watched...)
-		g.changes.watchState(g.agentDir.state)
 		g.repositories.look(nil)
 	})
 	g.loop.Add(g.agentDir.sync)

@@ -45,6 +45,7 @@ func (g *Guard) AfterTool() {
 	g.loop.Do(func() {
 		g.copies.merge()
 		g.compare(true)
+		g.agentDir.holdNew()
 	})
 	g.Held.Ask()
 }

@@ -67,20 +67,6 @@ func (r *run) openNetwork() (err error) {
 	return nil
 }
 
-// noteSavedServers keeps a server that this session saves in the agent's state from passing the filter of a later one.
-func (r *run) noteSavedServers() error {
-	saved := r.plan.SavedServers
-	if saved == nil || r.Host.Trial {
-		return nil
-	}
-	end, err := saved.Begin(saved.Entries)
-	if err != nil {
-		return fmt.Errorf("cannot note the agent's MCP servers: %w", err)
-	}
-	r.atEnd(func() { _ = end() }) // The session then counts as still running.
-	return nil
-}
-
 // preferIPv4 lets Java reach the loopback ports that a macOS profile opens. Java
 // otherwise dials ::ffff:127.0.0.1, which Seatbelt's localhost does not match.
 func preferIPv4(env environ.Env, p *policy.Policy) environ.Env {

@@ -117,6 +117,11 @@ func (r *run) launchAgent() (err error) {
 		Policy: &r.plan.Policy, Env: p.Env, Self: r.Host.Self, Exit: r.Host.Exit, Shell: p.started.Shell,
 		Shared: r.shared, Temp: r.plan.Temp, OnTerminal: r.onTerminal(),
 	}
+	if dir := r.plan.AgentDir; dir != nil {
+		for _, c := range dir.Copies {
+			s.Copies = append(s.Copies, c.Name)
+		}
+	}
 	p.launch, err = p.agent.Launch(s)
 	if err != nil {
 		return err

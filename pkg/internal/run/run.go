@@ -101,7 +101,7 @@ func Run(o Options) (code int, err error) {
 	if err != nil {
 		return code, err
 	}
-	if err := steps(r.compilePolicy, r.beginSession, r.noteSavedServers); err != nil {
+	if err := steps(r.compilePolicy, r.beginSession); err != nil {
 		return CodeFailed, err
 	}
 	r.openLog()

@@ -68,12 +68,9 @@ func savedServers(f agent.Files) (servers []agent.Server) {
 		byProject := map[string]serverLists{"": state.serverLists}
 		maps.Copy(byProject, state.Projects)
 		for project, lists := range byProject {
-			// Claude Code writes the file anew, which must not turn a session's server into another, and so into the user's.
-			var decoded map[string]any
-			_ = json.Unmarshal(agent.EncodeJSON(lists.Servers), &decoded)
-			found := agent.MCPServers(file, decoded)
-			for _, definition := range decoded {
-				found = append(found, agent.Server{From: file, Definition: string(agent.EncodeJSON(definition))})
+			found := agent.MCPServers(file, lists.Servers)
+			for _, definition := range lists.Servers {
+				found = append(found, agent.Server{From: file, Definition: string(definition)})
 			}
 			for _, s := range found {
 				s.Project = project

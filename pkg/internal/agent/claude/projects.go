@@ -82,13 +82,14 @@ func (t transcripts) parts() (parts []agent.Part, mixed []string) {
 		}
 	}
 	all := agent.Part{Name: projectsName, Owns: t.owns, InPlace: slices.Sorted(maps.Keys(t.whole))}
+	all.Precious = []string{memoryName + "/*", memoryName + "/*/*", "*.jsonl"}
 	return append(parts, all), mixed
 }
 
 // oneByOne returns the Part for an entry that is not the project's alone. It has some conversations, and new ones.
 func (t transcripts) oneByOne(name string, own []string) agent.Part {
 	return agent.Part{
-		Name: filepath.Join(projectsName, name),
+		Name: filepath.Join(projectsName, name), Precious: []string{".", "*.md"},
 		Wanted: func(_, _ string) (entries []string) {
 			for _, id := range own {
 				entries = append(entries, id+".jsonl", id)

@@ -27,6 +27,10 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	p.Tops, p.Roots = withComposed(p.Tops), withComposed(p.Roots)
 	t := transcripts{Project: p, dir: h.Resolve(f.In(projectsName)), used: readState(statePath(*f)).dirs, whole: map[string]bool{}}
 	parts, mixed := t.parts()
+	expiry := retention(*f)
+	for i := range parts {
+		parts[i].Expiry = expiry
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.whole)) {
 		switch {
 		case !p.Runs:
@@ -68,6 +72,13 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 		logs.Own = name
 	}
 	f.Spills = []agent.Spill{logs, {Path: "/tmp/claude-" + strconv.Itoa(os.Getuid())}}
+}
+
+// retention returns the age at which Claude Code removes a transcript.
+func retention(f agent.Files) time.Duration {
+	settings := struct{ CleanupPeriodDays float64 }{30}
+	agent.LoadJSON(f.In("settings.json"), &settings)
+	return time.Duration(min(settings.CleanupPeriodDays, 36500)*24) * time.Hour
 }
 
 // withComposed adds the form of each path in which accents are composed, as some releases record it.

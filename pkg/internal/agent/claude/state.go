@@ -37,18 +37,11 @@ func state(h agent.Host, f *agent.Files) {
 	f.ForLinks = func(f *agent.Files) { forLinks(h, f) }
 	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 	f.Scripts = func() []string { return scripts(*f, h.Home) }
-	for _, file := range []string{statePath(*f), f.In(legacyStateName)} {
-		f.Watched = append(f.Watched,
-			agent.WatchedPart{Name: "the MCP servers in " + file, Read: func() string { return string(agent.EncodeJSON(readState(file).serverLists)) }},
-			agent.WatchedPart{Name: "the variables under env in " + file, Read: func() string { return string(agent.EncodeJSON(stateFile{Env: readState(file).Env})) }})
-	}
 }
 
 // stateFile is what runs later of a state file or a .mcp.json.
 type stateFile struct {
 	serverLists
-	// Env is given to Claude Code and to all that it runs.
-	Env map[string]json.RawMessage `json:"env,omitempty"`
 	// dirs are the directories in which Claude Code has been used.
 	dirs []string
 }
@@ -98,6 +91,7 @@ func scripts(f agent.Files, home string) (files []string) {
 // contents classifies what Claude Code keeps in its directory.
 func contents(f agent.Files) agent.Contents {
 	c := agent.Contents{
+		Listed: true,
 		DataDirs: []string{
 			projectsName, "sessions", plansName, "tasks", "todos", "file-history", "agent-memory", memoryName,
 			"paste-cache", "image-cache", "usage-data", "debug",
@@ -110,9 +104,9 @@ func contents(f agent.Files) agent.Contents {
 			".last-cleanup", ".cc-writes", stateName, stateName + ".backup",
 		},
 		Copies: []agent.Copy{
-			{Name: "settings.json", Real: f.In("settings.json"), Merge: filesync.JSON(filterSetting), Restore: true},
-			{Name: stateName, Real: statePath(f), Lock: stateName + ".lock", RealLock: statePath(f) + ".lock", Merge: filesync.AllJSON},
-			{Name: credentialsName, Real: f.In(credentialsName), Lock: ".storage-write.lock", RealLock: f.In(".storage-write.lock"), Merge: filesync.AllJSON, Removable: true},
+			{Name: "settings.json", Real: f.In("settings.json"), Restore: true},
+			{Name: stateName, Real: statePath(f), Lock: stateName + ".lock", RealLock: statePath(f) + ".lock"},
+			{Name: credentialsName, Real: f.In(credentialsName), Lock: ".storage-write.lock", RealLock: f.In(".storage-write.lock"), Removable: true},
 		},
 		// A refresh token works once, so two sessions must not refresh the login together.
 		Locks: []string{".oauth_refresh.lock"},
@@ -122,7 +116,7 @@ func contents(f agent.Files) agent.Contents {
 	}
 	if _, err := os.Lstat(f.In(legacyStateName)); err == nil {
 		c.DataFiles = append(c.DataFiles, legacyStateName)
-		c.Copies = append(c.Copies, agent.Copy{Name: legacyStateName, Real: f.In(legacyStateName), Lock: legacyStateName + ".lock", RealLock: f.In(legacyStateName + ".lock"), Merge: filesync.AllJSON})
+		c.Copies = append(c.Copies, agent.Copy{Name: legacyStateName, Real: f.In(legacyStateName), Lock: legacyStateName + ".lock", RealLock: f.In(legacyStateName + ".lock")})
 	}
 	return c
 }
@@ -131,31 +125,5 @@ func contents(f agent.Files) agent.Contents {
 func addHistory(f *agent.Files) {
 	if c := &f.Contents; !slices.ContainsFunc(c.Copies, func(copied agent.Copy) bool { return copied.Name == historyName }) {
 		c.Copies = append(c.Copies, agent.Copy{Name: historyName, Real: f.In(historyName), Lock: historyName + ".lock", RealLock: f.In(historyName + ".lock"), Merge: filesync.Lines})
-	}
-}
-
-// harmlessSettings choose a model or a look. None runs a program, grants a permission or names a server.
-var harmlessSettings = []string{
-	"model", "advisorModel", "effortLevel", "modelSettings", "fastMode", "alwaysThinkingEnabled", "showThinkingSummaries",
-	"theme", "editorMode", "verbose", "tui", "viewMode", "defaultView", "language", "outputStyle",
-	"autoCompactEnabled", "autoCompactWindow", "autoScrollEnabled", "autoMemoryEnabled", "todoFeatureEnabled",
-	"showTurnDuration", "showMessageTimestamps", "terminalProgressBarEnabled", "preferredNotifChannel",
-	"spinnerTipsEnabled", "prefersReducedMotion", "promptSuggestionEnabled", "syntaxHighlightingDisabled",
-	"respectGitignore", "voiceEnabled", "fileCheckpointingEnabled", "idleCompaction", "timeFormat", "awaySummaryEnabled",
-}
-
-// guardSettings restrict the session itself, so it must not change them even in its own copy.
-var guardSettings = []string{"permissions", "hooks", "disableAllHooks"}
-
-func filterSetting(key string, value json.RawMessage) filesync.Verdict {
-	// A harmless value is a name or a switch, and so is short.
-	const maxLength = 1 << 10
-	switch {
-	case slices.Contains(guardSettings, key):
-		return filesync.Undo
-	case slices.Contains(harmlessSettings, key) && len(value) <= maxLength:
-		return filesync.Accept
-	default:
-		return filesync.HoldBack
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
+	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 )
 
 // Spec is Codex.
@@ -56,7 +57,7 @@ func configure(base *agent.Invocation) (_ agent.Route, err error) {
 		i.Needs.Variables = append(i.Needs.Variables, provider.KeyVariable)
 	}
 	// A flag may have named some of these, and the user's file stands for all of the sources.
-	file := i.Files.In("config.toml")
+	file := i.Files.In(configName)
 	i.Needs.Servers = append(agent.MCPServers(file, i.config.Servers), agent.ServersAt(file, i.config.ChatURL)...)
 	i.Needs.Keychain = i.config.inKeychain()
 	i.Needs.Limits, err = i.limits()
@@ -69,13 +70,32 @@ func mentions(i *agent.Invocation) []agent.Mention {
 	return []agent.Mention{{By: "an MCP server of Codex's", Text: fmt.Sprint(c.Servers)}}
 }
 
-// state leaves a directory that is not divided shared, since Codex keeps databases at its top.
+// state leaves the databases out. They are indexes of the transcripts, so Codex makes its own.
 func state(h agent.Host, f *agent.Files) {
+	f.Contents = agent.Contents{
+		DataDirs:  []string{"sessions", "archived_sessions", "log", "secrets"},
+		Transient: []string{"shell_snapshots", "tmp", ".tmp", "app-server-control", "app-server-daemon", "thread-writer-locks", "history.jsonl", "session_index.jsonl"},
+		Remade:    []string{"*.sqlite*", "*_migration", "cache", "memories*", "generated_images", "slash_command_usage.json", "tui-*", worktreesName},
+		Copies:    append(f.Copies(configName), f.Data("auth.json", ".credentials.json", "installation_id", "version.json", "models_cache.json")...),
+	}
+	for _, name := range histories {
+		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: f.In(name), Merge: filesync.Lines})
+	}
 	f.ForLinks = func(f *agent.Files) { forLinks(h, f) }
 	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
+	f.Keep = func(store string, f *agent.Files) {
+		f.Contents.InStore = map[string]string{worktreesName: filepath.Join(store, worktreesName) + "/"}
+	}
 	f.Scripts = func() []string { return profiles(f.Dir) }
-	f.Watched = []agent.WatchedPart{{Name: "the set of profiles in " + f.Dir, Read: func() string { return strings.Join(profiles(f.Dir), "\n") }}}
 }
+
+const (
+	configName    = "config.toml"
+	worktreesName = "worktrees"
+)
+
+// histories have the prompts and the names of conversations.
+var histories = []string{"history.jsonl", "session_index.jsonl"}
 
 // profiles returns the config files that --profile chooses from.
 func profiles(dir string) (files []string) {

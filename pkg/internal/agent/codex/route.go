@@ -2,6 +2,7 @@ package codex
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
@@ -48,8 +49,8 @@ func (i invocation) route(s agent.Session, l *agent.Launch) error {
 	if len(trusted) > 0 {
 		settings = append(settings, "hooks.state={"+strings.Join(trusted, ",")+"}")
 	}
-	// The terminal interface would ask, and not go on, since it cannot save the answer in the protected config.
-	if i.interactive() && i.trustLevel() == "" {
+	// The terminal interface would ask, and not go on, if it could not save the answer.
+	if i.mayAskForTrust() && !slices.Contains(s.Copies, configName) {
 		l.Warn("Codex opens this project as untrusted, without its .codex settings; to trust it, run codex here once outside nd7")
 		settings = append(settings, "projects={"+tomlString(i.dir())+`={trust_level="untrusted"}}`)
 	}

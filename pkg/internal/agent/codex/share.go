@@ -7,34 +7,31 @@ import (
 	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// divide gives a session its project's transcripts. The databases at the top of the
-// directory are indexes of those, so the session starts without them, and Codex makes its own.
+// divide gives a session its project's transcripts.
 func divide(h agent.Host, p agent.Project, f *agent.Files) {
-	f.Contents = agent.Contents{
-		DataDirs:  []string{"sessions", "archived_sessions", "log", "secrets"},
-		Transient: []string{"shell_snapshots", "tmp", ".tmp", "app-server-control", "app-server-daemon", "thread-writer-locks", "history.jsonl", "session_index.jsonl"},
-		Parts: []agent.Part{
-			rollouts(p, h.Resolve(f.In("sessions")), "sessions", "*/*/*/", "resume", "fork", "archive", "delete"),
-			rollouts(p, h.Resolve(f.In("archived_sessions")), "archived_sessions", "", "unarchive"),
-			agent.Logs("log"),
-		},
-		Common: []string{"themes", "*.toml", "*.md"},
+	c := &f.Contents
+	c.Parts = []agent.Part{
+		rollouts(p, h.Resolve(f.In("sessions")), "sessions", "*/*/*/", "resume", "fork", "archive", "delete"),
+		rollouts(p, h.Resolve(f.In("archived_sessions")), "archived_sessions", "", "unarchive"),
+		agent.Logs("log"),
 	}
-	for _, name := range []string{"auth.json", ".credentials.json", "installation_id", "version.json", "models_cache.json"} {
-		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: f.In(name), Merge: filesync.Latest, Removable: true})
+	if slices.Contains([]string{"resume", "fork"}, subcommand(p)) {
+		c.Parts[0].Precious = []string{"."}
 	}
-	// Their lines do not say which project they are from.
-	for _, name := range []string{"history.jsonl", "session_index.jsonl"} {
-		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: filepath.Join(p.Store, name), Merge: filesync.Lines})
+	c.Common = []string{"themes", "*.toml", "*.md"}
+	for i, copied := range c.Copies {
+		if slices.Contains(histories, copied.Name) { // Their lines do not say which project they are from.
+			c.Copies[i].Real = filepath.Join(p.Store, copied.Name)
+		}
 	}
-	f.UsesStore = true
 }
+
+func subcommand(p agent.Project) string { return p.Args[execAt(p.Args)+1:].Operand() }
 
 // forLinks leaves the directory where it is if the login depends on its path, as the name of a keychain's item does.
 func forLinks(h agent.Host, f *agent.Files) {
@@ -42,10 +39,9 @@ func forLinks(h agent.Host, f *agent.Files) {
 	if h.System != policy.Darwin || !c.loginInKeychain() {
 		return
 	}
-	f.Divide = func(_ agent.Project, f *agent.Files) {
-		f.Warnings = append(f.Warnings, ui.Notef("the session can read and change the conversations of all your projects in %s, because Codex's login is in the keychain; to keep them apart, sign in again with this in its config.toml", ui.Tilde(f.Dir, h.Home)).
-			Hint(`cli_auth_credentials_store = "file"`))
-	}
+	warning := ui.Notef("the session can read and change the conversations of all your projects in %s, and no change there is held, because Codex's login is in the keychain; to keep them apart, sign in again with this in its config.toml", ui.Tilde(f.Dir, h.Home)).
+		Hint(`cli_auth_credentials_store = "file"`)
+	f.Shared = &warning
 }
 
 // rollouts returns the Part for a directory of transcripts, which lie below some pattern.
@@ -55,7 +51,7 @@ func rollouts(p agent.Project, dir, name, below string, subcommands ...string) a
 	return agent.Part{
 		Name: name, Depth: len(below) / len("*/"),
 		Wanted: func(_, conversation string) []string {
-			if conversation != "" || !slices.Contains(subcommands, p.Args[execAt(p.Args)+1:].Operand()) {
+			if conversation != "" || !slices.Contains(subcommands, subcommand(p)) {
 				return nil
 			}
 			if named := p.Named(); len(named) == 1 {

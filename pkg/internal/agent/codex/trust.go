@@ -21,9 +21,12 @@ func (i invocation) trustLevel() (level string) {
 	return level
 }
 
-// projectConfigs returns those that Codex reads, from the top of the work tree down.
+// mayAskForTrust reports whether the user can come to trust the project during the session.
+func (i invocation) mayAskForTrust() bool { return i.interactive() && i.trustLevel() == "" }
+
+// projectConfigs returns those that Codex may read, from the top of the work tree down.
 func (i invocation) projectConfigs() (files []string) {
-	if i.trustLevel() != "trusted" && !i.Args.Has("--trust") {
+	if i.trustLevel() != "trusted" && !i.Args.Has("--trust") && !i.mayAskForTrust() {
 		return nil
 	}
 	keys := git.Tops(i.dir())

@@ -14,7 +14,7 @@ import (
 func divide(h agent.Host, p agent.Project, f *agent.Files) {
 	dir := h.Resolve(f.In(sessionsName))
 	conversations := agent.Part{
-		Name: sessionsName,
+		Name: sessionsName, Precious: []string{"events.jsonl"},
 		Wanted: func(_, conversation string) []string {
 			switch {
 			case conversation != "":

@@ -3,6 +3,8 @@ package gemini
 
 import (
 	"cmp"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/subosito/gotenv"
@@ -42,12 +44,23 @@ const (
 	homeVar = "GEMINI_CLI_HOME"
 )
 
-// state leaves a directory that is not divided shared, since Gemini CLI replaces the files at its top by renaming.
 func state(h agent.Host, f *agent.Files) {
 	if h.Env.Get(homeVar) != "" {
 		f.Dir = f.In(dirName)
 	}
 	f.Below, f.Beside = dirName, []string{".agents"}
+	f.Contents = agent.Contents{
+		DataDirs:  []string{tempName},
+		Transient: []string{registryName, historyName},
+		Remade:    []string{"*.bak"},
+		Copies: slices.Concat(f.Copies("settings.json", trustName),
+			f.Data("gemini-credentials.json", "mcp-oauth-tokens.json", "a2a-oauth-tokens.json", "google_accounts.json", "installation_id", "state.json"),
+			[]agent.Copy{{Name: "oauth_creds.json", Real: f.In("oauth_creds.json"), Removable: true}}),
+	}
+	// Its checkpoints are git repositories, whose config and hooks it would run.
+	f.Keep = func(store string, f *agent.Files) {
+		f.Contents.InStore = map[string]string{historyName: filepath.Join(store, historyName) + "/"}
+	}
 	f.Divide = func(p agent.Project, f *agent.Files) { divide(h, p, f) }
 }
 

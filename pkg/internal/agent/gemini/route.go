@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
@@ -32,8 +33,8 @@ func (i invocation) route(s agent.Session, l *agent.Launch) error {
 	if own := i.Env.Get("SHELL"); own != "" {
 		l.Env = l.Env.With("SHELL", own)
 	}
-	// It exits if it cannot save the answer to its question about a new folder, and the user's file is protected.
-	if !i.trustDecided() {
+	// It exits if it cannot save the answer to its question about a new folder.
+	if copied := slices.Contains(s.Copies, trustName) && i.Env.Get(trustVar) == ""; !copied && !i.trustDecided() {
 		l.Env = l.Env.With(trustVar, filepath.Join(s.Temp, "gemini-"+trustName))
 	}
 	return nil

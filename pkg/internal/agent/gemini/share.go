@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -21,8 +21,11 @@ import (
 
 const (
 	tempName     = "tmp"
+	historyName  = "history"
 	markerName   = ".project_root"
 	registryName = "projects.json"
+	// retention is the age at which Gemini CLI removes a conversation by default.
+	retention = 30 * 24 * time.Hour
 )
 
 var (
@@ -38,21 +41,11 @@ func divide(h agent.Host, p agent.Project, f *agent.Files) {
 		}
 	}
 	isNew := func(entry string, exists bool) bool { return !exists && validEntry().MatchString(entry) }
-	f.Contents = agent.Contents{
-		DataDirs:  []string{tempName, "history"},
-		Transient: []string{registryName},
-		Parts: []agent.Part{
-			{Name: tempName, InPlace: append([]string{"bin"}, own...), Owns: isNew},
-			{Name: "history", InPlace: own, Owns: isNew},
-			{Name: tempName + "/background-processes", OneWay: true, Owns: func(string, bool) bool { return false }},
-		},
-		Common: []string{"*.md", "mcp-server-enablement.json", "extension_integrity.json", "whisper_models"},
+	f.Contents.Parts = []agent.Part{
+		{Name: tempName, InPlace: append([]string{"bin"}, own...), Owns: isNew, Precious: []string{"memory/*", "chats/*"}, Expiry: retention},
+		{Name: tempName + "/background-processes", OneWay: true, Owns: func(string, bool) bool { return false }},
 	}
-	for _, name := range []string{
-		"oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", "a2a-oauth-tokens.json", "google_accounts.json", "installation_id", "state.json",
-	} {
-		f.Contents.Copies = append(f.Contents.Copies, agent.Copy{Name: name, Real: f.In(name), Merge: filesync.Latest, Removable: true})
-	}
+	f.Contents.Common = []string{"*.md", "mcp-server-enablement.json", "extension_integrity.json", "whisper_models"}
 }
 
 // markedDir returns the directory that an entry belongs to, or "".

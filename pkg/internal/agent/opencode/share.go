@@ -1,12 +1,7 @@
 package opencode
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
@@ -15,50 +10,38 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-// OpenCode keeps the conversations of all projects in one database, which nd7 cannot divide.
-// So its two directories are replaced by the project's own, with links to the user's logins.
+// OpenCode keeps the conversations of all projects in one database, which nd7 cannot divide, and runs git in its
+// snapshots. So all its data but the logins is the project's own, also where a session may see the other projects.
 
 const (
-	dataVar  = "XDG_DATA_HOME"
-	stateVar = "XDG_STATE_HOME"
+	dataVar      = "XDG_DATA_HOME"
+	stateVar     = "XDG_STATE_HOME"
+	databaseName = "opencode.db"
 )
 
-var logins = []string{authName, "mcp-auth.json"}
-
-func divide(h agent.Host, p agent.Project, f *agent.Files) {
-	data := filepath.Join(p.Store, "data")
-	f.UsesStore = true
-	f.Apart = environ.Env{dataVar + "=" + data, stateVar + "=" + filepath.Join(p.Store, "state")}
-	f.Contents.DataFiles = logins
+func keep(h agent.Host, store string, f *agent.Files) {
+	data := filepath.Join(store, "data", "opencode")
+	f.Apart = environ.Env{stateVar + "=" + filepath.Join(store, "state")}
+	// SQLite keeps its other files beside the symlink's target.
+	f.Contents.InStore = map[string]string{databaseName: filepath.Join(data, databaseName)}
+	for _, name := range []string{"snapshot", "storage", "tool-output", "plans", "worktree", "repos", "log"} {
+		f.Contents.InStore[name] = filepath.Join(data, name) + "/"
+	}
 	note := ui.Notef("OpenCode has one database for all projects, so sessions here have their own, without the conversations from outside; to resume one of theirs outside, or to share yours")
-	outside := "OPENCODE_DB=" + shellword.Join(filepath.Join(data, "opencode", "opencode.db")) + " command opencode --continue"
+	outside := "OPENCODE_DB=" + shellword.Join(filepath.Join(data, databaseName)) + " command opencode --continue"
 	f.Notes = append(f.Notes, note.Hint(outside, shellword.Join("nd7", "run", "--write", h.Resolve(f.Dir), "opencode")))
 }
 
-// fillStore prepares the project's directories, if the session has been sent there. It returns the user's values of the variables that did so.
+// fillStore prepares the project's state directory, if the session has been sent there. It returns the user's values of the variables that moved a directory.
 func (i invocation) fillStore(s agent.Session) (own map[string]string, err error) {
 	own = map[string]string{}
-	if s.Env.Get(dataVar) == i.Env.Get(dataVar) {
+	for _, name := range []string{dataVar, stateVar} {
+		if s.Env.Get(name) != i.Env.Get(name) {
+			own[name] = i.Env.Get(name)
+		}
+	}
+	if _, sent := own[stateVar]; !sent {
 		return own, nil
-	}
-	own[dataVar], own[stateVar] = i.Env.Get(dataVar), i.Env.Get(stateVar)
-	data, err := safefile.MakeRealDir(filepath.Join(s.Env.Get(dataVar), "opencode"))
-	if err != nil {
-		return nil, err
-	}
-	defer data.Close()
-	if err := os.MkdirAll(i.Files.Dir, 0o700); err != nil {
-		return nil, err
-	}
-	for _, name := range logins {
-		// A file has to exist to be granted.
-		if err := safefile.Create(i.Files.In(name), "{}\n"); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, err
-		}
-		_ = data.Remove(name) // It may lead to another data directory.
-		if err := unix.Symlinkat(i.Resolve(i.Files.In(name)), int(data), name); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, err
-		}
 	}
 	state, err := safefile.MakeRealDir(filepath.Join(s.Env.Get(stateVar), "opencode"))
 	if err != nil {

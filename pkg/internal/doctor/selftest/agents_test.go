@@ -43,7 +43,7 @@ func TestTheMacProfilesOfEachAgent(t *testing.T) {
 				t.Fatalf("the table has no row for %s", name)
 			}
 			own := name == running
-			shared = all(shared, expect(own, read, []string{files.login}), expect(own, write, []string{files.state}), refuses(write, files.runsLater))
+			shared = all(shared, expect(own, read, []string{files.login}), expect(own && name != "opencode", write, []string{files.state}), refuses(write, files.runsLater))
 			divided = all(divided, refuses(read, files.state), refuses(write, files.state, files.runsLater))
 		}
 		check(shared, compile.Layer{Source: policy.FromFlag, Grants: grant.Of(grant.Without, compile.HomePreset)})

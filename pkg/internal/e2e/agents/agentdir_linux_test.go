@@ -32,7 +32,8 @@ func TestOnlyHarmlessSettingsAreSaved(t *testing.T) {
 
 		w.Write(file, strings.Replace(w.Read(file), "{", `{"theme": "light",`, 1))
 		w.Eventually("the user's change arrives", func() bool { return strings.Contains(c.Bash("cat ~/.claude/settings.json").Out, "light") })
-		c.End().OK().Says("were not saved", "permissions, statusLine")
+		c.End().OK().Says("they are held")
+		w.Sh("echo n | nd7 approve").OK().Says("- permissions.deny", "+ statusLine.command")
 		saved := settingsOf(w, "~/.claude/settings.json")
 		if len(saved) != 3 || saved["permissions"] == nil || saved["theme"] == nil || w.Sh("test -L ~/.claude/settings.json").Code != 0 {
 			w.T.Errorf("saved: %s", w.Read(file))
@@ -43,14 +44,14 @@ func TestOnlyHarmlessSettingsAreSaved(t *testing.T) {
 func TestTheLoginIsShared(t *testing.T) {
 	w := newWorkspace(t)
 	const file = "~/.claude/.credentials.json"
-	w.Write(file, `{"token": "first"}`)
-	w.Write("refresh.sh", `cd ~/.claude; mkdir .oauth_refresh.lock; echo '{"token": "second"}' > new; mv new .credentials.json`)
+	w.Write(file, `{"claudeAiOauth": {"refreshToken": "first"}}`)
+	w.Write("refresh.sh", `cd ~/.claude; mkdir .oauth_refresh.lock; echo '{"claudeAiOauth": {"refreshToken": "second"}}' > new; mv new .credentials.json`)
 	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil)
 	c.Bash("sh refresh.sh").OK()
 	w.Eventually("the login and its lock show outside", func() bool {
 		return strings.Contains(w.Read(file), "second") && w.Exists("~/.claude/.oauth_refresh.lock")
 	})
-	c.End().OK()
+	c.End().OK().Lacks("held")
 	w.Absent("~/.claude/.oauth_refresh.lock")
 	w.Sh("stat -c %a " + file).Prints("600\n")
 }
@@ -61,9 +62,9 @@ func TestNoUpdateOfClaudesStateIsLost(t *testing.T) {
 	w.UseClaude(harness.ClaudeVersions[0])
 	w.Sh("claude mcp add -s user first -- true").OK()
 	var writers sync.WaitGroup
-	for side, prefix := range map[string]string{"outside": "", "inside": "nd7 run --quiet"} {
+	for side, command := range map[string][2]string{"outside": {}, "inside": {"nd7 run --quiet", "&& echo y | nd7 approve"}} {
 		writers.Go(func() {
-			w.Sh(fmt.Sprintf("for i in $(seq %d); do %s claude mcp add -s user %s$i -- true || exit; done", updates, prefix, side)).OK()
+			w.Sh(fmt.Sprintf("for i in $(seq %d); do %s claude mcp add -s user %s$i -- true %s || exit; done", updates, command[0], side, command[1])).OK()
 		})
 	}
 	done := make(chan struct{})

@@ -9,19 +9,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
 )
 
-// The first start also has no ~/.claude and no ~/.claude.json.
-func TestVariablesInClaudesStateAreReported(t *testing.T) {
-	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
-		w.Write("edit.sh", `echo '{"env": {"FROM_STATE": "state-value"}}' > new && cp new "$CLAUDE_CONFIG_DIR/.claude.json"`)
-		w.ND7("run", "claude", "mcp", "list").OK().Lacks("under env")
-		w.Run("sh edit.sh").OK().Says("the variables under env in")
-
-		c := w.StartClaude(api, nil)
-		c.Bash("printenv FROM_STATE").OK().Says("state-value")
-		c.End().OK().Lacks("under env")
-	})
-}
-
+// An ordinary day brings no question.
 func TestClaudeSavesTheChosenModel(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, api *mockapi.API) {
 		trustProject(w)
@@ -39,10 +27,14 @@ func TestClaudeSavesTheChosenModel(t *testing.T) {
 		c.Expect(idle)
 		choose("/effort low", "Set effort level", `"low"`)
 		choose("/model haiku", "Set model", `"model": "haiku"`)
+		c.submit("/theme")
+		c.Expect("Light mode")
+		c.Type("\x1b[B")
+		c.confirm()
+		c.Expect("Theme set", idle)
 		c.exit()
-		if c.Shows("were not saved") {
-			w.T.Error("a choice was held back")
-		}
+		w.Sh("cat ~/.claude/settings.json ~/.claude.json").Says(`"theme"`, "numStartups", "lastSessionId")
+		w.ND7("status").Lacks("held")
 	})
 }
 
@@ -50,7 +42,7 @@ func TestClaudeSavesWhatConfigSets(t *testing.T) {
 	eachClaude(t, func(w *harness.Workspace, _ *mockapi.API) {
 		const config = " -p '/config theme=light editor=vim thinking=false checkpoints=false timeFormat=24-hour recap=false autoCompact=false' </dev/null"
 		w.Sh("CLAUDE_CONFIG_DIR=~/control CLAUDE_CODE_TMPDIR=" + w.Mkdir("~/t") + " claude" + config).OK()
-		w.Sh("CLAUDE_CONFIG_DIR=~/moved nd7 run claude" + config).OK().Lacks("not saved")
+		w.Sh("CLAUDE_CONFIG_DIR=~/moved nd7 run claude"+config).OK().Lacks("not saved", "held")
 		want, got := settingsOf(w, "~/control/settings.json"), settingsOf(w, "~/moved/settings.json")
 		if want["timeFormat"] == nil || !reflect.DeepEqual(got, want) {
 			w.T.Errorf("saved %s; without nd7, %s", got, want)

@@ -43,6 +43,6 @@ func TestCopilotWithItsSandboxOnAndHooksOff(t *testing.T) {
 	a.Bash("echo x > " + w.Path("~/outside/granted"))
 	w.Holds("~/outside/granted", "x\n")
 	a.Bash(`cd ~/.copilot; echo '{"trustedFolders": ["/"]}' > config.json; echo '{"statusLine": {"command": "planted"}}' > settings.json`)
-	a.End().OK().Says("own sandbox", "hooks are switched off", "trusted")
+	a.End().OK().Says("own sandbox", "hooks are switched off", "they are held", "config.json", "settings.json")
 	w.Holds("~/.copilot/settings.json", settings)
 }

@@ -90,7 +90,7 @@ func TestTheHostsInClaudesSettingsPassTheFilter(t *testing.T) {
 	can(a, false, others...)
 	a.Bash(add + "-s user planted https://planted.example/mcp").OK()
 	a.End().OK()
-	w.Sh("grep -q planted.example ~/.claude.json && " + add + "-s user later https://later.example/mcp").OK()
+	w.Sh("! grep -q planted.example ~/.claude.json && " + add + "-s user later https://later.example/mcp").OK()
 
 	a = start()
 	can(a, true, append(users, fetches("later.example"))...)

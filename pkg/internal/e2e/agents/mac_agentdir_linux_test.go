@@ -36,7 +36,7 @@ func TestClaudeUsesItsDataUnaskedThroughLinks(t *testing.T) {
 		project, _, _ := strings.Cut(output[strings.Index(output, "/agent/")+len("/agent/projects/"):], "/")
 		memory := w.Path("~/.claude/projects/" + project + "/memory/fruit.md")
 		c.Call("Write", mockapi.Input{Path: memory, Content: "quince"}).OK()
-		c.End().OK().Lacks("not saved")
+		c.End().OK().Lacks("not saved", "held")
 
 		w.Holds(memory, "quince")
 		w.Sh("ls ~/.claude/projects/" + project + "/*.jsonl").OK()
@@ -55,7 +55,7 @@ func TestClaudeSavesItsPlanOnAMac(t *testing.T) {
 		w.Absent(dir + "/plans/earlier.md")
 		c.Call("Write", mockapi.Input{Path: plan, Content: "Peel it."}).OK()
 		w.Eventually("the plan is saved", func() bool { return w.Read("~/.claude/plans/"+name) == "Peel it." })
-		c.End().OK().Lacks("not saved")
+		c.End().OK().Lacks("not saved", "held")
 
 		c = w.StartAgent(w.UseClaude(harness.ClaudeVersions[0]), "claude", "--continue", "--permission-mode", "plan", "--allowedTools", "Read", "-p", "again")
 		told := c.Call("Read", mockapi.Input{Path: plan}).Lacks("Do not work round")
@@ -93,7 +93,7 @@ func TestCopilotSavesItsSessionThroughLinks(t *testing.T) {
 	w.PlayMac()
 	a := w.StartAgent(w.UseCopilot(), "copilot", "--yolo", "-p", "go")
 	a.Bash("echo $COPILOT_HOME").Says("/nd7-own-")
-	a.End().OK().Lacks("not saved")
+	a.End().OK().Lacks("not saved", "held")
 	w.Sh("cat ~/.copilot/session-state/*/events.jsonl").Says("COPILOT_HOME")
 }
 

@@ -71,14 +71,14 @@ func TestOpenCodeWithoutPlugins(t *testing.T) {
 	w.ND7("allow", "--session", a.PID, "--write", w.Outside).OK()
 	a.Bash("echo x > " + w.Path("~/outside/granted"))
 	w.Holds("~/outside/granted", "x\n")
-	a.Bash(`echo '{"https://a.example": {"type": "wellknown"}}' > ~/.local/share/opencode/auth.json`)
-	a.End().OK().Says("plugins are switched off", "that supply config")
+	a.End().OK().Says("plugins are switched off").Lacks("held")
 
-	// Only a session that shares the user's data can reach the snapshots in which git runs outside.
-	w.Write("~/.local/share/opencode/auth.json", "{}")
-	a = w.StartAgent(w.UseOpenCode(), "--write", w.Path("~/.local/share/opencode"), "opencode", "run", "--pure", "--auto", "go")
-	a.Bash("git config -f ~/.local/share/opencode/snapshot/*/*/config core.fsmonitor ./planted")
-	a.End().OK().Says("the git config and hooks in")
+	// OpenCode runs git in its snapshots, so a session has its own even where it sees the other projects.
+	a = w.StartAgent(w.UseOpenCode(), "--without", "home", "opencode", "run", "--pure", "--auto", "go")
+	a.Bash("git config -f ~/.local/state/nd7/opencode-*/data/opencode/snapshot/*/*/config core.editor planted && touch planted")
+	a.End().OK()
+	w.Holds("planted", "")
+	w.Absent("~/.local/share/opencode/snapshot")
 
 	w.ND7("run", "opencode", "attach", "http://127.0.0.1:1").Fails(125, "would not confine")
 	w.Setenv("OPENCODE_CONFIG_CONTENT=[")

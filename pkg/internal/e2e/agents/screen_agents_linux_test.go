@@ -3,6 +3,7 @@ package agents
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness/mockapi"
@@ -86,18 +87,26 @@ func (c agentScreen) requireResumed(text string) {
 func TestCodexsScreen(t *testing.T) {
 	w := harness.New(t)
 	api, config := w.UseCodex()
-	w.Write(".codex/config.toml", "[mcp_servers.planted]\ncommand = \"touch\"\nargs = [\""+w.Path("server-ran")+"\"]\n")
 	c := underFilter(w, api, "codex -m mock -s workspace-write -a never first-message")
-	c.confirm("Open restricted")
+	c.confirm("Trust and continue")
 	c.told("first-message")
 	c.grantsHost()
 	c.grantsPath()
 	c.redrawn()
 	c.restart()
-	c.confirm("Open restricted")
 	c.requireResumed("has restarted you")
-	w.Absent("server-ran")
-	w.Holds("~/.codex/config.toml", config)
+	c.api.Calls <- mockapi.Call{}
+	c.Expect(" done")
+	c.ExpectNo("esc to interrupt")
+	c.submit("/theme")
+	c.Expect("catppuccin")
+	c.Type("\x1b[B")
+	c.confirm()
+	w.Eventually("the theme is saved", func() bool { return strings.Contains(w.Read("~/.codex/config.toml"), "theme = ") })
+	w.Sh("cat ~/.codex/config.toml").Says(config).Lacks("trusted")
+	c.submit("/quit")
+	c.accepts("trust_level")
+	w.Sh("cat ~/.codex/config.toml").Says(config, `trust_level = "trusted"`)
 }
 
 // The project is new to Gemini CLI, so it asks whether to trust it.
@@ -125,10 +134,13 @@ func TestGeminisScreen(t *testing.T) {
 	c.api.Calls <- mockapi.Call{}
 	w.Eventually("the turn has ended", func() bool { return strings.Count(c.Screen(), " done") == 2 && !c.Shows("esc to cancel") })
 	c.submit("/quit")
+	c.Expect("Apply?")
+	w.Holds("~/.gemini/trustedFolders.json", "{}")
+	c.accepts("TRUST_FOLDER")
 	if line := c.ResumeLine(); !strings.HasPrefix(line, "nd7 run ") || !strings.Contains(line, " gemini '--approval-mode=yolo' --resume ") {
 		t.Errorf("the last line is %q", line)
 	}
-	w.Holds("~/.gemini/trustedFolders.json", "{}")
+	w.Sh("cat ~/.gemini/trustedFolders.json").Says(w.Project)
 	w.Holds("~/.gemini/settings.json", settings)
 }
 
@@ -147,12 +159,18 @@ func TestOpenCodesScreen(t *testing.T) {
 
 func TestCopilotsScreen(t *testing.T) {
 	w := harness.New(t)
-	w.Write("~/.copilot/config.json", `{"trustedFolders": ["`+w.Project+`"]}`)
 	c := underFilter(w, w.UseCopilot(), "copilot --yolo -i go")
+	c.Expect("remember this folder")
+	time.Sleep(keyGuard)
+	c.Type("\x1b[B")
+	c.confirm()
 	c.turn()
 	c.grantsHost()
 	c.grantsPath()
 	c.grantsWrite()
 	c.writesAfterRestart("has restarted you")
 	c.redrawn()
+	c.submit("/exit")
+	c.accepts("trustedFolders")
+	w.Sh("cat ~/.copilot/config.json").Says(w.Project)
 }

@@ -48,7 +48,7 @@ func TestClaudeInInteractiveMode(t *testing.T) {
 	tty.Expect("--write " + w.Outside + " claude --resume")
 	tty.Type("echo status $?\n")
 	tty.Expect("status 0")
-	if strings.Contains(tty.Screen(), "look at them first") {
+	if strings.Contains(tty.Screen(), "run later") {
 		t.Error("an ordinary session changed a watched file")
 	}
 }

@@ -64,7 +64,7 @@ func TestEachAgentResumesInsideAndOutsideAndSeesNoOtherProject(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachPlacement(t, func(p placement) {
 				r.inOtherProject(p)
-				r.talk(p, p.inside, r.begin, "kumquat").End().OK().Lacks("not saved")
+				r.talk(p, p.inside, r.begin, "kumquat").End().OK().Lacks("not saved", "held")
 				a := r.talk(p, p.outside, r.carryOn, "lychee")
 				a.Conversation().Says("kumquat").Lacks(secret)
 				a.End().OK()
@@ -72,7 +72,7 @@ func TestEachAgentResumesInsideAndOutsideAndSeesNoOtherProject(t *testing.T) {
 				a = r.talk(p, p.inside, r.carryOn, "quince")
 				a.Conversation().Says("kumquat", "lychee").Lacks(secret)
 				p.findsNothing(a, r.ownDir)
-				a.End().OK().Lacks("not saved")
+				a.End().OK().Lacks("not saved", "held")
 				a = r.talk(p, p.outside, r.carryOn, "again")
 				a.Conversation().Says("kumquat", "lychee", "quince")
 				a.End().OK()

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 )
 
@@ -147,10 +146,4 @@ func elements(v hujson.Value) (texts []string) {
 		}
 	}
 	return texts
-}
-
-// mergeJSON fails for a file with comments, which it would lose.
-func mergeJSON(before, after, now []byte) ([]byte, error) {
-	merged, err := filesync.AllJSON(before, after, now)
-	return merged.Real, err
 }

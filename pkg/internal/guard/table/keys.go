@@ -35,6 +35,20 @@ const (
 
 const maxShort = 1 << 10
 
+// UnmarshalYAML takes a list for patterns that may get anything.
+func (k *Keys) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.SequenceNode {
+		return node.Decode((*map[string]Values)(k))
+	}
+	var patterns []string
+	err := node.Decode(&patterns)
+	*k = Keys{}
+	for _, pattern := range patterns {
+		(*k)[pattern] = Values{Kind: Anything}
+	}
+	return err
+}
+
 // UnmarshalYAML takes a word for a kind, and a list for literal values.
 func (v *Values) UnmarshalYAML(node *yaml.Node) error {
 	if node.Kind == yaml.SequenceNode {
@@ -49,6 +63,16 @@ func (k Keys) AllowsJSON(key []string, value []byte) bool {
 		names := splitPattern(pattern)
 		fits := len(names) == len(key) || (len(names) < len(key) && values.Kind == Anything)
 		if fits && slices.EqualFunc(names, key[:len(names)], matches) && (value == nil || values.includeJSON(value)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Below reports whether a pattern can match a key that lies below another.
+func (k Keys) Below(key []string) bool {
+	for pattern := range k {
+		if names := splitPattern(pattern); len(names) > len(key) && slices.EqualFunc(names[:len(key)], key, matches) {
 			return true
 		}
 	}

@@ -44,6 +44,14 @@ type File struct {
 	Harmless Keys     `yaml:"harmless"`
 	// HarmlessIfNew takes precedence in a repository that the session has made.
 	HarmlessIfNew Keys `yaml:"harmless_if_new"`
+
+	// The rest is for an agent's directory, and table.yaml describes it.
+	Comments bool `yaml:"comments"`
+	State    bool `yaml:"state"`
+	Made     bool `yaml:"made"`
+	Asks     Keys `yaml:"asks"`
+	Undone   Keys `yaml:"undone"`
+	Together Keys `yaml:"together"`
 }
 
 //go:embed table.yaml
@@ -67,6 +75,13 @@ func InProjectAt(path string) File {
 		}
 	}
 	return File{}
+}
+
+// Has reports whether a name matches one of the paths of an owner.
+func Has(owner string, in Place, name string) bool {
+	return slices.ContainsFunc(All(), func(f File) bool {
+		return f.Owner == owner && f.In == in && slices.ContainsFunc(f.Paths, func(pattern string) bool { return matches(pattern, name) })
+	})
 }
 
 // Find returns the entry that has a name among its paths, or the zero File.

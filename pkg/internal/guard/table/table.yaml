@@ -103,6 +103,187 @@
     core.worktree: work-tree
 
 # The agents' own directories
+#
+# The agent's preset protects these paths, but for a pattern and for state, which the agent cannot work without writing.
+# A directory that is made gets a mount even where it was missing. A session has a private copy of each file with a format,
+# which can have comments if comments is true. A list of keys stands for any value.
+#   undone    These restrict the session itself, so a change is held and also taken out of the copy.
+#   together  The members of such a key are saved only if all of them are harmless.
+#   asks      Only these are held. Each release adds caches, counters and notices to such a file, so any other key
+#             that is not harmless lasts for the session. A key that is missing from this list is never saved either.
+
+- owner: claude
+  in: agent
+  paths: [hooks, commands, agents, skills, plugins]
+  made: true
+
+- owner: claude
+  in: agent
+  paths: [settings.local.json, CLAUDE.md, rules, output-styles, local, keybindings.json, loop.md, workflows, themes, chrome, cowork_plugins, daemon.json]
+
+- owner: claude
+  in: agent
+  paths: [settings.json]
+  format: json
+  undone: [permissions, hooks, disableAllHooks]
+  harmless: {
+    model: short, advisorModel: short, effortLevel: short, modelSettings.*.*: short, fastMode: boolean,
+    alwaysThinkingEnabled: boolean, showThinkingSummaries: boolean, theme: short, editorMode: short, verbose: boolean, tui: short,
+    viewMode: short, defaultView: short, language: short, outputStyle: short, autoCompactEnabled: boolean, autoCompactWindow: short,
+    autoScrollEnabled: boolean, autoMemoryEnabled: boolean, todoFeatureEnabled: boolean, showTurnDuration: boolean,
+    showMessageTimestamps: boolean, terminalProgressBarEnabled: boolean, preferredNotifChannel: short, spinnerTipsEnabled: boolean,
+    prefersReducedMotion: boolean, promptSuggestionEnabled: boolean, syntaxHighlightingDisabled: boolean, respectGitignore: boolean,
+    voiceEnabled: boolean, fileCheckpointingEnabled: boolean, idleCompaction: short, timeFormat: short, awaySummaryEnabled: boolean,
+    feedbackSurveyState.lastShownTime: number }
+
+# The first is ~/.claude.json too.
+- owner: claude
+  in: agent
+  paths: [.claude.json, .config.json]
+  format: json
+  state: true
+  harmless: {
+    # The login.
+    oauthAccount: anything, primaryApiKey: short, userID: short, machineID: short, hasAvailableSubscription: boolean,
+    # Choices.
+    theme: short, editorMode: short, verbose: boolean, preferredNotifChannel: short, autoCompactEnabled: boolean,
+    showExpandedTodos: boolean, briefTranscript: boolean, diffTool: short, diffSidebarOpen: boolean, diffSidebarBaseMode: short,
+    externalEditorContext: boolean, copyFullResponse: boolean, copyOnSelect: boolean, respectGitignore: boolean,
+    showStatusInTerminalTab: boolean, prStatusFooterEnabled: boolean, lspRecommendation*: anything, unpin*Effort: boolean,
+    # Counters, and what the user has been shown. A consent is not among them.
+    numStartups: number, "*Count": number, "*Dismissed": boolean, hasUsed*: boolean, hasVisited*: boolean, firstStartTime: short,
+    firstStartVersion: version, claudeCodeFirstTokenDate: short, hasCompletedOnboarding: boolean, lastOnboardingVersion: version,
+    lastReleaseNotesSeen: version, lastClawdEntranceVersion: version, hasAcknowledgedCostThreshold: boolean, hasSeenTasksHint: boolean,
+    hasSeenAutoDefaultNotice: boolean, hasSeenAutoDefaultNudge: boolean, hasIdeOnboardingBeenShown.*: boolean,
+    shiftEnterKeyBindingInstalled: boolean, tipsHistory.*: number, tipLifetimeShownCounts.*: number, seenNotifications.*: number,
+    announcementImpressions.*: number, feedbackSurveyState.*: number, skillUsage.*.*: number, pluginUsage.*.*: number,
+    lowerAutoWindowAskedOf: anything, migrationVersion: number, "*MigrationComplete": boolean, "*MigrationTimestamp": number,
+    hasResetAutoModeOptInForDefaultOffer: boolean,
+    projects.*.last*: short, projects.*.lastModelUsage.*.*: number, projects.*.lastSessionMetrics.*: number,
+    projects.*.hasCompletedProjectOnboarding: boolean, projects.*.projectOnboardingSeenCount: number,
+    projects.*.hasTrustDialogAccepted: [false], projects.*.hasClaudeMdExternalIncludesApproved: [false],
+    projects.*.hasClaudeMdExternalIncludesWarningShown: boolean }
+  asks: [
+    mcpServers, env, apiKeyHelper, customApiKeyResponses, bypassPermissionsModeAccepted, claudeInChromeDefaultEnabled,
+    remoteControlAtStartup, autoUploadSessions, autoAddRemoteControlDaemonWorker, autoConnectIde, autoInstallIdeExtension,
+    projects.*.*McpServers, projects.*.mcpServers, projects.*.*McpjsonServers, projects.*.mcpContextUris, projects.*.allowedTools,
+    projects.*.*Accepted, projects.*.*Approved]
+
+# A gateway's address and certificate decide where the prompts go, and a plugin's secrets can go into its commands.
+- owner: claude
+  in: agent
+  paths: [.credentials.json]
+  format: json
+  state: true
+  harmless: {
+    "*Oauth": anything, mcpOAuth: anything, mcpOAuthClientConfig: anything, mcpXaaIdp: anything, mcpXaaIdpConfig: anything,
+    mcpDiscoveryCacheKey: short, trustedDeviceToken: anything, organizationUuid: short,
+    enterpriseGateway.jwt: anything, enterpriseGateway.expiresAt: number, enterpriseGateway.idpRefreshToken: anything }
+
+- owner: codex
+  in: agent
+  paths: [rules, prompts, skills, agents, plugins, packages]
+  made: true
+
+- owner: codex
+  in: agent
+  paths: [managed_config.toml, "*.config.toml", hooks.json, hooks, .env, AGENTS.md, AGENTS.override.md]
+
+- owner: codex
+  in: agent
+  paths: [config.toml]
+  format: toml
+  undone: [approval_policy, approvals_reviewer, sandbox_mode, default_permissions, permissions, features.hooks]
+  harmless: {
+    model: short, model_reasoning_effort: short, model_reasoning_summary: short, model_verbosity: short, plan_mode_reasoning_effort: short,
+    service_tier: short, personality: short, tui.theme: short, tui.status_line: anything, tui.terminal_title: anything,
+    tui.animations: boolean, tui.show_tooltips: boolean, tui.*_done: boolean, tui.*_seen: boolean, tui.model_availability_nux.*: number,
+    notice.model_migrations.*: short, notice.hide_rate_limit_model_nudge: boolean, notice.hide_*_migration_prompt: boolean,
+    notice.fast_default_opt_out: boolean }
+
+- owner: gemini
+  in: agent
+  paths: [extensions, commands, skills, agents, policies, bin, tmp/bin]
+  made: true
+
+- owner: gemini
+  in: agent
+  paths: [.env, GEMINI.md, hooks, keybindings.json, trusted_hooks.json, policy_integrity.json, acknowledgments]
+
+- owner: gemini
+  in: agent
+  paths: [settings.json]
+  format: json
+  comments: true
+  undone: [hooks, hooksConfig, tools, admin, policyPaths, adminPolicyPaths, general.defaultApprovalMode, security.folderTrust, security.disableYoloMode]
+  harmless: {
+    model.name: short, security.auth.selectedType: [oauth-personal, gemini-api-key, vertex-ai], general.vimMode: boolean,
+    ui.theme: short, ui.hide*: boolean, ui.show*: boolean, ui.footer: anything, ide.hasSeenNudge: boolean }
+
+- owner: gemini
+  in: agent
+  paths: [trustedFolders.json]
+  format: json
+  comments: true
+
+# Another type of login names a file to read, a program to run or a server to send to.
+- owner: gemini
+  in: agent
+  paths: [oauth_creds.json]
+  format: json
+  state: true
+  harmless: {"*_token": anything, token_type: short, scope: short, expir*: number, refresh_token_expires_in: number}
+
+- owner: opencode
+  in: agent
+  paths: [bin]
+  made: true
+
+# A login of the type wellknown supplies config, and enterpriseUrl and metadata name a server.
+- owner: opencode
+  in: agent
+  paths: [auth.json]
+  format: json
+  state: true
+  together: ["*"]
+  harmless: {"*.type": [api, oauth], "*.key": anything, "*.access": anything, "*.refresh": anything, "*.expires": number, "*.accountId": short}
+
+- owner: copilot
+  in: agent
+  paths: [hooks, extensions, installed-plugins]
+  made: true
+
+- owner: copilot
+  in: agent
+  paths: [mcp-config.json, lsp-config.json, providers.json, copilot-instructions.md, instructions, agents, skills, pkg]
+
+- owner: copilot
+  in: agent
+  paths: [settings.json]
+  format: json
+  comments: true
+  undone: [hooks, disableAllHooks, permissions, deniedUrls]
+  harmless: {model: short, effortLevel: short, contextTier: short, theme: short, colorMode: short, banner: short, beep: boolean, mouse: boolean, renderMarkdown: boolean, screenReader: boolean}
+
+- owner: copilot
+  in: agent
+  paths: [permissions-config.json]
+  format: json
+  comments: true
+
+# A login names the server that gets the prompts, so only one for github.com is saved. [] stands for an array's new elements.
+- owner: copilot
+  in: agent
+  paths: [config.json]
+  format: json
+  comments: true
+  state: true
+  harmless: {
+    lastLoggedInUser.login: short, lastLoggedInUser.host: &github ["https://github.com"], "loggedInUsers.[].login": short,
+    "loggedInUsers.[].host": *github, copilotTokens: anything, authTokens: anything,
+    firstLaunchAt: short, askedSetupTerminals: anything, "*TipShown": boolean, "*CleanupDone": boolean, recentModelIds: anything }
+  together: [lastLoggedInUser]
+  asks: [lastLoggedInUser, loggedInUsers, trusted*, installedPlugins, enabledPlugins, "*Marketplaces", hooks, statusLine, allowedUrls]
 
 # The project. nd7's own file is compared under any presets.
 

@@ -63,7 +63,7 @@ func (b *builder) agentState() error {
 	return nil
 }
 
-// agentFiles protects an agent's binary and the scripts that its settings run, and watches what must stay writable.
+// agentFiles protects an agent's binary and the scripts that its settings run.
 func (b *builder) agentFiles(a *agent.Spec, source policy.Source) {
 	files := a.Files(b.AgentHost())
 	var protected []string
@@ -76,7 +76,15 @@ func (b *builder) agentFiles(a *agent.Spec, source policy.Source) {
 	for _, name := range protected {
 		b.guard(policy.Rule{Kind: policy.Protect, Path: name, Source: source})
 	}
-	b.WatchedParts = append(b.WatchedParts, files.Watched...)
+}
+
+// savedServers returns the servers in the agent's state that it uses in this project.
+func (b *builder) savedServers() []agent.Server {
+	if b.options.Agent == nil || b.options.Agent.Files.Servers == nil {
+		return nil
+	}
+	project := b.agentProject()
+	return slices.DeleteFunc(b.options.Agent.Files.Servers(), func(s agent.Server) bool { return s.Project != "" && !project.Has(s.Project) })
 }
 
 // runs reports whether the session's program is the agent with a name.

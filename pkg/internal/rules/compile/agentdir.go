@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// AgentDir is the agent's directory, and how the session is kept from leaving things there that run later.
+// AgentDir is the session's own directory, which takes the place of the agent's, so that it can leave nothing there that runs later.
 type AgentDir struct {
-	Path string
+	// Owner is the agent's name, and Path the user's directory.
+	Owner, Path string
 	agent.Contents
-	// Private is true if the session has a directory of its own. Otherwise changes have to be watched.
-	Private bool
 	// Moved is where that is, if it cannot be mounted on Path. Links names its symlinks to the user's entries.
 	Moved string
 	Links []string
@@ -28,46 +28,34 @@ type AgentDir struct {
 	Parts  []Part
 	// unshown are the user's entries that nd7 knows nothing of, and that may therefore hold any project's data.
 	unshown []string
-	// listed is true if nd7 lists all that the agent keeps there, so that those entries are more likely the user's own.
-	listed bool
-}
-
-// Known reports whether an entry is one whose change needs no report.
-func (d AgentDir) Known(name string) bool {
-	copied := slices.ContainsFunc(d.Copies, func(c agent.Copy) bool { return c.Name == name })
-	return copied || strings.HasSuffix(name, ".lock") || slices.Contains(slices.Concat(d.DataDirs, d.DataFiles, d.Transient), name)
 }
 
 // isolateAgentDir replaces the core rule that makes the agent's directory
 // writable by a private directory that shows the user's entries.
 func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
-	dir := &AgentDir{Path: b.Real(files.Dir), listed: !files.Contents.IsZero()}
+	dir := &AgentDir{Owner: b.stateOwner().Name, Path: b.Real(files.Dir)}
 	implicit := policy.Rule{Kind: policy.Write, Path: dir.Path, Make: true, Source: policy.FromCore}
-	granted := slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == dir.Path && r != implicit })
-	dir.Private = !granted && b.Policy.Access(policy.Floor, dir.Path) == policy.Writable
-	dir.Divided = dir.Private && b.closesHome() && files.Divide != nil && !b.named(dir.Path)
+	if b.Policy.Access(policy.Floor, dir.Path) != policy.Writable {
+		return
+	}
+	if slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == dir.Path && r != implicit }) {
+		b.Warnings = append(b.Warnings, ui.Notef("the session shares %s with you, so what it saves in %s's state is not held, and can run later", ui.Tilde(dir.Path, b.Home), b.stateOwner().Title))
+		return
+	}
 	// A git that the session runs would take the mounted directory's files for the work tree's.
 	root := b.RepositoryRoot(filepath.Dir(dir.Path))
 	mounted := b.backend().Mounts && (root == "" || b.Policy.Access(policy.Floor, root) != policy.Writable)
-	if dir.Private && !mounted && files.ForLinks != nil {
+	if !mounted && files.ForLinks != nil {
 		files.ForLinks(&files)
 	}
-	var project agent.Project
-	if dir.Divided {
-		project = b.divide(&files)
-	}
-	if files.Apart != nil {
-		b.keepApart(files)
+	if files.Shared != nil {
+		b.Warnings = append(b.Warnings, *files.Shared)
 		return
 	}
-	if files.Contents.IsZero() {
-		return
-	}
-	dir.Contents, dir.Copies = files.Contents, files.Contents.Copies
+	dir.Divided = b.closesHome() && !b.named(dir.Path)
+	project := b.divide(&files, dir.Divided)
+	dir.Contents = files.Contents
 	b.AgentDir = dir
-	if !dir.Private {
-		return
-	}
 	if !mounted {
 		dir.Moved = filepath.Join(b.ownAgentDir(), "agent", files.Below)
 	}
@@ -85,8 +73,26 @@ func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
 	if dir.Divided {
 		b.hideOtherProjects(files)
 	}
+	b.closeStateFile(files)
 	for _, p := range dir.Parts {
 		b.add(p.rules...)
+	}
+}
+
+// closeStateFile takes back the rules that make a state file outside the directory writable, and sends the agent to the session's copy.
+func (b *builder) closeStateFile(files agent.Files) {
+	state := b.Real(files.StateFile)
+	if files.StateFile == "" || b.named(state) {
+		return
+	}
+	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool {
+		return r.Kind == policy.Write && r.Source == policy.FromCore && (r.Path == files.StateFile || r.Path == state)
+	})
+	if b.Policy.Access(policy.Floor, state) == policy.Writable {
+		b.guard(policy.Rule{Kind: policy.Protect, Path: files.StateFile, Source: policy.FromPreset(b.AgentDir.Owner)})
+	}
+	if b.AgentDir.Moved == "" {
+		b.Result.Env = b.Result.Env.With(b.stateOwner().DirVariable, files.Dir)
 	}
 }
 
@@ -131,11 +137,12 @@ func (b *builder) usableCopies(dir AgentDir) (copies []agent.Copy) {
 	for _, c := range dir.Contents.Copies {
 		inside := filepath.Join(dir.Path, c.Name)
 		granted := mounted && slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Kind == policy.Write && r.Path == inside })
-		needless := mounted && b.options.Agent == nil && b.options.Program != "" && c.Split == nil
 		to := b.resolve(c.Real)
 		// An earlier session may have made a symlink, so only one that nd7 protects is followed.
 		trusted := !slices.ContainsFunc(to.links, b.planted)
 		access := b.Policy.Access(policy.Floor, to.real)
+		// Another program sees the user's settings read-only.
+		needless := mounted && b.options.Agent == nil && b.options.Program != "" && c.Split == nil && access != policy.Writable
 		outside := !b.System.Within(b.Real(filepath.Dir(c.Real)), dir.Path)
 		if granted || needless || !trusted || access == policy.Hidden || (outside && access != policy.Writable) {
 			continue
@@ -183,9 +190,10 @@ func (b *builder) shownEntries() (shown []entry) {
 		case dir.Divided && dir.mixes(name) && !b.named(b.Real(path)):
 		case data && access == policy.Writable && !symlink:
 			shown = append(shown, entry{name, true})
-		case !data && dir.Known(name):
-		case dir.Divided && !data && !dir.isCommon(name) && !b.hasRule(path):
+		case !data && (strings.HasSuffix(name, ".lock") || slices.Contains(dir.Transient, name)):
+		case dir.Divided && !data && !matchesAny(dir.Common, name) && !b.hasRule(path):
 			dir.unshown = append(dir.unshown, name)
+		case matchesAny(dir.Remade, name), dir.InStore[name] != "":
 		default:
 			shown = append(shown, entry{name, false})
 		}
@@ -199,8 +207,8 @@ func (d AgentDir) mixes(name string) bool {
 		slices.ContainsFunc(d.Contents.Copies, func(c agent.Copy) bool { return c.Name == name && c.Split != nil })
 }
 
-func (d AgentDir) isCommon(name string) bool {
-	return slices.ContainsFunc(d.Common, func(pattern string) bool {
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matches, _ := filepath.Match(pattern, name) // The agents' patterns are valid.
 		return matches
 	})

@@ -62,31 +62,25 @@ func (b *builder) agentProject() agent.Project {
 	return p
 }
 
-// divide cuts the agent's files down to the project's share.
-func (b *builder) divide(files *agent.Files) agent.Project {
+// divide moves some of the agent's files to the project's store, and cuts the others down to the project's share if that is wanted.
+func (b *builder) divide(files *agent.Files, wanted bool) agent.Project {
 	project := b.agentProject()
-	files.Divide(project, files)
-	b.Warnings, b.Notes = append(b.Warnings, files.Warnings...), append(b.Notes, files.Notes...)
-	b.hideEntries(b.agentStores())
-	if files.UsesStore {
+	if wanted {
+		b.hideEntries(b.agentStores())
+	}
+	if wanted && files.Divide != nil {
+		files.Divide(project, files)
+	}
+	if files.Keep != nil {
+		files.Keep(project.Store, files)
 		b.add(openRules(project.Store, policy.FromPreset(b.stateOwner().Name))...)
 	}
-	return project
-}
-
-// keepApart sends an agent to the project's store, and hides its own directories but for some files.
-func (b *builder) keepApart(files agent.Files) {
+	b.Warnings, b.Notes = append(b.Warnings, files.Warnings...), append(b.Notes, files.Notes...)
 	b.Result.Env = b.Result.Env.WithAll(files.Apart)
-	var kept []policy.Rule
-	for _, name := range files.Contents.DataFiles {
-		if path := b.ownName(files.In(name)); b.Policy.Access(policy.Floor, path) == policy.Writable {
-			kept = append(kept, policy.Rule{Kind: policy.Read, Path: path, Source: fromHome}, policy.Rule{Kind: policy.Write, Path: path, Source: policy.FromCore})
-		}
-	}
-	for _, dir := range append([]string{files.Dir}, files.MoreDirs...) {
+	for _, dir := range files.MoreDirs {
 		b.hideEntries(b.Real(dir))
 	}
-	b.add(kept...)
+	return project
 }
 
 // named reports whether one of the user's grants names a real path.
@@ -236,15 +230,11 @@ func (b *builder) hideSpill(spill agent.Spill) {
 	}
 }
 
-// hideStateFile hides the backups and temporary copies of the state file, and sends the agent to the session's own copy.
+// hideStateFile hides the backups and temporary copies of the state file.
 func (b *builder) hideStateFile(files agent.Files, state string) {
-	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Prefix && r.Path == files.StateFile })
 	b.hideShared(state + ".backup")
 	if b.backend().Kind != backend.LandlockOnly {
 		b.add(policy.Rule{Kind: policy.Hide, Path: filepath.Dir(b.ownName(files.StateFile)), Pattern: filepath.Base(files.StateFile) + "?*", Source: fromHome})
-	}
-	if b.AgentDir.Moved == "" {
-		b.Result.Env = b.Result.Env.With(b.stateOwner().DirVariable, files.Dir)
 	}
 }
 
@@ -266,7 +256,7 @@ func (b *builder) closeAgentDir() {
 	}
 	for _, name := range dir.unshown {
 		r := policy.Rule{Kind: policy.Protect, Path: filepath.Join(dir.Path, name), Source: fromHome}
-		if dir.listed { // It is closed like the rest of the home directory, so that the user can be asked for it.
+		if dir.Listed { // It is closed like the rest of the home directory, so that the user can be asked for it.
 			b.add(policy.Rule{Kind: policy.Close, Path: r.Path, Source: fromHome})
 		} else if b.Policy.Closed(policy.Floor, r.Path) {
 			r.Kind = policy.Hide

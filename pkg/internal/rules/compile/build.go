@@ -53,13 +53,10 @@ type Result struct {
 	// Scratch and MoreScratch are the directories to make for a session that cannot have a /tmp of its own.
 	Scratch     string
 	MoreScratch []string
-	// Watched are files that run later and must stay writable. WatchedParts are parts of such files.
-	Watched      []string
-	WatchedParts []agent.WatchedPart
-	// AgentDir is nil without the agent's preset, and for an agent that does not classify its directory.
+	// Watched are files that run later and must stay writable.
+	Watched []string
+	// AgentDir is nil without the agent's preset, and if the session shares that directory with the user.
 	AgentDir *AgentDir
-	// SavedServers is nil unless the agent keeps servers in a file that sessions write.
-	SavedServers *SavedServers
 	// MountPoints are missing directories that must exist, empty, while the session protects them.
 	MountPoints []string
 	// GitFiles are the protected files that git acts on. Editors run git all the time, so a new one cannot wait for the session's end.
@@ -152,7 +149,6 @@ func Build(m Machine, o Options) (*Result, error) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Name))
 	}
 	b.agentNetwork()
-	b.findSavedServers()
 	b.settingsHosts()
 	b.allowlist()
 	b.closeHome()

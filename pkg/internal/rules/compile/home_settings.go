@@ -90,9 +90,8 @@ func (f *follower) agent() {
 			}
 		}
 	}
-	users, others := f.savedServers()
-	for i, s := range slices.Concat(users, others) {
-		f.mentions(origin{s.From, i < len(users)}, mention.InServer(s.Definition))
+	for _, s := range f.savedServers() {
+		f.mentions(origin{s.From, f.own(s.From)}, mention.InServer(s.Definition))
 	}
 	if f.options.Agent != nil {
 		f.arguments(f.options.Agent)

@@ -35,11 +35,10 @@ func (b *builder) settingsHosts() {
 	if b.Policy.Network != policy.NetworkFilter || !slices.Contains(b.Policy.Presets, FilterPreset) {
 		return
 	}
-	servers := slices.DeleteFunc(append(b.mirrors(), b.needs.Servers...), func(s agent.Server) bool {
+	servers := slices.DeleteFunc(slices.Concat(b.mirrors(), b.needs.Servers, b.savedServers()), func(s agent.Server) bool {
 		return filepath.IsAbs(s.From) && b.SessionControls(&b.Policy, s.From)
 	})
-	saved, _ := b.savedServers()
-	for _, s := range append(servers, saved...) {
+	for _, s := range servers {
 		r, ok := ruleForAddress(b.expand(s.Address))
 		r.Source = policy.Source(ui.Escape(ui.Tilde(s.From, b.Home)))
 		if ok && b.withinLimits(r) {

@@ -1,6 +1,9 @@
+// Package ledger records what sessions could write, in order to tell the user's files from theirs.
 package ledger
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,7 +18,10 @@ type Written string
 // WrittenIn returns the set in a state directory.
 func WrittenIn(stateDir string) Written { return Written(filepath.Join(stateDir, "written")) }
 
-func (w Written) file(path string) string { return filepath.Join(string(w), hash(path)) }
+func (w Written) file(path string) string {
+	sum := sha256.Sum256([]byte(path))
+	return filepath.Join(string(w), hex.EncodeToString(sum[:16]))
+}
 
 // Add must be called before a session can write a real path. The file holds that path, so that the user can find it.
 func (w Written) Add(path string) error {

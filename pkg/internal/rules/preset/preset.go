@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -159,8 +160,29 @@ var All = sync.OnceValue(func() (presets []Preset) {
 	if err := dec.Decode(&presets); err != nil {
 		panic("presets.yaml: " + err.Error())
 	}
+	for i := range presets {
+		presets[i].protectAgentFiles()
+	}
 	return presets
 })
+
+// protectAgentFiles adds the files that run later in the directory of the agent with the preset's name.
+func (p *Preset) protectAgentFiles() {
+	for _, file := range table.All() {
+		if file.Owner != p.Name || file.In != table.InAgent || file.State {
+			continue
+		}
+		list := &p.Protect
+		if file.Made {
+			list = &p.ProtectDir
+		}
+		for _, name := range file.Paths {
+			if !strings.Contains(name, "*") {
+				*list = append(*list, "$"+strings.ToUpper(p.Name)+"/"+name)
+			}
+		}
+	}
+}
 
 // Get returns a preset by name.
 func Get(name string) (Preset, error) {

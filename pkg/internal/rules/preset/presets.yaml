@@ -7,7 +7,7 @@
 # $CONDAS those of conda, and $VIRTUALENVS the project's environments under virtualenvwrapper or Pipenv. An agent's
 # name in capitals, such as $CLAUDE, is its directory. The preset with an agent's name is in
 # force when that agent runs, in place of claude. Its login lists what credentials hides from the
-# other programs; the agent itself reads the first choice of each.
+# other programs; the agent itself reads the first choice of each. It also protects the entries of that directory that guard/table/table.yaml has.
 # A grant may end in a * pattern, and is dropped where its path does not exist. A
 # cache is made instead, if the program that it stands under is installed.
 # A variable with a relative value counts only for hiding. hide-file leaves a directory
@@ -205,7 +205,7 @@
 
 - name: claude
   default: true
-  purpose: lets Claude Code keep its data, keeps the rest of its directory private or watched, and protects its settings, hooks, commands, agents, skills, plugins and binary
+  purpose: lets Claude Code keep its data, keeps the rest of its directory private, and protects its settings, hooks, commands, agents, skills, plugins and binary
   finds: agent
   # The state file may hold a key, and the backups are of that file.
   login:
@@ -217,21 +217,7 @@
     - $CLAUDE/backups
   settings:
     - {path: $CLAUDE/plugins/known_marketplaces.json|$CLAUDE/plugins/marketplaces/*/.git/config}
-  protect-dir: [$CLAUDE/hooks, $CLAUDE/commands, $CLAUDE/agents, $CLAUDE/skills, $CLAUDE/plugins]
   protect:
-    - $CLAUDE/settings.json
-    - $CLAUDE/settings.local.json
-    - $CLAUDE/CLAUDE.md
-    - $CLAUDE/rules
-    - $CLAUDE/output-styles
-    - $CLAUDE/local
-    - $CLAUDE/keybindings.json
-    - $CLAUDE/loop.md
-    - $CLAUDE/workflows
-    - $CLAUDE/themes
-    - $CLAUDE/chrome
-    - $CLAUDE/cowork_plugins
-    - $CLAUDE/daemon.json
     - $DATA/claude
     - ~/.local/bin/claude
   cache:
@@ -256,8 +242,6 @@
   purpose: in force when Codex runs; protects its config, hooks, rules, prompts, skills, plugins and binary
   finds: agent
   login: [$CODEX/auth.json, $CODEX/.credentials.json, $CODEX/.env, $CODEX/secrets]
-  protect-dir: [$CODEX/rules, $CODEX/prompts, $CODEX/skills, $CODEX/agents, $CODEX/plugins, $CODEX/packages]
-  protect: [$CODEX/config.toml, $CODEX/managed_config.toml, $CODEX/hooks.json, $CODEX/hooks, $CODEX/.env, $CODEX/AGENTS.md, $CODEX/AGENTS.override.md]
   follow: [$CODEX/*.toml, $CODEX/hooks.json, $CODEX/hooks, $CODEX/rules, $CODEX/prompts, $CODEX/skills, $CODEX/agents, ~/.agents/skills]
   show: [~/.agents]
   parents: [AGENTS.md, AGENTS.override.md]
@@ -271,17 +255,6 @@
   purpose: in force when Gemini CLI runs; protects its settings, trusted folders, extensions, commands, skills, agents, policies and binary
   finds: agent
   login: [$GEMINI/oauth_creds.json, $GEMINI/gemini-credentials.json, $GEMINI/mcp-oauth-tokens.json, $GEMINI/a2a-oauth-tokens.json, $GEMINI/.env]
-  protect-dir: [$GEMINI/extensions, $GEMINI/commands, $GEMINI/skills, $GEMINI/agents, $GEMINI/policies, $GEMINI/bin, $GEMINI/tmp/bin]
-  protect:
-    - $GEMINI/settings.json
-    - $GEMINI/.env
-    - $GEMINI/GEMINI.md
-    - $GEMINI/hooks
-    - $GEMINI/keybindings.json
-    - $GEMINI/trustedFolders.json
-    - $GEMINI/trusted_hooks.json
-    - $GEMINI/policy_integrity.json
-    - $GEMINI/acknowledgments
   follow: [$GEMINI/settings.json, $GEMINI/GEMINI.md, $GEMINI/hooks, $GEMINI/commands, $GEMINI/skills, $GEMINI/agents, $GEMINI/policies, ~/.agents/skills]
   show: [~/.agents, $GEMINI_SYSTEM_MD]
   parents: [GEMINI.md, AGENTS.md]
@@ -290,7 +263,7 @@
   purpose: lets OpenCode keep its data, and protects its config, plugins, tools, cache and binary; in force when it runs
   finds: agent
   login: [$DATA/opencode/auth.json, $DATA/opencode/mcp-auth.json]
-  protect-dir: [$CONFIG/opencode, $XDG_CACHE/opencode, $XDG_CACHE/opencode/bin, $OPENCODE/bin]
+  protect-dir: [$CONFIG/opencode, $XDG_CACHE/opencode, $XDG_CACHE/opencode/bin]
   protect: [~/.opencode, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_TUI_CONFIG]
   follow: [$CONFIG/opencode, $CONFIG/opencode/*.json*, $OPENCODE_CONFIG, $OPENCODE_CONFIG_DIR, $OPENCODE_CONFIG_CONTENT, ~/.agents/skills, ~/.claude/skills]
   show: [~/.agents, ~/.claude/CLAUDE.md, ~/.claude/skills]
@@ -298,20 +271,10 @@
   set: [OPENCODE_DISABLE_AUTOUPDATE=1]
 
 - name: copilot
-  purpose: lets Copilot CLI keep its data, keeps the rest of its directory private or watched, and protects its settings, hooks, extensions, plugins and code; in force when it runs
+  purpose: lets Copilot CLI keep its data, keeps the rest of its directory private, and protects its settings, hooks, extensions, plugins and code; in force when it runs
   finds: agent
   login: [$COPILOT/config.json, $COPILOT/mcp-oauth-config, $COPILOT/mcp-secrets]
-  protect-dir: [$COPILOT/hooks, $COPILOT/extensions, $COPILOT/installed-plugins]
   protect:
-    - $COPILOT/settings.json
-    - $COPILOT/permissions-config.json
-    - $COPILOT/mcp-config.json
-    - $COPILOT/lsp-config.json
-    - $COPILOT/providers.json
-    - $COPILOT/copilot-instructions.md
-    - $COPILOT/agents
-    - $COPILOT/skills
-    - $COPILOT/pkg
     - $COPILOT_PKG_CACHE_HOME/pkg|$COPILOT_CACHE_HOME/pkg|$CACHE/copilot/pkg
   follow: [$COPILOT/settings.json, $COPILOT/mcp-config.json, $COPILOT/lsp-config.json, $COPILOT/hooks, $COPILOT/hooks/*.json, $COPILOT/agents, $COPILOT/skills, ~/.agents/skills]
   show: [~/.agents, $COPILOT_CUSTOM_INSTRUCTIONS_DIRS]

@@ -12,7 +12,8 @@ type Gemini struct{ *API }
 
 func (a Gemini) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var req struct {
-		Contents []struct {
+		SystemInstruction json.RawMessage
+		Contents          []struct {
 			Role  string
 			Parts []struct {
 				Text             string
@@ -33,6 +34,7 @@ func (a Gemini) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			turn = Turn{Earlier: turn.Earlier + turn.Text}
 		}
 	}
+	turn.Earlier += string(req.SystemInstruction)
 	call := a.Exchange(r.Context(), turn)
 	part := map[string]any{"text": "done"}
 	if call.Tool != "" {
