@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -11,27 +12,28 @@ import (
 type Files struct {
 	// Protected lists the hooks, config and pointer files, whether or not they exist.
 	Protected []string
-	// ConfigPaths are the hook directories and included files outside the git directory that a config names. They may be tracked.
-	ConfigPaths []string
+	// Repositories are the repository itself, its linked work trees and its submodules. Each can name further files.
+	Repositories []Repository
 }
 
 // fileSearch collects the Files of a repository, its work trees and its submodules.
 type fileSearch struct {
 	Files
-	home, top string
+	top string
 	// visited counts the directories in which submodules were looked for.
 	visited int
 	err     error
 }
 
 // Files finds them. With an error the lists may lack some.
-func (r Repository) Files(home string) (Files, error) {
-	s := fileSearch{home: home, top: r.CommonDir}
+func (r Repository) Files() (Files, error) {
+	s := fileSearch{top: r.CommonDir}
 	if r.Root != "" && r.GitDir != r.dotGit() {
 		s.add(r.Root, DotGit)
 	}
 	if r.CommonDir != "" {
-		s.addGitDir(r.CommonDir, cmp.Or(r.Root, r.CommonDir))
+		s.Repositories = []Repository{r}
+		s.addGitDir(r.CommonDir)
 	}
 	return s.Files, s.err
 }
@@ -42,36 +44,17 @@ func (s *fileSearch) add(dir string, names ...string) {
 	}
 }
 
-// addGitDir takes a relative core.hooksPath to be in root.
-func (s *fileSearch) addGitDir(dir, root string) {
-	s.add(dir, "hooks", "config", worktreeConfig, "commondir")
-	s.addConfigPaths(dir, root)
+func (s *fileSearch) addGitDir(dir string) {
+	s.add(dir, "hooks", "config", worktreeConfig, commonDirFile)
 	for _, linked := range directories(filepath.Join(dir, "worktrees")) {
-		s.add(linked, "commondir", "gitdir", worktreeConfig)
+		s.add(linked, commonDirFile, "gitdir", worktreeConfig)
 		if dotGit := follow(filepath.Join(linked, "gitdir")); filepath.Base(dotGit) == DotGit && follow(dotGit) == linked {
 			s.Protected = append(s.Protected, dotGit)
+			s.Repositories = append(s.Repositories, Repository{filepath.Dir(dotGit), linked, dir})
 		}
 		s.addModules(filepath.Join(linked, "modules"))
 	}
 	s.addModules(filepath.Join(dir, "modules"))
-}
-
-// addConfigPaths follows every includeIf, because a session can change the branch or the remotes on which one depends.
-func (s *fileSearch) addConfigPaths(dir, root string) {
-	c := load(s.home, []string{dir + "/config"}, func(string, string) bool { return true })
-	s.err = cmp.Or(s.err, c.err)
-	paths := c.includes
-	hooks := c.values[keyOf("core.hookspath")]
-	for _, v := range hooks[max(0, len(hooks)-maxNested):] {
-		paths = append(paths, c.expand(v.text, root))
-	}
-	for _, path := range paths {
-		if strings.HasPrefix(path, s.top+"/") {
-			s.Protected = append(s.Protected, path)
-		} else if path != "" {
-			s.ConfigPaths = append(s.ConfigPaths, path)
-		}
-	}
 }
 
 // addModules looks below dir for submodules, whose names may hold slashes.
@@ -90,6 +73,35 @@ func (s *fileSearch) addModules(dir string) {
 		if root != "" && follow(filepath.Join(root, DotGit)) == sub {
 			s.add(root, DotGit)
 		}
-		s.addGitDir(sub, cmp.Or(root, sub))
+		s.Repositories = append(s.Repositories, Repository{root, sub, sub})
+		s.addGitDir(sub)
 	}
+}
+
+// Named are the files on which git acts because of a repository's config, at any level, whether or not they exist.
+type Named struct {
+	// Configs are the system's and the user's own config, and each file that is included. HookDirs are what core.hooksPath names.
+	Configs, HookDirs []string
+}
+
+// Named follows every includeIf, because a session can change the branch or the remotes on which one depends.
+// With an error the lists may lack some.
+func (u User) Named(r Repository) (Named, error) {
+	c := load(u.Home, u.configFiles(r), func(string, string) bool { return true })
+	named := Named{Configs: slices.Concat(u.configFiles(Repository{}), c.includes)}
+	hooks := c.values[keyOf("core.hookspath")]
+	for _, v := range hooks[max(0, len(hooks)-maxNested):] {
+		// Git runs the hooks for a push that it receives in the git directory, and the others in the work tree.
+		for _, dir := range []string{r.Root, r.GitDir} {
+			if path := c.expand(v.text, dir); path == "" || (path != "/" && !strings.HasPrefix(dir+"/", path+"/")) {
+				named.HookDirs = append(named.HookDirs, path)
+			} else {
+				c.err = cmp.Or(c.err, fmt.Errorf("the hooks in %s are not guarded, because that directory holds the repository", path))
+			}
+		}
+	}
+	for _, list := range []*[]string{&named.Configs, &named.HookDirs} {
+		*list = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*list))), func(path string) bool { return !filepath.IsAbs(path) })
+	}
+	return named, c.err
 }

@@ -12,6 +12,9 @@ import (
 // DotGit is the name of a work tree's git directory, or of the pointer to it.
 const DotGit = ".git"
 
+// commonDirFile leads git from a git directory to the one that has its config and hooks.
+const commonDirFile = "commondir"
+
 // pointerText returns the path in a pointer as it is written, or "".
 func pointerText(file string, content []byte) string {
 	text := beforeNUL(strings.TrimRight(string(content), "\r\n"))

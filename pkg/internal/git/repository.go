@@ -64,6 +64,11 @@ func (r Repository) dotGit() string { return filepath.Join(r.Root, DotGit) }
 // Verified reports whether the git directory is the user's, and is known to be that of the work tree.
 func (r Repository) Verified() bool { return r.pointsBack() && r.owned() }
 
+// IsWhole reports whether the repository is the user's, and lies in one directory: it is bare, or its work tree holds its git directory.
+func (r Repository) IsWhole() bool {
+	return r.GitDir != "" && r.GitDir == r.CommonDir && r.owned() && (r.Root == "" || strings.HasPrefix(r.GitDir, r.Root+"/"))
+}
+
 func (r Repository) owned() bool {
 	info, err := os.Lstat(r.CommonDir)
 	return err == nil && safefile.Owner(info) == os.Getuid()
@@ -123,7 +128,12 @@ func has(dir, name string) bool {
 	return err == nil
 }
 
-func isGitDir(dir string) bool { return has(dir, "HEAD") && has(dir, "objects") }
+func hasHead(dir string) bool {
+	info, err := os.Lstat(filepath.Join(dir, "HEAD"))
+	return err == nil && !info.IsDir()
+}
+
+func isGitDir(dir string) bool { return hasHead(dir) && has(dir, "objects") }
 
 // directories lists the subdirectories of dir, without following symlinks.
 func directories(dir string) (found []string) {

@@ -25,7 +25,8 @@ func FuzzFind(f *testing.F) {
 			}
 		}
 		r := At(top + "/project")
-		_, _ = r.Files(top)
+		_, _ = r.Files()
+		_, _ = userAt(top).Named(r)
 		if r.Verified() && r.CommonDir != top+"/project/own" {
 			t.Errorf("got %s", r.CommonDir)
 		}

@@ -117,16 +117,24 @@ func TestFind(t *testing.T) {
 		{
 			name: "paths in the config", root: "main",
 			script: "cd main; git config core.hooksPath .husky; git config include.path extra; git config --add include.path ../shared.conf",
-			want:   found{Dir: "main/.git", Protected: gitFiles("main/.git", "main/.git/extra"), ConfigPaths: []string{"main/shared.conf", "main/.husky"}},
+			want:   found{Dir: "main/.git", Protected: gitFiles("main/.git"), ConfigPaths: []string{"main/.git/extra", "main/shared.conf", "main/.git/.husky", "main/.husky"}},
 		},
 		{
 			name: "paths in included files", root: "main",
 			script: `printf '[includeIf "onbranch:other"] path = ~/a # why\n' >> main/.git/config; printf '[include]\npath = b' > a; printf '[core] hooksPath = "h"; why' > b`,
-			want:   found{Dir: "main/.git", Protected: gitFiles("main/.git"), ConfigPaths: []string{"a", "b", "main/h"}},
+			want:   found{Dir: "main/.git", Protected: gitFiles("main/.git"), ConfigPaths: []string{"a", "b", "main/.git/h", "main/h"}},
+		},
+		{
+			name: "paths in the user's config", root: "main", script: `git config --global include.path more; git config -f more core.hooksPath '~/hooks'`,
+			want: found{Dir: "main/.git", Protected: gitFiles("main/.git"), ConfigPaths: []string{"more", "hooks"}},
+		},
+		{
+			name: "hooks at the top of the work tree", root: "main", script: "git -C main config core.hooksPath .",
+			want: found{Dir: "main/.git", Protected: gitFiles("main/.git")}, wantErr: "holds the repository",
 		},
 		{
 			name: "a config that includes itself", script: "printf '[include]\npath = config\npath = config\npath = config\n' >> main/.git/config", root: "main",
-			want: found{Dir: "main/.git", Protected: gitFiles("main/.git")}, wantErr: "includes too many files",
+			want: found{Dir: "main/.git", Protected: gitFiles("main/.git"), ConfigPaths: []string{"main/.git/config"}}, wantErr: "includes too many files",
 		},
 		{
 			name: "a .git file that names another repository", script: "mkdir p; echo 'gitdir: ../lib/.git' > p/.git", root: "p",
@@ -152,9 +160,11 @@ func TestFind(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			top := setUp(t, c.script)
 			repo := At(filepath.Join(top, c.root))
-			files, err := repo.Files(top)
-			err = errors.Join(repo.Problem(), err)
-			got := found{Protected: files.Protected, ConfigPaths: files.ConfigPaths}
+			files, err := repo.Files()
+			named, namedErr := userAt(top).Named(repo)
+			err = errors.Join(repo.Problem(), err, namedErr)
+			isUsers := func(path string) bool { return path == top+"/.gitconfig" || path == top+"/.config/git/config" }
+			got := found{Protected: files.Protected, ConfigPaths: slices.Concat(slices.DeleteFunc(named.Configs, isUsers), named.HookDirs)}
 			if repo.Verified() {
 				got.Dir = repo.CommonDir
 			}

@@ -58,35 +58,6 @@ func (w Worktree) Redirected() bool {
 	return follow(name) != filepath.Dir(filepath.Dir(w.Dir)) && has(w.Dir, "commondir")
 }
 
-// The limits of Below.
-const (
-	maxDepth   = 3
-	maxVisited = 2000
-)
-
-// Below returns the repositories at dir and up to three levels below it. It enters
-// no repository and follows no symlink. complete is false if there were too many directories.
-func Below(dir string) (roots []string, complete bool) {
-	level := []string{dir}
-	visited := 0
-	for depth := 0; len(level) > 0; depth++ {
-		var next []string
-		for _, candidate := range level {
-			visited++
-			switch {
-			case visited > maxVisited:
-				return roots, false
-			case has(candidate, DotGit) || isGitDir(candidate):
-				roots = append(roots, candidate)
-			case depth < maxDepth:
-				next = append(next, directories(candidate)...)
-			}
-		}
-		level = next
-	}
-	return roots, true
-}
-
 // Tops returns a directory, then the top of its work tree, and then that of the main work tree, as far as there are such.
 // Agents look for a project's settings there. It verifies no pointer, so nothing may be granted by it.
 func Tops(dir string) []string {

@@ -96,8 +96,8 @@ func (r *repositories) checkGitDir(dir string, first bool) {
 	if first && r.started { // It has been granted live.
 		makeProtectable(r.session.Backend, filepath.Join(dir, "hooks"))
 		makeProtectable(r.session.Backend, filepath.Join(dir, "config.worktree"))
-		files, _ := git.At(filepath.Dir(dir)).Files(r.session.Home) // The grant has warned of an error.
-		for _, name := range files.ConfigPaths {
+		named, _ := r.session.Git().Named(git.At(filepath.Dir(dir))) // The grant has warned of an error.
+		for _, name := range named.HookDirs {
 			r.changes.watch(r.session.Real(name))
 		}
 	}

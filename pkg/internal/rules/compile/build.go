@@ -9,6 +9,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -61,6 +62,8 @@ type Result struct {
 	MountPoints []string
 	// GitFiles are the protected files that git acts on. Editors run git all the time, so a new one cannot wait for the session's end.
 	GitFiles []string
+	// Search has looked for repositories, and finds them again faster than a new one. It is nil without the git preset.
+	Search *git.Search
 	// Warnings are shown even with --quiet. Notes are not.
 	Warnings, Notes []ui.Note
 }
@@ -87,6 +90,8 @@ type builder struct {
 	// unsearched are the rules whose present matches have no rules of their own yet, and matched the paths that have got one.
 	unsearched []policy.Rule
 	matched    []string
+	// tracked caches the names in each work tree's index.
+	tracked map[string][]string
 	// settingsPaths are the files that are hidden only for the secrets that they may have.
 	settingsPaths []string
 	// revealed are the Show rules that are wanted if the home directory is closed.

@@ -5,9 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -43,39 +45,92 @@ func (b *builder) repository(source policy.Source) {
 	if b.System == policy.Darwin && repo.Verified() {
 		b.guard(policy.Rule{Kind: policy.Hide, Path: repo.CommonDir, Pattern: "ref_migration.*", Source: source})
 	}
-	b.guardGranted(b.Policy.Rules)
 	b.Policy.Rules = withWorktrees(b.Policy)
 }
 
-// guardGranted guards the repositories that the user's write grants among rules
-// reach. It makes nothing writable.
-func (b *builder) guardGranted(rules []policy.Rule) {
+// maxProtected bounds the repositories that are protected only because they lie below a writable directory.
+// Each costs several mounts or lines of a profile, which every start pays for.
+const maxProtected = 32
+
+// guardBelow protects the repositories at and below the user's write grants among some rules, and those below
+// some further directories. It makes nothing writable. What it leaves out is compared after each command.
+func (b *builder) guardBelow(rules []policy.Rule, dirs ...string) {
 	for _, r := range slices.Clone(rules) {
-		if _, fromPreset := r.Source.Preset(); r.Kind != policy.Write || fromPreset || r.Source == policy.FromCore {
-			continue
-		}
-		b.guardWorkspace(r.Path)
-		roots, complete := git.Below(r.Path)
-		if !complete {
-			b.Warnings = append(b.Warnings, ui.Notef("git: %s has too many directories to search; a repository in it may be unprotected unless a grant names it", r.Path))
-		}
-		for _, root := range roots {
-			if b.Policy.Access(policy.Command, root) == policy.Writable {
-				b.guardRepository(git.At(root), fromGit)
-				b.guardWorkspace(root)
-			}
+		if grantedByUser(r) && b.Policy.Access(policy.Command, r.Path) == policy.Writable {
+			dirs = append(dirs, r.Path)
+			b.guardWorkspace(r.Path)
+			b.guardRepository(git.At(r.Path), fromGit)
 		}
 	}
+	reach := Reach{}
+	reach.Add(&b.Policy)
+	b.Search = &git.Search{}
+	found := reach.Find(b.Search, dirs)
+	for _, dir := range found.Unsearched {
+		b.Warnings = append(b.Warnings, ui.Notef("git: %.200s cannot be searched, so a repository in it is not guarded", dir))
+	}
+	// The outermost come first, with their submodules.
+	places := slices.Concat(found.WorkTrees, found.GitDirs)
+	slices.SortStableFunc(places, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	count := 0
+	for _, place := range places {
+		repo := git.At(place)
+		if !repo.IsWhole() || slices.Contains(b.GitFiles, repo.GitDir+"/config") || b.disposable(place, dirs) || b.Policy.Access(policy.Command, place) != policy.Writable {
+			continue
+		}
+		if count++; count <= maxProtected {
+			b.guardRepository(repo, fromGit)
+			b.guardWorkspace(place)
+		}
+	}
+	if count > maxProtected {
+		b.Warnings = append(b.Warnings, ui.Notef("git: only the outermost %d of %d repositories in writable directories are protected; the hooks and config of the others are compared after each command", maxProtected, count))
+	}
+}
+
+// disposable reports whether ordinary work removes a path with a directory above it, which a protected file would stop halfway.
+// A build removes what git ignores, a checkout what it tracks, and `git worktree remove` all of a linked work tree.
+func (b *builder) disposable(path string, tops []string) bool {
+	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+		if !slices.ContainsFunc(tops, func(top string) bool { return b.System.Within(dir, top) }) {
+			break
+		}
+		if repo := git.At(dir); repo.GitDir != repo.CommonDir && !slices.Contains(b.GitFiles, filepath.Join(dir, git.DotGit)) && !slices.Contains(tops, dir) {
+			return true
+		}
+	}
+	ignores := func(top string) bool {
+		return top != path && b.System.Within(path, top) && git.Ignored(cmp.Or(b.RepositoryRoot(top), top), path+"/")
+	}
+	return slices.ContainsFunc(tops, ignores) || (!exists(filepath.Join(path, git.DotGit)) && b.tracks(filepath.Join(path, "HEAD")))
+}
+
+// tracks reports whether git tracks a path, or anything below it. An index that cannot be read tracks nothing.
+func (b *builder) tracks(path string) bool {
+	root := b.RepositoryRoot(filepath.Dir(path))
+	if root == "" && b.HoldsHome(b.Policy.Project) && b.System.Within(path, b.Policy.Project) {
+		root = b.Policy.Project
+	}
+	if root == "" {
+		return false
+	}
+	if b.tracked[root] == nil {
+		names := []string{}
+		_ = git.At(root).Tracked(func(name string) { names = append(names, name) })
+		if b.tracked == nil {
+			b.tracked = map[string][]string{}
+		}
+		b.tracked[root] = names
+	}
+	inner := strings.TrimPrefix(path, root+"/")
+	return slices.ContainsFunc(b.tracked[root], func(name string) bool { return b.System.Within(name, inner) })
 }
 
 // guardRepository protects a repository's files, but for the pointers of work trees that the session may remove.
 func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
-	files, err := repo.Files(b.Home)
+	files, err := repo.Files()
 	if err = cmp.Or(repo.Problem(), err); err != nil {
 		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
-	}
-	for _, name := range files.ConfigPaths {
-		b.Watched = append(b.Watched, b.Real(name))
 	}
 	watched := map[string]bool{}
 	if repo.Verified() {
@@ -89,6 +144,51 @@ func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
 		}
 	}
 	b.protectGitFiles(slices.DeleteFunc(files.Protected, func(name string) bool { return watched[name] }), source)
+	for _, each := range files.Repositories {
+		if !watched[filepath.Join(each.Root, git.DotGit)] {
+			b.guardNamed(each, source)
+		}
+	}
+}
+
+// guardNamed guards the hooks and the further config files that git's config names for a repository.
+func (b *builder) guardNamed(repo git.Repository, source policy.Source) {
+	named, err := b.Git().Named(repo)
+	if err != nil {
+		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
+	}
+	for _, name := range slices.Concat(named.Configs, named.HookDirs) {
+		to := b.resolve(name)
+		for _, path := range append(to.links, to.real) {
+			b.protectUntracked(path, source)
+		}
+	}
+}
+
+// protectUntracked protects a path that the session could write. What git tracks must stay writable for a pull, so it is watched.
+// What is missing, or lies in an ignored directory such as node_modules, is compared after each command.
+func (b *builder) protectUntracked(path string, source policy.Source) {
+	if !exists(path) || b.Policy.Access(policy.Command, path) != policy.Writable || slices.Contains(b.GitFiles, path) {
+		return
+	}
+	root := b.RepositoryRoot(filepath.Dir(path))
+	ignored := func(name string) bool { return root != "" && name != root && git.Ignored(root, name+"/") }
+	switch {
+	case b.tracks(path):
+		b.Watched = append(b.Watched, path)
+		b.watchLinks(path)
+		entries, _ := safefile.ReadDir(path) // A file has none.
+		for _, e := range entries {
+			if entry := filepath.Join(path, e.Name()); e.IsDir() && ignored(entry) { // as husky 8's .husky/_
+				b.protectUntracked(entry, source)
+			}
+		}
+	case ignored(filepath.Dir(path)) && !strings.Contains(path, "/"+git.DotGit+"/"):
+	case policy.CheckPath(path) == nil && !b.System.Within(b.Policy.Project, path):
+		b.add(policy.Rule{Kind: policy.Protect, Path: path, Source: source})
+		b.GitFiles = append(b.GitFiles, path)
+		b.watchLinks(path)
+	}
 }
 
 func (b *builder) protectGitFiles(names []string, source policy.Source) {

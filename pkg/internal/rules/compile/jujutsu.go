@@ -59,7 +59,7 @@ func (b *builder) shareRepository(root string, repo jj.Repository) {
 	if repo.GitDir != jj.InnerGitDir(repo.Root) {
 		stored = git.At(repo.Root)
 	}
-	if _, err := stored.Files(b.Home); err != nil || stored.GitDir != repo.GitDir {
+	if _, err := stored.Files(); err != nil || stored.GitDir != repo.GitDir {
 		b.Warnings = append(b.Warnings, ui.Notef("jj: %s stays read-only, because nd7 cannot protect all its hooks and config", repo.GitDir))
 		return
 	}

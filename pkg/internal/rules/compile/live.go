@@ -67,7 +67,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 		return nil, nil, err
 	}
 	if GuardsGit(&p) {
-		b.guardGranted(asked)
+		b.guardBelow(asked)
 		b.Policy.Rules = LiveGitRules(&p, b.Policy)
 	}
 	m.guardTracked(&b.Policy) // Its warnings were shown at the start.

@@ -70,6 +70,9 @@ func (b *builder) presets() error {
 			b.withhold()
 		}
 	}
+	if selected[gitPreset] { // By now the caches are known, which it does not search.
+		b.guardBelow(b.Policy.Rules, b.Policy.Project)
+	}
 	b.warnOfOpenKeychain()
 	b.warnOfClosedKeychain(b.Policy.Presets)
 	if err := b.nameMatches(); err != nil {

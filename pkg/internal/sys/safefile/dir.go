@@ -29,8 +29,19 @@ func OpenDir(path string) (Dir, error) {
 
 // OpenRealDir opens a directory in order to reach its entries, and follows no symlink anywhere in its path.
 func OpenRealDir(path string) (Dir, error) {
-	fd, err := retry(func() (int, error) { return openReal(path, unix.O_DIRECTORY) })
+	fd, err := retry(func() (int, error) { return openReal(path, onlyReach|unix.O_DIRECTORY) })
 	return Dir(fd), describe(path, err)
+}
+
+// ReadDir returns the entries of a directory, in no order, and follows no symlink anywhere in its path.
+func ReadDir(path string) ([]fs.DirEntry, error) {
+	fd, err := retry(func() (int, error) { return openReal(path, unix.O_RDONLY|unix.O_DIRECTORY) })
+	if err != nil {
+		return nil, err
+	}
+	dir := os.NewFile(uintptr(fd), path)
+	defer dir.Close()
+	return dir.ReadDir(-1)
 }
 
 // MakeRealDir is OpenRealDir, but makes each directory that is missing.

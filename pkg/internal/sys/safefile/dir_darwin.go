@@ -6,8 +6,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const onlyReach = unix.O_RDONLY
+
 func openReal(path string, flags int) (int, error) {
-	return unix.Open(path, flags|unix.O_RDONLY|unix.O_NOFOLLOW_ANY|unix.O_CLOEXEC, 0)
+	return unix.Open(path, flags|unix.O_NOFOLLOW_ANY|unix.O_CLOEXEC, 0)
 }
 
 // Chmod sets the mode of an entry.

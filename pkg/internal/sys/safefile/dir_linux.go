@@ -1,31 +1,22 @@
 package safefile
 
 import (
-	"io/fs"
 	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
+// onlyReach opens a directory without the right to list it.
+const onlyReach = unix.O_PATH
+
 func openReal(path string, flags int) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags | unix.O_PATH | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 
 // OpenPath returns an O_PATH descriptor, and follows no symlink anywhere in the
 // path. If the last component is a symlink, the symlink itself is opened.
-func OpenPath(path string) (int, error) { return openReal(path, unix.O_NOFOLLOW) }
-
-// ReadDir returns the entries of a directory, in no order, and follows no symlink anywhere in its path.
-func ReadDir(path string) ([]fs.DirEntry, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if err != nil {
-		return nil, err
-	}
-	dir := os.NewFile(uintptr(fd), path)
-	defer dir.Close()
-	return dir.ReadDir(-1)
-}
+func OpenPath(path string) (int, error) { return openReal(path, onlyReach|unix.O_NOFOLLOW) }
 
 // FDPath returns the path in /proc that refers to an open descriptor.
 func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }

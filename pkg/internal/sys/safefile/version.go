@@ -2,6 +2,7 @@ package safefile
 
 import (
 	"io/fs"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,6 +15,15 @@ type Version struct {
 	Changed int64
 	// Mode has only the permissions.
 	Mode fs.FileMode
+}
+
+// SettledAt reports whether each change after some time gives the file another version. A few file systems count in whole seconds.
+func (v Version) SettledAt(t time.Time) bool {
+	tick := 50 * time.Millisecond
+	if v.Changed%int64(time.Second) == 0 {
+		tick = 2 * time.Second
+	}
+	return v.Changed < t.Add(-tick).UnixNano()
 }
 
 // Versions returns the version of each file. It follows no symlink at the end of a path.

@@ -1,0 +1,200 @@
+package git
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+// maxSearchedPath leaves room for the names of a repository's files. A longer path cannot be opened at once.
+const maxSearchedPath = unix.PathMax - 64
+
+// Search finds the repositories below some directories, at any depth. It has no limit that a session
+// could exceed. It lists a directory again only if that has changed, and so a second search costs one lstat for each.
+type Search struct {
+	roots map[string]*directory
+}
+
+// Found is the result of a search. Each list is sorted.
+type Found struct {
+	// WorkTrees have something with the name .git, and GitDirs are the directories that git may take for a git directory.
+	WorkTrees, GitDirs []string
+	// Unsearched are the directories that are too deep, and those of other users that git can enter and nd7 cannot list.
+	Unsearched []string
+}
+
+// directory is what a search remembers.
+type directory struct {
+	path string
+	// listed is the version that the rest describes. It is zero if a change could have left that as it is.
+	listed safefile.Version
+	inner  []*directory
+	// candidate is true if it has an entry that the file system may take for .git or HEAD.
+	candidate bool
+}
+
+// pass is one search.
+type pass struct {
+	skip  func(dir string) bool
+	began time.Time
+	// first is true below a root that is new.
+	first bool
+	// workers has room for each further goroutine.
+	workers chan struct{}
+
+	mu sync.Mutex
+	Found
+}
+
+// Below searches some real paths. It follows no symlink, and does not enter what skip accepts, unless that is one of the roots.
+func (s *Search) Below(roots []string, skip func(dir string) bool) Found {
+	if s.roots == nil {
+		s.roots = map[string]*directory{}
+	}
+	p := &pass{skip: skip, began: time.Now(), workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8))}
+	for _, root := range roots {
+		p.first = s.roots[root] == nil
+		if p.first {
+			s.roots[root] = &directory{path: root}
+		}
+		p.visit(s.roots[root])
+	}
+	for _, list := range []*[]string{&p.WorkTrees, &p.GitDirs, &p.Unsearched} {
+		*list = slices.Compact(slices.Sorted(slices.Values(*list)))
+	}
+	return p.Found
+}
+
+func (p *pass) add(list *[]string, dir string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*list = append(*list, dir)
+}
+
+// visit reports whether there is a repository at or below a directory.
+func (p *pass) visit(d *directory) (found bool) {
+	var st unix.Stat_t
+	if len(d.path) > maxSearchedPath {
+		p.add(&p.Unsearched, d.path)
+		return false
+	}
+	if unix.Lstat(d.path, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return false
+	}
+	version := safefile.VersionOf(&st)
+	const enter, list = 0o100, 0o400
+	if version.Mode&enter == 0 && (p.first || (version == d.listed && d.inner == nil)) {
+		d.listed = version // The user has closed it, and nothing in it can change until its mode does.
+		return false
+	}
+	if version.Mode&(enter|list) != enter|list && chmod(d.path, uint32(st.Mode)|enter|list) == nil { //nolint:unconvert,nolintlint // It has 16 bits on macOS.
+		defer func() {
+			if !found { // A repository must stay open to be compared.
+				_ = chmod(d.path, uint32(st.Mode)) //nolint:unconvert,nolintlint // As above.
+			}
+		}()
+	}
+	if version != d.listed {
+		p.list(d, version)
+	}
+	found = p.classify(d)
+	return p.visitAll(d.inner) || found
+}
+
+func (p *pass) visitAll(dirs []*directory) bool {
+	var wait sync.WaitGroup
+	found := make([]bool, len(dirs))
+	for i, d := range dirs {
+		if p.skip(d.path) {
+			continue
+		}
+		// A goroutine costs more than the lstat of a directory that has no others in it.
+		if d.inner != nil || d.listed == (safefile.Version{}) {
+			select {
+			case p.workers <- struct{}{}:
+				wait.Go(func() {
+					found[i] = p.visit(d)
+					<-p.workers
+				})
+				continue
+			default:
+			}
+		}
+		found[i] = p.visit(d)
+	}
+	wait.Wait()
+	return slices.Contains(found, true)
+}
+
+func (p *pass) list(d *directory, version safefile.Version) {
+	before := map[string]*directory{}
+	for _, inner := range d.inner {
+		before[inner.path] = inner
+	}
+	*d = directory{path: d.path}
+	entries, err := safefile.ReadDir(d.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && unix.Access(d.path, unix.X_OK) == nil {
+		p.add(&p.Unsearched, d.path)
+	}
+	if err == nil && version.SettledAt(p.began) {
+		d.listed = version
+	}
+	for _, e := range entries {
+		d.candidate = d.candidate || mayBe(e.Name(), DotGit) || mayBe(e.Name(), "HEAD")
+		if !e.IsDir() {
+			continue
+		}
+		path := strings.TrimSuffix(d.path, "/") + "/" + e.Name()
+		if before[path] == nil {
+			before[path] = &directory{path: path}
+		}
+		d.inner = append(d.inner, before[path])
+	}
+}
+
+// mayBe reports whether a file system may take one name for another. A Mac's ignores case, and HFS+ some invisible characters too.
+func mayBe(name, other string) bool {
+	if len(name) <= len(other) {
+		return strings.EqualFold(name, other)
+	}
+	return strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) })
+}
+
+// classify asks the file system, and so finds what git finds.
+func (p *pass) classify(d *directory) (found bool) {
+	if !d.candidate {
+		return false
+	}
+	if has(d.path, DotGit) {
+		p.add(&p.WorkTrees, d.path)
+		found = true
+		// It counts before it is complete, since the next session protects it as it is.
+		if repo := At(d.path); repo.GitDir == repo.dotGit() {
+			p.add(&p.GitDirs, repo.GitDir)
+		}
+	}
+	if isGitDir(d.path) || (hasHead(d.path) && has(d.path, commonDirFile)) {
+		p.add(&p.GitDirs, d.path)
+		found = true
+	}
+	return found
+}
+
+func chmod(path string, mode uint32) error {
+	parent, err := safefile.OpenRealDir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return parent.Chmod(filepath.Base(path), mode&0o7777)
+}

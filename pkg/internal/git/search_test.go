@@ -1,0 +1,62 @@
+package git
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+)
+
+func TestASearchFollowsEveryChange(t *testing.T) {
+	top := realTempDir(t)
+	t.Cleanup(func() { _ = safefile.RemoveAll(top) })
+	shell(t, top, "mkdir -p a/b/c/d/e skipped closed/x && git init -q skipped/r && git init -q closed/x/r && chmod 0 closed")
+	var s Search
+	for _, step := range []struct{ script, workTrees, gitDirs string }{
+		{"true", "", ""},
+		{"git init -q a/b/c/d/e/r && ln -s a link", "a/b/c/d/e/r", "a/b/c/d/e/r/.git"},
+		{"mv a/b/c/d a/d", "a/d/e/r", "a/d/e/r/.git"},
+		{"chmod 100 a/d/e && chmod 0 a/d a/b", "a/d/e/r", "a/d/e/r/.git"},
+		{"test $(ls -ld a/b | cut -c1-4) = d--- && rm -rf a/d; chmod 700 a/b; git init -q --bare a/b/bare", "", "a/b/bare"},
+		{"cd a/b/bare && mv objects gone", "", ""},
+		{"cd a/b/bare && echo .. > commondir", "", "a/b/bare"},
+		{"rm -r a/b/bare && mkdir a/b/.git && touch a/.git", "a a/b", "a/b/.git"},
+	} {
+		shell(t, top, step.script)
+		want := Found{WorkTrees: under(top, strings.Fields(step.workTrees)...), GitDirs: under(top, strings.Fields(step.gitDirs)...)}
+		for range 2 { // By the second time, the listings are old enough to be kept.
+			got := s.Below([]string{top}, func(dir string) bool { return dir == top+"/skipped" })
+			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+				t.Fatalf("after %s (-want +got):\n%s", step.script, diff)
+			}
+			time.Sleep(60 * time.Millisecond)
+		}
+	}
+}
+
+// BenchmarkSearch searches a tree like a large node_modules: 20,000 directories with 100,000 files.
+func BenchmarkSearch(b *testing.B) {
+	top := realTempDir(b)
+	for i := range 100_000 {
+		write(b, fmt.Sprintf("%s/%d/%s/%d.js", top, i/50, []string{".", "a", "b", "c", "a/d", "a/e", "a/f", "b/g", "b/h", "b/h/i"}[i%10], i), "")
+	}
+	time.Sleep(100 * time.Millisecond)
+	var s Search
+	search := func() { s.Below([]string{top}, func(string) bool { return false }) }
+	b.Run("first", func(b *testing.B) {
+		for b.Loop() {
+			s = Search{}
+			search()
+		}
+	})
+	b.Run("again", func(b *testing.B) {
+		for b.Loop() {
+			search()
+		}
+	})
+}
