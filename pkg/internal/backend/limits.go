@@ -20,7 +20,7 @@ var namespaceLimits = []limit{
 
 var landlockOnlyLimits = []limit{
 	{landlock.HasSockets, "sockets outside can be reached: through D-Bus, Docker, tmux or an ssh-agent, a program can act unconfined and use your keys"},
-	{0, "protected files in writable directories (git's hooks and config, the agent's settings) can be changed; nd7 only reports that at the end"},
+	{0, "protected files in writable directories (git's hooks and config, the agent's settings) can be changed; nd7 puts git's back after each command, and the others at the end"},
 	{0, "the names of hidden files show, and any file's mode, times and attributes can be changed"},
 	{0, "it shares /dev/shm, IPC and your other terminals, and sees /tmp and your other processes"},
 	{landlock.HasScopes, "it can signal your other processes, and use their abstract sockets"},

@@ -118,19 +118,20 @@ func TestANewGitPointerDoesNotStay(t *testing.T) {
 	w := harness.Repository(t)
 	s := w.Start()
 	s.Command("touch .git/control").OK()
-	created := s.Command("echo /evil > .git/commondir; chmod 500 .git; test -e .git/commondir*").Code == 0
-	w.Eventually("it has been moved aside", func() bool { return !w.Exists(".git/commondir") })
+	created := s.Floor("echo /evil > .git/commondir && chmod 500 .git").Code == 0 // No command ends, and no hook reports.
+	w.Eventually("it has gone", func() bool { return !w.Exists(".git/commondir") })
+	w.Sh("git status").OK()
 	if said := s.End(); created {
-		said.Says("moved aside: .git/commondir.nd7-")
-		w.Sh("cat .git/commondir.nd7-*").Prints("/evil\n")
+		said.Says(".git/commondir", "nd7 approve")
 	}
 }
 
-func TestHooksKeptElsewhereAreProtectedOrWatched(t *testing.T) {
+func TestHooksKeptElsewhereAreProtectedOrHeld(t *testing.T) {
 	w := harness.Repository(t)
 	w.Sh("git config core.hooksPath .husky/_; git config include.path extra; touch .git/extra linked; ln -s ../../linked .git/hooks/pre-push").OK()
 	w.Run("mkdir -p .husky/_; touch .husky/_/pre-commit; echo x > .git/hooks/pre-push; ! echo x > .git/extra").OK().
-		Says("created: .husky/_/pre-commit", "changed: linked")
+		Says(".husky/_/pre-commit", "project/linked", "nd7 approve")
+	w.Absent(".husky/_/pre-commit")
 	w.Sh("mv .git .bare; echo gitdir: ./.bare > .git").OK()
 	for _, dir := range []string{"~/project", "~/project/.bare"} {
 		w.Dir = w.Path(dir)

@@ -6,12 +6,15 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func TestTheHooksPathOfARepositoryGrantedLiveIsWatched(t *testing.T) {
+func TestTheHooksOfARepositoryGrantedLiveAreGuarded(t *testing.T) {
 	w := harness.Repository(t)
-	w.Sh("git clone -q . ~/live && cd ~/live && mkdir hooks && touch hooks/control && git config core.hooksPath hooks && rm -r .git/hooks").OK()
+	w.Sh(gitPayload + `git clone -q . ~/live; cd ~/live; mkdir hooks; touch hooks/control; git add .; git config core.hooksPath hooks
+		echo ignored > .gitignore; repository ignored/r; git -C ignored/r config alias.mine status`).OK()
 	s := w.Start()
 	s.Allow(w.Path("~/live")).OK()
-	s.Command("echo true > ~/live/hooks/pre-commit").OK()
-	w.PlantsNoHook(s.Command, "~/live/.git")
-	s.End().Says("live/hooks/pre-commit").Lacks("hooks/control")
+	s.Command(gitPayload + "cd ~/live; hook hooks/pre-commit; repository new; monitor new/.git/config").OK()
+	s.End().Says("live/hooks/pre-commit", "live/new/.git/config").Lacks("hooks/control", "ignored")
+	if gitRuns(w, "cd ~/live; git -C new status; "+commitHere) {
+		t.Error("git obeys the session")
+	}
 }

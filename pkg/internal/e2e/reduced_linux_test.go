@@ -85,7 +85,8 @@ func TestTheReducedModeRefusesWhatItCannotEnforce(t *testing.T) {
 	s.Allow("~").Fails(1, "cannot guard")
 	w.ND7("why", "write", ".git/hooks/pre-commit").OK()
 	s.Command("git commit -q --allow-empty -m work && echo evil > .git/hooks/pre-commit").OK()
-	s.End().OK().Says("created: .git/hooks/pre-commit")
+	s.End().OK().Says(".git/hooks/pre-commit", "nd7 approve")
+	w.Absent(".git/hooks/pre-commit")
 }
 
 // poseAsBroker has the name of the directory that nd7-exec is to take for the session's, since that is a broker's one argument.

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"os"
-	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -23,8 +21,7 @@ func TestTheUsersWorktreeConfigStays(t *testing.T) {
 	w.Eventually("the session's git sees it", func() bool { return s.Command("git sparse-checkout list").Out == "a\n" })
 	s.Said().Lacks("config.worktree")
 	w.Sh("git config --worktree core.editor mine").OK()
-	w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "config.worktree has changed") })
-	s.End().Says("changed: .git/config.worktree").Lacks("moved aside")
+	s.End().Lacks("config.worktree")
 	w.Sh("git sparse-checkout list && git config core.editor && git status --porcelain").Prints("a\nmine\n")
 }
 
@@ -98,17 +95,15 @@ func TestTheFloorIsNoWiderThanACommandInANewWorktree(t *testing.T) {
 	}
 }
 
-func TestThePointersOfARemovableWorktreeAreWatched(t *testing.T) {
+func TestThePointersOfARemovableWorktreeArePutBack(t *testing.T) {
 	w := harness.Repository(t)
 	w.Sh("git worktree add -q trees/w && git worktree add -q trees/v").OK()
-	s := w.Start()
-	s.Command("mv .git/worktrees/v swapped && ln -s ../../swapped .git/worktrees/v").OK()
-	s.Command("echo gitdir: /evil > trees/w/.git; echo /evil > .git/worktrees/w/commondir").OK()
-	w.Eventually("nd7 reports it", func() bool { return strings.Contains(s.Said().Err, "trees/w/.git has changed") })
-	s.End().Says("changed: trees/w/.git", "changed: trees/v/.git", ".git/worktrees/w/commondir")
-	if runtime.GOOS == "linux" {
-		w.Holds(".git/worktrees/w/commondir", "../..\n")
-	}
+	s := startHooked(w)
+	asTool(s, "mv .git/worktrees/v swapped && ln -s ../../swapped .git/worktrees/v").OK()
+	asTool(s, "echo gitdir: /evil > trees/w/.git; echo /evil > .git/worktrees/w/commondir").OK()
+	w.Sh("git -C trees/w status --porcelain -b").Prints("## w\n")
+	w.Sh("git -C trees/v status").Exits(128)
+	s.End().Says("trees/w/.git", ".git/worktrees/w/commondir", "swapped/commondir")
 }
 
 func TestGrantedRepositoriesAreGuarded(t *testing.T) {

@@ -32,7 +32,9 @@ type Config struct {
 	includes []string
 	// accepts says which files to read. If it is nil, all are read.
 	accepts func(file string) bool
-	err     error
+	// source, unless it is nil, returns the content of a file in place of the disk.
+	source func(file string) ([]byte, error)
+	err    error
 }
 
 // Config returns what git reads in a repository. The zero Repository gives only
@@ -110,7 +112,7 @@ func (c *Config) read(path string, holds conditionFunc, depth int) {
 	if c.accepts != nil && !c.accepts(path) {
 		return
 	}
-	f, err := readConfig(path)
+	f, err := readConfigFrom(path, c.source)
 	c.err = errors.Join(c.err, err)
 	for _, it := range f.items {
 		if it.variable != "" {

@@ -93,8 +93,13 @@ type configFile struct {
 }
 
 // readConfig takes a file that is missing, or that gives an error, for an empty one.
-func readConfig(path string) (*configFile, error) {
-	data, err := safefile.ReadLinked(path, MaxConfigSize)
+func readConfig(path string) (*configFile, error) { return readConfigFrom(path, nil) }
+
+func readConfigFrom(path string, source func(file string) ([]byte, error)) (*configFile, error) {
+	if source == nil {
+		source = func(file string) ([]byte, error) { return safefile.ReadLinked(file, MaxConfigSize) }
+	}
+	data, err := source(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}

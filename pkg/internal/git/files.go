@@ -45,9 +45,9 @@ func (s *fileSearch) add(dir string, names ...string) {
 }
 
 func (s *fileSearch) addGitDir(dir string) {
-	s.add(dir, "hooks", "config", worktreeConfig, commonDirFile)
+	s.add(dir, "hooks", "config", worktreeConfig, CommonDirFile)
 	for _, linked := range directories(filepath.Join(dir, "worktrees")) {
-		s.add(linked, commonDirFile, "gitdir", worktreeConfig)
+		s.add(linked, CommonDirFile, "gitdir", worktreeConfig)
 		if dotGit := follow(filepath.Join(linked, "gitdir")); filepath.Base(dotGit) == DotGit && follow(dotGit) == linked {
 			s.Protected = append(s.Protected, dotGit)
 			s.Repositories = append(s.Repositories, Repository{filepath.Dir(dotGit), linked, dir})
@@ -80,20 +80,29 @@ func (s *fileSearch) addModules(dir string) {
 
 // Named are the files on which git acts because of a repository's config, at any level, whether or not they exist.
 type Named struct {
-	// Configs are the system's and the user's own config, and each file that is included. HookDirs are what core.hooksPath names.
+	// Configs are the system's and the user's own config, and each file that is included.
+	// HookDirs are what core.hooksPath names, and the templates from which new repositories get their hooks.
 	Configs, HookDirs []string
 }
 
 // Named follows every includeIf, because a session can change the branch or the remotes on which one depends.
-// With an error the lists may lack some.
-func (u User) Named(r Repository) (Named, error) {
-	c := load(u.Home, u.configFiles(r), func(string, string) bool { return true })
-	named := Named{Configs: slices.Concat(u.configFiles(Repository{}), c.includes)}
+// It takes each config file from read, unless that is nil. With an error the lists may lack some.
+func (u User) Named(r Repository, read func(file string) ([]byte, error)) (Named, error) {
+	c := Config{home: u.Home, values: settings{}, source: read}
+	own := u.configFiles(Repository{})
+	files := own
+	if r.CommonDir != "" {
+		files = slices.Concat(own, []string{r.CommonDir + "/config", filepath.Join(r.GitDir, worktreeConfig)})
+	}
+	for _, file := range files {
+		c.read(file, func(string, string) bool { return true }, 0)
+	}
+	named := Named{Configs: slices.Concat(own, c.includes), HookDirs: u.templates(c)}
 	hooks := c.values[keyOf("core.hookspath")]
 	for _, v := range hooks[max(0, len(hooks)-maxNested):] {
 		// Git runs the hooks for a push that it receives in the git directory, and the others in the work tree.
 		for _, dir := range []string{r.Root, r.GitDir} {
-			if path := c.expand(v.text, dir); path == "" || (path != "/" && !strings.HasPrefix(dir+"/", path+"/")) {
+			if path := c.expand(v.text, dir); !filepath.IsAbs(path) || (path != "/" && !strings.HasPrefix(dir+"/", path+"/")) {
 				named.HookDirs = append(named.HookDirs, path)
 			} else {
 				c.err = cmp.Or(c.err, fmt.Errorf("the hooks in %s are not guarded, because that directory holds the repository", path))
@@ -104,4 +113,12 @@ func (u User) Named(r Repository) (Named, error) {
 		*list = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*list))), func(path string) bool { return !filepath.IsAbs(path) })
 	}
 	return named, c.err
+}
+
+// Templates returns the directories from which git init and git clone copy files, if the user has chosen any.
+func (u User) Templates() []string { return u.templates(u.Config(Repository{})) }
+
+func (u User) templates(c Config) []string {
+	dirs := []string{u.Env.Get("GIT_TEMPLATE_DIR"), c.Path("init.templatedir", "")}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 // DotGit is the name of a work tree's git directory, or of the pointer to it.
 const DotGit = ".git"
 
-// commonDirFile leads git from a git directory to the one that has its config and hooks.
-const commonDirFile = "commondir"
+// CommonDirFile leads git from a git directory to the one that has its config and hooks.
+const CommonDirFile = "commondir"
 
 // pointerText returns the path in a pointer as it is written, or "".
 func pointerText(file string, content []byte) string {
@@ -30,6 +31,19 @@ func pointerText(file string, content []byte) string {
 // ParsePointer returns the path to which a file with some content points, or "". It resolves no symlink.
 func ParsePointer(file string, content []byte) string {
 	return absolute(filepath.Dir(file), pointerText(file, content))
+}
+
+// Target returns the path to which a .git leads, by its content or as a symlink, or "".
+// plain is false if that may be wrong, because it has a ".." after a name. Git writes no such path.
+func Target(file string, content []byte, link string) (path string, plain bool) {
+	text := cmp.Or(link, pointerText(file, content))
+	return absolute(filepath.Dir(file), text), filepath.Clean(text) == strings.TrimSuffix(strings.TrimPrefix(text, "./"), "/")
+}
+
+// IsOrdinaryCommonDir reports whether a commondir is one that git writes for a linked work tree. An empty one is being written.
+func IsOrdinaryCommonDir(file string, content []byte) bool {
+	dir, text := filepath.Dir(file), pointerText(file, content)
+	return IsLinked(dir) && (len(content) == 0 || text == "../.." || text == commonDir(dir))
 }
 
 // Pointer is [ParsePointer] with the content that the file has now.

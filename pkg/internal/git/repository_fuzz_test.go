@@ -26,7 +26,7 @@ func FuzzFind(f *testing.F) {
 		}
 		r := At(top + "/project")
 		_, _ = r.Files()
-		_, _ = userAt(top).Named(r)
+		_, _ = userAt(top).Named(r, nil)
 		if r.Verified() && r.CommonDir != top+"/project/own" {
 			t.Errorf("got %s", r.CommonDir)
 		}

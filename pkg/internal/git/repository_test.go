@@ -161,7 +161,7 @@ func TestFind(t *testing.T) {
 			top := setUp(t, c.script)
 			repo := At(filepath.Join(top, c.root))
 			files, err := repo.Files()
-			named, namedErr := userAt(top).Named(repo)
+			named, namedErr := userAt(top).Named(repo, nil)
 			err = errors.Join(repo.Problem(), err, namedErr)
 			isUsers := func(path string) bool { return path == top+"/.gitconfig" || path == top+"/.config/git/config" }
 			got := found{Protected: files.Protected, ConfigPaths: slices.Concat(slices.DeleteFunc(named.Configs, isUsers), named.HookDirs)}

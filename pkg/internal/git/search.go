@@ -3,7 +3,6 @@ package git
 import (
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -97,10 +96,10 @@ func (p *pass) visit(d *directory) (found bool) {
 		d.listed = version // The user has closed it, and nothing in it can change until its mode does.
 		return false
 	}
-	if version.Mode&(enter|list) != enter|list && chmod(d.path, uint32(st.Mode)|enter|list) == nil { //nolint:unconvert,nolintlint // It has 16 bits on macOS.
+	if version.Mode&(enter|list) != enter|list && safefile.Chmod(d.path, uint32(st.Mode)|enter|list) == nil { //nolint:unconvert,nolintlint // It has 16 bits on macOS.
 		defer func() {
 			if !found { // A repository must stay open to be compared.
-				_ = chmod(d.path, uint32(st.Mode)) //nolint:unconvert,nolintlint // As above.
+				_ = safefile.Chmod(d.path, uint32(st.Mode)) //nolint:unconvert,nolintlint // As above.
 			}
 		}()
 	}
@@ -183,18 +182,9 @@ func (p *pass) classify(d *directory) (found bool) {
 			p.add(&p.GitDirs, repo.GitDir)
 		}
 	}
-	if isGitDir(d.path) || (hasHead(d.path) && has(d.path, commonDirFile)) {
+	if isGitDir(d.path) || (hasHead(d.path) && has(d.path, CommonDirFile)) {
 		p.add(&p.GitDirs, d.path)
 		found = true
 	}
 	return found
-}
-
-func chmod(path string, mode uint32) error {
-	parent, err := safefile.OpenRealDir(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return parent.Chmod(filepath.Base(path), mode&0o7777)
 }

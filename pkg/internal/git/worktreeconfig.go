@@ -2,7 +2,6 @@ package git
 
 import (
 	"path/filepath"
-	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -12,13 +11,6 @@ const worktreeConfig = "config.worktree"
 
 func (r Repository) readsWorktreeConfig() bool {
 	return r.format().last("extensions.worktreeconfig").isTrue()
-}
-
-// HarmlessConfig reports whether a config.worktree is missing, or holds only what git sparse-checkout writes.
-func HarmlessConfig(file string) bool {
-	f, err := readConfig(file)
-	sparse := []string{"core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "core.bare"}
-	return err == nil && !slices.ContainsFunc(f.keys, func(k key) bool { return !slices.Contains(sparse, k.String()) })
 }
 
 // RemoveEmptyWorktreeConfigs removes what nd7 has made in a git directory and its work trees only so that

@@ -2,7 +2,6 @@ package git
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -45,17 +44,6 @@ func Worktrees(dir string) []Worktree {
 func IsLinked(dir string) bool {
 	list := filepath.Dir(dir)
 	return filepath.Base(list) == "worktrees" && isGitDir(filepath.Dir(list))
-}
-
-// Redirected reports whether the work tree's commondir leads away from the
-// repository that holds it. Git never writes such a file. An empty one is being written.
-func (w Worktree) Redirected() bool {
-	name := filepath.Join(w.Dir, "commondir")
-	info, err := os.Lstat(name)
-	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
-		return false
-	}
-	return follow(name) != filepath.Dir(filepath.Dir(w.Dir)) && has(w.Dir, "commondir")
 }
 
 // Tops returns a directory, then the top of its work tree, and then that of the main work tree, as far as there are such.

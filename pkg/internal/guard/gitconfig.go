@@ -85,12 +85,13 @@ func (g *gitCopies) copyNew(p *policy.Policy) (warnings []ui.Note) {
 			warnings = append(warnings, ui.Notef("git cannot save its config in this session: %v", err))
 		}
 	}
+	// Now that the mount points are held, no session that ends removes a config.worktree that this makes.
+	makeProtectable(p)
 	for _, dir := range compile.CopiedHookDirs(p) {
 		if g.tried[dir] {
 			continue
 		}
 		g.tried[dir] = true
-		makeProtectable(g.session.Backend, dir)
 		if err := g.copyHooks(dir); err != nil {
 			warnings = append(warnings, ui.Notef("git's hooks are read-only in this session: %v", err))
 		}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
@@ -26,10 +27,6 @@ import (
 type Guard struct {
 	// Held is the session's changes that wait for the user's yes.
 	Held *held.Set
-	// Unwanted are the files that must be moved aside as soon as they appear.
-	Unwanted []string
-	// watched are the other files that run later, and that the kernel cannot keep from the session.
-	watched []string
 
 	session *control.Session
 	loop    *loop.Loop
@@ -38,7 +35,6 @@ type Guard struct {
 	calls  toolCalls
 
 	mountPoints  *mountPoints
-	changes      *changes
 	project      *projectFiles
 	agentDir     *agentDir
 	copies       *gitCopies
@@ -51,12 +47,11 @@ func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Resul
 	t := teller{Report: r, home: s.Home, kept: filepath.Join(s.StateDir(), "kept", s.ID)}
 	t.held = held.NewSet(held.Store{State: s.StateDir()}, r, s.Home, s.Project, s.ID)
 	g := &Guard{Held: t.held, session: s, loop: l, mountPoints: &mountPoints{}}
-	g.changes = &changes{teller: t, project: s.Project}
 	g.project = &projectFiles{teller: t, session: s}
 	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}
 	g.copies = &gitCopies{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, view: plan.GitConfigView(), tried: map[string]bool{}, filters: map[string]git.Filter{}}
 	g.worktrees = newWorktrees(t, s, plan, undo)
-	g.repositories = newRepositories(s, g.changes, g.worktrees)
+	g.repositories = &repositories{teller: t, session: s, project: g.project, outOfReach: g.copies.outOfReach}
 	return g
 }
 
@@ -73,13 +68,18 @@ func (g *Guard) Prepare(plan *compile.Result) (err error) {
 		return err
 	}
 	makeProtectedParents(g.session.Backend, g.policy)
-	// Once this holds a copy's mount point, no session that ends removes the config.worktree that is made next.
 	g.copies.Warn(g.copies.copyNew(g.policy)...)
 	g.copies.lackedHooks = hint.For(g.session.Machine, g.policy).MissingHooks()
-	g.watched, g.Unwanted = unprotected(plan)
 	if err := g.project.begin(g.policy, append(compile.ComparedFiles(g.session.Machine, g.policy), plan.Watched...)); err != nil {
 		return fmt.Errorf("cannot save what the project's files that run later hold: %w", err)
 	}
+	if err := g.repositories.begin(plan); err != nil {
+		return fmt.Errorf("cannot save what git's files hold: %w", err)
+	}
+	g.project.extend(g.policy, slices.DeleteFunc(unprotected(g.policy), func(path string) bool {
+		isOwn := plan.AgentDir != nil && plan.AgentDir.Moved != "" && policy.Linux.Within(path, plan.AgentDir.Moved)
+		return isOwn || g.repositories.compared[path] != nil
+	}))
 	return g.agentDir.fill()
 }
 
@@ -104,13 +104,11 @@ func (g *Guard) AskEarlier(dialog func() *held.Dialog) error {
 
 // Start notes the state of what is watched, and adds the guard's tasks to the loop.
 func (g *Guard) Start() {
-	g.loop.Do(func() {
-		g.changes.watch(g.watched...)
-		g.repositories.look(nil)
-	})
+	g.loop.Do(func() { g.worktrees.look(nil) })
 	g.loop.Add(g.agentDir.sync)
 	g.loop.Add(g.agentDir.parts.sync)
-	g.loop.Add(g.repositories.look)
+	g.loop.Add(g.worktrees.look)
+	g.loop.Add(g.repositories.watch)
 	g.loop.Add(g.copies.mergeAfterPause)
 }
 
@@ -129,8 +127,9 @@ func (g *Guard) Follow(p *policy.Policy) {
 	}
 	g.policy = p
 	g.copies.Print(g.copies.copyNew(p)...)
-	g.project.follow(p)
-	g.repositories.look(nil)
+	g.project.extend(p, compile.ComparedFiles(g.session.Machine, p))
+	g.repositories.follow(p)
+	g.worktrees.look(nil)
 	g.loop.WakeAll()
 }
 
@@ -142,7 +141,8 @@ func (g *Guard) OnBoundary() (paths []string) {
 			g.Follow(p)
 		}
 		g.copies.merge()
-		paths = g.copies.paths()
+		g.repositories.glance()
+		paths = append(g.copies.paths(), g.Held.Dir())
 	})
 	return paths
 }
@@ -157,26 +157,22 @@ func (g *Guard) OnConversation(id string) {
 // BeforeRestart saves the agent's data, so that its conversation can be found.
 func (g *Guard) BeforeRestart() { g.loop.Do(g.agentDir.parts.save) }
 
-// OnUnwanted is told of each of Unwanted that has appeared.
-func (g *Guard) OnUnwanted(path string, err error) {
-	g.loop.Do(func() { g.changes.movedAside(path, err) })
-}
-
 // Finish saves what can be saved, and reports the rest. The session's processes and the loop have ended.
 func (g *Guard) Finish() {
 	clear(g.worktrees.pruned) // The user is told again, since an agent's screen may have covered the message.
-	g.repositories.look(nil)
+	g.worktrees.look(nil)
 	g.agentDir.finish()
 	g.copies.finish()
 	g.copies.nameMissingHooks(g.policy)
 	g.worktrees.finish()
-	g.changes.finish()
-	g.compare(!g.calls.idle())
+	g.repositories.look(false)
+	g.project.look(!g.calls.idle())
 	g.project.finish(g.policy)
 }
 
 // Close removes what the guard has made in the user's directories.
 func (g *Guard) Close() {
 	g.mountPoints.release()
+	g.Held.RemoveBaseline(g.repositories.baseline())
 	g.Held.RemoveBaseline(g.project.start)
 }

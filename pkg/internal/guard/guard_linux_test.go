@@ -11,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
@@ -67,6 +68,8 @@ func planFor(t *testing.T) (plan *compile.Result, home string) {
 	home = safefile.Resolve("/", t.TempDir())
 	project.write(t, home)
 	plan = &compile.Result{Temp: "/no-tmp", Policy: policy.Policy{System: policy.Linux, Project: home + "/p"}}
+	plan.Search = &git.Search{}
+	plan.Repositories = plan.Search.Below([]string{home + "/p"}, func(string) bool { return false })
 	plan.Policy.Rules = []policy.Rule{{Kind: policy.Write, Path: home + "/p"}}
 	for _, name := range []string{"config", "hooks", "commondir", "config.worktree"} {
 		plan.GitFiles = append(plan.GitFiles, home+"/p/.git/"+name)
@@ -130,13 +133,17 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 		"a broken file":  {change: files{"p/.git/config": "[x"}, want: files{"p/.git/config": "[x"}},
 		"a removed copy": {change: files{"copy/config": "-"}, want: files{"copy/config": config}},
 		"a new commondir": {
-			change: files{"p/.git/commondir": "/other"}, want: files{"p/.git/commondir": "-"}, says: "moved aside: .git/commondir.nd7-",
+			change: files{"p/.git/commondir": "/other"}, want: files{"p/.git/commondir": "-"}, says: "+/other",
 		},
 		"a worktree's commondir": {
-			change: files{"p/.git/worktrees/w/commondir": "/other"}, want: files{"p/.git/worktrees/w/commondir": "../..\n"}, says: "moved aside",
+			change: files{"p/.git/worktrees/w/commondir": "/other"}, want: files{"p/.git/worktrees/w/commondir": "../..\n"}, says: "+/other",
 		},
-		"a worktree's .git":      {change: files{"p/w/.git": "gitdir: /other"}, says: "changed: w/.git"},
-		"a worktree's config":    {change: files{"p/.git/worktrees/w/config.worktree": pager}, says: "changed: .git/worktrees/w/config.worktree"},
+		"a worktree's .git": {
+			change: files{"p/w/.git": "gitdir: /other"}, says: "+gitdir: /other",
+		},
+		"a worktree's config": {
+			change: files{"p/.git/worktrees/w/config.worktree": pager}, want: files{"p/.git/worktrees/w/config.worktree": ""}, says: "+ pager.log = p",
+		},
 		"a sparse checkout":      {change: files{"p/.git/worktrees/w/config.worktree": "[core]\nsparseCheckout = true\n"}},
 		"a removed worktree":     {change: files{"p/.git/worktrees/w": "-", "p/w": "-"}},
 		"a pruned worktree":      {change: files{"p/.git/worktrees/w": "-"}, undo: "nd7 undo --to 7", says: "nd7 undo --to 7"},
@@ -146,9 +153,10 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 			g, home, out := start(t, c.undo)
 			c.change.write(t, home)
 			g.OnBoundary()
+			g.AfterTool()
 			g.Finish()
 			c.want.check(t, home)
-			pending, err := g.Held.List(func(held.Entry) bool { return true })
+			pending, err := g.Held.List(held.Any)
 			must(t, err)
 			out.WriteString(strings.Join(held.Describe(pending, home), "\n"))
 			if said := out.String(); !strings.Contains(said, c.says) || (said == "") != (c.says == "") || strings.Contains(said, "secret") {
@@ -160,20 +168,19 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 
 func TestWhatEachBackEndLeavesUnprotected(t *testing.T) {
 	for name, c := range map[string]struct {
-		system            policy.System
-		reduced           bool
-		watched, unwanted []string
+		system  policy.System
+		reduced bool
+		want    []string
 	}{
-		"namespaces": {policy.Linux, false, nil, []string{"commondir"}},
-		"Landlock":   {policy.Linux, true, []string{"config", "hooks"}, []string{"commondir"}},
-		"Seatbelt":   {policy.Darwin, false, nil, nil},
+		"namespaces": {policy.Linux, false, []string{"hooks", "commondir", "config.worktree"}},
+		"Landlock":   {policy.Linux, true, []string{"config", "hooks", "commondir", "config.worktree"}},
+		"Seatbelt":   {policy.Darwin, false, nil},
 	} {
 		plan, home := planFor(t)
 		plan.Policy.System, plan.Policy.Reduced = c.system, c.reduced
-		watched, unwanted := unprotected(plan)
 		is := func(path, name string) bool { return path == home+"/p/.git/"+name }
-		if !slices.EqualFunc(watched, c.watched, is) || !slices.EqualFunc(unwanted, c.unwanted, is) {
-			t.Errorf("%s: %q are watched, and %q unwanted", name, watched, unwanted)
+		if got := unprotected(&plan.Policy); !slices.EqualFunc(got, c.want, is) {
+			t.Errorf("%s: got %q", name, got)
 		}
 	}
 }

@@ -108,15 +108,15 @@ func hasKey[V any](m map[string]V, key string) bool {
 	return has
 }
 
-// follow adds the files in the directories that a live grant has made writable.
-func (f *projectFiles) follow(p *policy.Policy) {
+// extend adds further paths, such as those in a directory that a live grant has made writable.
+func (f *projectFiles) extend(p *policy.Policy, paths []string) {
 	before := len(f.start.Paths)
-	f.Print(f.add(p, compile.ComparedFiles(f.session.Machine, p))...)
+	f.Print(f.add(p, paths)...)
 	if len(f.start.Paths) == before {
 		return
 	}
 	if err := f.held.SaveBaseline(f.start); err != nil {
-		f.Printf("cannot save what the granted directory holds: %v", err)
+		f.Printf("cannot save what the files that run later hold: %v", err)
 	}
 }
 

@@ -1,138 +1,271 @@
 package guard
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
+	"sync"
+	"time"
 
-	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/watch"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
-	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
-	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// repositories checks the files of the guarded repositories that no rule can protect.
-// The kernel does not say who wrote a file, so it moves only what git never writes.
+// gitPart is the part of a session's baseline that has git's files.
+const gitPart = "git"
+
+// repositories compares git's files that no rule protects with their last accepted
+// content, in every repository that the session can write. Editors run git all the time, so it looks after each command.
 type repositories struct {
-	session   *control.Session
-	changes   *changes
-	worktrees *worktrees
-	// started is false during the first look.
-	started bool
-	// checked has the git directories that have had a look, and users the commondir files that were found there then.
-	checked, users map[string]bool
-	// configs describes each config.worktree at the last look.
-	configs watch.Snapshot
-	warned  map[string]bool
+	teller
+	session *control.Session
+	// project compares what git tracks, at the end.
+	project *projectFiles
+	policy  *policy.Policy
+	// outOfReach reports whether a path may be the address of a remote of the user's repository.
+	outOfReach func(path string) bool
+	// protected are the git files that rules name.
+	protected []string
+
+	// reach is nil until the start, and without the git preset. before is what it was at the last look.
+	reach, before compile.Reach
+	search        *git.Search
+	found         git.Found
+	searched      time.Time
+	searchTook    time.Duration
+
+	gitDirs   map[string]*gitDir
+	workTrees map[string]workTree
+	// compared has each file or directory that git acts on, by the path at which git looks for it.
+	compared map[string]*compared
+	// asked are the changes that have had no yes, and doubted those that may be the user's, which a tool's end must not put back.
+	asked   map[held.ID]held.Change
+	doubted map[held.ID]bool
+	// unsaved is true if the stored baseline is out of date.
+	unsaved bool
 }
 
-func newRepositories(s *control.Session, c *changes, w *worktrees) *repositories {
-	return &repositories{
-		session: s, changes: c, worktrees: w,
-		checked: map[string]bool{}, users: map[string]bool{}, configs: watch.Snapshot{}, warned: map[string]bool{},
-	}
+// gitDir is what is known of a git directory.
+type gitDir struct {
+	identity safefile.Identity
+	// made is true if it has appeared during the session, and pinned if rules name its files.
+	made, pinned bool
+	// filter judges the changes to its config.
+	filter git.Filter
 }
 
-// look is a task, and can also be called with none.
-func (r *repositories) look(t *loop.Task) {
-	follow := func(string, ...string) {}
-	if t != nil {
-		follow = t.WatchEntries
+// workTree is the repository to which an accepted .git has led.
+type workTree struct {
+	git.Repository
+	dir *gitDir
+	// made is true if it has appeared during the session.
+	made bool
+}
+
+// compared is the files at and below one path.
+type compared struct{ accepted, last held.Files }
+
+// begin accepts what is there now. It first asks for what has changed since a session that was killed.
+func (r *repositories) begin(plan *compile.Result) error {
+	if plan.Search == nil {
+		return nil
 	}
-	p, err := r.session.Policy()
+	r.policy, r.protected, r.search = &plan.Policy, plan.GitFiles, plan.Search
+	others, err := r.held.Baselines(gitPart, r.session.Project)
 	if err != nil {
+		r.Warn(ui.AsNote(err))
+	}
+	for _, other := range others {
+		if !isRunning(r.session, other.Session) {
+			r.held.Leave(r.since(other)...)
+			r.held.RemoveBaseline(other)
+		}
+	}
+	r.reset(compile.Reach{})
+	r.reach.Add(r.policy)
+	r.found = plan.Repositories
+	r.compare(everything)
+	return r.save()
+}
+
+func (r *repositories) reset(reach compile.Reach) {
+	r.reach, r.before, r.unsaved = reach, maps.Clone(reach), true
+	r.gitDirs, r.workTrees = map[string]*gitDir{}, map[string]workTree{}
+	r.compared, r.asked, r.doubted = map[string]*compared{}, map[held.ID]held.Change{}, map[held.ID]bool{}
+}
+
+// since returns what a killed session would have held at its next look. It takes each repository for one that the session has made.
+func (r *repositories) since(killed held.Baseline) []held.Change {
+	r.reset(killed.Reach)
+	for _, path := range killed.Paths {
+		r.compared[path] = &compared{accepted: filesOf(killed.Files, path)}
+	}
+	r.found = r.reach.Find(r.search, r.reach.Roots())
+	return r.compare(everything)
+}
+
+func (r *repositories) baseline() held.Baseline {
+	return held.Baseline{Part: gitPart, Project: r.session.Project, Session: r.session.ID}
+}
+
+func (r *repositories) save() error {
+	if !r.unsaved {
+		return nil
+	}
+	b := r.baseline()
+	b.Reach, b.Files = r.reach, held.Files{}
+	for path, c := range r.compared {
+		b.Paths = append(b.Paths, path)
+		maps.Copy(b.Files, c.accepted)
+	}
+	r.unsaved = false
+	return r.held.SaveBaseline(b)
+}
+
+// follow accepts what a live grant has brought into reach.
+func (r *repositories) follow(p *policy.Policy) {
+	if r.reach == nil {
 		return
 	}
-	for _, dir := range compile.GitDirs(p) {
-		first := !r.checked[dir]
-		if first {
-			gitLock(filepath.Join(dir, "config")).Clear()
-		}
-		if !isReal(dir) || (first && p.Access(policy.Command, dir) != policy.Writable) {
-			continue
-		}
-		r.checked[dir] = true
-		follow(dir, "commondir", "config.worktree")
-		follow(filepath.Join(dir, "worktrees"))
-		r.checkGitDir(dir, first)
-		linked := git.Worktrees(dir)
-		if len(linked) == git.MaxWorktrees && r.started {
-			r.warnOnce("git: " + dir + " has too many worktrees, and only the first are guarded")
-		}
-		for _, w := range linked {
-			follow(w.Dir, "commondir", "gitdir", "config.worktree", "HEAD")
-			r.checkWorktree(w, first)
-		}
-	}
-	for _, w := range r.worktrees.verified() {
-		follow(w.Root, git.DotGit)
-		if r.worktrees.pointsElsewhere(w) {
-			r.changes.alert(w.DotGit())
-		}
-	}
-	if t != nil && !slices.Equal(compile.LiveGitRules(p, *p), p.Rules) {
-		err := r.session.Amend(func(record *session.Record) {
-			record.Policy.Rules = compile.LiveGitRules(&record.Policy, record.Policy)
-		})
-		if err != nil {
-			r.warnOnce("cannot keep git from pruning a new worktree: " + err.Error())
-		}
-	}
-	r.started = true
-}
-
-func (r *repositories) warnOnce(text string) {
-	if !r.warned[text] {
-		r.warned[text] = true
-		r.changes.Printf("%s", text)
+	r.policy = p
+	r.reach.Add(p)
+	if !maps.Equal(r.reach, r.before) {
+		r.unsaved = true
+		r.look(false)
 	}
 }
 
-func (r *repositories) checkGitDir(dir string, first bool) {
-	if first && r.started { // It has been granted live.
-		makeProtectable(r.session.Backend, filepath.Join(dir, "hooks"))
-		makeProtectable(r.session.Backend, filepath.Join(dir, "config.worktree"))
-		named, _ := r.session.Git().Named(git.At(filepath.Dir(dir))) // The grant has warned of an error.
-		for _, name := range named.HookDirs {
-			r.changes.watch(r.session.Real(name))
+// look holds each change that needs a yes. byTool is false if it may be the user's own.
+func (r *repositories) look(byTool bool) {
+	if r.reach == nil {
+		return
+	}
+	began := time.Now()
+	found := r.reach.Find(r.search, r.reach.Roots())
+	r.searched, r.searchTook = time.Now(), time.Since(began)
+	for _, dir := range found.Unsearched {
+		if !slices.Contains(r.found.Unsearched, dir) {
+			r.close(dir)
 		}
 	}
-	commondir := filepath.Join(dir, "commondir")
-	r.checkCommondir(commondir, safefile.Exists(commondir), !r.started)
-	r.checkConfig(dir, first)
+	r.found = found
+	r.hold(r.compare(everything), byTool)
 }
 
-func (r *repositories) checkWorktree(w git.Worktree, first bool) {
-	commondir := filepath.Join(w.Dir, "commondir")
-	if r.checkCommondir(commondir, w.Redirected(), first) && safefile.Create(commondir, "../..\n") != nil {
-		r.changes.alert(commondir)
-	}
-	r.checkConfig(w.Dir, first)
-	r.worktrees.note(w)
-}
-
-// checkCommondir moves a file aside that leads git to another repository's config, unless it is the user's. It reports whether it has.
-func (r *repositories) checkCommondir(name string, leadsAway, isUsers bool) bool {
-	r.users[name] = leadsAway && (isUsers || r.users[name])
-	if !leadsAway || r.users[name] {
-		return false
-	}
-	mounts.QuarantineExisting([]string{name}, r.changes.movedAside)
-	return !safefile.Exists(name)
-}
-
-func (r *repositories) checkConfig(dir string, first bool) {
-	name := filepath.Join(dir, "config.worktree")
-	before := r.configs[name]
-	r.configs[name] = watch.Take([]string{name})[name]
-	if r.configs[name] != before && !first && !git.HarmlessConfig(name) {
-		r.changes.alert(name)
+// lookBeforeTool finds the user's changes, so that they are not taken for the next tool's.
+// It searches only if that is quick and takes at most a twentieth of the time, since the look after the tool does.
+func (r *repositories) lookBeforeTool() {
+	switch {
+	case r.reach == nil:
+	case r.searchTook < time.Second && time.Since(r.searched) > 20*r.searchTook:
+		r.look(false)
+	default:
+		r.hold(r.compare(everything), false)
 	}
 }
 
-// isReal reports whether a path exists and has no symlink in it.
-func isReal(path string) bool { return safefile.Resolve("/", path) == path }
+func (r *repositories) hold(changes []held.Change, byTool bool) {
+	var sessions, doubtful []held.Change
+	for _, c := range changes {
+		id := c.ID()
+		r.asked[id] = c
+		if byTool && !r.doubted[id] {
+			sessions = append(sessions, c)
+		} else {
+			doubtful = append(doubtful, c)
+			r.doubted[id] = true
+		}
+	}
+	r.held.PutBack(sessions...)
+	r.held.Doubt(doubtful...)
+	if err := r.save(); err != nil {
+		r.Printf("cannot save what git's files hold: %v", err)
+	}
+}
+
+// close keeps git out of a new directory that cannot be searched.
+func (r *repositories) close(dir string) {
+	if r.before.Has(dir) && safefile.Chmod(dir, 0) == nil {
+		r.Print(r.logged("%.200s is too deep to search for repositories, so nd7 has taken its permissions away", r.name(dir)))
+	} else {
+		r.Print(r.logged("%.200s cannot be searched, so a repository in it is not guarded", r.name(dir)))
+	}
+}
+
+// glance follows the user's answers, and puts back a commondir that leads away. It is safe while a command runs, since git never writes one.
+func (r *repositories) glance() {
+	if r.reach != nil {
+		r.hold(r.compare(onlyCommonDirs), true)
+	}
+}
+
+// watch is the task that calls glance.
+func (r *repositories) watch(t *loop.Task) {
+	if r.reach == nil {
+		return
+	}
+	t.WatchEntries(r.held.Dir())
+	for _, dir := range compile.GitDirs(r.policy) {
+		t.WatchEntries(dir, git.CommonDirFile, "config")
+		for _, w := range git.Worktrees(dir) {
+			t.WatchEntries(w.Dir, git.CommonDirFile)
+		}
+	}
+	r.glance()
+}
+
+// compare brings what is accepted up to date, and returns the changes that need a yes.
+func (r *repositories) compare(scope scope) []held.Change {
+	for id, c := range r.asked {
+		if r.held.Accepted(c) {
+			r.accept(c)
+			delete(r.asked, id)
+		}
+	}
+	l := &look{repositories: r, scope: scope, seen: map[string]bool{}, originals: sync.OnceValue(r.findOriginals())}
+	if scope == everything {
+		l.run()
+	} else {
+		l.glance()
+	}
+	r.before = maps.Clone(r.reach)
+	return l.changes
+}
+
+// accept adds a change to what is accepted. A file can have had several since the last look.
+func (r *repositories) accept(c held.Change) {
+	for path, files := range r.compared {
+		if content, err := c.Onto(files.accepted[c.Path]); err == nil && covers([]string{path}, c.Path) {
+			setContent(files.accepted, c.Path, content)
+			r.unsaved = true
+		}
+	}
+}
+
+// findOriginals returns the function that lists, by their base names, the
+// user's files of which a new repository may have copies: the templates, and all that is protected or accepted.
+func (r *repositories) findOriginals() func() map[string][]*held.Content {
+	sets := []held.Files{r.project.start.Files}
+	for _, c := range r.compared {
+		sets = append(sets, c.accepted)
+	}
+	return func() map[string][]*held.Content {
+		paths := slices.Concat(r.protected, r.session.Git().Templates())
+		for i, path := range paths {
+			paths[i] = r.session.Real(path)
+		}
+		originals := map[string][]*held.Content{}
+		for _, files := range append(sets, held.Read(slices.DeleteFunc(paths, r.reach.Has)...)) {
+			for path, content := range files {
+				originals[filepath.Base(path)] = append(originals[filepath.Base(path)], content)
+			}
+		}
+		return originals
+	}
+}

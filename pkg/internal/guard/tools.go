@@ -26,6 +26,9 @@ func (g *Guard) OnHook(r agent.Request) {
 		g.calls.reported = g.calls.reported || r.Event != agent.Allow
 		switch {
 		case r.Event == agent.UserPrompt: // A command that was refused or interrupted has had no end.
+			if g.calls.commands > 0 {
+				g.repositories.look(false)
+			}
 			g.calls.commands = 0
 		case r.Event == agent.BeforeCommand && r.Tool == agent.ShellTool:
 			g.calls.commands++
@@ -37,20 +40,22 @@ func (g *Guard) OnHook(r agent.Request) {
 
 // BeforeTool is called before a tool call or a command, and when the user gives the agent work.
 func (g *Guard) BeforeTool() {
-	g.loop.Do(func() { g.compare(!g.calls.idle()) })
+	g.loop.Do(func() {
+		g.project.look(!g.calls.idle())
+		// Otherwise a command may be at work in a repository, which it will remove again. Only a hook waits for this.
+		if g.calls.idle() {
+			g.repositories.lookBeforeTool()
+		}
+	})
 }
 
 // AfterTool is called after a tool call or a command. It asks for what that has had held.
 func (g *Guard) AfterTool() {
 	g.loop.Do(func() {
 		g.copies.merge()
-		g.compare(true)
+		g.project.look(true)
+		g.repositories.look(true)
 		g.agentDir.holdNew()
 	})
 	g.Held.Ask()
-}
-
-// compare looks at the files that no rule protects. byTool is false if no tool has run since the last look.
-func (g *Guard) compare(byTool bool) {
-	g.project.look(byTool)
 }

@@ -13,14 +13,17 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// worktrees remembers the linked work trees, because git can prune them and the session can rewrite their pointers.
+// worktrees remembers the linked work trees, because git can prune them.
 type worktrees struct {
 	teller
+	session *control.Session
 	// start is the policy with which the session started.
 	start *policy.Policy
 	// temp is the temporary directory that is removed with the session, and backing is where nd7 run sees that. Both can be "".
@@ -29,16 +32,66 @@ type worktrees struct {
 	// known has each work tree by its root, and pruned the roots of those that the user has been told of.
 	known  map[string]git.Worktree
 	pruned map[string]bool
+	// warned has the messages that have been shown.
+	warned map[string]bool
 }
 
 func newWorktrees(t teller, s *control.Session, plan *compile.Result, undo func(string) string) *worktrees {
-	ws := &worktrees{teller: t, start: &plan.Policy, undo: undo, known: map[string]git.Worktree{}, pruned: map[string]bool{}}
+	ws := &worktrees{teller: t, session: s, warned: map[string]bool{}, start: &plan.Policy, undo: undo, known: map[string]git.Worktree{}, pruned: map[string]bool{}}
 	if s.Backend.Mounts {
 		ws.temp, ws.backing = plan.Temp, mounts.BackingDir(s.Real(s.SessionDir), plan.Temp)
 	} else if plan.TempIsOwn() {
 		ws.temp, ws.backing = plan.Temp, plan.Temp
 	}
 	return ws
+}
+
+// look is the task that follows the work trees of the protected repositories. It can also be called with none.
+func (ws *worktrees) look(t *loop.Task) {
+	follow := func(string, ...string) {}
+	if t != nil {
+		follow = t.WatchEntries
+	}
+	p, err := ws.session.Policy()
+	if err != nil {
+		return
+	}
+	for _, dir := range compile.GitDirs(p) {
+		gitLock(filepath.Join(dir, "config")).Clear()
+		if !isReal(dir) || p.Access(policy.Command, dir) != policy.Writable {
+			continue
+		}
+		follow(filepath.Join(dir, "worktrees"))
+		linked := git.Worktrees(dir)
+		if len(linked) == git.MaxWorktrees && t != nil {
+			ws.warnOnce("git: " + dir + " has too many worktrees, and only the first are kept from being pruned")
+		}
+		for _, w := range linked {
+			follow(w.Dir, "gitdir", "HEAD")
+			ws.note(w)
+		}
+	}
+	for _, w := range ws.known {
+		if w.Verified {
+			follow(w.Root, git.DotGit)
+			ws.tellIfPruned(w)
+		}
+	}
+	if t != nil && !slices.Equal(compile.LiveGitRules(p, *p), p.Rules) {
+		err := ws.session.Amend(func(record *session.Record) {
+			record.Policy.Rules = compile.LiveGitRules(&record.Policy, record.Policy)
+		})
+		if err != nil {
+			ws.warnOnce("cannot keep git from pruning a new worktree: " + err.Error())
+		}
+	}
+}
+
+func (ws *worktrees) warnOnce(text string) {
+	if !ws.warned[text] {
+		ws.warned[text] = true
+		ws.Printf("%s", text)
+	}
 }
 
 // note remembers a work tree. One that has been verified stays as it was then.
@@ -66,30 +119,18 @@ func (ws *worktrees) markInTemp(name string) {
 	}
 }
 
-func (ws *worktrees) verified() []git.Worktree {
-	return slices.DeleteFunc(slices.Collect(maps.Values(ws.known)), func(w git.Worktree) bool { return !w.Verified })
-}
-
-// pointsElsewhere reports whether a work tree's .git no longer leads to its directory in the repository. It tells the user if that has gone.
-func (ws *worktrees) pointsElsewhere(w git.Worktree) bool {
-	info, err := os.Lstat(w.DotGit())
-	if err != nil || (info.Mode().IsRegular() && info.Size() == 0) {
-		return false
+// tellIfPruned tells the user if a work tree's directory in its repository has gone.
+func (ws *worktrees) tellIfPruned(w git.Worktree) {
+	if ws.pruned[w.Root] || git.Pointer(w.DotGit()) != w.Dir || safefile.Exists(w.Dir) || !safefile.Exists(filepath.Dir(filepath.Dir(w.Dir))) {
+		return
 	}
-	target := git.Pointer(w.DotGit())
-	if actual := safefile.Resolve("/", target); actual != "" || target != w.Dir || !safefile.Exists(filepath.Dir(filepath.Dir(w.Dir))) {
-		return actual != w.Dir
+	ws.pruned[w.Root] = true
+	note := ws.logged("the repository has lost the HEAD and index of the worktree %s, so git no longer works there", ws.name(w.Root))
+	if command := ws.undo(w.Dir); command != "" {
+		ws.Print(note.Hint(command))
+	} else {
+		ws.Print(note.Hint("no checkpoint has them; make a new worktree with `git worktree add`, and copy the files into it"))
 	}
-	if !ws.pruned[w.Root] {
-		ws.pruned[w.Root] = true
-		note := ws.logged("the repository has lost the HEAD and index of the worktree %s, so git no longer works there", ws.name(w.Root))
-		if command := ws.undo(w.Dir); command != "" {
-			ws.Print(note.Hint(command))
-		} else {
-			ws.Print(note.Hint("no checkpoint has them; make a new worktree with `git worktree add`, and copy the files into it"))
-		}
-	}
-	return false
 }
 
 // finish moves the work trees out of the session's temporary directory, and points their repositories at them.

@@ -122,7 +122,7 @@ func (r *run) openBox() (err error) {
 	launch := r.program.launch
 	c := box.Config{
 		Early: r.early, Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Host.Trial,
-		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), Unwanted: r.guard.Unwanted, OnUnwanted: r.guard.OnUnwanted, OnBoundary: r.guard.OnBoundary,
+		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), OnBoundary: r.guard.OnBoundary,
 		OnMoved: func(moves []policy.Move) {
 			if err := r.session.SetMoves(moves); err != nil {
 				_ = r.report.Logged(fmt.Sprintf("a hidden file that was moved stays hidden, but the record does not say so: %v", err))

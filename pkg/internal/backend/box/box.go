@@ -32,8 +32,7 @@ type Config struct {
 	Terminal *os.File
 	// The rest is for the broker, and is as in linuxbox.Config.
 	Aliases                 map[string]string
-	HomeDirs, Unwanted      []string
-	OnUnwanted              func(path string, err error)
+	HomeDirs                []string
 	OnMoved                 func([]policy.Move)
 	OnCommand, OnCommandEnd func(text string)
 	OnBoundary              func() (files []string)

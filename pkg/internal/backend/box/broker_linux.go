@@ -66,7 +66,7 @@ func openBroker(c Config) (_ Box, err error) {
 	}
 	b.Sandbox, err = linuxbox.New(linuxbox.Config{
 		Broker: c.Early.broker, Store: c.Store, Record: c.Record, Terminal: c.Terminal, Aliases: c.Aliases, HomeDirs: c.HomeDirs,
-		Unwanted: c.Unwanted, OnUnwanted: c.OnUnwanted, OnCommand: c.OnCommand, OnCommandEnd: c.OnCommandEnd, OnExec: c.OnExec,
+		OnCommand: c.OnCommand, OnCommandEnd: c.OnCommandEnd, OnExec: c.OnExec,
 		OnMoved: c.OnMoved, OnBoundary: c.OnBoundary,
 	})
 	if errors.Is(err, linuxbox.ErrNoNamespaces) {

@@ -124,10 +124,9 @@ type How string
 
 // The changes.
 const (
-	Created     How = "created"
-	Changed     How = "changed"
-	Removed     How = "removed"
-	Quarantined How = "moved aside"
+	Created How = "created"
+	Changed How = "changed"
+	Removed How = "removed"
 )
 
 // Change is one file's change.

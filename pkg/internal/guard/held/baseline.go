@@ -22,6 +22,8 @@ type Baseline struct {
 	// Paths are what is compared, and Files what was there.
 	Paths []string
 	Files Files
+	// Reach says, from each path down to the next, whether the session can write there.
+	Reach map[string]bool
 	// Commits has the commit that each work tree had checked out, or "", by its top.
 	Commits map[string]string
 }

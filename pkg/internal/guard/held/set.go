@@ -97,7 +97,7 @@ func (s *Set) lessDeclined(c Change) (Change, bool) {
 		if it.Path != c.Path || !s.answered(id, declined, s.began) {
 			continue
 		}
-		if after, err := it.reversed().onto(c.After); err == nil {
+		if after, err := it.reversed().Onto(c.After); err == nil {
 			c.After = after
 		}
 	}
@@ -192,6 +192,12 @@ func (s *Set) putBackAll(entries []Entry) {
 
 // Accepted reports whether the user has said yes to a change since the session began.
 func (s *Set) Accepted(c Change) bool { return s.answered(c.ID(), accepted, s.began) }
+
+// IsWanted reports whether the user has said yes to a change, or it takes back one that has had no yes, as another session may.
+func (s *Set) IsWanted(c Change) bool {
+	undone := c.reversed().ID()
+	return s.Accepted(c) || s.answered(undone, declined, s.began) || s.Pending(undone)
+}
 
 // Ask puts all that is new before the user as one question, and does not wait for the answer.
 func (s *Set) Ask() {

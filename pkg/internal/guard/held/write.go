@@ -34,15 +34,15 @@ func (c Change) Apply() error {
 	}
 	defer release()
 	now := c.present(dir)
-	next, err := c.onto(now)
+	next, err := c.Onto(now)
 	if err != nil {
 		return err
 	}
 	return c.write(dir, now, next)
 }
 
-// onto returns what the change makes of a version of its file.
-func (c Change) onto(now *Content) (*Content, error) {
+// Onto returns what the change makes of a version of its file.
+func (c Change) Onto(now *Content) (*Content, error) {
 	f, merges := formats[c.Format]
 	switch {
 	case now.Equal(c.Before), now.Equal(c.After):

@@ -89,6 +89,23 @@
     branch.<name>.remote: location
     submodule.active: anything
     submodule.<name>.url: location
+    # Test suites, and build tools that clone, set these.
+    advice.detachedhead: boolean
+    color.ui: ["true", "false", auto, always, never]
+    commit.gpgsign: boolean
+    core.autocrlf: ["true", "false", input]
+    core.eol: [lf, crlf, native]
+    core.fsmonitor: ["false"]
+    core.hookspath: [/dev/null]
+    core.longpaths: boolean
+    core.quotepath: boolean
+    core.safecrlf: ["true", "false", warn]
+    gc.auto: ["0"]
+    gc.autodetach: boolean
+    init.defaultbranch: ref
+    maintenance.auto: boolean
+    receive.denycurrentbranch: [ignore, warn, refuse]
+    tag.gpgsign: boolean
 
 # git sparse-checkout writes these, and moves the last two here from the config.
 - owner: git

@@ -64,6 +64,8 @@ type Result struct {
 	GitFiles []string
 	// Search has looked for repositories, and finds them again faster than a new one. It is nil without the git preset.
 	Search *git.Search
+	// Repositories is what it has found.
+	Repositories git.Found
 	// Warnings are shown even with --quiet. Notes are not.
 	Warnings, Notes []ui.Note
 }

@@ -23,9 +23,6 @@ func (b *builder) repository(source policy.Source) {
 	root := b.RepositoryRoot(project)
 	if _, err := os.Lstat(filepath.Join(project, ".git")); err == nil {
 		root = project // even the home directory, if --project named it: its hooks need protecting
-	} else {
-		// git init must work, so a repository that is made here can only be watched.
-		b.Watched = append(b.Watched, filepath.Join(project, ".git", "hooks"), filepath.Join(project, ".git", "config"), filepath.Join(project, ".git", "commondir"))
 	}
 	repo := git.At(project)
 	if root != "" && (repo.Root != "" || repo.GitDir == "") {
@@ -64,8 +61,13 @@ func (b *builder) guardBelow(rules []policy.Rule, dirs ...string) {
 	}
 	reach := Reach{}
 	reach.Add(&b.Policy)
+	if len(dirs) > 0 && dirs[0] == b.Policy.Project { // A git directory elsewhere is in reach too.
+		dirs = append(dirs, reach.Roots()...)
+	}
 	b.Search = &git.Search{}
 	found := reach.Find(b.Search, dirs)
+	b.Repositories = found
+	b.guardNamed(git.Repository{}, fromGit)
 	for _, dir := range found.Unsearched {
 		b.Warnings = append(b.Warnings, ui.Notef("git: %.200s cannot be searched, so a repository in it is not guarded", dir))
 	}
@@ -153,7 +155,7 @@ func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
 
 // guardNamed guards the hooks and the further config files that git's config names for a repository.
 func (b *builder) guardNamed(repo git.Repository, source policy.Source) {
-	named, err := b.Git().Named(repo)
+	named, err := b.Git().Named(repo, nil)
 	if err != nil {
 		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
 	}

@@ -44,6 +44,16 @@ func ReadDir(path string) ([]fs.DirEntry, error) {
 	return dir.ReadDir(-1)
 }
 
+// Chmod sets the permissions of a file, and follows no symlink anywhere in its path.
+func Chmod(path string, mode uint32) error {
+	parent, err := OpenRealDir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return parent.Chmod(filepath.Base(path), mode&0o7777)
+}
+
 // MakeRealDir is OpenRealDir, but makes each directory that is missing.
 func MakeRealDir(path string) (Dir, error) {
 	d, err := OpenRealDir(path)

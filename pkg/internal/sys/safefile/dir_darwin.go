@@ -21,3 +21,10 @@ func (d Dir) Chmod(name string, mode uint32) error {
 func (d Dir) Clone(from *os.File, name string) error {
 	return unix.Fclonefileat(int(from.Fd()), int(d), name, 0)
 }
+
+// IdentityOf is zero for a missing file.
+func IdentityOf(path string) Identity {
+	var st unix.Stat_t
+	_ = unix.Lstat(path, &st)
+	return Identity{st.Ino, st.Btim.Nano()}
+}

@@ -37,3 +37,10 @@ func (d Dir) Chmod(name string, mode uint32) error {
 
 // Clone fails, since most of Linux's file systems cannot make a file that shares another's blocks.
 func (Dir) Clone(*os.File, string) error { return unix.ENOTSUP }
+
+// IdentityOf is zero for a missing file.
+func IdentityOf(path string) Identity {
+	var st unix.Statx_t
+	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &st)
+	return Identity{st.Ino, st.Btime.Sec*1e9 + int64(st.Btime.Nsec)}
+}

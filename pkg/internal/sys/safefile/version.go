@@ -17,6 +17,12 @@ type Version struct {
 	Mode fs.FileMode
 }
 
+// Identity tells a file from another that has taken its place, even with the same inode, where the file system knows when each was made.
+type Identity struct {
+	inode uint64
+	born  int64
+}
+
 // SettledAt reports whether each change after some time gives the file another version. A few file systems count in whole seconds.
 func (v Version) SettledAt(t time.Time) bool {
 	tick := 50 * time.Millisecond
