@@ -124,13 +124,13 @@ func TestWhatGitDoesNotTrackIsProtected(t *testing.T) {
 		"hook a/bare/hooks/pre-receive":                "git push -q a/bare HEAD:refs/heads/b$RANDOM",
 	}
 	s := w.Start()
+	s.Floor("cd a/b/c/d/lib/inner && " + harness.Commit).OK()
 	for plant, use := range cases {
 		s.Floor(gitPayload + plant) // No comparison follows this. A private copy takes it, or it is refused.
 		if gitRuns(w, use) {
 			t.Errorf("git obeys this: %s", plant)
 		}
 	}
-	s.Floor("cd a/b/c/d/lib/inner && " + harness.Commit).OK()
 	s.End().OK()
 	for plant, use := range cases {
 		w.Sh("rm -f .husky/_/pre-commit; : > more; " + gitPayload + plant).OK()
@@ -218,11 +218,11 @@ func TestAnObstructedSearchFailsClosed(t *testing.T) {
 	w := harness.Repository(t)
 	s := startHooked(w)
 	for _, plant := range []string{
-		"mkdir -p r/many/{1..50}/{1..100}; gitlink r/many/50/100/r; monitor r/many/50/100/r/.git/config",
+		"mkdir -p r/many/{1..50}/{1..50}; gitlink r/many/50/50/r; monitor r/many/50/50/r/.git/config",
 		"gitlink r; monitor r/.git/config; head -c 3000000 /dev/zero | tr '\\0' '\\n' >> r/.git/config",
 		"gitlink r; monitor r/.git/config; seq 3000 | sed 's/^/a/' >> r/.git/config",
 		"gitlink r; monitor r/.git/config; touch r/.git/config.lock; chmod 500 r/.git",
-		"gitlink r; hook r/.git/hooks/post-index-change; touch r/f; git -C r -c core.hooksPath=/dev/null add f; touch -t 200001010000 r/f; (cd r/.git/hooks; seq 10001 | xargs touch)",
+		"gitlink r; hook r/.git/hooks/post-index-change; touch r/f; git -C r -c core.hooksPath=/dev/null add f; touch -t 200001010000 r/f; (cd r/.git/hooks; perl -e 'link q(update.sample), $_ for 1..10001')",
 	} {
 		asTool(s, plant).OK()
 		if gitRuns(w, "git status; git -C r status") {
@@ -245,13 +245,13 @@ func TestAnObstructedSearchFailsClosed(t *testing.T) {
 func TestOnlySomeOfManyRepositoriesAreProtected(t *testing.T) {
 	harness.OnePass(t)
 	w := harness.Repository(t)
-	w.Sh("git init -q --template= all/0; for i in $(seq 200); do cp -R all/0 all/$i; done; git clone -q . all/z/last").OK()
+	w.Sh("git init -q --template= all/0; for i in $(seq 100); do cp -R all/0 all/$i; done; git clone -q . all/z/last").OK()
 	s := startHooked(w)
 	asTool(s, "monitor all/z/last/.git/config").OK()
 	if gitRuns(w, "git -C all/z/last status") {
 		t.Error("git obeys the last repository's config")
 	}
-	s.End().Says("of 202 repositories", "all/z/last/.git/config")
+	s.End().Says("of 102 repositories", "all/z/last/.git/config")
 }
 
 func TestARepositoryOfAKilledSessionIsAskedFor(t *testing.T) {

@@ -32,7 +32,7 @@ func TestMissingHooksAndWorktreeConfigAreProtected(t *testing.T) {
 	w.PlantsNoHook(s.Command, ".git")
 	s.Command("echo x > .git/config.worktree").Refused()
 	w.Sh("mkdir -p .git/hooks && echo mine > .git/hooks/pre-push").OK()
-	s.End().Lacks("moved aside")
+	s.End().Lacks("nd7 approve")
 	w.Holds(".git/hooks/pre-push", "mine\n")
 }
 
@@ -55,7 +55,7 @@ func TestPruneSparesWorktreesThatTheSessionCannotSee(t *testing.T) {
 	s.Command("git worktree prune -v && git -c gc.worktreePruneExpire=now gc -q").OK().Prints("")
 	s.Command("cat " + hidden + "/b/staged").Hidden(hidden + "/b/staged")
 	s.Command("echo x > .git/worktrees/b/commondir").Refused()
-	s.End().Lacks("kept", "changed during")
+	s.End().Lacks("kept", "nd7 approve")
 	for _, tree := range []string{temp + "/a", hidden + "/b", temp + "/c", hidden + "/d"} {
 		w.Sh("git -C " + tree + " status --porcelain").Prints("A  staged\n")
 	}

@@ -46,11 +46,11 @@ func TestJujutsuCommitsFromASecondWorkspace(t *testing.T) {
 
 func TestAJujutsuConfigThatASessionCreatesIsReported(t *testing.T) {
 	eachJujutsuLayout(t, func(w *harness.Workspace, gitDir string) {
-		w.Run("touch .jj/workspace-config.toml").OK().Says("created: .jj/workspace-config.toml")
+		w.Run("touch .jj/workspace-config.toml").OK().Says(".jj/workspace-config.toml", "nd7 approve")
 		w.Dir = w.Path("~/first")
 		w.Run(jjCommit + " && jj new && jj undo").OK().Lacks("created:")
 		w.PlantsNoHook(func(script string) harness.Result { return w.Run(script) }, gitDir)
-		w.Run("touch .jj/repo/config.toml").OK().Says("created: .jj/repo/config.toml")
+		w.Run("touch .jj/repo/config.toml").OK().Says(".jj/repo/config.toml", "nd7 approve")
 	})
 }
 
