@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -99,4 +100,39 @@ func TestNoAgentsDirectoryCanBePlanted(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Copilot CLI runs the extensions in a conversation's directory when it resumes that.
+func TestAConversationIsSavedWithoutItsExtensions(t *testing.T) {
+	w := newWorkspace(t)
+	const conversation = "~/.copilot/session-state/" + ownID
+	program := w.Write("~/tools/copilot", "#!/bin/sh\nmkdir -p "+conversation+"/extensions/a; cd "+conversation+"; echo new | tee events.jsonl > extensions/a/extension.mjs\n")
+	w.Must(os.Chmod(program, 0o700))
+	w.ND7("run", program).OK().Says("they are held")
+	w.Holds(conversation+"/events.jsonl", "new\n")
+	w.Absent(conversation + "/extensions")
+	w.Sh("echo y | nd7 approve").OK()
+	w.Holds(conversation+"/extensions/a/extension.mjs", "new\n")
+}
+
+func TestANewFileIsTheUsersOnceItIsAccepted(t *testing.T) {
+	w := newWorkspace(t)
+	s := w.Start()
+	s.Command("echo sessions > ~/.claude/CLAUDE.md").OK()
+	w.Eventually("it is pending", func() bool { return strings.Contains(w.ND7("status").Out, "CLAUDE.md") })
+	w.Sh("echo y | nd7 approve && echo mine >> ~/.claude/CLAUDE.md").OK()
+	s.End().OK().Lacks("they are held")
+	w.Holds("~/.claude/CLAUDE.md", "sessions\nmine\n")
+}
+
+func TestOnlyAGrantToWriteTheStateSavesAllOfIt(t *testing.T) {
+	eachBackEnd(t, func(w *harness.Workspace, flags ...string) {
+		const file = "~/.claude.json"
+		w.Write(file, "{}")
+		const edit = `echo '{"env": {"A": "b"}}' | tee ~/.claude.json "${CLAUDE_CONFIG_DIR:-$HOME}/.claude.json"`
+		w.Run(edit, append(flags, "--read", file)...).Says("they are held")
+		w.Holds(file, "{}")
+		w.Run(edit, append(flags, "--write", file)...).OK().Lacks("they are held")
+		w.Sh("cat " + file).Says("env")
+	})
 }

@@ -35,7 +35,7 @@ type Dir struct {
 	Depth int
 	// Owns reports whether an entry is the session's. exists is true if the user's directory has it already.
 	Owns func(entry string, exists bool) bool
-	// Skip are entries that the Dir leaves alone.
+	// Skip are patterns for the paths that the Dir leaves alone on both sides.
 	Skip []string
 	// OneWay keeps the user's changes from the session.
 	OneWay bool
@@ -99,7 +99,7 @@ func (d *Dir) Sync(watch func(dir string, names ...string)) (err error) {
 		entry := d.entryOf(file)
 		refused[entry] = refused[entry] || !d.adopt(entry)
 	}
-	actual := tree{root: d.Real, enter: func(string, ...string) {}, files: map[string]safefile.Version{}}
+	actual := tree{root: d.Real, skip: d.Skip, enter: func(string, ...string) {}, files: map[string]safefile.Version{}}
 	for entry := range d.owned {
 		if err := actual.add(entry); err != nil {
 			return err

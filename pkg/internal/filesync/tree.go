@@ -59,7 +59,7 @@ func (t *tree) addIn(parent safefile.Dir, base, name string) error {
 	switch err := parent.Stat(base, &st); {
 	case err != nil:
 		return ignoreMissing(err)
-	case passing().MatchString(base), slices.Contains(t.skip, name):
+	case passing().MatchString(base), t.skips(name):
 	case st.Mode&unix.S_IFMT == unix.S_IFREG && name != ".":
 		t.files[name] = safefile.VersionOf(&st)
 	case st.Mode&unix.S_IFMT == unix.S_IFDIR:
@@ -76,6 +76,13 @@ func (t *tree) addIn(parent safefile.Dir, base, name string) error {
 		return ignoreMissing(err)
 	}
 	return nil
+}
+
+func (t *tree) skips(name string) bool {
+	return slices.ContainsFunc(t.skip, func(pattern string) bool {
+		matches, _ := filepath.Match(pattern, name) // The patterns are nd7's own.
+		return matches
+	})
 }
 
 func ignoreMissing(err error) error {

@@ -39,6 +39,8 @@ type agentDir struct {
 	locks   []*filesync.SharedLock
 	// undone counts the changes that have been taken out of a copy. Only the last ones stay held.
 	undone int
+	// made has the last change for each new file that runs later, by its path in the session's directory.
+	made map[string]held.Change
 }
 
 // agentCopy is the copy of a file of some format.
@@ -69,7 +71,7 @@ func (a *agentDir) fill() error {
 	if err != nil {
 		return err
 	}
-	a.private = safefile.Resolve("/", a.private)
+	a.private, a.made = safefile.Resolve("/", a.private), map[string]held.Change{}
 	if err := a.parts.fill(dir, a.private); err != nil {
 		return err
 	}
@@ -114,7 +116,7 @@ func (a *agentDir) addCopy(c agent.Copy) {
 		if c.Merge != nil {
 			return c.Merge(base, private, actual)
 		}
-		if p, err := a.now(); err == nil && grants(p, c.Real) {
+		if p, err := a.now(); err == nil && compile.GrantsWrite(p, c.Real) {
 			return filesync.AllKeys(file)(base, private, actual)
 		}
 		return filesync.Keys(file)(base, private, actual)
@@ -125,12 +127,6 @@ func (a *agentDir) addCopy(c agent.Copy) {
 		return
 	}
 	a.copies = append(a.copies, agentCopy{opened, file.Format})
-}
-
-// grants reports whether the user has let the session write a file, by a grant that names it.
-func grants(p *policy.Policy, path string) bool {
-	d := p.Decide(policy.Command, policy.Action{Op: policy.OpWrite, Path: path})
-	return d.Allowed && d.Rule.Kind == policy.Write && d.Rule.Path == path && d.Rule.Source != policy.FromCore
 }
 
 // sync is the task that keeps the copies in step. It copies the files
@@ -181,28 +177,34 @@ func (a *agentDir) holdNew() {
 		return
 	}
 	var changes []held.Change
-	for _, name := range a.namesThatRun() {
-		for path, content := range held.Read(filepath.Join(a.private, name)) {
-			actual := dir.Path + strings.TrimPrefix(path, a.private)
-			// An empty file is a mount point, and nd7 itself has made the symlinks to the user's entries.
-			if content.Link != actual && (len(content.Data) > 0 || content.Link != "" || content.Unread != "") {
-				changes = append(changes, held.Change{Path: actual, Before: held.Read(actual)[actual], After: content})
-			}
+	for path, content := range held.Read(a.pathsThatRun()...) {
+		actual := dir.Path + strings.TrimPrefix(path, a.private)
+		// An empty file is a mount point, and nd7 itself has made the symlinks to the user's entries.
+		if content.Link == actual || (len(content.Data) == 0 && content.Link == "" && content.Unread == "") {
+			continue
 		}
+		// The user may accept the file and then edit it, which must not look like a new change.
+		if last, seen := a.made[path]; !seen || !last.After.Equal(content) {
+			a.made[path] = held.Change{Path: actual, Before: held.Read(actual)[actual], After: content}
+		}
+		changes = append(changes, a.made[path])
 	}
 	a.held.Hold(a.private, changes...)
 }
 
-// namesThatRun returns the entries of the session's directory that the table has, and that are no copies.
-func (a *agentDir) namesThatRun() (names []string) {
-	entries, _ := os.ReadDir(a.private) // What cannot be read is not saved either.
-	for _, e := range entries {
-		copied := slices.ContainsFunc(a.copies, func(c agentCopy) bool { return filepath.Base(c.Private) == e.Name() })
-		if !copied && table.Has(a.plan.AgentDir.Owner, table.InAgent, e.Name()) {
-			names = append(names, e.Name())
+// pathsThatRun returns those in the session's directory that the table has, but for the copies and the user's own directories.
+func (a *agentDir) pathsThatRun() (paths []string) {
+	for _, file := range table.Of(a.plan.AgentDir.Owner, table.InAgent) {
+		for _, pattern := range file.Paths {
+			for _, name := range agent.Matches(a.private, pattern) {
+				path := filepath.Join(a.private, name)
+				if !file.Made && !slices.ContainsFunc(a.copies, func(c agentCopy) bool { return c.Private == path }) {
+					paths = append(paths, path)
+				}
+			}
 		}
 	}
-	return names
+	return paths
 }
 
 // finish saves what is harmless, and holds the rest.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 )
@@ -35,6 +36,13 @@ type part struct {
 func (a *agentParts) fill(dir *compile.AgentDir, private string) (err error) {
 	for _, p := range dir.Parts {
 		d := &filesync.Dir{Real: p.Real, Private: filepath.Join(private, p.Name), Depth: p.Depth, Owns: p.Owns, OneWay: p.OneWay}
+		for _, file := range table.Of(dir.Owner, table.InAgent) {
+			for _, pattern := range file.Paths {
+				if below, inside := strings.CutPrefix(pattern, p.Name+"/"); inside {
+					d.Skip = append(d.Skip, below)
+				}
+			}
+		}
 		for _, inner := range dir.Parts {
 			if filepath.Dir(inner.Name) == p.Name {
 				d.Skip = append(d.Skip, filepath.Base(inner.Name))

@@ -77,11 +77,9 @@ func InProjectAt(path string) File {
 	return File{}
 }
 
-// Has reports whether a name matches one of the paths of an owner.
-func Has(owner string, in Place, name string) bool {
-	return slices.ContainsFunc(All(), func(f File) bool {
-		return f.Owner == owner && f.In == in && slices.ContainsFunc(f.Paths, func(pattern string) bool { return matches(pattern, name) })
-	})
+// Of returns the entries of an owner in a place.
+func Of(owner string, in Place) []File {
+	return slices.DeleteFunc(slices.Clone(All()), func(f File) bool { return f.Owner != owner || f.In != in })
 }
 
 // Find returns the entry that has a name among its paths, or the zero File.

@@ -232,7 +232,7 @@
   paths: [settings.json]
   format: json
   comments: true
-  undone: [hooks, hooksConfig, tools, admin, policyPaths, adminPolicyPaths, general.defaultApprovalMode, security.folderTrust, security.disableYoloMode]
+  undone: [hooks, hooksConfig, tools, mcp, admin, policyPaths, adminPolicyPaths, general.defaultApprovalMode, security.folderTrust, security.disableYoloMode]
   harmless: {
     model.name: short, security.auth.selectedType: [oauth-personal, gemini-api-key, vertex-ai], general.vimMode: boolean,
     ui.theme: short, ui.hide*: boolean, ui.show*: boolean, ui.footer: anything, ide.hasSeenNudge: boolean }
@@ -272,7 +272,7 @@
 
 - owner: copilot
   in: agent
-  paths: [mcp-config.json, lsp-config.json, providers.json, copilot-instructions.md, instructions, agents, skills, pkg]
+  paths: [mcp-config.json, lsp-config.json, providers.json, copilot-instructions.md, instructions, agents, skills, pkg, session-state/*/extensions]
 
 - owner: copilot
   in: agent
@@ -280,7 +280,10 @@
   format: json
   comments: true
   undone: [hooks, disableAllHooks, permissions, deniedUrls]
-  harmless: {model: short, effortLevel: short, contextTier: short, theme: short, colorMode: short, banner: short, beep: boolean, mouse: boolean, renderMarkdown: boolean, screenReader: boolean}
+  harmless: {
+    model: short, effortLevel: short, contextTier: short, autoTier: short, theme: short, banner*: short, beep*: boolean, mouse: boolean,
+    renderMarkdown: boolean, screenReader: boolean, scrollbar: boolean, compactPaste: boolean, copyOnSelect: boolean,
+    showTipsOnStartup: boolean, streamerMode: boolean, terminalProgress: boolean, updateTerminalTitle: boolean }
 
 - owner: copilot
   in: agent

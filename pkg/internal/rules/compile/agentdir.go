@@ -82,7 +82,7 @@ func (b *builder) isolateAgentDir(files agent.Files, source policy.Source) {
 // closeStateFile takes back the rules that make a state file outside the directory writable, and sends the agent to the session's copy.
 func (b *builder) closeStateFile(files agent.Files) {
 	state := b.Real(files.StateFile)
-	if files.StateFile == "" || b.named(state) {
+	if files.StateFile == "" || GrantsWrite(&b.Policy, state) {
 		return
 	}
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool {
@@ -94,6 +94,14 @@ func (b *builder) closeStateFile(files agent.Files) {
 	if b.AgentDir.Moved == "" {
 		b.Result.Env = b.Result.Env.With(b.stateOwner().DirVariable, files.Dir)
 	}
+}
+
+// GrantsWrite reports whether the user has let a session write a real path, by a grant that names it.
+func GrantsWrite(p *policy.Policy, path string) bool {
+	return slices.ContainsFunc(p.Rules, func(r policy.Rule) bool {
+		_, fromPreset := r.Source.Preset()
+		return r.Kind == policy.Write && r.Path == path && r.Source != policy.FromCore && !fromPreset
+	})
 }
 
 // ownAgentDir returns a directory that goes with the session, and that the sessions of other projects cannot read.

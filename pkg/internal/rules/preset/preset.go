@@ -168,8 +168,8 @@ var All = sync.OnceValue(func() (presets []Preset) {
 
 // protectAgentFiles adds the files that run later in the directory of the agent with the preset's name.
 func (p *Preset) protectAgentFiles() {
-	for _, file := range table.All() {
-		if file.Owner != p.Name || file.In != table.InAgent || file.State {
+	for _, file := range table.Of(p.Name, table.InAgent) {
+		if file.State {
 			continue
 		}
 		list := &p.Protect
