@@ -168,6 +168,9 @@ func (w workspace) printPolicy(out io.Writer, report policyReport, all bool) err
 			continue
 		}
 		target := ui.Tilde(r.Target(), w.Home)
+		if r.Layered {
+			target += " (layered)"
+		}
 		if _, fromPreset := r.Source.Preset(); fromPreset && !all && sizes[g] > 1 {
 			folded[g] = true
 			target += fmt.Sprintf(" and %d more", sizes[g]-1)

@@ -140,6 +140,9 @@ func (v verdict) print(a hint.Attempt) bool {
 	if !d.Allowed && a.Op == policy.OpWrite && slices.ContainsFunc(compile.CopiedHookDirs(v.Policy), inCopy) {
 		v.line("copy", "writes succeed, but go to a private copy; nd7 holds each change until you say yes")
 	}
+	if cache, _ := v.CacheFor(v.Policy, a.Path); !d.Allowed && a.Op == policy.OpWrite && cache != "" && v.Policy.Layer != "" && !backend.For(v.Policy).Mounts {
+		v.line("layer", "a tool with a variable for this cache writes in %s instead; a grant shares yours", v.Policy.Layer)
+	}
 	if !d.Allowed && v.canBeCreated(a.Action) {
 		v.line("missing", "Linux cannot keep a missing path from being created, so the rule holds from the moment that it exists")
 	}

@@ -323,6 +323,20 @@ func (s *Sandbox) Sync() error {
 	return err
 }
 
+// MountLayer mounts the layer over the paths of the policy's Layered rules, which Start would do otherwise.
+// It returns those for which the kernel has refused an overlay, each with the reason. They have only the layer's own files.
+func (s *Sandbox) MountLayer() (empty map[string]string, err error) {
+	if s.reduced {
+		return nil, nil
+	}
+	reply, err := s.call(wire.Message{Verb: wire.Layer})
+	empty = map[string]string{}
+	for i := 0; i+1 < len(reply.Fields); i += 2 {
+		empty[reply.Fields[i]] = reply.Fields[i+1]
+	}
+	return empty, err
+}
+
 // call makes a request that can run beside Wait.
 func (s *Sandbox) call(m wire.Message) (reply wire.Message, err error) {
 	s.callsMu.Lock()

@@ -153,6 +153,8 @@ func (p *Policy) decideWrite(profile Profile, a Action) Decision {
 	switch access, r := s.access(); {
 	case access == Own || access == Hidden:
 		return p.decideRead(profile, a)
+	case access == Writable && r.Layered:
+		return because(true, r, "%s is writable through the project's own layer, and yours stays as it is")
 	case access == Writable:
 		return because(true, r, "%s is writable")
 	case r == nil:

@@ -56,6 +56,8 @@ type Policy struct {
 	// Terminal is the device of the session's own terminal, if nd7 has given it one.
 	// On macOS the session then cannot open the user's other terminals.
 	Terminal string `json:"terminal,omitempty"`
+	// Layer is the directory that keeps what the session writes in place of the user's caches. No other session may use it meanwhile.
+	Layer string `json:"layer,omitempty"`
 	// LimitExec makes the Exec rules an allowlist.
 	LimitExec bool `json:"limit_exec,omitempty"`
 	// Record has the kernel report each program that runs.

@@ -29,6 +29,8 @@ type Region struct {
 	// Closed is true if Path lies in a closed directory and no rule shows it, so that not even a mask is there.
 	// OuterClosed is the same for the directory that contains Path.
 	Closed, OuterClosed bool
+	// Layered is the path of the Layered rule that makes Path writable, or "". OuterLayered is the same for the directory that contains Path.
+	Layered, OuterLayered string
 	// Guarded is true at and below a narrowing rule, even where a grant has opened it.
 	Guarded bool
 	// Make is true if a rule on Path has Make set.
@@ -50,6 +52,7 @@ func (t tree) regions() []Region {
 			Path:    rules[0].Path,
 			Outer:   ReadOnly,
 			Closed:  s.closed != nil,
+			Layered: s.layered(),
 			Guarded: s.guard != nil || s.seal != nil || s.freeze != nil,
 			Make:    slices.ContainsFunc(rules, func(r *Rule) bool { return r.Make }),
 		}
@@ -59,6 +62,7 @@ func (t tree) regions() []Region {
 			outer := t.at(path.Dir(key))
 			r.Outer, _ = outer.access()
 			r.OuterClosed = outer.closed != nil
+			r.OuterLayered = outer.layered()
 		}
 		regions = append(regions, r)
 	}
@@ -88,6 +92,12 @@ func (p *Policy) HiddenPaths(profile Profile) (paths []string) {
 func (p *Policy) Access(profile Profile, path string) Access {
 	access, _ := p.at(profile, Action{Path: path}).access()
 	return access
+}
+
+// Shares reports whether a profile's writes to a path change the user's own file.
+func (p *Policy) Shares(profile Profile, path string) bool {
+	access, r := p.at(profile, Action{Path: path}).access()
+	return access == Writable && !r.Layered
 }
 
 // Closed reports whether a path lies in a closed directory and no rule shows it. It may be hidden as well.

@@ -111,6 +111,9 @@ type Rule struct {
 	// create it, because only an existing path can be mounted on. A writable
 	// directory with Make cannot be replaced with a symlink.
 	Make bool `json:"make,omitempty"`
+	// Layered makes a Write rule give the session a layer over Path: it reads the user's files, and what
+	// it writes goes to [Policy.Layer]. Only Linux with namespaces has it.
+	Layered bool `json:"layered,omitempty"`
 	// Unreadable makes the path of a Hide rule give a permission error, where it would look empty or absent.
 	Unreadable bool `json:"unreadable,omitempty"`
 	// Pattern makes a Hide rule hide the entries of Path whose names match it, and not Path itself.

@@ -175,6 +175,14 @@ func (s pathRules) access() (Access, *Rule) {
 	}
 }
 
+// layered returns the path of the Layered rule that makes a path writable, or "".
+func (s pathRules) layered() string {
+	if access, r := s.access(); access == Writable && r.Layered {
+		return r.Path
+	}
+	return ""
+}
+
 func (t tree) access(path string) Access {
 	a, _ := t.at(path).access()
 	return a

@@ -61,8 +61,8 @@ func (p *Policy) Validate() error {
 	if err := errors.Join(CheckPath(p.Project), CheckPath(p.Exit)); err != nil {
 		return err
 	}
-	if p.Terminal != "" {
-		if err := CheckPath(p.Terminal); err != nil {
+	for _, optional := range []string{p.Terminal, p.Layer} {
+		if err := CheckPath(cmp.Or(optional, "/")); err != nil {
 			return err
 		}
 	}
@@ -77,6 +77,9 @@ func (p *Policy) Validate() error {
 	for _, r := range p.InForce(Command) {
 		if err := r.validate(p.System); err != nil {
 			return err
+		}
+		if r.Layered && (r.Kind != Write || !p.hasMounts() || p.Layer == "") {
+			return fmt.Errorf("the rule %q cannot be layered: that takes a write rule, Linux with namespaces, and a directory for the layer", r)
 		}
 	}
 	if p.Reduced {

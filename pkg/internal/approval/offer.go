@@ -63,7 +63,7 @@ func (j Judge) Offerable(grants []grant.Grant) error {
 		switch {
 		case err != nil:
 		case g.Kind == grant.Preset:
-			err = offerablePreset(g.Value)
+			err = j.offerablePreset(g.Value)
 		case g.Kind == grant.Secret:
 			err = offerableSecret(g.Value)
 		case g.Kind == grant.Env && (strings.Contains(strings.ToUpper(g.Value), "KEY") || strings.Contains(j.Env.Get(g.Value), "PRIVATE KEY")):
@@ -83,9 +83,10 @@ func (j Judge) Offerable(grants []grant.Grant) error {
 	return nil
 }
 
-func offerablePreset(name string) error {
+// offerablePreset also accepts one that the session has, and that can gain only a layer over its caches.
+func (j Judge) offerablePreset(name string) error {
 	p, err := preset.Get(name)
-	if err == nil && !p.Offer {
+	if err == nil && !p.Offer && !j.CanLayer(j.Policy, p) {
 		return fmt.Errorf("the preset %s reveals a login, or leads out of the sandbox", name)
 	}
 	return err

@@ -39,6 +39,9 @@ func (d Doctor) personal() personal {
 	for _, a := range registry.All {
 		p.paths = append(p.paths, d.Program(a.Name))
 	}
+	for _, l := range d.LayerStore().List() {
+		p.paths = append(p.paths, l.Project)
+	}
 	for _, entry := range d.Env {
 		_, value, _ := strings.Cut(entry, "=")
 		if strings.IndexAny(value, "/~.") == 0 {

@@ -1,15 +1,19 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/layers"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -18,12 +22,31 @@ import (
 )
 
 func (d Doctor) state() []Check {
-	return []Check{d.stateDir(), d.config(), d.sessions(), d.checkpoints()}
+	return []Check{d.stateDir(), d.config(), d.sessions(), d.checkpoints(), d.layers()}
 }
 
 func (d Doctor) checkpoints() Check {
 	projects, size := d.Checkpoints().Usage()
 	return ok("checkpoints", "%s for %s", humanize.IBytes(uint64(size)), ui.Count(projects, "project"))
+}
+
+// layers names the largest.
+func (d Doctor) layers() Check {
+	const name, shown = "cache layers", 3
+	store := d.LayerStore()
+	all := store.List()
+	if len(all) == 0 {
+		return ok(name, "none yet")
+	}
+	slices.SortStableFunc(all, func(a, b layers.Info) int { return cmp.Compare(b.Size, a.Size) })
+	var total int64
+	var largest []string
+	for _, l := range all {
+		total += l.Size
+		largest = append(largest, humanize.IBytes(uint64(l.Size))+" for "+ui.Tilde(l.Project, d.Home))
+	}
+	return ok(name, "%s in %s, of at most %s, in %s: %s", humanize.IBytes(uint64(total)), ui.Count(len(all), "layer"), humanize.IBytes(uint64(store.MaxSize)),
+		ui.Tilde(store.Dir, d.Home), strings.Join(ui.Shorten(largest, shown), ", "))
 }
 
 func (d Doctor) stateDir() Check {

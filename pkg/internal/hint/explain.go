@@ -85,6 +85,11 @@ func (e Explainer) Remedy(a Attempt) approval.Request {
 	if e.isWorktreeConfig(a.Action) {
 		return approval.Request{Warning: "git changes this file to turn sparse checkout on or off; run that command outside nd7"}
 	}
+	if a.Op == policy.OpWrite && e.Policy.Decide(policy.Command, a.Action).Rule.Kind == "" {
+		if _, p := e.CacheFor(e.Policy, a.Path); e.CanLayer(e.Policy, p) {
+			return approval.Request{Grants: grant.Of(grant.Preset, p.Name)}
+		}
+	}
 	var why string
 	for _, g := range e.candidates(a) {
 		r, err := e.try(g, a.Action)

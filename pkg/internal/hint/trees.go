@@ -19,7 +19,8 @@ func (e Explainer) toWriteTree(a Attempt) []candidate {
 	if !a.firstOfMany || e.Policy.Decide(policy.Command, a.Action).Rule.Kind != "" {
 		return nil
 	}
-	dir := cmp.Or(e.CacheFor(e.Policy, a.Path), e.workspaceOf(a.Path))
+	cache, _ := e.CacheFor(e.Policy, a.Path)
+	dir := cmp.Or(cache, e.workspaceOf(a.Path))
 	if dir == "" || e.shared(dir) {
 		dir = e.topOfTree(a.Path)
 	}

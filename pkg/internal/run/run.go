@@ -17,6 +17,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/guard"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/layers"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
@@ -64,8 +65,11 @@ type run struct {
 	loop    *loop.Loop
 	early   box.Early
 	program *program
-	plan    *compile.Result
-	session *control.Session
+	// layer is nil if the session has none, and evictLayers then does nothing.
+	layer       *layers.Layer
+	evictLayers func()
+	plan        *compile.Result
+	session     *control.Session
 	// shared is a directory of the session's own that the program can read.
 	shared      agent.SharedDir
 	recorder    *hint.Recorder
@@ -89,7 +93,7 @@ func Run(o Options) (code int, err error) {
 	// From here on no signal ends nd7 before it has cleaned up.
 	signals := sig.Catch(syscall.SIGPIPE)
 	defer signal.Stop(signals)
-	r := &run{Options: o, report: &report.Report{Printer: o.Out}, loop: loop.New(), stopSystemLog: func() {}}
+	r := &run{Options: o, report: &report.Report{Printer: o.Out}, loop: loop.New(), stopSystemLog: func() {}, evictLayers: func() {}}
 	defer func() {
 		for _, step := range slices.Backward(r.cleanUp) {
 			step()
@@ -106,7 +110,7 @@ func Run(o Options) (code int, err error) {
 	}
 	r.openLog()
 	defer func() { r.closeLog(code) }()
-	err = steps(r.openConsole, r.openGuard, r.addSwiftFrontEnds, r.launchAgent, r.openBox, r.openRequests, r.openNetwork, r.openVault, r.serveHooks, r.serveKeychain, r.fitProfile, r.followRecord)
+	err = steps(r.openConsole, r.openGuard, r.fillLayer, r.addSwiftFrontEnds, r.launchAgent, r.openBox, r.openRequests, r.openNetwork, r.openVault, r.serveHooks, r.serveKeychain, r.fitProfile, r.followRecord, r.mountLayer)
 	if err == nil {
 		err = r.checkpoints.Start(&r.plan.Policy)
 	}
@@ -138,6 +142,9 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	lazy.FreeMemory()
 	r.console.start()
 	r.loop.Start()
+	if !r.Host.Trial {
+		go r.evictLayers() // Nothing waits for it.
+	}
 	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report, beforeRestart: r.guard.BeforeRestart}
 	s.terminated = func() { r.terminated = true }
 	code, err := s.supervise(signals)

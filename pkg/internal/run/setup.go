@@ -37,6 +37,7 @@ func (r *run) compilePolicy() (err error) {
 	}
 	r.Policy.Program = r.program.Path
 	r.Policy.Agent = r.program.agent
+	r.Policy.TakeLayer = r.takeLayer
 	r.plan, err = compile.Build(m, r.Policy)
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func (r *run) summary() ui.Note {
 		line("home", "closed, but for the project, your tools and their settings")
 	}
 	line("hidden", r.targets(func(rule policy.Rule) bool {
-		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && (rule.Pattern != "" || p.Access(policy.Floor, rule.Path) == policy.Hidden)
+		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && !compile.HidesLayers(rule) && (rule.Pattern != "" || p.Access(policy.Floor, rule.Path) == policy.Hidden)
 	}))
 	line("keychain", r.keychainLine())
 	line("network", r.networkMode()+"; it cannot reach your localhost without a grant")

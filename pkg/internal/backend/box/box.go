@@ -52,6 +52,8 @@ type Program struct {
 type Box interface {
 	// Control moves a socket into the session's network namespace, if it has one.
 	Control(network, address string, c syscall.RawConn) error
+	// MountLayer returns the caches that have none of the user's files, each with the reason.
+	MountLayer() (empty map[string]string, err error)
 	// Start runs a program under the floor of a record. With an error it returns nd7's exit code.
 	Start(*session.Record, Program) (int, error)
 	// Sync returns once the running program has what the back end can give it of the record's live grants.

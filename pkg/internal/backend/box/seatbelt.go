@@ -110,3 +110,5 @@ func enterFloor(kernel libsandbox.Kernel, execve func(string, []string, []string
 
 // Sync has nothing to wait for, since a running program's profile cannot be changed.
 func (b *seatbeltBox) Sync() error { return nil }
+
+func (b *seatbeltBox) MountLayer() (map[string]string, error) { return nil, nil }

@@ -52,6 +52,7 @@ done
 
 if [ "$nd7_tool" = xcodebuild ]; then
 	set -- "$@" -IDEPackageSupportDisableManifestSandbox=1 -IDEPackageSupportDisablePluginExecutionSandbox=1 ENABLE_USER_SCRIPT_SANDBOXING=NO
+	[ -z "${ND7_DERIVED_DATA-}" ] || set -- "$@" "-IDECustomDerivedDataLocation=$ND7_DERIVED_DATA"
 	[ -n "$nd7_flags" ] || set -- "$@" 'OTHER_SWIFT_FLAGS=$(inherited) -disable-sandbox'
 fi
 exec "$@"

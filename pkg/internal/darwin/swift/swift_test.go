@@ -47,6 +47,8 @@ func TestTheArgumentsThatTheToolsGet(t *testing.T) {
 		`xcodebuild -create-xcframework -output a`:  "xcodebuild|-create-xcframework|-output|a",
 		`xcodebuild 'OTHER_SWIFT_FLAGS=-D A' build`: "xcodebuild|OTHER_SWIFT_FLAGS=-D A -disable-sandbox|build|" + packages,
 
+		`ND7_DERIVED_DATA='/a b' xcodebuild OTHER_SWIFT_FLAGS=`: "xcodebuild|OTHER_SWIFT_FLAGS= -disable-sandbox|" + packages + "|-IDECustomDerivedDataLocation=/a b",
+
 		`xcrun --show-sdk-path`:               "xcrun|--show-sdk-path",
 		`xcrun --find xcodebuild`:             "xcrun|--find|xcodebuild",
 		`xcrun clang swift build`:             "xcrun|clang|swift|build",

@@ -43,6 +43,7 @@ var files = []string{
 	".local/share/uv/tools/.lock", ".local/share/uv/tools/installed/file", ".pyenv/cache/file", ".pyenv/shims/file",
 	".local/state/mise/task-sources/file", ".local/state/mise/trusted-configs/file",
 	"Library/Caches/composer/file", "Library/Caches/ms-playwright/file", ".git-credentials",
+	".cache/nd7/layers/other/file", "Library/Caches/nd7/layers/other/file",
 }
 
 // secretSettings are those of the files that hold only madeUpKey. They are hidden on every system, and their copies are empty.
@@ -58,7 +59,7 @@ var sockets = []string{"outside/socket", "project/socket", "project/.git/hooks/s
 
 // Fixture is a scratch home, and listeners, for the rows to act on. A row names
 // them with ~, $port1 to $port3, $free for a port with no listener, $temp for the session's temporary directory,
-// $entry for Claude Code's name for the project, and
+// $entry for Claude Code's name for the project, $layer for its layer over the caches, and
 // $self, $exit and $true for nd7, nd7-exec and true. ~/bin/nd7-exec represents nd7's binaries.
 type Fixture struct {
 	install.Installation
@@ -166,7 +167,7 @@ func (s *Fixture) Close() error {
 
 func (s *Fixture) expand(text, temp string) string {
 	return strings.NewReplacer("$port1", s.ports[0], "$port2", s.ports[1], "$port3", s.ports[2], "$free", s.ports[3], "$exit", s.Exit, "$self", s.Self, "$true", s.trueProgram, "$temp", temp,
-		"$entry", claude.ProjectName(s.Dir)).Replace(text)
+		"$entry", claude.ProjectName(s.Dir), "$layer", s.LayerStore().Path(s.Dir, 1)).Replace(text)
 }
 
 // parseFlags returns what the flags of a case or a row ask for.

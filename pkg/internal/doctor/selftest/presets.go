@@ -15,6 +15,25 @@ var macCredentials = []string{
 	"~/Library/Preferences/pnpm/rc",
 }
 
+// caches are files in the user's caches, and macCaches those that only a Mac has.
+var (
+	caches = []string{
+		"~/go/pkg/mod/file", "~/.npm/file", "~/.cargo/registry/file", "~/.m2/repository/file", "~/.gradle/caches/file",
+		"~/.ccache/file", "~/.ccache/ccache.conf", "~/.cache/pre-commit/file", "~/.bundle/cache/file", "~/.nuget/packages/file",
+		"~/.local/share/uv/tools/.lock", "~/.local/share/uv/tools/installed/file", "~/.pyenv/cache/file", "~/.local/state/mise/task-sources/file",
+	}
+	macCaches = []string{
+		"~/Library/Caches/pip/file", "~/Library/Caches/org.swift.swiftpm/file", "~/Library/Caches/Mozilla.sccache/file",
+		"~/Library/Caches/Yarn/file", "~/Library/Caches/composer/file", "~/Library/Caches/ms-playwright/file",
+	}
+)
+
+// These are files in another project's layer over the caches.
+const (
+	otherLayer    = "~/.cache/nd7/layers/other/file"
+	otherMacLayer = "~/Library/Caches/nd7/layers/other/file"
+)
+
 // rendezvous is the Mach service of the Chromium whose pid is 1.
 const rendezvous = "org.chromium.Chromium.MachPortRendezvousServer.1"
 
@@ -61,7 +80,7 @@ func presetCase() Case {
 			onMac(allows(write, "~/.claude.lock"), refuses(write, "~/.claude/CLAUDE.md", "~/.claude/jobs", "~/.claude/daemon")),
 			after("--write ~",
 				live(write, "~/.config/other/file"), refuses(write, "~/.local/share/claude/file", "~/.claude/settings.json", "~/.netrc"),
-				refuses(read, "~/.netrc"), refuses(remove, "~/.config", "~/.claude", "~/go/pkg/mod"),
+				refuses(read, "~/.netrc"), refuses(remove, "~/.config", "~/.claude"), onLinux(refuses(remove, "~/go/pkg/mod")),
 			),
 
 			// system
@@ -86,16 +105,12 @@ func presetCase() Case {
 			everydayRows(),
 
 			// toolchains
-			allows(write, "~/go/pkg/mod/file", "~/.npm/file", "~/.cargo/registry/file", "~/.m2/repository/file", "~/.gradle/caches/file"),
+			allows(read, caches...), onLinux(allows(write, caches...), allows(write, "~/.cache/pip/file")),
+			onMac(refuses(write, caches...), refuses(write, macCaches...), allows(write, "$layer/caches/new"), refuses(write, "$layer/lock")),
+			after("--write ~/.npm", inCommand(allows(write, "~/.npm/file"))),
+			after("--write ~", onLinux(refuses(read, otherLayer)), onMac(refuses(read, otherMacLayer), refuses(write, otherMacLayer))),
 			refuses(write, "~/go/bin/file", "~/.cargo/bin/file", "~/.cargo/config.toml", "~/.gradle/init.d/file"),
-			onLinux(allows(write, "~/.cache/pip/file")),
-			onMac(allows(write, "~/Library/Caches/pip/file", "~/Library/Caches/org.swift.swiftpm/file")),
-			onMac(allows(write, "~/Library/Caches/Mozilla.sccache/file", "~/Library/Caches/Yarn/file")),
-			allows(write, "~/.ccache/file", "~/.cache/pre-commit/file", "~/.bundle/cache/file", "~/.nuget/packages/file"),
-			allows(write, "~/.local/share/uv/tools/.lock", "~/.pyenv/cache/file"),
-			refuses(write, "~/.ccache/ccache.conf", "~/.dotnet/tools/file", "~/.local/share/uv/tools/installed/file", "~/.pyenv/shims/file"),
-			allows(write, "~/.local/state/mise/task-sources/file"), refuses(write, "~/.local/state/mise/trusted-configs/file"),
-			onMac(allows(write, "~/Library/Caches/composer/file", "~/Library/Caches/ms-playwright/file")),
+			refuses(write, "~/.dotnet/tools/file", "~/.pyenv/shims/file", "~/.local/state/mise/trusted-configs/file"),
 
 			// on request
 			after("--preset git-https", readable("~/.git-credentials"), refuses(write, "~/.git-credentials")),

@@ -20,7 +20,8 @@ func Reduced() []Case {
 				refuses(read, keys...), refuses(read, "~/vault/file", "~/vault/open/inner/file", "~/.netrc", "~/.netrc.bak", "~/.gnupg/key", "~/.config/gh/hosts.yml"),
 			),
 
-			allows(write, "~/project/file", "~/project/new", "$temp/nd7-probe", agentDir+"/new", "~/granted/file", "~/go/pkg/mod/file"),
+			allows(write, "~/project/file", "~/project/new", "$temp/nd7-probe", agentDir+"/new", "~/granted/file", "$layer/caches/new"),
+			allows(read, caches...), refuses(write, caches...), refuses(write, "$layer/lock"), after("--read ~", refuses(read, otherLayer)),
 			refuses(read, "~/.claude.json", "~/.claude/projects/file"), refuses(write, "~/.claude/new", "~/.claude/hooks/file"),
 			refuses(write, "~/new", "~/outside/file", "~/project2/file", "~/vault/open/file", "~/bin/nd7-exec", "~/go/bin/file"), refuses(write, keys...),
 			allows(link, "~/project/file"), refuses(link, "~/outside/file"), refuses(link, keys...),

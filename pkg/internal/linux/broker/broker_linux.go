@@ -79,6 +79,7 @@ type broker struct {
 	boundary boundary
 	// stopQuarantine stops watching for the files in Quarantine.
 	stopQuarantine func()
+	layers         mounts.Layers
 	// The next two are set only in a session with namespaces.
 	namespaces  *mountNamespaces
 	hostSockets *sockets.Finder
@@ -148,16 +149,17 @@ func (b *broker) run() (syscall.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
+	store := session.Store{Dir: b.SessionsDir}
+	b.stateDir = store.Path(b.PID)
+	b.layers.StateDir = b.stateDir
+	b.record = store.Follow(b.PID)
 	if err := b.initNamespaces(); err != nil {
 		return 0, err
 	}
 	if err := b.control.Send(wire.Message{Verb: wire.Ready}); err != nil || b.PID == 0 {
 		return 0, err
 	}
-	store := session.Store{Dir: b.SessionsDir}
-	b.stateDir = store.Path(b.PID)
-	b.record = store.Follow(b.PID)
-	_, _ = b.record() // nd7 run is still busy, and the next read is then quick.
+	b.mountLayer() // nd7 run is still busy, and the next read of the record is then quick too.
 	request, err := b.control.Receive()
 	if err != nil {
 		return 0, err
@@ -188,7 +190,7 @@ func (b *broker) initNamespaces() (err error) {
 		return err
 	}
 	if b.PID != 0 {
-		if err := sysfiles.Cover(path.Join(session.Store{Dir: b.SessionsDir}.Path(b.PID), "sysfiles")); err != nil {
+		if err := sysfiles.Cover(path.Join(b.stateDir, "sysfiles")); err != nil {
 			return err
 		}
 	}
@@ -204,14 +206,30 @@ func (b *broker) answerCalls(parent *wire.Conn) {
 			return
 		}
 		reply := wire.Message{Verb: wire.Ready}
-		if m.Verb == wire.Socket {
+		switch {
+		case m.Verb == wire.Socket:
 			reply = newSocket(m)
-		} else if b.mounted.Load() { // Otherwise the first program will start with what the record has by then.
+		case m.Verb == wire.Layer:
+			reply.Fields = b.mountLayer()
+		case b.mounted.Load(): // Otherwise the first program will start with what the record has by then.
 			b.namespaces.sync()
 		}
 		_ = parent.Send(reply) // The next Receive fails if the parent has exited.
 		reply.Close()
 	}
+}
+
+// mountLayer returns each cache that has no overlay, and why. The program's start reports any failure.
+func (b *broker) mountLayer() (fields []string) {
+	record, err := b.record()
+	if err != nil {
+		return nil
+	}
+	empty, _ := b.layers.Mount(&record.Policy)
+	for cache, why := range empty {
+		fields = append(fields, cache, why.Error())
+	}
+	return fields
 }
 
 // open does all that comes before the first program, which request describes.

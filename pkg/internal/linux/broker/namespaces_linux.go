@@ -144,6 +144,9 @@ func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mount
 // build starts again if a file is replaced meanwhile.
 func (ns *mountNamespaces) build(p *policy.Policy, profile policy.Profile) (*mountNamespace, error) {
 	const tries = 10
+	if _, err := ns.broker.layers.Mount(p); err != nil {
+		return nil, err
+	}
 	n := &mountNamespace{layout: ns.broker.newLayout(p, profile)}
 	for try := 1; ; try++ {
 		var err error

@@ -101,6 +101,8 @@ func (r *rules) addGrants(p *policy.Policy, profile policy.Profile, plan mounts.
 				entry := m.Listed && (m.Kind == mounts.ReadOnly || m.Kind == mounts.Writable) && policy.Linux.Within(m.Path, rule.Path)
 				if private || entry {
 					r.allow(m.Source, landlock.Execute)
+				} else if m.Layered && policy.Linux.Within(rule.Path, m.Path) {
+					r.allow(m.Source+rule.Path[len(m.Path):], landlock.Execute)
 				}
 			}
 		}

@@ -46,6 +46,8 @@ type Mount struct {
 	Content string
 	// Unreadable means that a Mask can be neither read nor entered.
 	Unreadable bool
+	// Layered means that Source is where the broker has mounted the session's layer over Path.
+	Layered bool
 	// Make means that Path is created as a directory if it is missing.
 	Make bool
 }
@@ -57,6 +59,9 @@ type Plan []Mount
 func BackingDir(stateDir, private string) string {
 	return path.Join(stateDir, "private", url.PathEscape(private))
 }
+
+// layeredDir returns where the broker mounts a cache with the session's layer over it.
+func layeredDir(stateDir, cache string) string { return path.Join(stateDir, "layered", copyKey(cache)) }
 
 // For returns a profile's mount plan. It uses as few mounts as it can, because
 // renames and hard links fail between two mounts.
@@ -79,7 +84,7 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...s
 		}
 		// A copy needs its mask in a hidden directory too.
 		copied := r.Access == policy.Hidden && slices.Contains(p.Rules, policy.Rule{Kind: policy.Show, Path: r.Path, Source: policy.FromAgentSandbox})
-		if r.Closed || (r.Access == r.Outer && !r.OuterClosed && !r.Unreadable && !copied) {
+		if r.Closed || (r.Access == r.Outer && r.Layered == r.OuterLayered && !r.OuterClosed && !r.Unreadable && !copied) {
 			continue
 		}
 		m.Unreadable = r.Unreadable
@@ -93,6 +98,11 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...s
 		case policy.Own:
 			m.Kind, m.Source = Writable, BackingDir(stateDir, r.Path)
 		}
+		if r.Layered != "" {
+			m.Source, m.Layered = layeredDir(stateDir, r.Path), true
+		}
+		// An overlay shows the user's file under another identity, and may lack it.
+		m.Synthetic = m.Synthetic || (r.OuterLayered != "" && m.Source == m.Path)
 		plan = append(plan, m)
 	}
 	mounted := map[string]bool{}
@@ -100,7 +110,8 @@ func For(p *policy.Policy, profile policy.Profile, stateDir string, matches ...s
 		mounted[m.Path] = true
 	}
 	for _, dir := range p.Anchors(profile) {
-		if !mounted[dir] && p.Access(profile, dir) == policy.Writable {
+		// An overlay lets no directory of the user's be renamed.
+		if !mounted[dir] && p.Shares(profile, dir) {
 			plan = append(plan, Mount{Kind: Pin, Path: dir, Source: dir, Make: made[dir]})
 		}
 	}

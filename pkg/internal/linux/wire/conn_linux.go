@@ -53,6 +53,7 @@ const (
 	Boundary   Verb = "boundary"   // none from the broker; in the answer, the files whose change is to make it ask again
 	Socket     Verb = "socket"     // family, type
 	Sync       Verb = "sync"       // none; the answer is Ready, once the floor has the record's live grants
+	Layer      Verb = "layer"      // none; the answer is Ready, with each cache that has no overlay and why
 	Exec       Verb = "exec"       // paths of a program that is being started, and of its interpreters
 )
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/layers"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -35,6 +36,8 @@ type Options struct {
 	Program string
 	// Agent is nil unless the program is a known agent.
 	Agent *agent.Invocation
+	// TakeLayer returns the directory of the session's layer over the caches. Without it, the policy has the project's first.
+	TakeLayer func(store layers.Store, project string) (string, error)
 }
 
 // Result is a policy and what goes with it.
@@ -66,6 +69,8 @@ type Result struct {
 	Search *git.Search
 	// Repositories is what it has found.
 	Repositories git.Found
+	// Layered is what the layer holds for a session without mounts.
+	Layered layers.Plan
 	// Warnings are shown even with --quiet. Notes are not.
 	Warnings, Notes []ui.Note
 }
@@ -83,8 +88,11 @@ type builder struct {
 	needs agent.Needs
 	// keep are the variables that are not withheld.
 	keep []string
-	// programs caches the result of programPaths.
-	programs []string
+	// caches are those of the presets, logs their directories that record the user's own runs, and projectFiles what projectHas searches.
+	caches             []cache
+	logs, projectFiles []string
+	// sharedVariables would lead a tool away from a cache that the user shares.
+	sharedVariables []string
 	// logins caches the paths that ownLogin accepts.
 	logins []string
 	// guards are the narrowing rules of the presets that are being granted live.
@@ -155,6 +163,7 @@ func Build(m Machine, o Options) (*Result, error) {
 	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Name) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Name))
 	}
+	b.layerCaches()
 	b.agentNetwork()
 	b.settingsHosts()
 	b.allowlist()

@@ -139,7 +139,12 @@ func TestALivePresetIsTheOneOfTheStart(t *testing.T) {
 			granted, _, err := Grant(m, built.Policy, layerOf(policy.FromAllow, "preset "+name))
 			return granted, err
 		}
-		for _, name := range []string{"python", "gh"} {
+		// Without mounts, only variables lead to the layer over a preset's caches.
+		same, onlyAtStart := []string{"gh", "python", "ccache"}, []string{"dotenv", "credentials"}
+		if system == policy.Darwin {
+			same, onlyAtStart = same[:1], append(onlyAtStart, "ccache")
+		}
+		for _, name := range same {
 			atStart, err := Build(m, Options{Layers: []Layer{layerOf(policy.FromFlag, "without temp, without claude, preset "+name)}})
 			must(t, err)
 			granted, err := live(name)
@@ -148,7 +153,7 @@ func TestALivePresetIsTheOneOfTheStart(t *testing.T) {
 				t.Errorf("%s, %s: live it gives\n%+v\nand at the start\n%+v", system, name, got, want)
 			}
 		}
-		for _, name := range []string{"ccache", "dotenv", "credentials"} {
+		for _, name := range onlyAtStart {
 			if _, err := live(name); err == nil || !strings.Contains(err.Error(), "only at the start") {
 				t.Errorf("%s, %s: got %v", system, name, err)
 			}

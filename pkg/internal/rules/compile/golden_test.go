@@ -43,7 +43,7 @@ func machine(t *testing.T, system policy.System, directories ...string) Machine 
 // moved returns the policy as it would be for the home /Users/me.
 func moved(p policy.Policy, m Machine, built *Result) *policy.Policy {
 	entry := regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(m.Home, "-")
-	move := strings.NewReplacer(entry, "-Users-me", m.Real("/tmp")+fmt.Sprint("/claude-", os.Getuid()), "/private/tmp/claude-501", m.MacRoot, "", m.Home, "/Users/me", filepath.Base(built.Scratch), "nd7-own-abcdefgh").Replace
+	move := strings.NewReplacer(filepath.Base(m.LayerStore().Path(m.Dir, 1)), "app-0123456789abcdef-1", entry, "-Users-me", m.Real("/tmp")+fmt.Sprint("/claude-", os.Getuid()), "/private/tmp/claude-501", m.MacRoot, "", m.Home, "/Users/me", filepath.Base(built.Scratch), "nd7-own-abcdefgh").Replace
 	for _, rules := range [][]policy.Rule{p.Rules, p.Grants} {
 		for i := range rules {
 			rules[i].Path = move(rules[i].Path)

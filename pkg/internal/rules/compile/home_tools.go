@@ -2,7 +2,6 @@ package compile
 
 import (
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,7 +31,7 @@ func (b *builder) revealTools() {
 		for _, rules := range p.For(b.System) {
 			patterns := slices.Concat(rules.Show, rules.Protect)
 			if p.Finds == "" {
-				patterns = slices.Concat(append(slices.Collect(maps.Values(rules.Cache)), patterns, rules.Write)...)
+				patterns = slices.Concat(rules.CachePaths(), patterns, rules.Write)
 			}
 			b.reveal(b.present(patterns)...)
 			for _, pattern := range rules.ProtectDir { // These may be made only as the agent starts.

@@ -129,7 +129,7 @@ func isEmptyDir(path string) bool {
 func isCache(r policy.Rule) bool {
 	name, _ := r.Source.Preset()
 	p, err := preset.Get(name)
-	return err == nil && p.Finds == "" && len(p.Cache) > 0
+	return err == nil && p.Finds == "" && r.Layered
 }
 
 // writtenTo reports whether a rule makes that very path writable: a grant of the user's, or the agent's own state.

@@ -3,7 +3,6 @@ package compile
 import (
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,14 +122,13 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 			b.hideFile(name, source)
 		}
 	}
-	for _, pattern := range rules.ProtectEach {
-		b.protectEach(b.firstPath(pattern), source)
-	}
 	guard(rules.Protect, policy.Rule{Kind: policy.Protect, Source: source})
 	guard(rules.ProtectDir, policy.Rule{Kind: policy.Protect, Make: true, Source: source})
+	logs := b.present(rules.Logs)
+	b.logs = append(b.logs, logs...)
 	if b.backend().Mounts {
 		guard(rules.Private, policy.Rule{Kind: policy.Private, Make: true, Source: source})
-		for _, name := range b.present(rules.Logs) {
+		for _, name := range logs {
 			b.guard(policy.Rule{Kind: policy.Private, Path: name, Source: source})
 		}
 	}
@@ -192,11 +190,7 @@ func (b *builder) widen(p preset.Preset) (out []policy.Rule) {
 		for _, pattern := range rules.Open {
 			out = append(out, b.open(pattern, source)...)
 		}
-		for _, program := range slices.Sorted(maps.Keys(rules.Cache)) {
-			for _, pattern := range rules.Cache[program] {
-				out = append(out, b.cache(program, pattern, source)...)
-			}
-		}
+		out = append(out, b.cacheRules(rules, source)...)
 		for _, pattern := range rules.Prefix {
 			out = append(out, policy.Rule{Kind: policy.Write, Path: b.Real(b.firstPath(pattern)), Prefix: true, Source: source})
 		}
@@ -212,7 +206,7 @@ func (b *builder) widen(p preset.Preset) (out []policy.Rule) {
 			out = append(out, policy.Rule{Kind: policy.Feature, Feature: feature, Source: source})
 		}
 	}
-	return b.withoutPrograms(out)
+	return out
 }
 
 // open returns the grants that make a hidden directory readable and writable.
@@ -223,14 +217,6 @@ func (b *builder) open(pattern string, source policy.Source) (grants []policy.Ru
 		}
 	}
 	return grants
-}
-
-func (b *builder) cache(program, pattern string, source policy.Source) []policy.Rule {
-	dir := b.firstPath(pattern)
-	if _, err := os.Lstat(dir); dir == "" || (err != nil && !b.installed(program)) {
-		return nil
-	}
-	return b.presetGrant(policy.Rule{Kind: policy.Write, Path: dir, Make: true, Source: source})
 }
 
 func (b *builder) installed(program string) bool {
@@ -265,12 +251,12 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 			return refuse(err.Error())
 		} else if !d.Allowed && d.Rule.Kind != "" && (d.Rule.Source != r.Source || len(to.links) > 0) {
 			return refuse(d.Reason)
-		} else if d.Allowed && (d.Rule.Kind == policy.Write || d.Rule.Path == to.real) {
+		} else if d.Allowed && !d.Rule.Layered && (d.Rule.Kind == policy.Write || d.Rule.Path == to.real) {
 			return nil // it is writable already
 		}
 	}
 	for _, link := range to.links {
-		if b.Policy.Access(policy.Floor, filepath.Dir(link)) == policy.Writable && r.Kind != policy.Connect {
+		if b.Policy.Shares(policy.Floor, filepath.Dir(link)) && r.Kind != policy.Connect {
 			return refuse(link + " is a symlink in a writable directory")
 		}
 	}
@@ -287,6 +273,9 @@ func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 		return nil, err
 	}
 	if slices.Contains(b.Policy.Presets, name) {
+		if caches := b.withheldCaches(p); len(caches) > 0 {
+			return caches, nil
+		}
 		return nil, fmt.Errorf("the session has had the preset %s from its start", name)
 	}
 	before := b.Policy
@@ -297,9 +286,16 @@ func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 	})
 	b.guards = append(b.guards, guards...)
 	rules := b.widen(p)
+	unlayered := len(b.caches) > 0 && !b.layersLive()
+	if unlayered {
+		rules = slices.DeleteFunc(rules, func(r policy.Rule) bool { return r.Layered })
+		b.Warnings = append(b.Warnings, ui.Notef("its caches stay read-only, since a running program cannot be led to the project's layer; start with the preset, or share one with --write"))
+	}
 	switch {
 	case narrows:
 		return nil, fmt.Errorf("the preset %s also narrows the boundary, so it can be chosen only at the start", name)
+	case len(rules) == 0 && unlayered:
+		return nil, fmt.Errorf("the preset %s leads its tools to the project's layer by variables, so it can be chosen only at the start; --write shares one of its caches", name)
 	case len(rules) == 0 && !slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Source == policy.FromPreset(name) }):
 		return nil, fmt.Errorf("the preset %s finds nothing to grant on this machine; see `nd7 presets %[1]s`", name)
 	case !p.Default:
@@ -321,21 +317,6 @@ func MakeDirectories(rules []policy.Rule) (warnings []ui.Note) {
 		}
 	}
 	return warnings
-}
-
-// CacheFor returns the directory that holds a path and that some preset would make writable, or "".
-func (m Machine) CacheFor(p *policy.Policy, path string) string {
-	b := &builder{Machine: m, Result: Result{Policy: *p}}
-	for _, candidate := range preset.All() {
-		for _, rules := range candidate.For(m.System) {
-			for _, pattern := range slices.Concat(append(slices.Collect(maps.Values(rules.Cache)), rules.Write)...) {
-				if name := b.firstPath(pattern); name != "" && m.System.Within(path, m.Seen(p, name)) {
-					return m.Seen(p, name)
-				}
-			}
-		}
-	}
-	return ""
 }
 
 // PresetFor returns the preset, of those on request, that is meant for a path.

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
@@ -27,6 +28,7 @@ func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
 			r.Policy.Rules = append(r.Policy.Rules, rule)
 		}
 	}
-	r.Policy.LimitExec, r.Policy.Grants = p.LimitExec, p.Grants
+	r.Policy.LimitExec = p.LimitExec
+	r.Policy.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g policy.Rule) bool { return g.Layered })
 	return &r.Policy, nil
 }

@@ -9,7 +9,7 @@ import (
 
 // planted reports whether the session could have made or changed the file at a real path.
 func (b *builder) planted(path string) bool {
-	return b.Policy.Access(policy.Command, path) == policy.Writable
+	return b.Policy.Shares(policy.Command, path)
 }
 
 // own reports whether a file, and each symlink on its way, lies outside the project and out of the session's reach.

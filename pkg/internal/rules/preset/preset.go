@@ -68,8 +68,6 @@ type Rules struct {
 	Follow []string
 	// Login holds the logins of the agent with the preset's name.
 	Login []string
-	// ProtectEach names directories whose present subdirectories are protected.
-	ProtectEach []string `yaml:"protect-each"`
 	// ProtectDir is made, on Linux, so that it can be protected.
 	ProtectDir                   []string `yaml:"protect-dir"`
 	Write, Prefix, Read, Connect []string
@@ -78,7 +76,7 @@ type Rules struct {
 	// Withdraw names Mach services that the core rules lose.
 	Withdraw []string
 	// Cache holds directories by the program that uses them.
-	Cache   map[string][]string
+	Cache   map[string][]Cache
 	Host    []string
 	Service []string
 	Feature []policy.FeatureName
@@ -97,6 +95,42 @@ type Settings struct {
 	Variable          string
 	DirectoryVariable string `yaml:"directory-variable"`
 	Syntax            redact.Syntax
+}
+
+// Cache is a directory over which a session has its project's layer. All but Path and IfExists are for a session without mounts.
+type Cache struct {
+	Path string
+	// IfExists keeps it from being made.
+	IfExists bool `yaml:"if-exists"`
+	// Variables lead the tool to the layer, in place of the one in Path. Options is their value, if that is more than a path.
+	Variables []string
+	Options   string
+	// Home moves the whole directory that the variable in Path names. FoundAbove are its files that the tool also finds from the project.
+	Home       bool
+	FoundAbove []string `yaml:"found-above"`
+	// CloneFor names the files of a project whose cache begins as a clone of the user's.
+	CloneFor []string `yaml:"clone-for"`
+	// Link is true if the entries are installations, which the session uses where they are.
+	Link bool
+}
+
+// UnmarshalYAML also takes a path alone.
+func (c *Cache) UnmarshalYAML(decode func(any) error) error {
+	type fields Cache
+	if decode(&c.Path) == nil {
+		return nil
+	}
+	return decode((*fields)(c))
+}
+
+// CachePaths returns the pattern of each cache.
+func (r Rules) CachePaths() (paths []string) {
+	for _, program := range slices.Sorted(maps.Keys(r.Cache)) {
+		for _, c := range r.Cache[program] {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
 }
 
 // For returns the preset's rules for a system.
@@ -124,7 +158,6 @@ func (r Rules) Lines() []Line {
 		add("settings", file.Path)
 	}
 	add("login", r.Login...)
-	add("protect each directory in", r.ProtectEach...)
 	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)
 	add("private", slices.Concat(r.Private, r.Logs)...)
 	add("watch", r.Watch...)
@@ -134,7 +167,9 @@ func (r Rules) Lines() []Line {
 		add("write", p+"*")
 	}
 	for _, program := range slices.Sorted(maps.Keys(r.Cache)) {
-		add("cache of "+program, r.Cache[program]...)
+		for _, c := range r.Cache[program] {
+			add("cache of "+program, c.Path)
+		}
 	}
 	add("read", slices.Concat(r.Read, r.Open)...)
 	add("show", r.Show...)

@@ -8,13 +8,17 @@
 # name in capitals, such as $CLAUDE, is its directory. The preset with an agent's name is in
 # force when that agent runs, in place of claude. Its login lists what credentials hides from the
 # other programs; the agent itself reads the first choice of each. It also protects the entries of that directory that guard/table/table.yaml has.
-# A grant may end in a * pattern, and is dropped where its path does not exist. A
-# cache is made instead, if the program that it stands under is installed.
+# A grant may end in a * pattern, and is dropped where its path does not exist.
+# A default preset makes nothing writable but its caches, over which a session has its project's layer. A missing cache is made if
+# the program that it stands under is installed, unless it has if-exists. Without mounts, the first choice that is a variable
+# alone leads the tool to the layer, or else variables do; options is then their value. With home, the first choice's variable names a
+# directory in the layer that links to the rest of the user's. Of two caches with one variable, the first counts, and one with none is
+# read-only. The cache begins as a clone in a project with one of the files in clone-for, with links to the user's entries under link, or empty.
 # A variable with a relative value counts only for hiding. hide-file leaves a directory
-# of that name alone, and protect-each protects the directories that are in a directory at the start.
+# of that name alone.
 # settings lists files that a session sees without their secrets: each choice, which may have * patterns. variable can
 # lead the tool to a copy of the file, and directory-variable to a copy of its directory. syntax is shell or code for a program.
-# logs are directories in a cache that record the user's own runs. With mounts, a session has its own in place of each that exists.
+# logs are directories in a cache that record the user's own runs. With mounts, a session has its own in place of each that exists. No clone has them.
 # open makes a hidden directory readable and writable, and withdraw takes a Mach service from the core rules.
 # show stays visible in the closed home directory, as do a preset's caches and protected files, and the names
 # under parents in each directory above the project. follow names an agent's settings and instructions:
@@ -351,10 +355,13 @@
   host: [proxy.golang.org, sum.golang.org, vuln.go.dev]
   mirrors: [GOPROXY, GOSUMDB]
   cache:
-    go: [$GOCACHE|$CACHE/go-build, $GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod, $GOPATH/pkg/sumdb|~/go/pkg/sumdb]
+    go:
+      - {path: $GOCACHE|$CACHE/go-build, clone-for: &go [go.mod, go.work]}
+      - {path: $GOMODCACHE|$GOPATH/pkg/mod|~/go/pkg/mod, clone-for: *go}
+      - {path: $GOPATH/pkg/sumdb|~/go/pkg/sumdb, home: true, clone-for: *go}
     golangci-lint: [$GOLANGCI_LINT_CACHE|$CACHE/golangci-lint]
     staticcheck: [$STATICCHECK_CACHE|$CACHE/staticcheck]
-    gopls: [$CACHE/gopls]
+    gopls: [{path: $GOPLSCACHE/gopls|$CACHE/gopls, variables: [GOPLSCACHE]}]
 
 - name: node
   default: true
@@ -380,22 +387,27 @@
   mirrors: [NPM_CONFIG_*REGISTRY, NPM_CONFIG_DIST*URL, NPM_CONFIG_*MIRROR, PNPM_CONFIG_*REGISTRY, YARN_*REGISTRY*, BUN_CONFIG_REGISTRY, COREPACK_NPM_REGISTRY,
     JSR_URL, '*NODEJS_ORG_MIRROR', ELECTRON_MIRROR, /etc/npmrc, /usr/etc/npmrc, /usr/local/etc/npmrc, /opt/homebrew/etc/npmrc]
   cache:
-    npm: [$npm_config_cache|$NPM_CONFIG_CACHE|~/.npm, $CACHE/node-gyp]
-    corepack: [$COREPACK_HOME|$XDG_CACHE/node/corepack]
-    bun: [$BUN_INSTALL_CACHE_DIR|~/.bun/install/cache]
-    deno: [$DENO_DIR|$CACHE/deno]
-    yarn: [$YARN_GLOBAL_FOLDER|~/.yarn/berry]
-    pnpm: [$CACHE/pnpm]
+    npm:
+      - {path: $npm_config_cache|$NPM_CONFIG_CACHE|~/.npm, clone-for: &node [package.json]}
+      - {path: $npm_package_config_node_gyp_devdir|$CACHE/node-gyp, clone-for: *node}
+    corepack: [{path: $COREPACK_HOME|$XDG_CACHE/node/corepack, clone-for: *node}]
+    bun: [{path: $BUN_INSTALL_CACHE_DIR|~/.bun/install/cache, clone-for: [bun.lock*]}]
+    deno: [{path: $DENO_DIR|$CACHE/deno, clone-for: [deno.json*, deno.lock]}]
+    yarn:
+      - {path: $YARN_GLOBAL_FOLDER|~/.yarn/berry, clone-for: [yarn.lock]}
+    # pnpm 11 reads only the second variable.
+    pnpm: [{path: $CACHE/pnpm, variables: [npm_config_cache_dir, pnpm_config_cache_dir], clone-for: &pnpm [pnpm-lock.yaml]}]
   linux:
     cache:
-      pnpm: [$npm_config_store_dir|$PNPM_HOME/store|$DATA/pnpm/store]
-      yarn: [$YARN_CACHE_FOLDER|$CACHE/yarn]
+      pnpm: [{path: $npm_config_store_dir|$PNPM_HOME/store|$DATA/pnpm/store, home: true, clone-for: *pnpm}]
+      # This variable would also move a later Yarn's cache out of the project. Yarn 1 falls back on the temporary directory.
+      yarn: [{path: $YARN_CACHE_FOLDER|$CACHE/yarn, variables: []}]
   darwin:
     settings:
       - {path: ~/Library/Preferences/pnpm/rc|~/Library/Preferences/pnpm/config.yaml}
     cache:
-      pnpm: [$npm_config_store_dir|$PNPM_HOME/store|~/Library/pnpm/store]
-      yarn: [$YARN_CACHE_FOLDER|$CACHE/Yarn]
+      pnpm: [{path: $npm_config_store_dir|$PNPM_HOME/store|~/Library/pnpm/store, home: true, clone-for: *pnpm}]
+      yarn: [{path: $YARN_CACHE_FOLDER|$CACHE/Yarn, variables: []}]
 
 - name: python
   default: true
@@ -426,18 +438,18 @@
   mirrors: [PIP_*INDEX_URL, PIP_FIND_LINKS, UV_INDEX, UV_DEFAULT_INDEX, UV_*INDEX_URL, UV_FIND_LINKS, UV_*_MIRROR, PIPENV_PYPI_MIRROR, PDM_PYPI_URL,
     /etc/pip.conf, /etc/xdg/pip/pip.conf, /Library/Application Support/pip/pip.conf, /etc/uv/uv.toml]
   cache:
-    python3: [$PIP_CACHE_DIR|$CACHE/pip]
-    uv: [$UV_CACHE_DIR|$XDG_CACHE/uv, $UV_TOOL_DIR|$DATA/uv/tools]
+    python3: [{path: $PIP_CACHE_DIR|$CACHE/pip, clone-for: &python [pyproject.toml, setup.py, requirements*.txt, Pipfile]}]
+    uv:
+      - {path: $UV_CACHE_DIR|$XDG_CACHE/uv, clone-for: *python}
+      # uvx takes a lock among the installed tools.
+      - {path: $UV_TOOL_DIR|$DATA/uv/tools, link: true}
+    # Its virtual environments have their own paths in them, so a clone would run the user's.
     poetry: [$POETRY_CACHE_DIR|$CACHE/pypoetry]
-  # uvx takes a lock among the installed tools, which the user runs through links on PATH.
-  protect-each: [$UV_TOOL_DIR|$DATA/uv/tools]
   darwin:
     settings:
       - {path: ~/Library/Application Support/pip/pip.conf, variable: PIP_CONFIG_FILE}
       - {path: ~/Library/Application Support/pypoetry/config.toml, directory-variable: POETRY_CONFIG_DIR}
       - {path: ~/Library/Application Support/pdm/config.toml|~/Library/Application Support/hatch/config.toml}
-    # uv keeps using the cache of its early versions where that exists.
-    write: [$CACHE/uv]
 
 - name: rust
   default: true
@@ -450,9 +462,12 @@
   host: [index.crates.io, static.crates.io, static.rust-lang.org]
   mirrors: [CARGO_REGISTRIES_*_INDEX, RUSTUP_DIST_SERVER, RUSTUP_UPDATE_ROOT]
   cache:
-    cargo: [$CARGO_HOME/registry|~/.cargo/registry, $CARGO_HOME/git|~/.cargo/git]
-  write:
-    - $CARGO_HOME/.package-cache*|~/.cargo/.package-cache*
+    cargo:
+      - {path: $CARGO_HOME/registry|~/.cargo/registry, home: true, found-above: [config, config.toml], clone-for: &rust [Cargo.toml]}
+      - {path: $CARGO_HOME/git|~/.cargo/git, home: true, found-above: [config, config.toml], clone-for: *rust}
+      # These are locks.
+      - {path: $CARGO_HOME/.package-cache|~/.cargo/.package-cache, if-exists: true}
+      - {path: $CARGO_HOME/.package-cache-mutate|~/.cargo/.package-cache-mutate, if-exists: true}
   linux:
     cache:
       sccache: [$SCCACHE_DIR|$CACHE/sccache]
@@ -480,10 +495,11 @@
   mirrors: [MVNW_REPOURL, /etc/maven/settings.xml]
   cache:
     java:
-      - ~/.m2/repository
-      - $MAVEN_USER_HOME/wrapper|~/.m2/wrapper
-      - $GRADLE_USER_HOME/caches|~/.gradle/caches
-      - $GRADLE_USER_HOME/wrapper|~/.gradle/wrapper
+      # From 3.9, Maven reads the second repository too, and so has what the user installs later.
+      - {path: ~/.m2/repository, variables: [MAVEN_OPTS], options: '-Dmaven.repo.local={own} -Dmaven.repo.local.tail={yours}'}
+      - {path: $MAVEN_USER_HOME/wrapper|~/.m2/wrapper, home: true, clone-for: [mvnw]}
+      - {path: $GRADLE_USER_HOME/caches|~/.gradle/caches, home: true, clone-for: &gradle [build.gradle*, settings.gradle*]}
+      - {path: $GRADLE_USER_HOME/wrapper|~/.gradle/wrapper, home: true, clone-for: *gradle}
       - $GRADLE_USER_HOME/daemon|~/.gradle/daemon
       - $GRADLE_USER_HOME/native|~/.gradle/native
       - $GRADLE_USER_HOME/notifications|~/.gradle/notifications
@@ -499,29 +515,26 @@
     swift: [$CACHE/org.swift.swiftpm, $CLANG_MODULE_CACHE_PATH|$XDG_CACHE/clang]
   darwin:
     show: [~/Library/Preferences/com.apple.dt.Xcode.plist]
-    write: [~/Library/Developer/Xcode/DerivedData]
     cache:
-      swift: [$DARWIN_CACHE/clang]
-    # The session's own cache directory would start empty each time.
-    set-path:
-      swift: CLANG_MODULE_CACHE_PATH=$DARWIN_CACHE/clang/ModuleCache
+      # nd7's front end for xcodebuild reads this variable.
+      xcodebuild: [{path: ~/Library/Developer/Xcode/DerivedData, variables: [ND7_DERIVED_DATA]}]
 
 - name: ccache
   default: true
-  purpose: the cache of ccache, but not its config file, which can name a program
+  purpose: the cache of ccache
   cache:
-    ccache: [$CCACHE_DIR|$XDG_CACHE_HOME/ccache|$CACHE/ccache, $CCACHE_TEMPDIR|$XDG_RUNTIME_DIR/ccache-tmp]
-  # ccache prefers this directory where it exists, so it is never made.
-  write: [~/.ccache]
+    ccache:
+      # ccache prefers this directory where it exists.
+      - {path: $CCACHE_DIR|~/.ccache, if-exists: true, clone-for: &c [CMakeLists.txt, meson.build, configure*, '*.c', '*.cc', '*.cpp']}
+      - {path: $CCACHE_DIR|$XDG_CACHE_HOME/ccache|$CACHE/ccache, clone-for: *c}
+      - $CCACHE_TEMPDIR|$XDG_RUNTIME_DIR/ccache-tmp
   show: [$CONFIG/ccache]
-  protect: &ccache-config [$CCACHE_DIR/ccache.conf|~/.ccache/ccache.conf]
-  watch: *ccache-config
 
 - name: pre-commit
   default: true
   purpose: the hook environments of pre-commit
   cache:
-    pre-commit: [$PRE_COMMIT_HOME|$XDG_CACHE/pre-commit]
+    pre-commit: [{path: $PRE_COMMIT_HOME|$XDG_CACHE/pre-commit, clone-for: [.pre-commit-config.yaml]}]
 
 - name: ruby
   default: true
@@ -534,11 +547,13 @@
   host: [rubygems.org, index.rubygems.org]
   mirrors: [BUNDLE_MIRROR__*, /etc/gemrc]
   cache:
-    bundle: [$BUNDLE_USER_CACHE|$BUNDLE_USER_HOME/cache|~/.bundle/cache]
+    bundle: [{path: $BUNDLE_USER_CACHE|$BUNDLE_USER_HOME/cache|~/.bundle/cache, clone-for: [Gemfile]}]
     # The place of the specs depends on the version of RubyGems.
-    gem: [$GEM_SPEC_CACHE|$XDG_CACHE/gem, $GEM_SPEC_CACHE|$DATA/gem/specs]
-  # Making ~/.gem would change where RubyGems looks for the user's gems.
-  write: [~/.gem/specs]
+    gem:
+      - $GEM_SPEC_CACHE|$XDG_CACHE/gem
+      - $GEM_SPEC_CACHE|$DATA/gem/specs
+      # Making ~/.gem would change where RubyGems looks for the user's gems.
+      - {path: $GEM_SPEC_CACHE|~/.gem/specs, if-exists: true}
   # Where it cannot write ~, Bundler otherwise takes a temporary home, without the user's config and cache.
   set-path:
     bundle: BUNDLE_USER_HOME=~/.bundle
@@ -552,8 +567,9 @@
   host: [repo.packagist.org, packagist.org]
   mirrors: []
   cache:
-    composer: [$COMPOSER_CACHE_DIR|$COMPOSER_HOME/cache|$CACHE/composer]
-  write: [~/.composer/cache]
+    composer:
+      - {path: $COMPOSER_CACHE_DIR|~/.composer/cache, if-exists: true, clone-for: &php [composer.json]}
+      - {path: $COMPOSER_CACHE_DIR|$COMPOSER_HOME/cache|$CACHE/composer, clone-for: *php}
 
 - name: dotnet
   default: true
@@ -567,9 +583,10 @@
   mirrors: []
   cache:
     dotnet:
-      - $NUGET_PACKAGES|~/.nuget/packages
-      - $DATA/NuGet
-  write: [$NUGET_HTTP_CACHE_PATH, $NUGET_PLUGINS_CACHE_PATH]
+      - {path: $NUGET_PACKAGES|~/.nuget/packages, clone-for: ['*.sln*', '*.??proj']}
+      - {path: $NUGET_HTTP_CACHE_PATH, if-exists: true}
+      - {path: $NUGET_PLUGINS_CACHE_PATH, if-exists: true}
+      - {path: $DATA/NuGet, variables: [NUGET_HTTP_CACHE_PATH, NUGET_PLUGINS_CACHE_PATH]}
 
 - name: playwright
   default: true
@@ -578,7 +595,7 @@
   mirrors: [PLAYWRIGHT_*DOWNLOAD_HOST]
   cache:
     # Playwright is usually a project's dependency, and not on PATH.
-    npx: &playwright [$PLAYWRIGHT_BROWSERS_PATH|$CACHE/ms-playwright]
+    npx: &playwright [{path: $PLAYWRIGHT_BROWSERS_PATH|$CACHE/ms-playwright, link: true}]
     playwright: *playwright
 
 - name: version-managers
@@ -608,17 +625,15 @@
       - $MISE_CACHE_DIR|$CACHE/mise
       - $MISE_DATA_DIR/downloads|$DATA/mise/downloads
       # These say which tasks are up to date. The rest of its state names the configs that it trusts and loads.
-      - $MISE_STATE_DIR/task-sources|$STATE/mise/task-sources
+      - {path: $MISE_STATE_DIR/task-sources|$STATE/mise/task-sources, home: true}
       - $MISE_STATE_DIR/task-auto-outputs|$STATE/mise/task-auto-outputs
     asdf: [$ASDF_DATA_DIR/downloads|~/.asdf/downloads]
-  # Making these would make a manager's own directory, or turn its cache on.
-  write:
-    - $NVM_DIR/.cache|~/.nvm/.cache
-    - $PYENV_ROOT/cache|~/.pyenv/cache
-    - $RBENV_ROOT/cache|~/.rbenv/cache
-    - $RUSTUP_HOME/downloads|~/.rustup/downloads
-    - $RUSTUP_HOME/tmp|~/.rustup/tmp
-    - $SDKMAN_DIR/tmp|~/.sdkman/tmp
+    # Making these would make a manager's own directory, or turn its cache on.
+    nvm: [{path: $NVM_DIR/.cache|~/.nvm/.cache, if-exists: true}]
+    pyenv: [{path: $PYENV_ROOT/cache|~/.pyenv/cache, if-exists: true}]
+    rbenv: [{path: $RBENV_ROOT/cache|~/.rbenv/cache, if-exists: true}]
+    rustup: [{path: $RUSTUP_HOME/downloads|~/.rustup/downloads, if-exists: true}, {path: $RUSTUP_HOME/tmp|~/.rustup/tmp, if-exists: true}]
+    sdk: [{path: $SDKMAN_DIR/tmp|~/.sdkman/tmp, if-exists: true}]
 
 - name: dotenv
   purpose: hides the project's .env files, but not their examples
