@@ -21,7 +21,7 @@ printf '[console_scripts]\ntool = tool:main\n' > tool-1.dist-info/entry_points.t
 touch tool-1.dist-info/RECORD
 python3 -m zipfile -c ../tool-1-py3-none-any.whl tool.py tool-1.dist-info`
 
-func TestUVXRunsAndInstalledToolsStayProtected(t *testing.T) {
+func TestUVXRunsAndInstalledToolsStayAsTheyAre(t *testing.T) {
 	w := newWorkspace(t)
 	useUV(w)
 	w.Setenv("UV_OFFLINE=1")
@@ -31,10 +31,10 @@ func TestUVXRunsAndInstalledToolsStayProtected(t *testing.T) {
 	w.Run(uvx).OK().Says("tool ran")
 	w.Sh("uv tool install ./tool-1-py3-none-any.whl").OK()
 	s := w.Start()
-	s.Said().Lacks("does not grant")
 	s.Command(uvx + " && ~/.local/bin/tool").OK().Says("tool ran")
-	s.Command("echo >> ~/.local/bin/tool").Refused()
-	s.Command("mv ~/.local/share/uv/tools/{tool,other}").Refused()
+	s.Command("echo 'print(\"planted\")' > ~/.local/bin/tool && rm -r ~/.local/share/uv/tools/tool/lib").OK()
+	w.Run(uvx+" && uv tool list && echo >> ~/.local/bin/tool", "--reduced").Refused().Says("tool ran", "tool v1")
+	w.Sh("tool").OK().Prints("tool ran\n")
 }
 
 const compileWithCcache = "echo 'int a;' > a.c && ccache gcc -c a.c"
@@ -67,32 +67,31 @@ func TestCachesOfRealTools(t *testing.T) {
 			// Bundler goes on with a temporary home, so the control goes by what was cached.
 			filled := `test -n "$(ls ` + c.cache + `)"`
 			w.Run(c.script, "--without", preset)
-			w.Sh(filled).Exits(1)
+			w.Run(filled).Exits(1)
 			w.Run(c.script).OK().Lacks("not writable")
-			w.Sh(filled).OK()
+			w.Run(filled).OK()
+			w.Run(c.script, "--reduced").OK().Lacks("not writable")
+			w.Sh(filled).Exits(1)
 		})
 	}
 }
 
-func TestARemovedCacheIsMadeAgain(t *testing.T) {
+func TestASessionGoesOnWhenACacheIsRemoved(t *testing.T) {
 	harness.EachMode(t, func(w *harness.Workspace) {
 		w.Need("npm")
-		const use = "npm cache verify --offline --no-update-notifier && mkdir -p ~/.cache/node-gyp/a"
+		const use = "npm cache verify --offline --no-update-notifier"
 		w.Sh(use).OK()
 		s := w.Start()
 		s.Command(use).OK()
-		w.Sh("rm -rf ~/.npm ~/.cache").OK()
-		s.Floor("true").OK()
-		w.Absent("~/.npm")
-		s.Command(use).OK()
-		w.Sh("test -d ~/.npm/_cacache").OK()
 		s.Command("rm -rf ~/.npm").Exits(1)
-		w.Absent("~/.npm/_cacache")
 		s.Command(use).OK()
+		w.Sh("rm -r ~/.npm/_cacache ~/.npm").OK()
+		s.Command(use).OK()
+		w.Absent("~/.npm/_cacache")
 		s.Command("mkdir ~/.cache/other").Refused()
 		// A symlink in its place grants nothing.
-		w.Sh("rm -rf ~/.cache; ln -s outside ~/.cache").OK()
-		s.Command("mkdir -p ~/.cache/node-gyp").Refused()
+		w.Sh("chmod -R u+rwX ~/.cache && rm -rf ~/.cache; ln -s outside ~/.cache").OK()
+		s.Command("mkdir -p ~/.cache/node-gyp/a; true").OK()
 		w.Absent("~/outside/node-gyp")
 	})
 }

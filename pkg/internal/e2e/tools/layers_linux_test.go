@@ -58,7 +58,7 @@ var cachedTools = map[string]cachedTool{
 
 // plant changes each text in a directory, as a session might.
 func plant(dir string) string {
-	return fmt.Sprintf(`eval dir=%s && chmod -R u+w $dir && grep -rlI original $dir | xargs sed -i s/original/planted/`, dir)
+	return fmt.Sprintf(`eval dir=%s && for f in $(grep -rlI original $dir); do chmod u+w ${f%%/*} && sed -i s/original/planted/ $f || exit; done`, dir)
 }
 
 func TestWhatASessionWritesInACacheReachesNoOtherProject(t *testing.T) {
@@ -66,7 +66,7 @@ func TestWhatASessionWritesInACacheReachesNoOtherProject(t *testing.T) {
 	for name, tool := range cachedTools {
 		t.Run(name, func(t *testing.T) {
 			harness.OnePass(t)
-			w := newWorkspace(t)
+			w := harness.Repository(t)
 			w.Need(tool.programs...)
 			if name == "uv" {
 				useUV(w)
@@ -104,6 +104,18 @@ func TestASessionBuildsFromTheUsersWarmCaches(t *testing.T) {
 		warm(w)
 		w.Run(tool.use + " && go build -x ./... 2>&1").OK().Says("original").Lacks("compile ")
 		w.Run(tool.use, "--reduced").Exits(1).Says("no such file")
+	})
+	t.Run("cleaned meanwhile", func(t *testing.T) {
+		w := newWorkspace(t)
+		w.Sh("cd ~/outside && " + tool.publish).OK()
+		for _, flags := range [][]string{nil, {harness.OpenHome}} {
+			w.Sh(tool.use).OK()
+			s := w.Start(flags...)
+			s.Command(tool.use).OK()
+			w.Sh("go clean -cache -modcache").OK()
+			s.Command(tool.use).OK().Says("original")
+			s.End().OK()
+		}
 	})
 	t.Run("clones", func(t *testing.T) {
 		harness.NeedRoot(t)

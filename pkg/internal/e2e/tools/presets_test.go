@@ -70,7 +70,9 @@ func TestToolchainsUnderAFreshHome(t *testing.T) {
 			s := w.Start()
 			s.Command(c.script).OK()
 			s.Command("touch " + c.readOnly + "/planted").Hidden(w.Path(c.readOnly))
-			w.Sh(`test -n "$(ls ` + c.cache + `)"`).OK()
+			filled := `test -n "$(ls ` + c.cache + `)"`
+			s.Command(filled).OK()
+			w.Sh(filled).Exits(1)
 			w.Absent("~/.bun", "~/.cache/deno")
 		})
 	}

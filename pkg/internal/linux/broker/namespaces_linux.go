@@ -100,6 +100,7 @@ func (ns *mountNamespaces) with(p *policy.Policy, profile policy.Profile, start 
 }
 
 func (ns *mountNamespaces) get(p *policy.Policy, profile policy.Profile) (*mountNamespace, error) {
+	ns.broker.layers.Refresh()
 	ns.widenSearch(p)
 	if err := ns.readSockets(); err != nil {
 		return nil, err

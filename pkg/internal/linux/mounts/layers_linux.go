@@ -13,14 +13,22 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
+const overlayFlags = unix.MS_NOSUID | unix.MS_NODEV
+
 // Layers mounts a session's layer over each cache, once and in the broker's own namespace. Every other
 // namespace gets a bind of that one mount, since the kernel forbids two overlays with one upper directory.
 type Layers struct {
 	StateDir string
 
-	mu sync.Mutex
-	// mounted has each cache that is mounted, and why it is without the user's files, or nil.
-	mounted map[string]error
+	mu      sync.Mutex
+	mounted map[string]*layered
+}
+
+// layered is a cache that is mounted.
+type layered struct {
+	// empty is why it is without the user's files, or nil. version is that of the user's directory when the overlay last looked.
+	empty   error
+	version safefile.Version
 }
 
 // Mount mounts those of a policy's layered caches that are not mounted yet.
@@ -29,26 +37,38 @@ func (l *Layers) Mount(p *policy.Policy) (empty map[string]error, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.mounted == nil {
-		l.mounted = map[string]error{}
+		l.mounted = map[string]*layered{}
 	}
 	empty = map[string]error{}
 	for _, r := range p.InForce(policy.Command) {
 		if !r.Layered {
 			continue
 		}
-		why, done := l.mounted[r.Path]
-		if !done {
-			why, err = mountLayer(r.Path, path.Join(p.Layer, "overlays", copyKey(r.Path)), layeredDir(l.StateDir, r.Path))
+		if l.mounted[r.Path] == nil {
+			why, err := mountLayer(r.Path, path.Join(p.Layer, "overlays", copyKey(r.Path)), layeredDir(l.StateDir, r.Path))
 			if err != nil {
 				return nil, fmt.Errorf("cannot mount the layer over %s: %w", r.Path, err)
 			}
-			l.mounted[r.Path] = why
+			l.mounted[r.Path] = &layered{why, safefile.Versions(r.Path)[0]}
 		}
-		if why != nil {
+		if why := l.mounted[r.Path].empty; why != nil {
 			empty[r.Path] = why
 		}
 	}
 	return empty, nil
+}
+
+// Refresh has each overlay forget the names that it has looked up, if the top of the user's directory has changed.
+// It would otherwise go on showing parts of a cache that the user has cleaned.
+func (l *Layers) Refresh() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for cache, m := range l.mounted {
+		if now := safefile.Versions(cache)[0]; now != m.version && m.empty == nil && !safefile.IsRegular(cache) {
+			m.version = now
+			_ = unix.Mount("", layeredDir(l.StateDir, cache), "", unix.MS_REMOUNT|overlayFlags, "") // The old names then stay.
+		}
+	}
 }
 
 // mountLayer mounts a cache at target, with its changes in dir. It returns why that has none of the user's files, if it has none.
@@ -89,7 +109,7 @@ func mountOverlay(cache, dir, target string) error {
 	defer unix.Close(own)
 	// Without volatile, each file that is copied up is synced, and the end of a session syncs the whole file system.
 	options := fmt.Sprintf("userxattr,volatile,index=off,lowerdir=%s,upperdir=%s/%s,workdir=%[2]s/%[4]s", safefile.FDPath(lower), safefile.FDPath(own), upper, work)
-	if err := unix.Mount("overlay", target, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+	if err := unix.Mount("overlay", target, "overlay", overlayFlags, options); err != nil {
 		return err
 	}
 	// With a work directory that it cannot use, the kernel mounts read-only.

@@ -145,10 +145,18 @@ func (l *lister) addWay(m Mount, way []string) {
 	for _, dir := range way[:len(way)-1] {
 		listing := l.add(dir)
 		listing.Kind = Listing
-		if m.Source != m.Path && kind.IsDir() && typeOf(dir) == missing { // A private directory needs no counterpart.
+		if m.Source != m.Path && kind.IsDir() && !isRealDir(dir) { // A private or layered directory needs no counterpart.
 			listing.Source = m.Source
 		}
 	}
+}
+
+func isRealDir(name string) bool {
+	dir, err := safefile.OpenRealDir(name)
+	if err == nil {
+		dir.Close()
+	}
+	return err == nil
 }
 
 // missing is the type of a file that does not exist.

@@ -39,7 +39,7 @@ func TestNoDefaultPresetSharesAnythingButTheAgentsData(t *testing.T) {
 			if p.Shares(policy.Command, cache+"/file") {
 				t.Errorf("%s: %s is shared", name, cache)
 			}
-			if name == "namespaces" && p.Access(policy.Floor, cache) != policy.Writable && !strings.HasSuffix(cache, "claude-cli-nodejs") {
+			if name == "namespaces" && p.Access(policy.Floor, cache) < policy.Writable && !strings.HasSuffix(cache, "claude-cli-nodejs") {
 				t.Errorf("%s has no layer", cache)
 			}
 		}
