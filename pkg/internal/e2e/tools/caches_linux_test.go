@@ -33,7 +33,7 @@ func TestUVXRunsAndInstalledToolsStayAsTheyAre(t *testing.T) {
 	s := w.Start()
 	s.Command(uvx + " && ~/.local/bin/tool").OK().Says("tool ran")
 	s.Command("echo 'print(\"planted\")' > ~/.local/bin/tool && rm -r ~/.local/share/uv/tools/tool/lib").OK()
-	w.Run(uvx+" && uv tool list && echo >> ~/.local/bin/tool", "--reduced").Refused().Says("tool ran", "tool v1")
+	w.Run(uvx+" && uvx tool && echo >> ~/.local/bin/tool", "--reduced").Refused().Prints("tool ran\ntool ran\n")
 	w.Sh("tool").OK().Prints("tool ran\n")
 }
 
