@@ -83,3 +83,18 @@ func TestANewHooksPathIsShownWithTheHooksThatGitDoesNotTrack(t *testing.T) {
 	w.Run("git config core.hooksPath ~/.ssh").OK()
 	w.Pending().Says(".ssh").Lacks(harness.Secret)
 }
+
+func TestAnAcceptedHooksPathIsGuardedFromThenOn(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start()
+	s.Command("mkdir hooks && " + writeHook("hooks/pre-commit", "accepted") + " && git config core.hooksPath hooks").OK()
+	w.Approve().Says("+echo accepted")
+	s.Command("true").OK()
+	w.ND7("status").OK().Lacks("held")
+	w.Sh(harness.Commit).OK().Says("accepted")
+	s.Command(writeHook("hooks/pre-commit", "later")).OK()
+	w.Eventually("it is put back", func() bool { return w.Sh("hooks/pre-commit").Out == "accepted\n" })
+	s.End().OK().Says("nd7 approve").Lacks("changed outside")
+	w.Approve().Says("+echo later")
+	w.Sh(harness.Commit).OK().Says("later")
+}

@@ -205,7 +205,7 @@ func filesOf(files held.Files, path string) held.Files {
 	found := held.Files{}
 	for name, c := range files {
 		isPlain := c.Link == "" && c.Unread == ""
-		below := policy.Linux.Within(name, path) && !(isPlain && filepath.Dir(name) == path && strings.HasSuffix(name, ".sample"))
+		below := policy.Linux.Within(name, path) && !(isPlain && filepath.Dir(name) == path && git.IsSampleHook(name))
 		if below || (!isPlain && policy.Linux.Within(path, name)) {
 			found[name] = c
 		}
