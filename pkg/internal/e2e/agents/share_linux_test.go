@@ -133,9 +133,13 @@ func TestEachAgentSeesEveryProjectWithoutHome(t *testing.T) {
 			w := newWorkspace(t)
 			p := placement{Workspace: w, outside: []string{"TMPDIR=" + w.Mkdir("~/t")}}
 			r.inOtherProject(p)
-			a := r.talk(p, []string{"nd7", "run", "--without", "home"}, r.begin, "go")
+			inside := []string{"nd7", "run", "--without", "home"}
+			if name == "opencode" { // Its database and its snapshots take a grant.
+				inside = append(inside, "--write", w.Path("~/.local/share/opencode"))
+			}
+			a := r.talk(p, inside, r.begin, "go")
 			a.Bash("sh " + w.Write("search.sh", "{ "+harness.FindSecret+"; } > found.txt"))
-			a.End().OK()
+			a.End().OK().Lacks("they are held")
 			w.Sh("cat found.txt").Says(name)
 		})
 	}
