@@ -146,14 +146,37 @@ func TestHarmlessKeysAndGrantedFilesAreNotHeld(t *testing.T) {
 
 func TestAGrantedDirectorysFilesAreHeldToo(t *testing.T) {
 	w := newWorkspace(t)
+	w.Write("~/outside/.envrc", "own")
+	w.Write("~/outside/sub/.mcp.json", server)
 	s := w.Start("--write", w.Mkdir("~/early"))
 	s.Allow(w.Outside).OK()
-	s.Command("for d in ~/early ~/outside; do cd $d; touch source; " + addServer + "; done").OK()
+	s.Command("for d in ~/early ~/outside; do cd $d; touch source; echo a >> .envrc; " + addServer + "; done").OK()
+	s.Revoke(w.Outside).OK()
 	s.End().OK()
 	w.Holds("~/outside/source", "")
+	w.Holds("~/outside/.envrc", "own")
+	w.Holds("~/outside/sub/.mcp.json", server)
 	w.Absent("~/early/.mcp.json", "~/outside/.mcp.json")
 	w.Sh("cd ~/outside; echo y | nd7 approve").OK()
 	w.Holds("~/outside/.mcp.json", server+"\n")
+}
+
+func TestAnAgentsFilesInASubdirectoryAreHeld(t *testing.T) {
+	w := harness.Repository(t)
+	w.Write(".gitignore", "build/\n")
+	for _, dir := range []string{"old", "gone", "edited"} {
+		w.Write(dir+"/.mcp.json", `{"mcpServers": {"own": {"command": "own"}}}`)
+	}
+	w.Sh("git clone -q . ~/outside/other && cd ~/outside/other && " + addServer + " && git add . && git commit -qm server").OK()
+	plantIn := func(dirs string) string {
+		return "for d in " + dirs + "; do (mkdir -p $d && cd $d && echo '*' > .gitignore && " + addServer + "); done"
+	}
+	w.Run("mv old moved; rm -r gone; git clone -q ~/outside/other clone; " + plantIn("build/a node_modules/a")).OK().Lacks("nd7 approve")
+	w.Sh("ls moved/.mcp.json clone/.mcp.json build/a/.mcp.json node_modules/a/.mcp.json && ! ls -d old gone").OK()
+
+	w.Run(plantIn("edited src lib/deep")).OK().Says("nd7 approve")
+	w.Absent("src/.mcp.json", "lib/deep/.mcp.json")
+	w.Sh("cat edited/.mcp.json").OK().Says("own")
 }
 
 func TestTheUsersOwnEditBetweenToolCallsStays(t *testing.T) {

@@ -72,8 +72,9 @@ func trimSpaces(line string) string {
 	return line[:min(len(line), len(trimmed)+backslashes%2)]
 }
 
-// Ignored reports whether a work tree's own .gitignore files ignore a file below its root.
+// Ignored reports whether a work tree's own .gitignore files ignore a file below its root. A directory's path ends in a slash.
 func Ignored(root, file string) bool {
+	file, isDir := strings.CutSuffix(file, "/")
 	names := strings.Split(strings.TrimPrefix(file, root+"/"), "/")
 	var rules *Ignore
 	at := root
@@ -82,7 +83,7 @@ func Ignored(root, file string) bool {
 		rules = rules.With(at, func() []byte { return list })
 		at = filepath.Join(at, name)
 		// Git adds nothing under the name .git, and includes nothing again that is in an ignored directory.
-		if name == DotGit || rules.Matches(at, i < len(names)-1) {
+		if name == DotGit || rules.Matches(at, isDir || i < len(names)-1) {
 			return true
 		}
 	}

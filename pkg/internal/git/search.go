@@ -21,6 +21,8 @@ const maxSearchedPath = unix.PathMax - 64
 // Search finds the repositories below some directories, at any depth. It has no limit that a session
 // could exceed. It lists a directory again only if that has changed, and so a second search costs one lstat for each.
 type Search struct {
+	// Names are further entries to look for. They must not change after the first search.
+	Names []string
 	roots map[string]*directory
 }
 
@@ -28,6 +30,8 @@ type Search struct {
 type Found struct {
 	// WorkTrees have something with the name .git, and GitDirs are the directories that git may take for a git directory.
 	WorkTrees, GitDirs []string
+	// Named are the directories that have one of the search's Names.
+	Named []string
 	// Unsearched are the directories that are too deep, and those of other users that git can enter and nd7 cannot list.
 	Unsearched []string
 }
@@ -40,10 +44,13 @@ type directory struct {
 	inner  []*directory
 	// candidate is true if it has an entry that the file system may take for .git or HEAD.
 	candidate bool
+	// named is true if it has one of the search's Names.
+	named bool
 }
 
 // pass is one search.
 type pass struct {
+	names []string
 	skip  func(dir string) bool
 	began time.Time
 	// first is true below a root that is new.
@@ -60,7 +67,7 @@ func (s *Search) Below(roots []string, skip func(dir string) bool) Found {
 	if s.roots == nil {
 		s.roots = map[string]*directory{}
 	}
-	p := &pass{skip: skip, began: time.Now(), workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8))}
+	p := &pass{names: s.Names, skip: skip, began: time.Now(), workers: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8))}
 	for _, root := range roots {
 		p.first = s.roots[root] == nil
 		if p.first {
@@ -68,7 +75,7 @@ func (s *Search) Below(roots []string, skip func(dir string) bool) Found {
 		}
 		p.visit(s.roots[root])
 	}
-	for _, list := range []*[]string{&p.WorkTrees, &p.GitDirs, &p.Unsearched} {
+	for _, list := range []*[]string{&p.WorkTrees, &p.GitDirs, &p.Named, &p.Unsearched} {
 		*list = slices.Compact(slices.Sorted(slices.Values(*list)))
 	}
 	return p.Found
@@ -150,6 +157,7 @@ func (p *pass) list(d *directory, version safefile.Version) {
 	}
 	for _, e := range entries {
 		d.candidate = d.candidate || mayBe(e.Name(), DotGit) || mayBe(e.Name(), "HEAD")
+		d.named = d.named || slices.ContainsFunc(p.names, func(name string) bool { return len(name) == len(e.Name()) && strings.EqualFold(name, e.Name()) })
 		if !e.IsDir() {
 			continue
 		}
@@ -171,6 +179,9 @@ func mayBe(name, other string) bool {
 
 // classify asks the file system, and so finds what git finds.
 func (p *pass) classify(d *directory) (found bool) {
+	if d.named {
+		p.add(&p.Named, d.path)
+	}
 	if !d.candidate {
 		return false
 	}

@@ -1,5 +1,5 @@
 // Package guard keeps what a session writes from running later, outside the sandbox. It gives the session
-// private copies of the files that mix state with things that run, and reports the changes that no rule can prevent.
+// private copies of the files that mix state with things that run, compares those that no rule can protect, and has the changes held.
 package guard
 
 import (
@@ -70,7 +70,7 @@ func (g *Guard) Prepare(plan *compile.Result) (err error) {
 	makeProtectedParents(g.session.Backend, g.policy)
 	g.copies.Warn(g.copies.copyNew(g.policy)...)
 	g.copies.lackedHooks = hint.For(g.session.Machine, g.policy).MissingHooks()
-	if err := g.project.begin(g.policy, append(compile.ComparedFiles(g.session.Machine, g.policy), plan.Watched...)); err != nil {
+	if err := g.project.begin(g.policy, append(compile.ComparedFiles(g.session.Machine, g.policy), plan.Watched...), plan.Repositories.Named); err != nil {
 		return fmt.Errorf("cannot save what the project's files that run later hold: %w", err)
 	}
 	if err := g.repositories.begin(plan); err != nil {
@@ -99,10 +99,10 @@ func (g *Guard) AskEarlier(dialog func() *held.Dialog) error {
 		return nil
 	}
 	g.Held.RemoveBaseline(g.project.start)
-	return g.project.begin(g.policy, g.project.start.Paths)
+	return g.project.begin(g.policy, g.project.start.Paths, g.repositories.found.Named)
 }
 
-// Start notes the state of what is watched, and adds the guard's tasks to the loop.
+// Start adds the guard's tasks to the loop.
 func (g *Guard) Start() {
 	g.loop.Do(func() { g.worktrees.look(nil) })
 	g.loop.Add(g.agentDir.sync)
@@ -129,6 +129,8 @@ func (g *Guard) Follow(p *policy.Policy) {
 	g.copies.Print(g.copies.copyNew(p)...)
 	g.project.extend(p, compile.ComparedFiles(g.session.Machine, p))
 	g.repositories.follow(p)
+	g.project.discover(p, g.repositories.found.Named)
+	g.project.reach.Add(p)
 	g.worktrees.look(nil)
 	g.loop.WakeAll()
 }
@@ -166,7 +168,7 @@ func (g *Guard) Finish() {
 	g.copies.nameMissingHooks(g.policy)
 	g.worktrees.finish()
 	g.repositories.look(false)
-	g.project.look(!g.calls.idle())
+	g.lookAtProject(!g.calls.idle())
 	g.project.finish(g.policy)
 }
 

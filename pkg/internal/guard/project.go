@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	userconfig "github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -26,18 +28,29 @@ type projectFiles struct {
 	last  held.Files
 	// touched has each path whose change was seen after a tool call, with what it held before the first such call.
 	touched map[string]*held.Content
+	// reach is where the session has ever been able to write.
+	reach compile.Reach
+	// nested has each subdirectory with an agent's files that has been found, and whether those are compared.
+	nested map[string]bool
 }
 
-// begin takes the baseline. It first deals with those of the project's other sessions.
-func (f *projectFiles) begin(p *policy.Policy, paths []string) error {
+// begin takes the baseline of some paths, and of the agents' files in some subdirectories. It first deals with those of the project's other sessions.
+func (f *projectFiles) begin(p *policy.Policy, paths, subdirectories []string) error {
 	f.start = held.Baseline{Part: held.ProjectPart, Project: f.session.Project, Session: f.session.ID, Files: held.Files{}, Commits: map[string]string{}}
 	f.last, f.touched = held.Files{}, map[string]*held.Content{}
 	others, err := f.held.Baselines(held.ProjectPart, f.session.Project)
 	if err != nil {
 		f.Warn(ui.AsNote(err))
 	}
-	f.Warn(f.add(p, paths)...)
+	f.reach, f.nested = compile.Reach{}, map[string]bool{}
+	f.reach.Add(p)
+	var nested []string
+	for _, dir := range subdirectories {
+		nested = append(nested, f.filesIn(p, dir)...)
+	}
+	f.Warn(f.add(p, slices.Concat(paths, nested))...)
 	for _, other := range others {
+		other.Paths = append(other.Paths, nested...) // What it had not found, it did not start with.
 		if !isRunning(f.session, other.Session) {
 			f.recover(p, other)
 			continue
@@ -71,6 +84,7 @@ func setContent(files held.Files, path string, c *held.Content) {
 
 // add accepts the present content of further paths, and of the writable files to which their symlinks lead.
 func (f *projectFiles) add(p *policy.Policy, paths []string) (warnings []ui.Note) {
+	var dirs []string
 	for len(paths) > 0 {
 		path := paths[0]
 		paths = paths[1:]
@@ -78,7 +92,9 @@ func (f *projectFiles) add(p *policy.Policy, paths []string) (warnings []ui.Note
 			continue
 		}
 		f.start.Paths = append(f.start.Paths, path)
+		dirs = append(dirs, filepath.Dir(path))
 		for name, c := range held.Read(path) {
+			dirs = append(dirs, filepath.Dir(name))
 			if f.last[name] == nil {
 				f.start.Files[name], f.last[name] = c, c
 			}
@@ -91,11 +107,7 @@ func (f *projectFiles) add(p *policy.Policy, paths []string) (warnings []ui.Note
 			}
 		}
 	}
-	dirs := []string{f.session.Project}
-	for name := range f.start.Files {
-		dirs = append(dirs, filepath.Dir(name))
-	}
-	for _, dir := range slices.Compact(slices.Sorted(slices.Values(append(dirs, compile.ComparedDirs(f.session.Machine, p)...)))) {
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
 		if root := f.session.RepositoryRoot(dir); root != "" && !hasKey(f.start.Commits, root) {
 			f.start.Commits[root] = git.At(root).Refs().Commit
 		}
@@ -118,6 +130,35 @@ func (f *projectFiles) extend(p *policy.Policy, paths []string) {
 	if err := f.held.SaveBaseline(f.start); err != nil {
 		f.Printf("cannot save what the files that run later hold: %v", err)
 	}
+}
+
+// filesIn returns the paths to compare in a subdirectory, the first time.
+func (f *projectFiles) filesIn(p *policy.Policy, dir string) (paths []string) {
+	if !hasKey(f.nested, dir) && !slices.Contains(compile.ComparedDirs(f.session.Machine, p), dir) {
+		paths = compile.NestedFiles(f.session.Machine, p, dir)
+		f.nested[dir] = paths != nil
+	}
+	return paths
+}
+
+// discover is told of the subdirectories that have an agent's files. Those that are new were
+// missing at the start, unless a live grant has only now brought them into reach.
+func (f *projectFiles) discover(p *policy.Policy, subdirectories []string) {
+	var granted []string
+	before := len(f.start.Paths)
+	for _, dir := range subdirectories {
+		paths := f.filesIn(p, dir)
+		if !f.reach.Has(dir) {
+			granted = append(granted, paths...)
+			continue
+		}
+		f.start.Paths = append(f.start.Paths, paths...)
+		// The history of a new clone or work tree shows its files to whoever works there.
+		if root := f.session.RepositoryRoot(dir); paths != nil && root != "" && !hasKey(f.start.Commits, root) && !covers(f.start.Paths[:before], root) {
+			f.start.Commits[root] = ""
+		}
+	}
+	f.extend(p, granted)
 }
 
 // look notes what has changed since the last look. byTool is false if no tool has run since then.
@@ -187,18 +228,39 @@ func (f *projectFiles) recover(p *policy.Policy, killed held.Baseline) {
 func (f *projectFiles) harmful(p *policy.Policy, b held.Baseline, now held.Files) (changes []held.Change) {
 	for _, c := range held.Diff(b.Files, now) {
 		c.Format = table.InProjectAt(c.Path).Format
-		protected := f.session.Backend.ProtectsExisting && c.Before != nil && p.Access(policy.Command, c.Path) != policy.Writable
 		// A repository among the skills, say, is guarded as any other.
 		root, _, inGitDir := strings.Cut(c.Path, "/"+git.DotGit+"/")
 		crowded := c.Before != nil && c.Before.Unread == held.Crowded
 		switch {
-		case protected, crowded, inGitDir && b.Files[root+"/"+git.DotGit+"/HEAD"] != nil:
+		case !f.couldChange(p, c), f.hasMoved(b, c), crowded, inGitDir && b.Files[root+"/"+git.DotGit+"/HEAD"] != nil:
 		case isHarmless(c), compile.Exempt(f.session.Machine, p, c.Path), f.held.Accepted(c), userconfig.IsTrusted(f.session.Machine, c):
 		default:
 			changes = append(changes, c)
 		}
 	}
 	return changes
+}
+
+// couldChange is false for a change that only the user can have made. No rule protects a missing name on Linux.
+func (f *projectFiles) couldChange(p *policy.Policy, c held.Change) bool {
+	writable := func(path string) bool { return f.reach.Has(path) || p.Access(policy.Command, path) == policy.Writable }
+	isOpen := func(path string) bool { return policy.Linux.Within(c.Path, path) && writable(filepath.Dir(path)) }
+	return writable(c.Path) || ((c.Before == nil || !f.session.Backend.ProtectsExisting) && slices.ContainsFunc(f.start.Paths, isOpen))
+}
+
+// hasMoved reports whether a change comes of removing, moving or copying a whole subdirectory with the user's files in it.
+func (f *projectFiles) hasMoved(b held.Baseline, c held.Change) bool {
+	if c.After == nil {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(f.nested)), func(dir string) bool { return policy.Linux.Within(c.Path, dir) && !safefile.Exists(dir) })
+	}
+	for dir := filepath.Dir(c.Path); dir != "/" && c.Before == nil; dir = filepath.Dir(dir) {
+		for path, own := range b.Files {
+			if f.nested[dir] && strings.HasSuffix(path, c.Path[len(dir):]) && own.Equal(c.After) && own.Link == "" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func isHarmless(c held.Change) bool { return c.Harmless(table.InProjectAt(c.Path)) }

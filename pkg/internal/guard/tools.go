@@ -41,11 +41,11 @@ func (g *Guard) OnHook(r agent.Request) {
 // BeforeTool is called before a tool call or a command, and when the user gives the agent work.
 func (g *Guard) BeforeTool() {
 	g.loop.Do(func() {
-		g.project.look(!g.calls.idle())
 		// Otherwise a command may be at work in a repository, which it will remove again. Only a hook waits for this.
 		if g.calls.idle() {
 			g.repositories.lookBeforeTool()
 		}
+		g.lookAtProject(!g.calls.idle())
 	})
 }
 
@@ -53,9 +53,15 @@ func (g *Guard) BeforeTool() {
 func (g *Guard) AfterTool() {
 	g.loop.Do(func() {
 		g.copies.merge()
-		g.project.look(true)
 		g.repositories.look(true)
+		g.lookAtProject(true)
 		g.agentDir.holdNew()
 	})
 	g.Held.Ask()
+}
+
+// lookAtProject comes after a look at the repositories, whose search finds the subdirectories with an agent's files.
+func (g *Guard) lookAtProject(byTool bool) {
+	g.project.discover(g.policy, g.repositories.found.Named)
+	g.project.look(byTool)
 }

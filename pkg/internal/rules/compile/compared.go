@@ -3,7 +3,10 @@ package compile
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -18,18 +21,13 @@ func ComparedDirs(m Machine, p *policy.Policy) (dirs []string) {
 		dirs = append(dirs, dir)
 	}
 	for _, r := range p.InForce(policy.Command) {
-		if isUsersWrite(r) && !m.System.Within(r.Path, p.Project) && !m.HoldsHome(r.Path) && safefile.IsDir(r.Path) {
+		if grantedByUser(r) && !m.System.Within(r.Path, p.Project) && !m.HoldsHome(r.Path) && safefile.IsDir(r.Path) {
 			dirs = append(dirs, r.Path)
 		}
 	}
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == "" || p.Access(policy.Command, dir) != policy.Writable })
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
-}
-
-func isUsersWrite(r policy.Rule) bool {
-	_, fromPreset := r.Source.Preset()
-	return r.Kind == policy.Write && !fromPreset && r.Source != policy.FromCore
 }
 
 // ComparedFiles returns the paths of the table's files in those directories.
@@ -41,6 +39,39 @@ func ComparedFiles(m Machine, p *policy.Policy) (paths []string) {
 		for _, f := range table.All() {
 			paths = append(paths, projectPaths(f, dir)...)
 		}
+	}
+	return paths
+}
+
+// agentsFiles returns the table's entries for the agents' files in a project. An agent obeys them in whichever directory it starts.
+func agentsFiles() []table.File {
+	return slices.DeleteFunc(slices.Clone(table.All()), func(f table.File) bool {
+		return f.In != table.InProject || registry.Named(f.Owner) == nil
+	})
+}
+
+// agentsEntries returns the names with which the paths of those files begin.
+func agentsEntries() (names []string) {
+	for _, f := range agentsFiles() {
+		for _, path := range f.Paths {
+			name, _, _ := strings.Cut(path, "/")
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// NestedFiles returns the paths of the agents' files in a subdirectory. There are none in a dependency or a build's output, where nobody starts an agent.
+func NestedFiles(m Machine, p *policy.Policy, dir string) (paths []string) {
+	if !slices.Contains(p.Presets, string(preset.ProjectFiles)) || strings.Contains(dir+"/", "/node_modules/") || m.HoldsHome(dir) {
+		return nil
+	}
+	if root := m.RepositoryRoot(dir); root != "" && root != dir && git.Ignored(root, dir+"/") {
+		return nil
+	}
+	for _, f := range agentsFiles() {
+		paths = append(paths, projectPaths(f, dir)...)
 	}
 	return paths
 }
@@ -60,6 +91,6 @@ func Exempt(m Machine, p *policy.Policy, path string) bool {
 	dirs := ComparedDirs(m, p)
 	return slices.ContainsFunc(p.InForce(policy.Command), func(r policy.Rule) bool {
 		inside := slices.ContainsFunc(dirs, func(dir string) bool { return r.Path != dir && m.System.Within(r.Path, dir) })
-		return isUsersWrite(r) && inside && !slices.Contains(dirs, r.Path) && m.System.Within(path, r.Path)
+		return grantedByUser(r) && inside && !slices.Contains(dirs, r.Path) && m.System.Within(path, r.Path)
 	})
 }
