@@ -102,7 +102,7 @@ func (f *projectFiles) add(p *policy.Policy, paths []string) (warnings []ui.Note
 				warnings = append(warnings, ui.Notef("%s has too many entries to compare, so a change in it is not held", f.name(name)))
 			}
 			// The symlink is above the path or below it, and the longer of the two leads through it.
-			if target := f.session.Real(max(name, path)); c.Link != "" && p.Access(policy.Command, target) == policy.Writable && !policy.Linux.Within(f.session.Project, target) {
+			if target := f.session.Real(max(name, path)); c.Link != "" && p.Shares(policy.Command, target) && !policy.Linux.Within(f.session.Project, target) {
 				paths = append(paths, target)
 			}
 		}

@@ -1,6 +1,12 @@
 package layers
 
-import "golang.org/x/sys/unix"
+import (
+	"io/fs"
 
-// cloneTree makes a directory whose files share their blocks with those of another. It follows no symlink.
-func cloneTree(from, to string) error { return unix.Clonefile(from, to, unix.CLONE_NOFOLLOW) }
+	"golang.org/x/sys/unix"
+)
+
+// cloneFile makes a file that shares another's blocks, and has its mode and times.
+func cloneFile(from, to string, _ fs.FileInfo) error {
+	return unix.Clonefile(from, to, unix.CLONE_NOFOLLOW)
+}

@@ -7,10 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
+
+// maxCloning bounds how long a project's first session waits for clones.
+const maxCloning = 30 * time.Second
 
 // CachesDir returns the part of a layer that a session without mounts writes by its own path.
 func CachesDir(layer string) string { return filepath.Join(layer, cachesName) }
@@ -60,9 +64,10 @@ func (l *Layer) Fill(p Plan, env environ.Env) (environ.Env, error) {
 		}
 		env = env.With(home.Variable, value)
 	}
+	clone := newCloner(time.Now().Add(maxCloning))
 	for _, c := range p.Caches {
 		if _, missing := root.Lstat(c.Name); c.Clone && errors.Is(missing, fs.ErrNotExist) {
-			err = errors.Join(err, root.MkdirAll(filepath.Dir(c.Name), 0o700), l.seed(c))
+			err = errors.Join(err, root.MkdirAll(filepath.Dir(c.Name), 0o700), l.seed(c, clone))
 		}
 		if c.Link { // The tool's own locks and records begin with a dot.
 			err = errors.Join(err, p.link(root, c.Name, c.Path, func(name string) bool { return name[0] == '.' || name[0] == '_' }))
@@ -100,25 +105,24 @@ func (p Plan) link(root *os.Root, dir, users string, omit func(name string) bool
 	return err
 }
 
-// seed makes a cache a clone of the user's, whole or not at all. It leaves it missing if the file system has no clones.
-func (l *Layer) seed(c Cache) error {
+// seed makes a cache a clone of the user's, whole or not at all. It is empty if the file system has no clones, or if they take too long.
+func (l *Layer) seed(c Cache, clone cloner) error {
 	const stagingName = "cloning"
-	staging := filepath.Join(l.Dir, stagingName)
-	if err := safefile.RemoveAll(staging); err != nil {
-		return err
-	}
-	if cloneTree(c.Path, staging) != nil {
-		return safefile.RemoveAll(staging)
-	}
+	staging, name := filepath.Join(l.Dir, stagingName), filepath.Join(cachesName, c.Name)
 	root, err := safefile.OpenRoot(l.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for _, name := range c.Omit {
-		if err := root.RemoveAll(filepath.Join(stagingName, name)); err != nil {
+	_ = l.trash(staging) // There is one only if nd7 was killed.
+	if clone.tree(c.Path, staging) != nil {
+		_ = l.trash(staging) // There is none if the user has no such cache.
+		return root.Mkdir(name, 0o700)
+	}
+	for _, entry := range c.Omit {
+		if err := root.RemoveAll(filepath.Join(stagingName, entry)); err != nil {
 			return err
 		}
 	}
-	return errors.Join(root.Rename(stagingName, filepath.Join(cachesName, c.Name)), safefile.Write(filepath.Join(l.Dir, clonedName), nil, 0o600))
+	return errors.Join(root.Rename(stagingName, name), safefile.Write(filepath.Join(l.Dir, clonedName), nil, 0o600))
 }

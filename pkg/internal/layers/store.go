@@ -133,10 +133,15 @@ func (l *Layer) crashed() bool {
 	return err == nil && !bytes.Equal(id, bootID())
 }
 
-// discard takes the whole layer away at once, and leaves the removal of its files to Evict.
+// discard takes the whole layer away.
 func (l *Layer) discard() error {
 	defer l.lock.Close()
-	return os.Rename(l.Dir, filepath.Join(filepath.Dir(l.Dir), trashPrefix+rand.Text()))
+	return l.trash(l.Dir)
+}
+
+// trash takes a directory away at once, and leaves the removal of its files to Evict.
+func (l *Layer) trash(dir string) error {
+	return os.Rename(dir, filepath.Join(filepath.Dir(l.Dir), trashPrefix+rand.Text()))
 }
 
 // Release lets another session take the layer.

@@ -175,6 +175,11 @@ func TestCodexExecIsReadOnlyAndOfflineByDefault(t *testing.T) {
 	a.Call("apply_patch", mockapi.Input{Content: "*** Begin Patch\n*** Add File: patched.txt\n+patched\n*** End Patch\n"})
 	w.Absent("patched.txt")
 	a.Bash("touch deep/er/new").Says("--write " + w.Project + " ")
+	// The remedy for a cache is its layer, and not the user's own.
+	a.Bash("touch ~/.npm/b").Says("--preset node")
+	w.ND7("allow", "--preset", "node").OK()
+	can(a, true, "touch ~/.npm/a")
+	w.Absent("~/.npm/a")
 
 	w.ND7("allow", "--write", w.Project, "--host", "other.example").OK()
 	can(a, true, "touch new", fetches("other.example"))

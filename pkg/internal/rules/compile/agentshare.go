@@ -102,7 +102,7 @@ func (b *builder) usableParts(dir AgentDir, store string, source policy.Source) 
 			continue
 		}
 		// A session that shared the whole directory may have made the symlink, and must not choose where nd7 writes.
-		if part.Real != path && !d.Allowed && (filepath.Base(part.Real) != filepath.Base(path) || ledger.WrittenIn(b.StateDir()).Holds(path)) {
+		if part.Real != path && !b.planted(part.Real) && (filepath.Base(part.Real) != filepath.Base(path) || ledger.WrittenIn(b.StateDir()).Holds(path)) {
 			b.warnOfLink(path, part.Real)
 			continue
 		}
