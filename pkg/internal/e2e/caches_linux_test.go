@@ -98,8 +98,9 @@ func TestALivePresetGivesALayer(t *testing.T) {
 	s := w.Start("--without", "node")
 	s.Command("touch ~/.npm/new").Refused()
 	s.Allow("--preset", "node").OK()
-	s.Command("touch ~/.npm/new && cat ~/.npm/yours").OK().Prints("yours")
+	s.Command("touch ~/.npm/new && cat ~/.npm/yours && echo changed > ~/.npm/yours").OK().Prints("yours")
 	w.Absent("~/.npm/new")
+	w.Holds("~/.npm/yours", "yours")
 	s.End().OK()
 	w.Start("--reduced", "--without", "node").Allow("--preset", "node").Fails(1, "only at the start")
 }

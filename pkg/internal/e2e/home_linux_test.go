@@ -40,7 +40,8 @@ func TestTokensAnywhereInTheHomeStayUnseen(t *testing.T) {
 			run(count).Prints("0\n")
 			run("tool; git config user.name").OK().Prints("the tool runs\nMade Up\n")
 		}
-		w.Run(count, "--without", "home").Prints("400\n")
+		// The layer over the caches has links to some of the files, which would count again.
+		w.Run(strings.Replace(count, "-Rsh", "-rsh", 1), "--without", "home").Prints("400\n")
 	})
 }
 

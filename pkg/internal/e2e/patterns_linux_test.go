@@ -148,18 +148,6 @@ func TestNoCheckpointHoldsALaterMatch(t *testing.T) {
 	}
 }
 
-func TestALivePresetProtectsWhatItDoesAtTheStart(t *testing.T) {
-	w := harness.New(t)
-	const tools = "~/.local/share/uv/tools"
-	w.Write(tools+"/tool/bin/tool", "original")
-	s := w.Start("--without", "python")
-	s.Command("touch " + tools + "/.lock").Refused()
-	s.Allow("--preset", "python").OK()
-	s.Command("touch " + tools + "/.lock").OK()
-	s.Command("echo changed > " + tools + "/tool/bin/tool || mv " + tools + "/{tool,other}").Refused()
-	w.Holds(tools+"/tool/bin/tool", "original")
-}
-
 func TestAMovedHiddenFileIsHiddenForWhyAndForCheckpoints(t *testing.T) {
 	w := harness.Repository(t)
 	writeSecrets(w, "token")
