@@ -15,9 +15,6 @@ import (
 // maxListed bounds a list in a message.
 const maxListed = 30
 
-// notHarmless is the message for a file's changes that stayed in its copy.
-const notHarmless = "these changes to %s were not saved, because nd7 does not know them to be harmless outside the sandbox: %s"
-
 // teller is how the parts of a guard talk to the user.
 type teller struct {
 	*report.Report

@@ -123,7 +123,7 @@
 #
 # The agent's preset protects these paths, but for a pattern and for state, which the agent cannot work without writing.
 # A directory that is made gets a mount even where it was missing. A session has a private copy of each file with a format,
-# which can have comments if comments is true. A list of keys stands for any value.
+# which can have comments if comments is true. A list of keys stands for any value, and [] for an array's new elements.
 #   undone    These restrict the session itself, so a change is held and also taken out of the copy.
 #   together  The members of such a key are saved only if all of them are harmless.
 #   asks      Only these are held. Each release adds caches, counters and notices to such a file, so any other key
@@ -138,6 +138,7 @@
   in: agent
   paths: [settings.local.json, CLAUDE.md, rules, output-styles, local, keybindings.json, loop.md, workflows, themes, chrome, cowork_plugins, daemon.json]
 
+# The value of language goes into every system prompt, so it is held.
 - owner: claude
   in: agent
   paths: [settings.json]
@@ -146,7 +147,7 @@
   harmless: {
     model: short, advisorModel: short, effortLevel: short, modelSettings.*.*: short, fastMode: boolean,
     alwaysThinkingEnabled: boolean, showThinkingSummaries: boolean, theme: short, editorMode: short, verbose: boolean, tui: short,
-    viewMode: short, defaultView: short, language: short, outputStyle: short, autoCompactEnabled: boolean, autoCompactWindow: short,
+    viewMode: short, defaultView: short, outputStyle: short, autoCompactEnabled: boolean, autoCompactWindow: short,
     autoScrollEnabled: boolean, autoMemoryEnabled: boolean, todoFeatureEnabled: boolean, showTurnDuration: boolean,
     showMessageTimestamps: boolean, terminalProgressBarEnabled: boolean, preferredNotifChannel: short, spinnerTipsEnabled: boolean,
     prefersReducedMotion: boolean, promptSuggestionEnabled: boolean, syntaxHighlightingDisabled: boolean, respectGitignore: boolean,
@@ -213,7 +214,7 @@
   undone: [approval_policy, approvals_reviewer, sandbox_mode, default_permissions, permissions, features.hooks]
   harmless: {
     model: short, model_reasoning_effort: short, model_reasoning_summary: short, model_verbosity: short, plan_mode_reasoning_effort: short,
-    service_tier: short, personality: short, tui.theme: short, tui.status_line: anything, tui.terminal_title: anything,
+    service_tier: short, personality: short, tui.theme: short, "tui.status_line.[]": short, "tui.terminal_title.[]": short,
     tui.animations: boolean, tui.show_tooltips: boolean, tui.*_done: boolean, tui.*_seen: boolean, tui.model_availability_nux.*: number,
     notice.model_migrations.*: short, notice.hide_rate_limit_model_nudge: boolean, notice.hide_*_migration_prompt: boolean,
     notice.fast_default_opt_out: boolean }
@@ -291,7 +292,7 @@
   format: json
   comments: true
 
-# A login names the server that gets the prompts, so only one for github.com is saved. [] stands for an array's new elements.
+# A login names the server that gets the prompts, so only one for github.com is saved.
 - owner: copilot
   in: agent
   paths: [config.json]
