@@ -172,7 +172,7 @@ func TestOrdinaryWorkWithRepositoriesBringsNoQuestion(t *testing.T) {
 			git clone -q --bare . fixture.git; git add .; git commit -qm second; git clone -q . ~/outside/lib
 			git switch -qc next; echo : > .githooks/pre-push; git rm -qr fixture.git; git commit -qam third; git switch -q main
 			for to in .build/checkouts/a node_modules/b node_modules/c; do git clone -q . $to; done; git -C node_modules/b config alias.mine status
-			git worktree add -q --detach trees/old; repository trees/old/inner`).OK()
+			git worktree add -q --detach trees/old; repository trees/old/inner; repository sub/vendored`).OK()
 		s := start(w)
 		for _, script := range []string{
 			"git init -q new; git init -q --bare new.git; git clone -q . cloned; git clone -q --mirror . mirror; git -C new remote add origin git@a.test:a/b",
@@ -184,6 +184,7 @@ func TestOrdinaryWorkWithRepositoriesBringsNoQuestion(t *testing.T) {
 			"repository gone; hook gone/.git/hooks/pre-commit; rm -rf gone",
 			"rm -rf .build; git clone -q ~/outside/lib .build/checkouts/a",
 			"mv node_modules/b node_modules/d; mkdir node_modules/e; touch node_modules/e/.git; mkdir node_modules/f; echo gitdir: ../.git/modules/f > node_modules/f/.git",
+			"git mv sub/file file; git mv file sub/file; git mv sub other; git mv other sub",
 			"git -C node_modules/d mine; rm -rf node_modules; git merge -q next; git clean -qffdx",
 		} {
 			asTool(s, script).OK()

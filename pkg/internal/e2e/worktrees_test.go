@@ -32,7 +32,7 @@ func TestMissingHooksAndWorktreeConfigAreProtected(t *testing.T) {
 	w.PlantsNoHook(s.Command, ".git")
 	s.Command("echo x > .git/config.worktree").Refused()
 	w.Sh("mkdir -p .git/hooks && echo mine > .git/hooks/pre-push").OK()
-	s.End().Lacks("nd7 approve")
+	s.End().Lacks("pre-push")
 	w.Holds(".git/hooks/pre-push", "mine\n")
 }
 

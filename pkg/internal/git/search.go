@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -34,6 +35,8 @@ type Found struct {
 	Named []string
 	// Unsearched are the directories that are too deep, and those of other users that git can enter and nd7 cannot list.
 	Unsearched []string
+	// Directories counts those that were searched.
+	Directories int64
 }
 
 // directory is what a search remembers.
@@ -58,6 +61,8 @@ type pass struct {
 	// workers has room for each further goroutine.
 	workers chan struct{}
 
+	visited atomic.Int64
+
 	mu sync.Mutex
 	Found
 }
@@ -78,6 +83,7 @@ func (s *Search) Below(roots []string, skip func(dir string) bool) Found {
 	for _, list := range []*[]string{&p.WorkTrees, &p.GitDirs, &p.Named, &p.Unsearched} {
 		*list = slices.Compact(slices.Sorted(slices.Values(*list)))
 	}
+	p.Directories = p.visited.Load()
 	return p.Found
 }
 
@@ -118,6 +124,10 @@ func (p *pass) visit(d *directory) (found bool) {
 }
 
 func (p *pass) visitAll(dirs []*directory) bool {
+	if len(dirs) == 0 {
+		return false
+	}
+	p.visited.Add(int64(len(dirs)))
 	var wait sync.WaitGroup
 	found := make([]bool, len(dirs))
 	for i, d := range dirs {

@@ -31,7 +31,7 @@ func TestASearchFollowsEveryChange(t *testing.T) {
 		want := Found{WorkTrees: under(top, strings.Fields(step.workTrees)...), GitDirs: under(top, strings.Fields(step.gitDirs)...)}
 		for range 2 { // By the second time, the listings are old enough to be kept.
 			got := s.Below([]string{top}, func(dir string) bool { return dir == top+"/skipped" })
-			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(Found{}, "Directories")); diff != "" {
 				t.Fatalf("after %s (-want +got):\n%s", step.script, diff)
 			}
 			time.Sleep(60 * time.Millisecond)

@@ -48,7 +48,9 @@ type look struct {
 	scope     scope
 	originals func() map[string][]*held.Content
 	seen      map[string]bool
-	changes   []held.Change
+	// outside caches the config files that are out of reach, which most repositories share.
+	outside map[string][]byte
+	changes []held.Change
 }
 
 // place is a path that git acts on.
@@ -139,11 +141,15 @@ func (l *look) follow(root string) git.Repository {
 func (l *look) compareNamed(tree workTree, fresh bool) {
 	at := place{role: asNamed, dir: &gitDir{made: tree.made}, fresh: fresh}
 	found, _ := l.session.Git().Named(tree.Repository, func(file string) ([]byte, error) { // The start has warned of an error.
+		if content, known := l.outside[file]; known {
+			return content, nil
+		}
 		at.path = file
 		if content, compared := l.visit(at); compared {
 			return content, nil
 		}
-		return safefile.ReadLinked(file, git.MaxConfigSize)
+		l.outside[file], _ = safefile.ReadLinked(file, git.MaxConfigSize)
+		return l.outside[file], nil
 	})
 	for _, at.path = range found.HookDirs {
 		l.visit(at)

@@ -108,7 +108,7 @@ func (g *Guard) Start() {
 	g.loop.Add(g.agentDir.sync)
 	g.loop.Add(g.agentDir.parts.sync)
 	g.loop.Add(g.worktrees.look)
-	g.loop.Add(g.repositories.watch)
+	g.repositories.task = g.loop.Add(g.repositories.watch)
 	g.loop.Add(g.copies.mergeAfterPause)
 }
 

@@ -37,8 +37,12 @@ type repositories struct {
 	reach, before compile.Reach
 	search        *git.Search
 	found         git.Found
-	searched      time.Time
-	searchTook    time.Duration
+	// looked is when the last look ended, and took how long it was.
+	looked time.Time
+	took   time.Duration
+	// task is that of watch, and due is true if it is to look.
+	task *loop.Task
+	due  bool
 
 	gitDirs   map[string]*gitDir
 	workTrees map[string]workTree
@@ -148,25 +152,37 @@ func (r *repositories) look(byTool bool) {
 	}
 	began := time.Now()
 	found := r.reach.Find(r.search, r.reach.Roots())
-	r.searched, r.searchTook = time.Now(), time.Since(began)
 	for _, dir := range found.Unsearched {
 		if !slices.Contains(r.found.Unsearched, dir) {
 			r.close(dir)
 		}
 	}
 	r.found = found
-	r.hold(r.compare(everything), byTool)
+	changes := r.compare(everything)
+	r.looked, r.took, r.due = time.Now(), time.Since(began), false
+	r.hold(changes, byTool)
+}
+
+// rest returns how long to wait so that looks take at most a twentieth of the time.
+func (r *repositories) rest() time.Duration { return time.Until(r.looked.Add(20 * r.took)) }
+
+// lookSoon is look for the end of a command that does not wait for it. One look serves many that end in quick succession.
+func (r *repositories) lookSoon() {
+	if r.rest() <= 0 {
+		r.look(true)
+	} else if !r.due {
+		r.due = true
+		r.task.Wake()
+	}
 }
 
 // lookBeforeTool finds the user's changes, so that they are not taken for the next tool's.
-// It searches only if that is quick and takes at most a twentieth of the time, since the look after the tool does.
+// It is left out where it would be slow, since the look after the tool finds them too.
 func (r *repositories) lookBeforeTool() {
-	switch {
-	case r.reach == nil:
-	case r.searchTook < time.Second && time.Since(r.searched) > 20*r.searchTook:
+	if r.took < time.Second && r.rest() <= 0 {
 		r.look(false)
-	default:
-		r.hold(r.compare(everything), false)
+	} else {
+		r.glance()
 	}
 }
 
@@ -205,7 +221,7 @@ func (r *repositories) glance() {
 	}
 }
 
-// watch is the task that calls glance.
+// watch is the task that calls glance, and takes a look that is due.
 func (r *repositories) watch(t *loop.Task) {
 	if r.reach == nil {
 		return
@@ -216,6 +232,12 @@ func (r *repositories) watch(t *loop.Task) {
 		for _, w := range git.Worktrees(dir) {
 			t.WatchEntries(w.Dir, git.CommonDirFile)
 		}
+	}
+	if wait := min(r.rest(), time.Until(r.looked.Add(time.Second))); r.due && wait > 0 {
+		t.After(wait)
+	} else if r.due {
+		r.look(true)
+		r.held.Ask()
 	}
 	r.glance()
 }
@@ -228,7 +250,7 @@ func (r *repositories) compare(scope scope) []held.Change {
 			delete(r.asked, id)
 		}
 	}
-	l := &look{repositories: r, scope: scope, seen: map[string]bool{}, originals: sync.OnceValue(r.findOriginals())}
+	l := &look{repositories: r, scope: scope, seen: map[string]bool{}, outside: map[string][]byte{}, originals: sync.OnceValue(r.findOriginals())}
 	if scope == everything {
 		l.run()
 	} else {

@@ -53,7 +53,11 @@ func (g *Guard) BeforeTool() {
 func (g *Guard) AfterTool() {
 	g.loop.Do(func() {
 		g.copies.merge()
-		g.repositories.look(true)
+		if g.calls.reported {
+			g.repositories.look(true)
+		} else {
+			g.repositories.lookSoon()
+		}
 		g.lookAtProject(true)
 		g.agentDir.holdNew()
 	})

@@ -246,3 +246,22 @@ func BenchmarkLargeHome(b *testing.B) {
 		return timed(s.Sh, 1, os.DevNull, "nd7", "allow", "--read", large.Path("~/1"))()
 	})[0], "grant-ms")
 }
+
+// BenchmarkRepositories times a start, and the hook after a command, beside a large node_modules and beside many repositories.
+func BenchmarkRepositories(b *testing.B) {
+	const clones = "git init -q first; mkdir all; for i in $(seq %d); do cp -R first all/$i; done; rm -rf first"
+	for name, script := range map[string]string{
+		"plain":        "true",
+		"20000-dirs":   "mkdir node_modules; cd node_modules; mkdir -p first/{a/{d,e,f},b/{g,h/i},c}; find first -type d -exec touch {}/{1..5}.js ';'; seq 1999 | xargs -n1 cp -Rl first",
+		"32-protected": fmt.Sprintf(clones, 32),
+		"300-compared": "echo all > .gitignore; " + fmt.Sprintf(clones, 300),
+	} {
+		w := usedProject(b)
+		w.Sh(script + "; sync").OK()
+		event := w.Write("event.json", `{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {"command": "true"}}`)
+		b.ReportMetric(medians(5, timed(w.Sh, 5, os.DevNull, "nd7", "run", "--quiet", "true"))[0], name+"-session-ms")
+		s, _ := w.StartWithFrontEnd()
+		b.ReportMetric(medians(5, timed(s.Floor, 10, event, "nd7", "hook"))[0], name+"-hook-ms")
+		s.End()
+	}
+}

@@ -49,6 +49,9 @@ func (b *builder) repository(source policy.Source) {
 // Each costs several mounts or lines of a profile, which every start pays for.
 const maxProtected = 32
 
+// manyDirectories take about a third of a second to search again.
+const manyDirectories = 200_000
+
 // guardBelow protects the repositories at and below the user's write grants among some rules, and those below
 // some further directories. It makes nothing writable. What it leaves out is compared after each command.
 func (b *builder) guardBelow(rules []policy.Rule, dirs ...string) {
@@ -71,6 +74,9 @@ func (b *builder) guardBelow(rules []policy.Rule, dirs ...string) {
 	for _, dir := range found.Unsearched {
 		b.Warnings = append(b.Warnings, ui.Notef("git: %.200s cannot be searched, so a repository in it is not guarded", dir))
 	}
+	if found.Directories > manyDirectories {
+		b.Notes = append(b.Notes, ui.Notef("git: %d directories are writable, and the search for new repositories in them slows each command", found.Directories))
+	}
 	// The outermost come first, with their submodules.
 	places := slices.Concat(found.WorkTrees, found.GitDirs)
 	slices.SortStableFunc(places, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
@@ -90,25 +96,27 @@ func (b *builder) guardBelow(rules []policy.Rule, dirs ...string) {
 	}
 }
 
-// disposable reports whether ordinary work removes a path with a directory above it, which a protected file would stop halfway.
-// A build removes what git ignores, a checkout what it tracks, and `git worktree remove` all of a linked work tree.
-func (b *builder) disposable(path string, tops []string) bool {
-	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
-		if !slices.ContainsFunc(tops, func(top string) bool { return b.System.Within(dir, top) }) {
-			break
-		}
-		if repo := git.At(dir); repo.GitDir != repo.CommonDir && !slices.Contains(b.GitFiles, filepath.Join(dir, git.DotGit)) && !slices.Contains(tops, dir) {
+// disposable reports whether ordinary work removes or moves a directory above a repository, which a protected file would stop halfway.
+// A build removes what git ignores, and `git worktree remove` all of a linked work tree. A checkout or `git mv` acts on what git tracks.
+func (b *builder) disposable(place string, tops []string) bool {
+	isBelow := func(path string) func(string) bool {
+		return func(top string) bool { return top != path && b.System.Within(path, top) }
+	}
+	for dir := filepath.Dir(place); slices.ContainsFunc(tops, isBelow(dir)); dir = filepath.Dir(dir) {
+		repo := git.At(dir)
+		isRemovable := repo.GitDir != repo.CommonDir && !slices.Contains(b.GitFiles, filepath.Join(dir, git.DotGit))
+		if isRemovable || (repo.Root == "" && b.tracks(dir, place)) {
 			return true
 		}
 	}
 	ignores := func(top string) bool {
-		return top != path && b.System.Within(path, top) && git.Ignored(cmp.Or(b.RepositoryRoot(top), top), path+"/")
+		return isBelow(place)(top) && git.Ignored(cmp.Or(b.RepositoryRoot(top), top), place+"/")
 	}
-	return slices.ContainsFunc(tops, ignores) || (!exists(filepath.Join(path, git.DotGit)) && b.tracks(filepath.Join(path, "HEAD")))
+	return slices.ContainsFunc(tops, ignores) || b.tracks(place, place)
 }
 
-// tracks reports whether git tracks a path, or anything below it. An index that cannot be read tracks nothing.
-func (b *builder) tracks(path string) bool {
+// tracks reports whether git tracks a path, or anything below it, other than a gitlink. An index that cannot be read tracks nothing.
+func (b *builder) tracks(path, gitlink string) bool {
 	root := b.RepositoryRoot(filepath.Dir(path))
 	if root == "" && b.HoldsHome(b.Policy.Project) && b.System.Within(path, b.Policy.Project) {
 		root = b.Policy.Project
@@ -125,7 +133,7 @@ func (b *builder) tracks(path string) bool {
 		b.tracked[root] = names
 	}
 	inner := strings.TrimPrefix(path, root+"/")
-	return slices.ContainsFunc(b.tracked[root], func(name string) bool { return b.System.Within(name, inner) })
+	return slices.ContainsFunc(b.tracked[root], func(name string) bool { return b.System.Within(name, inner) && root+"/"+name != gitlink })
 }
 
 // guardRepository protects a repository's files, but for the pointers of work trees that the session may remove.
@@ -176,7 +184,7 @@ func (b *builder) protectUntracked(path string, source policy.Source) {
 	root := b.RepositoryRoot(filepath.Dir(path))
 	ignored := func(name string) bool { return root != "" && name != root && git.Ignored(root, name+"/") }
 	switch {
-	case b.tracks(path):
+	case b.tracks(path, ""):
 		b.Watched = append(b.Watched, path)
 		b.watchLinks(path)
 		entries, _ := safefile.ReadDir(path) // A file has none.
