@@ -1,7 +1,6 @@
 package git
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -39,24 +38,22 @@ func TestASearchFollowsEveryChange(t *testing.T) {
 	}
 }
 
-// BenchmarkSearch searches a tree like a large node_modules: 20,000 directories with 100,000 files.
-func BenchmarkSearch(b *testing.B) {
-	top := realTempDir(b)
-	for i := range 100_000 {
-		write(b, fmt.Sprintf("%s/%d/%s/%d.js", top, i/50, []string{".", "a", "b", "c", "a/d", "a/e", "a/f", "b/g", "b/h", "b/h/i"}[i%10], i), "")
+func TestASavedSearchListsOnlyWhatHasChanged(t *testing.T) {
+	top, state := realTempDir(t), t.TempDir()
+	shell(t, top, "mkdir -p a/b && cd a/b && seq 1000 | xargs mkdir")
+	time.Sleep(60 * time.Millisecond)
+	search := func() (*Search, Found) {
+		s := NewSearch(state, top)
+		return s, s.Below([]string{top}, func(string) bool { return false })
 	}
-	time.Sleep(100 * time.Millisecond)
-	var s Search
-	search := func() { s.Below([]string{top}, func(string) bool { return false }) }
-	b.Run("first", func(b *testing.B) {
-		for b.Loop() {
-			s = Search{}
-			search()
-		}
-	})
-	b.Run("again", func(b *testing.B) {
-		for b.Loop() {
-			search()
-		}
-	})
+	first, _ := search()
+	first.Save()
+	shell(t, top, "touch a/b/7/.git")
+	if s, found := search(); s.listings.Load() != 1 || !cmp.Equal(found.WorkTrees, under(top, "a/b/7")) {
+		t.Errorf("%d listings found %q", s.listings.Load(), found.WorkTrees)
+	}
+	write(t, first.cache, "damaged")
+	if _, found := search(); len(found.WorkTrees) != 1 {
+		t.Errorf("with a damaged cache it found %q", found.WorkTrees)
+	}
 }

@@ -175,6 +175,6 @@ func (g *Guard) Finish() {
 // Close removes what the guard has made in the user's directories.
 func (g *Guard) Close() {
 	g.mountPoints.release()
-	g.Held.RemoveBaseline(g.repositories.baseline())
+	g.repositories.end()
 	g.Held.RemoveBaseline(g.project.start)
 }

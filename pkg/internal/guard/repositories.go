@@ -118,6 +118,14 @@ func (r *repositories) baseline() held.Baseline {
 	return held.Baseline{Part: gitPart, Project: r.session.Project, Session: r.session.ID}
 }
 
+// end is called once all that differs from the baseline has been answered or stored.
+func (r *repositories) end() {
+	if r.search != nil {
+		r.held.RemoveBaseline(r.baseline())
+		r.search.Save()
+	}
+}
+
 func (r *repositories) save() error {
 	if !r.unsaved {
 		return nil
@@ -163,8 +171,14 @@ func (r *repositories) look(byTool bool) {
 	r.hold(changes, byTool)
 }
 
-// rest returns how long to wait so that looks take at most a twentieth of the time.
-func (r *repositories) rest() time.Duration { return time.Until(r.looked.Add(20 * r.took)) }
+// rest returns how long to wait so that looks at a large tree take at most a twentieth of the time.
+func (r *repositories) rest() time.Duration {
+	const large, directoriesPerRepository = 2000, 50
+	if r.found.Directories+directoriesPerRepository*int64(len(r.gitDirs)) < large {
+		return 0
+	}
+	return time.Until(r.looked.Add(20 * r.took))
+}
 
 // lookSoon is look for the end of a command that does not wait for it. One look serves many that end in quick succession.
 func (r *repositories) lookSoon() {

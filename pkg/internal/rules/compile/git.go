@@ -67,7 +67,7 @@ func (b *builder) guardBelow(rules []policy.Rule, dirs ...string) {
 	if len(dirs) > 0 && dirs[0] == b.Policy.Project { // A git directory elsewhere is in reach too.
 		dirs = append(dirs, reach.Roots()...)
 	}
-	b.Search = &git.Search{Names: agentsEntries()}
+	b.Search = git.NewSearch(b.StateDir(), b.Policy.Project, agentsEntries()...)
 	found := reach.Find(b.Search, dirs)
 	b.Repositories = found
 	b.guardNamed(git.Repository{}, fromGit)
