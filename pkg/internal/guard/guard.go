@@ -45,7 +45,11 @@ type Guard struct {
 // New returns a guard that has done nothing yet. undo returns the command that brings a linked work tree's directory back, or "".
 func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Result, shared agent.SharedDir, undo func(dir string) string) *Guard {
 	t := teller{Report: r, home: s.Home, kept: filepath.Join(s.StateDir(), "kept", s.ID)}
-	t.held = held.NewSet(held.Store{State: s.StateDir()}, r, s.Home, s.Project, s.ID)
+	store := held.Store{State: s.StateDir()}
+	if s.Trial {
+		store.State = s.SessionDir
+	}
+	t.held = held.NewSet(store, r, s.Home, s.Project, s.ID)
 	g := &Guard{Held: t.held, session: s, loop: l, mountPoints: &mountPoints{}}
 	g.project = &projectFiles{teller: t, session: s}
 	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}

@@ -248,14 +248,15 @@ func (f *projectFiles) couldChange(p *policy.Policy, c held.Change) bool {
 	return writable(c.Path) || ((c.Before == nil || !f.session.Backend.ProtectsExisting) && slices.ContainsFunc(f.start.Paths, isOpen))
 }
 
-// hasMoved reports whether a change comes of removing, moving or copying a whole subdirectory with the user's files in it.
+// hasMoved reports whether a change comes of removing or moving a whole subdirectory, or of copying the project's own file to one.
 func (f *projectFiles) hasMoved(b held.Baseline, c held.Change) bool {
 	if c.After == nil {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(f.nested)), func(dir string) bool { return policy.Linux.Within(c.Path, dir) && !safefile.Exists(dir) })
 	}
 	for dir := filepath.Dir(c.Path); dir != "/" && c.Before == nil; dir = filepath.Dir(dir) {
 		for path, own := range b.Files {
-			if f.nested[dir] && strings.HasSuffix(path, c.Path[len(dir):]) && own.Equal(c.After) && own.Link == "" {
+			from, sameName := strings.CutSuffix(path, c.Path[len(dir):])
+			if f.nested[dir] && sameName && own.Equal(c.After) && own.Link == "" && (from == b.Project || !safefile.Exists(from)) {
 				return true
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -28,32 +29,37 @@ type Baseline struct {
 	Commits map[string]string
 }
 
-func (s Store) baselineDir(part, project string) string {
-	return s.path("baselines", fmt.Sprintf("%s-%.8x", part, sha256.Sum256([]byte(project))))
+// baselinePrefix begins the path of each session's file.
+func (s Store) baselinePrefix(part, project string) string {
+	return s.path("baselines", fmt.Sprintf("%s-%.8x-", part, sha256.Sum256([]byte(project))))
+}
+
+func (s Store) baselinePath(b Baseline) string {
+	return s.baselinePrefix(b.Part, b.Project) + b.Session + ".gob"
 }
 
 // SaveBaseline stores a baseline, in place of the one that its session had for that part.
 func (s Store) SaveBaseline(b Baseline) error {
 	var data bytes.Buffer
-	dir := s.baselineDir(b.Part, b.Project)
-	if err := errors.Join(gob.NewEncoder(&data).Encode(b), os.MkdirAll(dir, 0o700)); err != nil {
+	path := s.baselinePath(b)
+	if err := errors.Join(gob.NewEncoder(&data).Encode(b), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
 		return err
 	}
-	return safefile.Write(filepath.Join(dir, b.Session+".gob"), data.Bytes(), 0o600)
+	return safefile.Write(path, data.Bytes(), 0o600)
 }
 
 // RemoveBaseline is called once all that differs from a baseline has been answered or stored.
 func (s Store) RemoveBaseline(b Baseline) {
-	_ = os.Remove(filepath.Join(s.baselineDir(b.Part, b.Project), b.Session+".gob")) // If it stays, the next session asks.
+	_ = os.Remove(s.baselinePath(b)) // If it stays, the next session asks.
 }
 
 // Baselines returns those of a project's sessions that are running or were killed, the oldest first.
 func (s Store) Baselines(part, project string) (all []Baseline, failures error) {
 	const maxSize = 1 << 30
-	dir := s.baselineDir(part, project)
+	dir, prefix := filepath.Split(s.baselinePrefix(part, project))
 	entries, _ := os.ReadDir(dir) // It is made with the first.
 	for _, e := range entries {
-		if filepath.Ext(e.Name()) != ".gob" {
+		if !strings.HasPrefix(e.Name(), prefix) || filepath.Ext(e.Name()) != ".gob" {
 			continue
 		}
 		var b Baseline

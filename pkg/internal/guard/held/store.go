@@ -199,7 +199,7 @@ func (s Store) putBack(e *Entry) (aside string, err error) {
 	if !e.InEffect {
 		return "", nil
 	}
-	aside, err = e.Change.putBack(func(now *Content) error {
+	aside, err = e.restore(func(now *Content) error {
 		e.After = now
 		return s.save(*e)
 	})

@@ -57,9 +57,9 @@ func (c Change) Onto(now *Content) (*Content, error) {
 	return &Content{Data: data, Mode: cmp.Or(now, c.After).Mode}, nil
 }
 
-// putBack restores Before, whatever the file holds now. It first gives that to keep, and stops if keep fails.
+// restore brings Before back, whatever the file holds now. It first gives that to keep, and stops if keep fails.
 // What nd7 cannot read is renamed, and aside is then its new path.
-func (c Change) putBack(keep func(now *Content) error) (aside string, err error) {
+func (c Change) restore(keep func(now *Content) error) (aside string, err error) {
 	dir, err := c.openDir()
 	if err != nil {
 		return "", err
@@ -94,7 +94,7 @@ func (c Change) openDir() (safefile.Dir, error) {
 	if parent, err := safefile.OpenRealDir(filepath.Dir(path)); err == nil {
 		var st unix.Stat_t
 		if parent.Stat(filepath.Base(path), &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && st.Mode&0o700 != 0o700 {
-			_ = parent.Chmod(filepath.Base(path), uint32(st.Mode)&0o7777|0o700) // If it fails, so does the write.
+			_ = parent.Chmod(filepath.Base(path), uint32(safefile.VersionOf(&st).Mode)|0o700) // If it fails, so does the write.
 		}
 		parent.Close()
 	}
