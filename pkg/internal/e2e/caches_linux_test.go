@@ -110,6 +110,11 @@ func TestACacheThatTheUserRemovesTakesItsLayerAlong(t *testing.T) {
 	w.Mkdir("~/.npm")
 	w.Run("touch ~/.npm/index").OK()
 	w.Run("ls ~/.npm").OK().Prints("index\n")
+	// What the session wrote over an empty cache stays when the user fills that, and when they empty it again.
+	w.Write("~/.npm/yours", "")
+	w.Run("ls ~/.npm && rm ~/.npm/yours").OK().Prints("index\nyours\n")
+	w.Sh("rm ~/.npm/yours").OK()
+	w.Run("ls ~/.npm").OK().Prints("index\n")
 	w.Sh("rm -r ~/.npm && mkdir ~/.npm").OK()
 	w.Run("ls ~/.npm").OK().Prints("")
 }
