@@ -171,7 +171,7 @@ func TestASessionReadsNoClosedDirectory(t *testing.T) {
 			listed := watchListings(w, "~", "~/src", "~/src/other", "~/notes", "~/notes/deep", "~/.config", "~/.local", "~/.local/share", "~/.cache", "~/.aws")
 			s := w.Start(flags...)
 			reads(s, "~/.editorconfig ~/.netrc", "shown")
-			const size = "grep -F ~/ /proc/self/mountinfo | grep -vc /layered/"
+			const size = "grep -F ~/ /proc/self/mountinfo | grep -v /layered/ | wc -l"
 			mounts := s.Floor(size).OK().Out
 			if dirs := listed(); len(dirs) > 0 {
 				t.Errorf("the session has listed %q", dirs)

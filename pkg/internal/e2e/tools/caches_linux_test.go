@@ -57,7 +57,7 @@ func TestCachesOfRealTools(t *testing.T) {
 			[]string{"bundle"},
 			`cd ~/outside && echo 'Gem::Specification.new("lib", "1") { |s| s.summary = "s"; s.authors = ["a"] }' > lib.gemspec &&
 			git init -q && git add . && git commit -qm gem && echo "gem 'lib', git: '$PWD', branch: 'main'" > ~/project/Gemfile`,
-			"rm -rf vendor Gemfile.lock; BUNDLE_PATH=vendor BUNDLE_GLOBAL_GEM_CACHE=true bundle install", "~/.bundle/cache",
+			"rm -f Gemfile.lock; BUNDLE_PATH=$(mktemp -d) BUNDLE_GLOBAL_GEM_CACHE=true bundle install", "~/.bundle/cache",
 		},
 	} {
 		t.Run(preset, func(t *testing.T) {

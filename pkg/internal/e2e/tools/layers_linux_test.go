@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+	"github.com/nd7-dev/nd7/pkg/internal/layers"
 )
 
 // cachedTool is a tool that runs or compiles what is in its cache.
@@ -130,7 +131,9 @@ func TestASessionBuildsFromTheUsersWarmCaches(t *testing.T) {
 		use := "! ls $GOMODCACHE/cache/vcs && " + tool.use + " && " + plant(tool.cache)
 		w.Run(use, "--reduced").OK().Says("original")
 		w.Run(tool.use, "--reduced").OK().Says("planted")
-		w.ND7("doctor").Says("KiB in 1 layer")
+		if all := layers.In(w.Path("~/.cache/nd7/layers")).List(); len(all) != 1 || all[0].Size > 5<<20 {
+			t.Errorf("the unchanged clones count: %+v", all)
+		}
 		// No clone is made of a cache with a hidden file.
 		w.Sh("rm -r ~/.cache/nd7").OK()
 		w.Run("ls $GOMODCACHE", "--reduced", "--hide", "~/go/pkg/mod/large").Exits(2)
