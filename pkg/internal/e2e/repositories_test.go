@@ -184,6 +184,7 @@ func TestOrdinaryWorkWithRepositoriesBringsNoQuestion(t *testing.T) {
 			"repository gone; hook gone/.git/hooks/pre-commit; rm -rf gone",
 			"rm -rf .build; git clone -q ~/outside/lib .build/checkouts/a",
 			"mv node_modules/b node_modules/d; mkdir node_modules/e; touch node_modules/e/.git; mkdir node_modules/f; echo gitdir: ../.git/modules/f > node_modules/f/.git",
+			"d=$(mktemp -d); mkdir $d/copy; cp -a .git .githooks $d/copy; rm -rf $d/copy/.git/worktrees; mv $d/copy copy; git -C copy status",
 			"git mv sub/file file; git mv file sub/file; git mv sub other; git mv other sub",
 			"git -C node_modules/d mine; rm -rf node_modules; git merge -q next; git clean -qffdx",
 		} {

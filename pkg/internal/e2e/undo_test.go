@@ -11,8 +11,9 @@ import (
 func TestUndoBringsARepositoryBack(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ mess, lost string }{
+		// The first two stop at the protected files of the repositories.
 		"rm -rf .git":     {"rm -rf .git nested/.git 2>/dev/null; ! git log", "commits"},
-		"reset and clean": {"git reset -q --hard && git clean -qffdx", "uncommitted changes (.env, nested/file, staged, and others)"},
+		"reset and clean": {"git reset -q --hard && ! git clean -qffdx 2>/dev/null", "uncommitted changes (.env, nested/file, staged, and others)"},
 		"history":         {"git commit -qam third && git stash clear && git branch -qD feature && git tag -d v1 && git reflog expire --expire=now --all && git gc -q --prune=now", "commits"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -211,8 +211,8 @@ func filesOf(files held.Files, path string) held.Files {
 	found := held.Files{}
 	for name, c := range files {
 		isPlain := c.Link == "" && c.Unread == ""
-		below := policy.Linux.Within(name, path) && !(isPlain && filepath.Dir(name) == path && git.IsSampleHook(name))
-		if below || (!isPlain && policy.Linux.Within(path, name)) {
+		isSample := isPlain && filepath.Dir(name) == path && git.IsSampleHook(name)
+		if (policy.Linux.Within(name, path) && !isSample) || (!isPlain && policy.Linux.Within(path, name)) {
 			found[name] = c
 		}
 	}
@@ -306,7 +306,7 @@ func (l *look) narrow(at place, c held.Change) held.Change {
 // What can name further files counts only at first sight, when those are compared too, and a work tree's path means another elsewhere.
 func (l *look) isCopy(at place, c held.Change) bool {
 	isHook := c.After.Link == "" && filepath.Dir(c.Path) == at.path && at.role != asConfig
-	if !at.dir.made || !(at.fresh || isHook) || (at.role == asConfig && bytes.Contains(bytes.ToLower(c.After.Data), []byte("worktree"))) {
+	if !at.dir.made || (!at.fresh && !isHook) || (at.role == asConfig && bytes.Contains(bytes.ToLower(c.After.Data), []byte("worktree"))) {
 		return false
 	}
 	return slices.ContainsFunc(l.originals()[filepath.Base(c.Path)], c.After.Equal)

@@ -70,8 +70,8 @@ func presetCase() Case {
 			onMac(refuses(write, "~/project/.git/commondir")),
 			onMac(refuses(write, refMigration), modelOnly(refuses(exists, refMigration), refuses(connect, refMigration))),
 			after("--write ~/project/.git/config", inCommand(allows(write, "~/project/.git/config")), onMac(onFloor(refuses(write, "~/project/.git/config"))), refuses(write, "~/project/.git/hooks/file")),
-			after("--write ~/repository", live(write, "~/repository/.git/HEAD"), refuses(write, "~/repository/.git/hooks/file"),
-				refuses(remove, "~/repository/.git/config"), onMac(refuses(write, "~/repository/.git/config"))),
+			after("--write ~/repository", live(write, "~/repository/.git/HEAD"),
+				refuses(remove, "~/repository/.git/config", "~/repository/.git/hooks"), onMac(refuses(write, "~/repository/.git/config", "~/repository/.git/hooks/file"))),
 
 			// claude
 			allows(write, agentDir+"/new"), refuses(read, "~/.claude.json"), onMac(refuses(read, "~/.claude/projects/file", "~/.claude/file")),

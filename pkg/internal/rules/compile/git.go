@@ -136,6 +136,19 @@ func (b *builder) tracks(path, gitlink string) bool {
 	return slices.ContainsFunc(b.tracked[root], func(name string) bool { return b.System.Within(name, inner) && root+"/"+name != gitlink })
 }
 
+// protectedAsNamed reports whether a path in a writable directory is protected only because git's config names it.
+// An earlier session may have written it, while git tracked it, so nothing may be granted by it.
+func protectedAsNamed(p *policy.Policy, path string) bool {
+	return slices.ContainsFunc(p.Rules, func(r policy.Rule) bool {
+		if r.Kind != policy.Protect || r.Source != fromGit || !p.System.Within(path, r.Path) {
+			return false
+		}
+		dir := filepath.Dir(r.Path)
+		isOwn := filepath.Base(r.Path) == "config" && slices.Contains(GitDirs(p), dir)
+		return !isOwn && p.Shares(policy.Command, dir)
+	})
+}
+
 // guardRepository protects a repository's files, but for the pointers of work trees that the session may remove.
 func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
 	files, err := repo.Files()

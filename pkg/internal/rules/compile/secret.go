@@ -27,7 +27,7 @@ func (m Machine) npmrcName() string {
 // SessionControls reports whether a session can write what a path leads to, or a link on the way.
 func (m Machine) SessionControls(p *policy.Policy, path string) bool {
 	to := m.resolve(path)
-	writable := func(path string) bool { return p.Shares(policy.Command, path) }
+	writable := func(path string) bool { return p.Shares(policy.Command, path) || protectedAsNamed(p, path) }
 	return writable(to.real) || slices.ContainsFunc(to.links, writable)
 }
 
