@@ -176,7 +176,7 @@ func TestCodexExecIsReadOnlyAndOfflineByDefault(t *testing.T) {
 	w.Absent("patched.txt")
 	a.Bash("touch deep/er/new").Says("--write " + w.Project + " ")
 	// The remedy for a cache is its layer, and not the user's own.
-	a.Bash("touch ~/.npm/b").Says("--preset node")
+	a.Bash("mkdir -p ~/.npm/b").Says("--preset node")
 	w.ND7("allow", "--preset", "node").OK()
 	can(a, true, "touch ~/.npm/a")
 	w.Absent("~/.npm/a")
