@@ -50,7 +50,7 @@ func (l *Layer) Fill(p Plan, env environ.Env) (environ.Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	for _, home := range p.Homes {
 		// The variable may be a list, or lead to a copy of the user's directory without its secrets.
 		first, rest, isList := strings.Cut(env.Get(home.Variable), ":")
@@ -113,7 +113,7 @@ func (l *Layer) seed(c Cache, clone cloner) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	_ = l.trash(staging) // There is one only if nd7 was killed.
 	if clone.tree(c.Path, staging) != nil {
 		_ = l.trash(staging) // There is none if the user has no such cache.

@@ -95,8 +95,6 @@ type builder struct {
 	sharedVariables []string
 	// logins caches the paths that ownLogin accepts.
 	logins []string
-	// guards are the narrowing rules of the presets that are being granted live.
-	guards []policy.Rule
 	// unsearched are the rules whose present matches have no rules of their own yet, and matched the paths that have got one.
 	unsearched []policy.Rule
 	matched    []string

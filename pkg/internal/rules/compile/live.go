@@ -60,8 +60,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 			b.Policy.Grants = append(b.Policy.Grants, r)
 		}
 	}
-	// The guards go among the rules, so they outlast a revoke, as a running command's grant does.
-	b.Policy.Rules = slices.Concat(p.Rules, b.guards)
+	b.Policy.Rules = slices.Clone(p.Rules)
 	b.showRevealed()
 	if err := b.hideInOtherRepositories(asked, &p); err != nil {
 		return nil, nil, err

@@ -265,7 +265,7 @@ func (b *builder) presetGrant(r policy.Rule) []policy.Rule {
 	return []policy.Rule{r}
 }
 
-// livePreset returns the grants of a preset for a running session, and adds what it protects inside them to the rules.
+// livePreset returns the grants of a preset for a running session.
 // The running floor cannot be narrowed, so a preset that would take anything from it is refused.
 func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 	p, err := preset.Get(name)
@@ -278,13 +278,9 @@ func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 		}
 		return nil, fmt.Errorf("the session has had the preset %s from its start", name)
 	}
-	before := b.Policy
+	before := len(b.Policy.Rules)
 	b.narrowAll(p)
-	guards := b.Policy.Rules[len(before.Rules):]
-	narrows := p.Finds != "" || len(b.Watched) > 0 || slices.ContainsFunc(guards, func(r policy.Rule) bool {
-		return r.Kind != policy.Protect || before.Access(policy.Floor, r.Path) == policy.Writable
-	})
-	b.guards = append(b.guards, guards...)
+	narrows := p.Finds != "" || len(b.Watched) > 0 || len(b.Policy.Rules) > before
 	rules := b.widen(p)
 	unlayered := len(b.caches) > 0 && !b.layersLive()
 	if unlayered {
