@@ -152,7 +152,9 @@ func (b *builder) closedOnly(path string) bool {
 // It follows no symlink that a session could have made.
 func (b *builder) reveal(paths ...string) {
 	// A symlink in the project that is protected now may be an earlier session's.
-	untrusted := func(link string) bool { return b.planted(link) || protectedAsNamed(&b.Policy, link) || b.System.Within(link, b.Policy.Project) }
+	untrusted := func(link string) bool {
+		return b.planted(link) || protectedAsNamed(&b.Policy, link) || b.System.Within(link, b.Policy.Project)
+	}
 	for _, name := range paths {
 		if name == "" {
 			continue
