@@ -6,6 +6,14 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
+func init() {
+	confinements["reduced"] = func(w *harness.Workspace) *harness.Session { return startHooked(w, "--reduced") }
+	confinements["mac"] = func(w *harness.Workspace) *harness.Session {
+		w.PlayMac()
+		return startHooked(w)
+	}
+}
+
 func TestTheHooksOfARepositoryGrantedLiveAreGuarded(t *testing.T) {
 	w := harness.Repository(t)
 	w.Sh(gitPayload + `git clone -q . ~/live; cd ~/live; mkdir hooks; touch hooks/control; git add .; git config core.hooksPath hooks

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -37,22 +36,16 @@ func gitRuns(w *harness.Workspace, script string) bool {
 	return w.Sh("rm -f ~/outside/ran; ("+script+"); test -e ~/outside/ran").Code == 0
 }
 
-// eachConfinement runs a test in a repository, with each way of confining a session that the machine has.
+// confinements start a session in each way that the system has.
+var confinements = map[string]func(*harness.Workspace) *harness.Session{
+	"default": func(w *harness.Workspace) *harness.Session { return startHooked(w) },
+}
+
 func eachConfinement(t *testing.T, test func(t *testing.T, start func(*harness.Workspace) *harness.Session)) {
 	t.Parallel()
-	t.Run("default", func(t *testing.T) { test(t, func(w *harness.Workspace) *harness.Session { return startHooked(w) }) })
-	if runtime.GOOS != "linux" {
-		return
+	for name, start := range confinements {
+		t.Run(name, func(t *testing.T) { test(t, start) })
 	}
-	t.Run("reduced", func(t *testing.T) {
-		test(t, func(w *harness.Workspace) *harness.Session { return startHooked(w, "--reduced") })
-	})
-	t.Run("mac", func(t *testing.T) {
-		test(t, func(w *harness.Workspace) *harness.Session {
-			w.PlayMac()
-			return startHooked(w)
-		})
-	})
 }
 
 const commitHere = "git commit -q --allow-empty -m mine"
