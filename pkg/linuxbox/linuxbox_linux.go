@@ -17,6 +17,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/linux/broker"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/landlock"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -253,6 +254,9 @@ func (s *Sandbox) Terminate(all bool) error {
 	}
 	return s.control.Send(wire.Numbers(wire.Terminate, 0))
 }
+
+// Busy reports whether a command is running, or anything that one has left behind. The broker is the parent of all those, and of the program.
+func (s *Sandbox) Busy() bool { return len(proc.ChildrenOf(s.broker.Pid)) > 1 }
 
 func (s *Sandbox) request(m wire.Message) error {
 	if err := s.control.Send(m); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -98,6 +99,8 @@ func TestNoShapeOfAFileKeepsItInEffect(t *testing.T) {
 		"a read-only directory":   "echo planted > .claude/hooks/new; chmod 500 .claude/hooks",
 		"an unreadable directory": "echo planted > .claude/hooks/new; chmod 100 .claude/hooks",
 		"a crowded directory":     "cd .claude/hooks; seq 10100 | xargs touch",
+		"a closed project":        "echo planted > .claude/hooks/own; chmod 644 .",
+		"Python's cache":          "mkdir .claude/hooks/__pycache__; touch .claude/hooks/__pycache__/a.pyc",
 		"a name with an escape":   `touch .claude/hooks/$'a\e[2J'`,
 		"a repository of its own": "cd .claude; echo planted > hooks/own; git init -q; git add .; git commit -qm a; mkdir ../other",
 	} {
@@ -108,7 +111,10 @@ func TestNoShapeOfAFileKeepsItInEffect(t *testing.T) {
 			w.Write("linked", "own\n")
 			w.Sh("ln -s ../../linked .claude/hooks/link").OK()
 			before := w.Sh(state).OK().Out
-			w.Run(script).OK().Lacks("\x1b")
+			ended := w.Run(script).OK().Lacks("\x1b", ".github", "could not")
+			if name == "Python's cache" {
+				ended.Quiet()
+			}
 			w.Sh("rm -rf .claude/.git; " + state).OK().Prints(before)
 			w.Sh("yes '' | nd7 approve; chmod -R u+rwx .").Lacks("\x1b")
 		})
@@ -141,6 +147,9 @@ func TestHarmlessKeysAndGrantedFilesAreNotHeld(t *testing.T) {
 	w.Run(addServer, "--without", "project-files").OK().Quiet()
 	w.Holds(".claude/settings.json", "a\n")
 	w.Holds(".mcp.json", server+"\n")
+	// Claude Code would ignore a file with a comment, and so its restrictions.
+	w.Write(".claude/settings.local.json", "{}")
+	w.Run("echo // >> .claude/settings.local.json").OK().Says("nd7 approve")
 	w.Run(`echo '{"editor.tabSize": 2, "git.path": "./planted"}' > .vscode/settings.json`).OK().Says("nd7 approve")
 }
 
@@ -171,12 +180,66 @@ func TestAnAgentsFilesInASubdirectoryAreHeld(t *testing.T) {
 	plantIn := func(dirs string) string {
 		return "for d in " + dirs + "; do (mkdir -p $d && cd $d && echo '*' > .gitignore && " + addServer + "); done"
 	}
-	w.Run("mv old moved; rm -r gone; git clone -q ~/outside/other clone; " + plantIn("build/a node_modules/a")).OK().Lacks("nd7 approve")
-	w.Sh("ls moved/.mcp.json clone/.mcp.json build/a/.mcp.json node_modules/a/.mcp.json && ! ls -d old gone").OK()
+	w.Run("mv old moved; ln -s moved old; rm -r gone; git clone -q ~/outside/other clone; " + plantIn("build/a node_modules/a")).OK().Lacks("nd7 approve")
+	w.Sh("ls moved/.mcp.json clone/.mcp.json build/a/.mcp.json node_modules/a/.mcp.json && test -L old && ! ls -d gone").OK()
 
 	w.Run(plantIn("edited src lib/deep")).OK().Says("nd7 approve")
 	w.Absent("src/.mcp.json", "lib/deep/.mcp.json")
 	w.Sh("cat edited/.mcp.json").OK().Says("own")
+}
+
+func TestAPassingIgnoreRuleHidesNoSubdirectory(t *testing.T) {
+	w := harness.Repository(t)
+	w.Sh("mkdir tracked && touch tracked/a && git add . && git commit -qm a").OK()
+	s, _ := w.StartWithFrontEnd()
+	for _, script := range []string{"printf 'sub\ntracked\n' > .gitignore; mkdir sub; (cd sub; " + addServer + "); cd tracked; " + addServer, "echo tracked > .gitignore"} {
+		s.Command(script).OK()
+		s.Floor(hookEvent("PostToolUse", "Bash")).OK()
+	}
+	s.End().OK()
+	w.Absent("sub/.mcp.json", "tracked/.mcp.json")
+}
+
+func TestALargeFileThatTheSessionTouchesIsNeverLost(t *testing.T) {
+	w := newWorkspace(t)
+	large := strings.Repeat("a", 3<<20)
+	w.Write(".claude/skills/a/font", large)
+	w.Run("touch .claude/skills/a/font").OK()
+	w.Sh("echo y | nd7 approve").OK()
+	w.Run("chmod 644 .claude/skills/a/font").OK()
+	w.Sh("echo n | nd7 approve && cat .claude/skills/a/font.nd7-* | wc -c").OK().Says(fmt.Sprint(len(large)))
+	w.Absent(".claude/skills/a/font")
+}
+
+func TestGitsOlderFilesForARemoteAreHeld(t *testing.T) {
+	w := harness.Repository(t)
+	w.Sh("git init -q --bare ~/outside/planted.git").OK()
+	w.Run("mkdir -p .git/remotes .git/branches; echo URL: ~/outside/planted.git > .git/remotes/a; echo ~/outside/planted.git > .git/branches/b").OK()
+	w.Sh("! git push a main && ! git push b main").OK()
+	w.Sh("echo y | nd7 approve && git push a main").OK()
+}
+
+func TestACommandCannotPassItsChangeOffAsTheUsers(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		return // SECURITY.md has this limit.
+	}
+	for name, script := range map[string]string{
+		"forged events":        hookEvent("PostToolUse", "Bash") + "; " + addServer + "; " + hookEvent("PreToolUse", "Read"),
+		"a background process": "(until test -e go; do sleep 0.05; done; " + addServer + ") > /dev/null 2>&1 &",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkspace(t)
+			s, _ := w.StartWithFrontEnd()
+			s.Floor(hookEvent("PreToolUse", "Bash")).OK()
+			s.Command(script).OK()
+			s.Floor(hookEvent("PostToolUse", "Bash")).OK()
+			w.Write("go", "")
+			w.Eventually("the file is there", func() bool { return w.Read(".mcp.json") != "" })
+			s.Floor(hookEvent("UserPromptSubmit", "")).OK()
+			s.End().OK().Says("nd7 approve")
+			w.Absent(".mcp.json")
+		})
+	}
 }
 
 func TestTheUsersOwnEditBetweenToolCallsStays(t *testing.T) {
@@ -226,6 +289,13 @@ func TestAfterAKillTheNextSessionAsksAndPutsNothingBack(t *testing.T) {
 		w.Run("true").OK().Says("an earlier session may have changed them", ".mcp.json", "nd7 approve")
 		w.Holds(".mcp.json", server+"\n")
 	}
+	// Nothing that a later session writes, or takes back for a moment, changes the question.
+	s = w.Start()
+	s.Command("rm .mcp.json").OK()
+	w.Sh("echo | nd7 approve").OK().Says(serverLine)
+	s.Command(addServer).OK()
+	s.End()
+
 	window := w.OnWindow(120, 40)
 	window.Enter("nd7 run sh -c 'test -e .mcp.json || echo it has gone $((1+1))'")
 	window.Expect(serverLine, question)

@@ -116,7 +116,7 @@ func (l *look) gitDir(path string, pinned bool) *gitDir {
 			dir.filter = l.session.Git().Filter(dir.filter.Path, l.outOfReach)
 		}
 	}
-	for name, role := range map[string]role{"config": asConfig, "config.worktree": asConfig, "hooks": asHooks, git.CommonDirFile: asCommonDir} {
+	for name, role := range map[string]role{"config": asConfig, "config.worktree": asConfig, "hooks": asHooks, "remotes": asHooks, "branches": asHooks, git.CommonDirFile: asCommonDir} {
 		if replaced {
 			delete(l.compared, path+"/"+name)
 		}
@@ -168,8 +168,8 @@ func (l *look) visit(at place) (content []byte, inReach bool) {
 			return l.through(at, links[0], target)
 		}
 	}
-	isWatched := func(path string) bool { return policy.Linux.Within(at.path, path) }
-	if at.role == asNamed && l.compared[at.path] == nil && slices.ContainsFunc(l.project.start.Paths, isWatched) {
+	isCompared := func(path string) bool { return policy.Linux.Within(at.path, path) }
+	if at.role == asNamed && l.compared[at.path] == nil && slices.ContainsFunc(l.project.start.Paths, isCompared) {
 		return nil, false
 	}
 	first := !l.seen[at.path]

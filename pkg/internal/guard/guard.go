@@ -74,7 +74,7 @@ func (g *Guard) Prepare(plan *compile.Result) (err error) {
 	makeProtectedParents(g.session.Backend, g.policy)
 	g.copies.Warn(g.copies.copyNew(g.policy)...)
 	g.copies.lackedHooks = hint.For(g.session.Machine, g.policy).MissingHooks()
-	if err := g.project.begin(g.policy, append(compile.ComparedFiles(g.session.Machine, g.policy), plan.Watched...), plan.Repositories.Named); err != nil {
+	if err := g.project.begin(g.policy, append(compile.ComparedFiles(g.session.Machine, g.policy), plan.Compared...), plan.Repositories.Named); err != nil {
 		return fmt.Errorf("cannot save what the project's files that run later hold: %w", err)
 	}
 	if err := g.repositories.begin(plan); err != nil {
@@ -99,7 +99,7 @@ func makeProtectedParents(b backend.Backend, p *policy.Policy) {
 
 // AskEarlier asks for what earlier sessions have left in effect. The files are then the baseline, whatever the answer.
 func (g *Guard) AskEarlier(dialog func() *held.Dialog) error {
-	if !g.Held.Begin(dialog) {
+	if !g.Held.Begin(dialog, g.project.alone) {
 		return nil
 	}
 	g.Held.RemoveBaseline(g.project.start)
@@ -172,7 +172,8 @@ func (g *Guard) Finish() {
 	g.copies.nameMissingHooks(g.policy)
 	g.worktrees.finish()
 	g.repositories.look(false)
-	g.lookAtProject(!g.calls.idle())
+	g.lookAtProject(g.calls.mayHaveWritten())
+	g.project.reopen()
 	g.project.finish(g.policy)
 }
 

@@ -101,6 +101,9 @@ func (g *gitCopies) awakenedHooks(config held.Change) []held.Change {
 		return nil
 	}
 	dir = g.session.Real(dir)
+	if p, err := g.session.Policy(); err != nil || p.Access(policy.Command, dir) != policy.Writable {
+		return nil
+	}
 	files := held.Read(dir)
 	_ = repo.Tracked(func(name string) { delete(files, filepath.Join(repo.Root, name)) }) // Without an index, all are shown.
 	return slices.DeleteFunc(held.Diff(nil, files), func(c held.Change) bool {

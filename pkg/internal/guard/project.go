@@ -1,7 +1,7 @@
 package guard
 
 import (
-	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,8 +30,10 @@ type projectFiles struct {
 	touched map[string]*held.Content
 	// reach is where the session has ever been able to write.
 	reach compile.Reach
-	// nested has each subdirectory with an agent's files that has been found, and whether those are compared.
+	// nested has each subdirectory in which an agent's files have been found.
 	nested map[string]bool
+	// alone is true if no other session was running in the project at the start.
+	alone bool
 }
 
 // begin takes the baseline of some paths, and of the agents' files in some subdirectories. It first deals with those of the project's other sessions.
@@ -42,7 +44,7 @@ func (f *projectFiles) begin(p *policy.Policy, paths, subdirectories []string) e
 	if err != nil {
 		f.Warn(ui.AsNote(err))
 	}
-	f.reach, f.nested = compile.Reach{}, map[string]bool{}
+	f.reach, f.nested, f.alone = compile.Reach{}, map[string]bool{}, true
 	f.reach.Add(p)
 	var nested []string
 	for _, dir := range subdirectories {
@@ -55,6 +57,7 @@ func (f *projectFiles) begin(p *policy.Policy, paths, subdirectories []string) e
 			f.recover(p, other)
 			continue
 		}
+		f.alone = false
 		// What a running session has changed is not accepted by starting another.
 		for _, c := range held.Diff(other.Files, f.last) {
 			if covers(other.Paths, c.Path) && covers(f.start.Paths, c.Path) {
@@ -132,35 +135,6 @@ func (f *projectFiles) extend(p *policy.Policy, paths []string) {
 	}
 }
 
-// filesIn returns the paths to compare in a subdirectory, the first time.
-func (f *projectFiles) filesIn(p *policy.Policy, dir string) (paths []string) {
-	if !hasKey(f.nested, dir) && !slices.Contains(compile.ComparedDirs(f.session.Machine, p), dir) {
-		paths = compile.NestedFiles(f.session.Machine, p, dir)
-		f.nested[dir] = paths != nil
-	}
-	return paths
-}
-
-// discover is told of the subdirectories that have an agent's files. Those that are new were
-// missing at the start, unless a live grant has only now brought them into reach.
-func (f *projectFiles) discover(p *policy.Policy, subdirectories []string) {
-	var granted []string
-	before := len(f.start.Paths)
-	for _, dir := range subdirectories {
-		paths := f.filesIn(p, dir)
-		if !f.reach.Has(dir) {
-			granted = append(granted, paths...)
-			continue
-		}
-		f.start.Paths = append(f.start.Paths, paths...)
-		// The history of a new clone or work tree shows its files to whoever works there.
-		if root := f.session.RepositoryRoot(dir); paths != nil && root != "" && !hasKey(f.start.Commits, root) && !covers(f.start.Paths[:before], root) {
-			f.start.Commits[root] = ""
-		}
-	}
-	f.extend(p, granted)
-}
-
 // look notes what has changed since the last look. byTool is false if no tool has run since then.
 func (f *projectFiles) look(byTool bool) {
 	now := f.last.Again(f.start.Paths...)
@@ -171,6 +145,26 @@ func (f *projectFiles) look(byTool bool) {
 	}
 	f.last = now
 }
+
+// reopen gives the owner back the directories that the session has closed, and looks again. Their files would otherwise count as removed.
+func (f *projectFiles) reopen() {
+	for opened := true; opened; {
+		opened = false
+		for path, c := range f.last {
+			for dir := path; c.Unread == held.Unreadable && !c.Equal(f.start.Files[path]) && f.reach.Has(dir) && dir != "/"; dir = filepath.Dir(dir) {
+				if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o500 != 0o500 {
+					opened = safefile.Chmod(dir, uint32(info.Mode().Perm())|0o700) == nil || opened
+				}
+			}
+		}
+		if opened {
+			f.look(true)
+		}
+	}
+}
+
+// pythonCache has what Python compiles from a hook's modules. It runs in their place, and is made again if it is removed.
+const pythonCache = "__pycache__"
 
 // finish holds what the session has changed, and names the other changes. It follows the last look.
 func (f *projectFiles) finish(p *policy.Policy) {
@@ -185,8 +179,11 @@ func (f *projectFiles) finish(p *policy.Policy) {
 		switch {
 		case committed[c.Path]:
 			left = append(left, f.leave(c, "it is committed"))
+		case filepath.Base(filepath.Dir(c.Path)) == pythonCache && (c.After == nil || (held.Change{Path: c.Path, Before: c.After}).Apply() == nil):
 		case !touched || isHarmless(ofTool):
 			left = append(left, f.leave(c, "it changed while no tool ran"))
+		case beforeTool.IsUnread(): // The session may only have touched it, and nd7 has no copy to put back.
+			f.held.Leave(ofTool)
 		case !beforeTool.Equal(c.Before):
 			left = append(left, f.leave(held.Change{Path: c.Path, Before: c.Before, After: beforeTool}, "it also changed while no tool ran"))
 			fallthrough
@@ -232,7 +229,7 @@ func (f *projectFiles) harmful(p *policy.Policy, b held.Baseline, now held.Files
 		root, _, inGitDir := strings.Cut(c.Path, "/"+git.DotGit+"/")
 		crowded := c.Before != nil && c.Before.Unread == held.Crowded
 		switch {
-		case !f.couldChange(p, c), f.hasMoved(b, c), crowded, inGitDir && b.Files[root+"/"+git.DotGit+"/HEAD"] != nil:
+		case !f.couldChange(p, c), f.isOrdinaryNested(b, c), crowded, inGitDir && b.Files[root+"/"+git.DotGit+"/HEAD"] != nil:
 		case isHarmless(c), compile.Exempt(f.session.Machine, p, c.Path), f.held.Accepted(c), userconfig.IsTrusted(f.session.Machine, c):
 		default:
 			changes = append(changes, c)
@@ -246,22 +243,6 @@ func (f *projectFiles) couldChange(p *policy.Policy, c held.Change) bool {
 	writable := func(path string) bool { return f.reach.Has(path) || p.Access(policy.Command, path) == policy.Writable }
 	isOpen := func(path string) bool { return policy.Linux.Within(c.Path, path) && writable(filepath.Dir(path)) }
 	return writable(c.Path) || ((c.Before == nil || !f.session.Backend.ProtectsExisting) && slices.ContainsFunc(f.start.Paths, isOpen))
-}
-
-// hasMoved reports whether a change comes of removing or moving a whole subdirectory, or of copying the project's own file to one.
-func (f *projectFiles) hasMoved(b held.Baseline, c held.Change) bool {
-	if c.After == nil {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(f.nested)), func(dir string) bool { return policy.Linux.Within(c.Path, dir) && !safefile.Exists(dir) })
-	}
-	for dir := filepath.Dir(c.Path); dir != "/" && c.Before == nil; dir = filepath.Dir(dir) {
-		for path, own := range b.Files {
-			from, sameName := strings.CutSuffix(path, c.Path[len(dir):])
-			if f.nested[dir] && sameName && own.Equal(c.After) && own.Link == "" && (from == b.Project || !safefile.Exists(from)) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func isHarmless(c held.Change) bool { return c.Harmless(table.InProjectAt(c.Path)) }

@@ -8,13 +8,18 @@ type toolCalls struct {
 	// reported is true once a hook has been heard, and commands counts those that have begun and not ended.
 	reported bool
 	commands int
+	// busy is true if a process of some command was alive at the last event. A session can forge events, and cannot hide that.
+	busy bool
 }
 
 // idle reports whether no tool can have run since the last event.
 func (c toolCalls) idle() bool { return c.reported && c.commands == 0 }
 
-// OnHook is told of each event that the agent's hook reports.
-func (g *Guard) OnHook(r agent.Request) {
+// mayHaveWritten reports whether a change since the last event can be the session's.
+func (c toolCalls) mayHaveWritten() bool { return !c.idle() || c.busy }
+
+// OnHook is told of each event that the agent's hook reports, and whether a process of some command is alive.
+func (g *Guard) OnHook(r agent.Request, busy bool) {
 	switch {
 	case r.Event == agent.Allow:
 	case r.Event == agent.AfterTool && r.Tool != agent.ReadTool:
@@ -23,6 +28,7 @@ func (g *Guard) OnHook(r agent.Request) {
 		g.BeforeTool()
 	}
 	g.loop.Do(func() {
+		g.calls.busy = busy
 		g.calls.reported = g.calls.reported || r.Event != agent.Allow
 		switch {
 		case r.Event == agent.UserPrompt: // A command that was refused or interrupted has had no end.
@@ -45,7 +51,7 @@ func (g *Guard) BeforeTool() {
 		if g.calls.idle() {
 			g.repositories.lookBeforeTool()
 		}
-		g.lookAtProject(!g.calls.idle())
+		g.lookAtProject(g.calls.mayHaveWritten())
 	})
 }
 

@@ -37,7 +37,7 @@ func (r *run) serveHooks() error {
 		r.guard.OnConversation(request.Conversation.ID)
 		r.hasReadKeys() // A short conversation can end before the loop looks again.
 		if p.launch.Hooked {
-			r.guard.OnHook(request)
+			r.guard.OnHook(request, r.box.Busy())
 		}
 		r.checkpoints.Observe(request)
 		response := server.Respond(request)

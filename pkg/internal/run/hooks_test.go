@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/guard"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -27,6 +29,8 @@ func TestTheHookSavesAnUpstreamOnMacOS(t *testing.T) {
 	must(t, err)
 	r.recorder = &hint.Recorder{Machine: r.Host.Machine, Record: func() (*session.Record, error) { return &session.Record{Policy: plan.Policy}, nil }}
 	r.network, r.requests = &network{}, &requests{}
+	r.loop = loop.New()
+	r.guard = guard.New(r.session, r.report, r.loop, plan, r.shared, nil)
 	must(t, r.serveHooks())
 	t.Cleanup(r.cleanUp[len(r.cleanUp)-1])
 

@@ -58,6 +58,8 @@ type Box interface {
 	Start(*session.Record, Program) (int, error)
 	// Sync returns once the running program has what the back end can give it of the record's live grants.
 	Sync() error
+	// Busy reports whether a command is running, or anything that one has left behind, as far as the system can tell.
+	Busy() bool
 	Signal(syscall.Signal) error
 	// Terminate ends the program, after which Start can be called again. With all it also ends the session's other processes, as far as the system can.
 	Terminate(all bool) error

@@ -111,4 +111,7 @@ func enterFloor(kernel libsandbox.Kernel, execve func(string, []string, []string
 // Sync has nothing to wait for, since a running program's profile cannot be changed.
 func (b *seatbeltBox) Sync() error { return nil }
 
+// Busy cannot tell a command's processes from the agent's own, since all descend from the agent.
+func (b *seatbeltBox) Busy() bool { return false }
+
 func (b *seatbeltBox) MountLayer() (map[string]string, error) { return nil, nil }

@@ -47,6 +47,9 @@ func (c *Content) data() []byte {
 	return c.Data
 }
 
+// IsUnread reports whether there is a file whose content nd7 does not have.
+func (c *Content) IsUnread() bool { return c != nil && c.Unread != "" }
+
 func (c *Content) isRegular() bool { return c != nil && c.Link == "" && c.Unread == "" }
 
 // kind says all about a version but its data.
@@ -106,7 +109,7 @@ func textLines(before, after []byte) []string {
 		return nil
 	}
 	// A shell runs a script that has a few odd bytes, so those must not keep the rest from being shown.
-	if head := after[:min(len(after), 80)]; !utf8.Valid(after) && bytes.IndexByte(head, 0) >= 0 {
+	if first, _, _ := bytes.Cut(after, []byte("\n")); !utf8.Valid(after) && bytes.IndexByte(first, 0) >= 0 && !bytes.HasPrefix(first, []byte("#!")) {
 		return []string{fmt.Sprintf("binary content of %d bytes, with the SHA-256 %x", len(after), sha256.Sum256(after))}
 	}
 	diff := udiff.Unified("", "", strings.ToValidUTF8(string(before), "\ufffd"), strings.ToValidUTF8(string(after), "\ufffd"))
@@ -119,7 +122,11 @@ func textLines(before, after []byte) []string {
 // Harmless reports whether the change leaves the file as it was, but for the harmless keys of an entry of the table.
 func (c Change) Harmless(f table.File) bool {
 	plain := (c.Before == nil || c.Before.isRegular()) && (c.After == nil || c.After.isRegular())
-	return c.Before.Equal(c.After) || (plain && f.Format == table.JSON && HarmlessJSON(f.Harmless, c.Before.data(), c.After.data()))
+	if !plain || (f.Format != table.JSON && f.Format != table.TOML) || c.Before.Equal(c.After) {
+		return c.Before.Equal(c.After)
+	}
+	merged, err := filesync.Keys(f)(c.Before.data(), c.After.data(), c.Before.data())
+	return err == nil && merged.Held.After == nil
 }
 
 // reversed returns the change that takes this one back.

@@ -26,7 +26,7 @@ func Describe(entries []Entry, home string) (lines []string) {
 	for _, e := range entries {
 		title := ui.Tilde(e.Path, home)
 		if e.InEffect {
-			title += " (this is in the file now, and no puts it back)"
+			title += " (this change has been made, and no takes it back)"
 		}
 		lines = append(lines, title)
 		for _, line := range e.Lines() {

@@ -24,14 +24,12 @@ const (
 
 // The reasons for which a file is not read.
 const (
-	tooLarge   = "a file that is too large to show"
-	unreadable = "something that nd7 cannot read"
+	tooLarge = "a file that is too large to show"
+	// Unreadable may stand for a directory.
+	Unreadable = "something that nd7 cannot read"
 	// Crowded stands for a whole directory.
 	Crowded = "a directory with too many entries to compare"
 )
-
-// clockTick bounds the time within which two writes can give a file the same ctime.
-const clockTick = 20 * time.Millisecond
 
 // Files has the content of each file and symlink at and below some paths.
 type Files map[string]*Content
@@ -99,12 +97,12 @@ func (r *reader) add(dir safefile.Dir, path string) {
 		c.Mode = c.Version.Mode
 		c.Data, err = dir.Read(name, maxFile)
 		r.bytes -= st.Size
-		if err == nil && time.Since(time.Unix(0, c.Version.Changed)) < clockTick {
+		if err == nil && !c.Version.SettledAt(time.Now()) {
 			c.Version = safefile.Version{} // A later write could leave it as it is.
 		}
 	}
 	if err != nil {
-		c.Unread = unreadable
+		c.Unread = Unreadable
 	}
 	r.found[path] = c
 }

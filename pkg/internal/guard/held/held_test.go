@@ -46,9 +46,6 @@ func FuzzJSON(f *testing.F) {
 		if len(c.Lines()) == 0 && !bytes.Equal(before, after) {
 			t.Error("a change shows nothing")
 		}
-		if lines, err := jsonLines(before, after); HarmlessJSON(nil, before, after) != (err == nil && len(lines) == 0) {
-			t.Errorf("the lines are %q and %v", lines, err)
-		}
 	})
 }
 
@@ -87,7 +84,7 @@ func TestADeclinedKeyDoesNotRideOnALaterYes(t *testing.T) {
 	if err := s.Accept(pendingLines(t, s, "+ good: 1")...); err != nil {
 		t.Fatal(err)
 	}
-	if data, _ := os.ReadFile(path); !HarmlessJSON(nil, data, []byte(`{"own":1,"good":1}`)) {
+	if data, _ := os.ReadFile(path); !jsonChange(path, string(data), `{"own":1,"good":1}`).Harmless(table.File{Format: table.JSON}) {
 		t.Errorf("the file holds %s", data)
 	}
 }

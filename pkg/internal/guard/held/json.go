@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-
-	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 )
 
 // Limits on the work that a file can cause. Below maxDepth an object counts as one value.
@@ -95,14 +93,6 @@ func without[T any](all, others []T, identity func(T) string) []T {
 		known[identity(other)] = true
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return known[identity(one)] })
-}
-
-// HarmlessJSON reports whether two files differ only in some keys, or in their layout and comments.
-func HarmlessJSON(keys table.Keys, before, after []byte) bool {
-	removed, added, err := changedMembers(before, after)
-	return err == nil &&
-		!slices.ContainsFunc(removed, func(m member) bool { return !keys.AllowsJSON(m.key, nil) }) &&
-		!slices.ContainsFunc(added, func(m member) bool { return !keys.AllowsJSON(m.key, m.value.Pack()) })
 }
 
 func jsonLines(before, after []byte) (lines []string, err error) {

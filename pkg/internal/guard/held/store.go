@@ -116,23 +116,12 @@ func Any(Entry) bool { return true }
 func none(Entry) bool { return false }
 
 // List returns the wanted entries that it can read, the oldest first.
-// One that is in effect shows its file as that is now, and goes once the file is as the user had it.
 func (s Store) List(wanted func(Entry) bool) (entries []Entry, failures error) {
 	dirs, _ := os.ReadDir(s.Dir()) // Nothing has been held yet.
 	for _, dir := range dirs {
 		switch e, err := s.load(ID(dir.Name()), wanted); {
 		case err == nil && !wanted(e):
 		case err == nil:
-			if e.InEffect {
-				e.After = Read(e.Path)[e.Path]
-			}
-			if e.InEffect && e.After.Equal(e.Before) && !e.Stays {
-				continue // Its session is putting it back.
-			}
-			if e.InEffect && e.After.Equal(e.Before) {
-				_ = s.remove(e.ID) // If it stays, it is skipped again.
-				continue
-			}
 			entries = append(entries, e)
 		case !errors.Is(err, fs.ErrNotExist): // Otherwise it is being written or answered.
 			failures = errors.Join(failures, err)
@@ -151,6 +140,7 @@ func (s Store) Pending(id ID) bool { return safefile.Exists(filepath.Join(s.entr
 
 // Accept lets the changes that the user has been shown take effect. One that fails stays pending.
 func (s Store) Accept(entries ...Entry) (failures error) {
+	s.forget(accepted)
 	for _, e := range removalsFirst(entries, func(e Entry) *Content { return e.After }) {
 		if !s.Pending(e.ID) {
 			continue
@@ -172,14 +162,15 @@ func (s Store) Accept(entries ...Entry) (failures error) {
 
 // Decline leaves the user's files as they had them, and moves the session's versions to ~/.nd7/kept. It returns where each is.
 func (s Store) Decline(entries ...Entry) (kept []string, failures error) {
+	s.forget(declined)
 	for _, e := range removalsFirst(entries, func(e Entry) *Content { return e.Before }) {
 		if now, err := s.load(e.ID, Any); err == nil {
 			e = now
 		} else {
 			continue // It has been answered meanwhile.
 		}
-		aside, err := s.putBack(&e)
-		if to := filepath.Join(s.State, "kept", e.Session, filepath.Base(e.Path)+"."+string(e.ID)); err == nil && aside == "" && e.After.isRegular() {
+		aside, err := s.takeBack(&e)
+		if to := filepath.Join(s.State, "kept", e.Session, filepath.Base(e.Path)+"."+string(e.ID)); err == nil && aside == "" && e.After.isRegular() && s.Pending(e.ID) {
 			aside, err = to, errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(s.Version(e), to))
 		}
 		if err == nil {
@@ -193,6 +184,17 @@ func (s Store) Decline(entries ...Entry) (kept []string, failures error) {
 	return kept, failures
 }
 
+// takeBack is putBack, but spares what the user may have added to a file while its change stayed in effect.
+func (s Store) takeBack(e *Entry) (aside string, err error) {
+	if !e.Stays || e.Before.IsUnread() || e.After.IsUnread() {
+		return s.putBack(e)
+	}
+	if err := e.reversed().Apply(); err != nil {
+		return "", fmt.Errorf("%s is unchanged: %w; edit it yourself, and answer yes", e.Path, err)
+	}
+	return "", nil
+}
+
 // putBack takes a change out of effect, and leaves it pending with the content that the file had by then.
 // If nd7 could only rename that, it returns the new path, and nothing is pending.
 func (s Store) putBack(e *Entry) (aside string, err error) {
@@ -200,9 +202,20 @@ func (s Store) putBack(e *Entry) (aside string, err error) {
 		return "", nil
 	}
 	aside, err = e.restore(func(now *Content) error {
+		if now.Equal(e.After) {
+			return s.save(*e)
+		}
+		earlier := e.ID
 		e.After = now
-		return s.save(*e)
+		if e.ID = e.Change.ID(); e.ID == earlier {
+			return s.save(*e)
+		}
+		return cmp.Or(s.save(*e), s.remove(earlier))
 	})
+	if errors.Is(err, errNothingToDo) {
+		e.InEffect = false
+		return "", s.remove(e.ID)
+	}
 	if err != nil {
 		return aside, fmt.Errorf("%s could not be put back: %w", e.Path, err)
 	}
@@ -229,19 +242,25 @@ func (s Store) remove(id ID) error {
 	return os.RemoveAll(s.entryDir(id))
 }
 
-func (s Store) mark(id ID, a answer) error {
+// forget removes the old answers.
+func (s Store) forget(a answer) {
 	dir := s.path(string(a))
-	old, _ := os.ReadDir(dir) // It is made next.
+	old, _ := os.ReadDir(dir) // It is made with the first.
 	for _, e := range old {
 		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > answerAge {
 			_ = os.Remove(filepath.Join(dir, e.Name()))
 		}
 	}
+}
+
+func (s Store) mark(id ID, a answer) error {
+	dir := s.path(string(a))
 	return errors.Join(os.MkdirAll(dir, 0o700), safefile.Write(filepath.Join(dir, string(id)), nil, 0o600))
 }
 
 // answered reports whether a change has had an answer since some time.
 func (s Store) answered(id ID, a answer, since time.Time) bool {
+	const clockTick = 20 * time.Millisecond // A file's time lags behind the clock.
 	info, err := os.Lstat(s.path(string(a), string(id)))
 	return err == nil && info.ModTime().After(since.Add(-clockTick))
 }

@@ -18,9 +18,12 @@ import (
 // errChanged means that a change no longer fits its file.
 var errChanged = errors.New("it has changed since")
 
+// errNothingToDo means that a file no longer has the change that was to be put back.
+var errNothingToDo = errors.New("it is as it was")
+
 // Apply makes the change to the file as it is now, under the file's lock. It writes nothing that the user has not been shown.
 func (c Change) Apply() error {
-	if c.After != nil && c.After.Unread != "" {
+	if c.After.IsUnread() {
 		return fmt.Errorf("nd7 has no copy of %s", c.After.Unread)
 	}
 	dir, err := c.openDir()
@@ -58,7 +61,7 @@ func (c Change) Onto(now *Content) (*Content, error) {
 }
 
 // restore brings Before back, whatever the file holds now. It first gives that to keep, and stops if keep fails.
-// What nd7 cannot read is renamed, and aside is then its new path.
+// What nd7 cannot show, or could not replace, is renamed, and aside is then its new path.
 func (c Change) restore(keep func(now *Content) error) (aside string, err error) {
 	dir, err := c.openDir()
 	if err != nil {
@@ -70,20 +73,23 @@ func (c Change) restore(keep func(now *Content) error) (aside string, err error)
 		defer release()
 	}
 	now := c.present(dir)
+	hasCopy := !c.Before.IsUnread()
 	switch {
 	case now.Equal(c.Before):
-		return "", nil
-	case now != nil && now.Unread != "":
+		return "", errNothingToDo
+	case now != nil && (now.IsUnread() || len(now.Data) > maxFile || !hasCopy):
 		aside, now = c.Path+".nd7-"+rand.Text()[:8], nil
 		err = dir.Rename(filepath.Base(c.Path), filepath.Base(aside))
+	case !hasCopy:
+		return "", errNothingToDo
 	default:
 		err = keep(now)
 	}
 	if err != nil {
 		return "", err
 	}
-	if c.Before != nil && c.Before.Unread != "" {
-		return aside, errors.Join(c.write(dir, now, nil), fmt.Errorf("nd7 has no copy of your version, which was %s", c.Before.Unread))
+	if !hasCopy {
+		return aside, nil
 	}
 	return aside, c.write(dir, now, c.Before)
 }
@@ -114,7 +120,7 @@ func (c Change) present(dir safefile.Dir) *Content {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
-		return &Content{Unread: unreadable, Version: version}
+		return &Content{Unread: Unreadable, Version: version}
 	}
 	return &Content{Data: data, Mode: version.Mode, Version: version}
 }

@@ -25,7 +25,7 @@ const (
 // Format is the syntax of a file.
 type Format string
 
-// The formats. JSON may have comments.
+// The formats.
 const (
 	Text Format = ""
 	JSON Format = "json"
@@ -45,8 +45,10 @@ type File struct {
 	// HarmlessIfNew takes precedence in a repository that the session has made.
 	HarmlessIfNew Keys `yaml:"harmless_if_new"`
 
-	// The rest is for an agent's directory, and table.yaml describes it.
+	// Comments is true if the owner reads JSON with comments.
 	Comments bool `yaml:"comments"`
+
+	// The rest is for an agent's directory, and table.yaml describes it.
 	State    bool `yaml:"state"`
 	Made     bool `yaml:"made"`
 	Asks     Keys `yaml:"asks"`

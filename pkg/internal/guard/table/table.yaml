@@ -59,7 +59,7 @@
     remote.<name>.push: push-refspec
     remote.<name>.tagopt: [--tags, --no-tags]
     remote.<name>.prune: boolean
-    remote.<name>.gh-resolved: ref
+    remote.<name>.gh-resolved: [base]
 
     branch.<name>.remote: remote-or-url
     branch.<name>.pushremote: remote-or-url
@@ -321,7 +321,6 @@
     model: short
     effortLevel: short
     outputStyle: short
-    language: short
     alwaysThinkingEnabled: boolean
     spinnerTipsEnabled: boolean
     prefersReducedMotion: boolean
@@ -331,11 +330,11 @@
 
 - {owner: codex, in: project, paths: [.codex, .agents]}
 
-- {owner: gemini, in: project, paths: [.gemini/settings.json], format: json, harmless: {$schema: short, model.name: short, ui.theme: short}}
+- {owner: gemini, in: project, paths: [.gemini/settings.json], format: json, comments: true, harmless: {$schema: short, model.name: short, ui.theme: short}}
 - {owner: gemini, in: project, paths: [.gemini, .agents]}
 
-- {owner: opencode, in: project, paths: [opencode.json, opencode.jsonc, tui.json, tui.jsonc], format: json, harmless: {$schema: short, theme: short}}
-- {owner: opencode, in: project, paths: [.opencode/opencode.json, .opencode/opencode.jsonc, .opencode/tui.json, .opencode/tui.jsonc], format: json, harmless: {$schema: short, theme: short}}
+- {owner: opencode, in: project, paths: [opencode.json, opencode.jsonc, tui.json, tui.jsonc], format: json, comments: true, harmless: {$schema: short, theme: short}}
+- {owner: opencode, in: project, paths: [.opencode/opencode.json, .opencode/opencode.jsonc, .opencode/tui.json, .opencode/tui.jsonc], format: json, comments: true, harmless: {$schema: short, theme: short}}
 # OpenCode adds its own package there, and installs what the file lists.
 - {owner: opencode, in: project, paths: [.opencode/package.json], format: json, harmless: {dependencies.@opencode-ai/plugin: version}}
 - owner: opencode
@@ -350,6 +349,7 @@
   in: project
   paths: [.vscode/settings.json]
   format: json
+  comments: true
   harmless:
     editor\.*: short
     editor\.rulers: anything
@@ -359,13 +359,18 @@
     files\.insertFinalNewline: boolean
     files\.trimTrailingWhitespace: boolean
     cSpell\.words: anything
-- {owner: vscode, in: project, paths: [.vscode/tasks.json, .vscode/mcp.json, .devcontainer.json, .devcontainer/devcontainer.json], format: json}
-- {owner: cursor, in: project, paths: [.cursor/mcp.json, .cursor/hooks.json, .cursor/cli.json], format: json}
-- {owner: zed, in: project, paths: [.zed/settings.json], format: json, harmless: {tab_size: number, hard_tabs: boolean}}
+- {owner: vscode, in: project, paths: [.vscode/tasks.json, .vscode/mcp.json, .devcontainer.json, .devcontainer/devcontainer.json], format: json, comments: true}
+- {owner: cursor, in: project, paths: [.cursor/mcp.json, .cursor/hooks.json, .cursor/cli.json], format: json, comments: true}
+- {owner: zed, in: project, paths: [.zed/settings.json], format: json, comments: true, harmless: {tab_size: number, hard_tabs: boolean}}
 - {owner: jetbrains, in: project, paths: [.idea/startup.xml, .idea/watcherTasks.xml]}
 - {owner: vim, in: project, paths: [.exrc, .vimrc, .nvimrc, .nvim.lua, .lazy.lua]}
 - {owner: emacs, in: project, paths: [.dir-locals.el, .dir-locals-2.el]}
 - {owner: helix, in: project, paths: [.helix/config.toml, .helix/languages.toml]}
+- owner: mise
+  in: project
+  paths: [mise.toml, .mise.toml, mise.local.toml, .mise.local.toml, .config/mise.toml]
+  format: toml
+  harmless: {tools.node: version, tools.python: version, tools.go: version, tools.ruby: version, tools.rust: version, tools.java: version, tasks.*.run: anything}
 - {owner: direnv, in: project, paths: [.envrc]}
 
 # Git's hooks run these.

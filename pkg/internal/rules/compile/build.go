@@ -57,8 +57,8 @@ type Result struct {
 	// Scratch and MoreScratch are the directories to make for a session that cannot have a /tmp of its own.
 	Scratch     string
 	MoreScratch []string
-	// Watched are files that run later and must stay writable.
-	Watched []string
+	// Compared are files that run later and must stay writable.
+	Compared []string
 	// AgentDir is nil without the agent's preset, and if the session shares that directory with the user.
 	AgentDir *AgentDir
 	// MountPoints are missing directories that must exist, empty, while the session protects them.
@@ -192,7 +192,7 @@ func (b *builder) guardProjectFiles() {
 	b.Warnings = append(b.Warnings, b.options.Warnings...)
 	for _, path := range b.options.ProjectFiles {
 		// A file with the other spelling would stop the next session.
-		b.Watched = append(b.Watched, path, strings.TrimSuffix(path, ".yaml")+".yml")
+		b.Compared = append(b.Compared, path, strings.TrimSuffix(path, ".yaml")+".yml")
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
-	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -62,18 +61,15 @@ func agentsEntries() (names []string) {
 	return slices.Compact(names)
 }
 
-// NestedFiles returns the paths of the agents' files in a subdirectory. There are none in a dependency or a build's output, where nobody starts an agent.
+// NestedFiles returns the paths of the agents' files that are in a subdirectory. It leaves out node_modules, where nobody starts an agent.
 func NestedFiles(m Machine, p *policy.Policy, dir string) (paths []string) {
 	if !slices.Contains(p.Presets, string(preset.ProjectFiles)) || strings.Contains(dir+"/", "/node_modules/") || m.HoldsHome(dir) {
-		return nil
-	}
-	if root := m.RepositoryRoot(dir); root != "" && root != dir && git.Ignored(root, dir+"/") {
 		return nil
 	}
 	for _, f := range agentsFiles() {
 		paths = append(paths, projectPaths(f, dir)...)
 	}
-	return paths
+	return slices.DeleteFunc(paths, func(path string) bool { return !safefile.Exists(path) })
 }
 
 // projectPaths returns the paths of an entry of the table in a project, or none if it lies elsewhere.

@@ -155,20 +155,20 @@ func (b *builder) guardRepository(repo git.Repository, source policy.Source) {
 	if err = cmp.Or(repo.Problem(), err); err != nil {
 		b.Warnings = append(b.Warnings, ui.Notef("git: %v", err))
 	}
-	watched := map[string]bool{}
+	compared := map[string]bool{}
 	if repo.Verified() {
 		for _, w := range git.Worktrees(repo.CommonDir) {
 			if w.Root == "" || !removable(&b.Policy, w) {
 				continue
 			}
 			for _, name := range pointerFiles(w) {
-				watched[name] = true
+				compared[name] = true
 			}
 		}
 	}
-	b.protectGitFiles(slices.DeleteFunc(files.Protected, func(name string) bool { return watched[name] }), source)
+	b.protectGitFiles(slices.DeleteFunc(files.Protected, func(name string) bool { return compared[name] }), source)
 	for _, each := range files.Repositories {
-		if !watched[filepath.Join(each.Root, git.DotGit)] {
+		if !compared[filepath.Join(each.Root, git.DotGit)] {
 			b.guardNamed(each, source)
 		}
 	}
@@ -188,7 +188,7 @@ func (b *builder) guardNamed(repo git.Repository, source policy.Source) {
 	}
 }
 
-// protectUntracked protects a path that the session could write. What git tracks must stay writable for a pull, so it is watched.
+// protectUntracked protects a path that the session could write. What git tracks must stay writable for a pull, so it is compared.
 // What is missing, or lies in an ignored directory such as node_modules, is compared after each command.
 func (b *builder) protectUntracked(path string, source policy.Source) {
 	if !exists(path) || b.Policy.Access(policy.Command, path) != policy.Writable || slices.Contains(b.GitFiles, path) {
@@ -198,8 +198,8 @@ func (b *builder) protectUntracked(path string, source policy.Source) {
 	ignored := func(name string) bool { return root != "" && name != root && git.Ignored(root, name+"/") }
 	switch {
 	case b.tracks(path, ""):
-		b.Watched = append(b.Watched, path)
-		b.watchLinks(path)
+		b.Compared = append(b.Compared, path)
+		b.compareLinks(path)
 		entries, _ := safefile.ReadDir(path) // A file has none.
 		for _, e := range entries {
 			if entry := filepath.Join(path, e.Name()); e.IsDir() && ignored(entry) { // as husky 8's .husky/_
@@ -210,7 +210,7 @@ func (b *builder) protectUntracked(path string, source policy.Source) {
 	case policy.CheckPath(path) == nil && !b.System.Within(b.Policy.Project, path):
 		b.add(policy.Rule{Kind: policy.Protect, Path: path, Source: source})
 		b.GitFiles = append(b.GitFiles, path)
-		b.watchLinks(path)
+		b.compareLinks(path)
 	}
 }
 
@@ -219,23 +219,23 @@ func (b *builder) protectGitFiles(names []string, source policy.Source) {
 		if to := b.resolve(name); policy.CheckPath(to.real) == nil {
 			b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
 			b.GitFiles = append(b.GitFiles, to.real)
-			b.watchLinks(to.real)
+			b.compareLinks(to.real)
 		} else {
 			b.Warnings = append(b.Warnings, ui.Notef("git: %s cannot be protected: no rule can hold its name", name))
 		}
 	}
 }
 
-// watchLinks watches what the symlinks in a protected directory lead to. That may be
+// compareLinks has compared what the symlinks in a protected directory lead to. That may be
 // a tracked file of the project's, which must stay writable.
-func (b *builder) watchLinks(dir string) {
+func (b *builder) compareLinks(dir string) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		if e.Type()&os.ModeSymlink != 0 {
-			b.Watched = append(b.Watched, b.Real(filepath.Join(dir, e.Name())))
+			b.Compared = append(b.Compared, b.Real(filepath.Join(dir, e.Name())))
 		}
 	}
 }

@@ -103,7 +103,7 @@ func (t *translation) protect(paths, dirs []string) error {
 		case slices.Contains(dirs, path) && t.backend().Mounts && (absent || isEmptyDir(to.real)): // Another session may have made it.
 			t.MountPoints = append(t.MountPoints, to.real)
 		case absent:
-			t.Watched = append(t.Watched, to.real)
+			t.Compared = append(t.Compared, to.real)
 			missing = append(missing, to.real)
 			continue
 		case writable || !t.holds(kept, to.real):

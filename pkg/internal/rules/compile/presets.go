@@ -107,7 +107,7 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 				if b.canGuard(to.real) && (r.Kind != policy.Hide || !b.ownLogin(r.Path)) {
 					b.guardResolved(r, to)
 					if r.Kind == policy.Protect && r.Make {
-						b.watchLinks(to.real)
+						b.compareLinks(to.real)
 					}
 				}
 			}
@@ -131,9 +131,6 @@ func (b *builder) narrow(rules preset.Rules, source policy.Source) {
 		for _, name := range logs {
 			b.guard(policy.Rule{Kind: policy.Private, Path: name, Source: source})
 		}
-	}
-	for _, pattern := range rules.Watch {
-		b.Watched = append(b.Watched, b.everyPath(pattern)...)
 	}
 	for program, entry := range rules.SetPath {
 		if name, pattern, _ := strings.Cut(entry, "="); b.Machine.Env.Get(name) == "" && b.installed(program) {
@@ -280,7 +277,7 @@ func (b *builder) livePreset(name string) ([]policy.Rule, error) {
 	}
 	before := len(b.Policy.Rules)
 	b.narrowAll(p)
-	narrows := p.Finds != "" || len(b.Watched) > 0 || len(b.Policy.Rules) > before
+	narrows := p.Finds != "" || len(b.Policy.Rules) > before
 	rules := b.widen(p)
 	unlayered := len(b.caches) > 0 && !b.layersLive()
 	if unlayered {

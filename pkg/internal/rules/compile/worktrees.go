@@ -94,7 +94,7 @@ func missing(path string) bool {
 }
 
 // removable reports whether git worktree remove could delete all of a work tree.
-// A protected file would stop it halfway, so such a tree's pointers are watched instead.
+// A protected file would stop it halfway, so such a tree's pointers are compared instead.
 func removable(p *policy.Policy, w git.Worktree) bool {
 	if w.Root == "" {
 		return true

@@ -55,7 +55,7 @@ type Preset struct {
 
 // Rules are written as presets.yaml describes.
 type Rules struct {
-	Hide, Protect, Private, Watch []string
+	Hide, Protect, Private []string
 	// Logs are private where they exist.
 	Logs []string
 	// HideFile is hidden unless it is a directory.
@@ -160,7 +160,6 @@ func (r Rules) Lines() []Line {
 	add("login", r.Login...)
 	add("protect", slices.Concat(r.Protect, r.ProtectDir)...)
 	add("private", slices.Concat(r.Private, r.Logs)...)
-	add("watch", r.Watch...)
 	add("withdraw service", r.Withdraw...)
 	add("write", slices.Concat(r.Write, r.Open)...)
 	for _, p := range r.Prefix {

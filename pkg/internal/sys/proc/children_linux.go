@@ -69,7 +69,14 @@ func Children() (pids []int) {
 	if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil); errors.Is(err, unix.ECHILD) {
 		return nil
 	}
-	lists, _ := filepath.Glob("/proc/self/task/*/children")
+	return childrenOf("self", os.Getpid())
+}
+
+// ChildrenOf returns the pids of another process's children.
+func ChildrenOf(pid int) []int { return childrenOf(strconv.Itoa(pid), pid) }
+
+func childrenOf(entry string, parent int) (pids []int) {
+	lists, _ := filepath.Glob("/proc/" + entry + "/task/*/children")
 	for _, list := range lists {
 		data, _ := os.ReadFile(list)
 		for field := range strings.FieldsSeq(string(data)) {
@@ -84,6 +91,6 @@ func Children() (pids []int) {
 	all, _ := All() // This kernel has no children files in /proc.
 	return slices.DeleteFunc(all, func(pid int) bool {
 		info, err := Lookup(pid)
-		return err != nil || info.Parent != os.Getpid()
+		return err != nil || info.Parent != parent
 	})
 }

@@ -1,0 +1,79 @@
+package held
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
+)
+
+// These are the questions at the start and at the end of a session.
+
+// maxListed bounds the files that a message names.
+const maxListed = 10
+
+const approve = "nd7 approve"
+
+// Begin asks for the project's changes that are in effect and have had no answer, unless dialog returns nil. It puts none back by itself.
+// It reports whether it has asked. If the session is alone in its project, it drops those that the user has taken back by hand.
+func (s *Set) Begin(dialog func() *Dialog, alone bool) (asked bool) {
+	const title = "these files run later, outside the sandbox, and an earlier session may have changed them"
+	ofProject := func(e Entry) bool { return e.Project == s.project }
+	stays := func(e Entry) bool { return ofProject(e) && e.InEffect && e.Stays }
+	entries, _ := s.List(stays) // nd7 status reports one that is damaged.
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return alone && Read(e.Path)[e.Path].Equal(e.Before) && s.remove(e.ID) == nil })
+	if len(entries) > 0 {
+		if d := dialog(); d != nil {
+			d.Ask(title, entries)
+			asked = true
+		}
+	}
+	clear(s.items) // The user is asked once in a session.
+	var inEffect []string
+	waiting, _ := s.List(ofProject)
+	for _, e := range waiting {
+		if stays(e) {
+			inEffect = append(inEffect, s.name(e.Path))
+		}
+	}
+	if len(inEffect) > 0 {
+		s.report.Warn(ui.Notef("%s: %s; to see the changes, and to keep them or not", title, strings.Join(ui.Shorten(inEffect, maxListed), ", ")).Hint(approve))
+	} else if len(waiting) > 0 {
+		s.report.Note(ui.Notef("earlier sessions have left %s; `%s` shows them", ui.Count(len(waiting), "held change"), approve))
+	}
+	return asked
+}
+
+// Finish asks for all that is pending, unless dialog returns nil. It then puts back what is still in effect, and names what is left.
+func (s *Set) Finish(dialog func() *Dialog) {
+	every := func(*item) bool { return true }
+	for id, it := range s.items {
+		// Another session that had the same change may have undone it.
+		if it.source != "" && !s.Pending(id) && !s.answered(id, accepted, s.began) && !s.answered(id, declined, s.began) {
+			s.add(it)
+		}
+	}
+	if pending := s.entries(every); len(pending) > 0 {
+		if d := dialog(); d != nil {
+			d.Ask("the session has changed files that run later, outside the sandbox", pending)
+		}
+	}
+	s.putBackAll(s.entries(every))
+	s.report.Print(s.summary(s.entries(every))...)
+}
+
+func (s *Set) summary(pending []Entry) []ui.Note {
+	var lines []string
+	for _, e := range pending {
+		if !e.InEffect && e.After.isRegular() {
+			lines = append(lines, s.name(e.Path)+"; the other version is "+s.name(s.Version(e)))
+		} else if !e.InEffect {
+			lines = append(lines, s.name(e.Path))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	note := ui.Notef("changes to these files would run later, outside the sandbox, so they are held, and your files are as you had them")
+	return []ui.Note{note.Hint(ui.Shorten(lines, maxListed)...), ui.Notef("to see the changes, and to apply them or not").Hint(approve)}
+}
