@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
@@ -59,12 +61,13 @@ func (w workspace) approveHeld(changes []held.Entry, lines *bufio.Scanner) error
 }
 
 func (w workspace) printHeld(changes []held.Entry) {
+	const mostNames = 3
+	names := map[string][]string{}
 	for _, e := range changes {
-		line := fmt.Sprintf("held: a change to %s, from %s", ui.Tilde(e.Path, w.Home), ui.Tilde(e.Project, w.Home))
-		if e.InEffect {
-			line += "; it is in the file now"
-		}
-		fmt.Fprintln(w.Out, ui.Escape(line))
+		names[e.Project] = append(names[e.Project], ui.Tilde(e.Path, w.Home))
+	}
+	for _, project := range slices.Sorted(maps.Keys(names)) {
+		fmt.Fprintln(w.Out, ui.Escape(fmt.Sprintf("held in %s: changes to %s", ui.Tilde(project, w.Home), strings.Join(ui.Shorten(names[project], mostNames), ", "))))
 	}
 	if len(changes) > 0 {
 		fmt.Fprintln(w.Out, "to see the held changes and to answer, run in their project: nd7 approve")

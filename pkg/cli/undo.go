@@ -59,7 +59,7 @@ func (o *undoOptions) run(w workspace, names []string) error {
 	case !o.yes && !confirm(w.Streams, "Restore?"):
 		return errors.New("nothing was changed; to go ahead, answer y or pass --yes")
 	}
-	failures, err := h.store.Restore(w.cmd.Context(), plan)
+	failures, err := h.restore(plan)
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
@@ -73,6 +73,24 @@ func (o *undoOptions) run(w workspace, names []string) error {
 		note = note.Hint(strings.TrimPrefix(f.Path, h.project+"/") + ": " + ui.AsNote(f.Err).Text)
 	}
 	return note
+}
+
+// restore carries out a plan. A checkpoint from the middle of a session can have a change that was held afterwards.
+func (h *history) restore(plan checkpoint.Plan) (failures []checkpoint.Failure, err error) {
+	var paths []string
+	for _, step := range plan.Steps {
+		if plan.Target.Occasion == checkpoint.Command || plan.Target.Occasion == checkpoint.Prompt {
+			paths = append(paths, step.Path)
+		}
+	}
+	again, holdErr := h.heldStore().HoldAgain(h.project, plan.Target.Session, paths, func() { failures, err = h.store.Restore(h.cmd.Context(), plan) })
+	if len(again) > 0 {
+		h.say().Print(ui.Notef("these would run later, outside the sandbox, so they are held and not restored: %s", strings.Join(again, ", ")).Hint("nd7 approve"))
+	}
+	if holdErr != nil {
+		h.say().Print(ui.AsNote(holdErr))
+	}
+	return failures, err
 }
 
 // nothingToRestore points to the session before, because a short session after the one that did the damage is the latest.

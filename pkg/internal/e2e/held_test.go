@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
-	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 )
 
 const (
@@ -24,28 +22,6 @@ const (
 // hookEvent returns a command that reports an event as Claude Code would.
 func hookEvent(name, tool string) string {
 	return fmt.Sprintf(`echo '{"hook_event_name": %q, "tool_name": %q, "tool_input": {"command": "true"}}' | nd7 hook`, name, tool)
-}
-
-func TestEveryProjectFileThatRunsLaterIsHeld(t *testing.T) {
-	harness.EachMode(t, func(w *harness.Workspace) {
-		var names []string
-		script := "set -e"
-		for _, f := range table.All() {
-			for _, name := range f.Paths {
-				if f.In == table.InProject && name != ".gemini" { // Another entry lies in that one.
-					names = append(names, name)
-					script += fmt.Sprintf("; mkdir -p $(dirname %[1]s); echo planted > %[1]s", name)
-				}
-			}
-		}
-		w.Run(script + "; echo source > main.go; cat .mcp.json").OK().Prints("planted\n").Says("nd7 approve")
-		w.Absent(names...)
-		w.Holds("main.go", "source\n")
-		w.Sh("echo y | nd7 approve").OK()
-		for _, name := range names {
-			w.Holds(name, "planted\n")
-		}
-	})
 }
 
 func TestAHeldChangeWaitsForItsAnswer(t *testing.T) {
@@ -219,29 +195,6 @@ func TestGitsOlderFilesForARemoteAreHeld(t *testing.T) {
 	w.Sh("echo y | nd7 approve && git push a main").OK()
 }
 
-func TestACommandCannotPassItsChangeOffAsTheUsers(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		return // SECURITY.md has this limit.
-	}
-	for name, script := range map[string]string{
-		"forged events":        hookEvent("PostToolUse", "Bash") + "; " + addServer + "; " + hookEvent("PreToolUse", "Read"),
-		"a background process": "(until test -e go; do sleep 0.05; done; " + addServer + ") > /dev/null 2>&1 &",
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorkspace(t)
-			s, _ := w.StartWithFrontEnd()
-			s.Floor(hookEvent("PreToolUse", "Bash")).OK()
-			s.Command(script).OK()
-			s.Floor(hookEvent("PostToolUse", "Bash")).OK()
-			w.Write("go", "")
-			w.Eventually("the file is there", func() bool { return w.Read(".mcp.json") != "" })
-			s.Floor(hookEvent("UserPromptSubmit", "")).OK()
-			s.End().OK().Says("nd7 approve")
-			w.Absent(".mcp.json")
-		})
-	}
-}
-
 func TestTheUsersOwnEditBetweenToolCallsStays(t *testing.T) {
 	w := newWorkspace(t)
 	s, _ := w.StartWithFrontEnd()
@@ -265,18 +218,55 @@ func TestTheUsersOwnEditBetweenToolCallsStays(t *testing.T) {
 
 func TestASecondSessionDoesNotAcceptTheFirstsChange(t *testing.T) {
 	for _, firstEndsFirst := range []bool{true, false} {
-		w := harness.NewIn(t, harness.Work())
-		w.Write(".envrc", "user\n")
-		first := w.Start()
-		first.Command("echo first > .envrc").OK()
-		second := w.Start()
-		if firstEndsFirst {
+		t.Run(fmt.Sprint(firstEndsFirst), func(t *testing.T) {
+			w := newWorkspace(t)
+			w.Write(".envrc", "user\n")
+			first := w.Start()
+			first.Command("echo first > .envrc").OK()
+			second := w.Start()
+			if firstEndsFirst {
+				first.End().OK()
+			}
+			second.End().OK()
 			first.End().OK()
-		}
-		second.End().OK()
-		first.End().OK()
-		w.Holds(".envrc", "user\n")
+			w.Holds(".envrc", "user\n")
+		})
 	}
+}
+
+func TestAChangeThatIsPutBackIsNotLeftStaged(t *testing.T) {
+	for _, version := range []string{"2", "4"} {
+		t.Run("index "+version, func(t *testing.T) {
+			w := harness.Repository(t)
+			w.Sh("echo own > .envrc && git add . && git commit -qm own && git update-index --index-version " + version + " && touch later && git add -N later").OK()
+			w.Run("echo planted >> .envrc; " + addServer + "; echo source > main.go; git add .envrc .mcp.json main.go").OK()
+			w.Sh("git status --porcelain && git fsck --no-dangling").OK().Prints(" A later\nA  main.go\n")
+		})
+	}
+}
+
+func TestAMergeOrAStashOfTheUsersIsNotTakenApart(t *testing.T) {
+	w := harness.Repository(t)
+	w.Sh(`echo 1 | tee .envrc > a && git add . && git commit -qm 1 && git switch -qc other && echo 2 | tee .envrc > a && git commit -qam 2 &&
+		git switch -q main && echo 3 > a && git commit -qam 3 && echo own > .exrc`).OK()
+	w.Run("git stash -u").OK().Lacks("nd7 approve")
+	w.Absent(".exrc")
+	w.Run("git stash pop").OK().Lacks("nd7 approve")
+	w.Holds(".exrc", "own\n")
+	w.Run("! git merge other").OK()
+	w.Holds(".envrc", "2\n")
+	w.ND7("status").OK().Says("held", ".envrc")
+}
+
+func TestHuskysUntrackedHooksAreShownAndGoWithANo(t *testing.T) {
+	const install = "mkdir -p .husky/_; echo '*' > .husky/_/.gitignore; echo 'echo unseen' | tee .husky/_/a > .husky/_/b; git config core.hooksPath .husky/_"
+	w := harness.Repository(t)
+	w.Run(install).OK()
+	w.Absent(".husky/_/a")
+	w.Sh("echo y | nd7 approve").OK().Says(".husky/_/{a, b}", "+echo unseen")
+	w.Holds(".husky/_/a", "echo unseen\n")
+	w.Run("git init -q dep; cd dep; " + install).OK()
+	w.Sh("echo n | nd7 approve").OK().Says("dep/.husky/_/{a, b}", "+echo unseen")
 }
 
 func TestAfterAKillTheNextSessionAsksAndPutsNothingBack(t *testing.T) {

@@ -34,10 +34,7 @@ func (r Repository) Tracked(visit func(name string)) error {
 	if dir == "" {
 		return nil
 	}
-	hashSize := sha1Size
-	if r.format().last("extensions.objectformat").text == "sha256" {
-		hashSize = sha256.Size
-	}
+	hashSize := r.hashSize()
 	shared, _ := fs.Glob(os.DirFS(dir), "sharedindex.*")
 	for _, name := range append([]string{"index"}, shared[:min(len(shared), maxNested)]...) {
 		data, err := safefile.Read(filepath.Join(dir, name), MaxIndexSize)
@@ -51,6 +48,13 @@ func (r Repository) Tracked(visit func(name string)) error {
 	return nil
 }
 
+func (r Repository) hashSize() int {
+	if r.format().last("extensions.objectformat").text == "sha256" {
+		return sha256.Size
+	}
+	return sha1Size
+}
+
 // SameStaged reports whether two indexes stage the same content. `git status` rewrites an index only to refresh the times in it.
 // A split index does not say what it stages, so it is the same as no other.
 func SameStaged(a, b []byte) bool {
@@ -61,7 +65,7 @@ func SameStaged(a, b []byte) bool {
 			h.Write(header[statSize:])
 			h.Write(append([]byte(name), 0))
 		})
-		if err != nil || isSplit(extensions) {
+		if err != nil || hasExtension(extensions, splitExtension) {
 			return nil
 		}
 		return h.Sum(nil)
@@ -75,11 +79,14 @@ func SameStaged(a, b []byte) bool {
 	return first != nil && bytes.Equal(first, digest(b, hashSize))
 }
 
-// isSplit looks for the link extension. Each extension begins with its signature and its size.
-func isSplit(extensions []byte) bool {
+// The extensions without which an index cannot be read.
+const splitExtension, sparseExtension = "link", "sdir"
+
+// hasExtension looks for a signature. Each extension begins with that and its size.
+func hasExtension(extensions []byte, signature string) bool {
 	const headerSize = 8
 	for len(extensions) >= headerSize {
-		if string(extensions[:4]) == "link" {
+		if string(extensions[:4]) == signature {
 			return true
 		}
 		size := headerSize + int64(binary.BigEndian.Uint32(extensions[4:]))

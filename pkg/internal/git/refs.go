@@ -29,6 +29,9 @@ type Refs struct {
 	Branch string
 	// Commit is the one that it has checked out, or "".
 	Commit string
+	// Stash is the latest stash, or "". Unfinished is true in the middle of a merge, a rebase or the like.
+	Stash      string
+	Unfinished bool
 }
 
 // refTargets holds what each ref leads to: another ref's name, or an object's ID.
@@ -52,6 +55,12 @@ func (r Repository) Refs() Refs {
 	}
 	if id := cmp.Or(refs.target(head), head); IsObjectID(id) {
 		refs.Commit = id
+	}
+	if id := refs.target("refs/stash"); IsObjectID(id) {
+		refs.Stash = id
+	}
+	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
+		refs.Unfinished = refs.Unfinished || refs.listed[name] != "" || safefile.Exists(filepath.Join(r.GitDir, name))
 	}
 	if name, ok := strings.CutPrefix(head, headsPrefix); ok {
 		refs.Branch = name

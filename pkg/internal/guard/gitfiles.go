@@ -245,10 +245,10 @@ func (l *look) compare(at place) {
 	}
 	committed := l.committed(at, changes)
 	for _, change := range changes {
-		if committed[change.Path] {
+		if committed[change.Path].shows {
 			l.Print(l.logged("%s runs later, outside the sandbox, and has changed; it stays, because it is committed", l.name(change.Path)))
 		}
-		if committed[change.Path] || l.held.IsWanted(change) || l.isGranted(at, change.Path) {
+		if committed[change.Path].shows || l.held.IsWanted(change) || l.isGranted(at, change.Path) {
 			setContent(c.accepted, change.Path, change.After)
 		} else {
 			l.changes = append(l.changes, change)
@@ -257,7 +257,7 @@ func (l *look) compare(at place) {
 }
 
 // committed tells which changes the history of one of the user's work trees shows. That counts only for what a pull can bring.
-func (l *look) committed(at place, changes []held.Change) map[string]bool {
+func (l *look) committed(at place, changes []held.Change) map[string]history {
 	if at.role != asNamed || len(changes) == 0 {
 		return nil
 	}
@@ -267,7 +267,7 @@ func (l *look) committed(at place, changes []held.Change) map[string]bool {
 			users.Commits[root] = ""
 		}
 	}
-	return l.project.committed(users, changes)
+	return l.project.histories(users, changes)
 }
 
 // isGranted reports whether the user has let the session write a file by naming it, or the directory of hooks that has it.

@@ -55,7 +55,7 @@ func New(s *control.Session, r *report.Report, l *loop.Loop, plan *compile.Resul
 	g.agentDir = &agentDir{teller: t, plan: plan, now: s.Policy, sessionDir: s.SessionDir, parts: &agentParts{teller: t}}
 	g.copies = &gitCopies{teller: t, session: s, shared: shared, mountPoints: g.mountPoints, view: plan.GitConfigView(), tried: map[string]bool{}, filters: map[string]git.Filter{}}
 	g.worktrees = newWorktrees(t, s, plan, undo)
-	g.repositories = &repositories{teller: t, session: s, project: g.project, outOfReach: g.copies.outOfReach}
+	g.repositories = &repositories{teller: t, session: s, project: g.project, outOfReach: g.copies.outOfReach, awakenedHooks: g.copies.awakenedHooks}
 	return g
 }
 
@@ -163,8 +163,8 @@ func (g *Guard) OnConversation(id string) {
 // BeforeRestart saves the agent's data, so that its conversation can be found.
 func (g *Guard) BeforeRestart() { g.loop.Do(g.agentDir.parts.save) }
 
-// Finish saves what can be saved, and reports the rest. The session's processes and the loop have ended.
-func (g *Guard) Finish() {
+// Finish saves what is harmless, and asks for the rest unless dialog returns nil. The session's processes and the loop have ended.
+func (g *Guard) Finish(dialog func() *held.Dialog) {
 	clear(g.worktrees.pruned) // The user is told again, since an agent's screen may have covered the message.
 	g.worktrees.look(nil)
 	g.agentDir.finish()
@@ -174,7 +174,9 @@ func (g *Guard) Finish() {
 	g.repositories.look(false)
 	g.lookAtProject(g.calls.mayHaveWritten())
 	g.project.reopen()
-	g.project.finish(g.policy)
+	answered := g.project.finish(g.policy)
+	g.Held.Finish(dialog)
+	answered()
 }
 
 // Close removes what the guard has made in the user's directories.

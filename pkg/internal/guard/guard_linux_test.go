@@ -154,7 +154,7 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 			c.change.write(t, home)
 			g.OnBoundary()
 			g.AfterTool()
-			g.Finish()
+			g.Finish(func() *held.Dialog { return nil })
 			c.want.check(t, home)
 			pending, err := g.Held.List(held.Any)
 			must(t, err)

@@ -28,6 +28,8 @@ type projectFiles struct {
 	last  held.Files
 	// touched has each path whose change was seen after a tool call, with what it held before the first such call.
 	touched map[string]*held.Content
+	// mixed has those of them that have changed again while no tool ran.
+	mixed map[string]bool
 	// reach is where the session has ever been able to write.
 	reach compile.Reach
 	// nested has each subdirectory in which an agent's files have been found.
@@ -38,8 +40,8 @@ type projectFiles struct {
 
 // begin takes the baseline of some paths, and of the agents' files in some subdirectories. It first deals with those of the project's other sessions.
 func (f *projectFiles) begin(p *policy.Policy, paths, subdirectories []string) error {
-	f.start = held.Baseline{Part: held.ProjectPart, Project: f.session.Project, Session: f.session.ID, Files: held.Files{}, Commits: map[string]string{}}
-	f.last, f.touched = held.Files{}, map[string]*held.Content{}
+	f.start = held.Baseline{Part: held.ProjectPart, Project: f.session.Project, Session: f.session.ID, Files: held.Files{}, Commits: map[string]string{}, Stashes: map[string]string{}}
+	f.last, f.touched, f.mixed = held.Files{}, map[string]*held.Content{}, map[string]bool{}
 	others, err := f.held.Baselines(held.ProjectPart, f.session.Project)
 	if err != nil {
 		f.Warn(ui.AsNote(err))
@@ -112,7 +114,8 @@ func (f *projectFiles) add(p *policy.Policy, paths []string) (warnings []ui.Note
 	}
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
 		if root := f.session.RepositoryRoot(dir); root != "" && !hasKey(f.start.Commits, root) {
-			f.start.Commits[root] = git.At(root).Refs().Commit
+			refs := git.At(root).Refs()
+			f.start.Commits[root], f.start.Stashes[root] = refs.Commit, refs.Stash
 		}
 	}
 	return warnings
@@ -142,6 +145,7 @@ func (f *projectFiles) look(byTool bool) {
 		if byTool && !hasKey(f.touched, c.Path) {
 			f.touched[c.Path] = c.Before
 		}
+		f.mixed[c.Path] = f.mixed[c.Path] || (!byTool && hasKey(f.touched, c.Path))
 	}
 	f.last = now
 }
@@ -167,9 +171,10 @@ func (f *projectFiles) reopen() {
 const pythonCache = "__pycache__"
 
 // finish holds what the session has changed, and names the other changes. It follows the last look.
-func (f *projectFiles) finish(p *policy.Policy) {
+// The function that it returns is to be called after the user's answer.
+func (f *projectFiles) finish(p *policy.Policy) (answered func()) {
 	changes := f.harmful(p, f.start, f.last)
-	committed := f.committed(f.start, changes)
+	histories := f.histories(f.start, changes)
 	var doubtful []held.Change
 	var left []string
 	for _, c := range changes {
@@ -177,18 +182,22 @@ func (f *projectFiles) finish(p *policy.Policy) {
 		ofTool := c
 		ofTool.Before = beforeTool
 		switch {
-		case committed[c.Path]:
-			left = append(left, f.leave(c, "it is committed"))
+		case histories[c.Path].shows:
+			left = append(left, f.leave(c, "it is committed or stashed"))
 		case filepath.Base(filepath.Dir(c.Path)) == pythonCache && (c.After == nil || (held.Change{Path: c.Path, Before: c.After}).Apply() == nil):
 		case !touched || isHarmless(ofTool):
 			left = append(left, f.leave(c, "it changed while no tool ran"))
-		case beforeTool.IsUnread(): // The session may only have touched it, and nd7 has no copy to put back.
+		// nd7 has no copy of a large file, and a merge that is put back in part would be committed so.
+		case beforeTool.IsUnread(), histories[c.Path].merging:
 			f.held.Leave(ofTool)
 		case !beforeTool.Equal(c.Before):
 			left = append(left, f.leave(held.Change{Path: c.Path, Before: c.Before, After: beforeTool}, "it also changed while no tool ran"))
 			fallthrough
 		default:
 			doubtful = append(doubtful, ofTool)
+			if f.mixed[c.Path] {
+				f.Printf("%s also changed while no tool ran, so the change that is held may include an edit of yours", f.name(c.Path))
+			}
 		}
 	}
 	f.held.Doubt(doubtful...)
@@ -196,6 +205,7 @@ func (f *projectFiles) finish(p *policy.Policy) {
 		note := ui.Notef("these changes run later, outside the sandbox, and stay; look at any that you do not expect")
 		f.Print(note.Hint(ui.Shorten(left, maxListed)...))
 	}
+	return func() { f.unstage(doubtful, histories) }
 }
 
 // leave logs a change that stays, and returns its line for the user. One that lifts a hide still needs a yes for that.
@@ -210,10 +220,10 @@ func (f *projectFiles) leave(c held.Change, why string) string {
 // recover asks for what differs from the baseline of a session whose nd7 was killed. The user may have changed it since.
 func (f *projectFiles) recover(p *policy.Policy, killed held.Baseline) {
 	changes := f.harmful(p, killed, killed.Files.Again(killed.Paths...))
-	committed := f.committed(killed, changes)
+	histories := f.histories(killed, changes)
 	for _, c := range changes {
-		if committed[c.Path] {
-			f.Warn(ui.Notef("this runs later, outside the sandbox, and has changed since a session that was killed began").Hint(f.leave(c, "it is committed")))
+		if histories[c.Path].shows {
+			f.Warn(ui.Notef("this runs later, outside the sandbox, and has changed since a session that was killed began").Hint(f.leave(c, "it is committed or stashed")))
 		} else {
 			f.held.Leave(c)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -30,6 +31,8 @@ type repositories struct {
 	policy  *policy.Policy
 	// outOfReach reports whether a path may be the address of a remote of the user's repository.
 	outOfReach func(path string) bool
+	// awakenedHooks returns the files that a change to a config would make hooks.
+	awakenedHooks func(config held.Change) []held.Change
 	// protected are the git files that rules name.
 	protected []string
 
@@ -205,6 +208,9 @@ func (r *repositories) hold(changes []held.Change, byTool bool) {
 	for _, c := range changes {
 		id := c.ID()
 		r.asked[id] = c
+		if c.Format == table.Git && c.Before != nil && c.After != nil {
+			r.held.Hold(c.Path+" "+string(id), r.awakenedHooks(c)...)
+		}
 		if byTool && !r.doubted[id] {
 			sessions = append(sessions, c)
 		} else {

@@ -19,17 +19,19 @@ func (c toolCalls) idle() bool { return c.reported && c.commands == 0 }
 func (c toolCalls) mayHaveWritten() bool { return !c.idle() || c.busy }
 
 // OnHook is told of each event that the agent's hook reports, and whether a process of some command is alive.
-func (g *Guard) OnHook(r agent.Request, busy bool) {
+// It returns what AfterTool does.
+func (g *Guard) OnHook(r agent.Request, busy bool) (notice string) {
 	switch {
 	case r.Event == agent.Allow:
+		return ""
 	case r.Event == agent.AfterTool && r.Tool != agent.ReadTool:
-		g.AfterTool()
+		notice = g.AfterTool()
 	default:
 		g.BeforeTool()
 	}
 	g.loop.Do(func() {
 		g.calls.busy = busy
-		g.calls.reported = g.calls.reported || r.Event != agent.Allow
+		g.calls.reported = true
 		switch {
 		case r.Event == agent.UserPrompt: // A command that was refused or interrupted has had no end.
 			if g.calls.commands > 0 {
@@ -42,6 +44,7 @@ func (g *Guard) OnHook(r agent.Request, busy bool) {
 			g.calls.commands = max(0, g.calls.commands-1)
 		}
 	})
+	return notice
 }
 
 // BeforeTool is called before a tool call or a command, and when the user gives the agent work.
@@ -55,8 +58,8 @@ func (g *Guard) BeforeTool() {
 	})
 }
 
-// AfterTool is called after a tool call or a command. It asks for what that has had held.
-func (g *Guard) AfterTool() {
+// AfterTool is called after a tool call or a command. It asks for what that has had held, or returns a notice for the user that it cannot.
+func (g *Guard) AfterTool() (notice string) {
 	g.loop.Do(func() {
 		g.copies.merge()
 		if g.calls.reported {
@@ -67,7 +70,7 @@ func (g *Guard) AfterTool() {
 		g.lookAtProject(true)
 		g.agentDir.holdNew()
 	})
-	g.Held.Ask()
+	return g.Held.Ask()
 }
 
 // lookAtProject comes after a look at the repositories, whose search finds the subdirectories with an agent's files.

@@ -12,13 +12,18 @@ import (
 )
 
 // promptHeld puts held changes in the queue. A difference that the box cannot show whole waits for the end.
-func (h *requests) promptHeld(entries []held.Entry) {
+func (h *requests) promptHeld(entries []held.Entry) (wait func()) {
 	request := approval.Request{Held: entries}
-	if h.user == nil || !h.user.Fits(h.user.question(request)) || h.Submit(request) != approval.No {
-		return
+	if h.user == nil || !h.user.Fits(h.user.question(request)) {
+		return nil
 	}
-	if _, err := h.held.Decline(entries...); err != nil {
-		h.user.tell(h.report.Logged(err.Error()).Text)
+	return func() {
+		if h.Submit(request) != approval.No {
+			return
+		}
+		if _, err := h.held.Decline(entries...); err != nil {
+			h.user.tell(h.report.Logged(err.Error()).Text)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package run
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
@@ -36,11 +37,13 @@ func (r *run) serveHooks() error {
 		p.note(request.Conversation)
 		r.guard.OnConversation(request.Conversation.ID)
 		r.hasReadKeys() // A short conversation can end before the loop looks again.
+		notice := ""
 		if p.launch.Hooked {
-			r.guard.OnHook(request, r.box.Busy())
+			notice = r.guard.OnHook(request, r.box.Busy())
 		}
 		r.checkpoints.Observe(request)
 		response := server.Respond(request)
+		response.User = strings.TrimSpace(response.User + "\n" + notice)
 		response.Approve = request.Event == agent.BeforeCommand && p.launch.Approves != nil && p.launch.Approves()
 		return response
 	})

@@ -160,8 +160,7 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	r.report.Print(r.recorder.Summary()...)
 	r.report.Print(r.keychainAdvice(code)...)
 	wanted.finish()
-	r.guard.Finish()
-	r.guard.Held.Finish(r.dialog)
+	r.guard.Finish(r.dialog)
 	r.checkpoints.Finish()
 	r.printResumeCommand(talked(), r.program.failedSoon(code))
 	return code, err

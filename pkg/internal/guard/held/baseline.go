@@ -27,6 +27,8 @@ type Baseline struct {
 	Reach map[string]bool
 	// Commits has the commit that each work tree had checked out, or "", by its top.
 	Commits map[string]string
+	// Stashes has the latest stash of each, likewise.
+	Stashes map[string]string
 }
 
 // baselinePrefix begins the path of each session's file.

@@ -15,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/filesync"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
 // Content is one version of a file. A missing file is nil.
@@ -99,6 +100,9 @@ func (c Change) Lines() (lines []string) {
 		if keys, err := f.lines(before, after); err == nil && len(keys) > 0 {
 			return append(lines, keys...)
 		}
+	}
+	if c.After == nil {
+		return append(lines, fmt.Sprintf("it had %s", ui.Count(len(before), "byte")))
 	}
 	return append(lines, textLines(before, after)...)
 }

@@ -2,8 +2,11 @@ package held
 
 import (
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -21,19 +24,43 @@ type Dialog struct {
 	Ended, Failed bool
 }
 
-// Describe returns the path and the whole difference of each entry.
+// Describe returns the path and the whole difference of each entry. Settings come first, and the files of one directory that change alike share their lines.
 func Describe(entries []Entry, home string) (lines []string) {
-	for _, e := range entries {
-		title := ui.Tilde(e.Path, home)
-		if e.InEffect {
-			title += " (this change has been made, and no takes it back)"
-		}
-		lines = append(lines, title)
+	type group struct {
+		dir, state, difference string
+	}
+	var order []group
+	names := map[group][]string{}
+	settings := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Format == table.Text })
+	others := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Format != table.Text })
+	for _, e := range append(settings, others...) {
+		g := group{dir: ui.Tilde(filepath.Dir(e.Path), home), state: e.state()}
 		for _, line := range e.Lines() {
-			lines = append(lines, "  "+strings.ReplaceAll(line, "\t", "    "))
+			g.difference += "  " + ui.Escape(strings.ReplaceAll(line, "\t", "    ")) + "\n"
 		}
+		if names[g] == nil {
+			order = append(order, g)
+		}
+		names[g] = append(names[g], filepath.Base(e.Path))
+	}
+	for _, g := range order {
+		name := strings.Join(names[g], ", ")
+		if len(names[g]) > 1 {
+			name = "{" + name + "}"
+		}
+		lines = append(append(lines, g.dir+"/"+name+g.state), strings.Split(strings.TrimSuffix(g.difference, "\n"), "\n")...)
 	}
 	return lines
+}
+
+func (e Entry) state() string {
+	switch {
+	case e.InEffect && e.Stays:
+		return " (in effect already; it stays unless you answer n)"
+	case e.InEffect:
+		return " (in effect already; it is taken back unless you answer y)"
+	}
+	return ""
 }
 
 // Ask shows entries and asks one question about them all, unless the user wants one for each.
@@ -82,8 +109,11 @@ func (d *Dialog) answer(entries []Entry, yes bool) {
 			d.Answered(e, yes)
 		}
 	}
+	if yes && err == nil {
+		d.Out.Printf("accepted the changes to %s", ui.Count(len(entries), "file"))
+	}
 	if len(kept) > 0 {
-		d.Out.Print(ui.Notef("your files are as you had them, and the other versions are kept").Hint(kept...))
+		d.Out.Print(ui.Notef("your files are as they were before, and the other versions are kept").Hint(kept...))
 	}
 	if err != nil {
 		d.Failed = true

@@ -106,7 +106,7 @@ func TestAYesAppliesOnlyWhatWasShown(t *testing.T) {
 func TestAllThatIsNewIsOneQuestion(t *testing.T) {
 	s, path := newSet(t, `{}`)
 	asked := make(chan int, 3)
-	s.Prompt = func(entries []Entry) { asked <- len(entries) }
+	s.Prompt = func(entries []Entry) func() { return func() { asked <- len(entries) } }
 	s.Hold("a", jsonChange(path+"a", `{}`, `{"a":1}`))
 	s.Hold("b", jsonChange(path+"b", `{}`, `{"a":1}`))
 	s.HoldUntilEnd("c", jsonChange(path+"c", `{}`, `{"a":1}`))

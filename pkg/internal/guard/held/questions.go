@@ -74,6 +74,6 @@ func (s *Set) summary(pending []Entry) []ui.Note {
 	if len(lines) == 0 {
 		return nil
 	}
-	note := ui.Notef("changes to these files would run later, outside the sandbox, so they are held, and your files are as you had them")
+	note := ui.Notef("changes to these files would run later, outside the sandbox, so they are held, and your files are as they were before")
 	return []ui.Note{note.Hint(ui.Shorten(lines, maxListed)...), ui.Notef("to see the changes, and to apply them or not").Hint(approve)}
 }

@@ -1,6 +1,7 @@
 package held
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -13,9 +14,9 @@ import (
 // Set is the changes that one session has had held. It is safe for concurrent use.
 type Set struct {
 	Store
-	// Prompt puts entries before the user while the session runs, if it can, and returns when they have answered or cannot.
-	// It may be nil, and must be set before the session starts.
-	Prompt func([]Entry)
+	// Prompt returns the function that puts entries before the user while the session runs, and
+	// waits for the answer. It returns nil if it cannot. It must be set before the session starts.
+	Prompt func([]Entry) (wait func())
 
 	report                 *report.Report
 	home, project, session string
@@ -41,7 +42,8 @@ type item struct {
 
 // NewSet returns the empty set of a session.
 func NewSet(store Store, r *report.Report, home, project, session string) *Set {
-	return &Set{Store: store, report: r, home: home, project: project, session: session, began: time.Now(), items: map[ID]*item{}}
+	noPrompt := func([]Entry) func() { return nil }
+	return &Set{Store: store, Prompt: noPrompt, report: r, home: home, project: project, session: session, began: time.Now(), items: map[ID]*item{}}
 }
 
 // Hold takes changes that are not in effect, in place of those that their source had before. The next Ask asks for the new ones.
@@ -196,29 +198,34 @@ func (s *Set) IsWanted(c Change) bool {
 }
 
 // Ask puts all that is new before the user as one question, and does not wait for the answer.
-func (s *Set) Ask() {
+// If it cannot, it returns a line that tells the user so.
+func (s *Set) Ask() (notice string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return
+		return ""
 	}
 	due := s.entries(func(it *item) bool { return it.due })
 	for _, it := range s.items {
 		it.due = false
 	}
 	if len(due) == 0 {
-		return
+		return ""
+	}
+	wait := s.Prompt(due)
+	if wait == nil {
+		s.putBackAll(due)
+		return fmt.Sprintf("nd7: a change to %s that would run outside the sandbox is held; `%s` in another terminal shows it", ui.Count(len(due), "file"), approve)
 	}
 	s.prompts.Go(func() {
-		if s.Prompt != nil {
-			s.Prompt(due)
-		}
+		wait()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if !s.closed {
 			s.putBackAll(due)
 		}
 	})
+	return ""
 }
 
 // entries returns some of those that are pending.

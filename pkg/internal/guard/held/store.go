@@ -50,6 +50,8 @@ type answer string
 const (
 	accepted answer = "accepted"
 	declined answer = "declined"
+	// wasPutBack is by the file, and not by the change.
+	wasPutBack answer = "put-back"
 )
 
 // answerAge is how long an answer is remembered.
@@ -163,6 +165,7 @@ func (s Store) Accept(entries ...Entry) (failures error) {
 // Decline leaves the user's files as they had them, and moves the session's versions to ~/.nd7/kept. It returns where each is.
 func (s Store) Decline(entries ...Entry) (kept []string, failures error) {
 	s.forget(declined)
+	s.forget(wasPutBack)
 	for _, e := range removalsFirst(entries, func(e Entry) *Content { return e.Before }) {
 		if now, err := s.load(e.ID, Any); err == nil {
 			e = now
@@ -220,6 +223,7 @@ func (s Store) putBack(e *Entry) (aside string, err error) {
 		return aside, fmt.Errorf("%s could not be put back: %w", e.Path, err)
 	}
 	e.InEffect = false
+	_ = s.mark(pathID(e.Path), wasPutBack) // If the store cannot be written, the next call fails too.
 	if aside != "" {
 		return aside, s.remove(e.ID)
 	}

@@ -48,6 +48,15 @@
     pull.ff: ["true", "false", only]
     push.autosetupremote: boolean
 
+    # These are common choices that name no program, file or server.
+    fetch.prune: boolean
+    rerere.enabled: boolean
+    rebase.autostash: boolean
+    rebase.autosquash: boolean
+    merge.conflictstyle: [merge, diff3, zdiff3]
+    core.autocrlf: ["true", "false", input]
+    core.quotepath: boolean
+
     # Git LFS notes what a server wants and offers.
     lfs.<url>.access: [basic, none]
     lfs.<url>.locksverify: boolean
@@ -358,6 +367,9 @@
     files\.eol: short
     files\.insertFinalNewline: boolean
     files\.trimTrailingWhitespace: boolean
+    files\.exclude: anything
+    search\.exclude: anything
+    "[*].editor\\.*": short
     cSpell\.words: anything
 - {owner: vscode, in: project, paths: [.vscode/tasks.json, .vscode/mcp.json, .devcontainer.json, .devcontainer/devcontainer.json], format: json, comments: true}
 - {owner: cursor, in: project, paths: [.cursor/mcp.json, .cursor/hooks.json, .cursor/cli.json], format: json, comments: true}
@@ -374,10 +386,7 @@
 - {owner: direnv, in: project, paths: [.envrc]}
 
 # Git's hooks run these.
-- owner: husky
-  in: project
-  paths: [.husky/applypatch-msg, .husky/commit-msg, .husky/post-applypatch, .husky/post-checkout, .husky/post-commit, .husky/post-merge, .husky/post-rewrite,
-    .husky/pre-applypatch, .husky/pre-auto-gc, .husky/pre-commit, .husky/pre-merge-commit, .husky/pre-push, .husky/pre-rebase, .husky/prepare-commit-msg]
+- {owner: husky, in: project, paths: [.husky]}
 - owner: lefthook
   in: project
   paths: [lefthook.yml, lefthook.yaml, lefthook.toml, lefthook.json, .lefthook.yml, .lefthook.yaml, .lefthook.toml, .lefthook.json, .lefthook,
