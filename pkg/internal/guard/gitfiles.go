@@ -168,8 +168,8 @@ func (l *look) visit(at place) (content []byte, inReach bool) {
 			return l.through(at, links[0], target)
 		}
 	}
-	isCompared := func(path string) bool { return policy.Linux.Within(at.path, path) }
-	if at.role == asNamed && l.compared[at.path] == nil && slices.ContainsFunc(l.project.start.Paths, isCompared) {
+	isTracked := func(path string) bool { return policy.Linux.Within(at.path, path) }
+	if at.role == asNamed && l.compared[at.path] == nil && slices.ContainsFunc(l.tracked, isTracked) {
 		return nil, false
 	}
 	first := !l.seen[at.path]

@@ -33,8 +33,8 @@ type repositories struct {
 	outOfReach func(path string) bool
 	// awakenedHooks returns the files that a change to a config would make hooks.
 	awakenedHooks func(config held.Change) []held.Change
-	// protected are the git files that rules name.
-	protected []string
+	// protected are the git files that rules name, and tracked those that are left to the project's comparison.
+	protected, tracked []string
 
 	// reach is nil until the start, and without the git preset. before is what it was at the last look.
 	reach, before compile.Reach
@@ -83,7 +83,7 @@ func (r *repositories) begin(plan *compile.Result) error {
 	if plan.Search == nil {
 		return nil
 	}
-	r.policy, r.protected, r.search = &plan.Policy, plan.GitFiles, plan.Search
+	r.policy, r.protected, r.tracked, r.search = &plan.Policy, plan.GitFiles, plan.Compared, plan.Search
 	others, err := r.held.Baselines(gitPart, r.session.Project)
 	if err != nil {
 		r.Warn(ui.AsNote(err))

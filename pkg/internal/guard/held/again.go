@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 )
 
 // pathID stands for every change to a file.
@@ -18,6 +20,7 @@ func (s Store) HoldAgain(project, session string, paths []string, restore func()
 	before := Read(paths...)
 	restore()
 	for _, c := range Diff(before, Read(paths...)) {
+		c.Format = table.InProjectAt(c.Path).Format
 		_, err := s.putBack(&Entry{Change: c, ID: c.ID(), Project: project, Session: session, Time: time.Now(), InEffect: true})
 		again, failures = append(again, c.Path), errors.Join(failures, err)
 	}
