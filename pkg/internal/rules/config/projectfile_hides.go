@@ -29,7 +29,7 @@ func isHide(v Value) bool {
 
 // hides returns those of the file's values that hide something, and that apply.
 func (f *ProjectFile) hides(m compile.Machine, project string) []Value {
-	return slices.DeleteFunc(slices.Clone(f.values), func(v Value) bool { return !isHide(v) || !(f.Trusted || f.appliesUntrusted(m, project, v)) })
+	return slices.DeleteFunc(slices.Clone(f.values), func(v Value) bool { return !isHide(v) || (!f.Trusted && !f.appliesUntrusted(m, project, v)) })
 }
 
 // lostHides returns the hides that an earlier version had in force, and that the file no longer lists. now may be nil.
