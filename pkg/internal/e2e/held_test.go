@@ -234,15 +234,18 @@ func TestASecondSessionDoesNotAcceptTheFirstsChange(t *testing.T) {
 	}
 }
 
-func TestAChangeThatIsPutBackIsNotLeftStaged(t *testing.T) {
-	for _, version := range []string{"2", "4"} {
-		t.Run("index "+version, func(t *testing.T) {
-			w := harness.Repository(t)
-			w.Sh("echo own > .envrc && git add . && git commit -qm own && git update-index --index-version " + version + " && touch later && git add -N later").OK()
-			w.Run("echo planted >> .envrc; " + addServer + "; echo source > main.go; git add .envrc .mcp.json main.go").OK()
-			w.Sh("git status --porcelain && git fsck --no-dangling").OK().Prints(" A later\nA  main.go\n")
-		})
-	}
+func TestAChangeThatIsPutBackAndStillStagedIsNamed(t *testing.T) {
+	w := harness.Repository(t)
+	w.Sh("echo own | tee .envrc > .exrc && git add . && git commit -qm own && echo own > .vimrc && git add .vimrc").OK()
+	ended := w.Run("echo planted >> .envrc; " + addServer + "; touch main.go; git rm -q .exrc; git add -A; echo planted >> .vimrc").OK()
+	w.Sh(regexp.MustCompile(`git restore --staged .*`).FindString(ended.Err) + " && git status --porcelain").OK().Prints("A  .vimrc\nA  main.go\n")
+}
+
+func TestAModeIsNotCommittedByItsContent(t *testing.T) {
+	w := harness.Repository(t)
+	w.Sh("mkdir .husky && echo true > .husky/pre-commit && git add . && git commit -qm hook").OK()
+	w.Run("chmod +x .husky/pre-commit").OK().Says("nd7 approve")
+	w.Sh("git diff --exit-code").OK()
 }
 
 func TestAMergeOrAStashOfTheUsersIsNotTakenApart(t *testing.T) {
@@ -253,9 +256,14 @@ func TestAMergeOrAStashOfTheUsersIsNotTakenApart(t *testing.T) {
 	w.Absent(".exrc")
 	w.Run("git stash pop").OK().Lacks("nd7 approve")
 	w.Holds(".exrc", "own\n")
-	w.Run("! git merge other").OK()
+	w.Run("! git merge other").OK().Says("stay in effect until you say no")
 	w.Holds(".envrc", "2\n")
 	w.ND7("status").OK().Says("held", ".envrc")
+
+	w.Sh(`git commit -qam merged && seq 9 > .vimrc && git add .vimrc && git commit -qm 4 && git switch -qc next && echo upstream >> .vimrc && git commit -qam 5 &&
+		git switch -q main && (echo own; seq 9) > .vimrc`).OK()
+	w.Run("git merge -q --autostash next").OK()
+	w.Sh("cat .vimrc").OK().Says("own", "upstream")
 }
 
 func TestHuskysUntrackedHooksAreShownAndGoWithANo(t *testing.T) {

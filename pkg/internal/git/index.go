@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -30,29 +32,48 @@ var errBadIndex = errors.New("it is not an index of version 2, 3 or 4")
 // Tracked calls visit with the name of each file in the index.
 // With a split index that can include files that have since been removed.
 func (r Repository) Tracked(visit func(name string)) error {
+	return r.entries(func(name string, _ []byte, _ int) { visit(name) })
+}
+
+// Staged is what the index has of a file.
+type Staged struct {
+	// ID names its content.
+	ID         string
+	Conflicted bool
+}
+
+// Staged returns the entries of some files, by their names. With a split index they can be out of date.
+func (r Repository) Staged(names []string) (map[string]Staged, error) {
+	const stageBits = 0x30
+	staged := map[string]Staged{}
+	err := r.entries(func(name string, header []byte, hashSize int) {
+		if slices.Contains(names, name) {
+			staged[name] = Staged{hex.EncodeToString(header[statSize:][:hashSize]), header[statSize+hashSize]&stageBits != 0}
+		}
+	})
+	return staged, err
+}
+
+func (r Repository) entries(visit func(name string, header []byte, hashSize int)) error {
 	dir := r.GitDir
 	if dir == "" {
 		return nil
 	}
-	hashSize := r.hashSize()
+	hashSize := sha1Size
+	if r.format().last("extensions.objectformat").text == "sha256" {
+		hashSize = sha256.Size
+	}
 	shared, _ := fs.Glob(os.DirFS(dir), "sharedindex.*")
 	for _, name := range append([]string{"index"}, shared[:min(len(shared), maxNested)]...) {
 		data, err := safefile.Read(filepath.Join(dir, name), MaxIndexSize)
 		if err == nil {
-			_, err = parseIndex(data, hashSize, func(name string, _ []byte) { visit(name) })
+			_, err = parseIndex(data, hashSize, func(name string, header []byte) { visit(name, header, hashSize) })
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("cannot read %s: %w", filepath.Join(dir, name), err)
 		}
 	}
 	return nil
-}
-
-func (r Repository) hashSize() int {
-	if r.format().last("extensions.objectformat").text == "sha256" {
-		return sha256.Size
-	}
-	return sha1Size
 }
 
 // SameStaged reports whether two indexes stage the same content. `git status` rewrites an index only to refresh the times in it.
@@ -65,7 +86,7 @@ func SameStaged(a, b []byte) bool {
 			h.Write(header[statSize:])
 			h.Write(append([]byte(name), 0))
 		})
-		if err != nil || hasExtension(extensions, splitExtension) {
+		if err != nil || isSplit(extensions) {
 			return nil
 		}
 		return h.Sum(nil)
@@ -79,14 +100,11 @@ func SameStaged(a, b []byte) bool {
 	return first != nil && bytes.Equal(first, digest(b, hashSize))
 }
 
-// The extensions without which an index cannot be read.
-const splitExtension, sparseExtension = "link", "sdir"
-
-// hasExtension looks for a signature. Each extension begins with that and its size.
-func hasExtension(extensions []byte, signature string) bool {
+// isSplit looks for the link extension. Each extension begins with its signature and its size.
+func isSplit(extensions []byte) bool {
 	const headerSize = 8
 	for len(extensions) >= headerSize {
-		if string(extensions[:4]) == signature {
+		if string(extensions[:4]) == "link" {
 			return true
 		}
 		size := headerSize + int64(binary.BigEndian.Uint32(extensions[4:]))

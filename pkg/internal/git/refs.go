@@ -59,7 +59,7 @@ func (r Repository) Refs() Refs {
 	if id := refs.target("refs/stash"); IsObjectID(id) {
 		refs.Stash = id
 	}
-	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
+	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "rebase-merge", "rebase-apply"} {
 		refs.Unfinished = refs.Unfinished || refs.listed[name] != "" || safefile.Exists(filepath.Join(r.GitDir, name))
 	}
 	if name, ok := strings.CutPrefix(head, headsPrefix); ok {

@@ -5,9 +5,7 @@ import (
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,17 +17,17 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 )
 
 // history is what git has of a changed file.
 type history struct {
-	repo git.Repository
-	// name is the file's in the repository, and head the ID of its content in the checked-out commit, or "".
-	name, head string
-	// shows is true if the file is as that commit has it, or has gone into a stash or come out of the user's.
+	// shows is true if the file is as the checked-out commit has it, or has gone into a stash or come out of the user's.
 	shows bool
-	// merging is true if git tracks the file, and is in the middle of a merge that may have changed it.
+	// merging is true if git may have merged something into the file that no commit has yet.
 	merging bool
+	// staged is true if the index has neither the committed content nor the earlier one.
+	staged bool
 }
 
 // histories returns those of some changes, by their paths.
@@ -52,12 +50,14 @@ func (f *projectFiles) histories(b held.Baseline, changes []held.Change) map[str
 			continue
 		}
 		refs := repo.Refs()
-		// The third parent of a stash has its untracked files.
-		commits := []string{refs.Commit, b.Commits[root], b.Stashes[root], b.Stashes[root] + "^3", refs.Stash, refs.Stash + "^3"}
-		var revisions []string
+		// The first parent of a stash is what it was made on, and the third has its untracked files.
+		users := b.Stashes[root]
+		commits := []string{refs.Commit, b.Commits[root], users, users + "^1", users + "^3", refs.Stash + "^3"}
+		var names, revisions []string
 		for _, c := range changes {
+			names = append(names, strings.TrimPrefix(c.Path, root+"/"))
 			for _, commit := range commits {
-				revisions = append(revisions, commit+":"+strings.TrimPrefix(c.Path, root+"/"))
+				revisions = append(revisions, commit+":"+names[len(names)-1])
 			}
 		}
 		ids, err := f.objectIDs(repo, len(refs.Commit) == 2*sha256.Size, revisions)
@@ -65,50 +65,38 @@ func (f *projectFiles) histories(b held.Baseline, changes []held.Change) map[str
 			f.Printf("cannot tell what is committed in %s, so no change there counts as that: %v", f.name(root), err)
 			continue
 		}
-		tracked := map[string]bool{}
-		if refs.Unfinished {
-			_ = repo.Tracked(func(name string) { tracked[name] = true }) // Git cannot merge without its index.
-		}
+		index, _ := repo.Staged(names) // Git can neither merge nor commit with a broken index.
 		for i, c := range changes {
-			in, name := ids[i*len(commits):], strings.TrimPrefix(c.Path, root+"/")
-			head, atStart, inUsersStash, inStash := in[0], in[1], in[2:4], in[4:6]
-			has := func(places []string, content *held.Content) bool {
-				return slices.ContainsFunc(blobIDs(c.Path, content), func(id string) bool { return slices.Contains(places, id) })
+			in := ids[i*len(commits):]
+			head, atStart, stashed, stashedOver, stashedUntracked, newlyStashed := in[0], in[1], in[2], in[3], in[4], in[5]
+			before, after := blobIDs(c.Path, c.Before), blobIDs(c.Path, c.After)
+			entry, tracked := index[names[i]]
+			removed := c.After == nil && head == "" && (atStart != "" || slices.Contains(before, newlyStashed))
+			popped := (stashed != stashedOver && slices.Contains(after, stashed)) || slices.Contains(after, stashedUntracked)
+			onlyMode := head == atStart && slices.Equal(before, after) && !c.After.IsUnread()
+			// With --autostash, a pull merges into a file that the user has edited.
+			pulledIntoEdit := atStart != "" && head != atStart && !slices.Contains(before, atStart)
+			all[c.Path] = history{
+				shows:   removed || popped || (slices.Contains(after, head) && !onlyMode),
+				merging: tracked && (refs.Unfinished || entry.Conflicted || pulledIntoEdit),
+				staged:  entry.ID != head && !slices.Contains(before, entry.ID),
 			}
-			removed := c.After == nil && head == "" && (atStart != "" || has(inStash, c.Before))
-			shows := removed || has(append([]string{head}, inUsersStash...), c.After)
-			all[c.Path] = history{repo, name, head, shows, tracked[name]}
 		}
 	}
 	return all
 }
 
-// unstage takes changes that have been put back out of git's index too, or the user's next commit would have them.
-func (f *projectFiles) unstage(changes []held.Change, histories map[string]history) {
-	byRepository := map[git.Repository]map[string]git.Unstaging{}
+// nameStaged tells of the changes that have been put back and are still in git's index, which nd7 does not write.
+func (f *projectFiles) nameStaged(changes []held.Change, histories map[string]history) {
+	command := []string{"git", "restore", "--staged", "--"}
+	plain := len(command)
 	for _, c := range changes {
-		h, known := histories[c.Path]
-		if !known || f.held.Accepted(c) {
-			continue
+		if histories[c.Path].staged && !f.held.Accepted(c) {
+			command = append(command, c.Path)
 		}
-		if byRepository[h.repo] == nil {
-			byRepository[h.repo] = map[string]git.Unstaging{}
-		}
-		byRepository[h.repo][h.name] = git.Unstaging{Staged: blobIDs(c.Path, c.After), Committed: h.head}
 	}
-	for repo, files := range byRepository {
-		path := filepath.Join(repo.GitDir, "index")
-		index, err := safefile.Read(path, filesync.MaxSize)
-		var unstaged []byte
-		if err == nil {
-			unstaged, err = repo.Unstage(index, files)
-		}
-		if unstaged != nil {
-			err = held.Change{Path: path, Before: &held.Content{Data: index}, After: &held.Content{Data: unstaged}, Lock: gitLock(path)}.Apply()
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			f.Print(f.logged("the held changes may still be staged in %s: %v", f.name(repo.Root), err).Hint("git diff --cached"))
-		}
+	if len(command) > plain {
+		f.Print(f.logged("the session has also staged changes to those files, and your next commit would have them; to unstage them").Hint(shellword.Join(command...)))
 	}
 }
 

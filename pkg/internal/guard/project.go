@@ -167,8 +167,10 @@ func (f *projectFiles) reopen() {
 	}
 }
 
-// pythonCache has what Python compiles from a hook's modules. It runs in their place, and is made again if it is removed.
-const pythonCache = "__pycache__"
+// isCompiledPython reports whether Python has compiled a file from a hook's module. It runs in that one's place, and is made again if it is removed.
+func isCompiledPython(path string) bool {
+	return filepath.Base(filepath.Dir(path)) == "__pycache__" && filepath.Ext(path) == ".pyc"
+}
 
 // finish holds what the session has changed, and names the other changes. It follows the last look.
 // The function that it returns is to be called after the user's answer.
@@ -184,7 +186,7 @@ func (f *projectFiles) finish(p *policy.Policy) (answered func()) {
 		switch {
 		case histories[c.Path].shows:
 			left = append(left, f.leave(c, "it is committed or stashed"))
-		case filepath.Base(filepath.Dir(c.Path)) == pythonCache && (c.After == nil || (held.Change{Path: c.Path, Before: c.After}).Apply() == nil):
+		case isCompiledPython(c.Path) && (c.After == nil || (held.Change{Path: c.Path, Before: c.After}).Apply() == nil):
 		case !touched || isHarmless(ofTool):
 			left = append(left, f.leave(c, "it changed while no tool ran"))
 		// nd7 has no copy of a large file, and a merge that is put back in part would be committed so.
@@ -205,7 +207,7 @@ func (f *projectFiles) finish(p *policy.Policy) (answered func()) {
 		note := ui.Notef("these changes run later, outside the sandbox, and stay; look at any that you do not expect")
 		f.Print(note.Hint(ui.Shorten(left, maxListed)...))
 	}
-	return func() { f.unstage(doubtful, histories) }
+	return func() { f.nameStaged(doubtful, histories) }
 }
 
 // leave logs a change that stays, and returns its line for the user. One that lifts a hide still needs a yes for that.

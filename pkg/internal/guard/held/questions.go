@@ -62,18 +62,28 @@ func (s *Set) Finish(dialog func() *Dialog) {
 	s.report.Print(s.summary(s.entries(every))...)
 }
 
-func (s *Set) summary(pending []Entry) []ui.Note {
-	var lines []string
+func (s *Set) summary(pending []Entry) (notes []ui.Note) {
+	var held, inEffect []string
 	for _, e := range pending {
-		if !e.InEffect && e.After.isRegular() {
-			lines = append(lines, s.name(e.Path)+"; the other version is "+s.name(s.Version(e)))
-		} else if !e.InEffect {
-			lines = append(lines, s.name(e.Path))
+		switch {
+		case e.InEffect:
+			inEffect = append(inEffect, s.name(e.Path))
+		case e.After.isRegular():
+			held = append(held, s.name(e.Path)+"; the other version is "+s.name(s.Version(e)))
+		default:
+			held = append(held, s.name(e.Path))
 		}
 	}
-	if len(lines) == 0 {
-		return nil
+	if len(held) > 0 {
+		note := ui.Notef("changes to these files would run later, outside the sandbox, so they are held, and your files are as they were before")
+		notes = append(notes, note.Hint(ui.Shorten(held, maxListed)...))
 	}
-	note := ui.Notef("changes to these files would run later, outside the sandbox, so they are held, and your files are as they were before")
-	return []ui.Note{note.Hint(ui.Shorten(lines, maxListed)...), ui.Notef("to see the changes, and to apply them or not").Hint(approve)}
+	if len(inEffect) > 0 {
+		note := ui.Notef("changes to these files run later, outside the sandbox, and stay in effect until you say no")
+		notes = append(notes, note.Hint(ui.Shorten(inEffect, maxListed)...))
+	}
+	if len(notes) > 0 {
+		notes = append(notes, ui.Notef("to see the changes, and to accept them or not").Hint(approve))
+	}
+	return notes
 }
