@@ -37,7 +37,7 @@ func TestClaudesMessIsUndoneToTheCommandBeforeIt(t *testing.T) {
 			c.Call("Write", mockapi.Input{Path: w.Path("written"), Content: "also useful"}).OK()
 			number := w.CheckpointAfter("an edit of written")
 			good := w.Sh(harness.GitState).Out
-			c.Bash("git reset -q --hard; git clean -qffdx -e .claude").OK()
+			c.Bash("git reset -q --hard; ! git clean -qffdx -e .claude 2>/dev/null").OK() // It stops at the protected files of the nested repository.
 			c.End().OK().Says("deleted", "has lost uncommitted changes")
 			w.ND7("checkpoints").OK().Says("at your prompt", "after echo useful > useful")
 			w.ND7("undo", "--to", number, "--yes").OK()
