@@ -54,6 +54,15 @@ check_live_grant() {
 	wait "$session" || fail "the session exited with status $?"
 }
 
+check_layer() {
+	echo "--- a layer over a cache"
+	mkdir -p ~/.npm
+	echo users >~/.npm/file
+	nd7 run --quiet bash -c 'echo sessions >>~/.npm/file' || fail "the session cannot write its cache"
+	[[ $(cat ~/.npm/file) == users ]] || fail "the session changed the user's cache"
+	[[ $(nd7 run --quiet cat ~/.npm/file) == $'users\nsessions' ]] || fail "the layer lacks the user's file or the session's change"
+}
+
 check_namespaces_off() {
 	local status=0
 	echo "--- nd7 doctor, with kernel.unprivileged_userns_clone=0"
@@ -84,6 +93,7 @@ namespaces-on)
 	check_doctor --reduced
 	grep -Eq '^[a-z]+ +reduced ' ~/report || fail "doctor --reduced did not test the reduced sandbox"
 	check_live_grant
+	check_layer
 	;;
 namespaces-off)
 	cd ~/project

@@ -65,9 +65,10 @@ download() {
 	(cd "$out" && timeout 600 apt-get "${apt_options[@]}" -qq download "$package")
 	dpkg-deb -x "$out"/*.deb "$out/tree"
 	cp "$out"/tree/boot/vmlinuz-* "$out/kernel/vmlinuz"
-	for module in virtio_pci 9pnet_virtio 9p; do
+	for module in virtio_pci 9pnet_virtio 9p overlay; do
 		add_module "$out/tree" "$module" "$out/kernel/modules"
 	done
+	rm -rf "${cache:?}/$1"
 	mv -T "$out/kernel" "$cache/$1"
 	rm -rf "$out"
 }
@@ -98,8 +99,8 @@ boot() {
 	grep -qx 'guest: exit status 0' "$log" || die "a check failed on Linux $1"
 }
 
-[ -d "$cache/6.1" ] || download 6.1 linux-image-amd64
-[ -d "$cache/6.12" ] || download 6.12 linux-image-6.12-amd64
+[ -e "$cache/6.1/modules/overlay.ko" ] || download 6.1 linux-image-amd64
+[ -e "$cache/6.12/modules/overlay.ko" ] || download 6.12 linux-image-6.12-amd64
 boot 6.1 2
 boot 6.12 6
 echo "test-kernels: every check passed on Linux 6.1 and 6.12"

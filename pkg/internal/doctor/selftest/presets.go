@@ -20,7 +20,7 @@ var (
 	caches = []string{
 		"~/go/pkg/mod/file", "~/.npm/file", "~/.cargo/registry/file", "~/.m2/repository/file", "~/.gradle/caches/file",
 		"~/.ccache/file", "~/.ccache/ccache.conf", "~/.cache/pre-commit/file", "~/.bundle/cache/file", "~/.nuget/packages/file",
-		"~/.local/share/uv/tools/.lock", "~/.local/share/uv/tools/installed/file", "~/.pyenv/cache/file", "~/.local/state/mise/task-sources/file",
+		"~/.local/share/uv/tools/.lock", "~/.pyenv/cache/file", "~/.local/state/mise/task-sources/file",
 	}
 	macCaches = []string{
 		"~/Library/Caches/pip/file", "~/Library/Caches/org.swift.swiftpm/file", "~/Library/Caches/Mozilla.sccache/file",
@@ -105,8 +105,9 @@ func presetCase() Case {
 			everydayRows(),
 
 			// toolchains
-			allows(read, caches...), onLinux(allows(write, caches...), allows(write, "~/.cache/pip/file")),
-			onMac(refuses(write, caches...), refuses(write, macCaches...), allows(write, "$layer/caches/new"), refuses(write, "$layer/lock")),
+			// Where Linux has no overlays, a layer lacks the user's files, which breaks no guarantee.
+			onLinux(allows(write, caches...), allows(write, "~/.cache/pip/file")),
+			onMac(allows(read, caches...), refuses(write, caches...), refuses(write, "~/.local/share/uv/tools/installed/file"), refuses(write, macCaches...), allows(write, "$layer/caches/new"), refuses(write, "$layer/lock")),
 			after("--write ~/.npm", inCommand(allows(write, "~/.npm/file"))),
 			after("--write ~", onLinux(refuses(read, otherLayer)), onMac(refuses(read, otherMacLayer), refuses(write, otherMacLayer))),
 			refuses(write, "~/go/bin/file", "~/.cargo/bin/file", "~/.cargo/config.toml", "~/.gradle/init.d/file"),
