@@ -11,7 +11,7 @@ import (
 // searchSession prints all that a session can read of its environment, its processes, its own files and the home directory.
 const searchSession = `env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n'
 	printf 'protocol=https\nhost=github.com\n\n' | git credential fill; gh auth token
-	grep -rhaD skip ghp_ ~ /dev/nd7 "${SSL_CERT_FILE%/*}" "${TMPDIR:-/tmp}" 2>/dev/null; true`
+	grep -rhaD skip ghp_ ~ /dev/nd7 "${SSL_CERT_FILE%/*}" "${TMPDIR:-/tmp}" 2>/dev/null | tr -d '\0' # Random data can match too, and a NUL would end the answer.`
 
 func TestGitAndGHWorkWithAPlaceholder(t *testing.T) {
 	harness.EachMode(t, func(w *harness.Workspace) {
