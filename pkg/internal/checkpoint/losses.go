@@ -42,6 +42,25 @@ type GitQuery struct {
 // AskGit returns the output of a query.
 type AskGit func(context.Context, GitQuery) (string, error)
 
+// lines returns those that git prints for some lines of input.
+func (ask AskGit) lines(ctx context.Context, q GitQuery, input []string, args ...string) ([]string, error) {
+	q.Args, q.Input = args, strings.Join(input, "\n")+"\n"
+	out, err := ask(ctx, q)
+	return strings.Split(strings.TrimSuffix(out, "\n"), "\n"), err
+}
+
+// Resolve returns the object that each revision names, or "" where there is none. The query says only where the objects are.
+func (ask AskGit) Resolve(ctx context.Context, q GitQuery, revisions []string) ([]string, error) {
+	ids := make([]string, len(revisions))
+	lines, err := ask.lines(ctx, q, revisions, "cat-file", "--batch-check=%(objectname)")
+	for i, line := range lines[:min(len(lines), len(ids))] {
+		if git.IsObjectID(line) {
+			ids[i] = line
+		}
+	}
+	return ids, err
+}
+
 // maxExamined bounds the files that are compared with their last commit.
 const maxExamined = 2000
 
@@ -161,25 +180,29 @@ func (q *query) checkObjects(now *Checkpoint) {
 	})
 }
 
+func (q *query) objects() GitQuery {
+	return GitQuery{Objects: q.CommonDir + "/objects", SHA256: q.sha256()}
+}
+
+// worthAsking reports whether git has anything to answer.
+func (q *query) worthAsking(input []string) bool {
+	return q.hasObjects && q.err == nil && len(input) > 0
+}
+
 // run returns the lines that git prints.
-func (q *query) run(input []string, args ...string) []string {
-	if !q.hasObjects || q.err != nil || len(input) == 0 {
-		return nil
+func (q *query) run(input []string, args ...string) (lines []string) {
+	if q.worthAsking(input) {
+		lines, q.err = q.ask.lines(q.ctx, q.objects(), input, args...)
 	}
-	var out string
-	out, q.err = q.ask(q.ctx, GitQuery{Objects: q.CommonDir + "/objects", SHA256: q.sha256(), Args: args, Input: strings.Join(input, "\n") + "\n"})
-	return strings.Split(strings.TrimSuffix(out, "\n"), "\n")
+	return lines
 }
 
 // resolve returns the object that each revision names, or "" where there is none.
-func (q *query) resolve(revisions []string) []string {
-	ids := make([]string, len(revisions))
-	lines := q.run(revisions, "cat-file", "--batch-check=%(objectname)")
-	for i, line := range lines[:min(len(lines), len(ids))] {
-		if git.IsObjectID(line) {
-			ids[i] = line
-		}
+func (q *query) resolve(revisions []string) (ids []string) {
+	if !q.worthAsking(revisions) {
+		return make([]string, len(revisions))
 	}
+	ids, q.err = q.ask.Resolve(q.ctx, q.objects(), revisions)
 	return ids
 }
 

@@ -105,18 +105,7 @@ func (f *projectFiles) objectIDs(repo git.Repository, isSHA256 bool, revisions [
 	const patience = time.Minute
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	out, err := series.ConfinedGit(f.session)(ctx, checkpoint.GitQuery{
-		Objects: repo.CommonDir + "/objects", SHA256: isSHA256,
-		Args: []string{"cat-file", "--batch-check=%(objectname)"}, Input: strings.Join(revisions, "\n") + "\n",
-	})
-	ids := make([]string, len(revisions))
-	lines := strings.Split(out, "\n")
-	for i, line := range lines[:min(len(lines), len(ids))] {
-		if git.IsObjectID(line) {
-			ids[i] = line
-		}
-	}
-	return ids, err
+	return series.ConfinedGit(f.session).Resolve(ctx, checkpoint.GitQuery{Objects: repo.CommonDir + "/objects", SHA256: isSHA256}, revisions)
 }
 
 // blobIDs returns the names that git may have given a file's content, with either hash and either kind of line end.
