@@ -32,13 +32,16 @@ func (f *projectFiles) discover(p *policy.Policy, subdirectories []string) {
 	before := len(f.start.Paths)
 	for _, dir := range subdirectories {
 		paths := f.filesIn(p, dir)
+		if len(paths) == 0 {
+			continue
+		}
 		if !f.reach.Has(dir) {
 			granted = append(granted, paths...)
 			continue
 		}
 		f.start.Paths = append(f.start.Paths, paths...)
 		// The history of a new clone or work tree shows its files to whoever works there.
-		if root := f.session.RepositoryRoot(dir); len(paths) > 0 && root != "" && !hasKey(f.start.Commits, root) && !covers(f.start.Paths[:before], root) {
+		if root := f.session.RepositoryRoot(dir); root != "" && !hasKey(f.start.Commits, root) && !covers(f.start.Paths[:before], root) {
 			f.start.Commits[root] = ""
 		}
 	}

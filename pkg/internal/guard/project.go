@@ -106,8 +106,11 @@ func (f *projectFiles) add(p *policy.Policy, paths []string) (warnings []ui.Note
 			if c.Unread == held.Crowded {
 				warnings = append(warnings, ui.Notef("%s has too many entries to compare, so a change in it is not held", f.name(name)))
 			}
+			if c.Link == "" {
+				continue
+			}
 			// The symlink is above the path or below it, and the longer of the two leads through it.
-			if target := f.session.Real(max(name, path)); c.Link != "" && p.Shares(policy.Command, target) && !policy.Linux.Within(f.session.Project, target) {
+			if target := f.session.Real(max(name, path)); p.Shares(policy.Command, target) && !policy.Linux.Within(f.session.Project, target) {
 				paths = append(paths, target)
 			}
 		}

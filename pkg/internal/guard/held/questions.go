@@ -19,18 +19,20 @@ const approve = "nd7 approve"
 func (s *Set) Begin(dialog func() *Dialog, alone bool) (asked bool) {
 	const title = "these files run later, outside the sandbox, and an earlier session may have changed them"
 	ofProject := func(e Entry) bool { return e.Project == s.project }
-	stays := func(e Entry) bool { return ofProject(e) && e.InEffect && e.Stays }
-	entries, _ := s.List(stays) // nd7 status reports one that is damaged.
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return alone && Read(e.Path)[e.Path].Equal(e.Before) && s.remove(e.ID) == nil })
-	if len(entries) > 0 {
+	stays := func(e Entry) bool { return e.InEffect && e.Stays }
+	waiting, _ := s.List(ofProject) // nd7 status reports one that is damaged.
+	waiting = slices.DeleteFunc(waiting, func(e Entry) bool {
+		return alone && stays(e) && Read(e.Path)[e.Path].Equal(e.Before) && s.remove(e.ID) == nil
+	})
+	if slices.ContainsFunc(waiting, stays) {
 		if d := dialog(); d != nil {
-			d.Ask(title, entries)
+			d.Ask(title, slices.DeleteFunc(waiting, func(e Entry) bool { return !stays(e) }))
+			waiting, _ = s.List(ofProject)
 			asked = true
 		}
 	}
 	clear(s.items) // The user is asked once in a session.
 	var inEffect []string
-	waiting, _ := s.List(ofProject)
 	for _, e := range waiting {
 		if stays(e) {
 			inEffect = append(inEffect, s.name(e.Path))
