@@ -23,6 +23,9 @@ const (
 	Command    Occasion = "command"
 	End        Occasion = "end"
 	BeforeUndo Occasion = "undo"
+	AfterUndo  Occasion = "undone"
+	// Idle follows a change that was made while no tool ran.
+	Idle Occasion = "idle"
 )
 
 // Checkpoint is the state of a project at one moment.
@@ -41,6 +44,10 @@ type Checkpoint struct {
 	Target int `json:"target,omitempty"`
 	// Time is when it was begun.
 	Time time.Time `json:"time"`
+	// Follows is the session's checkpoint before it, and Since the last time at which a scan was begun that
+	// found the project as that one has it. Both are zero if a checkpoint that was due in between was not taken.
+	Follows int       `json:"follows,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
 	Scope
 	// Rules is a hash of the ignore rules that lie outside the roots.
 	Rules objects.ID `json:"rules"`
@@ -71,6 +78,8 @@ type Root struct {
 	Path string     `json:"path"`
 	Mode uint32     `json:"mode"`
 	Tree objects.ID `json:"tree"`
+	// Ctime is 0 in format 1.
+	Ctime int64 `json:"ctime,omitempty"`
 }
 
 // Skip is a path whose content a checkpoint does not hold.
@@ -87,7 +96,7 @@ func (r Root) entry() *Entry {
 	if r.Tree == (objects.ID{}) {
 		return nil
 	}
-	return &Entry{Kind: Directory, ID: r.Tree, status: status{Mode: r.Mode}}
+	return &Entry{Kind: Directory, ID: r.Tree, status: status{Mode: r.Mode, Ctime: r.Ctime}}
 }
 
 // root returns nil if the checkpoint, which may be nil, has no such root.

@@ -135,7 +135,7 @@ func (s *scanner) run(ctx context.Context, previous *Checkpoint) (*Checkpoint, e
 		if err != nil {
 			return nil, err
 		}
-		c.Roots[i] = Root{Path: root.Path, Mode: e.Mode, Tree: e.ID}
+		c.Roots[i] = Root{Path: root.Path, Mode: e.Mode, Tree: e.ID, Ctime: e.Ctime}
 	}
 	slices.SortFunc(c.Skips, func(a, b Skip) int { return strings.Compare(a.Path, b.Path) })
 	c.Files = s.Files.Load()

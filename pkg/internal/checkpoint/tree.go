@@ -37,10 +37,15 @@ const (
 	Hidden
 	NotAFile
 	Evicted
+	// Torn is each file of a database, or all of its directory, that kept changing while it was read.
+	Torn
+	// DiskFull is a file for which the store's limit has room, and the disk has none.
+	DiskFull
+	reasonCount
 )
 
 func (r Reason) String() string {
-	return [...]string{"held", "large and ignored", "too large", "unreadable", "no room in the store", "hidden from the session", "a FIFO, socket or device", "only in the cloud"}[r]
+	return [...]string{"held", "large and ignored", "too large", "unreadable", "no room in the store", "hidden from the session", "a FIFO, socket or device", "only in the cloud", "it changed while it was read", "no room on the disk"}[r]
 }
 
 // Entry is one name in a directory.
@@ -172,7 +177,7 @@ func decodeTree(data []byte) (tree, error) {
 			},
 		}
 		plain := e.Name != "" && e.Name != "." && e.Name != ".." && !strings.ContainsAny(e.Name, "/\x00")
-		if !plain || e.Kind < File || e.Kind > Special || e.Skipped > Evicted || (len(t) > 0 && t[len(t)-1].Name >= e.Name) {
+		if !plain || e.Kind < File || e.Kind > Special || e.Skipped >= reasonCount || (len(t) > 0 && t[len(t)-1].Name >= e.Name) {
 			return nil, errBadTree
 		}
 		t = append(t, e)
