@@ -36,6 +36,8 @@ type Event struct {
 	Input    map[string]json.RawMessage `json:"tool_input"`
 	Response json.RawMessage            `json:"tool_response"`
 	Error    string                     `json:"error"`
+	// Milliseconds is how long the tool has run, without any wait for permission.
+	Milliseconds float64 `json:"duration_ms"`
 	// Calls are those of a PostToolBatch event.
 	Calls []Event `json:"tool_calls"`
 }

@@ -64,6 +64,8 @@ type Config struct {
 	OnExec    func(chain []string)
 	// OnCommandEnd is like OnCommand, for a command that has ended.
 	OnCommandEnd func(text string)
+	// OnProgress is called at the same times as OnCommand and OnCommandEnd, and is told more.
+	OnProgress func(Command)
 	// OnMoved gets all the moves of hidden files whenever they change, for the Moves of the record's
 	// policy. The broker covers the new paths before it reports them. Start and Wait call it, and it may be nil.
 	OnMoved func([]policy.Move)
@@ -77,6 +79,17 @@ type Config struct {
 	Terminal *os.File
 	// Broker, unless it is nil, is used in place of a new one. The policy must not be Reduced.
 	Broker *Broker
+}
+
+// Command is a command that has taken the exit.
+type Command struct {
+	// Number is the same at its start and at its end.
+	Number int
+	// Text and Dir are what its caller has sent.
+	Text, Dir string
+	// Began is no later than the ctime of any file that it changes.
+	Began time.Time
+	Ended bool
 }
 
 // Broker is a broker in new namespaces that belongs to no session yet.
@@ -278,6 +291,9 @@ func (f brokerError) Unwrap() error { return f.kind }
 // dispatchEvent passes an event to its callback, and reports whether m was an
 // event.
 func (s *Sandbox) dispatchEvent(m wire.Message) bool {
+	if ended := m.Verb == wire.Ended; (ended || m.Verb == wire.Command) && s.config.OnProgress != nil {
+		s.config.OnProgress(Command{Text: m.Text(0), Dir: m.Text(1), Number: m.Number(2), Began: time.UnixMicro(int64(m.Number(3))), Ended: ended})
+	}
 	switch c := &s.config; {
 	case m.Verb == wire.Boundary && c.OnBoundary != nil:
 		_ = s.control.Send(wire.Message{Verb: wire.Boundary, Fields: c.OnBoundary()}) // The next Receive reports a broker that is gone.

@@ -69,6 +69,8 @@ const (
 	AfterTool     = Event(hook.PostToolUse)
 	// BeforeRead comes before one of the agent's own tools reads or searches a path.
 	BeforeRead Event = "before-read"
+	// AfterBatch comes when all the calls that the model has made at once are over, with their hooks.
+	AfterBatch = Event(hook.PostToolBatch)
 	// Allow is no hook's: it is `nd7 allow`, run inside the session.
 	Allow Event = "allow"
 )
@@ -93,6 +95,18 @@ const (
 type Request struct {
 	Event Event
 	Tool  Tool
+	// CallID is the same in all the events of one call, or "" if the agent has none. Batch has those of an AfterBatch event.
+	CallID string
+	Batch  []string
+	// Writes is true for an OtherTool that can change files. Files are all of those, if that is known.
+	Writes bool
+	Files  []string
+	// Batched is true if the agent reports another event as soon as the user's own hooks have ended too.
+	Batched bool
+	// Background is true if the agent says that the call's work goes on.
+	Background bool
+	// Took is how long the tool has run, without any wait for permission. It is 0 if that is not known.
+	Took time.Duration
 	// Text is the command, or the URL.
 	Text string
 	Dir  string

@@ -5,24 +5,26 @@ import "github.com/nd7-dev/nd7/pkg/internal/agent"
 // toolCalls follows the agent's tool calls, in order to tell the session's changes from the user's.
 // The zero value takes every change for the session's, which is right for a program that reports no calls.
 type toolCalls struct {
-	// reported is true once a hook has been heard, and commands counts those that have begun and not ended.
+	// reported is true once a hook has been heard, and commands are those that are running.
 	reported bool
-	commands int
+	commands agent.Calls[struct{}]
 	// busy is true if a process of some command was alive at the last event. A session can forge events, and cannot hide that.
 	busy bool
 }
 
 // idle reports whether no tool can have run since the last event.
-func (c toolCalls) idle() bool { return c.reported && c.commands == 0 }
+func (c *toolCalls) idle() bool { return c.reported && c.commands.Len() == 0 }
 
 // mayHaveWritten reports whether a change since the last event can be the session's.
-func (c toolCalls) mayHaveWritten() bool { return !c.idle() || c.busy }
+func (c *toolCalls) mayHaveWritten() bool { return !c.idle() || c.busy }
 
 // OnHook is told of each event that the agent's hook reports, and whether a process of some command is alive.
 // It returns what AfterTool does.
 func (g *Guard) OnHook(r agent.Request, busy bool) (notice string) {
 	switch {
-	case r.Event == agent.Allow:
+	case r.Event == agent.Allow, r.Event == agent.AfterBatch:
+		return ""
+	case r.Event == agent.BeforeCommand && r.Writes: // A look now could take the change of an edit beside this one for the user's.
 		return ""
 	case r.Event == agent.AfterTool && r.Tool != agent.ReadTool:
 		notice = g.AfterTool()
@@ -33,15 +35,12 @@ func (g *Guard) OnHook(r agent.Request, busy bool) (notice string) {
 		g.calls.busy = busy
 		g.calls.reported = true
 		switch {
-		case r.Event == agent.UserPrompt: // A command that was refused or interrupted has had no end.
-			if g.calls.commands > 0 {
-				g.repositories.look(false)
-			}
-			g.calls.commands = 0
+		case len(g.calls.commands.Lapse(r)) > 0:
+			g.repositories.look(false)
 		case r.Event == agent.BeforeCommand && r.Tool == agent.ShellTool:
-			g.calls.commands++
+			g.calls.commands.Begin(r, struct{}{})
 		case r.Event == agent.AfterTool && r.Tool == agent.ShellTool:
-			g.calls.commands = max(0, g.calls.commands-1)
+			g.calls.commands.End(r)
 		}
 	})
 	return notice

@@ -6,9 +6,12 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
 )
 
 // serveHooks answers the agent's hook.
@@ -34,14 +37,18 @@ func (r *run) serveHooks() error {
 		if !private && !proc.Descends(pid, server.Session) {
 			return agent.Response{}
 		}
-		p.note(request.Conversation)
-		r.guard.OnConversation(request.Conversation.ID)
-		r.hasReadKeys() // A short conversation can end before the loop looks again.
-		notice := ""
-		if p.launch.Hooked {
-			notice = r.guard.OnHook(request, r.box.Busy())
+		if event := seam.Get().SettledEvent; event != "" && request.Event == agent.Event(event) {
+			return agent.Response{Model: fmt.Sprint(r.checkpoints.Settled())}
 		}
-		r.checkpoints.Observe(request)
+		notice := ""
+		r.checkpoints.Activity().OnHook(request, func() {
+			p.note(request.Conversation)
+			r.guard.OnConversation(request.Conversation.ID)
+			r.hasReadKeys() // A short conversation can end before the loop looks again.
+			if p.launch.Hooked {
+				notice = r.guard.OnHook(request, r.box.Busy())
+			}
+		})
 		response := server.Respond(request)
 		response.User = strings.TrimSpace(response.User + "\n" + notice)
 		response.Approve = request.Event == agent.BeforeCommand && p.launch.Approves != nil && p.launch.Approves()
@@ -52,4 +59,23 @@ func (r *run) serveHooks() error {
 	}
 	r.atEnd(func() { _ = l.Close() })
 	return nil
+}
+
+// onCommand is told by the broker that a command has begun or ended.
+// An agent's hook reports each command too, without the script that the agent wraps it in.
+func (r *run) onCommand(c box.Command) {
+	activity, hooked := r.checkpoints.Activity(), r.program.launch.Hooked
+	if c.Ended {
+		if !hooked {
+			r.guard.AfterTool()
+		}
+		activity.CommandEnded(c.Number)
+		return
+	}
+	text := r.program.unwrap(c.Text)
+	activity.CommandBegan(c.Number, text, c.Dir, c.Began)
+	if !hooked {
+		r.recorder.Command(auditlog.ND7, text)
+		r.guard.BeforeTool()
+	}
 }

@@ -135,6 +135,8 @@ func (r *run) atEnd(step func()) { r.cleanUp = append(r.cleanUp, step) }
 
 // runProgram is the session from its first message to its last.
 func (r *run) runProgram(signals chan os.Signal) (int, error) {
+	launch := r.program.launch
+	r.checkpoints.Watch(series.Subject{Agent: r.program.agent != nil, Hooked: launch.Hooked, Busy: r.box.Busy, Blind: r.session.Backend.Profiles || !launch.Routed})
 	wanted := watchWantedVariables(r.program.agent, r.requests, r.loop)
 	r.announce()
 	r.guard.Start()
@@ -151,6 +153,7 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	r.requests.Close()
 	r.guard.Held.Close()
 	r.box.Close() // Nothing may change after the last look.
+	r.checkpoints.Activity().Finish()
 	r.stopSystemLog()
 	r.loop.Stop()
 	r.console.stop()

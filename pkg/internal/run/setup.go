@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
@@ -123,7 +121,7 @@ func (r *run) openBox() (err error) {
 	launch := r.program.launch
 	c := box.Config{
 		Early: r.early, Store: r.Host.Store, Record: r.program.started, Self: r.Host.Self, Files: r.Files, Terminal: r.console.terminal(), SharesProcess: r.Host.Trial,
-		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), OnBoundary: r.guard.OnBoundary,
+		Aliases: launch.Aliases, HomeDirs: r.Host.HomeDirs(), OnBoundary: r.guard.OnBoundary, OnProgress: r.onCommand,
 		OnMoved: func(moves []policy.Move) {
 			if err := r.session.SetMoves(moves); err != nil {
 				_ = r.report.Logged(fmt.Sprintf("a hidden file that was moved stays hidden, but the record does not say so: %v", err))
@@ -132,17 +130,6 @@ func (r *run) openBox() (err error) {
 		OnExec: func(chain []string) {
 			r.recorder.Started(slices.DeleteFunc(chain, func(program string) bool { return slices.Contains(launch.Programs, program) })...)
 		},
-	}
-	if !launch.Hooked { // An agent's hook reports each command, without the script that the agent wraps it in.
-		c.OnCommand = func(text string) {
-			r.recorder.Command(auditlog.ND7, r.program.unwrap(text))
-			r.guard.BeforeTool()
-			r.checkpoints.Observe(agent.Request{Event: agent.BeforeCommand})
-		}
-		c.OnCommandEnd = func(text string) {
-			r.guard.AfterTool()
-			r.checkpoints.Observe(agent.Request{Event: agent.AfterTool, Text: r.program.unwrap(text)})
-		}
 	}
 	r.box, err = box.Open(c)
 	if _, ok := errors.AsType[box.NoNamespacesError](err); ok {

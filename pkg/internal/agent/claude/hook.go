@@ -3,17 +3,24 @@ package claude
 import (
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/hook"
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
+
+// writingTools matches the tools other than the shell's that can change files.
+const writingTools = "Write|Edit|NotebookEdit|EnterWorktree|ExitWorktree|mcp__.*"
+
+var writingTool = lazy.Regexp("^(" + writingTools + ")$")
 
 // subscriptions are the events that the hook answers. Claude Code lets a hook take ten minutes, which covers agent.HookTimeout.
 var subscriptions = []hook.Subscription{
 	{Event: hook.SessionStart},
 	{Event: hook.UserPromptSubmit},
-	{Event: hook.PreToolUse, Matcher: hook.ShellTools + "|Read|Grep|Glob|WebFetch"},
-	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|Write|Edit|NotebookEdit|mcp__.*"},
+	{Event: hook.PreToolUse, Matcher: hook.ShellTools + "|Read|Grep|Glob|WebFetch|" + writingTools},
+	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|" + writingTools},
 	{Event: hook.PostToolUseFailure},
 	{Event: hook.PostToolBatch},
 }
@@ -45,8 +52,13 @@ func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
 	return nil
 }
 
-// answerBatch reports the first edit that Claude Code has turned down because it cannot see the file. Such a call has no event of its own.
+// answerBatch reports the end of a batch, and the first edit that Claude Code has turned down because it cannot see the file. Such a call has no event of its own.
 func answerBatch(e hook.Event, o agent.HookOptions) *hook.Answer {
+	batch := agent.Request{Event: agent.AfterBatch, Tool: agent.OtherTool}
+	for _, call := range e.Calls {
+		batch.Batch = append(batch.Batch, call.CallID)
+	}
+	o.Ask(batch)
 	for _, call := range e.Calls {
 		var result string
 		_ = json.Unmarshal(call.Response, &result) // A response of another shape is no such error.
@@ -56,7 +68,7 @@ func answerBatch(e hook.Event, o agent.HookOptions) *hook.Answer {
 		call.Name, call.Error = hook.PostToolUseFailure, result
 		call.Dir, call.SessionID, call.PermissionMode = e.Dir, e.SessionID, e.PermissionMode
 		r := request(call, hook.Router{})
-		r.MustExist = true
+		r.MustExist, r.Writes = true, false
 		if response := o.Ask(r); response.Model != "" {
 			return &hook.Answer{Message: response.User, Output: hook.Output{Event: e.Name, Context: response.Model}}
 		}
@@ -66,8 +78,9 @@ func answerBatch(e hook.Event, o agent.HookOptions) *hook.Answer {
 
 func request(e hook.Event, router hook.Router) agent.Request {
 	var result struct {
-		Stdout, Stderr string
-		Code           int
+		Stdout, Stderr   string
+		Code             int
+		BackgroundTaskID string
 	}
 	_ = json.Unmarshal(e.Response, &result) // A response of another shape has no output.
 	r := agent.Request{
@@ -77,6 +90,11 @@ func request(e hook.Event, router hook.Router) agent.Request {
 		FetchFailed:  e.Tool == "WebFetch" && (e.Error != "" || result.Code == 403),
 		Failed:       e.Name == hook.PostToolUseFailure,
 		Conversation: agent.Conversation{ID: e.SessionID, Mode: e.PermissionMode},
+		CallID:       e.CallID, Writes: writingTool().MatchString(e.Tool), Batched: true, Took: time.Duration(e.Milliseconds * float64(time.Millisecond)),
+		Background: result.BackgroundTaskID != "" || (e.Tool == "Monitor" && e.Name == hook.PostToolUse),
+	}
+	if r.Writes && r.File != "" && !strings.HasPrefix(e.Tool, "mcp__") {
+		r.Files = []string{r.File}
 	}
 	if r.Failed {
 		r.Event = agent.AfterTool

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
@@ -31,14 +32,22 @@ type Config struct {
 	// Terminal is nil unless the session has a terminal of its own.
 	Terminal *os.File
 	// The rest is for the broker, and is as in linuxbox.Config.
-	Aliases                 map[string]string
-	HomeDirs                []string
-	OnMoved                 func([]policy.Move)
-	OnCommand, OnCommandEnd func(text string)
-	OnBoundary              func() (files []string)
-	OnExec                  func(chain []string)
+	Aliases    map[string]string
+	HomeDirs   []string
+	OnMoved    func([]policy.Move)
+	OnProgress func(Command)
+	OnBoundary func() (files []string)
+	OnExec     func(chain []string)
 	// SharesProcess is true if this process has children that are not the session's.
 	SharesProcess bool
+}
+
+// Command is as in linuxbox.
+type Command struct {
+	Number    int
+	Text, Dir string
+	Began     time.Time
+	Ended     bool
 }
 
 // Program is what runs under the floor.

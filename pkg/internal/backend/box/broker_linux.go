@@ -64,9 +64,13 @@ func openBroker(c Config) (_ Box, err error) {
 			return nil, err
 		}
 	}
+	var onProgress func(linuxbox.Command)
+	if c.OnProgress != nil {
+		onProgress = func(command linuxbox.Command) { c.OnProgress(Command(command)) }
+	}
 	b.Sandbox, err = linuxbox.New(linuxbox.Config{
 		Broker: c.Early.broker, Store: c.Store, Record: c.Record, Terminal: c.Terminal, Aliases: c.Aliases, HomeDirs: c.HomeDirs,
-		OnCommand: c.OnCommand, OnCommandEnd: c.OnCommandEnd, OnExec: c.OnExec,
+		OnProgress: onProgress, OnExec: c.OnExec,
 		OnMoved: c.OnMoved, OnBoundary: c.OnBoundary,
 	})
 	if errors.Is(err, linuxbox.ErrNoNamespaces) {

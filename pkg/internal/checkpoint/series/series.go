@@ -1,4 +1,5 @@
-// Package series takes the checkpoints of a running session: one at its start, one after each tool call, and one at its end.
+// Package series takes the checkpoints of a running session: one at its start, one before and after each tool call, and one at its end.
+// It also records when and where the session was at work.
 package series
 
 import (
@@ -7,8 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -26,11 +24,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// maxBetween is how many checkpoints a session keeps between its first and its last.
-const maxBetween = 200
-
 var (
 	errInterrupted = errors.New("it was interrupted")
+	errTooMany     = fmt.Errorf("it has taken %d", maxBetween)
 	errStoreFull   = errors.New("the store is full (undo_max_size in the config)")
 )
 
@@ -45,59 +41,53 @@ type Series struct {
 	first, last *checkpoint.Checkpoint
 	// hiddenAtStart are the hidden paths of first that existed.
 	hiddenAtStart []string
-	// between are the numbers of those that it has taken in the background.
-	between []int
+	// since is when the latest scan was begun that found the project as last has it. It is zero if a checkpoint has been missed since.
+	since time.Time
+	// between counts those that it has saved in the background.
+	between int
 	// failure is empty, or gives the first reason that one of those was not taken.
-	failure []ui.Note
-	// wanted has a value when next is due. begun counts the commands that have begun.
-	wanted chan struct{}
-	begun  atomic.Int64
+	failure  []ui.Note
+	activity *Activity
+	// due fires when next is to be taken.
+	due *time.Timer
 
-	mu   sync.Mutex
-	next checkpoint.Checkpoint
-	// begunBefore is begun as it was when next became due.
-	begunBefore int64
+	mu sync.Mutex
+	// next is nil or the label of the checkpoint that is due, and taking that of the one that is being taken.
+	next, taking *checkpoint.Checkpoint
+	// ended is when the last call ended. missed is true if a checkpoint before next was given up.
+	ended  time.Time
+	missed bool
 }
 
 // New returns a series that has not started. A quiet one prints only warnings.
 func New(s *control.Session, r *report.Report, limits checkpoint.Limits, quiet bool) *Series {
-	return &Series{Session: s, report: r, limits: limits, quiet: quiet, wanted: make(chan struct{}, 1)}
+	c := &Series{Session: s, report: r, limits: limits, quiet: quiet, due: time.NewTimer(0)}
+	record := func(span checkpoint.Span) error { return s.Checkpoints().Record(s.Project, s.ID, span) }
+	c.activity = &Activity{project: s.Project, real: s.Real, record: record, schedule: c, room: checkpoint.MaxActivitySize}
+	return c
 }
 
-// Observe is told of the agent's hook events. It never waits.
-func (c *Series) Observe(request agent.Request) {
+// Activity returns what must be told of the session's work, so that checkpoints become due.
+func (c *Series) Activity() *Activity {
 	if c == nil {
-		return
+		return nil
 	}
-	next := checkpoint.Checkpoint{Occasion: checkpoint.Command, Command: request.Text}
-	switch {
-	case request.Event == agent.BeforeCommand:
-		c.begun.Add(1)
-		return
-	case request.Event == agent.UserPrompt:
-		next = checkpoint.Checkpoint{Occasion: checkpoint.Prompt}
-	case request.Event != agent.AfterTool || request.Tool == agent.ReadTool:
-		return
-	case request.Tool != agent.ShellTool && request.File == "":
-		return
-	case request.Tool != agent.ShellTool:
-		next.Command = "(an edit of " + strings.TrimPrefix(request.File, c.Project+"/") + ")"
-	}
-	const maxCommand = 1000
-	next.Command = next.Command[:min(len(next.Command), maxCommand)]
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	next.Time = time.Now()
-	c.next = next
-	c.begunBefore = c.begun.Load()
-	select {
-	case c.wanted <- struct{}{}:
-	default:
-	}
+	return c.activity
 }
 
-// take scans the project, and saves the result under a label. It returns the store still open.
-func (c *Series) take(ctx context.Context, label checkpoint.Checkpoint, o checkpoint.ScanOptions) (*checkpoint.Store, *checkpoint.Checkpoint, error) {
+// Watch begins to record the session's work, if the first checkpoint has been taken. The program is about to start.
+func (c *Series) Watch(s Subject) {
+	if c == nil || c.stop == nil {
+		return
+	}
+	c.activity.mu.Lock()
+	defer c.activity.mu.Unlock()
+	c.activity.Subject = s
+	c.activity.begin()
+}
+
+// take scans the project, as the next of the series. It returns the store still open.
+func (c *Series) take(ctx context.Context, occasion checkpoint.Occasion, o checkpoint.ScanOptions) (*checkpoint.Store, *checkpoint.Checkpoint, error) {
 	store, err := c.Checkpoints().Open(ctx, c.Project)
 	if err != nil {
 		return nil, nil, err
@@ -113,7 +103,10 @@ func (c *Series) take(ctx context.Context, label checkpoint.Checkpoint, o checkp
 		return nil, nil, err
 	}
 	taken.Session, taken.PID = c.ID, c.PID
-	taken.Occasion, taken.Command = label.Occasion, label.Command
+	taken.Occasion = occasion
+	if !c.since.IsZero() {
+		taken.Follows, taken.Since = c.last.Number, c.since
+	}
 	return store, taken, nil
 }
 
@@ -125,9 +118,9 @@ func (c *Series) takeInForeground(occasion checkpoint.Occasion, o checkpoint.Sca
 	if !c.quiet {
 		defer c.report.Progress(func() string { return "taking a checkpoint for undo: " + ui.Count(int(o.Files.Load()), "file") })()
 	}
-	store, taken, err := c.take(ctx, checkpoint.Checkpoint{Occasion: occasion}, o)
+	store, taken, err := c.take(ctx, occasion, o)
 	if errors.Is(err, checkpoint.ErrNoRoom) && c.prune(ctx, true) {
-		store, taken, err = c.take(ctx, checkpoint.Checkpoint{Occasion: occasion}, o)
+		store, taken, err = c.take(ctx, occasion, o)
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, nil, errInterrupted
@@ -165,7 +158,7 @@ func (c *Series) Start(p *policy.Policy) error {
 		c.report.Warn(c.report.Logged("undo is off for this session: " + ui.AsNote(err).Text))
 		return nil
 	}
-	c.first, c.last = first, first
+	c.first, c.last, c.since = first, first, first.Time
 	if first.SkipCount > 0 {
 		c.report.Note(ui.Notef("undo does not cover %s", DescribeSkips(first, 3)))
 	}
@@ -182,6 +175,15 @@ func (c *Series) Start(p *policy.Policy) error {
 	c.stop = func() {
 		cancel()
 		background.Wait()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.dropNext()
+		if c.missed {
+			c.since = time.Time{}
+		}
+		if err := c.activity.failure; err != nil {
+			c.failure = append(c.failure, c.report.Logged("`nd7 undo` may take some of this session's changes for yours, and `--all` undoes those too: "+ui.AsNote(err).Text))
+		}
 	}
 	return nil
 }
@@ -193,53 +195,4 @@ func (c *Series) ageLimit(project string) time.Duration {
 		return 1<<63 - 1
 	}
 	return settings.UndoLimits().Age
-}
-
-// follow takes a checkpoint whenever one is due. One serves all that became due while the last was taken.
-func (c *Series) follow(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.wanted:
-		}
-		if err := c.takeInBackground(ctx); err != nil && c.failure == nil && ctx.Err() == nil {
-			c.failure = []ui.Note{c.report.Logged("some checkpoints of this session were not taken: " + ui.AsNote(err).Text)}
-		}
-		lazy.FreeMemory()
-	}
-}
-
-// takeInBackground leaves a quarter of the store for the last checkpoint.
-func (c *Series) takeInBackground(ctx context.Context) error {
-	// A checkpoint would only slow down commands that follow each other at once, and show none of them whole.
-	const pause = 10 * time.Millisecond
-	time.Sleep(pause)
-	c.mu.Lock()
-	label, begunBefore := c.next, c.begunBefore
-	early := time.Since(label.Time) < pause || c.begun.Load() != begunBefore
-	c.mu.Unlock()
-	if early { // The end of that later command makes another one due.
-		return nil
-	}
-	store, taken, err := c.take(ctx, label, checkpoint.ScanOptions{Scope: c.laterScope(), Base: c.first, Limit: c.limits.Size / 4 * 3, Background: true})
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	taken.Overlapped = c.begun.Load() != begunBefore
-	if label.Occasion == checkpoint.Command && slices.Equal(taken.Roots, c.last.Roots) {
-		return nil
-	}
-	if err := store.Save(taken); err != nil {
-		return err
-	}
-	c.last = taken
-	c.between = append(c.between, taken.Number)
-	if len(c.between) <= maxBetween {
-		return nil
-	}
-	oldest := c.between[0]
-	c.between = c.between[1:]
-	return store.Forget(oldest)
 }

@@ -76,6 +76,8 @@ type broker struct {
 	stateDir string
 	children *children
 	commands *commands
+	// started counts the commands.
+	started  atomic.Int64
 	boundary boundary
 	// stopQuarantine stops watching for the files in Quarantine.
 	stopQuarantine func()

@@ -4,6 +4,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,8 +59,11 @@ func (b *broker) serve() error {
 }
 
 func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
-	c, text, err := b.startCommand(caller)
+	c, description, err := b.startCommand(caller)
 	<-pending
+	if description != nil {
+		defer b.notify(wire.Ended, description...)
+	}
 	if err != nil {
 		_ = caller.Send(failure(err)) // The caller may have disconnected.
 		_ = caller.Close()
@@ -71,40 +75,42 @@ func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 	_, _ = b.crossBoundary() // The next command reports a damaged record.
 	c.finish(status)
 	b.commands.sweep()
-	b.notify(wire.Ended, text)
 }
 
-func (b *broker) startCommand(caller *wire.Conn) (c *command, text string, err error) {
+// startCommand returns what it has told nd7 run of the command, even if that then fails to start.
+func (b *broker) startCommand(caller *wire.Conn) (c *command, description []string, err error) {
 	_ = caller.SetReadDeadline(time.Now().Add(requestTimeout))
 	if b.Reduced {
 		m, err := caller.Receive()
 		m.Close()
 		if err != nil || m.Verb != wire.Key || subtle.ConstantTimeCompare([]byte(m.Text(0)), []byte(b.key)) != 1 {
-			return nil, "", errors.New("only this session's floor can use its exit")
+			return nil, nil, errors.New("only this session's floor can use its exit")
 		}
 	}
 	request, err := caller.Receive()
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	defer request.Close()
 	_ = caller.SetReadDeadline(time.Time{})
 	launch, err := request.Launch()
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
+	began := safefile.Now()
 	record, err := b.crossBoundary()
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	text = strings.Clone(launch.Args[0][:min(len(launch.Args[0]), maxLoggedCommand)])
+	clip := func(text string) string { return strings.Clone(text[:min(len(text), maxLoggedCommand)]) }
+	description = []string{clip(launch.Args[0]), clip(launch.Dir), strconv.FormatInt(b.started.Add(1), 10), strconv.FormatInt(began.UnixMicro(), 10)}
 	// This fails as soon as nd7 run has gone, before the broker has noticed and ended the session.
-	if b.control.Send(wire.Message{Verb: wire.Command, Fields: []string{text}}) != nil {
-		return nil, "", errParentGone
+	if b.control.Send(wire.Message{Verb: wire.Command, Fields: description}) != nil {
+		return nil, nil, errParentGone
 	}
 	// The caller chooses the command text, but the record chooses the shell.
 	launch.Path, launch.Args = record.Shell, []string{record.Shell, "-c", launch.Args[0]}
 	launch.Env = environ.Env(launch.Env).WithAll(record.Env)
 	shell, err := b.start(&record.Policy, policy.Command, launch)
-	return &command{shell: shell, group: caller, tree: environ.Env(launch.Env).Get(sig.TreeVariable) != ""}, text, err
+	return &command{shell: shell, group: caller, tree: environ.Env(launch.Env).Get(sig.TreeVariable) != ""}, description, err
 }

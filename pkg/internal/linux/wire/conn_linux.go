@@ -46,8 +46,8 @@ const (
 	Failed     Verb = "failed"     // exit code, reason, errno or 0
 	Setup      Verb = "setup"      // the broker's configuration
 	Ready      Verb = "ready"      // none
-	Command    Verb = "command"    // text of a command that the broker started
-	Ended      Verb = "ended"      // text of a command that has ended
+	Command    Verb = "command"    // text, directory, number and start in microseconds of a command that the broker started
+	Ended      Verb = "ended"      // the same for a command that has ended
 	Quarantine Verb = "quarantine" // a file's new path; or its path, and why it could not be renamed
 	Moved      Verb = "moved"      // for each hidden file that has been moved so far, its path and the new one
 	Boundary   Verb = "boundary"   // none from the broker; in the answer, the files whose change is to make it ask again

@@ -2,6 +2,7 @@ package safefile
 
 import (
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,3 +29,6 @@ func IdentityOf(path string) Identity {
 	_ = unix.Lstat(path, &st)
 	return Identity{st.Ino, st.Btim.Nano()}
 }
+
+// Now returns a time that is no later than the ctime of any later change, on a volume that keeps fractions of a second.
+func Now() time.Time { return time.Now() }

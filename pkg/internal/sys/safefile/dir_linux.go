@@ -3,6 +3,7 @@ package safefile
 import (
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,4 +44,11 @@ func IdentityOf(path string) Identity {
 	var st unix.Statx_t
 	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &st)
 	return Identity{st.Ino, st.Btime.Sec*1e9 + int64(st.Btime.Nsec)}
+}
+
+// Now returns a time that is no later than the ctime of any later change. The kernel's clock for files lags by some milliseconds.
+func Now() time.Time {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // Every kernel has this clock.
+	return time.Unix(now.Unix())
 }

@@ -19,5 +19,6 @@ func Get() Overrides {
 		MacRoot:       os.Getenv("ND7_TEST_MAC"),
 		MaxABI:        abi,
 		AnswerTimeout: timeout,
+		SettledEvent:  os.Getenv("ND7_TEST_SETTLED_EVENT"),
 	}
 }

@@ -18,6 +18,8 @@ type Overrides struct {
 	MaxABI int
 	// AnswerTimeout replaces the time that a request waits for the user.
 	AnswerTimeout time.Duration
+	// SettledEvent names a hook event whose answer says whether the checkpoints that are due have been taken.
+	SettledEvent string
 }
 
 var set Overrides
