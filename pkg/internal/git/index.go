@@ -2,37 +2,121 @@ package git
 
 import (
 	"bytes"
-	"crypto/sha256"
+	"cmp"
+	"crypto"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// MaxIndexSize bounds an index.
-const MaxIndexSize = 256 << 20
+// Index is what git's index stages.
+type Index struct {
+	// hash is 0 if there is no file.
+	hash    crypto.Hash
+	version uint64
+	// records are in the order of their names and stages.
+	records []indexRecord
+	// required is an extension that nd7 does not know and that must not be dropped, or "".
+	required string
+}
 
-const (
-	maxNameSize = 4096
-	sha1Size    = 20
-	// statSize is that of the times, ids, mode and size with which an index entry begins.
-	statSize     = 40
-	modeOffset   = 24
-	extendedFlag = 0x4000
-)
+// IndexEntry is what an index has for one name, by stage: 0 if it is merged, and otherwise base, ours and theirs.
+// It has no stat data, which `git status` refreshes. The zero value says that the name is absent.
+type IndexEntry [4]IndexStage
 
-var errBadIndex = errors.New("it is not an index of version 2, 3 or 4")
+// IndexStage is zero if the stage is absent. In a sparse index a directory can be an entry, whose name ends in a slash.
+type IndexStage struct {
+	Mode uint32
+	ID   string
+	// flags has assume-unchanged, and extendedFlags has intent-to-add and skip-worktree.
+	flags, extendedFlags uint16
+}
+
+// ReadIndex takes a missing index for an empty one. It fails for one that `git fsck` would find damaged.
+func ReadIndex(s Snapshot) (*Index, error) {
+	data, err := s.Read("index")
+	if errors.Is(err, fs.ErrNotExist) {
+		return &Index{}, nil
+	} else if err == nil {
+		// The file does not name its hash, but is sound with only one.
+		for _, hash := range objectHashes {
+			var x *Index
+			if x, err = (indexReader{hash: hash, read: s.Read, strict: true}).merged(data); err == nil {
+				return x, nil
+			} else if !errors.Is(err, errBadIndex) {
+				break
+			}
+		}
+	}
+	return nil, fmt.Errorf("cannot read the index: %w", err)
+}
+
+// Entry returns what is staged under a name.
+func (x *Index) Entry(name string) IndexEntry {
+	start := sort.Search(len(x.records), func(i int) bool { return string(x.records[i].name) >= name })
+	stages, _ := cutName(x.records[start:], []byte(name))
+	return x.entry(stages)
+}
+
+// Diff visits each name whose entries differ, in order.
+func (x *Index) Diff(other *Index, visit func(name string, mine, theirs IndexEntry)) {
+	for a, b := x.records, other.records; len(a)+len(b) > 0; {
+		var name []byte
+		if len(b) == 0 || len(a) > 0 && bytes.Compare(a[0].name, b[0].name) <= 0 {
+			name = a[0].name
+		} else {
+			name = b[0].name
+		}
+		var ours, others []indexRecord
+		ours, a = cutName(a, name)
+		others, b = cutName(b, name)
+		if slices.EqualFunc(ours, others, sameButForStat) {
+			continue
+		}
+		if mine, theirs := x.entry(ours), other.entry(others); mine != theirs {
+			visit(string(name), mine, theirs)
+		}
+	}
+}
+
+// cutName takes the records with a name from the start of a list.
+func cutName(records []indexRecord, name []byte) (stages, rest []indexRecord) {
+	n := 0
+	for n < len(records) && bytes.Equal(records[n].name, name) {
+		n++
+	}
+	return records[:n], records[n:]
+}
+
+func sameButForStat(a, b indexRecord) bool {
+	return a.mode() == b.mode() && bytes.Equal(a.header[statSize:], b.header[statSize:])
+}
+
+func (x *Index) entry(stages []indexRecord) (e IndexEntry) {
+	for _, r := range stages {
+		s := IndexStage{Mode: r.mode(), ID: hex.EncodeToString(r.header[statSize:][:x.hash.Size()]), flags: r.flags & assumeUnchangedFlag}
+		if r.flags&extendedFlag != 0 {
+			s.extendedFlags = binary.BigEndian.Uint16(r.header[len(r.header)-2:])
+		}
+		e[r.stage()] = s
+	}
+	return e
+}
 
 // Tracked calls visit with the name of each file in the index.
-// With a split index that can include files that have since been removed.
 func (r Repository) Tracked(visit func(name string)) error {
-	return r.entries(func(name string, _ []byte, _ int) { visit(name) })
+	x, err := r.index()
+	for _, record := range x.records {
+		visit(string(record.name))
+	}
+	return err
 }
 
 // Staged is what the index has of a file.
@@ -42,130 +126,37 @@ type Staged struct {
 	Conflicted bool
 }
 
-// Staged returns the entries of some files, by their names. With a split index they can be out of date.
+// Staged returns the entries of some files, by their names.
 func (r Repository) Staged(names []string) (map[string]Staged, error) {
-	const stageBits = 0x30
+	x, err := r.index()
 	staged := map[string]Staged{}
-	err := r.entries(func(name string, header []byte, hashSize int) {
-		if slices.Contains(names, name) {
-			staged[name] = Staged{hex.EncodeToString(header[statSize:][:hashSize]), header[statSize+hashSize]&stageBits != 0}
+	for _, name := range names {
+		if e := x.Entry(name); e != (IndexEntry{}) {
+			id := cmp.Or(e[3].ID, e[2].ID, e[1].ID, e[0].ID)
+			staged[name] = Staged{id, e != IndexEntry{e[0]}}
 		}
-	})
+	}
 	return staged, err
 }
 
-func (r Repository) entries(visit func(name string, header []byte, hashSize int)) error {
-	dir := r.GitDir
-	if dir == "" {
-		return nil
+// index reads whatever git would act on, sound or not. With an error it is empty.
+func (r Repository) index() (*Index, error) {
+	if r.GitDir == "" {
+		return &Index{}, nil
 	}
-	hashSize := sha1Size
+	reader := indexReader{hash: crypto.SHA1}
+	reader.read = func(name string) ([]byte, error) { return safefile.Read(filepath.Join(r.GitDir, name), MaxIndexSize) }
 	if r.format().last("extensions.objectformat").text == "sha256" {
-		hashSize = sha256.Size
+		reader.hash = crypto.SHA256
 	}
-	shared, _ := fs.Glob(os.DirFS(dir), "sharedindex.*")
-	for _, name := range append([]string{"index"}, shared[:min(len(shared), maxNested)]...) {
-		data, err := safefile.Read(filepath.Join(dir, name), MaxIndexSize)
-		if err == nil {
-			_, err = parseIndex(data, hashSize, func(name string, header []byte) { visit(name, header, hashSize) })
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("cannot read %s: %w", filepath.Join(dir, name), err)
-		}
-	}
-	return nil
-}
-
-// SameStaged reports whether two indexes stage the same content. `git status` rewrites an index only to refresh the times in it.
-// A split index does not say what it stages, so it is the same as no other.
-func SameStaged(a, b []byte) bool {
-	digest := func(data []byte, hashSize int) []byte {
-		h := sha256.New()
-		extensions, err := parseIndex(data, hashSize, func(name string, header []byte) {
-			h.Write(header[modeOffset:][:4])
-			h.Write(header[statSize:])
-			h.Write(append([]byte(name), 0))
-		})
-		if err != nil || isSplit(extensions) {
-			return nil
-		}
-		return h.Sum(nil)
-	}
-	// Only the right size of hash gives an index's own checksum.
-	hashSize := sha1Size
-	if end := len(a) - sha256.Size; end > 0 && sha256.Sum256(a[:end]) == [sha256.Size]byte(a[end:]) {
-		hashSize = sha256.Size
-	}
-	first := digest(a, hashSize)
-	return first != nil && bytes.Equal(first, digest(b, hashSize))
-}
-
-// isSplit looks for the link extension. Each extension begins with its signature and its size.
-func isSplit(extensions []byte) bool {
-	const headerSize = 8
-	for len(extensions) >= headerSize {
-		if string(extensions[:4]) == "link" {
-			return true
-		}
-		size := headerSize + int64(binary.BigEndian.Uint32(extensions[4:]))
-		extensions = extensions[min(size, int64(len(extensions))):]
-	}
-	return false
-}
-
-// parseIndex reads the format that gitformat-index(5) describes. visit gets each entry's name, and the part before it.
-func parseIndex(data []byte, hashSize int, visit func(name string, header []byte)) (extensions []byte, err error) {
-	const headerSize = 12
-	if len(data) < headerSize || string(data[:4]) != "DIRC" {
-		return nil, errBadIndex
-	}
-	version := binary.BigEndian.Uint32(data[4:])
-	if version < 2 || version > 4 {
-		return nil, errBadIndex
-	}
-	count := binary.BigEndian.Uint32(data[8:])
-	data = data[headerSize:]
-	name := ""
-	for range count {
-		at := statSize + hashSize + 2
-		if len(data) < at+2 {
-			return nil, errBadIndex
-		}
-		if binary.BigEndian.Uint16(data[at-2:])&extendedFlag != 0 {
-			at += 2
-		}
-		header := data[:at]
-		strip := len(name)
-		if version == 4 {
-			var size int
-			strip, size = offsetVarint(data[at:])
-			at += size
-		}
-		length := bytes.IndexByte(data[at:], 0)
-		if length < 0 || strip > len(name) || len(name)-strip+length > maxNameSize {
-			return nil, errBadIndex
-		}
-		name = name[:len(name)-strip] + string(data[at:at+length])
-		at += length + 1
-		if version < 4 {
-			at = (at + 7) &^ 7
-		}
-		data = data[min(at, len(data)):]
-		if name != "" { // A split index leaves out the names that the shared one has.
-			visit(name, header)
+	data, err := reader.read("index")
+	if errors.Is(err, fs.ErrNotExist) {
+		return &Index{}, nil
+	} else if err == nil {
+		var x *Index
+		if x, err = reader.merged(data); err == nil {
+			return x, nil
 		}
 	}
-	return data, nil
-}
-
-// offsetVarint decodes git's variable-length number. It stops early at one that is larger than any name.
-func offsetVarint(data []byte) (value, size int) {
-	for i, c := range data {
-		value = value<<7 | int(c&0x7f)
-		if c&0x80 == 0 || value > maxNameSize {
-			return value, i + 1
-		}
-		value++
-	}
-	return value, len(data)
+	return &Index{}, fmt.Errorf("cannot read %s: %w", filepath.Join(r.GitDir, "index"), err)
 }

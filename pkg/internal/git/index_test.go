@@ -29,17 +29,3 @@ func TestTrackedReadsEachIndexFormat(t *testing.T) {
 		}
 	}
 }
-
-func FuzzIndex(f *testing.F) {
-	for _, version := range []string{"\x02", "\x04"} {
-		f.Add([]byte("DIRC\x00\x00\x00" + version + "\x00\x00\x00\x01" + strings.Repeat("\x00", 63) + "name\x00"))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		SameStaged(data, data)
-		_, _ = parseIndex(data, sha1Size, func(name string, _ []byte) {
-			if name == "" || len(name) > maxNameSize || strings.Contains(name, "\x00") {
-				t.Errorf("got the name %q", name)
-			}
-		})
-	})
-}

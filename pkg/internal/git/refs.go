@@ -9,11 +9,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-// These bound packed-refs, and all the tables of a reftable together.
-const (
-	maxRefsSize = 64 << 20
-	maxRefs     = 1 << 18
-)
+// maxRefsSize bounds packed-refs, and each table of a reftable.
+const maxRefsSize = 64 << 20
 
 const (
 	headsPrefix   = "refs/heads/"
@@ -24,7 +21,7 @@ const (
 type Refs struct {
 	// looseDir has a file for each ref that is not listed. It is "" for a reftable.
 	looseDir string
-	listed   refTargets
+	listed   map[string]string
 	// Branch is the one that the work tree has checked out, or "".
 	Branch string
 	// Commit is the one that it has checked out, or "".
@@ -34,25 +31,22 @@ type Refs struct {
 	Unfinished bool
 }
 
-// refTargets holds what each ref leads to: another ref's name, or an object's ID.
-type refTargets map[string]string
-
 // Refs reads the lists of refs.
 func (r Repository) Refs() Refs {
 	var refs Refs
 	var head string
 	if r.format().last("extensions.refstorage").text == "reftable" {
-		refs.listed = readReftable(r.CommonDir)
+		refs.listed = liveReftable(r.CommonDir)
 		head = refs.listed["HEAD"]
 		if r.GitDir != r.CommonDir {
-			head = readReftable(r.GitDir)["HEAD"]
+			head = liveReftable(r.GitDir)["HEAD"]
 		}
 	} else {
 		refs.looseDir = r.CommonDir
-		refs.listed = parsePackedRefs(readReal(r.CommonDir+"/packed-refs", maxRefsSize))
-		text := readSmall(r.GitDir + "/HEAD")
-		head = cmp.Or(SymbolicRef(text), strings.TrimSpace(string(text)))
+		refs.listed, _ = parsePackedRefs(readReal(r.CommonDir+"/"+packedRefs, maxRefsSize)) // Git can still find the refs on other lines.
+		head = parseLooseRef(readSmall(r.GitDir + "/HEAD"))
 	}
+	head = strings.TrimPrefix(head, symbolicPrefix)
 	if id := cmp.Or(refs.target(head), head); IsObjectID(id) {
 		refs.Commit = id
 	}
@@ -102,7 +96,7 @@ func (r Refs) target(name string) string {
 	if r.looseDir == "" {
 		return r.listed[name]
 	}
-	return cmp.Or(strings.TrimSpace(string(readReal(r.looseDir+"/"+name, maxFileSize))), r.listed[name])
+	return cmp.Or(parseLooseRef(readReal(r.looseDir+"/"+name, maxFileSize)), r.listed[name])
 }
 
 // IsObjectID reports whether a text is the full name of an object, by either hash.
@@ -110,14 +104,14 @@ func IsObjectID(text string) bool {
 	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
 }
 
-func parsePackedRefs(data []byte) refTargets {
-	refs := refTargets{}
-	for line := range strings.Lines(string(data)) {
-		if id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); strings.HasPrefix(name, "refs/") && len(refs) < maxRefs {
-			refs[name] = id
-		}
+// liveReftable returns the refs in a git directory's tables, or none if one of those is damaged.
+func liveReftable(gitDir string) map[string]string {
+	read := func(name string) ([]byte, error) { return readReal(gitDir+"/"+name, maxRefsSize), nil }
+	stack, err := readReftable(readReal(gitDir+"/"+tablesList, maxFileSize), read)
+	if err != nil {
+		return nil
 	}
-	return refs
+	return stack.targets
 }
 
 // readReal returns nothing for a file that cannot be read, or whose path has a symlink.

@@ -2,123 +2,226 @@ package git
 
 import (
 	"bytes"
+	"cmp"
+	"compress/zlib"
+	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
-	"path/filepath"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"maps"
+	"slices"
 	"strings"
 )
 
-// The format is that of git's Documentation/technical/reftable. Only the refs are read, and not their logs.
+// The format is that of git's Documentation/technical/reftable.
 
-// The kinds of record, by what follows the name.
 const (
-	deletedRef = iota
-	plainRef
-	peeledRef
-	symbolicRef
+	tablesDir  = "reftable"
+	tablesList = tablesDir + "/tables.list"
 )
 
-// maxRefName bounds a name. Each record can repeat the one before, so a small table could otherwise fill the memory.
-const maxRefName = 1 << 10
+// The kinds of record, by what follows the key.
+const (
+	deletion    = 0
+	plainRef    = 1
+	peeledRef   = 2
+	symbolicRef = 3
+	logUpdate   = 1
+)
 
-// readReftable returns the refs in a git directory's tables, or none if one of those is damaged.
-func readReftable(gitDir string) refTargets {
-	refs := refTargets{}
-	room := int64(maxRefsSize)
-	for name := range strings.FieldsSeq(string(readReal(gitDir+"/reftable/tables.list", maxFileSize))) {
-		table := readReal(gitDir+"/reftable/"+filepath.Base(name), room)
-		if !refs.addTable(table) {
+const (
+	refBlock        = 'r'
+	logBlock        = 'g'
+	blockHeaderSize = 4
+	// The footer repeats the header, and adds the positions of five sections and a checksum.
+	footerRestSize = 5*8 + 4
+	// logKeySuffix is the size of what follows a ref's name in the key of a log record: a zero, and the inverted update index.
+	logKeySuffix = 1 + 8
+)
+
+var errBadTable = errors.New("it is damaged")
+
+// reftable is a stack of tables, oldest first. A record replaces those with its key in older tables.
+type reftable struct {
+	names           []string
+	tables          []tableFile
+	targets, peeled map[string]string
+}
+
+type tableFile struct {
+	// data is the file without its footer.
+	data                            []byte
+	headerSize, hashSize, blockSize int
+	maxUpdateIndex, logStart        uint64
+	// hashID is in the header from version 2.
+	hashID []byte
+}
+
+func (s *RefStore) readTables(list []byte, snapshot Snapshot) error {
+	stack, err := readReftable(list, snapshot.Read)
+	s.format, s.Targets, s.Peeled = stack, stack.targets, stack.peeled
+	return err
+}
+
+func readReftable(list []byte, read func(name string) ([]byte, error)) (*reftable, error) {
+	stack := &reftable{names: strings.Fields(string(list)), targets: map[string]string{}, peeled: map[string]string{}}
+	room := readBudget
+	for _, name := range stack.names {
+		if strings.Contains(name, "/") {
+			return stack, fmt.Errorf("cannot read %s: %w", tablesList, errBadTable)
+		}
+		data, err := read(tablesDir + "/" + name)
+		if err = cmp.Or(err, room.spend(len(data))); err == nil {
+			err = stack.add(data, &room)
+		}
+		if err != nil {
+			return stack, fmt.Errorf("cannot read the table %q: %w", name, err)
+		}
+	}
+	return stack, nil
+}
+
+func parseTable(data []byte) (t tableFile, ok bool) {
+	r := recordReader{rest: data}
+	magic, version := string(r.bytes(4)), r.fixed(1)
+	t.blockSize = int(r.fixed(3))
+	r.fixed(8) // This is the least update index.
+	t.maxUpdateIndex = r.fixed(8)
+	t.hashSize = sha1.Size
+	if version == 2 {
+		t.hashID = r.bytes(4)
+		t.hashSize = map[string]int{"sha1": sha1.Size, "s256": sha256.Size}[string(t.hashID)]
+	}
+	t.headerSize = len(data) - len(r.rest)
+	end := len(data) - t.headerSize - footerRestSize
+	if r.failed || magic != "REFT" || version < 1 || version > 2 || t.hashSize == 0 || end < t.headerSize {
+		return t, false
+	}
+	t.data, r.rest = data[:end], data[end:]
+	header := r.bytes(t.headerSize)
+	r.bytes(3 * 8)
+	t.logStart = r.fixed(8)
+	r.bytes(8)
+	return t, bytes.HasPrefix(data, header) && t.logStart <= uint64(end) && uint32(r.fixed(4)) == crc32.ChecksumIEEE(data[end:len(data)-4])
+}
+
+// add applies the refs of a table that is newer than those before.
+func (s *reftable) add(data []byte, room *budget) error {
+	t, ok := parseTable(data)
+	s.tables = append(s.tables, t)
+	if !ok || t.hashSize != s.tables[0].hashSize {
+		return errBadTable
+	}
+	return t.records(refBlock, 0, room, func(name string, kind int, r *recordReader) {
+		r.number() // This says when the ref was last changed.
+		switch kind {
+		case deletion:
+			delete(s.targets, name)
+		case plainRef:
+			s.targets[name] = r.id(t.hashSize)
+		case peeledRef:
+			s.targets[name] = r.id(t.hashSize)
+			s.peeled[s.targets[name]] = r.id(t.hashSize)
+		case symbolicRef:
+			s.targets[name] = symbolicPrefix + r.text()
+		default:
+			r.failed = true
+		}
+	})
+}
+
+func (s *reftable) readLogs() (map[string][]logRecord, error) {
+	entries := map[string]LogEntry{}
+	room := readBudget
+	for i, t := range s.tables {
+		err := t.records(logBlock, int(t.logStart), &room, func(key string, kind int, r *recordReader) {
+			switch {
+			case len(key) < logKeySuffix || kind > logUpdate:
+				r.failed = true
+			case kind == deletion:
+				delete(entries, key)
+			default:
+				// The specification has the zone in minutes, but git stores the digits.
+				entries[key] = LogEntry{
+					Old: r.id(t.hashSize), New: r.id(t.hashSize), Who: r.text() + " <" + r.text() + ">",
+					Time: int64(r.number()), Zone: int16(r.fixed(2)), Message: strings.TrimSuffix(r.text(), "\n"),
+				}
+			}
+		})
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the logs in the table %q: %w", s.names[i], err)
+		}
+	}
+	logs := map[string][]logRecord{}
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
+		name := key[:len(key)-logKeySuffix]
+		logs[name] = append(logs[name], logRecord{entries[key], ^binary.BigEndian.Uint64([]byte(key[len(name)+1:]))})
+	}
+	return logs, nil
+}
+
+// records visits those in the run of blocks of one type that begins at start. visit must read each record's value.
+func (t tableFile) records(blockType byte, start int, room *budget, visit func(key string, kind int, r *recordReader)) error {
+	// recordCost is about what keeping a record takes, besides its key.
+	const recordCost = 128
+	for {
+		// The very first block begins with the table's header, which counts in its length.
+		at := max(start, t.headerSize)
+		if at == len(t.data) || t.data[at] != blockType {
+			if at < len(t.data) && !strings.Contains("rgio", string(t.data[at:at+1])) {
+				return errBadTable
+			}
 			return nil
 		}
-		room -= int64(len(table))
-	}
-	return refs
-}
-
-// addTable applies a table that is newer than those before, and reports whether it is whole.
-func (refs refTargets) addTable(table []byte) bool {
-	const headerSize, hashIDSize, footerSize = 24, 4, 68
-	if len(table) < headerSize+footerSize || !bytes.HasPrefix(table, []byte("REFT")) {
-		return false
-	}
-	at, hashSize := headerSize, 20
-	if version := table[4]; version == 2 {
-		if string(table[at:at+hashIDSize]) == "s256" {
-			hashSize = 32
+		file := recordReader{rest: t.data[at+1:]}
+		length := int(file.fixed(3)) - (at - start) - blockHeaderSize
+		if file.failed || length < 2 {
+			return errBadTable
 		}
-		at += hashIDSize
-	}
-	// The blocks of refs come first. The length of the very first counts the header too.
-	for start := 0; at+4 <= len(table) && table[at] == 'r'; start = at {
-		end := start + int(binary.BigEndian.Uint32(table[at:])&0xffffff)
-		if end < at+6 || end > len(table) {
-			return false
+		var block []byte
+		if blockType == logBlock {
+			if err := room.spend(length); err != nil {
+				return err
+			}
+			block = file.inflate(length)
+		} else {
+			block = file.bytes(length)
+		}
+		if file.failed {
+			return errBadTable
 		}
 		// A block ends in offsets of three bytes each, and their count.
-		recordsEnd := end - 2 - 3*int(binary.BigEndian.Uint16(table[end-2:]))
-		if recordsEnd < at+4 || !refs.addRecords(table[at+4:recordsEnd], hashSize) {
-			return false
+		end := length - 2 - 3*int(binary.BigEndian.Uint16(block[length-2:]))
+		r := recordReader{rest: block[:max(end, 0)], failed: end < 0}
+		for key := ""; len(r.rest) > 0 && !r.failed; {
+			shared, lengthAndKind := r.number(), r.number()
+			if shared > len(key) {
+				return errBadTable
+			}
+			key = key[:shared] + string(r.bytes(lengthAndKind>>3))
+			if err := room.spend(len(key) + recordCost); err != nil {
+				return err
+			}
+			visit(key, lengthAndKind&7, &r)
 		}
-		at = len(table) - len(bytes.TrimLeft(table[end:], "\x00"))
+		if r.failed {
+			return errBadTable
+		}
+		start = len(t.data) - len(bytes.TrimLeft(file.rest, "\x00"))
 	}
-	return true
 }
 
-func (refs refTargets) addRecords(records []byte, hashSize int) bool {
-	r := recordReader{rest: records}
-	name := ""
-	for len(r.rest) > 0 {
-		shared, lengthAndKind := r.number(), r.number()
-		if shared > len(name) {
-			return false
-		}
-		name = name[:shared] + r.text(lengthAndKind>>3)
-		r.number() // This says when the ref was last changed.
-		switch kind := lengthAndKind & 7; kind {
-		case deletedRef:
-			delete(refs, name)
-		case plainRef, peeledRef:
-			refs[name] = hex.EncodeToString([]byte(r.text(hashSize)))
-			r.text((kind - plainRef) * hashSize)
-		case symbolicRef:
-			refs[name] = r.text(r.number())
-		default:
-			return false
-		}
-		if r.failed || len(name) > maxRefName || len(refs) > maxRefs {
-			return false
-		}
+// inflate reads one zlib stream, which must hold length bytes.
+func (r *recordReader) inflate(length int) (data []byte) {
+	source := bytes.NewReader(r.rest)
+	stream, err := zlib.NewReader(source)
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(stream, int64(length)+1))
 	}
-	return true
-}
-
-// recordReader holds the bytes that have not been read yet. Once it has failed, what it returns means nothing.
-type recordReader struct {
-	rest   []byte
-	failed bool
-}
-
-func (r *recordReader) text(length int) string {
-	if length > len(r.rest) {
-		r.failed = true
-		return ""
-	}
-	text := string(r.rest[:length])
-	r.rest = r.rest[length:]
-	return text
-}
-
-// number reads seven bits from each byte, the highest first. Each further byte also adds one to what came before.
-func (r *recordReader) number() int {
-	const maxBytes = 8
-	n := -1
-	for i, b := range r.rest[:min(len(r.rest), maxBytes)] {
-		n = (n+1)<<7 | int(b&0x7f)
-		if b < 0x80 {
-			r.rest = r.rest[i+1:]
-			return n
-		}
-	}
-	r.failed = true
-	return 0
+	r.rest = r.rest[len(r.rest)-source.Len():]
+	r.failed = r.failed || err != nil || len(data) != length
+	return data
 }
