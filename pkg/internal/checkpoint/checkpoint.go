@@ -26,6 +26,8 @@ const (
 	AfterUndo  Occasion = "undone"
 	// Idle follows a change that was made while no tool ran.
 	Idle Occasion = "idle"
+	// Grant is the first that has a root which was granted during the session.
+	Grant Occasion = "grant"
 )
 
 // Checkpoint is the state of a project at one moment.
@@ -52,14 +54,15 @@ type Checkpoint struct {
 	// Rules is a hash of the ignore rules that lie outside the roots.
 	Rules objects.ID `json:"rules"`
 	Files int64      `json:"files"`
-	// Skips are the first of the SkipCount paths whose content it does not hold.
+	// Skips are the largest of the SkipCount paths whose content it does not hold, the largest first.
 	Skips     []Skip `json:"skips,omitempty"`
 	SkipCount int    `json:"skip_count,omitempty"`
 }
 
 // Scope is what a session's checkpoints cover.
 type Scope struct {
-	// Roots are the project, and then its git directory if that lies elsewhere.
+	// Roots are the project, then its git directory if that lies elsewhere, and then what the user has granted.
+	// A root that lies in another comes before it, and is left out of it.
 	Roots []Root `json:"roots"`
 	// Repository is the top of the work tree that holds the project, and GitDir its common git directory. Both may be "".
 	Repository string `json:"repository,omitempty"`
@@ -73,30 +76,46 @@ type Scope struct {
 	Excludes []string `json:"excludes,omitempty"`
 }
 
-// Root is a directory, by its real path, with its state.
+// Root is a directory or a granted file, by its real path, with its state.
 type Root struct {
 	Path string     `json:"path"`
 	Mode uint32     `json:"mode"`
 	Tree objects.ID `json:"tree"`
 	// Ctime is 0 in format 1.
 	Ctime int64 `json:"ctime,omitempty"`
+	// Skipped can be other than Held only for a grant.
+	Skipped Reason `json:"skipped,omitempty"`
+	// File is true for a file, whose content Tree and Size name.
+	File bool  `json:"file,omitempty"`
+	Size int64 `json:"size,omitempty"`
 }
 
 // Skip is a path whose content a checkpoint does not hold.
 type Skip struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
+	// Size is how many bytes are left out, or 0 if they were not counted.
+	Size int64 `json:"size,omitempty"`
 }
 
 // Project returns the path of the project.
 func (s Scope) Project() string { return s.Roots[0].Path }
 
+// HasRoot reports whether a path is one of the roots.
+func (s Scope) HasRoot(path string) bool {
+	return slices.ContainsFunc(s.Roots, func(r Root) bool { return r.Path == path })
+}
+
 // entry returns nil for a root that did not exist.
 func (r Root) entry() *Entry {
-	if r.Tree == (objects.ID{}) {
+	if r.Tree == (objects.ID{}) && r.Skipped == Held {
 		return nil
 	}
-	return &Entry{Kind: Directory, ID: r.Tree, status: status{Mode: r.Mode, Ctime: r.Ctime}}
+	e := &Entry{Kind: Directory, Skipped: min(r.Skipped, reasonCount-1), ID: r.Tree, status: status{Mode: r.Mode, Ctime: r.Ctime, Size: r.Size}}
+	if r.File {
+		e.Kind = File
+	}
+	return e
 }
 
 // root returns nil if the checkpoint, which may be nil, has no such root.

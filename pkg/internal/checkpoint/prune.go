@@ -20,9 +20,6 @@ type Limits struct {
 	Age  time.Duration
 }
 
-// maxPacks is how many packs a store may have before the small ones are merged.
-const maxPacks = 64
-
 // PruneOptions describes a pruning.
 type PruneOptions struct {
 	Limits
@@ -65,14 +62,14 @@ func (s *Store) prune(ctx context.Context, o PruneOptions) error {
 		}
 		return old
 	})
-	if len(expired) > 0 || o.Thorough || s.objects.Packs() > maxPacks {
+	if len(expired) > 0 || o.Thorough {
 		if err := s.remove(ctx, expired); err != nil {
 			return err
 		}
 	}
 	for i, session := range ended {
 		for _, c := range session {
-			if (c.Occasion == Prompt || c.Occasion == Command) && i < len(ended)-1 {
+			if slices.Contains([]Occasion{Prompt, Command, Idle}, c.Occasion) && i < len(ended)-1 {
 				middle = append(middle, c)
 			}
 		}
@@ -102,16 +99,16 @@ func (s *Store) remove(ctx context.Context, checkpoints []*Checkpoint) error {
 			return err
 		}
 	}
-	if s.objects.Damaged { // The collection removes the evidence, after which the cache would be believed again.
-		if err := s.forgetIncomplete(ctx); err != nil {
-			return err
-		}
+	gone := map[string]bool{} // These are the sessions that have no checkpoint left.
+	for _, c := range checkpoints {
+		gone[c.Session] = true
 	}
 	collection := s.objects.Collect()
 	visited := map[objects.ID]bool{}
 	for _, number := range s.numbers {
 		c, err := s.Get(number)
 		if err == nil {
+			delete(gone, c.Session)
 			err = s.walk(ctx, c, visited, func(e *Entry) error {
 				if e.Kind == Directory {
 					collection.Mark(e.ID)
@@ -126,21 +123,10 @@ func (s *Store) remove(ctx context.Context, checkpoints []*Checkpoint) error {
 			return err
 		}
 	}
-	return collection.Sweep()
-}
-
-// forgetIncomplete forgets the checkpoints that have lost an object.
-func (s *Store) forgetIncomplete(ctx context.Context) error {
-	for _, c := range s.List() {
-		err := s.walk(ctx, c, map[objects.ID]bool{}, func(e *Entry) error { return s.objects.Check(e.content()) })
-		if errors.Is(err, objects.ErrDamaged) {
-			err = s.Forget(c.Number)
-		}
-		if err != nil {
-			return err
-		}
+	for session := range gone {
+		_ = os.Remove(activityPath(s.dir, session)) // It may have none.
 	}
-	return nil
+	return collection.Sweep()
 }
 
 // walk calls visit for each file and directory that a checkpoint holds, but not below a tree that it has visited.

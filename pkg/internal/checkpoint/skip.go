@@ -10,26 +10,45 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Limits on what a checkpoint holds. None applies to a tracked file or in a git directory.
+// A directory that can be rebuilt is held as long as it has no more entries and bytes than these.
 const (
-	// MaxIgnoredSize bounds an ignored file, and all the files in an ignored directory. MaxIgnoredEntries bounds their number.
-	MaxIgnoredSize    = 10 << 20
-	MaxIgnoredEntries = 1000
-	// MaxFileSize bounds any other file.
-	MaxFileSize = 256 << 20
+	smallEntries = 1000
+	smallSize    = 10 << 20
+)
+
+var (
+	// toolDirs are the names that only tools give to a directory, which they can make again.
+	toolDirs = strings.Fields(`node_modules bower_components jspm_packages .pnpm-store .next .nuxt .svelte-kit .angular .turbo .parcel-cache
+		.docusaurus .venv __pycache__ __pypackages__ .tox .nox .mypy_cache .pytest_cache .ruff_cache .gradle .dart_tool .stack-work
+		dist-newstyle elm-stuff .zig-cache zig-cache DerivedData`)
+	// buildDirs are those that people use for their own files too, so they count only where a rule of git's ignores them.
+	buildDirs = strings.Fields(`build _build .build dist target out obj vendor deps Pods venv zig-out cmake-build-debug cmake-build-release`)
+)
+
+// A directory with this file, which begins with this text, is a cache. See https://bford.info/cachedir/.
+const (
+	cacheTag       = "CACHEDIR.TAG"
+	cacheSignature = "Signature: 8a477f597d28d172789f06886806bc55"
 )
 
 const (
 	dotGit     = git.DotGit
 	lockSuffix = ".lock"
+	packDir    = "/objects/pack"
 )
 
 // tempName is the file that an undo writes before it renames it.
 func (s *Store) tempName() string { return ".nd7-undo-" + s.info.Token }
 
-// transient reports whether a name is left out altogether. A restored lock would stop git.
+// transient reports whether a name is left out altogether. A restored lock would stop git, and another root is read by itself.
 func (s *scanner) transient(name string, p place) bool {
 	if p.gitDir != "" && (strings.HasSuffix(name, lockSuffix) || name == mounts.CopyDirName) {
+		return true
+	}
+	if p.gitDir != "" && strings.HasSuffix(p.path, packDir) && (strings.HasPrefix(name, "tmp_") || strings.HasPrefix(name, ".tmp-")) {
+		return true
+	}
+	if p.grant && slices.ContainsFunc(s.Scope.Roots, func(r Root) bool { return strings.HasSuffix(r.Path, name) && r.Path == p.path+"/"+name }) {
 		return true
 	}
 	return strings.HasPrefix(name, ".nd7-undo-") && name == s.store.tempName()
@@ -37,7 +56,7 @@ func (s *scanner) transient(name string, p place) bool {
 
 // skipReason decides whether an entry is held. For a directory it turns p into that directory's own place.
 func (s *scanner) skipReason(d safefile.Dir, e, old *Entry, p *place) Reason {
-	ordinary := e.Kind != Directory && e.Size <= MaxIgnoredSize && !p.large && len(s.Scope.Hidden)+len(s.Scope.Patterns.Rules) == 0
+	ordinary := e.Kind != Directory && len(s.Scope.Hidden)+len(s.Scope.Patterns.Rules) == 0
 	if ordinary && e.Kind != Special && !e.evicted() {
 		return Held
 	}
@@ -51,33 +70,37 @@ func (s *scanner) skipReason(d safefile.Dir, e, old *Entry, p *place) Reason {
 		return s.skipDirectory(d, e, old, p, path)
 	case e.evicted() && !p.downloads(path):
 		return Evicted
-	case p.gitDir != "", e.Size <= MaxIgnoredSize && !p.large, p.tracked(path):
-		return Held
-	case e.Size > MaxFileSize:
-		return TooLarge
-	case (p.ignored || p.rules.Matches(path, false)) && !s.inBase(path):
-		return LargeAndIgnored
 	}
 	return Held
 }
 
-// Hide sets what the scope leaves out to what a policy hides in its roots.
-func (s *Scope) Hide(p *policy.Policy) {
-	inside := func(path string) bool {
-		return slices.ContainsFunc(s.Roots, func(root Root) bool { return p.System.Within(path, root.Path) })
+// Add adds roots, and leaves out what a policy hides in them. It changes nothing about the roots that there are.
+func (s *Scope) Add(p *policy.Policy, paths ...string) {
+	s.Roots = slices.Clone(s.Roots)
+	for _, path := range paths {
+		i := slices.IndexFunc(s.Roots, func(r Root) bool { return within(path, r.Path) })
+		if i < 0 {
+			i = len(s.Roots)
+		}
+		s.Roots = slices.Insert(s.Roots, i, Root{Path: path})
 	}
-	s.Hidden, s.Opened, s.Patterns = nil, nil, policy.Patterns{System: p.System}
-	for _, r := range p.InForce(policy.Floor) {
+	inside := func(path string) bool {
+		i := slices.IndexFunc(s.Roots, func(root Root) bool { return p.System.Within(path, root.Path) })
+		return i >= 0 && slices.Contains(paths, s.Roots[i].Path)
+	}
+	s.Hidden, s.Opened = slices.Clip(s.Hidden), slices.Clip(s.Opened)
+	s.Patterns = policy.Patterns{System: p.System, Rules: slices.Clip(s.Patterns.Rules)}
+	for _, r := range p.InForce(policy.Command) {
 		switch {
 		case r.Pattern != "" || !inside(r.Path):
-		case p.Access(policy.Floor, r.Path) != policy.Hidden && r.Kind == policy.Read:
+		case p.Access(policy.Command, r.Path) != policy.Hidden && (r.Kind == policy.Read || slices.Contains(paths, r.Path)):
 			s.Opened = append(s.Opened, r.Path)
-		case p.Access(policy.Floor, r.Path) == policy.Hidden && (r.Kind == policy.Hide || r.Kind == policy.Seal):
+		case p.Access(policy.Command, r.Path) == policy.Hidden && (r.Kind == policy.Hide || r.Kind == policy.Seal):
 			s.Hidden = append(s.Hidden, r.Path)
 		}
 	}
-	for _, r := range p.Patterns(policy.Floor).Rules {
-		if r.Pattern != "" || inside(r.Path) {
+	for _, r := range p.Patterns(policy.Command).Rules {
+		if (r.Pattern != "" || inside(r.Path)) && !slices.Contains(s.Patterns.Rules, r) {
 			s.Patterns.Rules = append(s.Patterns.Rules, r)
 		}
 	}
@@ -94,7 +117,9 @@ func (s *Scope) hides(path string, kind Kind) bool {
 func (s *scanner) skipDirectory(d safefile.Dir, e, old *Entry, p *place, path string) Reason {
 	outer := *p
 	p.path = path
-	p.depth++
+	if p.depth++; p.depth == 1 {
+		p.top = path
+	}
 	if p.gitDir == "" && e.Name == dotGit {
 		p.gitDir = path
 	}
@@ -102,7 +127,7 @@ func (s *scanner) skipDirectory(d safefile.Dir, e, old *Entry, p *place, path st
 	case p.depth > maxDepth:
 		return TooLarge
 	case p.gitDir != "":
-		p.ignored, p.large = false, false
+		p.ignored, p.rebuilt = false, false
 	case outer.ignored:
 		e.Ignored = true
 	case old != nil && old.Kind == Directory && !p.rulesChanged:
@@ -115,21 +140,41 @@ func (s *scanner) skipDirectory(d safefile.Dir, e, old *Entry, p *place, path st
 	}
 	p.ignored = e.Ignored
 	p.rulesChanged = p.rulesChanged || (old != nil && old.Ignored != e.Ignored)
-	if e.Ignored && !outer.ignored {
-		p.large = (s.unchanged(e, old) && old.Skipped == LargeAndIgnored) || isLarge(d, e.Name, &budget{MaxIgnoredEntries, MaxIgnoredSize})
-	}
-	if p.large && !p.tracked(path) && !s.inBase(path) && !holdsRepository(d, e.Name, 2) {
-		return LargeAndIgnored
+	named := slices.Contains(toolDirs, e.Name) || (e.Ignored && slices.Contains(buildDirs, e.Name) && p.rules.Matches(path, true))
+	if (named || p.rebuilt) && s.skipRebuildable(d, e, old, p) {
+		return Rebuildable
 	}
 	return Held
 }
 
-func (s *scanner) inBase(path string) bool {
-	if s.Base == nil {
+// skipRebuildable decides about a directory that tools have made. If a repository is in it, each of its subdirectories is judged in its place.
+func (s *scanner) skipRebuildable(parent safefile.Dir, e, old *Entry, p *place) bool {
+	if p.gitDir != "" || p.depth == 0 {
 		return false
 	}
+	wasLarge := s.unchanged(e, old, *p) && old.Skipped == Rebuildable
+	if !(wasLarge || isLarge(parent, e.Name, &budget{smallEntries, smallSize})) || p.tracked(p.path) {
+		return false
+	}
+	p.rebuilt = holdsRepository(parent, e.Name, 2)
+	return !p.rebuilt && !s.inBase(p.path).holds(Directory)
+}
+
+func isCache(d safefile.Dir, entries tree) bool {
+	if !entries.find(cacheTag).holds(File) {
+		return false
+	}
+	text, _ := d.Read(cacheTag, 64<<10) // A tag that cannot be read marks nothing.
+	return strings.HasPrefix(string(text), cacheSignature)
+}
+
+// inBase returns nil if there is no Base, or if that lacks the path.
+func (s *scanner) inBase(path string) *Entry {
+	if s.Base == nil {
+		return nil
+	}
 	e, _ := s.store.finder.find(s.Base, path)
-	return e != nil && !e.skipped()
+	return e
 }
 
 // budget is what a small directory has left.

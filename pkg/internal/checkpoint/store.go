@@ -22,7 +22,7 @@ import (
 )
 
 // Version is the format of the stores that this package writes.
-const Version = 1
+const Version = 2
 
 const (
 	infoName    = "store.json"
@@ -142,7 +142,7 @@ func lock(ctx context.Context, dir string, how int, patience time.Duration) (*os
 func (s *Store) readInfo(project string) error {
 	path := filepath.Join(s.dir, infoName)
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := publish(path, info{Version, project, strings.ToLower(rand.Text()[:12])}); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := publish(path, info{Version, project, strings.ToLower(rand.Text()[:12])}, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -167,8 +167,25 @@ func (s *Store) Close() {
 // Size returns how many bytes the store's objects take.
 func (s *Store) Size() int64 { return s.objects.Size() }
 
-// publish makes a whole file appear, and fails with fs.ErrExist if the name is taken.
-func publish[T info | *Checkpoint](path string, value T) error {
+// upgrade keeps an older nd7 from a store to which this one adds. Each format only adds to the one before.
+func (s *Store) upgrade() error {
+	if s.info.Version == Version {
+		return nil
+	}
+	s.info.Version = Version
+	return publish(filepath.Join(s.dir, infoName), s.info, func(temp, path string) error {
+		if err := objects.SyncFile(temp); err != nil {
+			return err
+		}
+		return os.Rename(temp, path)
+	})
+}
+
+// Scrub checks a part of the store. The next scan stores again what is damaged, if the project still has it.
+func (s *Store) Scrub() { s.objects.Scrub(64 << 20) }
+
+// publish makes a whole file appear. If move is os.Link, it fails with fs.ErrExist if the name is taken.
+func publish[T info | *Checkpoint](path string, value T, move func(temp, path string) error) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -178,7 +195,7 @@ func publish[T info | *Checkpoint](path string, value T) error {
 	if err := safefile.Create(temp, string(data)); err != nil {
 		return err
 	}
-	return os.Link(temp, path)
+	return move(temp, path)
 }
 
 func readJSON[T info | Checkpoint](path string, value *T) error {
@@ -229,10 +246,10 @@ func (s *Store) List() (list []*Checkpoint) {
 	return list
 }
 
-// latest returns nil if there is no checkpoint that can be read.
-func (s *Store) latest() *Checkpoint {
+// latest returns the last checkpoint that has a root, or nil.
+func (s *Store) latest(root string) *Checkpoint {
 	for _, number := range slices.Backward(s.numbers) {
-		if c, err := s.Get(number); err == nil {
+		if c, err := s.Get(number); err == nil && c.root(root) != nil {
 			return c
 		}
 	}
@@ -247,7 +264,7 @@ func (s *Store) Save(c *Checkpoint) error {
 			return err
 		}
 		c.Number = slices.Max(append(numbers, 0)) + 1
-		err = publish(s.path(c.Number), c)
+		err = publish(s.path(c.Number), c, os.Link)
 		if err == nil {
 			s.numbers = append(s.numbers, c.Number)
 		}
@@ -290,7 +307,7 @@ func (s *Store) Sessions() (sessions []Session) {
 // lastOwn returns the number of the last checkpoint that the session itself took.
 func (s Session) lastOwn() int {
 	for _, c := range slices.Backward(s) {
-		if c.Occasion != BeforeUndo {
+		if c.Occasion != BeforeUndo && c.Occasion != AfterUndo {
 			return c.Number
 		}
 	}

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"bytes"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 )
 
 func noise(size int) string {
@@ -29,6 +30,20 @@ func (f *fixture) prune(limits Limits, running string) (left []string) {
 		left = append(left, c.Session+"-"+string(c.Occasion))
 	}
 	return left
+}
+
+// requireWhole reads every object of every checkpoint.
+func (f *fixture) requireWhole() {
+	f.t.Helper()
+	s := f.open()
+	defer s.Close()
+	visited := map[objects.ID]bool{}
+	for _, c := range s.List() {
+		must(f.t, s.walk(f.t.Context(), c, visited, func(e *Entry) error {
+			_, err := s.objects.Read(e.content())
+			return err
+		}))
+	}
 }
 
 func TestPruningKeepsTheFirstCheckpointOfARunningAndOfTheLatestSession(t *testing.T) {
@@ -96,18 +111,6 @@ func TestOnlyAStoreThatHasLongBeenUnusedExpires(t *testing.T) {
 	}
 }
 
-func TestAWholeCheckpointThatDoesNotFitFails(t *testing.T) {
-	f := newFixture(t)
-	f.write("file", noise(2<<20))
-	s := f.open()
-	defer s.Close()
-	o := f.options(nil)
-	o.Limit, o.Whole = 1<<20, true
-	if _, err := s.Scan(t.Context(), o); !errors.Is(err, ErrNoRoom) || s.Size() != 0 {
-		t.Errorf("got %v, with %d bytes stored", err, s.Size())
-	}
-}
-
 func TestSeveralProcessesShareAStore(t *testing.T) {
 	f := newFixture(t)
 	f.write("kept", noise(3<<20))
@@ -126,7 +129,7 @@ func TestSeveralProcessesShareAStore(t *testing.T) {
 	users.Wait()
 	s := f.open()
 	defer s.Close()
-	must(t, s.forgetIncomplete(t.Context()))
+	f.requireWhole()
 	if n := len(s.List()); n != 81 {
 		t.Errorf("%d checkpoints are whole", n)
 	}
@@ -164,8 +167,8 @@ func TestDamageToTheStoreIsNeverRestored(t *testing.T) {
 func TestAStoreOfANewerFormatIsRefused(t *testing.T) {
 	f := newFixture(t)
 	f.take("s", Start, nil)
-	must(t, os.WriteFile(filepath.Join(f.dir.path(f.project), infoName), []byte(`{"version": 2}`), 0o600))
-	if _, err := f.dir.Open(t.Context(), f.project); err == nil || !strings.Contains(err.Error(), "has format 2") {
+	must(t, os.WriteFile(filepath.Join(f.dir.path(f.project), infoName), []byte(`{"version": 3}`), 0o600))
+	if _, err := f.dir.Open(t.Context(), f.project); err == nil || !strings.Contains(err.Error(), "has format 3") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -30,7 +30,8 @@ type Reason uint8
 // The reasons.
 const (
 	Held Reason = iota
-	LargeAndIgnored
+	// Rebuildable is a large directory of dependencies or of a build. In format 1 it is anything that is large and ignored.
+	Rebuildable
 	TooLarge
 	Unreadable
 	NoRoom
@@ -45,7 +46,7 @@ const (
 )
 
 func (r Reason) String() string {
-	return [...]string{"held", "large and ignored", "too large", "unreadable", "no room in the store", "hidden from the session", "a FIFO, socket or device", "only in the cloud", "it changed while it was read", "no room on the disk"}[r]
+	return [...]string{"held", "it can be rebuilt", "too large", "unreadable", "no room in the store", "hidden from the session", "a FIFO, socket or device", "only in the cloud", "it changed while it was read", "no room on the disk"}[r]
 }
 
 // Entry is one name in a directory.
@@ -98,6 +99,9 @@ func (e *Entry) holds(kind Kind) bool { return e != nil && e.Kind == kind && e.S
 
 func (e *Entry) skipped() bool { return e != nil && e.Skipped != Held }
 
+// lacksRoom reports whether an entry, which may be nil, was left out because it did not fit.
+func (e *Entry) lacksRoom() bool { return e != nil && (e.Skipped == NoRoom || e.Skipped == DiskFull) }
+
 // same reports whether two entries, which may be nil, are one version. It does not look into directories.
 func same(a, b *Entry) bool {
 	switch {
@@ -125,6 +129,11 @@ func (t tree) find(name string) *Entry {
 		return &t[i]
 	}
 	return nil
+}
+
+func (t tree) sorted() tree {
+	slices.SortFunc(t, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return t
 }
 
 // headerSize is that of the part of a stored entry that never varies in length. The name and the symlink's target follow it.

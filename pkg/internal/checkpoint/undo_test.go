@@ -290,27 +290,6 @@ func TestWhatChangedAfterTheEndIsLeftAlone(t *testing.T) {
 	f.expect(start, restored)
 }
 
-func TestALargeIgnoredDirectoryIsSkippedButNoRuleHidesAChange(t *testing.T) {
-	f := newFixture(t)
-	for i := range MaxIgnoredEntries + 1 {
-		f.write(fmt.Sprint("node_modules/", i), "")
-		f.write(fmt.Sprint("src/", i), "old")
-	}
-	f.write(".gitignore", "/small\n*.bin\n")
-	f.write("small/file", "old")
-	f.write("large.bin", strings.Repeat("x", MaxIgnoredSize+1))
-	before := describe(t, f.project)
-	start := f.take("s", Start, nil)
-	if want := []Skip{{f.project + "/large.bin", "large and ignored"}, {f.project + "/node_modules", "large and ignored"}}; !slices.Equal(start.Skips, want) {
-		t.Errorf("it skipped %v", start.Skips)
-	}
-	f.write(".gitignore", "*\n")
-	f.write("src/7", "new")
-	f.write("small/file", "new")
-	f.take("s", End, start)
-	f.expect(start, before)
-}
-
 func TestWhatNoCheckpointHoldsIsNeverOverwritten(t *testing.T) {
 	f := newFixture(t)
 	f.write("main.go", "old")

@@ -61,6 +61,10 @@ func (c Controller) Allow(grants []grant.Grant) (Change, error) {
 	if _, err := c.widen(trial, grants, &planned); err != nil {
 		return Change{}, err
 	}
+	uncovered, err := c.cover(trial.Policy.Project, planned.Rules)
+	if err != nil {
+		return Change{}, err
+	}
 	id, exposed, err := c.prepare(trial, grants, planned.Rules)
 	if err != nil {
 		return Change{}, err
@@ -81,7 +85,7 @@ func (c Controller) Allow(grants []grant.Grant) (Change, error) {
 	if slices.ContainsFunc(grants, func(g grant.Grant) bool { return g.Kind == grant.Secret || g.Kind == grant.Preset }) {
 		change.Messages = append(change.Messages, secret.RevealingPresets(&result.Policy)...)
 	}
-	change.Messages = slices.Concat(result.Notes, result.Warnings, change.Messages, compile.MakeDirectories(change.Rules))
+	change.Messages = slices.Concat(result.Notes, result.Warnings, uncovered, change.Messages, compile.MakeDirectories(change.Rules))
 	return change, nil
 }
 

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -59,4 +62,24 @@ func (c Controller) prepare(record *session.Record, grants []grant.Grant, rules 
 		return p.ID, reply.Exposed, nil
 	}
 	return "", nil, errors.Join(missing, errors.New("the session does not answer, so it cannot be given a secret; if it is suspended, continue it first"))
+}
+
+// cover waits until the session has a checkpoint of what some rules let it write, if it takes checkpoints.
+func (c Controller) cover(project string, rules []policy.Rule) ([]ui.Note, error) {
+	if !slices.ContainsFunc(rules, func(r policy.Rule) bool { return r.Kind == policy.Write }) || !c.Checkpoints().Has(project) {
+		return nil, nil
+	}
+	// Only a session that answers at once is waited for. One that is suspended finds the request when it continues.
+	if _, err := c.call(channel.Timeout, request{Cancel: rand.Text()}); err != nil {
+		_, _ = c.call(channel.Timeout/10, request{Cover: rules})
+		return []ui.Note{ui.Notef("the session does not answer, so undo may miss its first changes there")}, nil
+	}
+	reply, err := c.call(10*time.Minute, request{Cover: rules})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the session has not taken a checkpoint of what is to be granted: %w", err)
+	case reply.Uncovered != "":
+		return []ui.Note{ui.Notef("%s", reply.Uncovered)}, nil
+	}
+	return nil, nil
 }

@@ -18,9 +18,11 @@ import (
 const socketName = "control"
 
 // request is what a controller sends to the session. The grants are in the record, so nothing
-// in it can widen a session. Unless it prepares or cancels, it asks the session to act on its record.
+// in it can widen a session. Unless it prepares, covers or cancels, it asks the session to act on its record.
 type request struct {
 	Prepare *preparation
+	// Cover are rules that are about to be granted, for which undo needs a checkpoint first.
+	Cover []policy.Rule
 	// Commit names the preparation whose grant the record now has, and Cancel one whose grant has failed.
 	Commit, Cancel string
 }
@@ -29,7 +31,9 @@ type reply struct {
 	// Exposed names the variables in which the session has a prepared secret's value already.
 	Exposed  []string
 	Failures []proxy.Failure
-	Err      string
+	// Uncovered says what the checkpoint lacks.
+	Uncovered string
+	Err       string
 }
 
 func (c Controller) call(limit time.Duration, r request) (reply, error) {
@@ -42,6 +46,8 @@ type Parts struct {
 	Reserve func([]policy.Rule) (release func(), err error)
 	// Ready does what can fail in serving some secrets.
 	Ready func(secret.Logins) (exposed []string, err error)
+	// Cover returns once undo covers what some rules let the session write, and says what it does not.
+	Cover func([]policy.Rule) string
 	// Apply returns once the record is in effect, with the rules that are not. It is given the secrets of the grant that has just been written.
 	Apply func(granted secret.Logins) ([]proxy.Failure, error)
 }
@@ -86,6 +92,8 @@ func (s server) answer(r request) (answer reply, err error) {
 	switch {
 	case r.Prepare != nil:
 		answer.Exposed, err = s.prepare(*r.Prepare)
+	case r.Cover != nil:
+		answer.Uncovered = s.Cover(r.Cover)
 	case r.Cancel != "":
 		s.take(r.Cancel).release()
 	default:

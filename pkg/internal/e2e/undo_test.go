@@ -100,7 +100,7 @@ func TestUndoSaysWhatItSkipsAndNeedsNoRepository(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write("secret.txt", secret)
 	w.Sh("mkdir node_modules && (cd node_modules && touch $(seq 1001)) && echo text > file && mkfifo fifo").OK()
-	w.RunWithUndo("rm -r file node_modules", "--hide", "secret.txt").OK().Says("undo does not cover node_modules (large and ignored)", "2 deleted")
+	w.RunWithUndo("rm -r file node_modules", "--hide", "secret.txt").OK().Says("undo does not cover node_modules (it can be rebuilt)", "2 deleted")
 	w.ND7("checkpoints").OK().Says("the start", "the end", "not held: node_modules")
 	w.ND7("undo", "--yes").OK().Says("leave    node_modules/: the checkpoint does not hold it")
 	w.Holds("file", "text\n")
@@ -129,10 +129,10 @@ func TestASessionCannotReachOrEvictItsFirstCheckpoint(t *testing.T) {
 		s.Command(fmt.Sprintf("head -c 900000 /dev/urandom > file; cp file copy%d", i)).OK()
 	}
 	s.End().OK()
-	w.Write("large", strings.Repeat("x", 5<<20))
-	w.Run("echo started").OK().Prints("started\n").Says("undo is off for this session", "undo_max_size")
 	w.ND7("checkpoints", "--prune").OK()
 	w.ND7("undo", "--yes", "file").OK()
 	w.Holds("file", "the user's")
+	w.Write("large", strings.Repeat("x", 5<<20))
+	w.Run("echo started").OK().Prints("started\n").Says("undo does not cover large (5.0 MiB, no room in the store)")
 	w.Run("true", "--undo=false").OK().Quiet()
 }

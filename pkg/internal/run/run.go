@@ -175,7 +175,7 @@ func (r *run) followRecord() error {
 		t.WatchEntries(r.session.SessionDir)
 		_, _ = r.apply(nil) // A controller that waits is told of the failures.
 	})
-	parts := control.Parts{Ready: r.vault.Ready, Apply: func(granted secret.Logins) (failures []proxy.Failure, err error) {
+	parts := control.Parts{Ready: r.vault.Ready, Cover: r.checkpoints.Cover, Apply: func(granted secret.Logins) (failures []proxy.Failure, err error) {
 		r.loop.Do(func() { failures, err = r.apply(granted) })
 		return failures, cmp.Or(err, r.box.Sync())
 	}}

@@ -1,85 +1,105 @@
 package objects
 
 import (
+	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // Collection removes the objects that have not been marked. No other process may have the store open.
 type Collection struct {
 	store *Store
 	live  map[*pack][]bool
-	// clones holds the names of the live ones.
-	clones map[string]bool
+	// kept holds the names of the other files that stay.
+	kept map[string]bool
+	// failure is why some objects that are needed may not have been marked.
+	failure error
 }
 
 // Collect begins a collection in which nothing is marked.
 func (s *Store) Collect() *Collection {
-	c := &Collection{store: s, live: map[*pack][]bool{}, clones: map[string]bool{}}
+	c := &Collection{store: s, live: map[*pack][]bool{}, kept: map[string]bool{}}
 	for _, p := range s.packs {
 		c.live[p] = make([]bool, p.index.count())
 	}
 	return c
 }
 
-// Mark keeps an object. Of several copies it keeps one.
+// Mark keeps an object. Of several copies it keeps one that is sound.
 func (c *Collection) Mark(id ID) {
-	if p, i := c.store.find(id); p != nil {
-		c.live[p][i] = true
+	s := c.store
+	p, i := s.find(id)
+	if p != nil && !c.live[p][i] && s.copies(id) > 1 {
+		_, _ = s.Get(id) // This finds the damaged ones.
+		p, i = s.find(id)
 	}
+	if p == nil {
+		c.kept[missingName] = true
+		return
+	}
+	c.live[p][i] = true
+}
+
+func (s *Store) copies(id ID) (count int) {
+	for _, p := range s.packs {
+		if _, ok := p.index.find(id); ok {
+			count++
+		}
+	}
+	return count
 }
 
 // MarkFile keeps all of a file's bytes.
 func (c *Collection) MarkFile(content Content) {
+	if content.chunked() {
+		clone := c.store.clonePath(content.ID)
+		if _, err := os.Lstat(clone); !errors.Is(err, fs.ErrNotExist) {
+			c.kept[filepath.Base(clone)] = true
+			return
+		}
+		ids, err := c.store.chunkList(content.ID)
+		if !errors.Is(err, ErrDamaged) {
+			c.failure = errors.Join(c.failure, err)
+		}
+		for _, id := range ids {
+			c.Mark(id)
+		}
+	}
 	c.Mark(content.ID)
-	if !content.chunked() {
-		return
-	}
-	c.clones[filepath.Base(c.store.clonePath(content.ID))] = true
-	ids, _ := c.store.chunkList(content.ID) // A clone has no list.
-	for _, id := range ids {
-		c.Mark(id)
-	}
 }
-
-// smallPack is the size below which packs are merged, because each open one costs time.
-const smallPack = 8 << 20
 
 // Sweep removes the rest. A pack is removed only once its live objects are on the disk in another.
 func (c *Collection) Sweep() error {
 	s := c.store
-	if err := c.removeStray(); err != nil {
-		return err
-	}
-	small := 0
-	for _, p := range s.packs {
-		if p.size < smallPack {
-			small++
-		}
+	if c.failure != nil {
+		return c.failure
 	}
 	// The packs with nothing live go first, to make room.
 	old := slices.Clone(s.packs)
 	slices.SortStableFunc(old, func(a, b *pack) int { return c.anyLive(a) - c.anyLive(b) })
+	if err := c.removeStray(); err != nil {
+		return err
+	}
 	var copied []*pack
 	for _, p := range old {
-		if !slices.Contains(c.live[p], false) && (p.size >= smallPack || small == 1) {
+		if !slices.Contains(c.live[p], false) {
 			continue
 		}
-		if err := c.copyLive(p); err != nil {
+		if err := s.copyFrom(p, func(i int) bool { return c.live[p][i] }); err != nil {
 			return err
 		}
 		copied = append(copied, p)
-		if s.writer == nil || s.writer.size >= 4*smallPack {
-			if err := c.remove(copied); err != nil {
+		if s.writer == nil || s.writer.size >= maxPackSize/4 {
+			if err := s.remove(copied); err != nil {
 				return err
 			}
 			copied = nil
 		}
 	}
-	return c.remove(copied)
+	return s.remove(copied)
 }
 
 func (c *Collection) anyLive(p *pack) int {
@@ -92,11 +112,16 @@ func (c *Collection) anyLive(p *pack) int {
 // removeStray removes dead clones, packs that are not whole, and what a kill has left.
 func (c *Collection) removeStray() error {
 	s := c.store
+	if c.kept[missingName] { // This takes the place of the other signs of damage.
+		if err := s.noteDamage(missingName); err != nil {
+			return err
+		}
+	}
 	entries, err := os.ReadDir(s.dir)
 	for _, e := range entries {
 		path := filepath.Join(s.dir, e.Name())
 		open := slices.ContainsFunc(s.packs, func(p *pack) bool { return p.path == path })
-		if open || (strings.HasSuffix(path, cloneSuffix) && c.clones[e.Name()]) {
+		if open || c.kept[e.Name()] {
 			continue
 		}
 		if info, err := e.Info(); err == nil {
@@ -107,30 +132,31 @@ func (c *Collection) removeStray() error {
 	return err
 }
 
-func (c *Collection) copyLive(p *pack) error {
-	for i, live := range c.live[p] {
-		if !live {
+// copyFrom adds the sound ones of some of a pack's objects to the pack that is being written.
+func (s *Store) copyFrom(p *pack, wanted func(i int) bool) error {
+	for i := range p.index.count() {
+		if !wanted(i) {
 			continue
 		}
 		id, _ := p.index.entry(i)
-		block, err := p.block(i)
+		block, _, err := s.load(p, i)
 		if err == nil {
-			err = c.store.add(id, block)
+			err = s.add(id, block)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Collection) remove(packs []*pack) error {
-	s := c.store
+// remove removes packs that have been copied.
+func (s *Store) remove(packs []*pack) error {
 	if err := errors.Join(s.Flush(), s.Sync()); err != nil {
 		return err
 	}
 	for _, p := range packs {
-		if err := os.Remove(p.path); err != nil {
+		if err := os.Remove(p.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		_ = p.file.Close()
@@ -138,4 +164,33 @@ func (c *Collection) remove(packs []*pack) error {
 		s.packs = slices.DeleteFunc(s.packs, func(other *pack) bool { return other == p })
 	}
 	return nil
+}
+
+// maxSmallPacks is how many small packs a store has before some are merged.
+const maxSmallPacks = 32
+
+// Merge makes one pack of the smallest, if there are many, and writes at most room bytes. If it fails, the store has what it had.
+// Other processes may use the store meanwhile, since a pack that they have open stays readable. Other goroutines may not.
+func (s *Store) Merge(room int64) error {
+	small := slices.DeleteFunc(slices.Clone(s.packs), func(p *pack) bool { return !p.small() })
+	if len(small) <= maxSmallPacks {
+		return nil
+	}
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	defer s.discard()
+	slices.SortFunc(small, func(a, b *pack) int { return cmp.Compare(a.size, b.size) })
+	room = min(room, maxPackSize/2)
+	var copied []*pack
+	for _, p := range small[:len(small)-maxSmallPacks/4] { // The largest would otherwise be copied every time.
+		if room -= p.size; room < 0 {
+			break
+		}
+		if err := s.copyFrom(p, func(int) bool { return true }); err != nil {
+			return err
+		}
+		copied = append(copied, p)
+	}
+	return s.remove(copied)
 }

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
@@ -84,7 +86,7 @@ func (s *Store) putClone(ctx context.Context, f *os.File, size int64) (Content, 
 	temp := filepath.Join(s.dir, rand.Text()+tempSuffix)
 	defer func() { _ = os.Remove(temp) }()
 	if err := clone(f, temp); err != nil {
-		s.noClones.Store(true)
+		s.noClones.Store(!errors.Is(err, unix.EXDEV)) // Other files may be on the store's own file system.
 		return Content{}, err
 	}
 	cloned, err := safefile.Open(temp)
@@ -96,10 +98,12 @@ func (s *Store) putClone(ctx context.Context, f *os.File, size int64) (Content, 
 		return Content{}, errors.New("the file has changed its size")
 	}
 	c, err := Hash(ctx, cloned, size)
-	if _, missing := os.Lstat(s.clonePath(c.ID)); err != nil || missing == nil {
+	if err != nil {
 		return c, err
 	}
-	s.size.Add(size)
+	if _, err := os.Lstat(s.clonePath(c.ID)); err != nil { // Otherwise it replaces one that may be damaged.
+		s.size.Add(size)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unsynced = append(s.unsynced, s.clonePath(c.ID))
@@ -112,7 +116,7 @@ func (s *Store) Chunks(c Content, use func([]byte) error) error {
 	if c.chunked() {
 		cloned, err := safefile.Open(s.clonePath(c.ID))
 		if !errors.Is(err, fs.ErrNotExist) {
-			return readClone(cloned, err, c, use)
+			return s.readClone(cloned, err, c, use)
 		}
 		ids, err = s.chunkList(c.ID)
 		if err != nil {
@@ -131,7 +135,7 @@ func (s *Store) Chunks(c Content, use func([]byte) error) error {
 	return nil
 }
 
-func readClone(f *os.File, err error, want Content, use func([]byte) error) error {
+func (s *Store) readClone(f *os.File, err error, want Content, use func([]byte) error) error {
 	if err != nil {
 		return err
 	}
@@ -146,6 +150,8 @@ func readClone(f *os.File, err error, want Content, use func([]byte) error) erro
 		return id, use(data)
 	})
 	if err == nil && got != want {
+		s.damaged.Store(true)
+		_ = os.Rename(s.clonePath(want.ID), s.clonePath(want.ID)+badSuffix) // Otherwise the next read finds it again.
 		err = fmt.Errorf("%w: the object %.12s has changed", ErrDamaged, want.ID)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,10 +41,11 @@ const maxObjectSize = 512 << 20
 
 // Store is one directory of objects. It is safe for concurrent use.
 type Store struct {
-	dir string
-	// Damaged is true if a pack is not whole, as after a loss of power. An object's presence then says nothing of those that it names.
-	Damaged bool
-	size    atomic.Int64
+	dir     string
+	damaged atomic.Bool
+	// bad has the names of the files that tell of damage.
+	bad  sync.Map
+	size atomic.Int64
 	// noClones is true once the file system has refused a clone.
 	noClones atomic.Bool
 
@@ -59,37 +61,61 @@ func Open(dir string) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
 	s := &Store{dir: dir}
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil {
-			s.size.Add(info.Size())
+	// Another process may be merging packs. It adds the new one before it removes the old, so a further look finds that.
+	for seen, more := map[string]bool{}, true; more; {
+		entries, err := os.ReadDir(dir)
+		more = false
+		for _, e := range entries {
+			if err == nil && !seen[e.Name()] {
+				seen[e.Name()] = true
+				more = more || strings.HasSuffix(e.Name(), packSuffix)
+				err = s.include(e)
+			}
 		}
-		if !strings.HasSuffix(e.Name(), packSuffix) {
-			continue
-		}
-		switch p, err := openPack(filepath.Join(dir, e.Name())); {
-		case errors.Is(err, errBadPack):
-			s.Damaged = true
-		case err != nil:
+		if err != nil {
 			s.Close()
 			return nil, err
-		default:
-			s.packs = append(s.packs, p)
 		}
 	}
 	return s, nil
 }
 
-// Close drops what has not been flushed.
-func (s *Store) Close() {
+// include takes note of a file of the directory, unless it has gone.
+func (s *Store) include(e fs.DirEntry) error {
+	if info, err := e.Info(); err == nil {
+		s.size.Add(info.Size())
+	}
+	if strings.HasSuffix(e.Name(), badSuffix) {
+		s.damaged.Store(true)
+		s.bad.Store(e.Name(), true)
+	}
+	if !strings.HasSuffix(e.Name(), packSuffix) {
+		return nil
+	}
+	switch p, err := openPack(filepath.Join(s.dir, e.Name())); {
+	case err == nil:
+		s.packs = append(s.packs, p)
+	case errors.Is(err, errBadPack): // A loss of power can leave this.
+		s.damaged.Store(true)
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	return nil
+}
+
+// discard drops what has not been flushed.
+func (s *Store) discard() {
 	if s.writer != nil {
+		s.size.Add(-s.writer.size - int64(len(s.writer.entries)*entrySize))
 		s.writer.discard()
 		s.writer = nil
 	}
+}
+
+// Close drops what has not been flushed.
+func (s *Store) Close() {
+	s.discard()
 	for _, p := range s.packs {
 		_ = p.file.Close()
 	}
@@ -99,17 +125,10 @@ func (s *Store) Close() {
 // Size returns how many bytes the store takes. A clone counts in full.
 func (s *Store) Size() int64 { return s.size.Load() }
 
-// Packs returns how many packs there are.
-func (s *Store) Packs() int {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return len(s.packs)
-}
-
-// find needs the lock.
+// find returns a copy that is not known to be damaged. It needs the lock.
 func (s *Store) find(id ID) (*pack, int) {
 	for _, p := range s.packs {
-		if i, ok := p.index.find(id); ok {
+		if i, ok := p.index.find(id); ok && !s.isBad(p, id) {
 			return p, i
 		}
 	}
@@ -126,13 +145,17 @@ func (s *Store) pending(id ID) bool {
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, s2.MaxEncodedLen(ChunkSize))) }}
 
-// Put adds an object. Get finds it after Flush.
+// Put adds an object, unless the store has a copy of it that proves to be sound.
 func (s *Store) Put(data []byte) (ID, error) {
 	id := ID(sha256.Sum256(data))
 	s.mu.RLock()
 	p, _ := s.find(id)
-	known := p != nil || s.pending(id)
+	known := s.pending(id)
 	s.mu.RUnlock()
+	if p != nil && !known {
+		_, err := s.Get(id)
+		known = err == nil
+	}
 	if known {
 		return id, nil
 	}
@@ -183,7 +206,9 @@ func (s *Store) Sync() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, path := range append(s.unsynced, s.dir) {
-		err = errors.Join(err, SyncFile(path))
+		if failure := SyncFile(path); !errors.Is(failure, fs.ErrNotExist) { // Whoever merges a pack writes the result to the disk.
+			err = errors.Join(err, failure)
+		}
 	}
 	s.unsynced = nil
 	return err
@@ -199,24 +224,37 @@ func SyncFile(path string) error {
 	return f.Sync()
 }
 
-// Get returns an object, after checking it against its ID.
-func (s *Store) Get(id ID) ([]byte, error) {
-	s.mu.RLock()
-	p, i := s.find(id)
-	s.mu.RUnlock()
-	if p == nil {
-		return nil, fmt.Errorf("%w: it lacks the object %.12s", ErrDamaged, id)
+// Get returns an object, from any copy that matches its ID.
+func (s *Store) Get(id ID) (data []byte, err error) {
+	for {
+		s.mu.RLock()
+		p, i := s.find(id)
+		s.mu.RUnlock()
+		if p == nil {
+			return s.getPending(id)
+		}
+		if _, data, err = s.load(p, i); !errors.Is(err, ErrDamaged) {
+			return data, err
+		}
 	}
-	block, err := p.block(i)
-	if err != nil {
+}
+
+// getPending is Get for an object that was in no finished pack a moment ago.
+func (s *Store) getPending(id ID) (data []byte, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p, i := s.find(id); p != nil {
+		_, data, err = s.load(p, i)
+		return data, err
+	}
+	if !s.pending(id) {
+		_ = s.noteDamage(missingName) // Otherwise the next process finds it again.
+		return nil, fmt.Errorf("%w: the object %.12s has changed or is missing", ErrDamaged, id)
+	}
+	if err := s.writer.out.Flush(); err != nil {
 		return nil, err
 	}
-	var data []byte
-	if size, err := s2.DecodedLen(block); err == nil && size <= maxObjectSize {
-		data, _ = s2.Decode(nil, block) // What cannot be decoded fails the check below.
-	}
-	if ID(sha256.Sum256(data)) != id {
-		return nil, fmt.Errorf("%w: the object %.12s has changed", ErrDamaged, id)
-	}
-	return data, nil
+	block, err := s.writer.entries[id].read(s.writer.file)
+	data, _ = decode(block) // This process has just encoded it.
+	return data, err
 }

@@ -102,10 +102,9 @@ func openPack(path string) (*pack, error) {
 	return p, nil
 }
 
-func (p *pack) block(i int) ([]byte, error) {
-	_, at := p.index.entry(i)
+func (at location) read(f *os.File) ([]byte, error) {
 	block := make([]byte, at.length)
-	_, err := p.file.ReadAt(block, at.offset)
+	_, err := f.ReadAt(block, at.offset)
 	return block, err
 }
 
@@ -132,8 +131,16 @@ func (w *packWriter) add(id ID, block []byte) error {
 	return err
 }
 
-// full bounds the memory that an index in the making takes, and what a later collection has to copy.
-func (w *packWriter) full() bool { return len(w.entries) >= 1<<15 || w.size >= 128<<20 }
+// These bound the memory that an index in the making takes, and what a later collection has to copy.
+const (
+	maxPackEntries = 1 << 15
+	maxPackSize    = 128 << 20
+)
+
+func (w *packWriter) full() bool { return len(w.entries) >= maxPackEntries || w.size >= maxPackSize }
+
+// small reports whether a pack is worth merging. Each one takes a descriptor, and time in every search.
+func (p *pack) small() bool { return p.index.count() < maxPackEntries/4 && p.size < maxPackSize/4 }
 
 func (w *packWriter) finish() (*pack, error) {
 	x := make(index, 0, len(w.entries)*entrySize)

@@ -82,6 +82,9 @@ func (c *Series) follow(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case job := <-c.jobs:
+			job(ctx)
+			continue
 		case <-c.due.C:
 		}
 		c.mu.Lock()
@@ -108,12 +111,11 @@ func (c *Series) follow(ctx context.Context) {
 	}
 }
 
-// takeInBackground leaves a quarter of the store for the last checkpoint.
 func (c *Series) takeInBackground(ctx context.Context, label *checkpoint.Checkpoint) error {
 	if c.between == maxBetween {
 		return errTooMany
 	}
-	store, taken, err := c.take(ctx, label.Occasion, checkpoint.ScanOptions{Scope: c.laterScope(), Base: c.first, Limit: c.limits.Size / 4 * 3, Background: true})
+	store, taken, err := c.take(ctx, label.Occasion, checkpoint.ScanOptions{Scope: c.laterScope(), Base: c.first, Limit: c.limits.Size, Background: true})
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 func DescribeSkips(c *checkpoint.Checkpoint, most int) string {
 	var names []string
 	for _, skip := range c.Skips[:min(len(c.Skips), most)] {
-		names = append(names, fmt.Sprintf("%s (%s)", strings.TrimPrefix(skip.Path, c.Project()+"/"), skip.Reason))
+		names = append(names, fmt.Sprintf("%s (%s)", strings.TrimPrefix(skip.Path, c.Project()+"/"), skip.Why()))
 	}
 	if c.SkipCount > len(names) {
 		names = append(names, fmt.Sprintf("%d more", c.SkipCount-len(names)))

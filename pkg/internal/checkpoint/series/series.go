@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -37,7 +35,13 @@ type Series struct {
 	limits checkpoint.Limits
 	quiet  bool
 	// stop is nil until the first checkpoint has been taken. It ends the work in the background.
-	stop        func()
+	stop func()
+	// jobs are run between two checkpoints, until over is closed.
+	jobs chan func(context.Context)
+	over chan struct{}
+	// gaps say what undo does not cover of the live grants.
+	gaps []ui.Note
+	// first has each root as it was when it was first read, so it also has those that were granted later.
 	first, last *checkpoint.Checkpoint
 	// hiddenAtStart are the hidden paths of first that existed.
 	hiddenAtStart []string
@@ -62,6 +66,7 @@ type Series struct {
 // New returns a series that has not started. A quiet one prints only warnings.
 func New(s *control.Session, r *report.Report, limits checkpoint.Limits, quiet bool) *Series {
 	c := &Series{Session: s, report: r, limits: limits, quiet: quiet, due: time.NewTimer(0)}
+	c.jobs, c.over = make(chan func(context.Context)), make(chan struct{})
 	record := func(span checkpoint.Span) error { return s.Checkpoints().Record(s.Project, s.ID, span) }
 	c.activity = &Activity{project: s.Project, real: s.Real, record: record, schedule: c, room: checkpoint.MaxActivitySize}
 	return c
@@ -119,7 +124,9 @@ func (c *Series) takeInForeground(occasion checkpoint.Occasion, o checkpoint.Sca
 		defer c.report.Progress(func() string { return "taking a checkpoint for undo: " + ui.Count(int(o.Files.Load()), "file") })()
 	}
 	store, taken, err := c.take(ctx, occasion, o)
-	if errors.Is(err, checkpoint.ErrNoRoom) && c.prune(ctx, true) {
+	if errors.Is(err, checkpoint.ErrNoRoom) {
+		c.prune(ctx, true)
+		o.Whole = false
 		store, taken, err = c.take(ctx, occasion, o)
 	}
 	if err != nil && ctx.Err() != nil {
@@ -135,11 +142,13 @@ func (c *Series) takeInForeground(occasion checkpoint.Occasion, o checkpoint.Sca
 	return store, taken, nil
 }
 
-// prune reports whether it has freed anything. It gives up at once if another session is taking a checkpoint.
-func (c *Series) prune(ctx context.Context, thorough bool) bool {
-	pruned, err := c.Checkpoints().Prune(ctx, c.Project, checkpoint.PruneOptions{Limits: c.limits, Running: c.Runs, Thorough: thorough})
-	return err == nil && pruned.After < pruned.Before
+// prune gives up at once if another session is taking a checkpoint.
+func (c *Series) prune(ctx context.Context, thorough bool) {
+	_, _ = c.Checkpoints().Prune(ctx, c.Project, checkpoint.PruneOptions{Limits: c.limits, Running: c.Runs, Thorough: thorough})
 }
+
+// namedSkips is how many of the paths that undo does not cover are named.
+const namedSkips = 5
 
 // Start takes the first checkpoint, of what a policy lets the session change.
 // It fails only if the user interrupts it: after any other failure the session goes on without undo.
@@ -151,16 +160,18 @@ func (c *Series) Start(p *policy.Policy) error {
 	if errors.Is(err, errInterrupted) {
 		return fmt.Errorf("the first checkpoint was not taken, because %w; --undo=false starts without one", err)
 	}
-	if errors.Is(err, checkpoint.ErrNoRoom) {
-		err = fmt.Errorf("the project does not fit in its store, which can take %s (undo_max_size in the config) if the disk has room", humanize.IBytes(uint64(c.limits.Size)))
-	}
 	if err != nil {
+		close(c.over)
 		c.report.Warn(c.report.Logged("undo is off for this session: " + ui.AsNote(err).Text))
 		return nil
 	}
 	c.first, c.last, c.since = first, first, first.Time
 	if first.SkipCount > 0 {
-		c.report.Note(ui.Notef("undo does not cover %s", DescribeSkips(first, 3)))
+		say := c.report.Warn
+		if first.Skips[0].Reason == checkpoint.Rebuildable.String() { // Those come last, so there is nothing else.
+			say = c.report.Note
+		}
+		say(ui.Notef("undo does not cover %s", DescribeSkips(first, namedSkips)))
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
@@ -168,6 +179,7 @@ func (c *Series) Start(p *policy.Policy) error {
 	background.Go(func() {
 		defer lazy.FreeMemory()
 		_ = store.Sync(first) // It outlasts all but a loss of power without this.
+		store.Scrub()
 		store.Close()
 		c.prune(ctx, false)
 		c.Checkpoints().Expire(ctx, c.ageLimit, c.Runs)
@@ -175,6 +187,8 @@ func (c *Series) Start(p *policy.Policy) error {
 	c.stop = func() {
 		cancel()
 		background.Wait()
+		close(c.over)
+		c.failure = append(c.failure, c.gaps...)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.dropNext()
