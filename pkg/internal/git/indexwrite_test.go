@@ -163,6 +163,21 @@ func TestRewrittenIndexKeepsAMergeGoing(t *testing.T) {
 	})
 }
 
+func TestDeletedIndexReturns(t *testing.T) {
+	eachIndexFormat(t, func(g realGit) {
+		g.run("echo 1 >f; git add f; git commit -qm 1; echo 2 >f; git add f")
+		before := g.index()
+		g.run("rm .git/index")
+		g.stage(changesTo(before, g.index()))
+		if got := g.run("git status --porcelain"); got != "M  f\n" {
+			g.Errorf("the status is %q", got)
+		}
+		g.stage(map[string]IndexEntry{"f": {}})
+		g.hasIndex(g.index())
+		g.fsck()
+	})
+}
+
 func TestSparseIndex(t *testing.T) {
 	g := newRealGit(t, false, "")
 	g.run("mkdir in out; echo 1 | tee in/f out/f; git add .; git commit -qm 1")

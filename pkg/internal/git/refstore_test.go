@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -110,6 +111,10 @@ func TestRefsAgreeWithGit(t *testing.T) {
 			}
 			now, logs := g.refs()
 			g.hasRefs(now.Targets, logs)
+			head := strings.TrimPrefix(now.Targets["HEAD"], symbolicPrefix)
+			if live := At(g.root).Refs(); live.Commit != cmp.Or(now.Targets[head], head) || live.Stash != now.Targets["refs/stash"] {
+				g.Fatalf("the live refs are %v, and the stored ones %q", live, now.Targets)
+			}
 			states = append(states, state{now, logs})
 			then := states[r.IntN(len(states))]
 			all := maps.Clone(now.Targets)
@@ -278,6 +283,23 @@ func TestDamagedRefStorage(t *testing.T) {
 		if files, err := s.Update([]RefUpdate{u}); err == nil {
 			t.Errorf("%v gave %q", u, files)
 		}
+	}
+}
+
+// Each record repeats the whole name before it, in a few bytes.
+func TestATableCannotFillTheMemory(t *testing.T) {
+	const nameSize = 1 << 20
+	refs := RefUpdate{Name: strings.Repeat("x", nameSize)}.record()
+	for range 1000 {
+		refs = append(appendNumber(refs, nameSize), deletion, 0)
+	}
+	model, _ := parseTable(read(t, "testdata/main.ref"))
+	table, err := model.sibling(1, 1, refs, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadRefStore(oneTable(table)); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("got %v", err)
 	}
 }
 

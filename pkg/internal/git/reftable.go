@@ -33,8 +33,10 @@ const (
 )
 
 const (
-	refBlock        = 'r'
-	logBlock        = 'g'
+	refBlock = 'r'
+	logBlock = 'g'
+	// blockTypes also has those of the indexes by key and by object, which are not read.
+	blockTypes      = "rgio"
 	blockHeaderSize = 4
 	// The footer repeats the header, and adds the positions of five sections and a checksum.
 	footerRestSize = 5*8 + 4
@@ -171,7 +173,7 @@ func (t tableFile) records(blockType byte, start int, room *budget, visit func(k
 		// The very first block begins with the table's header, which counts in its length.
 		at := max(start, t.headerSize)
 		if at == len(t.data) || t.data[at] != blockType {
-			if at < len(t.data) && !strings.Contains("rgio", string(t.data[at:at+1])) {
+			if at < len(t.data) && strings.IndexByte(blockTypes, t.data[at]) < 0 {
 				return errBadTable
 			}
 			return nil
