@@ -45,6 +45,11 @@ func compareRecords(a, b indexRecord) int {
 	return cmp.Or(bytes.Compare(a.name, b.name), a.stage()-b.stage())
 }
 
+// mayFollow requires the right order, and that a merged name has no other stage.
+func (r indexRecord) mayFollow(previous indexRecord) bool {
+	return compareRecords(previous, r) < 0 && (previous.stage() > 0 || !bytes.Equal(previous.name, r.name))
+}
+
 type indexReader struct {
 	hash crypto.Hash
 	read func(name string) ([]byte, error)
@@ -71,7 +76,7 @@ func (p indexReader) merged(data []byte) (*Index, error) {
 		return x, nil
 	}
 	for i, record := range x.records {
-		if len(record.name) == 0 || i > 0 && compareRecords(x.records[i-1], record) >= 0 {
+		if len(record.name) == 0 || i > 0 && !record.mayFollow(x.records[i-1]) {
 			return nil, errBadIndex
 		}
 	}

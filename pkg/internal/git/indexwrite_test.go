@@ -101,7 +101,7 @@ func TestIndexAgreesWithGit(t *testing.T) {
 					"WRITE; git add NAME", "WRITE; git add NAME", "WRITE; chmod +x NAME; git add NAME", "WRITE; ln -sf x NAME; git add NAME", "WRITE; git add -N NAME",
 					"git rm -rqf --cached NAME", "git rm -qf --cached 'many/1*'", "git update-index --skip-worktree NAME", "git update-index --assume-unchanged NAME",
 					"git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),NAME", "touch many/*; git status", "git reset -q",
-					`id=$(git rev-parse HEAD:many/2); git rm -rqf --cached --ignore-unmatch NAME; printf "100644 $id 1\tNAME\n100755 $id 3\tNAME\n" | git update-index --index-info`,
+					`id=$(git rev-parse HEAD:many/2); git update-index --force-remove NAME; printf "100644 $id 1\tNAME\n100755 $id 3\tNAME\n" | git update-index --index-info`,
 				))) // Git refuses some, which is as good a step as any.
 			}
 			now := g.index()
@@ -223,6 +223,7 @@ func TestIndexRefusals(t *testing.T) {
 		"truncated":       data[:len(data)-1],
 		"wrong checksum":  bytes.Replace(data, []byte("a.b"), []byte("a.c"), 1),
 		"wrong order":     withExtension(bytes.Replace(data, []byte("a.b"), []byte("z.b"), 1), "NONE", ""),
+		"merged and not":  withExtension(bytes.Replace(smallIndex(t, 2, "a", "b"), []byte("\x00\x01b"), []byte("\x10\x01a"), 1), "NONE", ""),
 		"no shared index": withExtension(data, "link", strings.Repeat("x", 20)),
 	} {
 		if _, err := ReadIndex(memory{"index": damaged}); err == nil {
