@@ -68,7 +68,7 @@ func spareDisk(dir string, lastResort bool) int64 {
 	free := int64(st.Bavail) * block
 	reserve := min(256<<20, int64(st.Blocks)*block/10)
 	if lastResort {
-		reserve = min(reserve, free/4)
+		reserve = min(reserve, free/8)
 	}
 	return max(0, free-reserve)
 }
@@ -76,12 +76,10 @@ func spareDisk(dir string, lastResort bool) int64 {
 // fit runs a scan within the room that there is. Nearly always little has changed, and one run is enough.
 // Otherwise a second measures all that there is to read, and a third reads what has been chosen.
 func (s *scanner) fit(ctx context.Context) (*Checkpoint, error) {
-	// A file that keeps changing stops being stored while there is still room for many smaller changes.
-	const backgroundShare = 8
 	used := s.store.Size()
 	inStore, onDisk := max(0, s.Limit-used), spareDisk(s.store.dir, s.LastResort)
-	if s.Background {
-		inStore, onDisk = inStore/backgroundShare, onDisk/backgroundShare
+	if s.Background { // Only small changes get any of the last quarter, so a large file that keeps changing cannot fill the store.
+		inStore, onDisk = max((inStore-s.Limit/4)/4, inStore/256), onDisk/8
 	}
 	size := min(inStore, onDisk)
 	s.room = &room{inStore: inStore, size: size, ceiling: used + size, hopeful: true, planned: min(size/8, 64<<20)}

@@ -102,7 +102,7 @@ func (s *Store) Scan(ctx context.Context, o ScanOptions) (c *Checkpoint, err err
 	}
 	// A first checkpoint relies on objects that no one has read for long, so some are checked meanwhile.
 	damaged := make(chan bool, 1)
-	go func() { damaged <- o.Base == nil && s.objects.Scrub(4<<20) }()
+	go func() { damaged <- o.Base == nil && s.objects.Scrub(ctx, 4<<20) }()
 	c, err = scan.fit(ctx)
 	if <-damaged && err == nil {
 		c, err = scan.fit(ctx)
@@ -156,7 +156,7 @@ func (s *scanner) root(root *Root, old *Entry, p place) Root {
 		s.entriesLeft.Store(maxGrantEntries)
 	}
 	e := Entry{Kind: Directory, Skipped: TooLarge}
-	if root.Skipped != TooLarge {
+	if root.Skipped != TooLarge && root.Path != "/" {
 		e = s.readRoot(old, p)
 	}
 	if s.entriesLeft.Load() < 0 {

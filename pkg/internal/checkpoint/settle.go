@@ -15,7 +15,7 @@ import (
 
 // settle repeats a reading, and reports whether the last two have agreed.
 func (s *scanner) settle(last tree, p place, read func(cache tree, p place) tree) (tree, bool) {
-	const fewest, most, patience = 3, 20, time.Second / 2
+	const fewest, most, patience = 3, 10, time.Second / 2
 	p.again = true
 	p.cached = s.begun.UnixNano()
 	for try, first := 0, time.Now(); try < fewest || (try < most && time.Since(first) < patience); try++ {

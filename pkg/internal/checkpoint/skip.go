@@ -48,7 +48,7 @@ func (s *scanner) transient(name string, p place) bool {
 	if p.gitDir != "" && strings.HasSuffix(p.path, packDir) && (strings.HasPrefix(name, "tmp_") || strings.HasPrefix(name, ".tmp-")) {
 		return true
 	}
-	if p.grant && slices.ContainsFunc(s.Scope.Roots, func(r Root) bool { return strings.HasSuffix(r.Path, name) && r.Path == p.path+"/"+name }) {
+	if p.grant && slices.ContainsFunc(s.Scope.Roots, func(r Root) bool { return r.Path != p.top && r.Path == p.path+"/"+name }) {
 		return true
 	}
 	return strings.HasPrefix(name, ".nd7-undo-") && name == s.store.tempName()

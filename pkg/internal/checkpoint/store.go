@@ -182,7 +182,7 @@ func (s *Store) upgrade() error {
 }
 
 // Scrub checks a part of the store. The next scan stores again what is damaged, if the project still has it.
-func (s *Store) Scrub() { s.objects.Scrub(64 << 20) }
+func (s *Store) Scrub(ctx context.Context) { s.objects.Scrub(ctx, 64<<20) }
 
 // publish makes a whole file appear. If move is os.Link, it fails with fs.ErrExist if the name is taken.
 func publish[T info | *Checkpoint](path string, value T, move func(temp, path string) error) error {
@@ -249,7 +249,7 @@ func (s *Store) List() (list []*Checkpoint) {
 // latest returns the last checkpoint that has a root, or nil.
 func (s *Store) latest(root string) *Checkpoint {
 	for _, number := range slices.Backward(s.numbers) {
-		if c, err := s.Get(number); err == nil && c.root(root) != nil {
+		if c, err := s.Get(number); err == nil && c.HasRoot(root) {
 			return c
 		}
 	}

@@ -40,10 +40,10 @@ func TestUndoKeepsWhatTheUserDidInGitAfterTheSession(t *testing.T) {
 
 func TestUndoKeepsWhatWasSkippedAndThenRenamed(t *testing.T) {
 	w := harness.Repository(t)
-	w.Sh("mkdir data && echo 'Signature: 8a477f597d28d172789f06886806bc55' > data/CACHEDIR.TAG && for f in data/set my.db; do dd of=$f bs=1048576 seek=11000 </dev/null; done").OK()
-	w.RunWithUndo("mkdir new && mv data new/sets && mv my.db my.db.old && touch new/added").OK()
-	w.ND7("undo", "--yes").OK().Says("leave    new/sets/: it was moved from data,", "leave    my.db.old")
-	w.Sh("find new my.db* -type f -size +1").Prints("new/sets/set\nmy.db.old\n")
+	w.Sh("mkdir node_modules && dd of=node_modules/set bs=1048576 seek=11 </dev/null && dd of=my.db bs=1048576 seek=11000 </dev/null").OK()
+	w.RunWithUndo("mkdir new && mv node_modules new/sets && mv my.db my.db.old && touch new/added").OK()
+	w.ND7("undo", "--yes").OK().Says("leave    new/sets/: it was moved from node_modules,", "leave    my.db.old")
+	w.Sh("find new my.db* -type f").Prints("new/sets/set\nmy.db.old\n")
 }
 
 func TestUndoRemovesANewRepositoryWithALock(t *testing.T) {

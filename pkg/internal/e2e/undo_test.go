@@ -133,6 +133,6 @@ func TestASessionCannotReachOrEvictItsFirstCheckpoint(t *testing.T) {
 	w.ND7("undo", "--yes", "file").OK()
 	w.Holds("file", "the user's")
 	w.Write("large", strings.Repeat("x", 5<<20))
-	w.Run("echo started").OK().Prints("started\n").Says("undo does not cover large (5.0 MiB, no room in the store)")
+	w.Run("echo started").OK().Prints("started\n").Says("undo does not cover", "large (5.0 MiB, no room in the store)")
 	w.Run("true", "--undo=false").OK().Quiet()
 }

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -42,7 +43,6 @@ func (s *Store) isBad(p *pack, id ID) bool {
 	return bad
 }
 
-// decode returns nothing for a block that cannot be decoded.
 func decode(block []byte) (data []byte, ok bool) {
 	if size, err := s2.DecodedLen(block); err != nil || size > maxObjectSize {
 		return nil, false
@@ -67,7 +67,7 @@ func (s *Store) load(p *pack, i int) (block, data []byte, err error) {
 }
 
 // Scrub checks some bytes of the packs, from a random object on, and reports whether it has found new damage.
-func (s *Store) Scrub(size int) (found bool) {
+func (s *Store) Scrub(ctx context.Context, size int) (found bool) {
 	const leastCost = 4 << 10
 	s.mu.RLock()
 	packs := slices.Clone(s.packs)
@@ -75,7 +75,7 @@ func (s *Store) Scrub(size int) (found bool) {
 	for _, n := range rand.Perm(len(packs)) {
 		p := packs[n]
 		first := rand.IntN(p.index.count() + 1)
-		for i := 0; i < p.index.count() && size > 0; i++ {
+		for i := 0; i < p.index.count() && size > 0 && ctx.Err() == nil; i++ {
 			at := (first + i) % p.index.count()
 			if id, _ := p.index.entry(at); !s.isBad(p, id) {
 				_, data, err := s.load(p, at)

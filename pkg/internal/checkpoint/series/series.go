@@ -179,7 +179,7 @@ func (c *Series) Start(p *policy.Policy) error {
 	background.Go(func() {
 		defer lazy.FreeMemory()
 		_ = store.Sync(first) // It outlasts all but a loss of power without this.
-		store.Scrub()
+		store.Scrub(ctx)
 		store.Close()
 		c.prune(ctx, false)
 		c.Checkpoints().Expire(ctx, c.ageLimit, c.Runs)

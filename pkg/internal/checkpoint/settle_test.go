@@ -1,0 +1,191 @@
+package checkpoint
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// extract writes what a checkpoint holds into a new fixture's project, and reports whether that is everything.
+func (f *fixture) extract(c *Checkpoint) (to *fixture, whole bool) {
+	s := f.open()
+	defer s.Close()
+	to, whole = newFixture(f.t), true
+	var write func(e *Entry, path string)
+	write = func(e *Entry, path string) {
+		whole = whole && !e.skipped()
+		if e.holds(File) {
+			data, err := s.objects.Read(e.content())
+			must(f.t, errors.Join(err, os.WriteFile(path, data, 0o600)))
+		}
+		if e.holds(Directory) {
+			t, err := s.readTree(e)
+			must(f.t, errors.Join(err, os.MkdirAll(path, 0o700)))
+			for i := range t {
+				write(&t[i], filepath.Join(path, t[i].Name))
+			}
+		}
+	}
+	write(c.Roots[0].entry(), to.project)
+	return to, whole
+}
+
+// during takes checkpoints while a script runs, from when it has printed a line.
+func (f *fixture) during(script string, count int) (taken []*Checkpoint) {
+	cmd := f.shellCommand(script)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	out, err := cmd.StdoutPipe()
+	must(f.t, errors.Join(err, cmd.Start()))
+	defer func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It may have ended, which the next line finds.
+		if err := cmd.Wait(); cmd.ProcessState.Exited() {
+			f.t.Errorf("the script has ended early: %v", err)
+		}
+	}()
+	_, err = bufio.NewReader(out).ReadString('\n')
+	must(f.t, err)
+	for range count {
+		taken = append(taken, f.take("s", Command, nil))
+		time.Sleep(5 * time.Millisecond)
+	}
+	return taken
+}
+
+// sqliteWriter moves amounts between rows all over a database, so that their sum stays 0.
+const sqliteWriter = `exec python3 -c '
+import random, sqlite3, time
+db = sqlite3.connect("app.db", isolation_level=None)
+db.executescript("""pragma journal_mode=%s; pragma synchronous=off; pragma wal_autocheckpoint=100; pragma cache_size=5;
+create table t(id integer primary key, amount, pad); create index padding on t(pad);
+with recursive n(i) as (select 1 union all select i+1 from n where i<4000) insert into t select i, 0, randomblob(200) from n""")
+print(flush=True)
+while True:
+    db.execute("begin")
+    for amount in [1, -1] * 10:
+        db.execute("update t set amount=amount+?, pad=randomblob(200) where id=?", (amount, random.randint(1, 4000)))
+    db.execute("commit")
+    time.sleep(%g)
+'`
+
+const sqliteCheck = `import sqlite3, sys
+for dir in sys.argv[1:]:
+    db = sqlite3.connect(dir + "/app.db")
+    print(*db.execute("pragma integrity_check").fetchone(), *db.execute("select sum(amount), count(*) from t").fetchone())`
+
+func TestACopyOfABusyDatabaseIsSoundOrTorn(t *testing.T) {
+	if exec.Command("python3", "-c", "import sqlite3").Run() != nil {
+		t.Skip("python3 with its sqlite3 module is missing")
+	}
+	const count = 6
+	for _, mode := range []string{"wal", "delete"} {
+		for _, pause := range []float64{0.001, 0.05} {
+			t.Run(fmt.Sprint(mode, pause), func(t *testing.T) {
+				f := newFixture(t)
+				var copies []string
+				for _, c := range f.during(fmt.Sprintf(sqliteWriter, mode, pause), count) {
+					if to, whole := f.extract(c); whole {
+						copies = append(copies, to.project)
+					} else if to.shell("ls") != "" || c.Skips[0].Reason != Torn.String() {
+						t.Errorf("it holds %s, and lacks %v", to.shell("ls"), c.Skips)
+					}
+				}
+				t.Logf("%d of %d are held", len(copies), count)
+				out, err := exec.Command("python3", append([]string{"-c", sqliteCheck}, copies...)...).CombinedOutput()
+				if string(out) != strings.Repeat("ok 0 4000\n", len(copies)) || err != nil || (pause > 0.01 && len(copies) <= count/2) {
+					t.Errorf("of %d copies: %v\n%s", len(copies), err, out)
+				}
+			})
+		}
+	}
+}
+
+// whileWriting takes checkpoints while a function is called over and over.
+func (f *fixture) whileWriting(count int, write func(i int)) (taken []*Checkpoint) {
+	ctx, stop := context.WithCancel(f.t.Context())
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	defer stop()
+	write(0)
+	writer.Go(func() {
+		for i := 1; ctx.Err() == nil; i++ {
+			write(i)
+		}
+	})
+	for range count {
+		taken = append(taken, f.take("s", Command, nil))
+	}
+	return taken
+}
+
+func TestADatabasesDirectoryIsReadAsOne(t *testing.T) {
+	f := newFixture(t)
+	f.write("pg/PG_VERSION", "16")
+	f.write("other", "text")
+	var files []*os.File
+	for _, name := range []string{"pg/base/table", "pg/wal/log"} {
+		f.write(name, "")
+		file, err := os.OpenFile(f.project+"/"+name, os.O_WRONLY, 0)
+		must(t, err)
+		defer file.Close()
+		files = append(files, file)
+	}
+	taken := f.whileWriting(30, func(i int) {
+		for _, file := range files {
+			_, _ = file.WriteAt(fmt.Appendf(nil, "%12d", i), 0) // A failure shows below.
+		}
+		time.Sleep(time.Duration(i%8) * 30 * time.Microsecond)
+	})
+	quiet := f.take("s", End, nil)
+	f.reasons(quiet, Held, "pg/base/table")
+	for _, c := range append(taken, quiet) {
+		f.reasons(c, Held, "other")
+		to, whole := f.extract(c)
+		if !whole {
+			f.reasons(c, Torn, "pg")
+		} else if ahead := to.shell("echo $(($(<pg/base/table) - $(<pg/wal/log)))"); ahead != "0\n" && ahead != "1\n" {
+			t.Errorf("the table is ahead of the log by %s", ahead)
+		}
+	}
+}
+
+func TestALogThatOnlyGrowsIsHeld(t *testing.T) {
+	f := newFixture(t)
+	f.write("log", noise(3<<20))
+	log, err := os.OpenFile(f.project+"/log", os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	defer log.Close()
+	for _, c := range f.whileWriting(5, func(i int) { fmt.Fprintln(log, i) }) {
+		f.reasons(c, Held, "log")
+	}
+}
+
+func TestACopyOfABusyRepositoryHasEveryRefAndObject(t *testing.T) {
+	for _, format := range []string{"files", "reftable"} {
+		t.Run(format, func(t *testing.T) {
+			f := newFixture(t)
+			if format == "files" {
+				f.shell("git init -q")
+			} else if f.shellCommand("git init -q --ref-format=reftable").Run() != nil {
+				t.Skip("git with reftable is missing")
+			}
+			const work = `git commit -q --allow-empty -m first; git branch kept; echo
+				for ((i = 0; ; i++)); do
+					echo $i > file; git add file; git commit -qm $i; git branch -f kept; git pack-refs --all
+					((i % 3)) || git repack -qad
+				done`
+			for _, c := range f.during(work, 20) {
+				to, _ := f.extract(c)
+				to.shell("git fsck --full --no-dangling; git rev-parse HEAD kept")
+			}
+		})
+	}
+}
