@@ -55,7 +55,7 @@ func (c *Calls[T]) End(r Request) (value T, found bool) {
 // Lapse removes the calls that an event shows to be over. They were refused or interrupted, and have had no end.
 func (c *Calls[T]) Lapse(r Request) (lapsed []T) {
 	c.open = slices.DeleteFunc(c.open, func(call openCall[T]) bool {
-		over := r.Event == UserPrompt || (r.Event == AfterBatch && slices.Contains(r.Batch, call.id))
+		over := r.Event == UserPrompt || r.Event == AfterTurn || (r.Event == AfterBatch && slices.Contains(r.Batch, call.id))
 		if over {
 			lapsed = append(lapsed, call.value)
 		}

@@ -71,6 +71,8 @@ const (
 	BeforeRead Event = "before-read"
 	// AfterBatch comes when all the calls that the model has made at once are over, with their hooks.
 	AfterBatch = Event(hook.PostToolBatch)
+	// AfterTurn comes when the agent has ended its turn, or the user has interrupted it.
+	AfterTurn Event = "after-turn"
 	// Allow is no hook's: it is `nd7 allow`, run inside the session.
 	Allow Event = "allow"
 )
@@ -105,6 +107,10 @@ type Request struct {
 	Batched bool
 	// Background is true if the agent says that the call's work goes on.
 	Background bool
+	// Supersedes is true if the agent may have stopped waiting for an earlier call, and does not report that.
+	Supersedes bool
+	// Interrupted is true if the user has ended the turn of an AfterTurn event.
+	Interrupted bool
 	// Took is how long the tool has run, without any wait for permission. It is 0 if that is not known.
 	Took time.Duration
 	// Text is the command, or the URL.
@@ -148,14 +154,14 @@ func SearchedPath(dir, pattern string) string {
 	return filepath.Join(dir, pattern)
 }
 
-var patchFile = lazy.Regexp(`(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$`)
+var patchFile = lazy.Regexp(`(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)`)
 
-// PatchedFile returns the first file that the input of an apply_patch tool names, or "".
-func PatchedFile(patch string) string {
-	if match := patchFile().FindStringSubmatch(patch); match != nil {
-		return match[1]
+// PatchedFiles returns the files that the input of an apply_patch tool names, with those that it moves a file to.
+func PatchedFiles(patch string) (files []string) {
+	for _, match := range patchFile().FindAllStringSubmatch(patch, -1) {
+		files = append(files, match[1])
 	}
-	return ""
+	return files
 }
 
 // ClipOutput keeps the beginning and the end of output that is longer than MaxOutput.

@@ -22,7 +22,7 @@ func (c *toolCalls) mayHaveWritten() bool { return !c.idle() || c.busy }
 // It returns what AfterTool does.
 func (g *Guard) OnHook(r agent.Request, busy bool) (notice string) {
 	switch {
-	case r.Event == agent.Allow, r.Event == agent.AfterBatch:
+	case r.Event == agent.Allow, r.Event == agent.AfterBatch, r.Event == agent.AfterTurn:
 		return ""
 	case r.Event == agent.BeforeCommand && r.Writes: // A look now could take the change of an edit beside this one for the user's.
 		return ""

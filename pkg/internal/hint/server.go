@@ -53,7 +53,7 @@ type Server struct {
 func (s *Server) Respond(request agent.Request) agent.Response {
 	e, ok := s.Explainer()
 	switch {
-	case !ok, request.Event == agent.UserPrompt, request.Event == agent.AfterBatch, request.Event == agent.BeforeCommand && request.Writes:
+	case !ok, request.Event == agent.UserPrompt, request.Event == agent.AfterBatch, request.Event == agent.AfterTurn, request.Event == agent.BeforeCommand && request.Writes:
 		return agent.Response{}
 	case request.Event == agent.SessionStart:
 		response := agent.Response{Model: s.describeSandbox(e.Policy)}

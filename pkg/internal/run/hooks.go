@@ -75,7 +75,7 @@ func (r *run) onCommand(c box.Command) {
 	text := r.program.unwrap(c.Text)
 	activity.CommandBegan(c.Number, text, c.Dir, c.Began)
 	if !hooked {
-		r.recorder.Command(auditlog.ND7, text)
+		r.recorder.Command(auditlog.ND7, text[:min(len(text), agent.MaxText)])
 		r.guard.BeforeTool()
 	}
 }

@@ -19,6 +19,7 @@ var events = map[string]agent.Event{
 	"preToolUse":          agent.BeforeCommand,
 	"postToolUse":         agent.AfterTool,
 	"postToolUseFailure":  agent.AfterTool,
+	"agentStop":           agent.AfterTurn,
 }
 
 // event is what Copilot CLI sends to a hook.
@@ -54,22 +55,26 @@ func firstPath(paths json.RawMessage) (path string) {
 
 var failedShell = lazy.Regexp(`completed with exit code [1-9]\d*>\s*$`)
 
+var runningShell = lazy.Regexp(`<command [^<>]*is still running[^<>]*>\s*$`)
+
 // request returns what nd7 run is told of an event, and false if that is nothing.
 func (e event) request(kind agent.Event) (agent.Request, bool) {
 	var args struct {
-		Command, Path, Pattern, URL string
-		Paths                       json.RawMessage
+		Command, Path, Pattern, URL, Mode string
+		Detach                            bool
+		Paths                             json.RawMessage
 	}
 	_ = json.Unmarshal(e.ToolArgs, &args) // Arguments of another shape name none of these.
 	r := agent.Request{Event: kind, Tool: agent.OtherTool, Text: cmp.Or(args.Command, args.URL), Dir: e.Cwd, Output: e.Error, Failed: e.Error != ""}
 	switch e.ToolName {
 	case "":
 		r.Conversation.ID = e.SessionID
-		return r, kind == agent.SessionStart || kind == agent.UserPrompt
+		return r, kind == agent.SessionStart || kind == agent.UserPrompt || kind == agent.AfterTurn
 	case "bash", "read_bash":
 		r.Tool = agent.ShellTool
 		r.Output = strings.TrimSpace(e.Error + "\n" + e.ToolResult.TextResultForLlm)
 		r.Failed = r.Failed || failedShell().MatchString(agent.ClipOutput(r.Output))
+		r.Background = args.Mode == "async" || args.Detach || runningShell().MatchString(agent.ClipOutput(r.Output))
 		return r, kind == agent.AfterTool || (kind == agent.BeforeCommand && e.ToolName == "bash")
 	case "view", "grep", "glob":
 		r.Tool = agent.ReadTool
@@ -82,16 +87,20 @@ func (e event) request(kind agent.Event) (agent.Request, bool) {
 		}
 		return r, r.Event == agent.BeforeRead || (kind == agent.AfterTool && r.Failed)
 	case "create", "edit":
-		r.File = args.Path
+		r.File, r.Files, r.Writes = args.Path, []string{args.Path}, true
 		r.MustExist = e.ToolName == "edit"
 	case "apply_patch":
 		// A patch that fails may have failed at any of its files, and its error says which.
 		var patch string
-		if json.Unmarshal(e.ToolArgs, &patch) == nil && !r.Failed {
-			r.File = agent.PatchedFile(patch)
+		_ = json.Unmarshal(e.ToolArgs, &patch) // Arguments of another shape name no file.
+		r.Files, r.Writes = agent.PatchedFiles(patch), true
+		if !r.Failed {
+			r.File = cmp.Or(r.Files...)
 		}
 	case "web_fetch":
 		r.FetchFailed = r.Failed
+	default: // An MCP server's tool is named SERVER-TOOL.
+		r.Writes = strings.Contains(e.ToolName, "-")
 	}
-	return r, kind == agent.AfterTool && (r.Failed || r.File != "")
+	return r, r.Writes || (kind == agent.AfterTool && r.Failed)
 }

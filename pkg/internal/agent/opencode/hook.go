@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 )
 
 // event is what plugin.js sends.
 type event struct {
-	Event                             agent.Event
-	Dir, Session, Agent, Tool, Output string
-	Failed                            bool
-	Args                              struct{ Command, Workdir, FilePath, Path, Pattern, PatchText, URL string }
+	Event                                   agent.Event
+	Dir, Session, Agent, Tool, Call, Output string
+	Batch                                   []string
+	// Milliseconds is the time since the user has allowed the call, or 0.
+	Milliseconds int64
+	Failed       bool
+	Args         struct{ Command, Workdir, FilePath, Path, Pattern, PatchText, URL string }
 }
 
 // answer is what plugin.js reads.
@@ -24,7 +29,7 @@ type answer struct {
 
 // answerEvent decides nothing, so OpenCode's own permission rules apply.
 func answerEvent(e event, o agent.HookOptions) *answer {
-	if !slices.Contains([]agent.Event{agent.SessionStart, agent.UserPrompt, agent.BeforeCommand, agent.AfterTool}, e.Event) {
+	if !slices.Contains([]agent.Event{agent.SessionStart, agent.UserPrompt, agent.BeforeCommand, agent.AfterTool, agent.AfterBatch}, e.Event) {
 		return nil
 	}
 	response := o.Ask(e.request())
@@ -36,6 +41,7 @@ func (e event) request() agent.Request {
 		Event: e.Event, Tool: agent.OtherTool, Text: cmp.Or(e.Args.Command, e.Args.URL), Dir: e.Dir,
 		Output: e.Output, File: e.Args.FilePath, Failed: e.Failed, FetchFailed: e.Tool == "webfetch" && e.Failed,
 		Conversation: agent.Conversation{ID: e.Session, Mode: e.Agent},
+		CallID:       e.Call, Batch: e.Batch, Took: time.Duration(e.Milliseconds) * time.Millisecond,
 	}
 	switch e.Tool {
 	case "bash":
@@ -52,9 +58,14 @@ func (e event) request() agent.Request {
 		r.Tool, r.File = agent.ReadTool, agent.SearchedPath(e.Args.Path, e.Args.Pattern)
 	case "apply_patch":
 		// A patch that fails may have failed at any of its files, and its error says which.
+		r.Files, r.Writes = agent.PatchedFiles(e.Args.PatchText), true
 		if !e.Failed {
-			r.File = agent.PatchedFile(e.Args.PatchText)
+			r.File = cmp.Or(r.Files...)
 		}
+	case "edit", "write":
+		r.Files, r.Writes = []string{r.File}, true
+	default: // An MCP server's tool is named SERVER_TOOL.
+		r.Writes = strings.Contains(e.Tool, "_") && !strings.HasPrefix(e.Tool, "plan_")
 	}
 	if r.Tool == agent.ReadTool && r.Event == agent.BeforeCommand {
 		r.Event = agent.BeforeRead

@@ -31,11 +31,16 @@ export const nd7 = async ({ client, directory }) => {
     return answer.model
   }
   let boundary
-  // running holds the calls that have begun and have not been reported. hints holds the answers to those that failed,
+  // running holds the conversation of each call that has begun and has not been reported. hints holds the answers to those that failed,
   // and notes the answers that came before a call.
-  const running = new Set()
+  const running = new Map()
   const hints = new Map()
   const notes = new Map()
+  // questions holds the call that each question to the user is about, and allowed the time of a call's answer.
+  const questions = new Map()
+  const allowed = new Map()
+  // Only the tools of MCP servers and apply_patch have an underscore and can write.
+  const writes = (tool) => ["bash", "edit", "write"].includes(tool) || tool.includes("_")
 
   return {
     "experimental.chat.system.transform": async (_, output) => {
@@ -48,18 +53,26 @@ export const nd7 = async ({ client, directory }) => {
       // A subagent's conversation is not the one to resume.
       if (!session?.data?.parentID) await report("UserPromptSubmit", { session: sessionID, agent: message.agent })
     },
-    "tool.execute.before": async ({ tool, callID }, { args }) => {
-      running.add(callID)
-      if (["bash", "read", "grep", "glob"].includes(tool)) notes.set(callID, await report("PreToolUse", { tool, args }))
+    event: async ({ event: { type, properties } }) => {
+      if (type === "permission.asked") questions.set(properties.id, properties.tool?.callID)
+      if (type === "permission.replied") allowed.set(questions.get(properties.requestID), Date.now())
+      if (type !== "session.idle") return
+      const batch = [...running.keys()].filter((call) => running.get(call) === properties.sessionID)
+      if (batch.length > 0) await report("PostToolBatch", { batch })
+    },
+    "tool.execute.before": async ({ tool, callID, sessionID }, { args }) => {
+      running.set(callID, sessionID)
+      if (writes(tool) || ["read", "grep", "glob"].includes(tool)) notes.set(callID, await report("PreToolUse", { tool, call: callID, args }))
     },
     "tool.execute.after": async ({ tool, callID, args }, result) => {
       running.delete(callID)
       const note = notes.get(callID)
       notes.delete(callID)
       if (note) result.output += "\n\n" + note
-      if (!["bash", "edit", "write", "apply_patch"].includes(tool)) return
+      if (!writes(tool)) return
       const failed = tool === "bash" && result.metadata?.exit !== 0
-      const hint = await report("PostToolUse", { tool, args, failed, output: tool === "bash" ? result.output : "" })
+      const milliseconds = allowed.has(callID) ? Date.now() - allowed.get(callID) + 1 : 0
+      const hint = await report("PostToolUse", { tool, call: callID, milliseconds, args, failed, output: tool === "bash" ? result.output : "" })
       if (hint) result.output += "\n\n" + hint
     },
     // A tool that throws has no event of its own, so its error is found on the way to the model.
@@ -67,7 +80,7 @@ export const nd7 = async ({ client, directory }) => {
       for (const part of messages.flatMap((message) => message.parts)) {
         if (part.type !== "tool" || part.state.status !== "error") continue
         if (running.delete(part.callID)) {
-          const answer = await report("PostToolUse", { tool: part.tool, args: part.state.input, failed: true, output: part.state.error })
+          const answer = await report("PostToolUse", { tool: part.tool, call: part.callID, args: part.state.input, failed: true, output: part.state.error })
           hints.set(part.callID, answer ?? notes.get(part.callID))
           notes.delete(part.callID)
         }

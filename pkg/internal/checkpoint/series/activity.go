@@ -3,6 +3,7 @@ package series
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -51,6 +52,8 @@ type Activity struct {
 	real     func(path string) string
 	record   func(checkpoint.Span) error
 	schedule schedule
+	// now is the clock for files.
+	now func() time.Time
 
 	mu     sync.Mutex
 	lastID int
@@ -85,7 +88,7 @@ type call struct {
 func (a *Activity) begin() {
 	a.commands = map[int]*call{}
 	a.lasting = !a.Hooked
-	a.rest = &checkpoint.Span{Work: checkpoint.Program, Begin: safefile.Now(), Dir: a.project}
+	a.rest = &checkpoint.Span{Work: checkpoint.Program, Begin: a.now(), Dir: a.project}
 	if a.Agent {
 		a.rest.Work = checkpoint.Background
 	}
@@ -138,7 +141,7 @@ func (a *Activity) before(r agent.Request) {
 	if r.Event == agent.BeforeCommand || r.Event == agent.BeforeRead || r.Event == agent.AfterBatch {
 		a.endEdits()
 	}
-	a.lapse(a.calls.Lapse(r))
+	a.lapse(a.calls.Lapse(r), r.Interrupted)
 	switch {
 	case r.Event == agent.UserPrompt:
 		a.edits = nil
@@ -147,9 +150,14 @@ func (a *Activity) before(r agent.Request) {
 		a.schedule.atRest(checkpoint.Idle)
 	case r.Event == agent.BeforeCommand && r.MayWrite():
 		a.schedule.atBegin()
-		c := a.newCall(r, safefile.Now())
+		for _, earlier := range a.calls.Values() {
+			if r.Supersedes && time.Since(earlier.Begin) > hookDelay {
+				earlier.Work = checkpoint.Background
+			}
+		}
+		c := a.newCall(r, a.now())
 		a.save(&c.Span)
-		a.lapse(a.calls.Begin(r, c))
+		a.lapse(a.calls.Begin(r, c), false)
 	}
 }
 
@@ -163,7 +171,7 @@ func (a *Activity) after(r agent.Request, arrived time.Time) {
 		a.endCall(r, arrived)
 	}
 	if a.Hooked {
-		a.heard = safefile.Now()
+		a.heard = a.now()
 	}
 	if ends || first || a.rest != nil {
 		a.settle(minPoll)
@@ -173,12 +181,15 @@ func (a *Activity) after(r agent.Request, arrived time.Time) {
 func (a *Activity) endCall(r agent.Request, arrived time.Time) {
 	c, found := a.calls.End(r)
 	if !found { // It has lapsed, or its begin was not reported. It can have run at any time since the last event.
-		c = a.newCall(r, cmp.Or(a.heard, safefile.Now()))
+		c = a.newCall(r, cmp.Or(a.heard, a.now()))
 		c.Work = checkpoint.Background
 	}
 	// The rest of its time was spent at the agent's own question.
 	if began := arrived.Add(-r.Took - hookDelay); r.Took > 0 && !c.started && (began.After(c.Begin) || !found) {
 		c.Begin = began
+	}
+	if r.Failed && r.Took == 0 && !a.mayHaveStarted(c) { // The user may have refused it, after any time.
+		c.Work = checkpoint.Background
 	}
 	c.over = true
 	a.lasting = a.lasting || (r.Background && a.Blind)
@@ -203,14 +214,22 @@ func (a *Activity) endEdits() {
 	a.edits = nil
 }
 
-// lapse ends calls whose end no hook has reported. Only the broker can have told when one was over.
-func (a *Activity) lapse(calls []*call) {
+// mayHaveStarted is false for a command that the broker has not seen, and for any other tool.
+func (a *Activity) mayHaveStarted(c *call) bool { return c.started || (a.Blind && c.Command != "") }
+
+// lapse ends calls whose end no hook has reported. Such a one stays a Call only if the broker has seen it end, or it was interrupted just now.
+func (a *Activity) lapse(calls []*call, interrupted bool) {
 	for _, c := range calls {
 		c.over = true
-		if c.End.IsZero() {
-			c.Work = checkpoint.Background
-			a.end(&c.Span)
+		if !c.End.IsZero() {
+			continue
 		}
+		if interrupted && a.mayHaveStarted(c) {
+			a.schedule.atEnd(c.label, pause)
+		} else {
+			c.Work = checkpoint.Background
+		}
+		a.end(&c.Span)
 	}
 	if len(calls) > 0 {
 		a.settle(minPoll)
@@ -250,7 +269,7 @@ func (a *Activity) newCall(r agent.Request, begin time.Time) *call {
 func (a *Activity) CommandBegan(number int, text, dir string, began time.Time) {
 	a.locked(func() {
 		c := a.awaited(text, began)
-		if c == nil || began.Sub(c.Begin) > longWait {
+		if c == nil || (!c.started && began.Sub(c.Begin) > longWait) {
 			a.schedule.atBegin()
 		}
 		if c == nil {
@@ -260,23 +279,36 @@ func (a *Activity) CommandBegan(number int, text, dir string, began time.Time) {
 		if !c.reported && !a.heard.IsZero() { // The agent does not wait for it, or the user has typed it.
 			c.Work = checkpoint.Background
 		}
-		c.Begin, c.Dir, c.started = began, a.realDir(dir), true
+		if !c.started {
+			c.Begin = began
+		}
+		c.End, c.Dir, c.started = time.Time{}, a.realDir(dir), true
 		a.commands[number] = c
 		a.save(&c.Span)
 	})
 }
 
-// awaited returns the call that a command is run for, or nil if that is not clear. An agent wraps its commands in a script.
-func (a *Activity) awaited(script string, began time.Time) *call {
-	waiting := slices.DeleteFunc(a.calls.Values(), func(c *call) bool { return c.Command == "" || c.started || began.Before(c.Begin) })
-	if len(waiting) > 1 {
-		waiting = slices.DeleteFunc(waiting, func(c *call) bool { return !strings.Contains(script, c.Command) })
+// awaited returns the call that a command is run for, or nil. The script that an agent wraps a command in has its
+// first words. So may those with which the agent prepares its shell, and a call can therefore have several in a row.
+func (a *Activity) awaited(script string, began time.Time) (found *call) {
+	script = unquoted(script)
+	for _, c := range a.calls.Values() {
+		switch {
+		case c.Command == "" || began.Before(c.Begin) || !strings.Contains(script, unquoted(firstWords().FindString(strings.TrimSpace(c.Command)))):
+		case !c.started:
+			return c
+		case c.End.IsZero() || began.Sub(c.End) < hookDelay:
+			found = c
+		}
 	}
-	if len(waiting) != 1 {
-		return nil
-	}
-	return waiting[0]
+	return found
 }
+
+// firstWords matches as much of a command as a script has unchanged, but for its quoting. An agent may add to a pipeline.
+var firstWords = lazy.Regexp(`^[ -{}~]{0,100}`)
+
+// unquoted leaves out what quoting can add to a command.
+var unquoted = strings.NewReplacer(`'`, "", `"`, "", `\`, "", " ", "").Replace
 
 // CommandEnded is told that such a command has ended. That ends its call, since no hook may report one that the user has interrupted.
 func (a *Activity) CommandEnded(number int) {
@@ -284,7 +316,7 @@ func (a *Activity) CommandEnded(number int) {
 		c := a.commands[number]
 		delete(a.commands, number)
 		switch {
-		case c == nil || c.over:
+		case c == nil || c.over || slices.Contains(slices.Collect(maps.Values(a.commands)), c):
 		case c.reported:
 			a.end(&c.Span)
 			a.schedule.atEnd(c.label, longWait) // The hook's report takes its place, if it comes.
@@ -298,7 +330,7 @@ func (a *Activity) CommandEnded(number int) {
 
 func (a *Activity) openRest() {
 	if a.rest == nil {
-		a.rest = &checkpoint.Span{Work: checkpoint.Background, Begin: safefile.Now()}
+		a.rest = &checkpoint.Span{Work: checkpoint.Background, Begin: a.now()}
 		a.save(a.rest)
 	}
 }
@@ -332,7 +364,7 @@ func (a *Activity) Finish() {
 			}
 		}
 		a.lasting = true
-		a.lapse(a.calls.Values())
+		a.lapse(a.calls.Values(), false)
 		if a.rest != nil {
 			a.end(a.rest)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/report"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -68,7 +69,7 @@ func New(s *control.Session, r *report.Report, limits checkpoint.Limits, quiet b
 	c := &Series{Session: s, report: r, limits: limits, quiet: quiet, due: time.NewTimer(0)}
 	c.jobs, c.over = make(chan func(context.Context)), make(chan struct{})
 	record := func(span checkpoint.Span) error { return s.Checkpoints().Record(s.Project, s.ID, span) }
-	c.activity = &Activity{project: s.Project, real: s.Real, record: record, schedule: c, room: checkpoint.MaxActivitySize}
+	c.activity = &Activity{project: s.Project, real: s.Real, record: record, schedule: c, now: safefile.Now, room: checkpoint.MaxActivitySize}
 	return c
 }
 

@@ -22,9 +22,8 @@ const (
 	requestTimeout = 10 * time.Second
 	// maxPending bounds the callers that have not sent one yet. Others wait in the kernel's queue.
 	maxPending = 256
-	// maxLoggedCommand is how many bytes of a command are sent to nd7 run for its
-	// log.
-	maxLoggedCommand = 8 << 10
+	// maxReported is how many bytes of a command are sent to nd7 run. An agent may put pages of its own before the model's command.
+	maxReported = 64 << 10
 )
 
 // serve starts accepting commands from nd7-exec.
@@ -102,7 +101,7 @@ func (b *broker) startCommand(caller *wire.Conn) (c *command, description []stri
 	if err != nil {
 		return nil, nil, err
 	}
-	clip := func(text string) string { return strings.Clone(text[:min(len(text), maxLoggedCommand)]) }
+	clip := func(text string) string { return strings.Clone(text[:min(len(text), maxReported)]) }
 	description = []string{clip(launch.Args[0]), clip(launch.Dir), strconv.FormatInt(b.started.Add(1), 10), strconv.FormatInt(began.UnixMicro(), 10)}
 	// This fails as soon as nd7 run has gone, before the broker has noticed and ended the session.
 	if b.control.Send(wire.Message{Verb: wire.Command, Fields: description}) != nil {
