@@ -50,6 +50,7 @@ func JSONHook[E, A any](answer func(E, HookOptions) *A) func(io.Reader, io.Write
 		o.Ask = func(r Request) Response {
 			r.Text = r.Text[:min(len(r.Text), MaxText)]
 			r.Output = ClipOutput(r.Output)
+			r.Files = r.Files[:min(len(r.Files), MaxFiles+1)]
 			return ask(r)
 		}
 		if a := answer(event, o); a != nil {
@@ -91,6 +92,8 @@ const (
 const (
 	MaxText   = 8 << 10
 	MaxOutput = 128 << 10
+	// A call that names more than MaxFiles counts as one that names none.
+	MaxFiles = 1000
 )
 
 // Request is what a hook sends to nd7 run. It comes from inside the session, so none of it is trusted.

@@ -25,8 +25,6 @@ const (
 	maxFormatting = 30 * time.Second
 	// Whether a command has left anything running is asked again after minPoll, and then ever more rarely.
 	minPoll, maxPoll = 2 * time.Millisecond, 250 * time.Millisecond
-	// maxFiles bounds a span's Files. A call that names more counts for all of its directory.
-	maxFiles = 1000
 )
 
 // Subject describes the program of a session.
@@ -198,7 +196,7 @@ func (a *Activity) endCall(r agent.Request, arrived time.Time) {
 	}
 	a.end(&c.Span)
 	a.schedule.atEnd(c.label, pause)
-	if r.Batched && len(c.Files) > 0 && len(a.edits) < maxFiles {
+	if r.Batched && len(c.Files) > 0 && len(a.edits) < agent.MaxFiles {
 		a.edits = append(a.edits, c)
 	}
 }
@@ -250,7 +248,7 @@ func (a *Activity) newCall(r agent.Request, begin time.Time) *call {
 		c.label = c.Command
 		return c
 	}
-	if len(r.Files) == 0 || len(r.Files) > maxFiles || slices.ContainsFunc(r.Files, func(path string) bool { return len(path) > policy.MaxPathLen }) {
+	if len(r.Files) == 0 || len(r.Files) > agent.MaxFiles || slices.ContainsFunc(r.Files, func(path string) bool { return len(path) > policy.MaxPathLen }) {
 		return c
 	}
 	for _, path := range r.Files {
