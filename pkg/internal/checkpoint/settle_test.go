@@ -13,6 +13,10 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/fileflags"
 )
 
 // extract writes what a checkpoint holds into a new fixture's project, and reports whether that is everything.
@@ -168,23 +172,30 @@ func TestALogThatOnlyGrowsIsHeld(t *testing.T) {
 	}
 }
 
-func TestACopyOfABusyRepositoryHasEveryRefAndObject(t *testing.T) {
-	for _, format := range []string{"files", "reftable"} {
+func TestGitsWorkAtAnyMomentOfAScanLosesNoRefOrObject(t *testing.T) {
+	flagsOf := fileflags.Of
+	defer func() { fileflags.Of = flagsOf }()
+	for _, format := range []string{"", "--ref-format=reftable"} {
 		t.Run(format, func(t *testing.T) {
 			f := newFixture(t)
-			if format == "files" {
-				f.shell("git init -q")
-			} else if f.shellCommand("git init -q --ref-format=reftable").Run() != nil {
-				t.Skip("git with reftable is missing")
+			if f.shellCommand("git init -q --template= "+format).Run() != nil {
+				t.Skip("a git with this format is missing")
 			}
-			const work = `git commit -q --allow-empty -m first; git branch kept; echo
-				for ((i = 0; ; i++)); do
-					echo $i > file; git add file; git commit -qm $i; git branch -f kept; git pack-refs --all
-					((i % 3)) || git repack -qad
-				done`
-			for _, c := range f.during(work, 20) {
+			const commit = "echo $RANDOM$RANDOM > file; git add file; git commit -qm more; "
+			for moment, reached := 0, true; reached; moment += 3 + moment/4 {
+				name := fmt.Sprint("b", moment)
+				f.shell("git config core.logAllRefUpdates false; " + commit + "git branch " + name)
+				left := moment
+				fileflags.Of = func(st *unix.Stat_t) uint32 { // The scan calls this for each entry that it looks at.
+					if left--; left == -1 {
+						f.shell(commit + "git pack-refs --all; git repack -qad; " + commit)
+					}
+					return flagsOf(st)
+				}
+				c := f.takeWith(func(o *ScanOptions) { o.Background = true })
+				fileflags.Of, reached = flagsOf, left < 0
 				to, _ := f.extract(c)
-				to.shell("git fsck --full --no-dangling; git rev-parse HEAD kept")
+				to.shell("git fsck --full --no-dangling; git rev-parse HEAD " + name)
 			}
 		})
 	}
