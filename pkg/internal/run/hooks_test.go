@@ -20,7 +20,7 @@ func TestTheHookSavesAnUpstreamOnMacOS(t *testing.T) {
 	r := macRun(t, compile.Options{})
 	gitDir := filepath.Join(r.Host.Dir, ".git")
 	for name, content := range map[string]string{
-		"config": "[remote \"origin\"]\n\turl = https://example.com/r\n", "refs/heads/a": "0", "refs/remotes/origin/a": "0",
+		"config": "[remote \"origin\"]\n\turl = https://example.com/r\n", "refs/heads/a": strings.Repeat("1", 40), "refs/remotes/origin/a": strings.Repeat("1", 40),
 	} {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(gitDir, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(gitDir, name), []byte(content), 0o600))
