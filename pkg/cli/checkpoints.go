@@ -115,6 +115,7 @@ func describeOccasion(c *checkpoint.Checkpoint) string {
 	text := map[checkpoint.Occasion]string{
 		checkpoint.Start: "the start", checkpoint.Prompt: "at your prompt", checkpoint.End: "the end",
 		checkpoint.Command: fmt.Sprintf("after %.100s", c.Command), checkpoint.BeforeUndo: fmt.Sprintf("before the undo to %d", c.Target),
+		checkpoint.AfterUndo: fmt.Sprintf("after the undo to %d", c.Target),
 	}[c.Occasion]
 	if c.Overlapped {
 		text += " (the next command had begun)"

@@ -28,7 +28,7 @@ func newDiff(s Streams) *cobra.Command {
 		Use:   "diff [flags]",
 		Short: "Show what the running or latest session has changed",
 		Long: `List the files that the running or latest session has added, changed and deleted, ignored ones included.
-Changes in git directories are only counted. What you changed during the session shows too.`,
+Changes in git directories are only counted. A change that the session did not make, or may not have made, is marked.`,
 		Args: cobra.NoArgs,
 		RunE: s.outside(codeFailed, o.run),
 	}
@@ -57,7 +57,9 @@ type changeReport struct {
 	Change    checkpoint.How `json:"change"`
 	// Skipped is why one of the two versions is not held.
 	Skipped string `json:"skipped,omitempty"`
-	Patch   string `json:"patch,omitempty"`
+	// By is who has changed it, in the order of their first changes.
+	By    []checkpoint.Owner `json:"by"`
+	Patch string             `json:"patch,omitempty"`
 }
 
 func (o *diffOptions) run(w workspace, _ []string) error {
@@ -72,22 +74,27 @@ func (o *diffOptions) run(w workspace, _ []string) error {
 	}
 	until := session.End()
 	if until == nil || until.Number <= since.Number {
-		until, err = h.present(since)
+		until, err = h.present(session, since)
 		if err != nil {
 			return err
 		}
+	}
+	owners, err := h.store.Owners(h.Review(session), since, until)
+	if err != nil {
+		return err
 	}
 	report := diffReport{Project: h.project, Session: since.PID, Since: since.Number, Until: until.Number, Changes: []changeReport{}}
 	out := bufio.NewWriter(w.Out)
 	file, isFile := w.Out.(*os.File)
 	onTerminal := isFile && term.IsTerminal(int(file.Fd()))
 	var failure error
-	err = h.store.Compare(since, until, func(c checkpoint.Change) {
+	err = h.store.Compare(session.Widen(since, until), until, func(c checkpoint.Change) {
 		if !h.store.Count(&report.Counts, c) {
 			return
 		}
 		change, err := o.describe(h, c)
 		failure = cmp.Or(failure, err)
+		change.By = append([]checkpoint.Owner{}, owners[c.Path]...)
 		switch {
 		case o.asJSON:
 			report.Changes = append(report.Changes, change)
@@ -96,7 +103,7 @@ func (o *diffOptions) run(w workspace, _ []string) error {
 		case o.patch:
 			fmt.Fprint(out, change.Patch)
 		default:
-			fmt.Fprintln(out, ui.Escape(strings.TrimSuffix(fmt.Sprintf("%-8s %s (%s)", change.Change, change.Path, change.Skipped), " ()")))
+			fmt.Fprintln(out, ui.Escape(strings.TrimSuffix(fmt.Sprintf("%-8s %s (%s)", change.Change, change.Path, change.remarks()), " ()")))
 		}
 	})
 	if err := cmp.Or(out.Flush(), err, failure); err != nil {
@@ -107,6 +114,19 @@ func (o *diffOptions) run(w workspace, _ []string) error {
 	}
 	w.say().Printf("since checkpoint %d of session %d: %s", since.Number, since.PID, series.DescribeCounts(report.Counts))
 	return nil
+}
+
+// remarks has none for a change that is held, and is the session's alone.
+func (c changeReport) remarks() string {
+	var owners []string
+	for _, owner := range c.By {
+		if owner == checkpoint.Uncertain {
+			owners = append(owners, "uncertain")
+		} else if owner != checkpoint.BySession || len(c.By) > 1 {
+			owners = append(owners, ownerWords[owner])
+		}
+	}
+	return strings.Trim(strings.Join(owners, " and ")+"; "+c.Skipped, "; ")
 }
 
 func (o *diffOptions) describe(h *history, c checkpoint.Change) (report changeReport, err error) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -137,33 +136,35 @@ func (h *history) choose(number int) (checkpoint.Session, *checkpoint.Checkpoint
 	return nil, nil, noCheckpoints(h.workspace, h.project)
 }
 
-// present scans the project for comparison with a checkpoint. It may take a quarter more
-// than the store's limit, so that a session which has filled the store can still be undone.
-func (h *history) present(base *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
-	files := new(atomic.Int64)
-	defer h.say().Progress(func() string { return "reading the project: " + ui.Count(int(files.Load()), "file") })()
-	// A session's last checkpoint knows where its hidden files were moved to.
-	scope := base.Scope
-	for _, session := range h.sessions {
-		for _, c := range session {
-			if c.Session == base.Session && c.Occasion != checkpoint.BeforeUndo {
-				scope.Hidden = c.Hidden
-			}
-		}
-	}
-	now, err := h.store.Scan(h.cmd.Context(), checkpoint.ScanOptions{Scope: scope, Base: base, Limit: h.limits.Size + h.limits.Size/4, Files: files})
+// present scans the project for comparison with a checkpoint of a session.
+func (h *history) present(session checkpoint.Session, base *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
+	// A session's last checkpoint knows where its hidden files were moved to, and what it was granted.
+	o := h.scanOptions(base, session[len(session)-1].Scope)
+	o.Files = new(atomic.Int64)
+	defer h.say().Progress(func() string { return "reading the project: " + ui.Count(int(o.Files.Load()), "file") })()
+	now, err := h.store.Scan(h.cmd.Context(), o)
 	if err != nil {
-		return nil, errors.Join(errors.New("cannot save the project's present state"), err)
+		return nil, fmt.Errorf("cannot save the project's present state: %w", err)
 	}
 	return now, nil
 }
 
-// name returns a path as seen from the project. A directory that is not held ends in a slash.
-func (h *history) name(c checkpoint.Change) string {
-	name, inProject := strings.CutPrefix(c.Path, h.project+"/")
-	if !inProject {
-		name = ui.Tilde(c.Path, h.Home)
+// scanOptions allow a quarter more than the store's limit, so that a session which has filled the store can still be undone.
+func (h *history) scanOptions(base *checkpoint.Checkpoint, scope checkpoint.Scope) checkpoint.ScanOptions {
+	return checkpoint.ScanOptions{Scope: scope, Base: base, Limit: h.limits.Size + h.limits.Size/4, LastResort: true}
+}
+
+// relative returns a path as seen from the project.
+func (h *history) relative(path string) string {
+	if name, inProject := strings.CutPrefix(path+"/", h.project+"/"); inProject {
+		return filepath.Clean(name)
 	}
+	return ui.Tilde(path, h.Home)
+}
+
+// name is relative, with a slash after a directory.
+func (h *history) name(c checkpoint.Change) string {
+	name := h.relative(c.Path)
 	isDirectory := func(e *checkpoint.Entry) bool { return e == nil || e.Kind == checkpoint.Directory }
 	if isDirectory(c.Old) && isDirectory(c.New) {
 		name += "/"

@@ -163,6 +163,12 @@ func (f *finder) find(c *Checkpoint, path string) (*Entry, error) {
 	return e, nil
 }
 
+// has reports whether a checkpoint has anything at a path.
+func (f *finder) has(c *Checkpoint, path string) bool {
+	e, _ := f.find(c, path) // A damaged store fails a comparison too.
+	return e != nil
+}
+
 func (f *finder) tree(e *Entry) (tree, error) {
 	const maxCached = 256
 	if !e.holds(Directory) {

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 )
 
 // How says what happened to a path.
@@ -22,10 +23,14 @@ type Change struct {
 	Path string
 	// Old and New are nil where the path does not exist.
 	Old, New *Entry
-	// GitDir is the git directory at or above Path, or "".
+	// GitDir is the nearest git directory at or above Path, or "". A submodule and a linked worktree each have their own.
 	GitDir string
-	// inIgnored is true in a directory that was ignored.
-	inIgnored bool
+	// database is the directory of a database at or above Path, or "".
+	database string
+	// ctime is when the change was made at the latest, or 0.
+	ctime int64
+	// Rebuildable is the directory of dependencies or of a build at or above Path, or "". It was small enough to be held.
+	Rebuildable string
 }
 
 // How describes the change as one of files: a file that has become a directory is deleted.
@@ -45,6 +50,14 @@ func (c Change) OfFile() bool {
 	return isFile(c.Old) || isFile(c.New)
 }
 
+// dir returns the path itself if that is a directory now, and otherwise the directory above it.
+func (c Change) dir() string {
+	if c.New.is(Directory) {
+		return c.Path
+	}
+	return filepath.Dir(c.Path)
+}
+
 func (c Change) hidden() bool {
 	return (c.Old != nil && c.Old.Skipped == Hidden) || (c.New != nil && c.New.Skipped == Hidden)
 }
@@ -62,58 +75,85 @@ func (c Change) onlyFinder() bool {
 
 // Compare calls visit for each path that differs and is not hidden, a directory before its entries.
 func (s *Store) Compare(old, now *Checkpoint, visit func(Change)) error {
-	return s.compareRoots(old, now, func(c Change) {
+	return s.comparer(func(c Change) {
 		if !c.hidden() {
 			visit(c)
 		}
-	})
+	}).roots(old, now)
 }
 
-// compareRoots is Compare, but also visits the hidden paths that it passes.
-func (s *Store) compareRoots(old, now *Checkpoint, visit func(Change)) error {
+// comparer compares checkpoints. It also visits the hidden paths that it passes.
+type comparer struct {
+	*Store
+	visit func(Change)
+	// wanted is nil, or says whether to look at a path and below it.
+	wanted func(path string) bool
+	// since is the time before which no change can have been made.
+	since int64
+	// lastSeen has each directory that is skipped for a while, as it was before. Its entries are not known to have gone.
+	lastSeen map[string]*Entry
+	// gitDirs has those that have been seen below another's modules and worktrees, whatever has happened to them since.
+	gitDirs map[string]bool
+}
+
+func (s *Store) comparer(visit func(Change)) *comparer {
+	return &comparer{Store: s, visit: visit, lastSeen: map[string]*Entry{}, gitDirs: map[string]bool{}}
+}
+
+func (m *comparer) roots(old, now *Checkpoint) error {
 	for _, root := range old.Roots {
 		c := Change{Path: root.Path, Old: root.entry(), New: now.root(root.Path)}
-		if root.Path == old.GitDir {
-			c.GitDir = root.Path
-		}
-		if err := s.compare(c, visit); err != nil {
+		m.gitDirs[root.Path] = m.gitDirs[root.Path] || root.Path == old.GitDir
+		if err := m.compare(c); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) compare(c Change, visit func(Change)) error {
-	if c.GitDir == "" && filepath.Base(c.Path) == dotGit && (c.Old.holds(Directory) || c.New.holds(Directory)) {
-		c.GitDir = c.Path
+func (m *comparer) compare(c Change) error {
+	if m.wanted != nil && !m.wanted(c.Path) {
+		return nil
 	}
-	bothDirectories := c.Old != nil && c.New != nil && c.Old.Kind == Directory && c.New.Kind == Directory
+	// A file that has been moved with its directory keeps its ctime, and one that has gone has none. Each has its directory's.
+	if c.New != nil && m.isRecent(c.New.Ctime) {
+		c.ctime = c.New.Ctime
+	}
+	if c.New != nil && c.New.Mode&0o400 == 0 { // A scan has changed its mode in order to read it.
+		c.ctime = 0
+	}
+	bothDirectories := c.Old.is(Directory) && c.New.is(Directory)
+	if seen := m.lastSeen[c.Path]; seen != nil && c.Old.skipped() && (!bothDirectories || !c.New.skipped()) {
+		c.Old = seen
+		delete(m.lastSeen, c.Path)
+	}
 	switch {
 	case c.hidden():
-		visit(c)
+		m.visit(c)
 		return nil
-	case bothDirectories && c.Old.skipped():
+	case bothDirectories && c.Old.skipped(), c.onlyFinder():
 		return nil
-	case c.New.evicted() && bothDirectories: // Its entries are not known to have gone.
-		visit(c)
+	case bothDirectories && c.New.skipped():
+		m.lastSeen[c.Path] = c.Old
+		m.visit(c)
 		return nil
-	case c.onlyFinder():
-		return nil
-	case !same(c.Old, c.New) || (bothDirectories && c.New.skipped()):
-		visit(c)
-	case !bothDirectories || c.Old.ID == c.New.ID:
+	case same(c.Old, c.New) && (!bothDirectories || c.Old.ID == c.New.ID):
 		return nil
 	}
-	old, err := s.readTree(c.Old)
+	old, err := m.readTree(c.Old)
 	if err != nil {
 		return err
 	}
-	now, err := s.readTree(c.New)
+	now, err := m.readTree(c.New)
 	if err != nil {
 		return err
+	}
+	m.classify(&c, old, now)
+	if !same(c.Old, c.New) {
+		m.visit(c)
 	}
 	for len(old)+len(now) > 0 {
-		inner := Change{GitDir: c.GitDir, inIgnored: c.Old != nil && c.Old.Ignored}
+		inner := Change{GitDir: c.GitDir, database: c.database, ctime: c.ctime, Rebuildable: c.Rebuildable}
 		order := nextName(old, now)
 		if order <= 0 {
 			inner.Old, old = &old[0], old[1:]
@@ -123,11 +163,41 @@ func (s *Store) compare(c Change, visit func(Change)) error {
 			inner.New, now = &now[0], now[1:]
 			inner.Path = c.Path + "/" + inner.New.Name
 		}
-		if err := s.compare(inner, visit); err != nil {
+		if err := m.compare(inner); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (m *comparer) isRecent(ctime int64) bool {
+	if ctime%int64(time.Second) == 0 {
+		ctime += int64(2 * time.Second)
+	}
+	return ctime >= m.since
+}
+
+// classify notes whether a directory is git's, a database's or a tool's.
+func (m *comparer) classify(c *Change, old, now tree) {
+	if !c.Old.holds(Directory) && !c.New.holds(Directory) {
+		return
+	}
+	if c.Rebuildable == "" && c.Old.is(Directory) && (c.Old.namedAsRebuildable() || old.find(cacheTag) != nil) {
+		c.Rebuildable = c.Path
+	}
+	looksLikeOne := func(t tree) bool {
+		return t.find("HEAD") != nil && (t.find("objects") != nil || t.find("commondir") != nil)
+	}
+	canBeOne := strings.HasSuffix(c.Path, dotGit)
+	if c.GitDir != "" {
+		canBeOne = within(c.Path, c.GitDir+"/modules") || filepath.Dir(c.Path) == c.GitDir+"/worktrees"
+	}
+	switch {
+	case m.gitDirs[c.Path], c.GitDir == "" && filepath.Base(c.Path) == dotGit, canBeOne && (looksLikeOne(old) || looksLikeOne(now)):
+		c.GitDir, m.gitDirs[c.Path] = c.Path, true
+	case c.GitDir == "" && c.database == "" && (old.isDatabase() || now.isDatabase()):
+		c.database = c.Path
+	}
 }
 
 // nextName compares the first names of two trees. An empty tree comes last.
@@ -153,7 +223,7 @@ func (s *Store) Count(counts *Counts, c Change) bool {
 	case !c.OfFile():
 		return false
 	case c.GitDir != "":
-		if !s.sameToGit(c, c.Old, c.New) {
+		if !s.sameToGit(c) {
 			counts.Git++
 		}
 		return false

@@ -3,111 +3,264 @@ package checkpoint
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
-// Summary is what a session has done to a project.
+// Summary is what has happened to a project during a session. A session can forge its spans, so a loss counts whoever seems to have caused it.
 type Summary struct {
 	Counts
 	// LostFiles had uncommitted content, and have been deleted or put back to the last commit.
 	LostFiles []string
 	// LostCommits is true if a commit that a branch, a tag, HEAD or the stash had is now reached by no ref.
 	LostCommits bool
+	// Remedy says what restores those.
+	Remedy Remedy
+	// LostForGood have been deleted, and were in no checkpoint.
+	LostForGood []string
 	// NewHidden are the hidden paths that have appeared. They are in no count.
 	NewHidden []string
 	// Unchecked is nil, or says why the losses in some repository are not known.
 	Unchecked error
 }
 
-// GitQuery is a run of git that reads a repository's objects, and nothing else of it.
-type GitQuery struct {
-	// Objects is their directory, and SHA256 is true if that hash names them.
-	Objects string
-	SHA256  bool
-	Args    []string
-	Input   string
-}
+// Remedy is the undo that restores some losses.
+type Remedy int
 
-// AskGit returns the output of a query.
-type AskGit func(context.Context, GitQuery) (string, error)
-
-// lines returns those that git prints for some lines of input.
-func (ask AskGit) lines(ctx context.Context, q GitQuery, input []string, args ...string) ([]string, error) {
-	q.Args, q.Input = args, strings.Join(input, "\n")+"\n"
-	out, err := ask(ctx, q)
-	return strings.Split(strings.TrimSuffix(out, "\n"), "\n"), err
-}
-
-// Resolve returns the object that each revision names, or "" where there is none. The query says only where the objects are.
-func (ask AskGit) Resolve(ctx context.Context, q GitQuery, revisions []string) ([]string, error) {
-	ids := make([]string, len(revisions))
-	lines, err := ask.lines(ctx, q, revisions, "cat-file", "--batch-check=%(objectname)")
-	for i, line := range lines[:min(len(lines), len(ids))] {
-		if git.IsObjectID(line) {
-			ids[i] = line
-		}
-	}
-	return ids, err
-}
+// The remedies.
+const (
+	NoRemedy Remedy = iota
+	PlainUndo
+	UndoAll
+)
 
 // maxExamined bounds the files that are compared with their last commit.
 const maxExamined = 2000
 
-// Summarize compares two checkpoints.
-func (s *Store) Summarize(ctx context.Context, old, now *Checkpoint, ask AskGit) (Summary, error) {
-	var summary Summary
-	added := map[objects.ID]bool{}
-	suspects := map[git.Repository][]Change{}
-	examined := 0
-	err := s.compareRoots(old, now, func(c Change) {
-		if c.hidden() {
-			if c.Old == nil {
-				summary.NewHidden = append(summary.NewHidden, c.Path)
-			}
-			return
-		}
-		isFile := s.Count(&summary.Counts, c)
-		switch {
-		case c.GitDir != "":
-			if r := (git.Repository{Root: filepath.Dir(c.GitDir), GitDir: c.GitDir, CommonDir: c.GitDir}); suspects[r] == nil {
-				suspects[r] = []Change{}
-			}
-		case c.New.evicted(), hasFinder && filepath.Base(c.Path) == finderFile:
-		case isFile && c.Old == nil && len(added) < 100*maxExamined:
-			added[c.New.ID] = true
-		case c.Old.holds(File) && !c.inIgnored && examined < maxExamined && (!c.New.holds(File) || c.New.ID != c.Old.ID):
-			examined++
-			r := s.repositoryOf(old, c.Path)
-			suspects[r] = append(suspects[r], c)
-		}
-	})
+// suspect is a file whose Old content may be lost. head is the commit that was checked out while it had that.
+type suspect struct {
+	Change
+	head string
+}
+
+// refName is a ref. An entry of the stash, or a further value of a ref, has its ID too.
+type refName struct{ ref, id string }
+
+// examination looks for losses.
+type examination struct {
+	*Store
+	Summary
+	first, last *Checkpoint
+	suspects    map[git.Repository][]suspect
+	examined    int
+	// tips has the commits that the user has made during the session, and that the session may have dropped.
+	tips map[git.Repository]map[refName]string
+	// added has the content of the new files, since a file that was moved is not lost.
+	added map[objects.ID]bool
+	heads map[pointInRepository]string
+}
+
+type pointInRepository struct {
+	at *Checkpoint
+	git.Repository
+}
+
+// Summarize compares the first and the last checkpoint of a session.
+func (s *Store) Summarize(ctx context.Context, r Review, first, last *Checkpoint, ask AskGit) (Summary, error) {
+	t, err := s.timeline(r, first, last)
+	if err != nil {
+		return Summary{}, err
+	}
+	x := &examination{
+		Store: s, first: t.points[0], last: last, suspects: map[git.Repository][]suspect{},
+		tips: map[git.Repository]map[refName]string{}, added: map[objects.ID]bool{}, heads: map[pointInRepository]string{},
+	}
+	err = s.comparer(x.note).roots(x.first, last)
+	if err == nil && !t.own.isProgram {
+		err = x.noteUsersWork(t)
+	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for r, changes := range suspects {
-		changes = slices.DeleteFunc(changes, func(c Change) bool { return added[c.Old.ID] }) // These were moved.
-		q := &query{ctx: ctx, ask: ask, store: s, Repository: r, before: s.refs(old, r), after: s.refs(now, r)}
-		q.checkObjects(now)
-		commits, files := q.lostCommits(), q.lostFiles(changes)
+	lostRefs := map[git.Repository][]refName{}
+	for repo, suspects := range x.suspects {
+		suspects = slices.DeleteFunc(suspects, func(s suspect) bool { return x.added[s.Old.ID] })
+		after, head, stash := s.refs(last, repo)
+		q := &query{ctx: ctx, ask: ask, store: s, Repository: repo, after: after}
+		q.before, _, _ = s.refs(x.first, repo)
+		maps.Copy(q.before, x.tips[repo])
+		q.checkObjects(last)
+		refs, files := q.lostRefs(), q.lostFiles(suspects, head, stash)
 		if q.err != nil {
-			summary.Unchecked = q.err
+			x.Unchecked = q.err
 			continue
 		}
-		summary.LostCommits = summary.LostCommits || commits
-		summary.LostFiles = append(summary.LostFiles, files...)
+		lostRefs[repo] = refs
+		x.LostCommits = x.LostCommits || len(refs) > 0
+		x.LostFiles = append(x.LostFiles, files...)
 	}
-	slices.Sort(summary.LostFiles)
-	return summary, err
+	x.LostFiles = slices.Compact(slices.Sorted(slices.Values(x.LostFiles)))
+	if x.LostCommits || len(x.LostFiles) > 0 {
+		x.Remedy = x.remedy(r, lostRefs)
+	}
+	return x.Summary, err
+}
+
+func (x *examination) note(c Change) {
+	if c.hidden() {
+		if c.Old == nil {
+			x.NewHidden = append(x.NewHidden, c.Path)
+		}
+		return
+	}
+	isFile := x.Count(&x.Counts, c)
+	switch {
+	case c.GitDir != "":
+		x.examine(x.repositoryAt(c.GitDir))
+	case isFile && c.Old == nil && len(x.added) < 100*maxExamined:
+		x.added[c.New.ID] = true
+	case c.Old.skipped() && c.New == nil && c.Old.Kind != Special && c.Old.Skipped != Rebuildable:
+		x.LostForGood = append(x.LostForGood, c.Path)
+	default:
+		x.suspect(x.first, c)
+	}
+}
+
+func (x *examination) examine(r git.Repository, suspects ...suspect) {
+	x.suspects[r] = append(x.suspects[r], suspects...)
+}
+
+// suspect notes a file that has changed since a checkpoint.
+func (x *examination) suspect(at *Checkpoint, c Change) {
+	isFinders := hasFinder && filepath.Base(c.Path) == finderFile
+	isJournal := databaseOf(c.Path) != c.Path && x.finder.has(x.last, databaseOf(c.Path))
+	if !c.Old.holds(File) || c.Rebuildable != "" || isFinders || isJournal || c.New.skipped() || x.examined >= maxExamined || (c.New.is(File) && c.New.ID == c.Old.ID) {
+		return
+	}
+	x.examined++
+	key := pointInRepository{at, x.repositoryOf(at, c.Path)}
+	if _, known := x.heads[key]; !known {
+		_, x.heads[key], _ = x.refs(at, key.Repository)
+	}
+	x.examine(key.Repository, suspect{c, x.heads[key]})
+}
+
+// noteUsersWork finds what the user has written or committed during the session, and the session has then replaced.
+func (x *examination) noteUsersWork(t *timeline) error {
+	type visit struct {
+		w      *window
+		gitDir string
+	}
+	var visits []visit
+	byUser := map[visit]bool{}
+	users := map[string]bool{}
+	err := t.walk(nil, func(w *window, c Change, by cause) {
+		switch v := (visit{w, c.GitDir}); {
+		case c.GitDir != "" && git.IsRefFile(c.gitName()) && !slices.Contains(visits[max(0, len(visits)-8):], v):
+			visits, byUser[v] = append(visits, v), by.owner == ByUser
+		case c.GitDir != "":
+		case by.owner == ByUser:
+			users[c.Path] = true
+		case users[c.Path]:
+			delete(users, c.Path)
+			c.New, _ = x.finder.find(x.last, c.Path) // A damaged store fails the comparison too.
+			x.suspect(w.from, c)
+		}
+	})
+	usersTips := map[refName]bool{}
+	for _, v := range visits {
+		if !byUser[v] && len(usersTips) == 0 {
+			continue
+		}
+		repo := x.repositoryAt(v.gitDir)
+		before, _, _ := x.refs(v.w.from, repo)
+		after, _, _ := x.refs(v.w.to, repo)
+		for name, id := range after {
+			if byUser[v] && before[name] != id {
+				usersTips[refName{name.ref, id}] = true
+			}
+		}
+		for name, id := range before {
+			if tip := (refName{name.ref, id}); !byUser[v] && usersTips[tip] && after[name] != id {
+				if x.tips[repo] == nil {
+					x.tips[repo] = map[refName]string{}
+				}
+				x.tips[repo][tip] = id
+				x.examine(repo)
+			}
+		}
+	}
+	return err
+}
+
+// remedy plans each undo, in order to promise only what it does.
+func (x *examination) remedy(r Review, lostRefs map[git.Repository][]refName) Remedy {
+	needed := map[string]bool{}
+	need := func(path string) {
+		for ; !needed[path] && filepath.IsAbs(path); path = filepath.Dir(path) {
+			needed[path] = true
+		}
+	}
+	var gitDirs []string
+	for _, path := range x.LostFiles {
+		need(path)
+		for _, suffix := range journalSuffixes {
+			need(path + suffix)
+		}
+	}
+	for repo := range lostRefs {
+		need(repo.CommonDir)
+		gitDirs = append(gitDirs, repo.CommonDir)
+	}
+	only := func(path string) bool {
+		return needed[path] || withinAny(path, gitDirs) || filepath.Base(path) == dotGit
+	}
+	for _, remedy := range []Remedy{PlainUndo, UndoAll} {
+		plan, err := x.Plan(PlanOptions{Review: r, Target: x.first, Now: x.last, All: remedy == UndoAll, only: only})
+		restores := err == nil && !slices.ContainsFunc(x.LostFiles, func(path string) bool { return !plan.restoresFile(path) })
+		for repo, refs := range lostRefs {
+			restores = restores && !slices.ContainsFunc(refs, func(name refName) bool { return !plan.restoresRef(repo, name) })
+		}
+		if restores {
+			return remedy
+		}
+	}
+	return NoRemedy
+}
+
+func (p Plan) restoresFile(path string) bool {
+	i, found := slices.BinarySearchFunc(p.Steps, path, func(s Step, path string) int { return cmp.Compare(s.Path, path) })
+	return found && p.Steps[i].Old != nil && !slices.ContainsFunc(p.Left, func(l Left) bool { return l.Path == path && l.Why != "" })
+}
+
+func (p Plan) restoresRef(r git.Repository, name refName) bool {
+	restores := false
+	for _, c := range p.Git {
+		ofRef := c.Name == name.ref && (name.ref != stashRef || c.To == name.id)
+		if (c.GitDir == r.GitDir || c.GitDir == r.CommonDir) && (ofRef || c.Name == "") {
+			if c.Stays {
+				return false
+			}
+			restores = true
+		}
+	}
+	// The ref may be there still, and lack its objects.
+	now, _, _ := p.store.refs(p.Now, r)
+	was, _, _ := p.store.refs(p.Target, r)
+	return restores || (now[name] != "" && now[name] == was[name] && slices.ContainsFunc(p.Steps, Step.IsObject))
+}
+
+// repositoryAt returns the repository of a git directory.
+func (x *examination) repositoryAt(gitDir string) git.Repository {
+	r := git.Repository{GitDir: gitDir, CommonDir: commonDirOf(gitDir)}
+	if filepath.Base(gitDir) == dotGit {
+		r.Root = filepath.Dir(gitDir)
+	}
+	return r
 }
 
 func (s *Store) repositoryOf(c *Checkpoint, path string) git.Repository {
@@ -122,147 +275,37 @@ func (s *Store) repositoryOf(c *Checkpoint, path string) git.Repository {
 	return git.Repository{}
 }
 
-var (
-	packedRef  = lazy.Regexp(`(?m)^(\w+) (refs/\S+)$`)
-	reflogLine = lazy.Regexp(`(?m)^\w+ (\w+) `)
-)
-
-const head = "HEAD"
-
-// refs returns the object that each ref of a repository names in a checkpoint, with each entry of the stash.
-func (s *Store) refs(c *Checkpoint, r git.Repository) map[string]string {
+// refs returns the object that each ref of a repository names in a checkpoint, with each entry of the stash, and a HEAD that is detached.
+// It also returns the commit that is checked out, and the latest entry of the stash. A broken repository has none.
+func (s *Store) refs(c *Checkpoint, r git.Repository) (refs map[refName]string, commit, stash string) {
+	refs = map[refName]string{}
 	if r.CommonDir == "" {
-		return map[string]string{}
+		return refs, "", ""
 	}
-	refs := s.readPackedRefs(c, r.CommonDir)
-	text := func(path string) string { return strings.TrimSpace(string(s.finder.read(c, path))) }
-	loose, _ := s.finder.find(c, r.CommonDir+"/refs")
-	_ = s.compare(Change{Path: r.CommonDir + "/refs", New: loose}, func(ref Change) { // A damaged store fails the comparison too.
-		if ref.New.holds(File) {
-			refs[ref.Path[len(r.CommonDir)+1:]] = text(ref.Path)
-		}
-	})
-	for i, m := range reflogLine().FindAllStringSubmatch(text(r.CommonDir+"/logs/refs/stash"), -1) {
-		refs[fmt.Sprint("refs/stash@", i)] = m[1]
+	common, err := git.ReadRefStore(snapshot{s, c, r.CommonDir})
+	if err != nil {
+		return refs, "", ""
 	}
-	refs[head] = text(r.GitDir + "/HEAD")
-	if branch := git.SymbolicRef([]byte(refs[head])); branch != "" {
-		refs[head] = refs[branch]
+	own := common
+	if r.GitDir != r.CommonDir {
+		own, err = git.ReadRefStore(snapshot{s, c, r.GitDir})
 	}
-	maps.DeleteFunc(refs, func(_, id string) bool { return !git.IsObjectID(id) })
-	return refs
-}
-
-// query asks git about a repository's objects.
-type query struct {
-	ctx   context.Context
-	ask   AskGit
-	store *Store
-	git.Repository
-	before, after map[string]string
-	// hasObjects is false if there is nothing to ask about. After err no answer counts.
-	hasObjects bool
-	err        error
-}
-
-func (q *query) sha256() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(q.before)), func(id string) bool { return len(id) == 2*sha256.Size })
-}
-
-// checkObjects refuses a directory in which git could wait for ever on a FIFO.
-func (q *query) checkObjects(now *Checkpoint) {
-	dir, _ := q.store.finder.find(now, q.CommonDir+"/objects") // A damaged store fails the comparison too.
-	q.hasObjects = len(q.before) > 0 && dir != nil
-	_ = q.store.compare(Change{Path: q.CommonDir + "/objects", New: dir}, func(c Change) {
-		if c.New.Kind == Special {
-			q.err = fmt.Errorf("%s is not a regular file", c.Path)
-		}
-	})
-}
-
-func (q *query) objects() GitQuery {
-	return GitQuery{Objects: q.CommonDir + "/objects", SHA256: q.sha256()}
-}
-
-// worthAsking reports whether git has anything to answer.
-func (q *query) worthAsking(input []string) bool {
-	return q.hasObjects && q.err == nil && len(input) > 0
-}
-
-// run returns the lines that git prints.
-func (q *query) run(input []string, args ...string) (lines []string) {
-	if q.worthAsking(input) {
-		lines, q.err = q.ask.lines(q.ctx, q.objects(), input, args...)
-	}
-	return lines
-}
-
-// resolve returns the object that each revision names, or "" where there is none.
-func (q *query) resolve(revisions []string) (ids []string) {
-	if !q.worthAsking(revisions) {
-		return make([]string, len(revisions))
-	}
-	ids, q.err = q.ask.Resolve(q.ctx, q.objects(), revisions)
-	return ids
-}
-
-func (q *query) lostCommits() bool {
-	var gone, kept, commits []string
-	tips := slices.Collect(maps.Values(q.after))
-	for name, id := range q.before {
-		if strings.HasPrefix(name, "refs/remotes/") {
-			continue
-		}
-		commits = append(commits, id+"^{}")
-		if !slices.Contains(tips, id) {
-			gone = append(gone, id)
+	for name, id := range common.Targets {
+		if git.IsObjectID(id) && name != stashRef && (!ofCheckout(name) || name == head) {
+			refs[refName{ref: name}] = id
 		}
 	}
-	if slices.Contains(q.resolve(commits), "") {
-		return true
-	}
-	if len(gone) == 0 {
-		return false
-	}
-	for _, id := range tips {
-		kept = append(kept, "^"+id)
-	}
-	lines := q.run(append(gone, kept...), "rev-list", "--ignore-missing", "--max-count=1", "--stdin")
-	return len(lines) > 0 && lines[0] != ""
-}
-
-// lostFiles does not count a file that has only been edited further, or whose content is in the new HEAD or in the stash.
-func (q *query) lostFiles(changes []Change) (lost []string) {
-	const none = "none" // An empty name would stand for the index.
-	stash := cmp.Or(q.after["refs/stash"], none)
-	places := []string{cmp.Or(q.before[head], none), cmp.Or(q.after[head], none), stash, stash + "^3"}
-	changes = slices.DeleteFunc(changes, func(c Change) bool { return strings.ContainsAny(c.Path, "\r\n") })
-	var revisions []string
-	for _, c := range changes {
-		for _, commit := range places {
-			revisions = append(revisions, commit+":"+strings.TrimPrefix(c.Path, q.Root+"/"))
+	if err == nil {
+		commit = resolve(own.Targets[head], func(ref string) string { return common.Targets[ref] })
+		if commit != "" && commit == own.Targets[head] {
+			refs[refName{ref: head}] = commit
 		}
 	}
-	ids := q.resolve(revisions)
-	for i, c := range changes {
-		saved := ids[i*len(places):][:len(places)]
-		gone := !c.New.holds(File) || (saved[0] != "" && q.blobName(c.New) == saved[0])
-		if gone && !slices.Contains(saved, q.blobName(c.Old)) {
-			lost = append(lost, c.Path)
+	if stash = common.Targets[stashRef]; stash != "" {
+		logs, _ := common.Logs() // The latest entry is known without them.
+		for _, e := range append(slices.Clip(logs[stashRef]), git.LogEntry{New: stash}) {
+			refs[refName{stashRef, e.New}] = e.New
 		}
 	}
-	return lost
-}
-
-func (q *query) blobName(e *Entry) string {
-	h := sha1.New()
-	if q.sha256() {
-		h = sha256.New()
-	}
-	fmt.Fprintf(h, "blob %d\x00", e.Size)
-	_ = q.store.objects.Chunks(e.content(), func(chunk []byte) error { // What cannot be read matches nothing.
-		_, err := h.Write(chunk)
-		return err
-	})
-	return fmt.Sprintf("%x", h.Sum(nil))
+	return refs, commit, stash
 }

@@ -67,7 +67,7 @@ func (m *macFlags) get(name string) uint32 {
 func (f *fixture) summarize(old, now *Checkpoint) Summary {
 	s := f.open()
 	defer s.Close()
-	summary, err := s.Summarize(f.t.Context(), old, now, func(context.Context, GitQuery) (string, error) { return "", nil })
+	summary, err := s.Summarize(f.t.Context(), running(s, old), old, now, func(context.Context, GitQuery) (string, error) { return "", nil })
 	must(f.t, err)
 	return summary
 }

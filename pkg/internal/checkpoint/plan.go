@@ -1,204 +1,342 @@
 package checkpoint
 
 import (
+	"cmp"
+	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 )
 
-// Step is a change that an undo reverses: it makes Path as Old has it.
+// PlanOptions describes an undo.
+type PlanOptions struct {
+	Review
+	// Target is the checkpoint to go back to, and Now the present state.
+	Target, Now *Checkpoint
+	// Paths, if there are any, are all that is restored. For them an uncertain change is taken back too.
+	Paths []string
+	// All takes back every change from before the session ended. With Paths it takes back the later ones too.
+	All bool
+	// only is nil, or says which paths are looked at.
+	only func(path string) bool
+}
+
+// Step makes Path, which now has New, as Old has it.
 type Step struct {
 	Change
 	// KeepAs is the name that the present entry is moved to, because no checkpoint holds it. It is "" if one does.
 	KeepAs string
+	// Merged is true if Old keeps someone else's change.
+	Merged bool
+	// Interim is true if Old draws on a version from the middle of the session, which the session may have written.
+	Interim bool
+	// unit is the database or the repository of which the step is a part, or "". None of its steps follows one that has failed.
+	unit string
+	// order is 0, or the step's place among those that change git's refs and index.
+	order int
 }
 
-// Left is a path that an undo leaves as it is, and why.
+// Left is a change that an undo leaves as it is.
 type Left struct {
 	Change
+	// Owner has made a change that stays. It may be "".
+	Owner Owner
+	// Why is "" unless a change of the session's stays too. With an Owner, it is worded so that "by you" can follow.
 	Why string
 }
 
-// The reasons for leaving a path.
-const (
-	whyLater    = "it was changed after the session ended"
-	whyWorktree = "it belongs to another worktree"
-)
-
-// Unheld reports whether the path is left only because a checkpoint lacks its content.
-func (l Left) Unheld() bool { return l.Why != whyLater && (l.Old.skipped() || l.New.skipped()) }
+const whyAgain = "it was changed again"
 
 // Plan is what an undo would do.
 type Plan struct {
 	Target, Now *Checkpoint
-	Steps       []Step
-	Left        []Left
+	// Steps and Left are in the order of their paths.
+	Steps []Step
+	Left  []Left
+	// Git says what the steps in git directories come to.
+	Git []GitChange
+	// made has the content that no checkpoint holds.
+	made  map[objects.ID][]byte
+	store *Store
 }
 
-// planner decides for each change.
+// planner decides what each path is to become.
 type planner struct {
-	*Store
-	Plan
-	// end is nil if every change counts as the session's. known are end and the checkpoints that undos have restored since.
-	end   *Checkpoint
-	known []*Checkpoint
+	*timeline
+	PlanOptions
+	made map[objects.ID][]byte
+	git  []GitChange
+	left []Left
+	// files has the history of each path that has changed, and paths are its keys in order.
+	files map[string]*history
 	paths []string
-	// blocked is a directory that cannot be restored, because something in its place is left alone.
-	blocked string
-	// keepsObjects holds the git directories that keep something new, which may need new objects.
-	keepsObjects map[string]bool
-	worktrees    map[string]worktrees
-	packed       map[packedKey]map[string]string
-	// unheld has the path in the target of each entry that noteUnheld has recorded.
+	// want has the steps so far. Only Old is filled in.
+	want map[string]*Step
+	// frozen has the paths at and below which nothing changes.
+	frozen map[string]bool
+	// busy has the worktrees in which only other sessions, which still run, have worked.
+	busy map[string]bool
+	// unheld has the path of each entry that no checkpoint holds, and that has left its place.
 	unheld map[identity]string
+	// orders counts the steps that have one.
+	orders int
 	err    error
 }
 
-// Plan returns the steps from the present state back to a checkpoint of a session, for
-// all paths or for some. end is the state in which the session left the project, or nil.
-func (s *Store) Plan(session Session, target, end, now *Checkpoint, paths []string) (Plan, error) {
-	p := &planner{
-		Store: s, Plan: Plan{Target: target, Now: now}, end: end, paths: paths,
-		keepsObjects: map[string]bool{}, worktrees: map[string]worktrees{}, packed: map[packedKey]map[string]string{}, unheld: map[identity]string{},
-	}
-	if end != nil {
-		p.known = []*Checkpoint{end}
-		for _, c := range session {
-			// A checkpoint from after the end has the user's own changes too.
-			if restored, err := s.Get(c.Target); err == nil && c.Number > end.Number && c.Target < end.Number {
-				p.known = append(p.known, restored)
-			}
-		}
-	}
-	for _, pass := range []func(Change){p.noteUnheld, p.decide} {
-		if err := s.Compare(target, now, pass); err != nil {
-			return Plan{}, err
-		}
-	}
-	p.keepGitWhole()
-	p.keepParents()
-	return p.Plan, p.err
+// history is what has happened at one path.
+type history struct {
+	edits                         []edit[*Entry]
+	gitDir, database, rebuildable string
 }
 
-func (p *planner) decide(c Change) {
-	selected := len(p.paths) == 0 || slices.ContainsFunc(p.paths, func(path string) bool {
-		return within(c.Path, path) || (within(path, c.Path) && c.Old.holds(Directory) && !c.New.holds(Directory))
-	})
-	if !selected {
-		p.keepsObjects[c.GitDir] = true
+// ErrDiskFull means that the present state could not be saved, so an undo could not be undone.
+var ErrDiskFull = errors.New("nothing was changed, because the disk has no room to save what the undo would replace; free some space, or name the paths to restore")
+
+// Plan returns the steps that take back what a session has done since a checkpoint.
+func (s *Store) Plan(o PlanOptions) (Plan, error) {
+	t, err := s.timeline(o.Review, o.Target, o.Now)
+	if err != nil {
+		return Plan{}, err
 	}
-	if !selected || within(c.Path, p.blocked) || p.sameToGit(c, c.Old, c.New) {
+	o.Target = t.points[0]
+	p := &planner{
+		timeline: t, PlanOptions: o, made: map[objects.ID][]byte{}, files: map[string]*history{},
+		want: map[string]*Step{}, frozen: map[string]bool{}, busy: map[string]bool{}, unheld: map[identity]string{},
+	}
+	if err := t.walk(o.only, p.note); err != nil {
+		return Plan{}, err
+	}
+	p.paths = slices.Sorted(maps.Keys(p.files))
+	p.findBusy()
+	p.planRepositories()
+	inDatabase := p.planDatabases()
+	for _, path := range p.paths {
+		if h := p.files[path]; h.gitDir == "" && !inDatabase[path] {
+			p.planFile(path, h.edits, p.at(p.Now, path))
+		}
+	}
+	steps := p.steps()
+	slices.SortStableFunc(p.left, func(a, b Left) int { return strings.Compare(a.Path, b.Path) })
+	return Plan{Target: o.Target, Now: o.Now, Steps: steps, Left: p.left, Git: p.git, made: p.made, store: s}, p.err
+}
+
+func (p *planner) note(_ *window, c Change, by cause) {
+	// If the session has renamed such an entry, then to remove the new name would be to remove the only copy.
+	if c.Old.skipped() && c.Old.Kind != Special && (c.New == nil || c.New.Inode != c.Old.Inode) {
+		p.unheld[c.Old.identity()] = c.Path
+	}
+	if c.hidden() {
+		p.frozen[c.Path] = true
 		return
 	}
-	step := Step{Change: c}
-	switch {
-	case c.Old.skipped() && c.Old.Kind == Special && c.New == nil:
-	case c.Old.skipped():
-		p.leave(c, "the checkpoint does not hold it ("+c.Old.Skipped.String()+")")
-	case c.New.evicted():
-		p.leave(c, errEvicted.Error())
-	case p.changedLater(c), p.packedLater(c):
-		p.leave(c, whyLater)
-	case p.movedFrom(c) != "" && !c.New.skipped():
-		p.leave(c, "it was moved from "+strings.TrimPrefix(p.movedFrom(c), p.Target.Project()+"/")+", which the checkpoint does not hold")
-	case p.ofAnotherWorktree(c):
-		p.leave(c, whyWorktree)
-	case c.New.skipped() && c.New.Kind != Special && c.Old == nil:
-		p.leave(c, "it is new, and no checkpoint can hold it ("+c.New.Skipped.String()+")")
-	case c.New.skipped() && c.New.Kind != Special:
-		step.KeepAs = c.Path + ".before-undo"
-		fallthrough
-	default:
-		p.Steps = append(p.Steps, step)
+	h := p.files[c.Path]
+	if h == nil {
+		h = &history{rebuildable: c.Rebuildable}
+		p.files[c.Path] = h
+	}
+	h.gitDir, h.database = max(h.gitDir, c.GitDir), cmp.Or(h.database, c.database)
+	h.edits = append(h.edits, edit[*Entry]{c.Old, c.New, by})
+}
+
+// at returns the entry at a path, or the skipped directory above it.
+func (p *planner) at(c *Checkpoint, path string) *Entry {
+	e, err := p.finder.find(c, path)
+	p.err = cmp.Or(p.err, err)
+	return e
+}
+
+func (p *planner) present() *window { return p.windows[len(p.windows)-1] }
+
+// findBusy finds what other sessions are working in.
+func (p *planner) findBusy() {
+	worked := func(a activity) map[string]bool {
+		roots := map[string]bool{}
+		for _, span := range a.spans {
+			for _, path := range append([]string{span.Dir}, span.Files...) {
+				if span.Work == Call && path != "" {
+					roots[cmp.Or(p.present().worktreeOf(path), p.Now.Repository)] = true
+				}
+			}
+		}
+		if len(roots) == 0 || a.isProgram {
+			roots[p.Now.Repository] = true
+		}
+		return roots
+	}
+	own := worked(p.own)
+	for _, other := range p.others {
+		for root := range worked(other) {
+			p.busy[root] = p.busy[root] || (other.running && other.hasCheckpoints && !own[root])
+		}
+	}
+	for _, other := range p.Running {
+		if other.Project != p.Now.Project() && (within(other.Project, p.Now.Project()) || !within(p.Now.Project(), other.Project)) && !own[other.Project] {
+			p.busy[other.Project] = true
+		}
 	}
 }
 
-func (p *planner) leave(c Change, why string) {
-	p.Left = append(p.Left, Left{c, why})
-	p.keepsObjects[c.GitDir] = true
-	// Nothing can be restored below what is no directory, nor may a directory that stays lose its entries.
-	if !c.Old.holds(Directory) || !c.New.holds(Directory) {
-		p.blocked = c.Path
-	}
-}
-
-// changedLater reports whether the present version is neither the session's last nor one that an undo has restored.
-func (p *planner) changedLater(c Change) bool {
-	if p.end == nil {
-		return false
-	}
-	return !slices.ContainsFunc(p.known, func(known *Checkpoint) bool {
-		e, err := p.finder.find(known, c.Path)
-		switch {
-		case err != nil:
-			p.err = err
-			return false
-		case same(e, c.New), p.sameToGit(c, e, c.New):
+// isBusy reports whether a directory is where another session works.
+func (p *planner) isBusy(dir string) bool {
+	root := p.present().worktreeOf(dir)
+	for ; dir != root && dir != "/"; dir = filepath.Dir(dir) {
+		if p.busy[dir] {
 			return true
-		case known != p.end:
-			return false
-		// The last two are what an undo that was cut short can leave.
-		case c.New == nil:
-			return e.skipped() || (c.Old != nil && c.Old.Kind != e.Kind)
-		case c.New.holds(Directory) && c.Old.holds(Directory):
-			return !e.holds(Directory) || c.New.Mode == e.Mode|0o700 || c.New.Mode == c.Old.Mode|0o700
-		case c.New.holds(Directory) && e.holds(Directory):
-			return c.New.Mode == e.Mode|0o700
 		}
-		return e.skipped() && c.New.Ctime <= p.end.Time.UnixNano()
-	})
+	}
+	return root != "" && p.busy[root]
 }
 
-// keepParents drops the steps that would remove a directory in which something stays, and
-// those that would remove git's objects while a ref, an index or another worktree may need them.
-func (p *planner) keepParents() {
-	stays := map[string]bool{}
-	keep := func(path string) {
-		for dir := filepath.Dir(path); !stays[dir]; dir = filepath.Dir(dir) {
-			stays[dir] = true
-		}
-	}
-	for _, left := range p.Left {
-		if left.New != nil {
-			keep(left.Path)
-		}
-	}
-	needed := func(s Step) bool {
-		return s.Old == nil && s.IsObject() && (p.keepsObjects[s.GitDir] || p.worktreesOf(s.GitDir).shared)
-	}
-	for _, s := range p.Steps {
-		if needed(s) {
-			keep(s.Path)
-		}
-		entries, _ := p.readTree(s.New) // The comparison has read it already.
-		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Skipped == Hidden }); i >= 0 {
-			keep(s.Path + "/" + entries[i].Name)
-		}
-	}
-	p.Steps = slices.DeleteFunc(p.Steps, func(s Step) bool { return needed(s) || (s.Old == nil && stays[s.Path]) })
-	for i, s := range p.Steps {
-		if stays[s.Path] && s.New.holds(Directory) && !s.Old.holds(Directory) {
-			p.Steps[i].KeepAs = s.Path + ".before-undo"
-		}
-	}
+// selects reports whether any of some paths is to be restored.
+func (p *planner) selects(paths ...string) bool {
+	return len(p.Paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return withinAny(path, p.Paths) })
 }
 
-// IsObject reports whether a path is in the object database of a git directory, of a submodule, or of Git LFS.
-// The shared part of a split index counts too: it is named by its content, and an index that stays may need it.
-func (c Change) IsObject() bool {
-	if c.GitDir == "" {
+// takes reports whether an edit to what is selected is to be taken back.
+func (p *planner) takes(by cause) bool {
+	switch by.owner {
+	case BySession, ByUndo:
+		return true
+	case Uncertain, BySwitch:
+		return p.All || len(p.Paths) > 0
+	case ByUser, ByOther:
+		return p.All
+	case Later:
+		return p.All && len(p.Paths) > 0
+	}
+	return false
+}
+
+// reversalOf returns the planner's reversal for a type of value.
+func reversalOf[V any](p *planner, same func(a, b V) bool) reversal[V] {
+	return reversal[V]{same: same, takes: p.takes, target: p.Target.Number}
+}
+
+func byRunning[V any](e edit[V]) bool { return e.owner == ByRunning }
+
+// planFile decides for a path that is neither part of a database nor of git's refs, index or objects.
+func (p *planner) planFile(path string, edits []edit[*Entry], now *Entry) {
+	gitDir := p.files[path].gitDir
+	// A directory that stands in the way of a selected path is restored too.
+	inTheWay := slices.ContainsFunc(p.Paths, func(inner string) bool { return within(inner, path) && !now.is(Directory) })
+	belowSkipped := now.skipped() && now.Kind == Directory && now.Name != filepath.Base(path)
+	if len(edits) == 0 || belowSkipped || p.isFrozen(path) || (gitDir == "" && !p.selects(path) && !inTheWay) {
+		return
+	}
+	c := Change{Path: path, Old: edits[0].before, New: now, GitDir: gitDir}
+	if gitDir == "" && (slices.ContainsFunc(edits, byRunning) || p.isBusy(c.dir())) {
+		p.leave(c, ByRunning, "")
+		return
+	}
+	r := reversalOf(p, same)
+	r.merge = p.mergeFiles(mergeOf(c))
+	v := r.reverse(edits, now)
+	if v.conflict {
+		c.Old = v.wanted
+		p.leave(c, v.stays, whyAgain)
+	} else if v.stays.mayBeSessions() || (same(v.want, now) && !same(c.Old, now)) {
+		p.leave(c, v.stays, "")
+	}
+	if c.Old = v.want; same(c.Old, now) {
+		return
+	}
+	if why := p.obstacle(c); why != "" {
+		p.leave(c, "", why)
+		// Nothing can be restored below what is no directory, nor may a directory that stays lose its entries.
+		p.frozen[path] = true
+		return
+	}
+	p.want[path] = &Step{Change: Change{Old: v.want}, Merged: v.merged, Interim: p.isInterim(path, v.sources...)}
+}
+
+// isInterim reports whether any version of a file is from the middle of the session.
+func (p *planner) isInterim(path string, versions ...*Entry) bool {
+	if p.Target.ofUndo() || !p.Target.Time.Before(p.end) {
 		return false
 	}
-	parts := strings.Split(c.Path[len(c.GitDir):], "/")
-	i := slices.IndexFunc(parts, func(part string) bool { return part == "objects" || strings.HasPrefix(part, "sharedindex.") })
-	return i >= 0 && !slices.Contains(parts[:i], "refs")
+	start := p.Target
+	if start.Occasion != Start {
+		start = p.Session.Widen(p.Session[0], p.Target)
+	}
+	first := p.at(start, path)
+	return slices.ContainsFunc(versions, func(e *Entry) bool { return e != nil && !same(e, first) })
 }
 
-// Locate returns the first of some absolute paths that either of two checkpoints has.
-func (s *Store) Locate(target, now *Checkpoint, paths ...string) (string, bool) {
+// obstacle says why a path cannot be made as Old has it, or returns "".
+func (p *planner) obstacle(c Change) string {
+	switch {
+	case c.New.skipped() && c.New.Skipped == DiskFull:
+		p.err = cmp.Or(p.err, ErrDiskFull)
+		return ErrDiskFull.Error()
+	case c.Old.skipped():
+		return "no checkpoint holds it (" + c.Old.Skipped.String() + ")"
+	case c.New.evicted():
+		return errEvicted.Error()
+	case p.movedFrom(c) != "":
+		return "it was moved from " + strings.TrimPrefix(p.movedFrom(c), p.Target.Project()+"/") + ", which no checkpoint holds"
+	case c.New.skipped() && c.New.Kind != Special && (c.Old == nil || c.New.Skipped == Torn || (c.Old.Kind == Directory && c.New.Kind == Directory)):
+		return "no checkpoint can hold what is there (" + c.New.Skipped.String() + ")"
+	case c.GitDir == "" && c.New.is(File) && c.New.Size > 0 && c.New.Size%pageSize == 0 && isLocked(c.Path):
+		return whyInUse
+	}
+	return ""
+}
+
+// leave names a change that stays. It passes over those of which the user needs no telling.
+func (p *planner) leave(c Change, owner Owner, why string) {
+	noLoss := c.Old.is(Special) && c.New == nil
+	othersAlone := why == "" && (owner == "" || owner == Later || owner == ByUndo || !c.OfFile() || same(c.Old, c.New))
+	if !noLoss && !othersAlone && (c.GitDir == "" || (why != "" && isGitConfig(c))) {
+		p.left = append(p.left, Left{c, owner, why})
+	}
+}
+
+func (p *planner) isFrozen(path string) bool {
+	for ; len(p.frozen) > 0 && path != "/"; path = filepath.Dir(path) {
+		if p.frozen[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// identity is what a rename keeps. The inode alone is not enough, because that of a deleted file is used again.
+type identity struct {
+	kind  Kind
+	inode uint64
+	mtime int64
+}
+
+func (e *Entry) identity() identity {
+	if e.evicted() { // Only APFS evicts, and it uses no inode twice. So such a file is known even after an edit.
+		return identity{e.Kind, e.Inode, 0}
+	}
+	return identity{e.Kind, e.Inode, e.Mtime}
+}
+
+// movedFrom returns the earlier path of an entry that no checkpoint held there, or "".
+func (p *planner) movedFrom(c Change) string {
+	if c.New == nil || c.New.skipped() {
+		return ""
+	}
+	if from := cmp.Or(p.unheld[c.New.identity()], p.unheld[identity{c.New.Kind, c.New.Inode, 0}]); from != c.Path {
+		return from
+	}
+	return ""
+}
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+}
+
+// Locate returns the first of some absolute paths that any of some checkpoints has.
+func (s *Store) Locate(checkpoints []*Checkpoint, paths ...string) (string, bool) {
 	for _, path := range paths {
-		for _, c := range []*Checkpoint{target, now} {
-			if e, _ := s.finder.find(c, path); e != nil { // A damaged store fails the plan too.
+		for _, c := range checkpoints {
+			if s.finder.has(c, path) {
 				return path, true
 			}
 		}

@@ -1,7 +1,7 @@
 package checkpoint
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,13 +34,19 @@ type Failure struct {
 // restorer takes the steps of a plan. Each replaces one name at once, so a kill leaves no half of a file.
 type restorer struct {
 	*Store
-	ctx   context.Context
-	roots []Root
+	ctx  context.Context
+	plan Plan
 	// open is the directories from the parent of a root down to the one that was last used.
 	open []openDirectory
 	// modes are those that directories get at the end. Until then their owner can write them.
-	modes    map[string]uint32
+	modes map[string]uint32
+	// stages has the directory in which each root's new files wait, and staged the name there of each step's.
+	stages map[string]*stage
+	staged map[string]string
+	// failed has the paths and the units of the steps that have failed.
+	failed   map[string]bool
 	failures []Failure
+	span     Span
 }
 
 type openDirectory struct {
@@ -47,78 +54,123 @@ type openDirectory struct {
 	path string
 }
 
-// Restore saves the present state as a checkpoint of the target's session, and then
-// takes a plan's steps. It goes on after a step that fails. With an error it has changed nothing.
-func (s *Store) Restore(ctx context.Context, plan Plan) ([]Failure, error) {
+// Restore saves the present state as a checkpoint of the target's session, writes all the new
+// files aside, takes a plan's steps, and scans the result.
+// It goes on after a step that fails. With an error it has changed nothing.
+func (s *Store) Restore(ctx context.Context, plan Plan, scan ScanOptions) ([]Failure, error) {
 	alone, err := lock(ctx, filepath.Join(s.dir, listName), unix.LOCK_EX, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer alone.Close()
+	for _, step := range plan.Steps {
+		if path := step.Path + lockSuffix; step.locks() && safefile.Exists(path) {
+			return nil, fmt.Errorf("%s exists; wait for git, or remove that file if none is running", path)
+		}
+	}
 	now := plan.Now
 	now.Session, now.PID, now.Occasion, now.Target = plan.Target.Session, plan.Target.PID, BeforeUndo, plan.Target.Number
 	if err := s.Save(now); err != nil {
 		return nil, err
 	}
-	if err := s.Sync(now); err != nil {
-		return nil, err
+	r := &restorer{Store: s, ctx: ctx, plan: plan, modes: map[string]uint32{}, stages: map[string]*stage{}, staged: map[string]string{}, failed: map[string]bool{}}
+	r.span = Span{ID: now.Number, Work: Undoing, Begin: safefile.Now()}
+	err = cmp.Or(s.Sync(now), r.renewSpan())
+	if err == nil {
+		err = r.stage()
 	}
-	r := &restorer{Store: s, ctx: ctx, roots: plan.Target.Roots, modes: map[string]uint32{}}
-	defer r.leave(0)
-	r.run(plan.Steps)
+	if err == nil {
+		r.run(plan.Steps)
+	}
+	r.finish()
+	if err != nil {
+		return nil, errors.Join(err, s.Forget(now.Number))
+	}
+	// This tells the undo's own changes from those that follow. Without it their times do.
+	if after, err := s.Scan(context.WithoutCancel(ctx), scan); err == nil {
+		after.Session, after.PID, after.Occasion, after.Target = now.Session, now.PID, AfterUndo, now.Target
+		_ = s.Save(after)
+	}
 	return r.failures, nil
 }
 
-// run removes first, which makes room, and frees a name that differs only in case. In a git directory
-// the objects come before the refs that name them, and are removed last, so the repository stays whole.
-func (r *restorer) run(steps []Step) {
-	going := map[string]bool{} // These are the directories, outside object databases, that are taken away.
-	for _, s := range steps {
-		if s.clears() && s.New.Kind == Directory && (!s.IsObject() || s.Old != nil || going[filepath.Dir(s.Path)]) {
-			going[s.Path] = true
-		}
+// renewSpan records that the undo goes on for a moment longer. If it is killed, what changes after that is not its own.
+func (r *restorer) renewSpan() error {
+	const lease = time.Second
+	if time.Until(r.span.End) > lease/2 {
+		return nil
 	}
-	last := func(s Step) bool { return s.Old == nil && s.IsObject() && !going[filepath.Dir(s.Path)] }
+	r.span.End = time.Now().Add(lease)
+	return record(activityPath(r.dir, r.plan.Now.Session), r.span)
+}
+
+func (r *restorer) finish() {
+	for _, s := range r.stages {
+		s.remove()
+	}
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(r.modes))) {
+		delete(r.failed, path)
+		r.take(Step{Change: Change{Path: path}}, func(d safefile.Dir, name string, _ Step) error { return d.Chmod(name, r.modes[path]) })
+	}
+	r.leave(0)
+	r.span.End = time.Now()
+	_ = record(activityPath(r.dir, r.plan.Now.Session), r.span) // The lease ends by itself.
+}
+
+// run removes first, which frees a name that differs only in case, and takes a database's journals away before that changes.
+// Objects come before the refs that name them, and those before the index, so a repository stays whole.
+func (r *restorer) run(steps []Step) {
 	for _, s := range slices.Backward(steps) {
-		if s.clears() && !last(s) {
+		if s.clears() && (s.order == 0 || s.Old != nil) {
 			r.take(s, r.clear)
 		}
 	}
-	early := func(s Step) bool { return s.Old.holds(Directory) || s.IsObject() }
-	for _, first := range []bool{true, false} {
-		for _, s := range steps {
-			if s.Old != nil && early(s) == first {
-				r.take(s, r.create)
-			}
+	rank := func(s Step) int {
+		if s.Old.is(Directory) || s.IsObject() {
+			return -1
 		}
+		return s.order
 	}
-	if len(r.failures) == 0 {
-		for _, s := range slices.Backward(steps) {
-			if last(s) {
-				r.take(s, r.clear)
-			}
+	for _, s := range slices.SortedStableFunc(slices.Values(steps), func(a, b Step) int { return rank(a) - rank(b) }) {
+		if s.Old != nil {
+			r.take(s, r.create)
+		} else if s.order > 0 {
+			r.take(s, r.clear)
 		}
-	}
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(r.modes))) {
-		r.take(Step{Change: Change{Path: path}}, func(d safefile.Dir, name string, _ Step) error { return d.Chmod(name, r.modes[path]) })
 	}
 }
 
+// locks reports whether git changes a file only while it has the file's lock.
+func (s Step) locks() bool { return s.order > 0 && !strings.HasPrefix(s.gitName(), "logs/") }
+
 func (r *restorer) take(s Step, do func(d safefile.Dir, name string, s Step) error) {
-	if len(r.failures) > 0 && slices.ContainsFunc(r.failures[max(0, len(r.failures)-8):], func(f Failure) bool { return within(s.Path, f.Path) }) {
+	if r.failed[s.unit] || r.failed[s.Path] || r.failed[filepath.Dir(s.Path)] {
+		r.failed[s.Path] = true
 		return
 	}
+	_ = r.renewSpan() // Without it, a later undo takes the step for the user's.
 	d, err := r.descend(s.Path)
+	name := filepath.Base(s.Path)
+	if err == nil && s.locks() {
+		if err = d.CreateWith(name+lockSuffix, nil); err == nil {
+			defer func() { _ = d.Remove(name + lockSuffix) }() // It was made a moment ago.
+		}
+	}
 	if err == nil {
-		relock := unlock(d, filepath.Base(s.Path))
-		err = do(d, filepath.Base(s.Path), s)
+		relock := unlock(d, name)
+		err = do(d, name, s)
 		relock()
 	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok { // That would name a temporary file.
-		err = failure.Err
-	}
 	if err != nil {
-		r.failures = append(r.failures, Failure{s.Path, err})
+		r.fail(s, err)
+	}
+}
+
+func (r *restorer) fail(s Step, err error) {
+	r.failures = append(r.failures, Failure{s.Path, withoutPath(err)})
+	r.failed[s.Path] = true
+	if s.unit != "" {
+		r.failed[s.unit] = true
 	}
 }
 
@@ -149,9 +201,14 @@ func (r *restorer) leave(keep int) {
 	r.open = r.open[:keep]
 }
 
+func (r *restorer) rootOf(path string) string {
+	roots := r.plan.Now.Roots
+	return roots[slices.IndexFunc(roots, func(root Root) bool { return within(path, root.Path) })].Path
+}
+
 // descend opens the directory that holds a path, one name at a time.
 func (r *restorer) descend(path string) (safefile.Dir, error) {
-	root := r.roots[slices.IndexFunc(r.roots, func(root Root) bool { return within(path, root.Path) })].Path
+	root := r.rootOf(path)
 	dir := filepath.Dir(path)
 	keep := len(r.open)
 	for keep > 1 && !within(dir, r.open[keep-1].path) {
@@ -240,7 +297,8 @@ func (r *restorer) hash(d safefile.Dir, e *Entry) (objects.ID, error) {
 
 // clears reports whether a step has to take something away, because a rename cannot or must not replace it.
 func (s Step) clears() bool {
-	return s.New != nil && (s.Old == nil || s.KeepAs != "" || (s.Old.Kind == Directory) != (s.New.Kind == Directory))
+	isJournal := s.unit != "" && s.unit != s.Path && s.unit == databaseOf(s.Path)
+	return s.New != nil && (s.Old == nil || s.KeepAs != "" || isJournal || (s.Old.Kind == Directory) != (s.New.Kind == Directory))
 }
 
 func (r *restorer) clear(d safefile.Dir, name string, s Step) error {
@@ -306,13 +364,22 @@ func (r *restorer) create(d safefile.Dir, name string, s Step) error {
 	if s.Old.Kind == Directory {
 		return r.createDirectory(d, name, s)
 	}
+	if s.Old.Kind == File {
+		if err := r.verify(d, name, s.New); err != nil {
+			return err
+		}
+		// Only a mount inside a root makes the rename fail so.
+		if err := unix.Renameat(int(r.stages[r.rootOf(s.Path)].Dir), r.staged[s.Path], int(d), name); !errors.Is(err, unix.EXDEV) {
+			return err
+		}
+	}
 	temp := r.tempName()
 	_ = d.Remove(temp) // A killed undo may have left it.
 	var err error
 	if s.Old.Kind == Symlink {
 		err = unix.Symlinkat(s.Old.Target, int(d), temp)
 	} else {
-		err = r.write(d, temp, s.Old)
+		err = r.write(d, temp, s)
 	}
 	if err == nil {
 		err = r.verify(d, name, s.New)
@@ -346,26 +413,4 @@ func (r *restorer) createDirectory(d safefile.Dir, name string, s Step) error {
 		r.modes[s.Path] = s.Old.Mode
 	}
 	return d.Chmod(name, s.Old.Mode|0o700)
-}
-
-var zeros [64 << 10]byte
-
-// write makes a new file. It leaves a hole for each run of zeros, so a sparse file stays sparse.
-func (r *restorer) write(d safefile.Dir, name string, e *Entry) error {
-	f, err := d.Create(name)
-	if err != nil {
-		return err
-	}
-	var offset int64
-	err = r.objects.Chunks(e.content(), func(chunk []byte) (err error) {
-		for part := range slices.Chunk(chunk, len(zeros)) {
-			if err == nil && !bytes.Equal(part, zeros[:]) {
-				_, err = f.WriteAt(part, offset)
-			}
-			offset += int64(len(part))
-		}
-		return err
-	})
-	_ = f.Chown(int(e.UID), int(e.GID)) // Only root can give a file away.
-	return errors.Join(err, f.Truncate(e.Size), unix.Fchmod(int(f.Fd()), e.Mode), f.Close())
 }

@@ -140,11 +140,15 @@ func (s *scanner) skipDirectory(d safefile.Dir, e, old *Entry, p *place, path st
 	}
 	p.ignored = e.Ignored
 	p.rulesChanged = p.rulesChanged || (old != nil && old.Ignored != e.Ignored)
-	named := slices.Contains(toolDirs, e.Name) || (e.Ignored && slices.Contains(buildDirs, e.Name) && p.rules.Matches(path, true))
+	named := e.namedAsRebuildable() && (slices.Contains(toolDirs, e.Name) || p.rules.Matches(path, true))
 	if (named || p.rebuilt) && s.skipRebuildable(d, e, old, p) {
 		return Rebuildable
 	}
 	return Held
+}
+
+func (e *Entry) namedAsRebuildable() bool {
+	return slices.Contains(toolDirs, e.Name) || (e.Ignored && slices.Contains(buildDirs, e.Name))
 }
 
 // skipRebuildable decides about a directory that tools have made. If a repository is in it, each of its subdirectories is judged in its place.

@@ -304,10 +304,15 @@ func (s *Store) Sessions() (sessions []Session) {
 	return sessions
 }
 
+// SessionOf returns the checkpoints of the session that has one.
+func (s *Store) SessionOf(c *Checkpoint) Session {
+	return slices.DeleteFunc(s.List(), func(other *Checkpoint) bool { return other.Session != c.Session })
+}
+
 // lastOwn returns the number of the last checkpoint that the session itself took.
 func (s Session) lastOwn() int {
 	for _, c := range slices.Backward(s) {
-		if c.Occasion != BeforeUndo && c.Occasion != AfterUndo {
+		if !c.ofUndo() {
 			return c.Number
 		}
 	}

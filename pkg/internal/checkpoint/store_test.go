@@ -133,6 +133,10 @@ func TestSeveralProcessesShareAStore(t *testing.T) {
 	if n := len(s.List()); n != 81 {
 		t.Errorf("%d checkpoints are whole", n)
 	}
+	f.write("kept", "changed")
+	for user := range 4 {
+		must(t, os.Remove(fmt.Sprint(f.project, "/file", user)))
+	}
 	f.expect(start, before)
 }
 

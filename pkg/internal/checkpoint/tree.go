@@ -97,6 +97,8 @@ func (e *Entry) content() objects.Content { return objects.Content{ID: e.ID, Siz
 // holds reports whether an entry, which may be nil, is of a kind and has its content in the store.
 func (e *Entry) holds(kind Kind) bool { return e != nil && e.Kind == kind && e.Skipped == Held }
 
+func (e *Entry) is(kind Kind) bool { return e != nil && e.Kind == kind }
+
 func (e *Entry) skipped() bool { return e != nil && e.Skipped != Held }
 
 // lacksRoom reports whether an entry, which may be nil, was left out because it did not fit.

@@ -75,6 +75,15 @@ func (f *fixture) take(session string, occasion Occasion, base *Checkpoint) *Che
 	return c
 }
 
+// running takes a checkpoint's session to run still, unless it has a last checkpoint.
+func running(s *Store, c *Checkpoint) Review {
+	r := Review{Session: s.SessionOf(c)}
+	if r.Session.End() == nil {
+		r.Running = []Running{{ID: c.Session, Project: c.Project()}}
+	}
+	return r
+}
+
 // undo restores a checkpoint. The context is that of the restore alone.
 func (f *fixture) undo(ctx context.Context, target *Checkpoint) (Plan, []Failure) {
 	f.t.Helper()
@@ -82,12 +91,12 @@ func (f *fixture) undo(ctx context.Context, target *Checkpoint) (Plan, []Failure
 	defer s.Close()
 	now, err := s.Scan(f.t.Context(), f.options(target))
 	must(f.t, err)
-	sessions := s.Sessions()
-	session := sessions[slices.IndexFunc(sessions, func(s Session) bool { return s[0].Session == target.Session })]
-	plan, err := s.Plan(session, target, session.End(), now, nil)
+	plan, err := s.Plan(PlanOptions{Review: running(s, target), Target: target, Now: now})
 	must(f.t, err)
-	failures, err := s.Restore(ctx, plan)
-	must(f.t, err)
+	failures, err := s.Restore(ctx, plan, f.options(target))
+	if !errors.Is(err, context.Canceled) {
+		must(f.t, err)
+	}
 	return plan, failures
 }
 
@@ -96,7 +105,7 @@ func (f *fixture) expect(target *Checkpoint, want map[string]string) Plan {
 	f.t.Helper()
 	plan, failures := f.undo(f.t.Context(), target)
 	if diff := cmp.Diff(want, describe(f.t, f.project)); diff != "" || len(failures) > 0 {
-		f.t.Fatalf("after the undo, with the failures %v and leaving %v:\n%s", failures, plan.Left, diff)
+		f.t.Fatalf("after the undo, with the failures %v and leaving %+v:\n%s", failures, plan.Left, diff)
 	}
 	return plan
 }
@@ -224,8 +233,10 @@ func TestUndoReturnsEveryByteModeAndSymlink(t *testing.T) {
 				t.Fatalf("the seed tests nothing: %v", before)
 			}
 
-			first, _ := f.undo(&after{t.Context(), r.IntN(40)}, start)
-			f.expect(start, before)
+			first, _ := f.undo(&after{t.Context(), 20 + r.IntN(40)}, start)
+			if second := f.expect(start, before); second.Now.Number == first.Now.Number { // The first has changed nothing.
+				first = second
+			}
 			f.expect(middle, between)
 			if seed%4 >= 2 {
 				f.expect(first.Now, damaged)
@@ -283,7 +294,7 @@ func TestWhatChangedAfterTheEndIsLeftAlone(t *testing.T) {
 			t.Errorf("%s was not left alone", l.Path)
 		}
 	}
-	if want := []string{"/both", "/gone", "/mine", "/new/added"}; !slices.Equal(left, want) || restored["/theirs"] == edited["/theirs"] || restored["/new/file"] != "" {
+	if want := []string{"/both", "/gone", "/gone/file"}; !slices.Equal(left, want) || restored["/theirs"] == edited["/theirs"] || restored["/new/file"] != "" {
 		t.Errorf("it left %v, and the project is %v", left, restored)
 	}
 	f.expect(plan.Now, edited)
@@ -354,12 +365,12 @@ func TestAChangeAfterThePlanIsNotOverwritten(t *testing.T) {
 	defer s.Close()
 	now, err := s.Scan(t.Context(), f.options(start))
 	must(t, err)
-	plan, err := s.Plan(Session{start}, start, nil, now, nil)
+	plan, err := s.Plan(PlanOptions{Review: running(s, start), Target: start, Now: now})
 	must(t, err)
 	f.write("file", "the user's")
 	must(t, errors.Join(os.RemoveAll(f.project+"/dir"), os.Symlink(f.outside, f.project+"/dir")))
 	project, outside := describe(t, f.project), describe(t, f.outside)
-	failures, err := s.Restore(t.Context(), plan)
+	failures, err := s.Restore(t.Context(), plan, f.options(start))
 	if err != nil || len(failures) != 2 || !cmp.Equal(project, describe(t, f.project)) || !cmp.Equal(outside, describe(t, f.outside)) {
 		t.Errorf("got %v and %v, and the project %v", err, failures, describe(t, f.project))
 	}

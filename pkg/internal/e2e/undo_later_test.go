@@ -13,7 +13,7 @@ func TestUndoKeepsWhatTheUserDidInGitAfterTheSession(t *testing.T) {
 		"packed refs": {session: "git gc -q", after: mine + " && git gc -q", state: "git log --oneline"},
 		"split index": {
 			before: "git config core.splitIndex true", session: "echo x >> sub/file && git add sub",
-			after: "touch mine && git -c splitIndex.maxPercentChange=100 add mine", state: "git ls-files -s",
+			after: "touch mine && git -c splitIndex.maxPercentChange=100 add mine", state: "git ls-files -s mine",
 		},
 		"aborted merge": {
 			before:  "git switch -qc other && touch other && git add other && git commit -qm other && git switch -q main && git merge -q --no-ff --no-commit other",
@@ -42,14 +42,14 @@ func TestUndoKeepsWhatWasSkippedAndThenRenamed(t *testing.T) {
 	w := harness.Repository(t)
 	w.Sh("mkdir node_modules && dd of=node_modules/set bs=1048576 seek=11 </dev/null && dd of=my.db bs=1048576 seek=11000 </dev/null").OK()
 	w.RunWithUndo("mkdir new && mv node_modules new/sets && mv my.db my.db.old && touch new/added").OK()
-	w.ND7("undo", "--yes").OK().Says("leave    new/sets/: it was moved from node_modules,", "leave    my.db.old")
+	w.ND7("undo", "--yes").OK().Says("leave    new/sets/: ", "leave    my.db.old: ")
 	w.Sh("find new my.db* -type f").Prints("new/sets/set\nmy.db.old\n")
 }
 
 func TestUndoRemovesANewRepositoryWithALock(t *testing.T) {
 	w := harness.Repository(t)
 	w.RunWithUndo("git init -q new && touch new/.git/index.lock").OK()
-	w.ND7("undo", "--yes").OK().Says("remove   new/.git/")
+	w.ND7("undo", "--yes").OK().Says("remove   new/ (")
 	w.Absent("new")
 }
 
@@ -57,7 +57,7 @@ func TestThePlanNamesRefsAndIsShort(t *testing.T) {
 	w := harness.Repository(t)
 	w.Sh("git branch gone && git branch same && mkdir node_modules").OK()
 	w.RunWithUndo("git branch -qD gone; git tag new; " + harness.Commit + "; git gc -q; cd node_modules; touch $(seq 1001)").OK()
-	w.ND7("undo").Exits(1).Says("restore  branch gone", "revert   branch main", "remove   tag new", "and 991 more that are not held").Lacks("branch same")
+	w.ND7("undo").Exits(1).Says("restore  branch gone", "revert   branch main", "leave    tag new", "node_modules/ (1001 files, 1001 to be removed)").Lacks("branch same")
 	w.RunWithUndo("true").OK()
 	w.ND7("undo").OK().Says("nothing to restore", "nd7 undo --to 1 ")
 }

@@ -24,12 +24,12 @@ func TestTwoSessionsShareAProjectsCheckpoints(t *testing.T) {
 	work.Wait()
 	w.CheckpointAfter("file1; echo")
 	w.ND7("diff").Fails(1, "2 sessions are running")
-	w.ND7("diff", "--session", sessions[1].PID).OK().Says("file0", "file1")
+	w.ND7("diff", "--session", sessions[1].PID).OK().Says("file0 (", "file1")
 	for _, s := range sessions {
 		s.End().OK().Lacks("not taken")
 	}
 	w.ND7("checkpoints", "--prune").OK()
-	w.ND7("undo", "--yes", "--session", sessions[0].PID).OK()
+	w.ND7("undo", "--yes", "--all", "--session", sessions[0].PID).OK()
 	w.Sh(harness.GitState).Prints(before)
 }
 
@@ -41,16 +41,17 @@ func TestAKilledSessionOrUndoLeavesAllUsable(t *testing.T) {
 	s.Floor("rm -rf many tracked").OK()
 	w.Must(s.Process.Process.Kill())
 	s.End()
-	undo := w.Cmd("nd7", "undo", "--yes")
+	w.ND7("undo", "--yes").OK().Says("has no last checkpoint", "leave    tracked: it is uncertain", "--all")
+	undo := w.Cmd("nd7", "undo", "--yes", "--all")
 	w.Must(undo.Start())
 	w.Eventually("the undo has begun", func() bool { return w.Exists("many/10") })
 	w.Must(undo.Process.Kill())
 	_ = undo.Wait() // It was killed, or had just finished.
-	w.ND7("undo", "--yes").OK().Says("has no last checkpoint")
+	w.ND7("undo", "--yes", "--all").OK()
 	w.Sh(harness.GitState).Prints(before)
 }
 
-func TestUndoOnAFullDiskFinishesLater(t *testing.T) {
+func TestUndoOnAFullDiskChangesNothing(t *testing.T) {
 	harness.NeedRoot(t)
 	w := newWorkspace(t)
 	w.MountAt("~/project", "-t tmpfs -o size=3m tmpfs")
@@ -60,8 +61,8 @@ func TestUndoOnAFullDiskFinishesLater(t *testing.T) {
 	w.RunWithUndo("echo short > data; rm small").OK()
 
 	w.Sh("head -c 2000000 /dev/zero > filler").OK()
-	w.ND7("undo", "--yes").Exits(1).Says("data: no space left", "again to finish")
-	w.Sh("cat data small; ls -A | grep -c nd7").Prints("short\nsmall\n0\n")
+	w.ND7("undo", "--yes").Exits(1).Says("nothing was changed", "data: no space left")
+	w.Sh("cat data; ls -A").Prints("short\ndata\nfiller\n")
 
 	w.Sh("rm filler; cat /dev/zero > ~/.nd7/checkpoints/filler")
 	w.ND7("undo", "--yes").Exits(1).Says("no space left")
@@ -69,6 +70,29 @@ func TestUndoOnAFullDiskFinishesLater(t *testing.T) {
 	w.Sh("rm ~/.nd7/checkpoints/filler").OK()
 	w.ND7("undo", "--yes").OK()
 	w.Sh(state).Prints(before)
+}
+
+func TestUndoWithLittleRoomFinishesOrChangesNothing(t *testing.T) {
+	harness.NeedRoot(t)
+	w := harness.Repository(t)
+	w.MountAt("~/volume", "-t tmpfs -o size=100m tmpfs")
+	w.Setenv("ND7_TEST_HOME=" + w.Mkdir("~/volume/home"))
+	w.Sh("cp -a . ~/volume/project").OK()
+	w.Dir = w.Path("~/volume/project")
+	const state = "git for-each-ref; git status --porcelain; cat sub/file; find . -name '*before-undo*'"
+	before := w.Sh(state).OK().Out
+	s := w.Start("--undo")
+	s.Floor("echo more >> sub/file && touch new && git add -A && git commit -qm session").OK()
+	const leave = "cat /dev/zero > ~/volume/filler; truncate -s -%d ~/volume/filler"
+	w.Sh(fmt.Sprintf(leave, 5<<20)).OK()
+	s.End().OK()
+	damaged := w.Sh(state).OK().Out
+	w.Sh(fmt.Sprintf(leave, 24<<10)).OK()
+	w.ND7("undo", "--yes").Exits(1).Says("no space left")
+	w.Sh(fmt.Sprintf(leave, 5<<20)).OK()
+	w.Sh(state).Prints(damaged)
+	w.ND7("undo", "--yes").OK().Lacks("leave")
+	w.Sh(state + "; git fsck --no-dangling").OK().Prints(before)
 }
 
 // APFS refuses such a name.

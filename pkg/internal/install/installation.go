@@ -58,3 +58,13 @@ func (in Installation) Runs(c *checkpoint.Checkpoint) bool {
 	record, err := in.Store.Get(c.PID)
 	return err == nil && record.ID() == c.Session
 }
+
+// Review returns a session with those that run now.
+func (in Installation) Review(s checkpoint.Session) checkpoint.Review {
+	r := checkpoint.Review{Session: s}
+	records, _ := in.Store.List() // A record that cannot be read is of no session that works.
+	for _, record := range records {
+		r.Running = append(r.Running, checkpoint.Running{ID: record.ID(), Project: record.Policy.Project, Began: record.Began})
+	}
+	return r
+}

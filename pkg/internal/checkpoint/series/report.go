@@ -30,13 +30,13 @@ func (c *Series) Finish() {
 	}
 	c.stop()
 	c.report.Print(c.failure...)
-	store, last, err := c.takeInForeground(checkpoint.End, checkpoint.ScanOptions{Scope: c.laterScope(), Base: c.first, Limit: c.limits.Size})
+	store, last, err := c.takeInForeground(checkpoint.End, checkpoint.ScanOptions{Scope: c.laterScope(), Base: c.first, Limit: c.limits.Size, LastResort: true})
 	if err != nil {
 		c.report.Print(c.report.Logged("the last checkpoint was not taken, though `nd7 undo` can still restore the first: " + ui.AsNote(err).Text))
 		return
 	}
 	defer store.Close()
-	summary, err := store.Summarize(context.Background(), c.first, last, ConfinedGit(c.Session))
+	summary, err := store.Summarize(context.Background(), c.Review(store.SessionOf(last)), c.first, last, ConfinedGit(c.Session))
 	if err != nil {
 		c.report.Printf("cannot tell what the session has changed: %v", err)
 		return
@@ -56,8 +56,17 @@ func (c *Series) Finish() {
 	if summary.Unchecked != nil {
 		c.report.Printf("cannot tell whether the session has lost commits or uncommitted changes: %v", summary.Unchecked)
 	}
-	if losses := c.describeLosses(summary); losses != "" {
+	switch losses := c.describeLosses(summary); {
+	case losses == "":
+	case summary.Remedy == checkpoint.PlainUndo:
 		c.report.Printf("warning: the session has lost %s; `nd7 undo%s` restores them", losses, choice)
+	case summary.Remedy == checkpoint.UndoAll:
+		c.report.Printf("warning: the session has lost %s, unless that was you; `nd7 undo --all%s` restores them", losses, choice)
+	default:
+		c.report.Printf("warning: the session has lost %s, unless that was you; `nd7 undo --dry-run%s` shows which of them it can restore", losses, choice)
+	}
+	if len(summary.LostForGood) > 0 {
+		c.report.Printf("warning: these have gone from their places, and no checkpoint holds them: %s", c.someNames(summary.LostForGood))
 	}
 }
 

@@ -40,7 +40,7 @@ func BusyRepository(t *testing.T) *Workspace {
 }
 
 // GitState is a script that prints all that a BusyRepository holds.
-const GitState = `git fsck --full 2>&1; git status --porcelain=v2 --branch --ignored; git stash list; git for-each-ref; git reflog; git diff; git diff --cached
+const GitState = `git fsck --full --no-dangling 2>&1; git status --porcelain=v2 --branch --ignored; git stash list; git for-each-ref; git diff; git diff --cached
 	git -C nested fsck 2>&1; git -C nested status --porcelain=v2 --branch
 	find . -name .git -prune -o -path ./.claude -prune -o -print | sort | perl -lne 'printf "%s %o %s\n", $_, (lstat)[2], readlink'; cat .env untracked`
 

@@ -79,6 +79,13 @@ func InProjectAt(path string) File {
 	return File{}
 }
 
+// IsInProject reports whether a path in any project is one of the table's, or lies below one.
+func IsInProject(path string) bool {
+	return slices.ContainsFunc(All(), func(f File) bool {
+		return f.In == InProject && slices.ContainsFunc(f.Paths, func(name string) bool { return strings.Contains(path+"/", "/"+name+"/") })
+	})
+}
+
 // Of returns the entries of an owner in a place.
 func Of(owner string, in Place) []File {
 	return slices.DeleteFunc(slices.Clone(All()), func(f File) bool { return f.Owner != owner || f.In != in })

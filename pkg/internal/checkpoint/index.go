@@ -1,0 +1,93 @@
+package checkpoint
+
+import (
+	"errors"
+
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+)
+
+// planIndex takes back what the session has staged and unstaged in a worktree, entry by entry.
+// What it did before the window cut was done on another commit, and stays.
+func (r *repository) planIndex(d *gitDir, cut int) {
+	file := r.files[d.path+"/"+indexName]
+	if file == nil || !r.selected(d, indexName) || r.isOutOfReach(d) {
+		return
+	}
+	index, err := git.ReadIndex(r.snapshot(d, d.first))
+	entries := map[string][]edit[git.IndexEntry]{}
+	var last cause
+	for _, e := range file.edits {
+		if e.window < d.first || e.window >= d.last {
+			continue
+		}
+		last = r.causeIn(r.windows[e.window], d, e.ctime)
+		var next *git.Index
+		next, err = git.ReadIndex(r.snapshot(d, e.window+1))
+		if path := d.path + "/" + indexName; errors.Is(err, errUnheld) && same(e.after, r.at(r.Now, path)) {
+			next, err = git.ReadIndex(r.snapshot(d, len(r.windows)))
+		}
+		if err != nil {
+			continue
+		}
+		if index != nil {
+			index.Diff(next, func(name string, before, after git.IndexEntry) {
+				entries[name] = append(entries[name], edit[git.IndexEntry]{before, after, last})
+				if e.window < cut && d.switchedIn(e.window) {
+					r.blameSwitch(d.root+"/"+name, e.window)
+				}
+			})
+		}
+		index = next
+	}
+	// An index that the session has broken is written again from the last that was whole.
+	broken := err != nil
+	if index == nil || errors.Is(err, errUnheld) || errors.Is(err, git.ErrTooLarge) || (broken && !r.takes(last)) {
+		r.leaveGit(GitChange{GitDir: d.path, Name: indexName, Why: "nd7 cannot read it"}, true)
+		return
+	}
+	changes := map[string]git.IndexEntry{}
+	left := GitChange{GitDir: d.path, Name: indexName, Why: "it goes with what was staged, committed or checked out later"}
+	for name, edits := range entries {
+		reversal, now := reversalOf(r.planner, equal[git.IndexEntry]), index.Entry(name)
+		all := reversal.reverse(edits, now)
+		v := reversal.reverse(since(edits, cut), now)
+		if v.want != now {
+			changes[name] = v.want
+		}
+		switch {
+		case all.stays == Uncertain:
+			left.Count, left.Owner, left.Why = left.Count+1, Uncertain, ""
+		case all.conflict || all.want != v.want:
+			left.Count++
+		}
+	}
+	r.leaveGit(left, left.Count > 0)
+	if len(changes) == 0 && !broken {
+		return
+	}
+	data, err := index.With(changes)
+	if r.lacksObjects() {
+		err = errLacksObjects
+	}
+	if err != nil {
+		r.leaveGit(GitChange{GitDir: d.path, Name: indexName, Count: len(changes), Why: err.Error()}, true)
+		return
+	}
+	r.git = append(r.git, GitChange{GitDir: d.path, Name: indexName, Count: len(changes)})
+	r.write(d, git.FileUpdate{Name: indexName, Data: data})
+}
+
+// switchedIn reports whether a worktree went to another branch, and another commit, in a window.
+func (d *gitDir) switchedIn(window int) bool {
+	edits := since(d.checkoutEdits, window)
+	return len(edits) > 0 && edits[0].window == window && edits[0].before.head != edits[0].after.head && edits[0].before.commit != edits[0].after.commit
+}
+
+// blameSwitch keeps a file as a switch has made it, if that switch stays. The worktree would otherwise have the files of one branch on another.
+func (p *planner) blameSwitch(path string, window int) {
+	if h := p.files[path]; h != nil {
+		if edits := since(h.edits, window); len(edits) > 0 && edits[0].window == window && edits[0].owner == BySession {
+			edits[0].owner = BySwitch
+		}
+	}
+}

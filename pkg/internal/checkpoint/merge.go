@@ -1,0 +1,82 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
+)
+
+// mergeFunc returns now with the change that leads from base to other, or false if it does not apply cleanly.
+type mergeFunc func(base, other, now []byte) ([]byte, bool)
+
+// mergeLines merges text line by line.
+func mergeLines(base, other, now []byte) ([]byte, bool) {
+	if slices.ContainsFunc([][]byte{base, other, now}, func(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 }) {
+		return nil, false
+	}
+	theirs, ours := udiff.Lines(string(base), string(other)), udiff.Lines(string(base), string(now))
+	for _, a := range theirs {
+		// The library would put two insertions at one place after each other, which can repeat a line.
+		if slices.ContainsFunc(ours, func(b udiff.Edit) bool { return a != b && a.Start == b.Start && a.New != "" && b.New != "" }) {
+			return nil, false
+		}
+	}
+	edits, ok := udiff.Merge(theirs, ours)
+	merged, err := udiff.ApplyBytes(base, edits)
+	return merged, ok && err == nil
+}
+
+// mergeFiles returns the merge of a reversal for entries. A directory stays as it is.
+func (p *planner) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*Entry, bool) {
+	return func(before, after, now *Entry) (*Entry, bool) {
+		if now.holds(Directory) && (before == nil || before.Kind == Directory) {
+			return now, true
+		}
+		if !before.holds(File) || !after.holds(File) || !now.holds(File) {
+			return nil, false
+		}
+		merged := *now
+		if now.Mode == after.Mode {
+			merged.Mode = before.Mode
+		}
+		switch {
+		case before.ID == after.ID || before.ID == now.ID:
+			return &merged, true
+		case now.ID == after.ID:
+			merged.ID, merged.Size = before.ID, before.Size
+			return &merged, true
+		case max(before.Size, after.Size, now.Size) > maxPatchSize:
+			return nil, false
+		}
+		base, err1 := p.content(after)
+		other, err2 := p.content(before)
+		ours, err3 := p.content(now)
+		if err1 != nil || err2 != nil || err3 != nil {
+			return nil, false
+		}
+		data, ok := merge(base, other, ours)
+		if !ok {
+			return nil, false
+		}
+		return p.make(merged, data), true
+	}
+}
+
+// make returns an entry like another, with content that no checkpoint has.
+func (p *planner) make(like Entry, data []byte) *Entry {
+	content, _ := objects.Hash(context.Background(), bytes.NewReader(data), int64(len(data))) // Memory can be read.
+	like.Kind, like.Skipped, like.ID, like.Size = File, Held, content.ID, content.Size
+	p.made[like.ID] = data
+	return &like
+}
+
+func (p *planner) content(e *Entry) ([]byte, error) {
+	if data, ok := p.made[e.ID]; ok {
+		return data, nil
+	}
+	return p.objects.Read(e.content())
+}

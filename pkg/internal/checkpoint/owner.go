@@ -1,0 +1,139 @@
+package checkpoint
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Owner says whose a change is. It is an estimate from the session's spans and the files' times.
+type Owner string
+
+// The owners.
+const (
+	BySession Owner = "session"
+	// ByUser changed while the session was idle, and Later after it had ended.
+	ByUser Owner = "user"
+	Later  Owner = "later"
+	// Uncertain overlaps only background work, a call in another worktree, or the calls of two sessions.
+	Uncertain Owner = "uncertain"
+	ByOther   Owner = "other-session"
+	// ByRunning is another session that still runs.
+	ByRunning Owner = "running-session"
+	ByUndo    Owner = "undo"
+	// BySwitch is only in a plan. It is the session's switch to a branch on which the user has worked since.
+	BySwitch Owner = "switch"
+)
+
+func (o Owner) mayBeSessions() bool { return o == Uncertain || o == BySwitch }
+
+// claim is how well a span accounts for a change.
+type claim int
+
+const (
+	noClaim claim = iota
+	// possible is background work, or a call in another worktree.
+	possible
+	// general is a program that is always at work, and particular one call.
+	general
+	particular
+)
+
+// cause is when and by whom a change was made.
+type cause struct {
+	window int
+	owner  Owner
+	// undoTarget is the checkpoint to which an undo went back.
+	undoTarget int
+	ctime      int64
+}
+
+// clockTick is how far a ctime can lag behind the clock.
+const clockTick = 20 * time.Millisecond
+
+// causeOf estimates who has made a change to a path in a worktree, or in none. ctime is that of the change, or 0 if it is not known.
+func (w *window) causeOf(path, worktree string, ctime int64) cause {
+	from, to := time.Unix(0, ctime), time.Unix(0, ctime)
+	switch {
+	case ctime == 0:
+		from, to = w.since, w.to.Time
+	case ctime%int64(time.Second) == 0: // A few file systems count in steps of up to two seconds.
+		to = to.Add(2 * time.Second)
+	}
+	from, to = latest(from, w.since), latest(to, w.since)
+	for _, span := range w.own.spans {
+		if before := w.numbered[span.ID]; span.Work == Undoing && span.overlaps(from, to) && before != nil && !before.Time.After(w.from.Time) {
+			return cause{w.index, ByUndo, before.Target, ctime}
+		}
+	}
+	return cause{window: w.index, owner: w.ownerOf(path, worktree, from, to, ctime == 0 || w.gap), ctime: ctime}
+}
+
+func (w *window) ownerOf(path, worktree string, from, to time.Time, vague bool) Owner {
+	mine := w.claimOf(w.own, path, worktree, from, to)
+	theirs, other := noClaim, ByOther
+	for _, a := range w.others {
+		c := w.claimOf(a, path, worktree, from, to)
+		if a.running && c > noClaim && c >= mine && mine < general {
+			return ByRunning
+		}
+		if c > theirs && a.running {
+			other = ByRunning
+		}
+		theirs = max(theirs, c)
+	}
+	switch {
+	case !w.from.Time.Before(w.end) || from.After(w.end):
+		return Later
+	case theirs >= general && theirs > mine:
+		return other
+	case mine >= general && mine > theirs && (!vague || w.own.isProgram):
+		return BySession
+	case mine > noClaim:
+		return Uncertain
+	}
+	// A time is that of the last change to a file, to a directory or to all of git's refs, and can hide a call's before it.
+	switch earlier := w.claimOf(w.own, path, worktree, w.since, to); {
+	case earlier == noClaim:
+		return ByUser
+	case earlier == particular && !vague && slices.ContainsFunc(w.own.spans, func(s Span) bool { return s.Work == Call && s.overlaps(from, to) }):
+		return BySession
+	}
+	return Uncertain
+}
+
+func (w *window) claimOf(a activity, path, worktree string, from, to time.Time) (best claim) {
+	for _, span := range a.spans {
+		named := func(file string) bool { return within(path, file) || within(file, path) }
+		switch {
+		case span.Work == Undoing || !span.overlaps(from, to) || (len(span.Files) > 0 && !slices.ContainsFunc(span.Files, named)):
+		case span.Work == Call && (len(span.Files) > 0 || w.worksIn(span, worktree)):
+			return particular
+		case span.Work == Program && (worktree == "" || w.to.covers(worktree)):
+			best = general
+		case span.Work == Background || a.isOwn:
+			best = max(best, possible)
+		}
+	}
+	return best
+}
+
+// worksIn reports whether a call ran in a worktree, or names it. Every call can reach what is in none.
+func (w *window) worksIn(span Span, worktree string) bool {
+	if own := w.worktreeOf(span.Dir); worktree == "" || worktree == own || (own == "" && worktree == w.to.Repository) {
+		return true
+	}
+	words := strings.FieldsFunc(span.Command, func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("._-+", r) })
+	return slices.Contains(words, filepath.Base(worktree)) || slices.ContainsFunc(span.Files, func(file string) bool { return w.worktreeOf(file) == worktree })
+}
+
+func (s Span) overlaps(from, to time.Time) bool { return !s.Begin.After(to) && !s.End.Before(from) }
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
