@@ -156,8 +156,8 @@ func (s *scanner) skipRebuildable(parent safefile.Dir, e, old *Entry, p *place) 
 	if p.gitDir != "" || p.depth == 0 {
 		return false
 	}
-	wasLarge := s.unchanged(e, old, *p) && old.Skipped == Rebuildable
-	if !(wasLarge || isLarge(parent, e.Name, &budget{smallEntries, smallSize})) || p.tracked(p.path) {
+	large := (s.unchanged(e, old, *p) && old.Skipped == Rebuildable) || isLarge(parent, e.Name, &budget{smallEntries, smallSize})
+	if !large || p.tracked(p.path) {
 		return false
 	}
 	p.rebuilt = holdsRepository(parent, e.Name, 2)

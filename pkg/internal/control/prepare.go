@@ -70,7 +70,7 @@ func (c Controller) cover(project string, rules []policy.Rule) ([]ui.Note, error
 		return nil, nil
 	}
 	// Only a session that answers at once is waited for. One that is suspended finds the request when it continues.
-	if _, err := c.call(channel.Timeout, request{Cancel: rand.Text()}); err != nil {
+	if _, err := c.call(channel.Timeout/2, request{Cancel: rand.Text()}); err != nil {
 		_, _ = c.call(channel.Timeout/10, request{Cover: rules})
 		return []ui.Note{ui.Notef("the session does not answer, so undo may miss its first changes there")}, nil
 	}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -30,4 +32,16 @@ func TestAFileForWhichTheDiskHasNoRoomIsNamed(t *testing.T) {
 	w.Sh("rm ~/.nd7/checkpoints/filler").OK()
 	w.ND7("undo", "--yes").OK()
 	w.Holds("small", "text\n")
+}
+
+func TestAGrantToASuspendedSessionIsCoveredWhenItContinues(t *testing.T) {
+	w := newWorkspace(t)
+	w.Write("~/live/a", "the user's")
+	s := w.Start("--undo")
+	w.Must(s.Process.Process.Signal(syscall.SIGSTOP))
+	s.Allow("--write", w.Path("~/live")).OK().Says("undo may miss")
+	w.Must(s.Process.Process.Signal(syscall.SIGCONT))
+	w.Eventually("there is a checkpoint of the grant", func() bool { return strings.Contains(w.ND7("checkpoints", "--json").Out, `"grant"`) })
+	s.Command("rm ~/live/a").OK()
+	s.End().OK().Says("1 deleted")
 }

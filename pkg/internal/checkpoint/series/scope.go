@@ -29,6 +29,9 @@ func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
 		s.Add(p, s.GitDir)
 	}
 	c.addGrants(&s, p)
+	if now, err := c.Policy(); err == nil { // It may have a live grant already.
+		c.addGrants(&s, now)
+	}
 	for _, path := range s.Hidden {
 		if _, err := os.Lstat(path); err == nil {
 			c.hiddenAtStart = append(c.hiddenAtStart, path)
