@@ -47,13 +47,7 @@ func TestALiveGrantHasACheckpointBeforeItIsUsed(t *testing.T) {
 	s.Command("rm ~/live/a").OK()
 	s.Revoke("--write", w.Path("~/live")).OK()
 	s.End().OK().Says("1 deleted", "live/huge (11 GiB")
-	grant := ""
-	for _, c := range w.Checkpoints(s.PID) {
-		if grant == "" && c.HasRoot(w.Path("~/live")) {
-			grant = fmt.Sprint(c.Number)
-		}
-	}
-	w.ND7("undo", "--yes", "--to", grant).OK()
+	w.ND7("undo", "--yes").OK()
 	w.Holds("~/live/a", "the user's")
 }
 
