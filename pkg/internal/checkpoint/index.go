@@ -1,7 +1,9 @@
 package checkpoint
 
 import (
+	"crypto/sha256"
 	"errors"
+	"slices"
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
@@ -31,10 +33,11 @@ func (r *repository) planIndex(d *gitDir, cut int) {
 		}
 		if index != nil {
 			index.Diff(next, func(name string, before, after git.IndexEntry) {
-				entries[name] = append(entries[name], edit[git.IndexEntry]{before, after, last})
-				if e.window < cut && d.switchedIn(e.window) {
-					r.blameSwitch(d.root+"/"+name, e.window)
+				staged := slices.ContainsFunc(entries[name], func(e edit[git.IndexEntry]) bool { return r.takes(e.cause) && !d.switchedIn(e.window) })
+				if e.window < cut && d.switchedIn(e.window) && !staged {
+					r.blameSwitch(d.root+"/"+name, e.window, before[0].ID)
 				}
+				entries[name] = append(entries[name], edit[git.IndexEntry]{before, after, last})
 			})
 		}
 		index = next
@@ -83,11 +86,17 @@ func (d *gitDir) switchedIn(window int) bool {
 	return len(edits) > 0 && edits[0].window == window && edits[0].before.head != edits[0].after.head && edits[0].before.commit != edits[0].after.commit
 }
 
-// blameSwitch keeps a file as a switch has made it, if that switch stays. The worktree would otherwise have the files of one branch on another.
-func (p *planner) blameSwitch(path string, window int) {
-	if h := p.files[path]; h != nil {
-		if edits := since(h.edits, window); len(edits) > 0 && edits[0].window == window && edits[0].owner == BySession {
-			edits[0].owner = BySwitch
-		}
+// blameSwitch keeps a file as a switch that stays has made it, if it had only the committed blob before.
+// The worktree would otherwise have the files of one branch on another.
+func (p *planner) blameSwitch(path string, window int, blob string) {
+	if p.files[path] == nil {
+		return
+	}
+	edits := since(p.files[path].edits, window)
+	if len(edits) == 0 || edits[0].window != window || edits[0].owner != BySession {
+		return
+	}
+	if had := edits[0].before; !had.holds(File) || p.blobName(had, len(blob) == 2*sha256.Size) == blob {
+		edits[0].owner = BySwitch
 	}
 }

@@ -279,7 +279,7 @@ func (p *planner) obstacle(c Change) string {
 		return "it was moved from " + strings.TrimPrefix(p.movedFrom(c), p.Target.Project()+"/") + ", which no checkpoint holds"
 	case c.New.skipped() && c.New.Kind != Special && (c.Old == nil || c.New.Skipped == Torn || (c.Old.Kind == Directory && c.New.Kind == Directory)):
 		return "no checkpoint can hold what is there (" + c.New.Skipped.String() + ")"
-	case c.GitDir == "" && c.New.is(File) && c.New.Size > 0 && c.New.Size%pageSize == 0 && isLocked(c.Path):
+	case c.GitDir == "" && c.New.mayBeDatabase() && isLocked(c.Path):
 		return whyInUse
 	}
 	return ""

@@ -139,24 +139,25 @@ func (q *query) lostFiles(suspects []suspect, head, stash string) (lost []string
 			revisions = append(revisions, cmp.Or(commit, none)+":"+strings.TrimPrefix(s.Path, q.Root+"/"))
 		}
 	}
-	ids := q.resolve(revisions)
+	ids, isSHA256 := q.resolve(revisions), q.sha256()
 	for i, s := range suspects {
 		saved := ids[i*places:][:places]
-		gone := !s.New.holds(File) || (saved[0] != "" && q.blobName(s.New) == saved[0])
-		if gone && !slices.Contains(saved, q.blobName(s.Old)) {
+		gone := !s.New.holds(File) || (saved[0] != "" && q.store.blobName(s.New, isSHA256) == saved[0])
+		if gone && !slices.Contains(saved, q.store.blobName(s.Old, isSHA256)) {
 			lost = append(lost, s.Path)
 		}
 	}
 	return lost
 }
 
-func (q *query) blobName(e *Entry) string {
+// blobName returns the name that git gives a file's content.
+func (s *Store) blobName(e *Entry, isSHA256 bool) string {
 	h := sha1.New()
-	if q.sha256() {
+	if isSHA256 {
 		h = sha256.New()
 	}
 	fmt.Fprintf(h, "blob %d\x00", e.Size)
-	_ = q.store.objects.Chunks(e.content(), func(chunk []byte) error { // What cannot be read matches nothing.
+	_ = s.objects.Chunks(e.content(), func(chunk []byte) error { // What cannot be read matches nothing.
 		_, err := h.Write(chunk)
 		return err
 	})

@@ -26,7 +26,8 @@ func (p *planner) planDatabases() map[string]bool {
 		case h.gitDir != "":
 		case h.database != "":
 			units[h.database] = append(units[h.database], path)
-		case !slices.ContainsFunc(h.edits, func(e edit[*Entry]) bool { return e.before.is(Directory) || e.after.is(Directory) }):
+		case slices.ContainsFunc(h.edits, func(e edit[*Entry]) bool { return e.before.is(Directory) || e.after.is(Directory) }):
+		case databaseOf(path) != path || slices.ContainsFunc(h.edits, func(e edit[*Entry]) bool { return e.before.mayBeDatabase() || e.after.mayBeDatabase() }):
 			if members := p.withJournals(databaseOf(path)); len(members) > 1 && members[0] == databaseOf(path) {
 				units[members[0]] = members
 			}
@@ -43,6 +44,8 @@ func (p *planner) planDatabases() map[string]bool {
 	}
 	return planned
 }
+
+func (e *Entry) mayBeDatabase() bool { return e.is(File) && e.Size > 0 && e.Size%pageSize == 0 }
 
 // withJournals returns those of a file and its journals that have existed at some time.
 func (p *planner) withJournals(database string) (members []string) {
