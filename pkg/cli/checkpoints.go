@@ -115,10 +115,10 @@ func describeOccasion(c *checkpoint.Checkpoint) string {
 	text := map[checkpoint.Occasion]string{
 		checkpoint.Start: "the start", checkpoint.Prompt: "at your prompt", checkpoint.End: "the end",
 		checkpoint.Command: fmt.Sprintf("after %.100s", c.Command), checkpoint.BeforeUndo: fmt.Sprintf("before the undo to %d", c.Target),
-		checkpoint.AfterUndo: fmt.Sprintf("after the undo to %d", c.Target),
+		checkpoint.AfterUndo: fmt.Sprintf("after the undo to %d", c.Target), checkpoint.Idle: "between tool calls", checkpoint.Grant: "at a grant",
 	}[c.Occasion]
 	if c.Overlapped {
-		text += " (the next command had begun)"
+		text += " (the next call had begun)"
 	}
 	return text
 }

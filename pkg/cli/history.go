@@ -139,7 +139,8 @@ func (h *history) choose(number int) (checkpoint.Session, *checkpoint.Checkpoint
 // present scans the project for comparison with a checkpoint of a session.
 func (h *history) present(session checkpoint.Session, base *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
 	// A session's last checkpoint knows where its hidden files were moved to, and what it was granted.
-	o := h.scanOptions(base, session[len(session)-1].Scope)
+	last := session[len(session)-1]
+	o := h.scanOptions(session.Widen(base, last), last.Scope)
 	o.Files = new(atomic.Int64)
 	defer h.say().Progress(func() string { return "reading the project: " + ui.Count(int(o.Files.Load()), "file") })()
 	now, err := h.store.Scan(h.cmd.Context(), o)

@@ -47,7 +47,7 @@ type Checkpoint struct {
 	// Time is when it was begun.
 	Time time.Time `json:"time"`
 	// Follows is the session's checkpoint before it, and Since the last time at which a scan was begun that
-	// found the project as that one has it. Both are zero if a checkpoint that was due in between was not taken.
+	// found the project as that one has it. Both are zero if a checkpoint in between has failed.
 	Follows int       `json:"follows,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
 	Scope

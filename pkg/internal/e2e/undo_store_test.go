@@ -85,5 +85,5 @@ func TestAStoreOfFormat1IsRestoredFrom(t *testing.T) {
 	w.ND7("undo", "--yes").OK()
 	w.Sh("ls; cat link dir/deleted").Prints("changed\nchunked\ndir\nlink\nbefore\ndeleted\n")
 	w.Holds("chunked", strings.Repeat("0123456789abcdef", 70000))
-	w.Sh("cat " + store + "/store.json").Says(`"version":2`, "kuvo4k5w4kow")
+	w.Sh("cat "+store+"/store.json").Says(`"version":2`, "kuvo4k5w4kow")
 }

@@ -246,7 +246,7 @@ func TestWhichCheckpointIsDue(t *testing.T) {
 		"a prompt takes its place": {func(c *Series) { c.atEnd("a", pause); c.atRest(checkpoint.Prompt) }, "prompt"},
 		"one end reported twice":   {func(c *Series) { c.atEnd("a", longWait); c.atEnd("a", pause) }, "command a"},
 		"a begin at once":          {func(c *Series) { c.atEnd("a", pause); c.atBegin() }, "none"},
-		"and its end":              {func(c *Series) { c.atEnd("a", pause); c.atBegin(); c.atEnd("b", pause) }, "command b missed"},
+		"and its end":              {func(c *Series) { c.atEnd("a", pause); c.atBegin(); c.atEnd("b", pause) }, "command b"},
 		"a begin after the pause":  {func(c *Series) { c.atEnd("a", pause); time.Sleep(pause); c.atBegin() }, "command a overlapped"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -257,7 +257,7 @@ func TestWhichCheckpointIsDue(t *testing.T) {
 				select {
 				case <-s.due.C:
 					got = strings.TrimSpace(string(s.next.Occasion) + " " + s.next.Command)
-					got += map[bool]string{true: " overlapped"}[s.next.Overlapped] + map[bool]string{true: " missed"}[s.missed]
+					got += map[bool]string{true: " overlapped"}[s.next.Overlapped]
 				case <-time.After(time.Second):
 				}
 				if got != c.want {

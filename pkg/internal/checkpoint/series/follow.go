@@ -54,16 +54,9 @@ func (c *Series) atBegin() {
 func (c *Series) atEnd(label string, wait time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.dropNext()
 	c.next = &checkpoint.Checkpoint{Occasion: checkpoint.Command, Command: label[:min(len(label), maxLabel)]}
 	c.ended = time.Now()
 	c.due.Reset(wait)
-}
-
-// dropNext gives up the checkpoint that is due. A later one serves as well, unless a call has come in between.
-func (c *Series) dropNext() {
-	c.missed = c.missed || (c.next != nil && c.next.Overlapped)
-	c.next = nil
 }
 
 // Settled reports whether every checkpoint that is due has been taken.
@@ -88,12 +81,9 @@ func (c *Series) follow(ctx context.Context) {
 		case <-c.due.C:
 		}
 		c.mu.Lock()
-		label, missed := c.next, c.missed
-		c.taking, c.next, c.missed = label, nil, false
+		label := c.next
+		c.taking, c.next = label, nil
 		c.mu.Unlock()
-		if missed {
-			c.since = time.Time{}
-		}
 		if label == nil {
 			continue
 		}

@@ -46,7 +46,7 @@ type Series struct {
 	first, last *checkpoint.Checkpoint
 	// hiddenAtStart are the hidden paths of first that existed.
 	hiddenAtStart []string
-	// since is when the latest scan was begun that found the project as last has it. It is zero if a checkpoint has been missed since.
+	// since is when the latest scan was begun that found the project as last has it. It is zero if a checkpoint has failed since.
 	since time.Time
 	// between counts those that it has saved in the background.
 	between int
@@ -59,9 +59,8 @@ type Series struct {
 	mu sync.Mutex
 	// next is nil or the label of the checkpoint that is due, and taking that of the one that is being taken.
 	next, taking *checkpoint.Checkpoint
-	// ended is when the last call ended. missed is true if a checkpoint before next was given up.
-	ended  time.Time
-	missed bool
+	// ended is when the last call ended.
+	ended time.Time
 }
 
 // New returns a series that has not started. A quiet one prints only warnings.
@@ -190,12 +189,6 @@ func (c *Series) Start(p *policy.Policy) error {
 		background.Wait()
 		close(c.over)
 		c.failure = append(c.failure, c.gaps...)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.dropNext()
-		if c.missed {
-			c.since = time.Time{}
-		}
 		if err := c.activity.failure; err != nil {
 			c.failure = append(c.failure, c.report.Logged("`nd7 undo` may take some of this session's changes for yours, and `--all` undoes those too: "+ui.AsNote(err).Text))
 		}

@@ -6,13 +6,21 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-func TestUndoOfClaudesWorktree(t *testing.T) {
+func TestUndoOfClaudesWorktreeLeavesAnotherClaudes(t *testing.T) {
 	w := harness.Repository(t)
-	const state = "git worktree list; git for-each-ref; git status --porcelain --ignored; find . -name .git -prune -o -print | sort"
-	before := w.Sh(state).OK().Out
-	c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, append([]string{"--worktree", "w"}, allowAllTools...)...)
-	c.Bash("echo new > new && git add new && git commit -qm new").OK()
-	c.End().OK().Says("3 files added")
-	w.ND7("undo", "--yes").OK().Says("remove   branch worktree-w").Lacks("leave")
-	w.Sh(state).Prints(before)
+	start := func(name string) *harness.Claude {
+		c := w.StartClaude(w.UseClaude(harness.ClaudeVersions[0]), nil, append([]string{"--worktree", name}, allowAllTools...)...)
+		c.Bash("echo new > " + name + " && git add . && git commit -qm " + name + " && touch untracked").OK()
+		return c
+	}
+	first, second := start("first"), start("second")
+	first.End().OK()
+	const state = "git status --porcelain; git log --format=%s; git fsck --no-dangling"
+	w.ND7("undo", "--yes", "--session", first.PID).OK().Says("revert   branch worktree-first")
+	w.Sh("cd .claude/worktrees/first && " + state).OK().Prints("first\n")
+	w.ND7("undo", "--yes", "--all", "--session", first.PID).OK().Says("leave    branch worktree-first")
+	w.Absent(".claude/worktrees/first")
+	w.Sh("cd .claude/worktrees/second && " + state).OK().Prints("?? untracked\nsecond\nfirst\n")
+	second.Bash("git commit -q --allow-empty -m more").OK()
+	second.End().OK()
 }

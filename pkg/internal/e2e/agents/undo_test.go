@@ -20,7 +20,8 @@ func TestNamesAloneCannotGrowTheStoreWithoutBound(t *testing.T) {
 	w.Eventually("the checkpoint is refused", func() bool { return strings.Contains(w.ND7("log").Out, "the store is full") })
 	c.End().OK().Says("the store is full")
 	w.ND7("checkpoints").OK().Lacks("rm file")
-	w.ND7("undo", "--yes").OK()
+	w.ND7("undo", "--yes").OK().Says("leave    file: it is uncertain")
+	w.ND7("undo", "--yes", "--all").OK()
 	w.Holds("file", "the user's")
 	w.Absent("0")
 }
