@@ -33,7 +33,7 @@ var ownerWords = map[checkpoint.Owner]string{
 	checkpoint.BySession: "by the session", checkpoint.ByUser: "by you", checkpoint.Later: "after the session ended",
 	checkpoint.Uncertain: "by the session or by someone else", checkpoint.ByOther: "by another session",
 	checkpoint.ByRunning: "by another session, which still runs", checkpoint.ByUndo: "by an undo",
-	checkpoint.BySwitch: "by the switch to a branch that stays checked out",
+	checkpoint.WithCheckout: "by the session, and goes with the branch, merge or rebase that stays",
 }
 
 func (o *undoOptions) printPlan(h *history, plan checkpoint.Plan) {
@@ -108,7 +108,9 @@ func (h *history) describeSteps(plan checkpoint.Plan, whole bool) []planLine {
 		if n[verbRemove] > 0 {
 			files += fmt.Sprintf(", %d to be removed", n[verbRemove])
 		}
-		lines = append(lines, planLine{"revert", fmt.Sprintf("%s/ (%s)", h.relative(dir), files)})
+		if len(n) > 0 {
+			lines = append(lines, planLine{"revert", fmt.Sprintf("%s/ (%s)", h.relative(dir), files)})
+		}
 	}
 	var refs []planLine
 	for _, c := range plan.Git {
@@ -144,7 +146,7 @@ func reasonToLeave(owner checkpoint.Owner, why string) string {
 	case why != "":
 		return strings.TrimSpace(": " + why + " " + ownerWords[owner])
 	case owner == checkpoint.Uncertain:
-		return ": it is uncertain whether the session changed it"
+		return ": it is uncertain, and may be the session's work"
 	case owner != "":
 		return ": it was changed " + ownerWords[owner]
 	}
@@ -175,9 +177,9 @@ func group(items []item, whole bool) (lines []planLine) {
 // listNames lists some entries of a directory on one line. What is removed gets as many lines as it needs.
 func listNames(dir string, items []item) (lines []planLine) {
 	var names []string
-	width := 0
+	width, remark := 0, strings.NewReplacer(": it ", "; each ", " to it", " to each", ": ", "; ").Replace(items[0].remark)
 	flush := func() {
-		lines = append(lines, planLine{items[0].verb, fmt.Sprintf("in %s: %s%s", dir, strings.Join(names, ", "), items[0].remark)})
+		lines = append(lines, planLine{items[0].verb, fmt.Sprintf("in %s: %s%s", dir, strings.Join(names, ", "), remark)})
 		names, width = nil, 0
 	}
 	for n, i := range items {
@@ -228,6 +230,8 @@ func (h *history) describeGit(plan checkpoint.Plan, c checkpoint.GitChange) plan
 		name = "the git directory " + h.relative(c.GitDir)
 	case c.Name == "index" && c.Count > 0:
 		name = "what is staged for " + ui.Count(c.Count, "file")
+	case c.Name == "objects":
+		name = "the loss of " + ui.Count(c.Count, "file") + " with git's objects, as by git gc"
 	case c.Name == "index":
 		name = "the index"
 	}

@@ -114,14 +114,26 @@ func (o *undoOptions) restore(h *history, plan checkpoint.Plan) error {
 	return note
 }
 
-// withAllHint points to the flag that takes back what is uncertain.
+// withAllHint says how to take back what a plan leaves.
 func (o *undoOptions) withAllHint(plan checkpoint.Plan, note ui.Note) ui.Note {
-	uncertain := slices.ContainsFunc(plan.Left, func(l checkpoint.Left) bool { return l.Owner == checkpoint.Uncertain }) ||
-		slices.ContainsFunc(plan.Git, func(c checkpoint.GitChange) bool { return c.Owner == checkpoint.Uncertain })
-	if !uncertain || o.all {
-		return note
+	var uncertain, overlaps bool
+	look := func(owner checkpoint.Owner, why string) {
+		uncertain = uncertain || (why == "" && owner.MayBeSessions())
+		overlaps = overlaps || (why != "" && owner != "")
 	}
-	return note.Hint("to take back what is uncertain, name its paths; --all takes back your own changes during the session too")
+	for _, left := range plan.Left {
+		look(left.Owner, left.Why)
+	}
+	for _, c := range plan.Git {
+		look(c.Owner, c.Why)
+	}
+	if uncertain && !o.all {
+		note = note.Hint("to take back what may be the session's, name its paths; --all takes back your own changes during the session too")
+	}
+	if overlaps {
+		note = note.Hint("to restore a path even though it was changed again, name it with --all; for a branch, name .git")
+	}
+	return note
 }
 
 // restore carries out a plan. A version from the middle of a session can be one that was held afterwards, or that nd7 never saw.
@@ -171,7 +183,7 @@ func (o *undoOptions) plan(h *history, session checkpoint.Session, target *check
 		}
 		options.Paths = append(options.Paths, path)
 	}
-	return h.store.Plan(options)
+	return h.store.Plan(h.cmd.Context(), options)
 }
 
 // spellings returns where a name may lie. The session may have put a symlink on the way, so it is first taken as it is written.

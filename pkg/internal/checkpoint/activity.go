@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -40,8 +43,22 @@ type Span struct {
 	// Files are real paths. If there are any, the call has changed no others.
 	Files   []string `json:"files,omitempty"`
 	Command string   `json:"command,omitempty"`
-	// Unfinished is true for an undo that has not taken all of its steps.
-	Unfinished bool `json:"unfinished,omitempty"`
+	// Fresh has the ctime of each file that the call names, and that was changed while the session was idle before it.
+	Fresh map[string]int64 `json:"fresh,omitempty"`
+}
+
+// Named returns the call's files, and the first words of its command as paths.
+func (s Span) Named() []string {
+	const maxWords = 200
+	paths := slices.Clone(s.Files)
+	words := strings.FieldsFunc(s.Command, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"`;&|<>()=", r) })
+	for _, word := range words[:min(len(words), maxWords)] {
+		if !filepath.IsAbs(word) {
+			word = s.Dir + "/" + word
+		}
+		paths = append(paths, filepath.Clean(word))
+	}
+	return paths
 }
 
 const (

@@ -85,14 +85,15 @@ func (s *Store) Compare(old, now *Checkpoint, visit func(Change)) error {
 // comparer compares checkpoints. It also visits the hidden paths that it passes.
 type comparer struct {
 	*Store
-	visit func(Change)
+	project string
+	visit   func(Change)
 	// wanted is nil, or says whether to look at a path and below it.
 	wanted func(path string) bool
 	// since is the time before which no change can have been made.
 	since int64
 	// lastSeen has each directory that is skipped for a while, as it was before. Its entries are not known to have gone.
 	lastSeen map[string]*Entry
-	// gitDirs has those that have been seen below another's modules and worktrees, whatever has happened to them since.
+	// gitDirs has the git directories that have been seen, whatever has happened to them since.
 	gitDirs map[string]bool
 }
 
@@ -101,9 +102,9 @@ func (s *Store) comparer(visit func(Change)) *comparer {
 }
 
 func (m *comparer) roots(old, now *Checkpoint) error {
+	m.project, m.gitDirs[old.GitDir] = old.Project(), true
 	for _, root := range old.Roots {
 		c := Change{Path: root.Path, Old: root.entry(), New: now.root(root.Path)}
-		m.gitDirs[root.Path] = m.gitDirs[root.Path] || root.Path == old.GitDir
 		if err := m.compare(c); err != nil {
 			return err
 		}
@@ -116,7 +117,8 @@ func (m *comparer) compare(c Change) error {
 		return nil
 	}
 	// A file that has been moved with its directory keeps its ctime, and one that has gone has none. Each has its directory's.
-	if c.New != nil && m.isRecent(c.New.Ctime) {
+	// A write that has to wait for the disk can show well after its ctime.
+	if c.New != nil && (m.isRecent(c.New.Ctime) || (c.ctime == 0 && c.Old.is(File) && m.isRecent(c.New.Ctime+int64(slowWrite)))) {
 		c.ctime = c.New.Ctime
 	}
 	if c.New != nil && c.New.Mode&0o400 == 0 { // A scan has changed its mode in order to read it.
@@ -170,6 +172,8 @@ func (m *comparer) compare(c Change) error {
 	return nil
 }
 
+const slowWrite = 5 * time.Second
+
 func (m *comparer) isRecent(ctime int64) bool {
 	if ctime%int64(time.Second) == 0 {
 		ctime += int64(2 * time.Second)
@@ -188,14 +192,14 @@ func (m *comparer) classify(c *Change, old, now tree) {
 	looksLikeOne := func(t tree) bool {
 		return t.find("HEAD") != nil && (t.find("objects") != nil || t.find("commondir") != nil)
 	}
-	canBeOne := strings.HasSuffix(c.Path, dotGit)
+	canBeOne := strings.HasSuffix(c.Path, dotGit) || filepath.Base(c.Path) == ".bare"
 	if c.GitDir != "" {
 		canBeOne = within(c.Path, c.GitDir+"/modules") || filepath.Dir(c.Path) == c.GitDir+"/worktrees"
 	}
 	switch {
 	case m.gitDirs[c.Path], c.GitDir == "" && filepath.Base(c.Path) == dotGit, canBeOne && (looksLikeOne(old) || looksLikeOne(now)):
 		c.GitDir, m.gitDirs[c.Path] = c.Path, true
-	case c.GitDir == "" && c.database == "" && (old.isDatabase() || now.isDatabase()):
+	case c.GitDir == "" && c.database == "" && c.Path != m.project && (old.isDatabase() || (len(old) == 0 && now.isDatabase())):
 		c.database = c.Path
 	}
 }

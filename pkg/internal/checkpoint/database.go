@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"slices"
 	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // A database is sound only with its own journals, so its files are read, restored and left together.
@@ -30,5 +32,17 @@ var databaseMarkers = [][]string{{"PG_VERSION"}, {"ibdata1"}, {"WiredTiger"}, {"
 func (t tree) isDatabase() bool {
 	return slices.ContainsFunc(databaseMarkers, func(names []string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return t.find(name) == nil })
+	})
+}
+
+// pageSize divides the size of every database that is one file.
+const pageSize = 512
+
+func (e *Entry) mayBeDatabase() bool { return e.is(File) && e.Size > 0 && e.Size%pageSize == 0 }
+
+// hasJournal reports whether a file has one now.
+func hasJournal(path string) bool {
+	return slices.ContainsFunc(journalSuffixes, func(suffix string) bool {
+		return suffix != sharedMemorySuffix && safefile.Versions(path + suffix)[0].Size > 0
 	})
 }

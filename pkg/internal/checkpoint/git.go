@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -88,6 +89,19 @@ func (s snapshot) isGitDir() bool {
 		return s.has(head, File) && s.has("gitdir", File)
 	}
 	return s.has(head, File) && s.has("objects", Directory) && s.has("refs", Directory) && s.has("config", File)
+}
+
+// isWiped reports whether a repository has refs, and no object at all.
+func (s snapshot) isWiped(refs *git.RefStore) bool {
+	if !s.has("objects", Directory) || !slices.ContainsFunc(slices.Collect(maps.Values(refs.Targets)), git.IsObjectID) {
+		return false
+	}
+	dir, err := s.find("objects")
+	entries, _ := s.store.readTree(dir) // What cannot be read may have some.
+	return err == nil && !slices.ContainsFunc(entries, func(e Entry) bool {
+		names, err := s.List("objects/"+e.Name, false)
+		return err != nil || slices.ContainsFunc(names, git.HoldsObjects)
+	})
 }
 
 // gitName returns the name of a path within its git directory.

@@ -32,8 +32,14 @@ type gitDir struct {
 	checkoutEdits []edit[checkout]
 	// logEdits say whether each entry of a reflog is there. They are all of the stash's, and for the others the losses and what an undo has done.
 	logEdits map[logKey][]edit[bool]
-	// earlierLogs has each reflog as it was before each loss, the oldest first.
-	earlierLogs map[string][][]git.LogEntry
+	// lost has the entries that have gone, in the order in which they went.
+	lost []lostEntry
+}
+
+// lostEntry is an entry of a reflog, with the one before it.
+type lostEntry struct {
+	git.LogEntry
+	key, previous logKey
 }
 
 // checkout is what a worktree has checked out. Its index and its files go with that.
@@ -84,8 +90,11 @@ func (r *repository) follow() {
 	// last is the latest window in which any has changed. A checkpoint that lacks room shows that, but not how.
 	var last *window
 	for point := range r.points {
+		if r.ctx.Err() != nil {
+			return
+		}
 		stores, checkouts := make([]*git.RefStore, len(r.dirs)), make([]checkout, len(r.dirs))
-		changed := false
+		wholeAt, changed := make([]int, len(r.dirs)), false
 		for i, d := range r.dirs {
 			stores[i], checkouts[i] = d.refs, d.checkout
 			if slices.ContainsFunc(slices.Collect(maps.Keys(d.ctimes[point-1])), affectsRefs) {
@@ -95,6 +104,7 @@ func (r *repository) follow() {
 				r.read(d, point)
 				changed = true
 			}
+			wholeAt[i] = d.last
 			if d.whole {
 				d.last = point
 			}
@@ -106,7 +116,7 @@ func (r *repository) follow() {
 		}
 		for i, d := range r.dirs {
 			if changed && stores[i] != nil && last != nil {
-				r.noteEdits(last, d, stores[i], checkouts, i)
+				r.noteEdits(last, r.windows[wholeAt[i]], d, stores[i], checkouts, i)
 			}
 		}
 	}
@@ -119,7 +129,7 @@ func affectsRefs(name string) bool {
 func (r *repository) read(d *gitDir, point int) {
 	s := r.snapshot(d, point)
 	refs, err := git.ReadRefStore(s)
-	d.whole, d.unheld = err == nil && s.isGitDir(), errors.Is(err, errUnheld) || errors.Is(err, git.ErrTooLarge)
+	d.whole, d.unheld = err == nil && s.isGitDir() && !s.isWiped(refs), errors.Is(err, errUnheld) || errors.Is(err, git.ErrTooLarge)
 	if !d.whole {
 		return
 	}
@@ -165,7 +175,8 @@ func (d *gitDir) ctime(w *window, ref string) int64 {
 }
 
 // noteEdits compares a git directory with what it was at the start of a window. before are the checkouts then.
-func (r *repository) noteEdits(w *window, d *gitDir, old *git.RefStore, before []checkout, i int) {
+// If the directory was broken for a while, what it lacks now was lost in the window broke, and the rest is new.
+func (r *repository) noteEdits(w, broke *window, d *gitDir, old *git.RefStore, before []checkout, i int) {
 	if was := before[i]; was != d.checkout {
 		ctime := max(d.ctime(w, head), r.common().ctime(w, d.checkout.branch()))
 		for name, t := range d.ctimes[w.index] {
@@ -181,25 +192,38 @@ func (r *repository) noteEdits(w *window, d *gitDir, old *git.RefStore, before [
 	// A branch belongs to the worktree that has it checked out, and any other ref to none.
 	causeOf := func(ref string, ctime int64) cause {
 		for j, other := range r.dirs {
-			if (other == d && ofCheckout(ref)) || (d == r.common() && other.whole && (before[j].branch() == ref || other.checkout.branch() == ref)) {
+			uses := before[j].branch() == ref
+			if other.checkout.branch() == ref {
+				uses = d.refs.Targets[ref] != "" // No worktree deletes its own branch.
+			}
+			if (other == d && ofCheckout(ref)) || (d == r.common() && other.whole && other.root != "" && uses) {
 				return r.causeIn(w, other, ctime)
 			}
 		}
-		return w.causeOf(d.path+"/"+ref, "", ctime)
+		return w.causeOf(d.path+"/"+ref, "", ctime, d.refs.Targets[ref] == "")
 	}
 	names := maps.Clone(old.Targets)
 	maps.Copy(names, d.refs.Targets)
 	for ref := range names {
-		if from, to := old.Targets[ref], d.refs.Targets[ref]; from != to && ref != stashRef {
+		from, to := old.Targets[ref], d.refs.Targets[ref]
+		if from != to && from != "" && broke.index < w.index && !ofCheckout(ref) {
+			d.refEdits[ref], from = append(d.refEdits[ref], edit[string]{from, "", r.causeAt(d, broke.index)}), ""
+		}
+		if from != to {
 			d.refEdits[ref] = append(d.refEdits[ref], edit[string]{from, to, causeOf(ref, d.ctime(w, ref))})
 		}
 	}
-	d.noteLogs(w, old, causeOf)
+	d.noteLogs(old, func(ref string) cause {
+		if broke.index < w.index {
+			return r.causeAt(d, broke.index)
+		}
+		return causeOf(ref, cmp.Or(d.ctimes[w.index]["logs/"+ref], d.ctime(w, ref)))
+	})
 }
 
 // causeIn is the cause of a change to what one worktree has checked out or staged.
 func (r *repository) causeIn(w *window, d *gitDir, ctime int64) cause {
-	return w.causeOf(d.path, cmp.Or(w.worktreeOf(d.root), d.outsideRoot(w.to)), ctime)
+	return w.causeOf(d.path, cmp.Or(w.worktreeOf(d.root), d.outsideRoot(w.to)), ctime, false)
 }
 
 // outsideRoot returns the work tree if the checkpoints do not cover it, or "".
@@ -210,29 +234,35 @@ func (d *gitDir) outsideRoot(c *Checkpoint) string {
 	return d.root
 }
 
-func (d *gitDir) noteLogs(w *window, old *git.RefStore, causeOf func(ref string, ctime int64) cause) {
+func (d *gitDir) noteLogs(old *git.RefStore, causeOf func(ref string) cause) {
+	const maxLost = 100_000
 	before, err1 := old.Logs()
 	after, err2 := d.refs.Logs()
 	if err1 != nil || err2 != nil { // Nothing is known to be lost.
 		return
 	}
-	refs := map[string]bool{stashRef: true}
+	before[stashRef] = slices.Clip(before[stashRef]) // The stash is looked at even if it is new.
 	for ref, log := range before {
-		if len(after[ref]) < len(log) || !slices.Equal(after[ref][:len(log)], log) {
-			refs[ref] = true
-			d.earlierLogs[ref] = append(d.earlierLogs[ref], log)
+		same := 0
+		for same < min(len(log), len(after[ref])) && keyOf(ref, log[same]) == keyOf(ref, after[ref][same]) {
+			same++
 		}
-	}
-	for ref := range refs {
-		by := causeOf(ref, cmp.Or(d.ctimes[w.index]["logs/"+ref], d.ctime(w, ref)))
-		was, is := keysOf(ref, before[ref]), keysOf(ref, after[ref])
-		for key := range was {
-			if !is[key] {
-				d.logEdits[key] = append(d.logEdits[key], edit[bool]{true, false, by})
+		if same == len(log) && (ref != stashRef || same == len(after[ref])) {
+			continue
+		}
+		by, is := causeOf(ref), keysOf(ref, after[ref][same:])
+		for i := same; i < len(log) && len(d.lost) < maxLost; i++ {
+			lost := lostEntry{log[i], keyOf(ref, log[i]), logKey{ref: ref}}
+			if i > 0 {
+				lost.previous = keyOf(ref, log[i-1])
 			}
+			if !is[lost.key] {
+				d.lost, d.logEdits[lost.key] = append(d.lost, lost), append(d.logEdits[lost.key], edit[bool]{true, false, by})
+			}
+			delete(is, lost.key)
 		}
 		for key := range is {
-			if !was[key] && ref == stashRef {
+			if ref == stashRef && len(d.logEdits) < 2*maxLost {
 				d.logEdits[key] = append(d.logEdits[key], edit[bool]{false, true, by})
 			}
 		}

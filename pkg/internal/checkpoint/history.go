@@ -50,7 +50,7 @@ func (r reversal[V]) reverse(edits []edit[V], now V) verdict[V] {
 			start--
 		}
 		if start == end {
-			if v.stays == "" || edits[end-1].owner.mayBeSessions() {
+			if v.stays == "" || edits[end-1].owner.MayBeSessions() {
 				v.stays = edits[end-1].owner
 			}
 			end--

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
@@ -48,6 +49,7 @@ func (r *repository) planIndex(d *gitDir, cut int) {
 		r.leaveGit(GitChange{GitDir: d.path, Name: indexName, Why: "nd7 cannot read it"}, true)
 		return
 	}
+	r.keepUnderOperation(d, index, cut)
 	changes := map[string]git.IndexEntry{}
 	left := GitChange{GitDir: d.path, Name: indexName, Why: "it goes with what was staged, committed or checked out later"}
 	for name, edits := range entries {
@@ -56,9 +58,11 @@ func (r *repository) planIndex(d *gitDir, cut int) {
 		v := reversal.reverse(since(edits, cut), now)
 		if v.want != now {
 			changes[name] = v.want
+		} else if v.stays != "" && !v.conflict {
+			r.staged[d.root+"/"+name] = stagedBlob{d, now[0].ID}
 		}
 		switch {
-		case all.stays == Uncertain:
+		case all.stays == Uncertain && v.want == now:
 			left.Count, left.Owner, left.Why = left.Count+1, Uncertain, ""
 		case all.conflict || all.want != v.want:
 			left.Count++
@@ -97,6 +101,45 @@ func (p *planner) blameSwitch(path string, window int, blob string) {
 		return
 	}
 	if had := edits[0].before; !had.holds(File) || p.blobName(had, len(blob) == 2*sha256.Size) == blob {
-		edits[0].owner = BySwitch
+		edits[0].owner = WithCheckout
+	}
+}
+
+// keepUnderOperation keeps what the session did to tracked files before a merge or a rebase that is under way, and stays. Git could not go on otherwise.
+func (r *repository) keepUnderOperation(d *gitDir, index *git.Index, cut int) {
+	began := since(d.checkoutEdits, cut-1)
+	if len(began) == 0 || began[0].window != cut-1 || began[0].after.operation == "" {
+		return
+	}
+	for _, path := range r.under(d.root) {
+		if index.Entry(strings.TrimPrefix(path, d.root+"/")) == (git.IndexEntry{}) {
+			continue
+		}
+		for i, e := range r.files[path].edits {
+			if e.window < cut && e.owner == BySession {
+				r.files[path].edits[i].owner = WithCheckout
+			}
+		}
+	}
+}
+
+// stagedBlob is an entry of the index of a worktree.
+type stagedBlob struct {
+	*gitDir
+	id string
+}
+
+// nameStaged tells of the files whose change is taken back, and stays staged because someone else has staged it.
+func (p *planner) nameStaged(steps []Step) {
+	for _, s := range steps {
+		staged, has := p.staged[s.Path]
+		if has && ((s.New == nil && staged.id == "") || (s.New.holds(File) && p.blobName(s.New, len(staged.id) == 2*sha256.Size) == staged.id)) {
+			const why = "it has the session's change, and your next commit would too; `git restore --staged` unstages it"
+			i := slices.IndexFunc(p.git, func(c GitChange) bool { return c.GitDir == staged.path && c.Why == why })
+			if i < 0 {
+				i, p.git = len(p.git), append(p.git, GitChange{GitDir: staged.path, Root: staged.root, Name: indexName, Stays: true, Why: why})
+			}
+			p.git[i].Count++
+		}
 	}
 }

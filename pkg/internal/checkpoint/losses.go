@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
@@ -94,7 +95,7 @@ func (s *Store) Summarize(ctx context.Context, r Review, first, last *Checkpoint
 		q.before, _, _ = s.refs(x.first, repo)
 		maps.Copy(q.before, x.tips[repo])
 		q.checkObjects(last)
-		refs, files := q.lostRefs(), q.lostFiles(suspects, head, stash)
+		refs, files := q.lostRefs(), q.lostFiles(suspects, head, stash, x.resets(repo))
 		if q.err != nil {
 			x.Unchecked = q.err
 			continue
@@ -105,7 +106,7 @@ func (s *Store) Summarize(ctx context.Context, r Review, first, last *Checkpoint
 	}
 	x.LostFiles = slices.Compact(slices.Sorted(slices.Values(x.LostFiles)))
 	if x.LostCommits || len(x.LostFiles) > 0 {
-		x.Remedy = x.remedy(r, lostRefs)
+		x.Remedy = x.remedy(ctx, r, lostRefs)
 	}
 	return x.Summary, err
 }
@@ -149,7 +150,29 @@ func (x *examination) suspect(at *Checkpoint, c Change) {
 	x.examine(key.Repository, suspect{c, x.heads[key]})
 }
 
+// resets returns the last few commits that HEAD was moved to during the session, and that were not made in it.
+func (x *examination) resets(r git.Repository) (commits []string) {
+	const most = 5
+	logOf := func(c *Checkpoint) []git.LogEntry {
+		refs, err := git.ReadRefStore(snapshot{x.Store, c, r.GitDir})
+		if r.GitDir == "" || err != nil {
+			return nil
+		}
+		logs, _ := refs.Logs() // Without them no reset is known.
+		return logs[head]
+	}
+	log, made := logOf(x.last), map[string]bool{}
+	for _, e := range log[min(len(log), len(logOf(x.first))):] {
+		moves := strings.HasPrefix(e.Message, "reset:") || strings.HasPrefix(e.Message, "checkout:") || strings.Contains(e.Message, "(abort):")
+		if made[e.New] = made[e.New] || !moves; !made[e.New] && e.Old != e.New {
+			commits = append(commits, e.New)
+		}
+	}
+	return commits[max(0, len(commits)-most):]
+}
+
 // noteUsersWork finds what the user has written or committed during the session, and the session has then replaced.
+// It also finds what the session has destroyed, and the user has then written over.
 func (x *examination) noteUsersWork(t *timeline) error {
 	type visit struct {
 		w      *window
@@ -157,15 +180,27 @@ func (x *examination) noteUsersWork(t *timeline) error {
 	}
 	var visits []visit
 	byUser := map[visit]bool{}
-	users := map[string]bool{}
+	// users has the files that the user may have changed last, and before the checkpoint before the session's changes to each other one.
+	users, before := map[string]Owner{}, map[string]*Checkpoint{}
 	err := t.walk(nil, func(w *window, c Change, by cause) {
 		switch v := (visit{w, c.GitDir}); {
 		case c.GitDir != "" && git.IsRefFile(c.gitName()) && !slices.Contains(visits[max(0, len(visits)-8):], v):
-			visits, byUser[v] = append(visits, v), by.owner == ByUser
+			visits, byUser[v] = append(visits, v), by.owner != BySession
 		case c.GitDir != "":
-		case by.owner == ByUser:
-			users[c.Path] = true
-		case users[c.Path]:
+		case by.owner == ByUser, by.owner == Uncertain && users[c.Path] != ByUser:
+			users[c.Path] = by.owner
+			if at := before[c.Path]; at != nil {
+				delete(before, c.Path)
+				c.New = c.Old
+				c.Old, _ = x.finder.find(at, c.Path) // A damaged store fails the comparison too.
+				x.suspect(at, c)
+			}
+		case users[c.Path] == "":
+			if c.Old.holds(File) && before[c.Path] == nil && len(before) < 100*maxExamined {
+				before[c.Path] = w.from
+			}
+		default:
+			before[c.Path] = w.from
 			delete(users, c.Path)
 			c.New, _ = x.finder.find(x.last, c.Path) // A damaged store fails the comparison too.
 			x.suspect(w.from, c)
@@ -198,7 +233,7 @@ func (x *examination) noteUsersWork(t *timeline) error {
 }
 
 // remedy plans each undo, in order to promise only what it does.
-func (x *examination) remedy(r Review, lostRefs map[git.Repository][]refName) Remedy {
+func (x *examination) remedy(ctx context.Context, r Review, lostRefs map[git.Repository][]refName) Remedy {
 	needed := map[string]bool{}
 	need := func(path string) {
 		for ; !needed[path] && filepath.IsAbs(path); path = filepath.Dir(path) {
@@ -220,7 +255,7 @@ func (x *examination) remedy(r Review, lostRefs map[git.Repository][]refName) Re
 		return needed[path] || withinAny(path, gitDirs) || filepath.Base(path) == dotGit
 	}
 	for _, remedy := range []Remedy{PlainUndo, UndoAll} {
-		plan, err := x.Plan(PlanOptions{Review: r, Target: x.first, Now: x.last, All: remedy == UndoAll, only: only})
+		plan, err := x.Plan(ctx, PlanOptions{Review: r, Target: x.first, Now: x.last, All: remedy == UndoAll, only: only})
 		restores := err == nil && !slices.ContainsFunc(x.LostFiles, func(path string) bool { return !plan.restoresFile(path) })
 		for repo, refs := range lostRefs {
 			restores = restores && !slices.ContainsFunc(refs, func(name refName) bool { return !plan.restoresRef(repo, name) })
@@ -256,7 +291,7 @@ func (p Plan) restoresRef(r git.Repository, name refName) bool {
 
 // repositoryAt returns the repository of a git directory.
 func (x *examination) repositoryAt(gitDir string) git.Repository {
-	r := git.Repository{GitDir: gitDir, CommonDir: commonDirOf(gitDir)}
+	r := git.Repository{GitDir: gitDir, CommonDir: x.commonDirOf(gitDir, x.last, x.first)}
 	if filepath.Base(gitDir) == dotGit {
 		r.Root = filepath.Dir(gitDir)
 	}

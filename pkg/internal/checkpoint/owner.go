@@ -1,11 +1,9 @@
 package checkpoint
 
 import (
-	"path/filepath"
+	"cmp"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 )
 
 // Owner says whose a change is. It is an estimate from the session's spans and the files' times.
@@ -23,11 +21,12 @@ const (
 	// ByRunning is another session that still runs.
 	ByRunning Owner = "running-session"
 	ByUndo    Owner = "undo"
-	// BySwitch is only in a plan. It is the session's switch to a branch on which the user has worked since.
-	BySwitch Owner = "switch"
+	// WithCheckout is only in a plan. It is a change of the session's that a branch, a merge or a rebase of the user's rests on.
+	WithCheckout Owner = "checkout"
 )
 
-func (o Owner) mayBeSessions() bool { return o == Uncertain || o == BySwitch }
+// MayBeSessions reports whether a change stays although the session may have made it.
+func (o Owner) MayBeSessions() bool { return o == Uncertain || o == WithCheckout }
 
 // claim is how well a span accounts for a change.
 type claim int
@@ -54,7 +53,8 @@ type cause struct {
 const clockTick = 20 * time.Millisecond
 
 // causeOf estimates who has made a change to a path in a worktree, or in none. ctime is that of the change, or 0 if it is not known.
-func (w *window) causeOf(path, worktree string, ctime int64) cause {
+// With removal it is only that of the last change to what held the path.
+func (w *window) causeOf(path, worktree string, ctime int64, removal bool) cause {
 	from, to := time.Unix(0, ctime), time.Unix(0, ctime)
 	switch {
 	case ctime == 0:
@@ -68,10 +68,10 @@ func (w *window) causeOf(path, worktree string, ctime int64) cause {
 			return cause{w.index, ByUndo, before.Target, ctime}
 		}
 	}
-	return cause{window: w.index, owner: w.ownerOf(path, worktree, from, to, ctime == 0 || w.gap), ctime: ctime}
+	return cause{window: w.index, owner: w.ownerOf(path, worktree, from, to, ctime == 0 || w.gap, removal), ctime: ctime}
 }
 
-func (w *window) ownerOf(path, worktree string, from, to time.Time, vague bool) Owner {
+func (w *window) ownerOf(path, worktree string, from, to time.Time, vague, removal bool) Owner {
 	mine := w.claimOf(w.own, path, worktree, from, to)
 	theirs, other := noClaim, ByOther
 	for _, a := range w.others {
@@ -96,7 +96,7 @@ func (w *window) ownerOf(path, worktree string, from, to time.Time, vague bool) 
 	}
 	// A time is that of the last change to a file, to a directory or to all of git's refs, and can hide a call's before it.
 	switch earlier := w.claimOf(w.own, path, worktree, w.since, to); {
-	case earlier == noClaim:
+	case earlier == noClaim, earlier == possible && !removal && !vague:
 		return ByUser
 	case earlier == particular && !vague && slices.ContainsFunc(w.own.spans, func(s Span) bool { return s.Work == Call && s.overlaps(from, to) }):
 		return BySession
@@ -109,6 +109,9 @@ func (w *window) claimOf(a activity, path, worktree string, from, to time.Time) 
 		named := func(file string) bool { return within(path, file) || within(file, path) }
 		switch {
 		case span.Work == Undoing || !span.overlaps(from, to) || (len(span.Files) > 0 && !slices.ContainsFunc(span.Files, named)):
+		// The call has overtaken the checkpoint that was to save the user's version.
+		case a.isOwn && span.Fresh[path] > w.since.UnixNano():
+			return possible
 		case span.Work == Call && (len(span.Files) > 0 || w.worksIn(span, worktree)):
 			return particular
 		case span.Work == Program && (worktree == "" || w.to.covers(worktree)):
@@ -120,13 +123,19 @@ func (w *window) claimOf(a activity, path, worktree string, from, to time.Time) 
 	return best
 }
 
-// worksIn reports whether a call ran in a worktree, or names it. Every call can reach what is in none.
+// worksIn reports whether a call ran in a worktree, or names a path in it. Every call can reach what is in none.
 func (w *window) worksIn(span Span, worktree string) bool {
-	if own := w.worktreeOf(span.Dir); worktree == "" || worktree == own || (own == "" && worktree == w.to.Repository) {
+	if worktree == "" || worktree == cmp.Or(w.worktreeOf(span.Dir), w.to.Repository) {
 		return true
 	}
-	words := strings.FieldsFunc(span.Command, func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("._-+", r) })
-	return slices.Contains(words, filepath.Base(worktree)) || slices.ContainsFunc(span.Files, func(file string) bool { return w.worktreeOf(file) == worktree })
+	key := span.Dir + "\x00" + span.Command
+	if w.named[key] == nil {
+		w.named[key] = map[string]bool{}
+		for _, path := range span.Named() {
+			w.named[key][w.worktreeOf(path)] = true
+		}
+	}
+	return w.named[key][worktree]
 }
 
 func (s Span) overlaps(from, to time.Time) bool { return !s.Begin.After(to) && !s.End.Before(from) }

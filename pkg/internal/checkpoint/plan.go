@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -67,9 +68,12 @@ type Plan struct {
 type planner struct {
 	*timeline
 	PlanOptions
-	made map[objects.ID][]byte
-	git  []GitChange
-	left []Left
+	ctx context.Context
+	// start is the session's first checkpoint.
+	start *Checkpoint
+	made  map[objects.ID][]byte
+	git   []GitChange
+	left  []Left
 	// files has the history of each path that has changed, and paths are its keys in order.
 	files map[string]*history
 	paths []string
@@ -81,6 +85,10 @@ type planner struct {
 	busy map[string]bool
 	// unheld has the path of each entry that no checkpoint holds, and that has left its place.
 	unheld map[identity]string
+	// leftWhole has who made each new directory that stays.
+	leftWhole map[string]Owner
+	// staged has the blob that someone else has staged for each file.
+	staged map[string]stagedBlob
 	// orders counts the steps that have one.
 	orders int
 	err    error
@@ -96,15 +104,16 @@ type history struct {
 var ErrDiskFull = errors.New("nothing was changed, because the disk has no room to save what the undo would replace; free some space, or name the paths to restore")
 
 // Plan returns the steps that take back what a session has done since a checkpoint.
-func (s *Store) Plan(o PlanOptions) (Plan, error) {
+func (s *Store) Plan(ctx context.Context, o PlanOptions) (Plan, error) {
 	t, err := s.timeline(o.Review, o.Target, o.Now)
 	if err != nil {
 		return Plan{}, err
 	}
 	o.Target = t.points[0]
 	p := &planner{
-		timeline: t, PlanOptions: o, made: map[objects.ID][]byte{}, files: map[string]*history{},
+		ctx: ctx, start: o.Session.Widen(o.Session[0], o.Now), timeline: t, PlanOptions: o, made: map[objects.ID][]byte{}, files: map[string]*history{},
 		want: map[string]*Step{}, frozen: map[string]bool{}, busy: map[string]bool{}, unheld: map[identity]string{},
+		leftWhole: map[string]Owner{}, staged: map[string]stagedBlob{},
 	}
 	if err := t.walk(o.only, p.note); err != nil {
 		return Plan{}, err
@@ -119,8 +128,9 @@ func (s *Store) Plan(o PlanOptions) (Plan, error) {
 		}
 	}
 	steps := p.steps()
+	p.nameStaged(steps)
 	slices.SortStableFunc(p.left, func(a, b Left) int { return strings.Compare(a.Path, b.Path) })
-	return Plan{Target: o.Target, Now: o.Now, Steps: steps, Left: p.left, Git: p.git, made: p.made, store: s}, p.err
+	return Plan{Target: o.Target, Now: o.Now, Steps: steps, Left: p.left, Git: p.git, made: p.made, store: s}, cmp.Or(p.err, ctx.Err())
 }
 
 func (p *planner) note(_ *window, c Change, by cause) {
@@ -200,7 +210,7 @@ func (p *planner) takes(by cause) bool {
 	switch by.owner {
 	case BySession, ByUndo:
 		return true
-	case Uncertain, BySwitch:
+	case Uncertain, WithCheckout:
 		return p.All || len(p.Paths) > 0
 	case ByUser, ByOther:
 		return p.All
@@ -237,7 +247,7 @@ func (p *planner) planFile(path string, edits []edit[*Entry], now *Entry) {
 	if v.conflict {
 		c.Old = v.wanted
 		p.leave(c, v.stays, whyAgain)
-	} else if v.stays.mayBeSessions() || (same(v.want, now) && !same(c.Old, now)) {
+	} else if same(v.want, now) {
 		p.leave(c, v.stays, "")
 	}
 	if c.Old = v.want; same(c.Old, now) {
@@ -249,19 +259,24 @@ func (p *planner) planFile(path string, edits []edit[*Entry], now *Entry) {
 		p.frozen[path] = true
 		return
 	}
-	p.want[path] = &Step{Change: Change{Old: v.want}, Merged: v.merged, Interim: p.isInterim(path, v.sources...)}
+	p.set(path, v.want, "", v.sources...).Merged = v.merged || (v.want != nil && v.stays != "" && !same(v.want, edits[0].before))
+}
+
+// set decides what a path is to have, as part of a unit or of none. sources are the versions on which that draws, if it is none of them.
+func (p *planner) set(path string, want *Entry, unit string, sources ...*Entry) *Step {
+	if sources == nil {
+		sources = []*Entry{want}
+	}
+	p.want[path] = &Step{Change: Change{Old: want}, Interim: p.isInterim(path, sources), unit: unit}
+	return p.want[path]
 }
 
 // isInterim reports whether any version of a file is from the middle of the session.
-func (p *planner) isInterim(path string, versions ...*Entry) bool {
+func (p *planner) isInterim(path string, versions []*Entry) bool {
 	if p.Target.ofUndo() || !p.Target.Time.Before(p.end) {
 		return false
 	}
-	start := p.Target
-	if start.Occasion != Start {
-		start = p.Session.Widen(p.Session[0], p.Target)
-	}
-	first := p.at(start, path)
+	first := p.at(p.start, path)
 	return slices.ContainsFunc(versions, func(e *Entry) bool { return e != nil && !same(e, first) })
 }
 
@@ -279,6 +294,8 @@ func (p *planner) obstacle(c Change) string {
 		return "it was moved from " + strings.TrimPrefix(p.movedFrom(c), p.Target.Project()+"/") + ", which no checkpoint holds"
 	case c.New.skipped() && c.New.Kind != Special && (c.Old == nil || c.New.Skipped == Torn || (c.Old.Kind == Directory && c.New.Kind == Directory)):
 		return "no checkpoint can hold what is there (" + c.New.Skipped.String() + ")"
+	case p.Now.HasRoot(c.Path) && c.New.is(File) && hasJournal(c.Path):
+		return "it is a database whose journal no checkpoint holds"
 	case c.GitDir == "" && c.New.mayBeDatabase() && isLocked(c.Path):
 		return whyInUse
 	}
@@ -288,8 +305,17 @@ func (p *planner) obstacle(c Change) string {
 // leave names a change that stays. It passes over those of which the user needs no telling.
 func (p *planner) leave(c Change, owner Owner, why string) {
 	noLoss := c.Old.is(Special) && c.New == nil
-	othersAlone := why == "" && (owner == "" || owner == Later || owner == ByUndo || !c.OfFile() || same(c.Old, c.New))
-	if !noLoss && !othersAlone && (c.GitDir == "" || (why != "" && isGitConfig(c))) {
+	othersAlone := why == "" && (owner == "" || owner == Later || owner == ByUndo || (c.database == "" && same(c.Old, c.New)))
+	// A new directory stands for all that is in it.
+	if outer := p.leftWhole[filepath.Dir(c.Path)]; why == "" && !othersAlone && (c.Old == nil || !c.OfFile()) {
+		if c.Old == nil && c.New.is(Directory) {
+			p.leftWhole[c.Path] = owner
+		}
+		othersAlone = outer == owner || c.Old != nil
+	}
+	// Git rewrites its other files with every command.
+	matters := c.GitDir == "" || ((why != "" || owner == Uncertain) && (isGitConfig(c) || withinAny(c.gitName(), []string{"hooks", "info/exclude", "info/attributes"})))
+	if !noLoss && !othersAlone && matters {
 		p.left = append(p.left, Left{c, owner, why})
 	}
 }

@@ -130,19 +130,22 @@ func (q *query) lostRefs() (lost []refName) {
 }
 
 // lostFiles does not count a file that has only been edited further, or whose content is in a HEAD or in the stash.
-func (q *query) lostFiles(suspects []suspect, head, stash string) (lost []string) {
-	const none, places = "none", 4 // An empty name would stand for the index.
+// resets are the commits that have been checked out by force, as far as the reflog shows.
+func (q *query) lostFiles(suspects []suspect, head, stash string, resets []string) (lost []string) {
+	const none = "none" // An empty name would stand for the index.
+	keepers := []string{head, stash, cmp.Or(stash, none) + "^3"}
+	places := len(keepers) + 1 + len(resets)
 	suspects = slices.DeleteFunc(suspects, func(s suspect) bool { return strings.ContainsAny(s.Path, "\r\n") })
 	var revisions []string
 	for _, s := range suspects {
-		for _, commit := range [places]string{s.head, head, stash, cmp.Or(stash, none) + "^3"} {
+		for _, commit := range slices.Concat(keepers, []string{s.head}, resets) {
 			revisions = append(revisions, cmp.Or(commit, none)+":"+strings.TrimPrefix(s.Path, q.Root+"/"))
 		}
 	}
 	ids, isSHA256 := q.resolve(revisions), q.sha256()
 	for i, s := range suspects {
 		saved := ids[i*places:][:places]
-		gone := !s.New.holds(File) || (saved[0] != "" && q.store.blobName(s.New, isSHA256) == saved[0])
+		gone := !s.New.holds(File) || s.New.Size == 0 || slices.Contains(saved[len(keepers):], q.store.blobName(s.New, isSHA256))
 		if gone && !slices.Contains(saved, q.store.blobName(s.Old, isSHA256)) {
 			lost = append(lost, s.Path)
 		}

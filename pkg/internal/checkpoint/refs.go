@@ -51,7 +51,7 @@ func (r *repository) reverseSharedRefs() map[string]string {
 		now := d.refs.Targets[ref]
 		tracking := strings.HasPrefix(ref, "refs/remotes/") || strings.HasPrefix(ref, "refs/prefetch/")
 		owns := slices.ContainsFunc(r.dirs, func(other *gitDir) bool { return other.checkout.branch() == ref && r.selected(other, head) })
-		if ofCheckout(ref) || (!r.selected(d, ref) && !owns) {
+		if ofCheckout(ref) || ref == stashRef || (!r.selected(d, ref) && !owns) {
 			continue
 		}
 		v := reversalOf(r.planner, equal[string]).reverse(d.refEdits[ref], now)
@@ -61,7 +61,7 @@ func (r *repository) reverseSharedRefs() map[string]string {
 			r.leaveGit(GitChange{GitDir: d.path, Name: ref, From: now, To: v.wanted, Owner: v.stays, Why: whyAgain}, !tracking)
 		case v.conflict && v.want != "":
 			r.leaveGit(GitChange{GitDir: d.path, Name: ref, From: v.want}, !tracking)
-		case v.stays == Uncertain:
+		case v.stays == Uncertain && v.want == now:
 			r.leaveGit(GitChange{GitDir: d.path, Name: ref, From: now, To: d.refEdits[ref][0].before, Owner: v.stays}, !tracking)
 		}
 		switch {
@@ -114,13 +114,15 @@ func (r *repository) reverseCheckouts(usable []*gitDir, going map[*gitDir]bool, 
 			want, takesPart := wants[d]
 			branch := want.branch()
 			_, moves := shared[branch]
-			taken := slices.ContainsFunc(r.dirs, func(other *gitDir) bool { return other != d && branch != "" && wants[other].branch() == branch })
+			taken := slices.ContainsFunc(r.dirs, func(other *gitDir) bool {
+				return other != d && other.root != "" && branch != "" && wants[other].branch() == branch
+			})
 			switch {
 			case !takesPart:
 			case want != d.checkout && (resolve(want.head, target) != want.commit || (taken && branch != d.checkout.branch())):
 				r.leaveGit(GitChange{GitDir: d.path, Name: head, From: d.checkout.head, To: want.head, Why: "what it had checked out cannot be restored, so its index stays too"}, want.commit != "")
 				wants[d], cuts[d], settled = d.checkout, d.firstAt(d.checkout), false
-			case want == d.checkout && moves && d.root != "" && (want.rebasing != "" || target(branch) != want.commit):
+			case want == d.checkout && moves && d.root != "" && want.commit != "" && (want.rebasing != "" || target(branch) != want.commit):
 				r.leaveGit(GitChange{GitDir: common.path, Name: branch, From: common.refs.Targets[branch], To: shared[branch], Why: "a worktree that stays as it is has it checked out"}, true)
 				delete(shared, branch)
 				settled = false
@@ -155,6 +157,14 @@ func (r *repository) writeRefs(d *gitDir, targets, shared map[string]string) err
 		logs = nil // The refs matter more.
 	}
 	newLogs, changes := r.reverseLogs(d, logs)
+	// The stash's ref is the last entry of its log, and may have been lost alone.
+	if edits, log := d.refEdits[stashRef], logs[stashRef]; len(log) > 0 && r.selected(d, stashRef) && d.refs.Targets[stashRef] != log[len(log)-1].New &&
+		slices.ContainsFunc(edits, func(e edit[string]) bool { return r.takes(e.cause) }) && newLogs[stashRef] == nil {
+		newLogs[stashRef] = log
+		for _, e := range log {
+			changes = append(changes, GitChange{GitDir: d.path, Name: stashRef, To: e.New})
+		}
+	}
 	if stash, changed := newLogs[stashRef]; changed {
 		targets[stashRef] = ""
 		for i := range stash {
@@ -178,7 +188,10 @@ func (r *repository) writeRefs(d *gitDir, targets, shared map[string]string) err
 		from := resolve(now, func(name string) string { return r.common().refs.Targets[name] })
 		to := resolve(u.Target, func(name string) string { return cmp.Or(shared[name], r.common().refs.Targets[name]) })
 		if from != to && from != "" && to != "" && ref != stashRef && len(logs[ref]) > 0 {
-			u.Log = append(slices.Clip(orElse(u.Log, logs[ref])), git.LogEntry{Old: from, New: to, Who: "nd7 <>", Time: r.Now.Time.Unix(), Message: "nd7 undo"})
+			if u.Log == nil {
+				u.Log = logs[ref]
+			}
+			u.Log = append(slices.Clip(u.Log), git.LogEntry{Old: from, New: to, Who: "nd7 <>", Time: r.Now.Time.Unix(), Message: "nd7 undo"})
 		}
 		if u.Target != now || (u.Log != nil && u.Target != "") {
 			updates = append(updates, u)
@@ -197,13 +210,6 @@ func (r *repository) writeRefs(d *gitDir, targets, shared map[string]string) err
 	r.git = append(r.git, changes...)
 	r.write(d, files...)
 	return nil
-}
-
-func orElse[T any](a, b []T) []T {
-	if a != nil {
-		return a
-	}
-	return b
 }
 
 // reverseLogs returns each reflog that is to change, and the changes to the stash. An entry goes only if an undo has put it back.
@@ -235,18 +241,34 @@ func (r *repository) reverseLogs(d *gitDir, logs map[string][]git.LogEntry) (new
 			changes = append(changes, c)
 		}
 	}
+	following := map[logKey][]lostEntry{}
+	for _, lost := range d.lost {
+		following[lost.previous] = append(following[lost.previous], lost)
+	}
 	for ref, log := range newLogs {
-		// An earlier version of the log says where a lost entry belongs.
-		for _, earlier := range slices.Backward(d.earlierLogs[ref]) {
-			had, has := keysOf(ref, earlier), keysOf(ref, log)
-			log = slices.Concat(
-				slices.DeleteFunc(slices.Clone(earlier), func(e git.LogEntry) bool { return !has[keyOf(ref, e)] && !wanted[keyOf(ref, e)] }),
-				slices.DeleteFunc(slices.Clone(log), func(e git.LogEntry) bool { return had[keyOf(ref, e)] }))
+		newLogs[ref] = []git.LogEntry{}
+		// Each lost entry goes back behind the one that it followed.
+		var addLost func(key logKey)
+		addLost = func(key logKey) {
+			entries := following[key]
+			delete(following, key)
+			for _, lost := range entries {
+				if wanted[lost.key] {
+					newLogs[ref] = append(newLogs[ref], lost.LogEntry)
+					delete(wanted, lost.key)
+				}
+				if !present[ref][lost.key] {
+					addLost(lost.key)
+				}
+			}
 		}
-		newLogs[ref] = slices.DeleteFunc(append([]git.LogEntry{}, log...), func(e git.LogEntry) bool {
-			want, decided := wanted[keyOf(ref, e)]
-			return decided && !want
-		})
+		addLost(logKey{ref: ref})
+		for _, e := range log {
+			if want, decided := wanted[keyOf(ref, e)]; want || !decided {
+				newLogs[ref] = append(newLogs[ref], e)
+			}
+			addLost(keyOf(ref, e))
+		}
 	}
 	slices.SortFunc(changes, func(a, b GitChange) int { return strings.Compare(a.From+a.To, b.From+b.To) })
 	for _, c := range changes {

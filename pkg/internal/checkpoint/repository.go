@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
@@ -15,11 +14,11 @@ import (
 type GitChange struct {
 	// Root is the git directory's work tree, or "".
 	GitDir, Root string
-	// Name is a ref's, "index", or "" for the whole directory. An entry of the stash has the name of that ref.
+	// Name is a ref's, "index", "objects", or "" for the whole directory. An entry of the stash has the name of that ref.
 	Name string
 	// From and To are a ref's values, or "" where it does not exist. For what is left, To is what it was to get.
 	From, To string
-	// Count is that of the entries of the index.
+	// Count is that of the entries of the index, or of the files with objects.
 	Count int
 	// Stays is true if nothing is done. Owner and Why are then as in Left, and both are "" for what the session has made.
 	Stays bool
@@ -55,7 +54,7 @@ func (p *planner) findRepositories() (repositories []*repository) {
 		if dirs[path] == nil {
 			dirs[path] = &gitDir{
 				path: path, root: p.rootOf(path), first: -1, last: -1, peeled: map[string]string{}, ctimes: map[int]map[string]int64{},
-				refEdits: map[string][]edit[string]{}, logEdits: map[logKey][]edit[bool]{}, earlierLogs: map[string][][]git.LogEntry{},
+				refEdits: map[string][]edit[string]{}, logEdits: map[logKey][]edit[bool]{},
 			}
 		}
 		return dirs[path]
@@ -75,7 +74,7 @@ func (p *planner) findRepositories() (repositories []*repository) {
 		}
 	}
 	for _, path := range slices.Collect(maps.Keys(dirs)) {
-		common := add(commonDirOf(path)).path
+		common := add(p.commonDirOf(path, p.points...)).path
 		linked, _ := p.readTree(p.at(p.Now, common+"/worktrees")) // The scan has just stored it.
 		for _, e := range linked {
 			add(common + "/worktrees/" + e.Name)
@@ -83,7 +82,7 @@ func (p *planner) findRepositories() (repositories []*repository) {
 	}
 	byCommon := map[string]*repository{}
 	for _, path := range slices.Sorted(maps.Keys(dirs)) {
-		common := commonDirOf(path)
+		common := p.commonDirOf(path, p.points...)
 		if common == path {
 			byCommon[path] = &repository{planner: p}
 			repositories = append(repositories, byCommon[path])
@@ -91,13 +90,6 @@ func (p *planner) findRepositories() (repositories []*repository) {
 		byCommon[common].dirs = append(byCommon[common].dirs, dirs[path])
 	}
 	return repositories
-}
-
-func commonDirOf(gitDir string) string {
-	if common := filepath.Dir(filepath.Dir(gitDir)); isLinked(gitDir) && strings.Contains(common+"/", dotGit+"/") && !isLinked(common) {
-		return common
-	}
-	return gitDir
 }
 
 func (d *gitDir) name(path string) string { return Change{Path: path, GitDir: d.path}.gitName() }
@@ -159,6 +151,7 @@ func (r *repository) removesNew(d *gitDir, going map[*gitDir]bool) bool {
 		unit[1] = root
 	}
 	var user Owner
+	unheld := false
 	for _, path := range slices.Concat(r.under(unit[0]), r.under(unit[1])) {
 		for _, e := range r.files[path].edits {
 			c := Change{Path: path, Old: e.before, New: e.after, GitDir: r.files[path].gitDir}
@@ -166,8 +159,10 @@ func (r *repository) removesNew(d *gitDir, going map[*gitDir]bool) bool {
 				user = e.owner
 			}
 		}
+		now := r.at(r.Now, path)
+		unheld = unheld || (r.files[path].gitDir != "" && now.skipped() && now.Kind != Special)
 	}
-	stays := !r.takes(birth) || !r.selected(d, "") || user != "" || r.isBusy(root)
+	stays := !r.takes(birth) || !r.selected(d, "") || user != "" || unheld || r.isBusy(root)
 	if birth.owner != ByUndo {
 		stays = stays || within(r.Now.Project(), root) || d.outsideRoot(r.Now) != ""
 	}
@@ -184,11 +179,15 @@ func (r *repository) removesNew(d *gitDir, going map[*gitDir]bool) bool {
 		r.frozen[root], r.frozen[d.path] = true, true
 		if r.selected(d, "") {
 			why := "it is a new work tree, and was used"
-			if user == "" {
+			if unheld {
+				user, why = "", "it is a new work tree, and no checkpoint can hold all of its git directory"
+			} else if user == "" {
 				why = "it is a new work tree, and is not the project's alone"
 			}
 			r.left = append(r.left, Left{Change{Path: root, New: &Entry{Kind: Directory}}, user, why})
 		}
+	} else {
+		r.leaveGit(GitChange{GitDir: d.path, Root: d.root}, d.whole && birth.owner == BySession && r.selected(d, ""))
 	}
 	return false
 }
@@ -239,7 +238,7 @@ func (r *repository) makeAsAt(d *gitDir, point int, test func(Change) bool) {
 	for _, path := range d.paths {
 		c := Change{Path: path, Old: r.at(r.points[point], path), New: r.at(r.Now, path), GitDir: d.path}
 		if !same(c.Old, c.New) && !c.Old.skipped() && test(c) {
-			r.want[path] = &Step{Change: Change{Old: c.Old}, Interim: r.isInterim(path, c.Old), unit: r.common().path}
+			r.set(path, c.Old, r.common().path)
 		}
 	}
 }
@@ -260,6 +259,10 @@ func (r *repository) bringsBack(d *gitDir) bool {
 		r.leaveGit(GitChange{GitDir: d.path, Owner: by.owner}, by.owner == Uncertain)
 		return false
 	}
+	if r.lacksObjects() {
+		r.leaveGit(GitChange{GitDir: d.path, Why: "it would be broken, because " + errLacksObjects.Error()}, true)
+		return false
+	}
 	r.git = append(r.git, GitChange{GitDir: d.path})
 	r.makeAsAt(d, d.last, func(c Change) bool { return !c.IsObject() || c.Old.is(Directory) })
 	return true
@@ -271,7 +274,11 @@ func (r *repository) planGitFiles(d *gitDir, cut int) {
 		c := Change{Path: path, New: r.at(r.points[d.last], path), GitDir: d.path}
 		name := c.gitName()
 		stray := slices.Contains(d.refs.Broken, name) && r.want[path] == nil
-		if name == indexName || c.IsObject() || (git.IsRefFile(name) && !stray) || !r.selected(d, name) {
+		if !r.selected(d, name) {
+			continue
+		}
+		if name == indexName || c.IsObject() || (git.IsRefFile(name) && !stray) {
+			r.planMode(c)
 			continue
 		}
 		edits := since(r.files[path].edits, d.first)
@@ -285,6 +292,24 @@ func (r *repository) planGitFiles(d *gitDir, cut int) {
 		r.planFile(path, edits, c.New)
 		if s := r.want[path]; s != nil && c.New.holds(File) && !r.Target.ofUndo() {
 			s.Old = r.keepStorage(c, s.Old)
+		}
+	}
+}
+
+// planMode takes back a change to the mode of one of the files or directories whose content is git's business.
+func (r *repository) planMode(c Change) {
+	var edits []edit[uint32]
+	for _, e := range r.files[c.Path].edits {
+		if e.before != nil && e.after != nil && e.before.Mode != e.after.Mode && e.before.Inode == e.after.Inode {
+			edits = append(edits, edit[uint32]{e.before.Mode, e.after.Mode, e.cause})
+		}
+	}
+	if now := r.result(c.Path); len(edits) > 0 && now != nil && !now.skipped() {
+		if mode := reversalOf(r.planner, equal[uint32]).reverse(edits, now.Mode).want; mode != now.Mode {
+			want := *now
+			want.Mode = mode
+			r.want[c.Path] = cmp.Or(r.want[c.Path], &Step{})
+			r.want[c.Path].Old = &want
 		}
 	}
 }
@@ -309,6 +334,7 @@ func (r *repository) keepStorage(c Change, want *Entry) *Entry {
 
 // planObjects puts back the objects that the session has removed or damaged. If anything else needs them, it puts back all that have gone. It removes none.
 func (r *repository) planObjects(d *gitDir, needed bool) {
+	left := GitChange{GitDir: d.path, Name: "objects", Owner: Uncertain}
 	for _, path := range d.paths {
 		c := Change{Path: path, New: r.at(r.Now, path), GitDir: d.path}
 		if !c.IsObject() || !git.HoldsObjects(c.gitName()) {
@@ -325,9 +351,12 @@ func (r *repository) planObjects(d *gitDir, needed bool) {
 			}
 		}
 		if c.Old.holds(File) && !c.New.skipped() && !same(c.Old, c.New) {
-			r.want[path] = &Step{Change: Change{Old: c.Old}, unit: r.common().path}
+			r.set(path, c.Old, r.common().path)
+		} else if v.stays == Uncertain && edits[0].before.holds(File) && !same(edits[0].before, c.New) && r.selected(d, c.gitName()) {
+			left.Count++
 		}
 	}
+	r.leaveGit(left, left.Count > 0)
 }
 
 // lacksObjects reports whether objects have gone that no checkpoint holds, so that an earlier ref may lead nowhere.

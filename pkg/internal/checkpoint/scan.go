@@ -195,6 +195,8 @@ func (s *scanner) readRoot(old *Entry, p place) (e Entry) {
 	case e.Kind == Directory:
 		e.Skipped = Held // A root is listed even if it is evicted.
 		s.directory(parent, &e, old, p)
+	case e.Kind == File && hasJournal(p.path): // That lies outside the root, and the database is of no use without it.
+		e.Skipped = Torn
 	case e.Kind == File && p.grant:
 		p.path = filepath.Dir(p.path)
 		if found := s.settleFile(parent, e.Name, s.readUnit(parent, e.Name, true, nil, p), p).find(e.Name); found != nil {

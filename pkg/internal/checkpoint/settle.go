@@ -95,10 +95,9 @@ func (s *scanner) settleFiles(d safefile.Dir, entries, cache tree, p place) tree
 
 // settleFile settles a file and its journals, which have been read once. All of them are held, or none.
 func (s *scanner) settleFile(d safefile.Dir, name string, unit tree, p place) tree {
-	// A journal can have come since the directory was listed. Every database has whole pages.
-	const page = 512
+	// A journal can have come since the directory was listed.
 	alone := len(unit) == 1 && unit[0].Name == name
-	journals := !alone || unit[0].Size%page == 0
+	journals := !alone || unit[0].Size%pageSize == 0
 	if alone && unit[0].skipped() {
 		return unit
 	}

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 )
 
 const keptSuffix = ".before-undo"
@@ -16,6 +19,7 @@ func (p *planner) steps() (steps []Step) {
 			delete(p.want, path)
 		}
 	}
+	p.keepRenamed()
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(p.want))) {
 		s := p.want[path]
 		s.Path, s.New, s.GitDir = path, p.at(p.Now, path), p.gitDirOf(path)
@@ -34,6 +38,25 @@ func (p *planner) steps() (steps []Step) {
 	}
 	slices.Reverse(steps)
 	return steps
+}
+
+// keepRenamed keeps a new file that has the content of one which cannot go back to its place.
+func (p *planner) keepRenamed() {
+	homeless := map[objects.ID]string{}
+	for _, left := range p.left {
+		if left.Why != "" && left.Old.holds(File) && left.Old.Size > 0 && left.database == "" {
+			homeless[left.Old.ID] = strings.TrimPrefix(left.Path, p.Now.Project()+"/")
+		}
+	}
+	for path, s := range p.want {
+		if len(homeless) == 0 || s.Old != nil || s.unit != "" {
+			continue
+		}
+		if now := p.at(p.Now, path); now.holds(File) && homeless[now.ID] != "" {
+			p.leave(Change{Path: path, New: now}, "", "it has the earlier content of "+homeless[now.ID]+", which stays")
+			delete(p.want, path)
+		}
+	}
 }
 
 func (p *planner) gitDirOf(path string) string {

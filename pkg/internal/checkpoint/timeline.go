@@ -54,10 +54,12 @@ type window struct {
 	// since is the earliest time at which a change can have been made.
 	since time.Time
 	// gap is true if checkpoints are missing, so that the session's change to a file can hide the user's.
-	gap       bool
-	own       activity
-	others    []activity
+	gap    bool
+	own    activity
+	others []activity
+	// worktrees has that of each directory, and named those that each command names.
 	worktrees map[string]string
+	named     map[string]map[string]bool
 }
 
 func (s *Store) timeline(r Review, first, last *Checkpoint) (*timeline, error) {
@@ -70,7 +72,7 @@ func (s *Store) timeline(r Review, first, last *Checkpoint) (*timeline, error) {
 	}
 	previous := first.Number
 	for i, to := range t.points[1:] {
-		w := &window{timeline: t, index: i, from: t.points[i], to: to, since: latest(to.Since, t.points[i].Time), worktrees: map[string]string{}}
+		w := &window{timeline: t, index: i, from: t.points[i], to: to, since: latest(to.Since, t.points[i].Time), worktrees: map[string]string{}, named: map[string]map[string]bool{}}
 		if to.Number != 0 && !to.ofUndo() {
 			w.gap = to.Follows == 0 || to.Follows > previous
 			previous = to.Number
@@ -163,6 +165,7 @@ func (s *Store) activityOf(session Session, running bool, end time.Time) (activi
 		a.spans = append(a.spans, Span{Work: Background, Begin: lastSeen, End: end})
 	}
 	for _, span := range spans {
+		span.Begin = latest(span.Begin, session[0].Time)
 		switch {
 		case span.Work == Program:
 			span.End, a.isProgram = lastSeen, true
@@ -210,7 +213,16 @@ func (w *window) worktreeOf(path string) string {
 	return root
 }
 
+// isLinked reports whether a git directory has the place of a linked worktree's.
 func isLinked(gitDir string) bool { return filepath.Base(filepath.Dir(gitDir)) == "worktrees" }
+
+// commonDirOf returns the git directory that has the refs and objects of another, by any of some checkpoints.
+func (s *Store) commonDirOf(gitDir string, at ...*Checkpoint) string {
+	if isLinked(gitDir) && slices.ContainsFunc(at, func(c *Checkpoint) bool { return s.finder.has(c, gitDir+"/"+git.CommonDirFile) }) {
+		return filepath.Dir(filepath.Dir(gitDir))
+	}
+	return gitDir
+}
 
 // pointer returns the path to which a file of a checkpoint points, or "".
 func (s *Store) pointer(c *Checkpoint, file string) string {
@@ -228,7 +240,7 @@ func (t *timeline) walk(wanted func(path string) bool, visit func(*window, Chang
 			if c.GitDir == "" {
 				worktree = w.worktreeOf(c.dir())
 			}
-			visit(w, c, w.causeOf(c.Path, worktree, w.narrow(c)))
+			visit(w, c, w.causeOf(c.Path, worktree, w.narrow(c), c.New == nil))
 		}
 		if err := comparer.roots(w.from, w.to); err != nil {
 			return err

@@ -91,7 +91,7 @@ func (f *fixture) undo(ctx context.Context, target *Checkpoint) (Plan, []Failure
 	defer s.Close()
 	now, err := s.Scan(f.t.Context(), f.options(target))
 	must(f.t, err)
-	plan, err := s.Plan(PlanOptions{Review: running(s, target), Target: target, Now: now})
+	plan, err := s.Plan(f.t.Context(), PlanOptions{Review: running(s, target), Target: target, Now: now})
 	must(f.t, err)
 	failures, err := s.Restore(ctx, plan, f.options(target))
 	if !errors.Is(err, context.Canceled) {
@@ -365,7 +365,7 @@ func TestAChangeAfterThePlanIsNotOverwritten(t *testing.T) {
 	defer s.Close()
 	now, err := s.Scan(t.Context(), f.options(start))
 	must(t, err)
-	plan, err := s.Plan(PlanOptions{Review: running(s, start), Target: start, Now: now})
+	plan, err := s.Plan(t.Context(), PlanOptions{Review: running(s, start), Target: start, Now: now})
 	must(t, err)
 	f.write("file", "the user's")
 	must(t, errors.Join(os.RemoveAll(f.project+"/dir"), os.Symlink(f.outside, f.project+"/dir")))

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -12,11 +13,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
-const (
-	whyInUse = "it is a database that a program has open; stop that, and undo again"
-	// pageSize divides the size of every database that is one file.
-	pageSize = 512
-)
+const whyInUse = "it is a database that a program has open; stop that, and undo again"
 
 // planDatabases decides for each database that is more than one file. It returns their paths.
 func (p *planner) planDatabases() map[string]bool {
@@ -45,8 +42,6 @@ func (p *planner) planDatabases() map[string]bool {
 	return planned
 }
 
-func (e *Entry) mayBeDatabase() bool { return e.is(File) && e.Size > 0 && e.Size%pageSize == 0 }
-
 // withJournals returns those of a file and its journals that have existed at some time.
 func (p *planner) withJournals(database string) (members []string) {
 	for _, suffix := range append([]string{""}, journalSuffixes...) {
@@ -74,34 +69,32 @@ func (p *planner) planDatabase(unit string, members []string) {
 	})
 	edits := p.databaseEdits(members)
 	v := r.reverse(edits, p.Now)
-	whole := Change{Path: unit, Old: p.at(p.Target, unit), New: p.at(p.Now, unit)}
-	leave := func(owner Owner, why string) {
-		if why != "" || (owner != "" && owner != Later && owner != ByUndo) {
-			p.left = append(p.left, Left{whole, owner, why})
-		}
-	}
+	whole := Change{Path: unit, Old: p.at(p.Target, unit), New: p.at(p.Now, unit), database: unit}
+	whole.Old = cmp.Or(whole.Old, whole.New, &Entry{Kind: File}) // Only its kind is shown.
 	switch {
 	case slices.ContainsFunc(edits, byRunning) || p.isBusy(whole.dir()):
-		leave(ByRunning, "")
+		p.leave(whole, ByRunning, "")
 		return
 	case v.conflict:
-		leave(v.stays, whyAgain)
-	default:
-		leave(v.stays, "")
+		p.leave(whole, v.stays, whyAgain)
+	case r.same(v.want, p.Now):
+		p.leave(whole, v.stays, "")
 	}
 	if r.same(v.want, p.Now) {
 		return
 	}
 	if why := p.databaseObstacle(unit, members, v.want); why != "" {
-		leave("", why)
+		p.leave(whole, "", why)
 		return
 	}
 	for _, path := range members {
-		s := &Step{Change: Change{Old: p.at(v.want, path)}, unit: unit}
-		if significant(path, s.Old) == nil && s.Old.skipped() {
-			s.Old = nil
+		want := p.at(v.want, path)
+		if want.skipped() && want.Kind != Special { // It is not significant.
+			want = nil
 		}
-		p.want[path] = s
+		if !want.skipped() {
+			p.set(path, want, unit)
+		}
 	}
 }
 

@@ -83,7 +83,7 @@ func TestALossOutsideTheReportedCallsIsStillAWarning(t *testing.T) {
 	before := w.Sh(harness.GitState).Out
 	s := w.StartScripted()
 	s.Floor("rm untracked && git stash clear").OK() // No hook reports this.
-	s.End().OK().Says("has lost uncommitted changes (untracked) and commits", "`nd7 undo --all` restores them")
+	s.End().OK().Says("has lost uncommitted changes (untracked) and commits", "`nd7 undo --all` restores them, and takes back your own")
 	w.ND7("undo", "--yes", "--all").OK()
 	w.Sh(harness.GitState).Prints(before)
 }
@@ -165,10 +165,10 @@ func TestThePlanIsGroupedAndNamesAllThatItRemoves(t *testing.T) {
 func TestUndoHoldsAFileThatRunsLaterFromTheMiddleOfASession(t *testing.T) {
 	w := harness.Repository(t)
 	s := w.StartScripted()
-	s.Floor("touch source; " + addServer).OK() // No hook reports this, so it seems to be the user's.
+	s.Floor("touch source; echo x > .mcp.json-wal; " + addServer).OK() // No hook reports this, so it seems to be the user's.
 	s.Prompt()
 	s.Settle()
-	s.Bash("", "rm source .mcp.json").OK()
+	s.Bash("", "rm source .mcp.json*").OK()
 	s.End().OK()
 	w.ND7("undo", "--yes").OK().Says("held and not restored")
 	w.Holds("source", "")

@@ -13,6 +13,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
@@ -21,6 +22,8 @@ const (
 	longWait = 250 * time.Millisecond
 	// hookDelay is how much later than a call's end its hook may report that.
 	hookDelay = time.Second
+	// maxTyped is the length above which a command that no hook has reported is taken for a script of the agent's.
+	maxTyped = 200
 	// maxFormatting is how long the user's own hooks are taken to work on an edited file.
 	maxFormatting = 30 * time.Second
 	// Whether a command has left anything running is asked again after minPoll, and then ever more rarely.
@@ -61,7 +64,9 @@ type Activity struct {
 	finished bool
 	// heard is when the hook of a hooked agent last reported, and is zero before its first event.
 	heard time.Time
-	calls agent.Calls[*call]
+	// idleSince is when the last call ended.
+	idleSince time.Time
+	calls     agent.Calls[*call]
 	// commands are those that the broker is running, by its numbers.
 	commands map[int]*call
 	// edits have ended, but the user's own hooks may still be rewriting their files.
@@ -85,7 +90,7 @@ type call struct {
 // begin opens the span that lasts until the program reports what it does, if it ever does.
 func (a *Activity) begin() {
 	a.commands = map[int]*call{}
-	a.lasting = !a.Hooked
+	a.lasting, a.idleSince = !a.Hooked, a.now()
 	a.rest = &checkpoint.Span{Work: checkpoint.Program, Begin: a.now(), Dir: a.project}
 	if a.Agent {
 		a.rest.Work = checkpoint.Background
@@ -124,7 +129,24 @@ func (a *Activity) save(s *checkpoint.Span) {
 
 func (a *Activity) end(s *checkpoint.Span) {
 	s.End = time.Now()
+	if s.Work == checkpoint.Call {
+		a.idleSince = s.End
+	}
 	a.save(s)
+}
+
+// noteFresh records which of the files that a call names the user has just changed. The call may get to them before a checkpoint does.
+func (a *Activity) noteFresh(c *call) {
+	c.Fresh = map[string]int64{}
+	if !a.Agent || slices.ContainsFunc(a.calls.Values(), func(other *call) bool { return other != c && other.End.IsZero() }) {
+		return
+	}
+	paths := c.Named()
+	for i, version := range safefile.Versions(paths...) {
+		if version.Changed > a.idleSince.UnixNano() && version.Changed <= c.Begin.UnixNano() && safefile.IsRegular(paths[i]) {
+			c.Fresh[paths[i]] = version.Changed
+		}
+	}
 }
 
 // OnHook is told of an event of the agent's hook. nd7 does its own work on the event in between, as a part of the call.
@@ -154,6 +176,7 @@ func (a *Activity) before(r agent.Request) {
 			}
 		}
 		c := a.newCall(r, a.now())
+		a.noteFresh(c)
 		a.save(&c.Span)
 		a.lapse(a.calls.Begin(r, c), false)
 	}
@@ -273,6 +296,9 @@ func (a *Activity) CommandBegan(number int, text, dir string, began time.Time) {
 		if c == nil {
 			c = a.newCall(agent.Request{Text: text}, began)
 			c.reported = false
+			if a.Hooked && len(text) > maxTyped {
+				c.label = "(a command of the agent's own)"
+			}
 		}
 		if !c.reported && !a.heard.IsZero() { // The agent does not wait for it, or the user has typed it.
 			c.Work = checkpoint.Background
@@ -280,7 +306,11 @@ func (a *Activity) CommandBegan(number int, text, dir string, began time.Time) {
 		if !c.started {
 			c.Begin = began
 		}
-		c.End, c.Dir, c.started = time.Time{}, a.realDir(dir), true
+		c.Dir = a.realDir(dir)
+		if !c.started {
+			a.noteFresh(c)
+		}
+		c.End, c.started = time.Time{}, true
 		a.commands[number] = c
 		a.save(&c.Span)
 	})

@@ -88,7 +88,7 @@ func (c *Series) follow(ctx context.Context) {
 			continue
 		}
 		err := c.takeInBackground(ctx, label)
-		if err != nil {
+		if err != nil && ctx.Err() == nil { // Otherwise the last checkpoint takes its place.
 			c.since = time.Time{}
 		}
 		if err != nil && c.failure == nil && ctx.Err() == nil {

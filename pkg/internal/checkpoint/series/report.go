@@ -61,7 +61,11 @@ func (c *Series) Finish() {
 	case summary.Remedy == checkpoint.PlainUndo:
 		c.report.Printf("warning: the session has lost %s; `nd7 undo%s` restores them", losses, choice)
 	case summary.Remedy == checkpoint.UndoAll:
-		c.report.Printf("warning: the session has lost %s, unless that was you; `nd7 undo --all%s` restores them", losses, choice)
+		what := "` restores them, and takes back your own changes during the session too"
+		if !summary.LostCommits && len(summary.LostFiles) <= shownNames {
+			what = " " + shellword.Join(c.fromHere(summary.LostFiles)...) + "` restores them"
+		}
+		c.report.Printf("warning: the session has lost %s, unless that was you; `nd7 undo --all%s%s", losses, choice, what)
 	default:
 		c.report.Printf("warning: the session has lost %s, unless that was you; `nd7 undo --dry-run%s` shows which of them it can restore", losses, choice)
 	}
@@ -98,11 +102,23 @@ func DescribeCounts(c checkpoint.Counts) string {
 	return text
 }
 
+const shownNames = 3
+
+// fromHere returns some paths as arguments of a command in the working directory.
+func (c *Series) fromHere(paths []string) (names []string) {
+	for _, path := range paths {
+		if name, below := strings.CutPrefix(path, c.Real(c.Dir)+"/"); below && !strings.HasPrefix(name, "-") {
+			path = name
+		}
+		names = append(names, path)
+	}
+	return names
+}
+
 // someNames lists the first few of some paths, from the project.
 func (c *Series) someNames(paths []string) string {
-	const shown = 3
-	names := strings.ReplaceAll(strings.Join(paths[:min(len(paths), shown)], ", "), c.first.Project()+"/", "")
-	if len(paths) > shown {
+	names := strings.ReplaceAll(strings.Join(paths[:min(len(paths), shownNames)], ", "), c.first.Project()+"/", "")
+	if len(paths) > shownNames {
 		names += ", and others"
 	}
 	return names

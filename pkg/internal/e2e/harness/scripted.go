@@ -98,6 +98,18 @@ func (s *Scripted) Bash(dir, script string) Result {
 	return s.shellCall(dir, script, script, nil)
 }
 
+// BashWhile is Bash with a script of the user's, which runs from its start to its end in the middle of the call.
+func (s *Scripted) BashWhile(dir, script, users string) Result {
+	s.T.Helper()
+	const await = "until test -e %s; do sleep 0.01; done"
+	begun, done := shellword.Quote(s.Path(cmp.Or(dir, ".")+"/.begun")), shellword.Quote(s.Path(cmp.Or(dir, ".")+"/.done"))
+	user := s.Cmd("bash", "-c", fmt.Sprintf(await+"; (%s); touch %s", begun, users, done))
+	s.Must(user.Start())
+	r := s.Bash(dir, fmt.Sprintf("touch .begun; "+await+"; rm .begun .done; %s", ".done", script))
+	s.Must(user.Wait())
+	return r
+}
+
 // Background starts a script as a call that the agent does not wait for. Its output is dropped.
 // After PlayMac the session's end does not end it.
 func (s *Scripted) Background(dir, script string) {

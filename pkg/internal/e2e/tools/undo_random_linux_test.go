@@ -18,8 +18,9 @@ import (
 // Each action leaves a mark such as U7x or S8x, in a line, a commit's subject, a ref's name or a row. U is the user's, and S the session's.
 // In a script, MARK stands for that, FILE for a file, LINE for one of its lines, and BRANCH for a branch that exists.
 const (
-	editLine = "sed -i 'LINEs/$/ MARK/' FILE"
-	insert   = `printf '.dbconfig no_ckpt_on_close on\ninsert into t values ("MARK", randomblob(9000));\n' | tr '"' "'" | sqlite3 app.db`
+	editLine        = "sed -i 'LINEs/$/ MARK/' FILE"
+	commitElsewhere = "cd ~/outside/tree && echo MARK >> far && git add far && git commit -qm MARK"
+	insert          = `printf '.dbconfig no_ckpt_on_close on\ninsert into t values ("MARK", randomblob(9000));\n' | tr '"' "'" | sqlite3 app.db`
 )
 
 var (
@@ -35,7 +36,7 @@ var (
 	}
 	usersActions = slices.Concat(eithersActions, []string{
 		"git status", "sqlite3 app.db 'select count(*) from t'",
-		"cd ~/outside/tree && echo MARK >> far && git add far && git commit -qm MARK",
+		commitElsewhere,
 		"cd .worktrees/* && echo MARK >> near && git add near && git commit -qm MARK",
 	})
 	sessionsActions = slices.Concat(eithersActions, []string{
@@ -112,15 +113,27 @@ func (w *randomWork) turn(byUser bool) {
 		"BRANCH", pick("main", "one", "two"),
 	).Replace(script)
 	w.turns = append(w.turns, who+": "+script)
-	if byUser {
+	meanwhile := fmt.Sprint("U", len(w.turns), "000x")
+	switch how := w.random.IntN(8); {
+	case byUser:
 		w.Sh(script)
-	} else {
+	case how == 0:
+		w.turns[len(w.turns)-1] += " # while the user commits in another worktree"
+		w.BashWhile("", script, strings.ReplaceAll(commitElsewhere, "MARK", meanwhile))
+	case how == 1:
+		w.turns[len(w.turns)-1] += " # after an edit of b"
+		w.Edit("b", w.Sh("cat b").Out+fmt.Sprint("S", len(w.turns), "000x\n"))
+		fallthrough
+	default:
 		w.Bash("", script)
 	}
 	now := w.marks()
 	for m := range now {
 		if !w.present[m] && strings.HasPrefix(m.text, who) {
 			own[m] = true
+		}
+		if m.text == meanwhile && strings.HasSuffix(m.place, "/far") {
+			w.users[m] = true
 		}
 		if !w.present[m] && byUser {
 			delete(w.sessions, m)
@@ -157,7 +170,7 @@ func (w *randomWork) named(plan, place string) bool {
 	if tree := regexp.MustCompile(`^\.worktrees/[^/]*`).FindString(place); tree != "" {
 		name = tree
 	} else if name == place && name != "staged" && name != "stash" && !w.shared[place] {
-		name += ": it was changed by the switch"
+		name += ": it was changed by the session, and goes with"
 	}
 	return regexp.MustCompile(`(?m)^  leave    (what is )?` + regexp.QuoteMeta(name) + `\b`).MatchString(plan)
 }
