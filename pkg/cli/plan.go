@@ -94,8 +94,8 @@ func (h *history) describeSteps(plan checkpoint.Plan, whole bool) []planLine {
 				counts[tools][next.verb]++
 			}
 			continue
-		case step.Merged:
-			next.remark = ", and keep the other changes to it"
+		case step.Keeps != "" && step.OfFile():
+			next.remark = ", but keep what was changed " + ownerWords[step.Keeps]
 		case !step.OfFile() && step.How() != checkpoint.Changed:
 			around[step.Path] = len(items)
 		}
@@ -177,7 +177,7 @@ func group(items []item, whole bool) (lines []planLine) {
 // listNames lists some entries of a directory on one line. What is removed gets as many lines as it needs.
 func listNames(dir string, items []item) (lines []planLine) {
 	var names []string
-	width, remark := 0, strings.NewReplacer(": it ", "; each ", " to it", " to each", ": ", "; ").Replace(items[0].remark)
+	width, remark := 0, strings.NewReplacer(": it ", "; each ", ": ", "; ").Replace(items[0].remark)
 	flush := func() {
 		lines = append(lines, planLine{items[0].verb, fmt.Sprintf("in %s: %s%s", dir, strings.Join(names, ", "), remark)})
 		names, width = nil, 0

@@ -27,9 +27,8 @@ type verdict[V any] struct {
 	// conflict is true if an edit was to be taken back, and could not be. wanted is the value before that edit.
 	conflict bool
 	wanted   V
-	// sources are the earlier values on which want draws, and merged is true if it is none of them.
+	// sources are the earlier values on which want draws.
 	sources []V
-	merged  bool
 	// ofUndo is true if the earliest edit that is taken back is an undo's.
 	ofUndo bool
 }
@@ -60,7 +59,7 @@ func (r reversal[V]) reverse(edits []edit[V], now V) verdict[V] {
 		switch {
 		case r.same(before, after), r.same(v.want, before):
 		case r.same(v.want, after):
-			v.want, v.merged = before, false
+			v.want = before
 		default:
 			merged, ok := v.want, false
 			if r.merge != nil {
@@ -70,7 +69,7 @@ func (r reversal[V]) reverse(edits []edit[V], now V) verdict[V] {
 				v.conflict, v.wanted = true, before
 				return v
 			}
-			v.want, v.merged = merged, true
+			v.want = merged
 		}
 		v.sources, v.ofUndo = append(v.sources, before), edits[start].owner == ByUndo
 		end = start

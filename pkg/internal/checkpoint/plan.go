@@ -30,8 +30,8 @@ type Step struct {
 	Change
 	// KeepAs is the name that the present entry is moved to, because no checkpoint holds it. It is "" if one does.
 	KeepAs string
-	// Merged is true if Old keeps someone else's change.
-	Merged bool
+	// Keeps is "", or the owner of a change that Old still has.
+	Keeps Owner
 	// Interim is true if Old draws on a version from the middle of the session, which the session may have written.
 	Interim bool
 	// unit is the database or the repository of which the step is a part, or "". None of its steps follows one that has failed.
@@ -259,7 +259,10 @@ func (p *planner) planFile(path string, edits []edit[*Entry], now *Entry) {
 		p.frozen[path] = true
 		return
 	}
-	p.set(path, v.want, "", v.sources...).Merged = v.merged || (v.want != nil && v.stays != "" && !same(v.want, edits[0].before))
+	step := p.set(path, v.want, "", v.sources...)
+	if v.want != nil && !same(v.want, edits[0].before) {
+		step.Keeps = v.stays
+	}
 }
 
 // set decides what a path is to have, as part of a unit or of none. sources are the versions on which that draws, if it is none of them.

@@ -35,7 +35,7 @@ func TestUndoKeepsWhatTheUserDidWhileTheAgentWasIdle(t *testing.T) {
 			w.ND7("diff").OK().Prints("changed  apart (by the session and by you)\nadded    new/file\nadded    notes (by you)\n" +
 				"changed  same (by the session and by you)\ndeleted  sub/file\n")
 			w.Sh("nd7 diff --json | jq -c '.changes[0].by'").Prints(`["session","user"]` + "\n")
-			w.ND7("undo", "--yes").OK().Says("revert   apart, and keep the other changes", "leave    same: it was changed again by you", "leave    notes: it was changed by you")
+			w.ND7("undo", "--yes").OK().Says("revert   apart, but keep what was changed by you", "leave    same: it was changed again by you", "leave    notes: it was changed by you")
 			w.Sh("echo $(cat apart same draft sub/file); ls; git tag").Prints("1 2 3 4 5 6 7 user 9 1 both 3 4 5 6 7 8 9 mine text\napart\ndraft\nnotes\nsame\nsub\nmine\n")
 			w.ND7("undo", "--yes", "notes").OK().Says("nothing to restore")
 			w.ND7("undo", "--yes", "--all").OK().Says("leave    tag mine", "leave    branch side")

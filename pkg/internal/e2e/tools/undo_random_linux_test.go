@@ -87,6 +87,8 @@ type randomWork struct {
 	turns  []string
 	// present has the marks that are there now. users and sessions have those that each has made, and that the user has not removed.
 	present, users, sessions map[mark]bool
+	// displaced are those that the session has removed at some time, and adopted those that the user has put somewhere.
+	displaced, adopted map[mark]bool
 	// sums has a hash of each file, and shared the files that both have changed.
 	sums            map[string]string
 	touched, shared map[string]bool
@@ -129,7 +131,7 @@ func (w *randomWork) turn(byUser bool) {
 	}
 	now := w.marks()
 	for m := range now {
-		if !w.present[m] && strings.HasPrefix(m.text, who) {
+		if !w.present[m] && strings.HasPrefix(m.text, who) && (byUser || !w.adopted[m]) {
 			own[m] = true
 		}
 		if m.text == meanwhile && strings.HasSuffix(m.place, "/far") {
@@ -137,9 +139,11 @@ func (w *randomWork) turn(byUser bool) {
 		}
 		if !w.present[m] && byUser {
 			delete(w.sessions, m)
+			w.displaced[m], w.adopted[m] = false, true
 		}
 	}
 	for m := range w.present {
+		w.displaced[m] = w.displaced[m] || !now[m]
 		if !now[m] && byUser {
 			delete(w.users, m)
 			delete(w.sessions, m)
@@ -170,7 +174,7 @@ func (w *randomWork) named(plan, place string) bool {
 	if tree := regexp.MustCompile(`^\.worktrees/[^/]*`).FindString(place); tree != "" {
 		name = tree
 	} else if name == place && name != "staged" && name != "stash" && !w.shared[place] {
-		name += ": it was changed by the session, and goes with"
+		return regexp.MustCompile(`(?m)^  \w+ +` + regexp.QuoteMeta(name) + `[:,] .* goes with the branch`).MatchString(plan)
 	}
 	return regexp.MustCompile(`(?m)^  leave    (what is )?` + regexp.QuoteMeta(name) + `\b`).MatchString(plan)
 }
@@ -196,6 +200,7 @@ func checkRandomWork(t *testing.T, seed uint64) {
 	w := &randomWork{Scripted: &harness.Scripted{Session: &harness.Session{Workspace: space}}, random: rand.New(rand.NewPCG(seed, 27))}
 	w.present = w.marks()
 	w.users, w.sessions, w.touched, w.shared = maps.Clone(w.present), map[mark]bool{}, map[string]bool{}, map[string]bool{}
+	w.displaced, w.adopted = map[mark]bool{}, map[mark]bool{}
 	w.noteFiles(true)
 	plan := ""
 	defer func() {
@@ -226,7 +231,7 @@ func checkRandomWork(t *testing.T, seed uint64) {
 	said := w.ND7("undo", "--yes").OK().Err
 	after := w.marks()
 	for m := range w.users {
-		if !after[m] && (w.present[m] || !w.named(plan, m.place)) {
+		if !after[m] && (!w.displaced[m] || !w.named(plan, m.place)) {
 			t.Errorf("the user's %s is not in %s; before the undo: %v", m.text, m.place, w.present[m])
 		}
 	}
