@@ -171,12 +171,13 @@ func (w *randomWork) noteFiles(byUser bool) {
 // named reports whether a plan says that it leaves a place. A file may stay only if the user has changed it after the session did, or it goes with the branch.
 func (w *randomWork) named(plan, place string) bool {
 	name := strings.NewReplacer("refs/heads/", "branch ", "refs/tags/", "tag ").Replace(place)
-	if tree := regexp.MustCompile(`^\.worktrees/[^/]*`).FindString(place); tree != "" {
-		name = tree
-	} else if name == place && name != "staged" && name != "stash" && !w.shared[place] {
-		return regexp.MustCompile(`(?m)^  \w+ +` + regexp.QuoteMeta(name) + `[:,] .* goes with the branch`).MatchString(plan)
+	says := func(before, after string) bool {
+		return regexp.MustCompile(`(?m)^  ` + before + regexp.QuoteMeta(name) + after).MatchString(plan)
 	}
-	return regexp.MustCompile(`(?m)^  leave    (what is )?` + regexp.QuoteMeta(name) + `\b`).MatchString(plan)
+	tree := regexp.MustCompile(`^\.worktrees/[^/]*`).FindString(place)
+	mayStay := tree != "" || name != place || name == "staged" || name == "stash" || w.shared[place]
+	name = cmp.Or(tree, name)
+	return (mayStay && says(`leave    (what is )?`, `\b`)) || says(`\w+ +`, `[:,] .* goes with the branch`)
 }
 
 func TestUndoAfterRandomWorkOfTheSessionAndItsUser(t *testing.T) {
