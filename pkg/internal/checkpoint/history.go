@@ -15,8 +15,6 @@ type reversal[V any] struct {
 	takes func(cause) bool
 	// merge, unless it is nil, returns now without the change from before to after, or false if those overlap.
 	merge func(before, after, now V) (V, bool)
-	// target is the checkpoint that is restored.
-	target int
 }
 
 // verdict is the outcome of a reversal.
@@ -43,7 +41,7 @@ func (r reversal[V]) reverse(edits []edit[V], now V) verdict[V] {
 		start := end
 		for start > 0 && r.takes(edits[start-1].cause) {
 			// An undo that went no further back than this one has dealt with all that came before it.
-			if e := edits[start-1]; e.owner == ByUndo && e.undoTarget >= r.target && v.stays != "" {
+			if e := edits[start-1]; e.owner == ByUndo && e.undoTarget >= 0 && v.stays != "" {
 				return v
 			}
 			start--
@@ -87,7 +85,9 @@ func (r reversal[V]) inEffect(edits []edit[V]) []edit[V] {
 	for i, e := range edits {
 		next := append(histories[i], e) //nolint:gocritic // Only the latest history is ever extended in place.
 		for j := i - 1; j >= 0 && e.owner == ByUndo; j-- {
-			if r.same(edits[j].before, e.after) {
+			// No undo stops at a value that the session made after its target. A merge has given the same by chance.
+			byChance := j > 0 && edits[j-1].owner == BySession && edits[j-1].window >= e.undoTarget
+			if r.same(edits[j].before, e.after) && !byChance {
 				next = slices.Clip(histories[j])
 				break
 			}

@@ -182,11 +182,15 @@ func (x *examination) noteUsersWork(t *timeline) error {
 	byUser := map[visit]bool{}
 	// users has the files that the user may have changed last, and before the checkpoint before the session's changes to each other one.
 	users, before := map[string]Owner{}, map[string]*Checkpoint{}
+	made := map[string]bool{}
 	err := t.walk(nil, func(w *window, c Change, by cause) {
 		switch v := (visit{w, c.GitDir}); {
 		case c.GitDir != "" && git.IsRefFile(c.gitName()) && !slices.Contains(visits[max(0, len(visits)-8):], v):
 			visits, byUser[v] = append(visits, v), by.owner != BySession
 		case c.GitDir != "":
+		case by.owner == BySession && c.Old == nil && users[c.Path] == "" && before[c.Path] == nil && len(made) < 100*maxExamined:
+			made[c.Path] = true
+		case by.owner != ByUser && made[c.Path] && users[c.Path] == "": // A job that the session has started can go on writing its log.
 		case by.owner == ByUser, by.owner == Uncertain && users[c.Path] != ByUser:
 			users[c.Path] = by.owner
 			if at := before[c.Path]; at != nil {

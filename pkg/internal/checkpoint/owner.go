@@ -44,7 +44,7 @@ const (
 type cause struct {
 	window int
 	owner  Owner
-	// undoTarget is the checkpoint to which an undo went back.
+	// undoTarget is the point to which an undo went back, or -1 if that lies before the first.
 	undoTarget int
 	ctime      int64
 }
@@ -58,14 +58,15 @@ func (w *window) causeOf(path, worktree string, ctime int64, removal bool) cause
 	from, to := time.Unix(0, ctime), time.Unix(0, ctime)
 	switch {
 	case ctime == 0:
-		from, to = w.since, w.to.Time
+		from, to = w.since, w.to.Time.Add(slowWrite)
 	case ctime%int64(time.Second) == 0: // A few file systems count in steps of up to two seconds.
 		to = to.Add(2 * time.Second)
 	}
 	from, to = latest(from, w.since), latest(to, w.since)
 	for _, span := range w.own.spans {
 		if before := w.numbered[span.ID]; span.Work == Undoing && span.overlaps(from, to) && before != nil && !before.Time.After(w.from.Time) {
-			return cause{w.index, ByUndo, before.Target, ctime}
+			target := slices.IndexFunc(w.points, func(c *Checkpoint) bool { return c.Number == before.Target })
+			return cause{w.index, ByUndo, target, ctime}
 		}
 	}
 	return cause{window: w.index, owner: w.ownerOf(path, worktree, from, to, ctime == 0 || w.gap, removal), ctime: ctime}
@@ -91,6 +92,8 @@ func (w *window) ownerOf(path, worktree string, from, to time.Time, vague, remov
 		return other
 	case mine >= general && mine > theirs && (!vague || w.own.isProgram):
 		return BySession
+	case removal && !vague && theirs < general && w.isNamed(path, to):
+		return BySession
 	case mine > noClaim:
 		return Uncertain
 	}
@@ -104,7 +107,19 @@ func (w *window) ownerOf(path, worktree string, from, to time.Time, vague, remov
 	return Uncertain
 }
 
+// isNamed reports whether one of the session's calls in the window, up to some time, names a path or a directory above it in its worktree.
+func (w *window) isNamed(path string, to time.Time) bool {
+	return slices.ContainsFunc(w.own.spans, func(span Span) bool {
+		return span.Work == Call && span.overlaps(w.since, to) && slices.ContainsFunc(w.namesOf(span).paths, func(named string) bool {
+			return within(path, named) && !within(span.Dir, named)
+		})
+	})
+}
+
 func (w *window) claimOf(a activity, path, worktree string, from, to time.Time) (best claim) {
+	if !a.scope.holds(path) {
+		return noClaim
+	}
 	for _, span := range a.spans {
 		named := func(file string) bool { return within(path, file) || within(file, path) }
 		switch {
@@ -112,9 +127,9 @@ func (w *window) claimOf(a activity, path, worktree string, from, to time.Time) 
 		// The call has overtaken the checkpoint that was to save the user's version.
 		case a.isOwn && span.Fresh[path] > w.since.UnixNano():
 			return possible
-		case span.Work == Call && (len(span.Files) > 0 || w.worksIn(span, worktree)):
+		case span.Work == Call && (len(span.Files) > 0 || w.worksIn(a, span, worktree)):
 			return particular
-		case span.Work == Program && (worktree == "" || w.to.covers(worktree)):
+		case span.Work == Program && (worktree == "" || a.scope.covers(worktree)):
 			best = general
 		case span.Work == Background || a.isOwn:
 			best = max(best, possible)
@@ -124,18 +139,33 @@ func (w *window) claimOf(a activity, path, worktree string, from, to time.Time) 
 }
 
 // worksIn reports whether a call ran in a worktree, or names a path in it. Every call can reach what is in none.
-func (w *window) worksIn(span Span, worktree string) bool {
-	if worktree == "" || worktree == cmp.Or(w.worktreeOf(span.Dir), w.to.Repository) {
-		return true
-	}
-	key := span.Dir + "\x00" + span.Command
-	if w.named[key] == nil {
-		w.named[key] = map[string]bool{}
-		for _, path := range span.Named() {
-			w.named[key][w.worktreeOf(path)] = true
+func (w *window) worksIn(a activity, span Span, worktree string) bool {
+	return worktree == "" || worktree == cmp.Or(w.worktreeOf(span.Dir), a.scope.Repository) || w.namesOf(span).worktrees[worktree]
+}
+
+// names are the paths that a call names, and their worktrees.
+type names struct {
+	paths     []string
+	worktrees map[string]bool
+}
+
+func (w *window) namesOf(span Span) names {
+	key := spanKey{span.ID, span.Begin}
+	n, known := w.names[key]
+	if !known {
+		n = names{span.Named(), map[string]bool{}}
+		for _, path := range n.paths {
+			n.worktrees[w.worktreeOf(path)] = true
 		}
+		w.names[key] = n
 	}
-	return w.named[key][worktree]
+	return n
+}
+
+// spanKey tells the spans of all sessions apart.
+type spanKey struct {
+	id    int
+	begin time.Time
 }
 
 func (s Span) overlaps(from, to time.Time) bool { return !s.Begin.After(to) && !s.End.Before(from) }

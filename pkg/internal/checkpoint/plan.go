@@ -85,6 +85,8 @@ type planner struct {
 	busy map[string]bool
 	// unheld has the path of each entry that no checkpoint holds, and that has left its place.
 	unheld map[identity]string
+	// going are the new clones and worktrees that are removed.
+	going []string
 	// leftWhole has who made each new directory that stays.
 	leftWhole map[string]Owner
 	// staged has the blob that someone else has staged for each file.
@@ -167,19 +169,21 @@ func (p *planner) findBusy() {
 		for _, span := range a.spans {
 			for _, path := range append([]string{span.Dir}, span.Files...) {
 				if span.Work == Call && path != "" {
-					roots[cmp.Or(p.present().worktreeOf(path), p.Now.Repository)] = true
+					roots[cmp.Or(p.present().worktreeOf(path), a.scope.Repository)] = true
 				}
 			}
 		}
 		if len(roots) == 0 || a.isProgram {
-			roots[p.Now.Repository] = true
+			roots[a.scope.Repository] = true
 		}
 		return roots
 	}
 	own := worked(p.own)
 	for _, other := range p.others {
 		for root := range worked(other) {
-			p.busy[root] = p.busy[root] || (other.running && other.hasCheckpoints && !own[root])
+			// One that works around the project shares it.
+			around := root == "" || (root != p.Now.Repository && within(p.Now.Project(), root))
+			p.busy[root] = p.busy[root] || (other.running && !around && !own[root])
 		}
 	}
 	for _, other := range p.Running {
@@ -222,7 +226,7 @@ func (p *planner) takes(by cause) bool {
 
 // reversalOf returns the planner's reversal for a type of value.
 func reversalOf[V any](p *planner, same func(a, b V) bool) reversal[V] {
-	return reversal[V]{same: same, takes: p.takes, target: p.Target.Number}
+	return reversal[V]{same: same, takes: p.takes}
 }
 
 func byRunning[V any](e edit[V]) bool { return e.owner == ByRunning }
@@ -260,7 +264,7 @@ func (p *planner) planFile(path string, edits []edit[*Entry], now *Entry) {
 		return
 	}
 	step := p.set(path, v.want, "", v.sources...)
-	if v.want != nil && !same(v.want, edits[0].before) {
+	if v.want != nil && now != nil && !same(v.want, edits[0].before) {
 		step.Keeps = v.stays
 	}
 }

@@ -40,7 +40,7 @@ type Pruned struct {
 // Prune removes the sessions that are older than the limit. While the store is over
 // half of its size, it then removes the checkpoints in the middle of sessions, and then
 // whole sessions, the oldest first. For size it never removes the first or last checkpoint of a
-// running session or of the latest that has ended, so no session can evict its own first one.
+// running session, of the latest that has ended or of the latest that was undone, so no session can evict its own first one.
 func (d Dir) Prune(ctx context.Context, project string, o PruneOptions) (Pruned, error) {
 	s, err := open(ctx, d.path(project), project, unix.LOCK_EX, o.Patience)
 	if err != nil {
@@ -67,16 +67,24 @@ func (s *Store) prune(ctx context.Context, o PruneOptions) error {
 			return err
 		}
 	}
-	for i, session := range ended {
+	// The checkpoint before the latest undo can have the only copy of what that replaced.
+	undone := ""
+	for _, c := range s.List() {
+		if c.Occasion == BeforeUndo {
+			undone = c.Session
+		}
+	}
+	older := slices.DeleteFunc(ended[:max(0, len(ended)-1)], func(session Session) bool { return session[0].Session == undone })
+	for _, session := range older {
 		for _, c := range session {
-			if slices.Contains([]Occasion{Prompt, Command, Idle}, c.Occasion) && i < len(ended)-1 {
+			if slices.Contains([]Occasion{Prompt, Command, Idle}, c.Occasion) {
 				middle = append(middle, c)
 			}
 		}
 	}
 	rounds := [][]*Checkpoint{middle}
 	// Each round takes half of the sessions that are left, because each collection reads every tree.
-	for older := ended[:max(0, len(ended)-1)]; len(older) > 0; {
+	for len(older) > 0 {
 		half := (len(older) + 1) / 2
 		rounds = append(rounds, slices.Concat(older[:half]...))
 		older = older[half:]

@@ -170,6 +170,7 @@ func (r *repository) removesNew(d *gitDir, going map[*gitDir]bool) bool {
 		stays = stays || (inner.whole && !goes && within(inner.path, d.path))
 	}
 	if !stays {
+		r.going = append(r.going, unit...)
 		return true
 	}
 	if d.whole {

@@ -122,6 +122,7 @@ func (r *restorer) finish() {
 func (r *restorer) run(steps []Step) {
 	for _, s := range slices.Backward(steps) {
 		if s.clears() && (s.order == 0 || s.Old != nil) {
+			s.order = 0 // What is in the way of one of git's files needs no lock.
 			r.take(s, r.clear)
 		}
 	}
@@ -152,8 +153,13 @@ func (r *restorer) take(s Step, do func(d safefile.Dir, name string, s Step) err
 	d, err := r.descend(s.Path)
 	name := filepath.Base(s.Path)
 	if err == nil && s.locks() {
+		// As in git, the lock becomes the file. One that a kill leaves therefore comes with a step that the next undo tries, and explains.
 		if err = d.CreateWith(name+lockSuffix, nil); err == nil {
-			defer func() { _ = d.Remove(name + lockSuffix) }() // It was made a moment ago.
+			defer func() {
+				if err != nil || s.Old == nil {
+					_ = d.Remove(name + lockSuffix) // It was made a moment ago.
+				}
+			}()
 		}
 	}
 	if err == nil {
@@ -369,7 +375,7 @@ func (r *restorer) create(d safefile.Dir, name string, s Step) error {
 			return err
 		}
 		// Only a mount inside a root makes the rename fail so.
-		if err := unix.Renameat(int(r.stages[r.rootOf(s.Path)].Dir), r.staged[s.Path], int(d), name); !errors.Is(err, unix.EXDEV) {
+		if err := install(r.stages[r.rootOf(s.Path)].Dir, r.staged[s.Path], d, name, s); !errors.Is(err, unix.EXDEV) {
 			return err
 		}
 	}
@@ -386,12 +392,23 @@ func (r *restorer) create(d safefile.Dir, name string, s Step) error {
 	}
 	if err == nil {
 		r.chown(d, temp, s.Old)
-		err = d.Rename(temp, name)
+		err = install(d, temp, d, name, s)
 	}
 	if err != nil {
 		_ = d.Remove(temp)
 	}
 	return err
+}
+
+// install renames a new entry into its place.
+func install(from safefile.Dir, temp string, d safefile.Dir, name string, s Step) error {
+	if !s.locks() {
+		return unix.Renameat(int(from), temp, int(d), name)
+	}
+	if err := unix.Renameat(int(from), temp, int(d), name+lockSuffix); err != nil {
+		return err
+	}
+	return d.Rename(name+lockSuffix, name)
 }
 
 // chown gives an entry its owner and group back, as far as this user may. It would clear a setuid bit, so write does it for files.

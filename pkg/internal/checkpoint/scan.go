@@ -270,6 +270,10 @@ func (s *scanner) directory(parent safefile.Dir, e, old *Entry, p place) {
 	case !s.room.measuring() && !s.stopped():
 		e.ID, err = s.store.objects.Put(entries.encode())
 		s.check(err)
+		// An entry can have gone long after the parent was listed, and the directory's ctime is all that says when.
+		if now, err := stat(d, "."); err == nil && now.Mode == e.Mode {
+			e.Ctime = now.Ctime
+		}
 	}
 }
 

@@ -49,7 +49,7 @@ func (p *planner) keepRenamed() {
 		}
 	}
 	for path, s := range p.want {
-		if len(homeless) == 0 || s.Old != nil || s.unit != "" {
+		if len(homeless) == 0 || s.Old != nil || s.unit != "" || withinAny(path, p.going) {
 			continue
 		}
 		if now := p.at(p.Now, path); now.holds(File) && homeless[now.ID] != "" {

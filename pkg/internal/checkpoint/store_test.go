@@ -90,7 +90,11 @@ func TestAShortSessionDoesNotEvictALongOneThatEndedAfterIt(t *testing.T) {
 	f.take("short", End, nil)
 	f.take("long", End, nil)
 	f.take("short", BeforeUndo, nil)
-	if got := strings.Join(f.prune(Limits{1, time.Hour}, ""), " "); got != "long-start long-end" {
+	if got := strings.Join(f.prune(Limits{1, time.Hour}, ""), " "); got != "long-start short-start short-end long-end short-undo" {
+		t.Errorf("after an undo of the short one it kept %s", got)
+	}
+	f.take("long", BeforeUndo, nil)
+	if got := strings.Join(f.prune(Limits{1, time.Hour}, ""), " "); got != "long-start long-end long-undo" {
 		t.Errorf("it kept %s", got)
 	}
 }

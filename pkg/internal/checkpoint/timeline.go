@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -23,8 +24,10 @@ type Running struct {
 
 // activity is what one session has done. Each span has an end.
 type activity struct {
-	spans                                     []Span
-	isOwn, isProgram, running, hasCheckpoints bool
+	spans []Span
+	// scope is what it could change.
+	scope                     Scope
+	isOwn, isProgram, running bool
 }
 
 // never is the end of what has not ended.
@@ -57,9 +60,9 @@ type window struct {
 	gap    bool
 	own    activity
 	others []activity
-	// worktrees has that of each directory, and named those that each command names.
+	// worktrees has that of each directory.
 	worktrees map[string]string
-	named     map[string]map[string]bool
+	names     map[spanKey]names
 }
 
 func (s *Store) timeline(r Review, first, last *Checkpoint) (*timeline, error) {
@@ -72,7 +75,7 @@ func (s *Store) timeline(r Review, first, last *Checkpoint) (*timeline, error) {
 	}
 	previous := first.Number
 	for i, to := range t.points[1:] {
-		w := &window{timeline: t, index: i, from: t.points[i], to: to, since: latest(to.Since, t.points[i].Time), worktrees: map[string]string{}, named: map[string]map[string]bool{}}
+		w := &window{timeline: t, index: i, from: t.points[i], to: to, since: latest(to.Since, t.points[i].Time), worktrees: map[string]string{}, names: map[spanKey]names{}}
 		if to.Number != 0 && !to.ofUndo() {
 			w.gap = to.Follows == 0 || to.Follows > previous
 			previous = to.Number
@@ -116,30 +119,58 @@ func (s Session) Widen(first, last *Checkpoint) *Checkpoint { return s.between(f
 func (c *Checkpoint) ofUndo() bool { return c.Occasion == BeforeUndo || c.Occasion == AfterUndo }
 
 func (t *timeline) readActivities(r Review) error {
-	sessions := t.Sessions()
-	for _, session := range sessions {
-		running := slices.ContainsFunc(r.Running, func(other Running) bool { return other.ID == session[0].Session })
-		end := session.endTime(running, sessions)
-		if end.Before(t.points[0].Time) && session[0].Session != r.Session[0].Session {
-			continue
-		}
-		a, err := t.activityOf(session, running, end)
-		if err != nil {
-			return err
-		}
-		if a.isOwn = session[0].Session == r.Session[0].Session; a.isOwn {
-			t.own, t.end = a, end
-		} else {
-			t.others, t.starts = append(t.others, a), append(t.starts, session[0])
+	now := t.points[len(t.points)-1]
+	unknown := map[string]Running{}
+	for _, other := range r.Running {
+		unknown[other.ID] = other
+	}
+	for _, store := range append([]*Store{t.Store}, t.neighbours(r.Running)...) {
+		sessions := store.Sessions()
+		for _, session := range sessions {
+			_, running := unknown[session[0].Session]
+			delete(unknown, session[0].Session)
+			isOwn, end := session[0].Session == r.Session[0].Session, session.endTime(running, sessions)
+			if !isOwn && (end.Before(t.points[0].Time) || !session[len(session)-1].overlaps(now.Scope)) {
+				continue
+			}
+			a, err := store.activityOf(session, running, end)
+			switch {
+			case err != nil:
+				return err
+			case isOwn:
+				a.isOwn, a.scope = true, now.Scope
+				t.own, t.end = a, end
+			case store == t.Store:
+				t.starts = append(t.starts, session[0])
+				fallthrough
+			default:
+				t.others = append(t.others, a)
+			}
 		}
 	}
-	for _, other := range r.Running { // These keep no checkpoints here, so all that is known is where they work.
-		if !slices.ContainsFunc(sessions, func(s Session) bool { return s[0].Session == other.ID }) {
-			span := Span{Work: Program, Begin: other.Began, End: never, Dir: other.Project, Files: []string{other.Project}}
-			t.others = append(t.others, activity{spans: []Span{span}, running: true})
+	for _, other := range unknown { // These keep no checkpoints, so all that is known is their project.
+		scope := Scope{Roots: []Root{{Path: other.Project}}, Repository: other.Project}
+		if span := (Span{Work: Program, Begin: other.Began, End: never}); scope.overlaps(now.Scope) {
+			t.others = append(t.others, activity{spans: []Span{span}, scope: scope, running: true})
 		}
 	}
 	return nil
+}
+
+// neighbours returns the stores of the other projects in which a session has run since the first point. Only their lists can be read.
+func (t *timeline) neighbours(running []Running) (stores []*Store) {
+	dir := Dir(filepath.Dir(t.dir))
+	entries, _ := os.ReadDir(string(dir)) // It has this store.
+	for _, e := range entries {
+		other := &Store{dir: filepath.Join(string(dir), e.Name())}
+		list, err := os.Stat(filepath.Join(other.dir, listName))
+		runs := slices.ContainsFunc(running, func(r Running) bool { return dir.path(r.Project) == other.dir })
+		if err == nil && other.dir != t.dir && (runs || list.ModTime().After(t.points[0].Time.Add(-clockTick))) {
+			other.numbers, _ = other.listNumbers() // It may just have been removed.
+			stores = append(stores, other)
+		}
+	}
+	return stores
 }
 
 func (s Session) endTime(running bool, all []Session) time.Time {
@@ -157,7 +188,7 @@ func (s *Store) activityOf(session Session, running bool, end time.Time) (activi
 	if !slices.ContainsFunc(spans, func(s Span) bool { return s.Work != Undoing }) { // Format 1 has none.
 		spans = append(spans, Span{Work: Program, Begin: session[0].Time})
 	}
-	a := activity{running: running, hasCheckpoints: true}
+	a := activity{running: running, scope: session[len(session)-1].Scope}
 	// lastSeen is how long the session is known to have run.
 	lastSeen := end
 	if session.End() == nil && !running {
@@ -188,9 +219,17 @@ func (a activity) during(from, to time.Time) activity {
 	return a
 }
 
-// covers reports whether a checkpoint has a path, or the files of a worktree.
-func (c *Checkpoint) covers(worktree string) bool {
-	return worktree == c.Repository || slices.ContainsFunc(c.Roots, func(r Root) bool { return within(worktree, r.Path) })
+// holds reports whether a path is in one of the roots.
+func (s Scope) holds(path string) bool {
+	return slices.ContainsFunc(s.Roots, func(r Root) bool { return within(path, r.Path) })
+}
+
+// covers reports whether the roots have files of a worktree.
+func (s Scope) covers(worktree string) bool { return worktree == s.Repository || s.holds(worktree) }
+
+func (s Scope) overlaps(other Scope) bool {
+	return slices.ContainsFunc(s.Roots, func(r Root) bool { return other.holds(r.Path) }) ||
+		slices.ContainsFunc(other.Roots, func(r Root) bool { return s.holds(r.Path) })
 }
 
 // worktreeOf returns the linked worktree that holds a path at the window's end, or else the project's own, or "".
@@ -252,7 +291,7 @@ func (t *timeline) walk(wanted func(path string) bool, visit func(*window, Chang
 // narrow returns the time of a change. One that another session found when it began is no later than that, whatever has happened to its directory since.
 func (w *window) narrow(c Change) int64 {
 	for _, start := range w.starts {
-		if began := start.Time.UnixNano(); began < c.ctime && start.Time.After(w.since) && start.covers(c.Path) {
+		if began := start.Time.UnixNano(); began < c.ctime && start.Time.After(w.since) && start.holds(c.Path) {
 			if e, err := w.finder.find(start, c.Path); err == nil && same(e, c.New) {
 				return began - 1
 			}

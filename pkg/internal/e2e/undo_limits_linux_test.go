@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -115,4 +116,40 @@ func TestTheWarningCoversWhatALaterChangeHides(t *testing.T) {
 			w.Holds("sub/file", "precious\n")
 		})
 	}
+}
+
+// Each removal falls into the scan that began with its call, and another file then changes the directory's time.
+func TestTheAgentsRemovalsAreItsOwnInALargeProject(t *testing.T) {
+	harness.OnePass(t)
+	w := harness.Repository(t)
+	w.Sh("mkdir src a && touch src/old{1..6} && cd a && for d in $(seq 50); do mkdir $d && (cd $d && seq 200 | xargs touch); done").OK()
+	s := w.StartScripted()
+	for i := 1; i <= 6; i++ {
+		if i == 4 {
+			s.Background("", "sleep 600")
+		}
+		s.Settle()
+		s.Bash("", fmt.Sprint("rm src/old", i)).OK()
+		s.Edit(fmt.Sprint("src/new", i), "text").OK()
+	}
+	s.End().OK()
+	w.ND7("undo", "--yes").OK().Lacks("leave")
+	w.Sh("echo src/*").Prints("src/old1 src/old2 src/old3 src/old4 src/old5 src/old6\n")
+}
+
+func TestUndoLeavesAnotherProjectsSessionItsWorkInASharedGrant(t *testing.T) {
+	w := harness.Repository(t)
+	lib := w.Mkdir("~/lib")
+	mine := w.StartScripted("--write", lib)
+	elsewhere := *w
+	elsewhere.Dir = w.Mkdir("~/other")
+	elsewhere.Project = elsewhere.Dir
+	theirs := elsewhere.StartScripted("--write", lib)
+	mine.Bash("", "touch ~/lib/mine").OK()
+	mine.Settle()
+	theirs.Bash("", "touch ~/lib/theirs").OK()
+	mine.End().OK()
+	w.ND7("undo", "--yes", "--all").OK().Says("leave    ~/lib/theirs: it was changed by another session, which still runs")
+	w.Sh("ls ~/lib").Prints("theirs\n")
+	theirs.End().OK()
 }
