@@ -8,7 +8,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"sort"
@@ -112,6 +114,17 @@ func (x *Index) entry(stages []indexRecord) (e IndexEntry) {
 
 // Tracked calls visit with the name of each file in the index.
 func (r Repository) Tracked(visit func(name string)) error {
+	// A start reads the index several times, and a large one would take most of its memory.
+	if shared, _ := fs.Glob(os.DirFS(r.GitDir), "sharedindex.*"); r.GitDir != "" && len(shared) == 0 {
+		path := filepath.Join(r.GitDir, "index")
+		if f, err := safefile.Open(path); err == nil {
+			defer f.Close()
+			if err := r.indexReader().names(io.LimitReader(f, MaxIndexSize), MaxIndexSize, visit); err != nil {
+				return fmt.Errorf("cannot read %s: %w", path, err)
+			}
+			return nil
+		}
+	}
 	x, err := r.index()
 	for _, record := range x.records {
 		visit(string(record.name))
@@ -139,16 +152,21 @@ func (r Repository) Staged(names []string) (map[string]Staged, error) {
 	return staged, err
 }
 
-// index reads whatever git would act on, sound or not. With an error it is empty.
-func (r Repository) index() (*Index, error) {
-	if r.GitDir == "" {
-		return &Index{}, nil
-	}
+func (r Repository) indexReader() indexReader {
 	reader := indexReader{hash: crypto.SHA1}
 	reader.read = func(name string) ([]byte, error) { return safefile.Read(filepath.Join(r.GitDir, name), MaxIndexSize) }
 	if r.format().last("extensions.objectformat").text == "sha256" {
 		reader.hash = crypto.SHA256
 	}
+	return reader
+}
+
+// index reads whatever git would act on, sound or not. With an error it is empty.
+func (r Repository) index() (*Index, error) {
+	if r.GitDir == "" {
+		return &Index{}, nil
+	}
+	reader := r.indexReader()
 	data, err := reader.read("index")
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Index{}, nil

@@ -1,12 +1,14 @@
 package git
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"crypto"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 )
 
@@ -160,41 +162,21 @@ func (p indexReader) parse(data []byte) (x *Index, link []byte, err error) {
 	hashSize := p.hash.Size()
 	end := max(0, len(data)-hashSize)
 	r := recordReader{rest: data[:end]}
-	magic, version, count := string(r.bytes(4)), r.fixed(4), int(r.fixed(4))
-	if r.failed || magic != "DIRC" || version < 2 || version > 4 || count > end/(statSize+hashSize+4) {
+	version, count, ok := p.header(&r, int64(end))
+	if !ok {
 		return nil, nil, errBadIndex
 	}
 	x = &Index{hash: p.hash, version: version, records: make([]indexRecord, count)}
 	room := readBudget
-	var name []byte
+	var record indexRecord
 	for i := range x.records {
-		start := r.rest
-		r.bytes(statSize + hashSize)
-		flags := uint16(r.fixed(2))
-		if flags&extendedFlag != 0 {
-			r.bytes(2)
-		}
-		header := start[:len(start)-len(r.rest)]
-		// Version 4 says how much to drop from the name before, and has no padding.
-		kept := 0
-		if version == 4 {
-			kept = len(name) - r.number()
-		}
-		length := bytes.IndexByte(r.rest, 0)
-		if r.failed || length < 0 || kept < 0 || kept+length > maxNameSize || p.strict && int(flags&nameLengthMask) != min(kept+length, nameLengthMask) {
+		if record, ok = p.record(&r, version, record.name); !ok {
 			return nil, nil, errBadIndex
 		}
-		if version == 4 {
-			name = slices.Concat(name[:kept], r.bytes(length))
-			r.bytes(1)
-		} else {
-			name = r.bytes(length)
-			r.bytes(padding(len(header) + length))
-		}
-		if err := room.spend(len(name)); err != nil {
+		if err := room.spend(len(record.name)); err != nil {
 			return nil, nil, err
 		}
-		x.records[i] = indexRecord{header, name, flags}
+		x.records[i] = record
 	}
 	for len(r.rest) > 0 && !r.failed {
 		signature := string(r.bytes(4))
@@ -212,6 +194,71 @@ func (p indexReader) parse(data []byte) (x *Index, link []byte, err error) {
 		return nil, nil, errBadIndex
 	}
 	return x, link, nil
+}
+
+// header reads that of an index of some size.
+func (p indexReader) header(r *recordReader, size int64) (version uint64, count int, ok bool) {
+	magic, version, count := string(r.bytes(4)), r.fixed(4), int(r.fixed(4))
+	return version, count, !r.failed && magic == "DIRC" && version >= 2 && version <= 4 && int64(count) <= size/int64(statSize+p.hash.Size()+4)
+}
+
+// record reads the one that follows a name.
+func (p indexReader) record(r *recordReader, version uint64, name []byte) (_ indexRecord, ok bool) {
+	start := r.rest
+	r.bytes(statSize + p.hash.Size())
+	flags := uint16(r.fixed(2))
+	if flags&extendedFlag != 0 {
+		r.bytes(2)
+	}
+	header := start[:len(start)-len(r.rest)]
+	// Version 4 says how much to drop from the name before, and has no padding.
+	kept := 0
+	if version == 4 {
+		kept = len(name) - r.number()
+	}
+	length := bytes.IndexByte(r.rest, 0)
+	if r.failed || length < 0 || kept < 0 || kept+length > maxNameSize || p.strict && int(flags&nameLengthMask) != min(kept+length, nameLengthMask) {
+		return indexRecord{}, false
+	}
+	if version == 4 {
+		name = slices.Concat(name[:kept], r.bytes(length))
+		r.bytes(1)
+	} else {
+		name = r.bytes(length)
+		r.bytes(padding(len(header) + length))
+	}
+	return indexRecord{header, name, flags}, true
+}
+
+// names visits those in an index of some size that is not split. It holds only a few records at a time.
+func (p indexReader) names(from io.Reader, size int64, visit func(name string)) error {
+	in := bufio.NewReaderSize(from, 16*maxNameSize)
+	next := func(read func(*recordReader) bool) bool {
+		window, _ := in.Peek(2 * maxNameSize) // A short one is enough at the end, and otherwise fails below.
+		r := recordReader{rest: window}
+		ok := read(&r)
+		_, _ = in.Discard(len(window) - len(r.rest))
+		return ok
+	}
+	var version uint64
+	var count int
+	var record indexRecord
+	ok := next(func(r *recordReader) (ok bool) {
+		version, count, ok = p.header(r, size)
+		return ok
+	})
+	for ; ok && count > 0; count-- {
+		ok = next(func(r *recordReader) (ok bool) {
+			if record, ok = p.record(r, version, record.name); ok && len(record.name) > 0 {
+				visit(string(record.name))
+			}
+			return ok
+		})
+	}
+	if !ok {
+		return errBadIndex
+	}
+	return nil
 }
 
 // padding is the number of zeros that end a record of some size, before version 4.

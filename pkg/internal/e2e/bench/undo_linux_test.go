@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -76,4 +77,18 @@ func BenchmarkCheckpoints(b *testing.B) {
 			b.ReportMetric(m[3]/m[1], "command-during/without")
 		})
 	}
+}
+
+// BenchmarkUndo brings back a project whose files have all been deleted.
+func BenchmarkUndo(b *testing.B) {
+	w := largeProject(b, 4)
+	copying := timed(w.Sh, 1, os.DevNull, "cp", "-a", ".", w.Path("~/copy"))()
+	w.RunWithUndo("rm -r *").OK()
+	undo := w.Cmd("nd7", "undo", "--yes")
+	began := time.Now()
+	w.Must(undo.Run())
+	b.ReportMetric(time.Since(began).Seconds()*1e3, "undo-ms")
+	b.ReportMetric(copying, "cp-ms")
+	b.ReportMetric(float64(undo.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
+	w.Sh("git status --porcelain").OK().Prints("")
 }
