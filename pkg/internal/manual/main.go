@@ -126,8 +126,8 @@ var meanings = map[string]string{
 	"projects":           "entries, each with a `path`, that hold for that directory and below",
 	"require_root_owned": "nd7 refuses to run until you have run `nd7 setup`",
 	"secret_commands":    "[commands that print secrets](secrets.md#sources)",
-	"undo_max_days":      "[the age at which checkpoints go](undo.md#size-and-age)",
-	"undo_max_size":      "[the size of each project's checkpoints](undo.md#size-and-age)",
+	"undo_max_days":      "[the age at which checkpoints go](undo.md#the-store)",
+	"undo_max_size":      "[the size of each project's checkpoints](undo.md#the-store)",
 }
 
 // configKeys gives one row to the keys that differ only in name.
