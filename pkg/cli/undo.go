@@ -63,8 +63,7 @@ func (o *undoOptions) run(w workspace, names []string) error {
 		if err != nil {
 			return err
 		}
-		actions := h.describeSteps(plan, true)
-		if agreed != nil && slices.Equal(actions, agreed) {
+		if agreed != nil && slices.Equal(h.describeSteps(plan, true), agreed) {
 			return o.restore(h, plan)
 		}
 		if agreed != nil {
@@ -82,7 +81,7 @@ func (o *undoOptions) run(w workspace, names []string) error {
 		case !confirm(w.Streams, "Restore?"):
 			return errors.New("nothing was changed; to go ahead, answer y or pass --yes")
 		}
-		agreed = append([]planLine{}, actions...)
+		agreed = append([]planLine{}, h.describeSteps(plan, true)...)
 		// Another session may have taken checkpoints meanwhile.
 		fresh, err := o.open(w)
 		if err != nil {

@@ -20,6 +20,9 @@ const (
 // errUnheld means that a file may be sound, and that a checkpoint cannot show it.
 var errUnheld = errors.New("no checkpoint holds all of its files")
 
+// mayBeSound reports whether git's files could not be read for a reason that is no sign of damage to them.
+func mayBeSound(err error) bool { return errors.Is(err, errUnheld) || errors.Is(err, git.ErrTooLarge) }
+
 // snapshot is a git directory as a checkpoint has it.
 type snapshot struct {
 	store *Store

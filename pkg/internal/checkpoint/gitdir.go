@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -129,7 +128,7 @@ func affectsRefs(name string) bool {
 func (r *repository) read(d *gitDir, point int) {
 	s := r.snapshot(d, point)
 	refs, err := git.ReadRefStore(s)
-	d.whole, d.unheld = err == nil && s.isGitDir() && !s.isWiped(refs), errors.Is(err, errUnheld) || errors.Is(err, git.ErrTooLarge)
+	d.whole, d.unheld = err == nil && s.isGitDir() && !s.isWiped(refs), mayBeSound(err)
 	if !d.whole {
 		return
 	}

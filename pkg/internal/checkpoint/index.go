@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"crypto/sha256"
 	"errors"
 	"slices"
 	"strings"
@@ -45,7 +44,7 @@ func (r *repository) planIndex(d *gitDir, cut int) {
 	}
 	// An index that the session has broken is written again from the last that was whole.
 	broken := err != nil
-	if index == nil || errors.Is(err, errUnheld) || errors.Is(err, git.ErrTooLarge) || (broken && !r.takes(last)) {
+	if index == nil || mayBeSound(err) || (broken && !r.takes(last)) {
 		r.leaveGit(GitChange{GitDir: d.path, Name: indexName, Why: "nd7 cannot read it"}, true)
 		return
 	}
@@ -100,7 +99,7 @@ func (p *planner) blameSwitch(path string, window int, blob string) {
 	if len(edits) == 0 || edits[0].window != window || edits[0].owner != BySession {
 		return
 	}
-	if had := edits[0].before; !had.holds(File) || p.blobName(had, len(blob) == 2*sha256.Size) == blob {
+	if had := edits[0].before; !had.holds(File) || p.isBlob(had, blob) {
 		edits[0].owner = WithCheckout
 	}
 }
@@ -133,7 +132,7 @@ type stagedBlob struct {
 func (p *planner) nameStaged(steps []Step) {
 	for _, s := range steps {
 		staged, has := p.staged[s.Path]
-		if has && ((s.New == nil && staged.id == "") || (s.New.holds(File) && p.blobName(s.New, len(staged.id) == 2*sha256.Size) == staged.id)) {
+		if has && ((s.New == nil && staged.id == "") || (s.New.holds(File) && p.isBlob(s.New, staged.id))) {
 			const why = "it has the session's change, and your next commit would too; `git restore --staged` unstages it"
 			i := slices.IndexFunc(p.git, func(c GitChange) bool { return c.GitDir == staged.path && c.Why == why })
 			if i < 0 {

@@ -95,7 +95,11 @@ func (s *Store) Summarize(ctx context.Context, r Review, first, last *Checkpoint
 		q.before, _, _ = s.refs(x.first, repo)
 		maps.Copy(q.before, x.tips[repo])
 		q.checkObjects(last)
-		refs, files := q.lostRefs(), q.lostFiles(suspects, head, stash, x.resets(repo))
+		refs := q.lostRefs()
+		var files []string
+		if len(suspects) > 0 {
+			files = q.lostFiles(suspects, head, stash, x.resets(repo))
+		}
 		if q.err != nil {
 			x.Unchecked = q.err
 			continue
@@ -287,10 +291,13 @@ func (p Plan) restoresRef(r git.Repository, name refName) bool {
 			restores = true
 		}
 	}
+	if restores {
+		return true
+	}
 	// The ref may be there still, and lack its objects.
 	now, _, _ := p.store.refs(p.Now, r)
 	was, _, _ := p.store.refs(p.Target, r)
-	return restores || (now[name] != "" && now[name] == was[name] && slices.ContainsFunc(p.Steps, Step.IsObject))
+	return now[name] != "" && now[name] == was[name] && slices.ContainsFunc(p.Steps, Step.IsObject)
 }
 
 // repositoryAt returns the repository of a git directory.
@@ -305,7 +312,7 @@ func (x *examination) repositoryAt(gitDir string) git.Repository {
 func (s *Store) repositoryOf(c *Checkpoint, path string) git.Repository {
 	for dir := filepath.Dir(path); within(dir, cmp.Or(c.Repository, c.Project())); dir = filepath.Dir(dir) {
 		gitDir := filepath.Join(dir, dotGit)
-		if e, _ := s.finder.find(c, gitDir); e == nil {
+		if !s.finder.has(c, gitDir) {
 			continue
 		}
 		gitDir = cmp.Or(s.pointer(c, gitDir), gitDir)

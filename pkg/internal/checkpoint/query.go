@@ -153,6 +153,11 @@ func (q *query) lostFiles(suspects []suspect, head, stash string, resets []strin
 	return lost
 }
 
+// isBlob reports whether a file has the content that an object's ID names.
+func (s *Store) isBlob(e *Entry, id string) bool {
+	return s.blobName(e, len(id) == 2*sha256.Size) == id
+}
+
 // blobName returns the name that git gives a file's content.
 func (s *Store) blobName(e *Entry, isSHA256 bool) string {
 	h := sha1.New()

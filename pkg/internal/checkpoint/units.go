@@ -71,16 +71,17 @@ func (p *planner) planDatabase(unit string, members []string) {
 	v := r.reverse(edits, p.Now)
 	whole := Change{Path: unit, Old: p.at(p.Target, unit), New: p.at(p.Now, unit), database: unit}
 	whole.Old = cmp.Or(whole.Old, whole.New, &Entry{Kind: File}) // Only its kind is shown.
+	unchanged := r.same(v.want, p.Now)
 	switch {
 	case slices.ContainsFunc(edits, byRunning) || p.isBusy(whole.dir()):
 		p.leave(whole, ByRunning, "")
 		return
 	case v.conflict:
 		p.leave(whole, v.stays, whyAgain)
-	case r.same(v.want, p.Now):
+	case unchanged:
 		p.leave(whole, v.stays, "")
 	}
-	if r.same(v.want, p.Now) {
+	if unchanged {
 		return
 	}
 	if why := p.databaseObstacle(unit, members, v.want); why != "" {
