@@ -54,7 +54,7 @@ func (o *grantOptions) collect(command string, paths []string) error {
 	return nil
 }
 
-func (o *grantOptions) controller(w workspace, r *session.Record) control.Controller {
+func (o *grantOptions) controller(w world, r *session.Record) control.Controller {
 	c := w.controller(r)
 	c.Restart = o.restart
 	return c
@@ -96,7 +96,7 @@ With no grant, --restart gives them all the live grants.`,
 	return cmd
 }
 
-func (o *allowOptions) run(w workspace, _ []string) error {
+func (o *allowOptions) run(w world, _ []string) error {
 	chosen, err := w.choose(o.session)
 	if o.save && errors.Is(err, errNoSession) {
 		return o.saveOnly(w)
@@ -121,7 +121,7 @@ func (o *allowOptions) run(w workspace, _ []string) error {
 	return nil
 }
 
-func (w workspace) reportGrant(change control.Change, restarted bool) {
+func (w world) reportGrant(change control.Change, restarted bool) {
 	if len(change.Grants()) > 0 {
 		w.say().Printf("%s can now %s", w.title(change.Record), w.describe(change.Grants()))
 	}
@@ -166,7 +166,7 @@ func liveGrantReach(r *session.Record) string {
 }
 
 // saveOnly checks the grants against the session that would start here, and saves them.
-func (o *allowOptions) saveOnly(w workspace) error {
+func (o *allowOptions) saveOnly(w world) error {
 	in := w
 	if o.global { // The working directory may be one that cannot be a project, such as the home directory.
 		empty, err := os.MkdirTemp("", "nd7-project")
@@ -196,7 +196,7 @@ func (o *allowOptions) saveOnly(w workspace) error {
 }
 
 // withDirectories calls apply after making the directories of --create, and removes them again if it fails.
-func (o *allowOptions) withDirectories(w workspace, p *policy.Policy, apply func() error) (err error) {
+func (o *allowOptions) withDirectories(w world, p *policy.Policy, apply func() error) (err error) {
 	var created compile.Created
 	if o.create {
 		created, err = compile.Create(w.Machine, *p, compile.Layer{Grants: o.grants})
@@ -213,12 +213,12 @@ func (o *allowOptions) withDirectories(w workspace, p *policy.Policy, apply func
 	return err
 }
 
-func (w workspace) reportSaved(project string, grants []grant.Grant) {
+func (w world) reportSaved(project string, grants []grant.Grant) {
 	w.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), config.Title(project, w.Home), w.describe(grants))
 }
 
 // describe says what grants allow, as in "write ~/data and connect to 5432".
-func (w workspace) describe(grants []grant.Grant) string {
+func (w world) describe(grants []grant.Grant) string {
 	var parts []string
 	for _, g := range grants {
 		parts = append(parts, g.Kind.Spec().Verb+" "+ui.Tilde(g.Value, w.Home))

@@ -36,7 +36,7 @@ Type one of the keys that are shown, and press Enter. Enter alone leaves a reque
 	return cmd
 }
 
-func (o *approveOptions) run(w workspace, _ []string) error {
+func (o *approveOptions) run(w world, _ []string) error {
 	changes, failures := w.heldChanges(o.session)
 	records, err := w.meant(o.session)
 	if errors.Is(err, errNoSession) && (len(changes) > 0 || failures != nil) {
@@ -72,7 +72,7 @@ func (o *approveOptions) run(w workspace, _ []string) error {
 }
 
 // othersAsking returns the sessions with pending requests, apart from some.
-func (w workspace) othersAsking(records []*session.Record) []*session.Record {
+func (w world) othersAsking(records []*session.Record) []*session.Record {
 	all, _ := w.Store.List() // nd7 status reports those that cannot be read.
 	return slices.DeleteFunc(all, func(other *session.Record) bool {
 		same := func(r *session.Record) bool { return r.PID == other.PID }
@@ -102,7 +102,7 @@ func readAnswer(s Streams, lines *bufio.Scanner, request approval.Request) (appr
 	}
 }
 
-func (w workspace) answer(r *session.Record, request approval.Request, answer approval.Answer) error {
+func (w world) answer(r *session.Record, request approval.Request, answer approval.Answer) error {
 	if answer == approval.None {
 		return nil
 	}

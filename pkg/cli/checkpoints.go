@@ -53,7 +53,7 @@ type checkpointReport struct {
 	Skipped    []checkpoint.Skip   `json:"skipped,omitempty"`
 }
 
-func (o *checkpointsOptions) run(w workspace, _ []string) error {
+func (o *checkpointsOptions) run(w world, _ []string) error {
 	if o.prune {
 		return o.runPrune(w)
 	}
@@ -66,7 +66,7 @@ func (o *checkpointsOptions) run(w workspace, _ []string) error {
 		return printJSON(w.Out, h.report())
 	}
 	if len(h.sessions) == 0 {
-		return noCheckpoints(h.workspace, h.project)
+		return noCheckpoints(h.world, h.project)
 	}
 	for _, session := range h.sessions {
 		h.printSession(session)
@@ -75,7 +75,7 @@ func (o *checkpointsOptions) run(w workspace, _ []string) error {
 	return nil
 }
 
-func (o *checkpointsOptions) runPrune(w workspace) error {
+func (o *checkpointsOptions) runPrune(w world) error {
 	h, err := o.find(w)
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ const (
 )
 
 // nearnessTo takes a session's project and, if they are known, its rules.
-func (w workspace) nearnessTo(project string, rules []policy.Rule) nearness {
+func (w world) nearnessTo(project string, rules []policy.Rule) nearness {
 	switch {
 	case project != "" && w.System.Within(w.Dir, project):
 		return inProject
@@ -50,7 +50,7 @@ func (w workspace) nearnessTo(project string, rules []policy.Rule) nearness {
 }
 
 // isWorktreeOf goes by the worktree's own pointer, because a session can make its repository list any directory.
-func (w workspace) isWorktreeOf(root, project string) bool {
+func (w world) isWorktreeOf(root, project string) bool {
 	if root == "" {
 		return false
 	}
@@ -74,7 +74,7 @@ func nearest[S any](sessions []S, measure func(S) nearness) (found []S) {
 }
 
 // meant returns the running sessions that a command may act on: the one named, or else the nearest.
-func (w workspace) meant(flag sessionFlag) ([]*session.Record, error) {
+func (w world) meant(flag sessionFlag) ([]*session.Record, error) {
 	if flag.given() {
 		r, err := w.Store.Get(flag.pid)
 		if errors.Is(err, session.ErrNotFound) {
@@ -105,7 +105,7 @@ type elsewhereError struct{ ui.Note }
 func (e elsewhereError) Unwrap() []error { return []error{errNoSession, e.Note} }
 
 // choose returns the one session that a command acts on.
-func (w workspace) choose(flag sessionFlag) (*session.Record, error) {
+func (w world) choose(flag sessionFlag) (*session.Record, error) {
 	found, err := w.meant(flag)
 	if err != nil {
 		return nil, err
@@ -117,13 +117,13 @@ func (w workspace) choose(flag sessionFlag) (*session.Record, error) {
 }
 
 // listing adds to a note the flag that names each session.
-func (w workspace) listing(note ui.Note, records []*session.Record) ui.Note {
+func (w world) listing(note ui.Note, records []*session.Record) ui.Note {
 	for _, r := range records {
 		note = note.Hint(w.sessionHint(r.PID, r.Program[0], r.Policy.Project))
 	}
 	return note
 }
 
-func (w workspace) sessionHint(pid int, program, project string) string {
+func (w world) sessionHint(pid int, program, project string) string {
 	return fmt.Sprintf("--session %d  # %s in %s", pid, program, ui.Tilde(project, w.Home))
 }

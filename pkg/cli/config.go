@@ -15,22 +15,22 @@ func newConfig(s Streams) *cobra.Command {
 		Use: "config", Short: "Create, show or find the config file",
 		RunE: func(*cobra.Command, []string) error { return usagef("use `nd7 config init`, `show` or `path`") },
 	}
-	add := func(name, short string, run func(w workspace, path string) error) {
-		withPath := func(w workspace, _ []string) error { return run(w, config.Path(w.Machine)) }
+	add := func(name, short string, run func(w world, path string) error) {
+		withPath := func(w world, _ []string) error { return run(w, config.Path(w.Machine)) }
 		cmd.AddCommand(&cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: s.outside(codeFailed, withPath)})
 	}
-	add("init", "Write a commented example, unless the file exists", func(_ workspace, path string) error {
+	add("init", "Write a commented example, unless the file exists", func(_ world, path string) error {
 		err := config.Init(path)
 		if err == nil {
 			s.say().Printf("wrote %s", path)
 		}
 		return err
 	})
-	add("path", "Print the file's path", func(_ workspace, path string) error {
+	add("path", "Print the file's path", func(_ world, path string) error {
 		_, err := fmt.Fprintln(s.Out, path)
 		return err
 	})
-	add("show", "Print the values in force here, and where each came from", func(w workspace, path string) error {
+	add("show", "Print the values in force here, and where each came from", func(w world, path string) error {
 		settings, err := config.For(w.Machine, "", nil)
 		if err != nil {
 			return err

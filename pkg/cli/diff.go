@@ -62,7 +62,7 @@ type changeReport struct {
 	Patch string             `json:"patch,omitempty"`
 }
 
-func (o *diffOptions) run(w workspace, _ []string) error {
+func (o *diffOptions) run(w world, _ []string) error {
 	h, err := o.open(w)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ It changes nothing. It exits 1 if a check fails, and 0 if there are only warning
 	return cmd
 }
 
-func (o *doctorOptions) run(w workspace, _ []string) error {
+func (o *doctorOptions) run(w world, _ []string) error {
 	if err := w.Installed.Relaunch(); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (o *doctorOptions) run(w workspace, _ []string) error {
 }
 
 // saveBugReport writes a file of a new name, so it replaces none.
-func saveBugReport(w workspace, text string) error {
+func saveBugReport(w world, text string) error {
 	f, err := os.CreateTemp(w.Dir, "nd7-report-*.txt")
 	if err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
@@ -125,7 +125,7 @@ func newTrial(s Streams) *cobra.Command {
 	var reduced bool
 	cmd := &cobra.Command{
 		Use: "trial PROGRAM", Short: "Run a session on this terminal for nd7 doctor", Hidden: true, Args: cobra.ExactArgs(1),
-		RunE: s.outside(codeFailed, func(w workspace, args []string) error {
+		RunE: s.outside(codeFailed, func(w world, args []string) error {
 			code, err := selftest.RunOnTerminal(w.Installation, args[0], reduced)
 			return exitError{code, err}
 		}),

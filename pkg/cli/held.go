@@ -15,10 +15,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-func (w workspace) heldStore() held.Store { return held.Store{State: w.StateDir()} }
+func (w world) heldStore() held.Store { return held.Store{State: w.StateDir()} }
 
 // heldChanges returns those of the session that is named, or else of the project that is meant.
-func (w workspace) heldChanges(flag sessionFlag) ([]held.Entry, error) {
+func (w world) heldChanges(flag sessionFlag) ([]held.Entry, error) {
 	all, err := w.heldStore().List(held.Any)
 	if !flag.given() {
 		return nearest(all, func(e held.Entry) nearness {
@@ -33,7 +33,7 @@ func (w workspace) heldChanges(flag sessionFlag) ([]held.Entry, error) {
 }
 
 // approveHeld asks one question for each session's changes.
-func (w workspace) approveHeld(changes []held.Entry, lines *bufio.Scanner) error {
+func (w world) approveHeld(changes []held.Entry, lines *bufio.Scanner) error {
 	d := held.Dialog{
 		Store: w.heldStore(), Out: w.say(), Home: w.Home,
 		ReadLine: func() (string, bool) {
@@ -60,7 +60,7 @@ func (w workspace) approveHeld(changes []held.Entry, lines *bufio.Scanner) error
 	return nil
 }
 
-func (w workspace) printHeld(changes []held.Entry) {
+func (w world) printHeld(changes []held.Entry) {
 	const mostNames = 3
 	names := map[string][]string{}
 	for _, e := range changes {

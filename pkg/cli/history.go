@@ -29,7 +29,7 @@ func (f *historyFlags) add(set *pflag.FlagSet) {
 
 // history is a project with checkpoints.
 type history struct {
-	workspace
+	world
 	flags   *historyFlags
 	project string
 	limits  checkpoint.Limits
@@ -39,9 +39,9 @@ type history struct {
 }
 
 // find returns the nearest project at or above the directory that has checkpoints.
-func (f *historyFlags) find(w workspace) (*history, error) {
+func (f *historyFlags) find(w world) (*history, error) {
 	start := w.Real(cmp.Or(string(f.project), w.Dir))
-	h := &history{workspace: w, flags: f}
+	h := &history{world: w, flags: f}
 	for dir := start; h.project == ""; dir = filepath.Dir(dir) {
 		h.project = f.storedAs(w, dir)
 		if h.project == "" && dir == filepath.Dir(dir) {
@@ -58,7 +58,7 @@ func (f *historyFlags) find(w workspace) (*history, error) {
 
 // storedAs returns the path under which a directory has a store, or "". On macOS a store may bear another
 // spelling of it. That one is taken if it is the only one, or has the session that was asked for.
-func (f *historyFlags) storedAs(w workspace, dir string) (project string) {
+func (f *historyFlags) storedAs(w world, dir string) (project string) {
 	if w.Checkpoints().Has(dir) {
 		project = dir
 	}
@@ -73,7 +73,7 @@ func (f *historyFlags) storedAs(w workspace, dir string) (project string) {
 	return project
 }
 
-func (f *historyFlags) hasSession(w workspace, project string) bool {
+func (f *historyFlags) hasSession(w world, project string) bool {
 	if !f.session.given() {
 		return false
 	}
@@ -85,12 +85,12 @@ func (f *historyFlags) hasSession(w workspace, project string) bool {
 	return slices.ContainsFunc(store.List(), func(c *checkpoint.Checkpoint) bool { return c.PID == f.session.pid })
 }
 
-func noCheckpoints(w workspace, dir string) error {
+func noCheckpoints(w world, dir string) error {
 	return fmt.Errorf("%s has no checkpoints; nd7 takes them for an agent, and for any program under `nd7 run --undo`", ui.Tilde(dir, w.Home))
 }
 
 // open is find with the project's store open. The caller closes that.
-func (f *historyFlags) open(w workspace) (*history, error) {
+func (f *historyFlags) open(w world) (*history, error) {
 	h, err := f.find(w)
 	if err == nil {
 		h.store, err = h.Checkpoints().Open(w.cmd.Context(), h.project)
@@ -133,7 +133,7 @@ func (h *history) choose(number int) (checkpoint.Session, *checkpoint.Checkpoint
 	case h.flags.session.given():
 		return nil, nil, fmt.Errorf("session %d has no checkpoints in %s", h.flags.session.pid, ui.Tilde(h.project, h.Home))
 	}
-	return nil, nil, noCheckpoints(h.workspace, h.project)
+	return nil, nil, noCheckpoints(h.world, h.project)
 }
 
 // present scans the project for comparison with a checkpoint of a session.

@@ -22,7 +22,7 @@ func TestAStoreUnderAnotherSpellingStillOpens(t *testing.T) {
 	}
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	must(err)
-	w := workspace{cmd: &cobra.Command{}}
+	w := world{cmd: &cobra.Command{}}
 	w.cmd.SetContext(t.Context())
 	w.Home, w.AccountHome, w.Dir = home, home, home+"/app"
 	w.Volume = func(path string) string { return strings.ToLower(filepath.Base(path)) }

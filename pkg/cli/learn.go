@@ -20,7 +20,7 @@ func newLearn(s Streams) *cobra.Command {
 hosts that were reached, as an exec allowlist and a network filter. What was refused, or
 granted for one session, follows as comments, which --save leaves out.`,
 		Args: cobra.NoArgs,
-		RunE: s.outside(codeFailed, func(w workspace, _ []string) error { return runLearn(w, save, projectFile) }),
+		RunE: s.outside(codeFailed, func(w world, _ []string) error { return runLearn(w, save, projectFile) }),
 	}
 	cmd.Flags().BoolVar(&save, "save", false, "then add it to this project's entry in the config file")
 	cmd.Flags().BoolVar(&projectFile, "project-file", false, "then write it to a new .nd7.yaml, to share with the project")
@@ -28,7 +28,7 @@ granted for one session, follows as comments, which --save leaves out.`,
 	return cmd
 }
 
-func runLearn(w workspace, save, projectFile bool) error {
+func runLearn(w world, save, projectFile bool) error {
 	suggested, err := suggestConfig(w.Machine)
 	if err != nil {
 		return err

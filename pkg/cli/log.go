@@ -41,7 +41,7 @@ reported by the session, which could have made it up.`,
 }
 
 // find returns the log of the running session that is meant, or else of the latest that would have been.
-func (o *logOptions) find(w workspace) (string, error) {
+func (o *logOptions) find(w world) (string, error) {
 	dir := auditlog.In(w.StateDir())
 	r, notRunning := w.choose(o.session)
 	if notRunning == nil {
@@ -90,7 +90,7 @@ func startOf(l auditlog.Log) (start auditlog.Session, err error) {
 	return start, nil
 }
 
-func (o *logOptions) run(w workspace, _ []string) error {
+func (o *logOptions) run(w world, _ []string) error {
 	path, err := o.find(w)
 	if err != nil {
 		return err

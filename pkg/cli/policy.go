@@ -57,7 +57,7 @@ nd7 run's flags, print those of the session that nd7 run would start here.`,
 	return cmd
 }
 
-func (o *policyOptions) run(w workspace, _ []string) error {
+func (o *policyOptions) run(w world, _ []string) error {
 	if !slices.Contains([]string{"text", "json", "sbpl"}, o.format) {
 		return usagef("unknown format %q: use text, json or sbpl", o.format)
 	}
@@ -93,7 +93,7 @@ func (o *policyOptions) run(w workspace, _ []string) error {
 
 // policy returns the chosen session's policy and record, or else, with no record, the policy
 // of the session that nd7 run would start here.
-func (w workspace) policy(chosen sessionFlag, flags *policyFlags) (*policy.Policy, *session.Record, error) {
+func (w world) policy(chosen sessionFlag, flags *policyFlags) (*policy.Policy, *session.Record, error) {
 	if typed := flags.typed(); len(typed) > 0 && chosen.given() {
 		return nil, nil, usagef("--session names a running session, so it does not go with %s", typed[0])
 	} else if len(typed) == 0 {
@@ -111,7 +111,7 @@ func (w workspace) policy(chosen sessionFlag, flags *policyFlags) (*policy.Polic
 }
 
 // newPolicy returns the policy of the session that nd7 run would start here.
-func (w workspace) newPolicy(flags *policyFlags) (*policy.Policy, error) {
+func (w world) newPolicy(flags *policyFlags) (*policy.Policy, error) {
 	settings, err := flags.settings(w.Machine)
 	if err != nil {
 		return nil, err
@@ -139,7 +139,7 @@ var ruleOrder = []policy.Kind{
 }
 
 // printPolicy folds a preset's rules of one kind into one row, unless all is true.
-func (w workspace) printPolicy(out io.Writer, report policyReport, all bool) error {
+func (w world) printPolicy(out io.Writer, report policyReport, all bool) error {
 	slices.SortStableFunc(report.Rules, func(a, b policy.Rule) int {
 		return cmp.Compare(slices.Index(ruleOrder, a.Kind), slices.Index(ruleOrder, b.Kind))
 	})

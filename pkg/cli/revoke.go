@@ -36,7 +36,7 @@ for needs --restart, which on Linux also ends every other process of the session
 	return cmd
 }
 
-func (o *revokeOptions) run(w workspace, paths []string) error {
+func (o *revokeOptions) run(w world, paths []string) error {
 	if err := o.collect("revoke", paths); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (o *revokeOptions) run(w workspace, paths []string) error {
 	return errors.Join(unsaved, err)
 }
 
-func (o *revokeOptions) revoke(w workspace, chosen *session.Record) error {
+func (o *revokeOptions) revoke(w world, chosen *session.Record) error {
 	change, err := o.controller(w, chosen).Revoke(o.grants)
 	if errors.Is(err, control.ErrNeedsRestart) {
 		command := slices.Concat([]string{"nd7", "revoke", "--restart"}, grant.Flags(o.grants...), []string{"--session", strconv.Itoa(chosen.PID)})
@@ -82,7 +82,7 @@ func (o *revokeOptions) revoke(w workspace, chosen *session.Record) error {
 	return nil
 }
 
-func (o *revokeOptions) unsave(w workspace, project string) error {
+func (o *revokeOptions) unsave(w world, project string) error {
 	project = o.savedFor(project)
 	removed, err := config.Unsave(w.Machine, project, o.grants)
 	if err != nil {

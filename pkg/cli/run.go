@@ -34,7 +34,7 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 	return cmd
 }
 
-func (o *runOptions) run(w workspace, args []string) error {
+func (o *runOptions) run(w world, args []string) error {
 	if len(args) == 0 {
 		return usagef("name a program to run, as in `nd7 run claude`")
 	}

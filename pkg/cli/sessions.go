@@ -13,15 +13,15 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// workspace is what most commands need: their streams, and the machine with its sessions.
-type workspace struct {
+// world is what most commands need: their streams, and the machine with its sessions.
+type world struct {
 	Streams
 	install.Installation
 	cmd *cobra.Command
 }
 
-// outside is action for a command that needs the workspace. It refuses inside a session, where ~/.nd7 is hidden.
-func (s Streams) outside(code int, run func(w workspace, args []string) error) func(*cobra.Command, []string) error {
+// outside is action for a command that needs the world. It refuses inside a session, where ~/.nd7 is hidden.
+func (s Streams) outside(code int, run func(w world, args []string) error) func(*cobra.Command, []string) error {
 	return action(code, func(cmd *cobra.Command, args []string) error {
 		if nd7exec.Inside() {
 			return insideError(cmd)
@@ -30,11 +30,11 @@ func (s Streams) outside(code int, run func(w workspace, args []string) error) f
 		if err != nil {
 			return err
 		}
-		return run(workspace{s, installation, cmd}, args)
+		return run(world{s, installation, cmd}, args)
 	})
 }
 
-func (w workspace) controller(r *session.Record) control.Controller {
+func (w world) controller(r *session.Record) control.Controller {
 	return control.Controller{Installation: w.Installation, PID: r.PID}
 }
 
@@ -55,6 +55,6 @@ func (s *sessionFlag) add(f *pflag.FlagSet) {
 
 func (s *sessionFlag) given() bool { return s.set.Changed("session") }
 
-func (w workspace) title(r *session.Record) string {
+func (w world) title(r *session.Record) string {
 	return fmt.Sprintf("session %d (%s)", r.PID, ui.Tilde(r.Policy.Project, w.Home))
 }

@@ -48,7 +48,7 @@ func newStatus(s Streams) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "status", Short: "List the running sessions, their live grants, their pending requests and the held changes", Args: cobra.NoArgs,
-		RunE: s.outside(codeFailed, func(w workspace, _ []string) error {
+		RunE: s.outside(codeFailed, func(w world, _ []string) error {
 			// The sessions that can be read are listed even if another cannot.
 			records, unreadable := w.Store.List()
 			changes, damaged := w.heldStore().List(held.Any)
@@ -66,7 +66,7 @@ func newStatus(s Streams) *cobra.Command {
 	return cmd
 }
 
-func (w workspace) statusReport(records []*session.Record, changes []held.Entry) statusReport {
+func (w world) statusReport(records []*session.Record, changes []held.Entry) statusReport {
 	report := statusReport{Sessions: []sessionStatus{}}
 	for _, r := range records {
 		report.Sessions = append(report.Sessions, sessionStatus{
@@ -81,7 +81,7 @@ func (w workspace) statusReport(records []*session.Record, changes []held.Entry)
 	return report
 }
 
-func (w workspace) printSessions(records []*session.Record) {
+func (w world) printSessions(records []*session.Record) {
 	if len(records) == 0 {
 		fmt.Fprintln(w.Out, "no session is running")
 	}

@@ -37,7 +37,7 @@ any change to it, it can only hide .env files. Trust covers the repository's wor
 	return cmd
 }
 
-func (o *trustOptions) run(w workspace, _ []string) error {
+func (o *trustOptions) run(w world, _ []string) error {
 	project := w.Real(cmp.Or(string(o.project), w.Dir))
 	if o.revoke {
 		revoked, err := config.RevokeTrust(w.Machine, project)
@@ -64,7 +64,7 @@ func (o *trustOptions) run(w workspace, _ []string) error {
 	return nil
 }
 
-func (o *trustOptions) review(w workspace, settings *config.Settings, file *config.ProjectFile) error {
+func (o *trustOptions) review(w world, settings *config.Settings, file *config.ProjectFile) error {
 	name := ui.Tilde(file.Path, w.Home)
 	if file.Trusted {
 		w.say().Printf("%s is trusted already", name)

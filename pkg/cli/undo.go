@@ -42,7 +42,7 @@ It shows its plan and asks first. It takes a checkpoint before it changes anythi
 	return cmd
 }
 
-func (o *undoOptions) run(w workspace, names []string) error {
+func (o *undoOptions) run(w world, names []string) error {
 	h, err := o.open(w)
 	if err != nil {
 		return err

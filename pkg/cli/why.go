@@ -51,7 +51,7 @@ It exits 0 if allowed, 1 if refused, and 2 if it cannot answer.`,
 	return cmd
 }
 
-func (o *whyOptions) run(w workspace, args []string) error {
+func (o *whyOptions) run(w world, args []string) error {
 	if len(args) != 2 || !slices.Contains(whyOps, args[0]) || args[1] == "" {
 		return usagef("name one of %s, and a target, as in `nd7 why write ~/data`", strings.Join(whyOps, ", "))
 	}
@@ -74,7 +74,7 @@ func (o *whyOptions) run(w workspace, args []string) error {
 	return nil
 }
 
-func (w workspace) attempt(op policy.Op, target string) (hint.Attempt, error) {
+func (w world) attempt(op policy.Op, target string) (hint.Attempt, error) {
 	switch u, err := url.Parse(target); {
 	case op == policy.OpConnect && err == nil && u.Hostname() != "":
 		target = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "ssh": "22"}[u.Scheme], "443"))
