@@ -28,6 +28,8 @@ const (
 	Idle Occasion = "idle"
 	// Grant is the first that has a root which was granted during the session.
 	Grant Occasion = "grant"
+	// Base is a state from which a workspace's changes are merged. It is of no session, and stays as long as its workspace.
+	Base Occasion = "base"
 )
 
 // Checkpoint is the state of a project at one moment.

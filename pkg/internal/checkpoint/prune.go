@@ -176,12 +176,29 @@ func (d Dir) Expire(ctx context.Context, age func(project string) time.Duration,
 			continue
 		}
 		if s, err := open(ctx, dir, about.Project, unix.LOCK_EX, 0); err == nil {
-			if !slices.ContainsFunc(s.List(), running) && os.RemoveAll(filepath.Join(dir, listName)) == nil {
+			if !slices.ContainsFunc(s.List(), running) && !s.hasBase() && os.RemoveAll(filepath.Join(dir, listName)) == nil {
 				_ = safefile.RemoveAll(dir) // The next session tries again.
 			}
 			s.Close()
 		}
 	}
+}
+
+func (s *Store) hasBase() bool {
+	return slices.ContainsFunc(s.numbers, func(number int) bool {
+		c, err := s.Get(number)
+		return err == nil && c.Occasion == Base
+	})
+}
+
+// RemoveBelow removes the stores of the projects at and below a directory. No session may run in any.
+func (d Dir) RemoveBelow(dir string) (failures error) {
+	for _, project := range d.Projects() {
+		if within(project, dir) {
+			failures = errors.Join(failures, safefile.RemoveAll(d.path(project)))
+		}
+	}
+	return failures
 }
 
 // Usage returns how many projects have a store, and how many bytes all of them take.

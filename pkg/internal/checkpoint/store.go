@@ -236,10 +236,10 @@ func (s *Store) Get(number int) (*Checkpoint, error) {
 	return c, nil
 }
 
-// List returns the checkpoints that can be read, the oldest first.
+// List returns the checkpoints of sessions that can be read, the oldest first.
 func (s *Store) List() (list []*Checkpoint) {
 	for _, number := range s.numbers {
-		if c, err := s.Get(number); err == nil {
+		if c, err := s.Get(number); err == nil && c.Occasion != Base {
 			list = append(list, c)
 		}
 	}

@@ -78,6 +78,9 @@ func (m Machine) landlockABI() int {
 // StateDir returns ~/.nd7.
 func (m Machine) StateDir() string { return filepath.Join(m.AccountHome, account.StateName) }
 
+// WorkspacesDir returns the directory of the workspaces' copies. They cannot lie in ~/.nd7, which no rule opens.
+func (m Machine) WorkspacesDir() string { return m.Real(m.StateDir() + "-workspaces") }
+
 // Homes returns the one or two home directories.
 func (m Machine) Homes() []string { return slices.Compact([]string{m.Home, m.AccountHome}) }
 
