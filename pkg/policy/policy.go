@@ -51,6 +51,8 @@ type Policy struct {
 	System  System  `json:"system"`
 	Project string  `json:"project"`
 	Network Network `json:"network"`
+	// Workspace is nil unless Project lies in one.
+	Workspace *Workspace `json:"workspace,omitempty"`
 	// Exit is the real path of nd7-exec.
 	Exit string `json:"exit"`
 	// Terminal is the device of the session's own terminal, if nd7 has given it one.

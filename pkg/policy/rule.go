@@ -78,6 +78,7 @@ const (
 	FromProjectFile Source = ".nd7.yaml"
 	FromAllow       Source = "nd7 allow"
 	FromMove        Source = "moved"
+	FromWorkspace   Source = "workspaces"
 	// FromAgentSandbox marks the limits of an agent's own sandbox. Its hosts must have public addresses.
 	FromAgentSandbox Source = "agent's sandbox"
 )

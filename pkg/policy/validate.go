@@ -58,7 +58,7 @@ func (p *Policy) Validate() error {
 	if err := CheckNetwork(p.Network); err != nil {
 		return err
 	}
-	if err := errors.Join(CheckPath(p.Project), CheckPath(p.Exit)); err != nil {
+	if err := errors.Join(CheckPath(p.Project), CheckPath(p.Exit), p.Workspace.validate(p.System)); err != nil {
 		return err
 	}
 	for _, optional := range []string{p.Terminal, p.Layer} {
