@@ -39,6 +39,9 @@ Type one of the keys that are shown, and press Enter. Enter alone leaves a reque
 func (o *approveOptions) run(w world, _ []string) error {
 	changes, failures := w.heldChanges(o.session)
 	records, err := w.meant(o.session)
+	if err == nil && o.session.given() {
+		_, err = w.only(records)
+	}
 	if errors.Is(err, errNoSession) && (len(changes) > 0 || failures != nil) {
 		records, err = nil, nil
 	}

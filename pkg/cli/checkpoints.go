@@ -45,6 +45,7 @@ type checkpointsReport struct {
 type checkpointReport struct {
 	Number     int                 `json:"number"`
 	Session    int                 `json:"session"`
+	Name       string              `json:"name,omitempty"`
 	Time       time.Time           `json:"time"`
 	Occasion   checkpoint.Occasion `json:"occasion"`
 	Command    string              `json:"command,omitempty"`
@@ -91,14 +92,14 @@ func (h *history) report() checkpointsReport {
 	report := checkpointsReport{Project: h.project, Size: h.store.Size(), Checkpoints: []checkpointReport{}}
 	for _, session := range h.sessions {
 		for _, c := range session {
-			report.Checkpoints = append(report.Checkpoints, checkpointReport{c.Number, c.PID, c.Time, c.Occasion, c.Command, c.Overlapped, c.Files, c.Skips})
+			report.Checkpoints = append(report.Checkpoints, checkpointReport{c.Number, c.PID, c.Name, c.Time, c.Occasion, c.Command, c.Overlapped, c.Files, c.Skips})
 		}
 	}
 	return report
 }
 
 func (h *history) printSession(session checkpoint.Session) {
-	title := fmt.Sprintf("session %d", session[0].PID)
+	title := ui.Session(session[0].PID, session[0].Name)
 	if h.Runs(session[0]) {
 		title += ", running"
 	}

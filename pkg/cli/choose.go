@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -27,10 +28,11 @@ const (
 	inProject
 )
 
-// nearnessTo takes a session's project and, if they are known, its rules.
+// nearnessTo takes a session's project and, if they are known, its rules. A session in a workspace is in the origin too.
 func (w world) nearnessTo(project string, rules []policy.Rule) nearness {
+	in, copied := w.workspaces().At(project)
 	switch {
-	case project != "" && w.System.Within(w.Dir, project):
+	case project != "" && w.System.Within(w.Dir, project), copied && (w.System.Within(w.Dir, in.Dir) || w.System.Within(w.Dir, in.Origin)):
 		return inProject
 	case w.HoldsHome(w.Dir):
 		return inNoProject
@@ -51,7 +53,7 @@ func (w world) nearnessTo(project string, rules []policy.Rule) nearness {
 
 // isWorktreeOf goes by the worktree's own pointer, because a session can make its repository list any directory.
 func (w world) isWorktreeOf(root, project string) bool {
-	if root == "" {
+	if root == "" || project == "" {
 		return false
 	}
 	dir := git.Pointer(filepath.Join(root, git.DotGit))
@@ -73,12 +75,27 @@ func nearest[S any](sessions []S, measure func(S) nearness) (found []S) {
 	return found
 }
 
-// meant returns the running sessions that a command may act on: the one named, or else the nearest.
+// pick returns the nearest of the sessions that the flag admits. One that is named may be anywhere.
+func pick[S any](flag sessionFlag, sessions []S, describe func(S) (pid int, name string, n nearness)) []S {
+	return nearest(sessions, func(s S) nearness {
+		pid, name, n := describe(s)
+		switch {
+		case !flag.admits(pid, name):
+			return unrelated
+		case flag.given():
+			return max(n, inNoProject)
+		}
+		return n
+	})
+}
+
+// meant returns the running sessions that a command may act on: the one with the pid, or else the nearest.
 func (w world) meant(flag sessionFlag) ([]*session.Record, error) {
-	if flag.given() {
-		r, err := w.Store.Get(flag.pid)
+	missing := fmt.Errorf("no session %s is running; `nd7 status` lists those that are", flag.String())
+	if pid, isPID := flag.pid(); isPID {
+		r, err := w.Store.Get(pid)
 		if errors.Is(err, session.ErrNotFound) {
-			err = fmt.Errorf("no session %d is running; `nd7 status` lists those that are", flag.pid)
+			err = missing
 		}
 		return []*session.Record{r}, err
 	}
@@ -87,16 +104,18 @@ func (w world) meant(flag sessionFlag) ([]*session.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(all) == 0 {
+	found := pick(flag, all, func(r *session.Record) (int, string, nearness) {
+		return r.PID, r.Name, w.nearnessTo(r.Policy.Project, r.Policy.InForce(policy.Command))
+	})
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case flag.given():
+		return nil, missing
+	case len(all) == 0:
 		return nil, fmt.Errorf("%w: start one with `nd7 run`", errNoSession)
 	}
-	found := nearest(all, func(r *session.Record) nearness {
-		return w.nearnessTo(r.Policy.Project, r.Policy.InForce(policy.Command))
-	})
-	if len(found) == 0 {
-		return nil, elsewhereError{w.listing(ui.Notef("%v in %s: for one in another project, add", errNoSession, ui.Tilde(w.Dir, w.Home)), all)}
-	}
-	return found, nil
+	return nil, elsewhereError{w.listing(ui.Notef("%v in %s: for one in another project, add", errNoSession, ui.Tilde(w.Dir, w.Home)), all)}
 }
 
 // elsewhereError is errNoSession while other projects have sessions.
@@ -110,8 +129,18 @@ func (w world) choose(flag sessionFlag) (*session.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	return w.only(found)
+}
+
+// ambiguousError lists the running sessions, of which the user must choose one.
+type ambiguousError struct{ ui.Note }
+
+func (e ambiguousError) Unwrap() error { return e.Note }
+
+// only returns the first of some sessions, unless there are more.
+func (w world) only(found []*session.Record) (*session.Record, error) {
 	if len(found) > 1 {
-		return nil, w.listing(ui.Notef("%d sessions are running: choose one", len(found)), found)
+		return nil, ambiguousError{w.listing(ui.Notef("%d sessions are running: choose one", len(found)), found)}
 	}
 	return found[0], nil
 }
@@ -119,11 +148,11 @@ func (w world) choose(flag sessionFlag) (*session.Record, error) {
 // listing adds to a note the flag that names each session.
 func (w world) listing(note ui.Note, records []*session.Record) ui.Note {
 	for _, r := range records {
-		note = note.Hint(w.sessionHint(r.PID, r.Program[0], r.Policy.Project))
+		note = note.Hint(w.sessionHint(r.PID, r.Name, r.Program[0], r.Policy.Project))
 	}
 	return note
 }
 
-func (w world) sessionHint(pid int, program, project string) string {
-	return fmt.Sprintf("--session %d  # %s in %s", pid, program, ui.Tilde(project, w.Home))
+func (w world) sessionHint(pid int, name, program, project string) string {
+	return fmt.Sprintf("--session %d  # %s in %s", pid, strings.TrimPrefix(name+": "+program, ": "), w.place(project))
 }

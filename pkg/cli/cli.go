@@ -117,6 +117,7 @@ widen its own boundary. You can, while it works: with one key at nd7's prompt, o
 		for _, flag := range []string{"preset", "without"} {
 			_ = cmd.RegisterFlagCompletionFunc(flag, completePresets) // It fails where there is no such flag.
 		}
+		_ = cmd.RegisterFlagCompletionFunc("session", completeSessions)
 	}
 	// Cobra's completion command would answer an unknown shell with its help, and exit 0.
 	root.InitDefaultCompletionCmd()

@@ -16,6 +16,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // grantFlags holds the values of one flag for each kind of grant.
@@ -113,6 +114,14 @@ func (t *text) Set(value string) error {
 		return errors.New("it is empty")
 	}
 	return nil
+}
+
+// nameFlag is a flag's value that can name a session or a workspace.
+type nameFlag struct{ text }
+
+func (n *nameFlag) Set(value string) error {
+	n.text = text(value)
+	return session.CheckName(value)
 }
 
 // agentFlag is a flag's value that names an agent. Its Spec is nil unless it is given.

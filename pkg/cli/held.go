@@ -28,7 +28,7 @@ func (w world) heldChanges(flag sessionFlag) ([]held.Entry, error) {
 			return w.nearnessTo(e.Project, nil)
 		}), err
 	}
-	record, missing := w.Store.Get(flag.pid)
+	record, missing := w.choose(flag)
 	return slices.DeleteFunc(all, func(e held.Entry) bool { return missing != nil || e.Session != record.ID() }), err
 }
 
@@ -47,7 +47,7 @@ func (w world) approveHeld(changes []held.Entry, lines *bufio.Scanner) error {
 	for len(changes) > 0 && !d.Ended {
 		first := changes[0]
 		same := func(e held.Entry) bool { return e.Session == first.Session }
-		title := fmt.Sprintf("a session in %s changed files that run later, outside the sandbox, on %s", ui.Tilde(first.Project, w.Home), first.Time.Local().Format(time.DateTime))
+		title := fmt.Sprintf("a session in %s changed files that run later, outside the sandbox, on %s", w.place(first.Project), first.Time.Local().Format(time.DateTime))
 		d.Ask(title, slices.DeleteFunc(slices.Clone(changes), func(e held.Entry) bool { return !same(e) }))
 		changes = slices.DeleteFunc(changes, same)
 	}
@@ -67,7 +67,7 @@ func (w world) printHeld(changes []held.Entry) {
 		names[e.Project] = append(names[e.Project], ui.Tilde(e.Path, w.Home))
 	}
 	for _, project := range slices.Sorted(maps.Keys(names)) {
-		fmt.Fprintln(w.Out, ui.Escape(fmt.Sprintf("held in %s: changes to %s", ui.Tilde(project, w.Home), strings.Join(ui.Shorten(names[project], mostNames), ", "))))
+		fmt.Fprintln(w.Out, ui.Escape(fmt.Sprintf("held in %s: changes to %s", w.place(project), strings.Join(ui.Shorten(names[project], mostNames), ", "))))
 	}
 	if len(changes) > 0 {
 		fmt.Fprintln(w.Out, "to see the held changes and to answer, run in their project: nd7 approve")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/spelling"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
+	"github.com/nd7-dev/nd7/pkg/internal/workspace"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // historyFlags choose a project, and a session in it. checkpoints, diff and undo share them.
@@ -40,7 +43,10 @@ type history struct {
 
 // find returns the nearest project at or above the directory that has checkpoints.
 func (f *historyFlags) find(w world) (*history, error) {
-	start := w.Real(cmp.Or(string(f.project), w.Dir))
+	start, err := f.start(w)
+	if err != nil {
+		return nil, err
+	}
 	h := &history{world: w, flags: f}
 	for dir := start; h.project == ""; dir = filepath.Dir(dir) {
 		h.project = f.storedAs(w, dir)
@@ -54,6 +60,33 @@ func (f *historyFlags) find(w world) (*history, error) {
 	}
 	h.limits = settings.UndoLimits()
 	return h, nil
+}
+
+// start returns the directory in which the search for checkpoints begins. Only --session leads
+// away from the directory that is given: to a workspace or a linked worktree, and never to an unrelated project.
+func (f *historyFlags) start(w world) (string, error) {
+	w.Dir = w.Real(cmp.Or(string(f.project), w.Dir))
+	if !f.session.given() {
+		return w.Dir, nil
+	}
+	if _, isPID := f.session.pid(); !isPID {
+		named, err := w.workspaces().Open(w.workspaces().OriginOf(w.Dir), f.session.String())
+		if err == nil {
+			w.Dir = (&policy.Workspace{Dir: named.Dir, Origin: named.Origin}).InCopy(w.Dir)
+			named.Close()
+		} else if !errors.Is(err, workspace.ErrNotFound) {
+			return "", err
+		}
+	}
+	path, err := w.logOf(f.session)
+	if errors.As(err, new(ambiguousError)) {
+		return "", err
+	}
+	logged, _ := startOf(path) // The checkpoints can outlast the log.
+	if w.nearnessTo(logged.Project, nil) > inNoProject || w.isWorktreeOf(w.RepositoryRoot(logged.Project), w.RepositoryRoot(w.Dir)) {
+		return logged.Project, nil
+	}
+	return w.Dir, nil
 }
 
 // storedAs returns the path under which a directory has a store, or "". On macOS a store may bear another
@@ -82,7 +115,7 @@ func (f *historyFlags) hasSession(w world, project string) bool {
 		return false
 	}
 	defer store.Close()
-	return slices.ContainsFunc(store.List(), func(c *checkpoint.Checkpoint) bool { return c.PID == f.session.pid })
+	return slices.ContainsFunc(store.List(), func(c *checkpoint.Checkpoint) bool { return f.session.admits(c.PID, c.Name) })
 }
 
 func noCheckpoints(w world, dir string) error {
@@ -98,10 +131,7 @@ func (f *historyFlags) open(w world) (*history, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.sessions = h.store.Sessions()
-	if h.flags.session.given() {
-		h.sessions = slices.DeleteFunc(h.sessions, func(s checkpoint.Session) bool { return s[0].PID != h.flags.session.pid })
-	}
+	h.sessions = slices.DeleteFunc(h.store.Sessions(), func(s checkpoint.Session) bool { return !f.session.admits(s[0].PID, s[0].Name) })
 	return h, nil
 }
 
@@ -122,7 +152,7 @@ func (h *history) choose(number int) (checkpoint.Session, *checkpoint.Checkpoint
 	case len(running) > 1:
 		ask := ui.Notef("%d sessions are running in this project: choose one", len(running))
 		for _, s := range running {
-			ask = ask.Hint(fmt.Sprintf("--session %d  # since %s", s[0].PID, showTime(s[0].Time)))
+			ask = ask.Hint(fmt.Sprintf("--session %d  # %s", s[0].PID, strings.TrimSpace(s[0].Name+" since "+showTime(s[0].Time))))
 		}
 		return nil, nil, ask
 	case len(running) == 1:
@@ -131,7 +161,7 @@ func (h *history) choose(number int) (checkpoint.Session, *checkpoint.Checkpoint
 		latest := checkpoint.ByEnd(h.sessions)[len(h.sessions)-1]
 		return latest, latest[0], nil
 	case h.flags.session.given():
-		return nil, nil, fmt.Errorf("session %d has no checkpoints in %s", h.flags.session.pid, ui.Tilde(h.project, h.Home))
+		return nil, nil, fmt.Errorf("session %s has no checkpoints in %s", h.flags.session.String(), ui.Tilde(h.project, h.Home))
 	}
 	return nil, nil, noCheckpoints(h.world, h.project)
 }

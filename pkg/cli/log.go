@@ -40,48 +40,55 @@ reported by the session, which could have made it up.`,
 	return cmd
 }
 
-// find returns the log of the running session that is meant, or else of the latest that would have been.
-func (o *logOptions) find(w world) (string, error) {
+// logOf returns the log of the running session that is meant, or else of the latest that would have been.
+func (w world) logOf(flag sessionFlag) (string, error) {
 	dir := auditlog.In(w.StateDir())
-	r, notRunning := w.choose(o.session)
-	if notRunning == nil {
-		return dir.Path(r.ID()), nil
-	} else if !o.session.given() && !errors.Is(notRunning, errNoSession) {
+	running, notRunning := w.meant(flag)
+	if notRunning != nil && !flag.given() && !errors.Is(notRunning, errNoSession) {
 		return "", notRunning
 	}
 	logs, err := dir.List()
 	if err != nil {
 		return "", err
 	}
-	if o.session.given() {
-		if i := slices.IndexFunc(logs, func(l auditlog.Log) bool { return l.Of(o.session.pid) }); i >= 0 {
-			return logs[i].Path, nil
-		}
-		return "", fmt.Errorf("no session %d is running, or has left a log", o.session.pid)
+	var found []auditlog.Log
+	if pid, isPID := flag.pid(); isPID {
+		found = slices.DeleteFunc(logs, func(l auditlog.Log) bool { return !l.Of(pid) })
+	} else if flag.given() || notRunning != nil {
+		found = pick(flag, logs, func(l auditlog.Log) (int, string, nearness) {
+			start, _ := startOf(l.Path) // A log that cannot be read is of no project.
+			return start.PID, start.Name, w.nearnessTo(start.Project, nil)
+		})
 	}
-	found := nearest(logs, func(l auditlog.Log) nearness {
-		start, _ := startOf(l) // A log that cannot be read is of no project.
-		return w.nearnessTo(start.Project, nil)
-	})
+	// One that has ended in this project comes before one of its name that runs in another.
+	if notRunning == nil && (len(found) == 0 || slices.ContainsFunc(found, func(l auditlog.Log) bool { return l.Path == dir.Path(running[0].ID()) })) {
+		r, err := w.only(running)
+		if err != nil {
+			return "", err
+		}
+		return dir.Path(r.ID()), nil
+	}
 	_, runElsewhere := errors.AsType[elsewhereError](notRunning)
 	switch {
 	case len(found) > 0:
 		return found[0].Path, nil
+	case flag.given():
+		return "", fmt.Errorf("no session %s is running, or has left a log", flag.String())
 	case runElsewhere:
 		return "", notRunning
 	case len(logs) == 0:
 		return "", errors.New("no session has left a log: start one with `nd7 run`")
 	}
 	note := ui.Notef("no session has left a log in %s: for one in another project, add --session", ui.Tilde(w.Dir, w.Home))
-	if latest, _ := startOf(logs[0]); len(latest.Program) > 0 {
-		note = note.Hint(w.sessionHint(latest.PID, latest.Program[0], latest.Project))
+	if latest, _ := startOf(logs[0].Path); len(latest.Program) > 0 {
+		note = note.Hint(w.sessionHint(latest.PID, latest.Name, latest.Program[0], latest.Project))
 	}
 	return "", note
 }
 
 // startOf returns what a log's first entry says of its session, or the zero Session.
-func startOf(l auditlog.Log) (start auditlog.Session, err error) {
-	for first, err := range auditlog.Read(l.Path, false) {
+func startOf(path string) (start auditlog.Session, err error) {
+	for first, err := range auditlog.Read(path, false) {
 		if err != nil || first.Session == nil {
 			return start, err
 		}
@@ -91,7 +98,7 @@ func startOf(l auditlog.Log) (start auditlog.Session, err error) {
 }
 
 func (o *logOptions) run(w world, _ []string) error {
-	path, err := o.find(w)
+	path, err := w.logOf(o.session)
 	if err != nil {
 		return err
 	}
@@ -118,7 +125,7 @@ func (o *logOptions) run(w world, _ []string) error {
 func describeEntry(e auditlog.Entry) string {
 	switch {
 	case e.Session != nil:
-		return fmt.Sprintf("session %d on %s: %s in %s", e.Session.PID, e.Time.Local().Format(time.DateOnly), shellword.Join(e.Session.Program...), e.Session.Project)
+		return fmt.Sprintf("%s on %s: %s in %s", ui.Session(e.Session.PID, e.Session.Name), e.Time.Local().Format(time.DateOnly), shellword.Join(e.Session.Program...), e.Session.Project)
 	case e.Code != nil:
 		return fmt.Sprintf("exit status %d", *e.Code)
 	case slices.Contains([]auditlog.Event{auditlog.Granted, auditlog.Revoked, auditlog.Asked, auditlog.Answered}, e.Event):

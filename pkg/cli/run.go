@@ -7,7 +7,10 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
-type runOptions struct{ policyFlags }
+type runOptions struct {
+	policyFlags
+	name nameFlag
+}
 
 func newRun(s Streams) *cobra.Command {
 	var o runOptions
@@ -24,11 +27,12 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	o.add(cmd)
+	cmd.Flags().Var(&o.name, "name", "the session's `NAME`, for --session; by default its workspace's or its linked worktree's")
 	cmd.Flags().Bool("quiet", false, "print only warnings")
 	cmd.Flags().Bool("prompts", false, "keep the agent's own permission prompts, where nd7 would approve its shell commands")
 	cmd.Flags().Bool("ask", false, "on a refusal, ask for the grant in this terminal; on by default for an agent")
 	cmd.Flags().Bool("undo", false, "take checkpoints of the project, for nd7 diff and nd7 undo; on by default for an agent")
-	for _, name := range []string{"prompts", "ask", "undo"} {
+	for _, name := range []string{"name", "prompts", "ask", "undo"} {
 		o.set.AddFlag(cmd.Flags().Lookup(name)) // The command that resumes the session repeats it.
 	}
 	return cmd
@@ -50,7 +54,7 @@ func (o *runOptions) run(w world, args []string) error {
 	}
 	w.say().Print(settings.Warnings...)
 	code, err := run.Run(run.Options{
-		Host: w.Installation, Policy: o.options(settings), Args: args, Flags: o.typed(), Agent: o.agent.Spec,
+		Host: w.Installation, Policy: o.options(settings), Args: args, Name: o.name.String(), Flags: o.typed(), Agent: o.agent.Spec,
 		AgentSettings: settings.Agent, Quiet: settings.Quiet, Ask: settings.Ask, Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Out: w.say(),
 	})
 	return exitError{code, err}

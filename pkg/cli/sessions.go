@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -10,6 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
+	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -42,19 +45,61 @@ func insideError(cmd *cobra.Command) error {
 	return fmt.Errorf("`%s` does not work inside a session: use another terminal", cmd.CommandPath())
 }
 
-// sessionFlag is --session.
-type sessionFlag struct {
-	pid int
-	set *pflag.FlagSet
-}
+// sessionFlag is --session: a pid or a name.
+type sessionFlag struct{ nameFlag }
 
 func (s *sessionFlag) add(f *pflag.FlagSet) {
-	s.set = f
-	f.IntVar(&s.pid, "session", 0, "the session's `PID`, as nd7 status shows it")
+	f.Var(s, "session", "the `SESSION`, by its pid or its name, as nd7 status shows them")
 }
 
-func (s *sessionFlag) given() bool { return s.set.Changed("session") }
+func (s *sessionFlag) Set(value string) error {
+	pid, err := strconv.Atoi(value)
+	if err != nil {
+		return s.nameFlag.Set(value)
+	}
+	return s.text.Set(strconv.Itoa(pid))
+}
+
+func (s *sessionFlag) given() bool { return s.text != "" }
+
+// pid returns false for a name.
+func (s *sessionFlag) pid() (int, bool) {
+	pid, err := strconv.Atoi(s.String())
+	return pid, err == nil
+}
+
+// admits reports whether the flag names a session, or is not given.
+func (s *sessionFlag) admits(pid int, name string) bool {
+	return !s.given() || s.String() == name || s.String() == strconv.Itoa(pid)
+}
+
+// completeSessions offers the running sessions.
+func completeSessions(*cobra.Command, []string, string) (words []string, _ cobra.ShellCompDirective) {
+	if dir, err := session.DefaultDir(); err == nil {
+		records, _ := session.Store{Dir: dir}.List() // nd7 status reports those that cannot be read.
+		for _, r := range records {
+			words = append(words, cmp.Or(r.Name, strconv.Itoa(r.PID)))
+		}
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp
+}
 
 func (w world) title(r *session.Record) string {
-	return fmt.Sprintf("session %d (%s)", r.PID, ui.Tilde(r.Policy.Project, w.Home))
+	return fmt.Sprintf("%s (%s)", ui.Session(r.PID, r.Name), w.place(r.Policy.Project))
+}
+
+// place words a project. One in a workspace goes by what it is a copy of.
+func (w world) place(project string) string {
+	if in := w.workspaceAt(project); in != nil {
+		return ui.Tilde(in.InOrigin(project), w.Home) + ", workspace " + in.Name
+	}
+	return ui.Tilde(project, w.Home)
+}
+
+// workspaceAt returns the workspace whose copy holds a path, or nil.
+func (w world) workspaceAt(path string) *policy.Workspace {
+	if in, found := w.workspaces().At(path); found {
+		return &policy.Workspace{Name: in.Name, Dir: in.Dir, Origin: in.Origin}
+	}
+	return nil
 }

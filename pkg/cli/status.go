@@ -31,6 +31,7 @@ type heldStatus struct {
 
 type sessionStatus struct {
 	PID     int            `json:"pid"`
+	Name    string         `json:"name,omitempty"`
 	Began   time.Time      `json:"began"`
 	Project string         `json:"project"`
 	Program []string       `json:"program"`
@@ -39,6 +40,8 @@ type sessionStatus struct {
 	Agent   string         `json:"agent,omitempty"`
 	Routed  bool           `json:"routed"`
 	Grants  []policy.Rule  `json:"grants"`
+	// Workspace is the copy of Project in which the session works, if it has one.
+	Workspace *policy.Workspace `json:"workspace,omitempty"`
 	// Variables are the withheld ones that a restart has given the agent.
 	Variables []string           `json:"variables,omitempty"`
 	Requests  []approval.Request `json:"requests,omitempty"`
@@ -70,9 +73,9 @@ func (w world) statusReport(records []*session.Record, changes []held.Entry) sta
 	report := statusReport{Sessions: []sessionStatus{}}
 	for _, r := range records {
 		report.Sessions = append(report.Sessions, sessionStatus{
-			PID: r.PID, Began: r.Began, Project: r.Policy.Project, Program: r.Program, Network: r.Policy.Network,
+			PID: r.PID, Name: r.Name, Began: r.Began, Project: r.Policy.Workspace.InOrigin(r.Policy.Project), Program: r.Program, Network: r.Policy.Network,
 			Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: r.Routed, Grants: r.Policy.Grants,
-			Variables: r.Released, Requests: w.controller(r).Requests().List(),
+			Workspace: r.Policy.Workspace, Variables: r.Released, Requests: w.controller(r).Requests().List(),
 		})
 	}
 	for _, e := range changes {

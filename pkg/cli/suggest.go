@@ -40,7 +40,7 @@ func suggestConfig(m compile.Machine) (*suggestedConfig, error) {
 	}
 	c, byProject := new(suggestedConfig), map[string][]string{}
 	for _, log := range logs {
-		if start, err := startOf(log); err != nil {
+		if start, err := startOf(log.Path); err != nil {
 			c.Warnings = append(c.Warnings, ui.AsNote(err))
 		} else if filepath.IsAbs(start.Project) && m.System.Within(m.Dir, start.Project) {
 			byProject[start.Project] = append(byProject[start.Project], log.Path)

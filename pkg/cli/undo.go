@@ -97,7 +97,7 @@ func (o *undoOptions) restore(h *history, plan checkpoint.Plan) error {
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	back := fmt.Sprintf("`nd7 undo --to %d` takes this back", plan.Now.Number)
+	back := fmt.Sprintf("`%s` takes this back", o.commandFor(plan.Now))
 	if len(failures) == 0 {
 		but := ""
 		if len(plan.Left) > 0 || slices.ContainsFunc(plan.Git, func(c checkpoint.GitChange) bool { return c.Stays }) {
@@ -111,6 +111,14 @@ func (o *undoOptions) restore(h *history, plan checkpoint.Plan) error {
 		note = note.Hint(strings.TrimPrefix(f.Path, h.project+"/") + ": " + ui.AsNote(f.Err).Text)
 	}
 	return note
+}
+
+// commandFor returns the command that restores a checkpoint. It repeats --session, which may have chosen the store.
+func (o *undoOptions) commandFor(c *checkpoint.Checkpoint) string {
+	if o.session.given() {
+		return fmt.Sprintf("nd7 undo --session %s --to %d", o.session.String(), c.Number)
+	}
+	return fmt.Sprintf("nd7 undo --to %d", c.Number)
 }
 
 // withAllHint says how to take back what a plan leaves.
@@ -166,7 +174,7 @@ func (o *undoOptions) nothingToRestore(h *history, plan checkpoint.Plan) ui.Note
 		return note
 	}
 	earlier := sessions[i-1][0]
-	return note.Hint(fmt.Sprintf("nd7 undo --to %d  # the session before, of %s", earlier.Number, showTime(earlier.Time)))
+	return note.Hint(fmt.Sprintf("%s  # the session before, of %s", o.commandFor(earlier), showTime(earlier.Time)))
 }
 
 func (o *undoOptions) plan(h *history, session checkpoint.Session, target *checkpoint.Checkpoint, names []string) (checkpoint.Plan, error) {
@@ -190,7 +198,7 @@ func (h *history) spellings(name string) []string {
 	if name == "" {
 		return nil
 	}
-	written := filepath.Clean(h.Abs(name))
+	written := h.workspaceAt(h.project).InCopy(filepath.Clean(h.Abs(name)))
 	actual := h.Volume.Correct(filepath.Join(h.Real(filepath.Dir(written)), filepath.Base(written)))
 	// The store may spell the project otherwise.
 	return []string{written, strings.Replace(actual, h.Real(h.project), h.project, 1)}

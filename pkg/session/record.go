@@ -30,6 +30,8 @@ type Record struct {
 	Start   uint64    `json:"start"`
 	Began   time.Time `json:"began"`
 	Program []string  `json:"program"`
+	// Name is empty, or passes [CheckName]. Several sessions can have the same.
+	Name string `json:"name,omitempty"`
 	// Agent names the coding agent that Program is, if it is one.
 	Agent string `json:"agent,omitempty"`
 	// Routed is true if the agent sends its shell commands through nd7-exec.

@@ -62,6 +62,7 @@ type Entry struct {
 type Session struct {
 	Version int            `json:"version"`
 	PID     int            `json:"pid"`
+	Name    string         `json:"name,omitempty"`
 	Project string         `json:"project"`
 	Program []string       `json:"program"`
 	Network policy.Network `json:"network"`

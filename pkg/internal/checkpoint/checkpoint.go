@@ -36,9 +36,10 @@ const (
 type Checkpoint struct {
 	// Number counts up through all the sessions of a project. It is the name of the checkpoint's file.
 	Number int `json:"-"`
-	// Session is the ID of the session's record.
+	// Session is the ID of the session's record, and PID and Name are the session's too.
 	Session  string   `json:"session"`
 	PID      int      `json:"pid"`
+	Name     string   `json:"name,omitempty"`
 	Occasion Occasion `json:"occasion"`
 	// Command is what ran before it, as the session has reported it.
 	Command string `json:"command,omitempty"`

@@ -69,7 +69,8 @@ func (s *Store) Restore(ctx context.Context, plan Plan, scan ScanOptions) ([]Fai
 		}
 	}
 	now := plan.Now
-	now.Session, now.PID, now.Occasion, now.Target = plan.Target.Session, plan.Target.PID, BeforeUndo, plan.Target.Number
+	now.Session, now.PID, now.Name = plan.Target.Session, plan.Target.PID, plan.Target.Name
+	now.Occasion, now.Target = BeforeUndo, plan.Target.Number
 	if err := s.Save(now); err != nil {
 		return nil, err
 	}
@@ -88,7 +89,7 @@ func (s *Store) Restore(ctx context.Context, plan Plan, scan ScanOptions) ([]Fai
 	}
 	// This tells the undo's own changes from those that follow. Without it their times do.
 	if after, err := s.Scan(context.WithoutCancel(ctx), scan); err == nil {
-		after.Session, after.PID, after.Occasion, after.Target = now.Session, now.PID, AfterUndo, now.Target
+		after.Session, after.PID, after.Name, after.Occasion, after.Target = now.Session, now.PID, now.Name, AfterUndo, now.Target
 		_ = s.Save(after)
 	}
 	return r.failures, nil

@@ -15,6 +15,7 @@ type Session struct {
 	install.Installation
 	Backend backend.Backend
 	PID     int
+	Name    string
 	// ID names the session among all of the account's, and SessionDir is its directory.
 	ID, SessionDir string
 	Project        string
@@ -33,7 +34,7 @@ func Begin(in install.Installation, r *session.Record) (*Session, error) {
 		return nil, fmt.Errorf("cannot make the session's record: %w", err)
 	}
 	s := &Session{
-		Installation: in, Backend: backend.For(&r.Policy), PID: r.PID, ID: r.ID(), SessionDir: in.Store.Path(r.PID),
+		Installation: in, Backend: backend.For(&r.Policy), PID: r.PID, Name: r.Name, ID: r.ID(), SessionDir: in.Store.Path(r.PID),
 		Project: r.Policy.Project, Record: in.Store.Follow(r.PID), preparations: &preparations{pending: map[string]prepared{}},
 	}
 	go func() { _, _ = s.Record() }() // The first read takes a millisecond or two, which the caller can use.

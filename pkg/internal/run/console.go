@@ -65,6 +65,7 @@ func (r *run) openConsole() error {
 	if err != nil {
 		return fmt.Errorf("cannot make a terminal for the session: %w; --ask=false runs without one", err)
 	}
+	relay.Name = r.session.Name
 	r.console.relay, r.console.prompts = relay, wanted
 	if r.program.agent != nil {
 		relay.FilterPastes(r.droppedImages().Filter)

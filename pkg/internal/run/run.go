@@ -41,6 +41,8 @@ type Options struct {
 	Policy compile.Options
 	// Args is the program and its arguments.
 	Args []string
+	// Name is the one that the user has given the session, if any.
+	Name string
 	// Flags is nd7 run's own, as typed, for the command that resumes the session.
 	Flags []string
 	// Agent is the agent that the user says the program is. If it is nil, nd7 goes by the program's name and path.

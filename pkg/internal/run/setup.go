@@ -12,6 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/guard"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
@@ -63,7 +64,7 @@ func (r *run) beginSession() (err error) {
 			r.report.Warn(ui.Notef("cannot remove what a killed session left: %v", err))
 		}
 	}
-	record := &session.Record{Began: time.Now(), Program: r.Args, Shell: r.Host.Shell(), Withheld: r.plan.Withheld, ServesSecrets: true, Policy: r.plan.Policy}
+	record := &session.Record{Began: time.Now(), Program: r.Args, Name: r.name(), Shell: r.Host.Shell(), Withheld: r.plan.Withheld, ServesSecrets: true, Policy: r.plan.Policy}
 	if r.plan.Scratch != "" {
 		// This fails if someone else has the name.
 		if err := os.Mkdir(r.plan.Scratch, 0o700); err != nil {
@@ -89,6 +90,21 @@ func (r *run) beginSession() (err error) {
 	}
 	r.shared.Outside, r.shared.Inside, err = box.MakeShared(r.Host.Store, record)
 	return err
+}
+
+// name returns the session's: the one that was given, or else its workspace's or its linked worktree's. It may have none.
+func (r *run) name() string {
+	p := &r.plan.Policy
+	root := r.Host.RepositoryRoot(p.Project)
+	switch {
+	case r.Name != "":
+		return r.Name
+	case p.Workspace != nil:
+		return p.Workspace.Name
+	case root != "" && git.IsLinked(git.Pointer(filepath.Join(root, git.DotGit))) && session.CheckName(filepath.Base(root)) == nil:
+		return filepath.Base(root)
+	}
+	return ""
 }
 
 // onFor returns a setting, or its default if it is not given.

@@ -41,7 +41,7 @@ func (r *run) announce() {
 // summary describes the boundary in a line for each of its parts.
 func (r *run) summary() ui.Note {
 	p := &r.plan.Policy
-	note := ui.Notef("session %d is sandboxed", r.session.PID)
+	note := ui.Notef("%s is sandboxed", ui.Session(r.session.PID, r.session.Name))
 	line := func(label string, parts ...string) {
 		if text := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", "); text != "" {
 			note = note.Hint(fmt.Sprintf("%-9s%s", label, text))

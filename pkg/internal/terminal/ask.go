@@ -20,6 +20,9 @@ type asking struct {
 // Ask shows a question in a box and returns the key that answers it. It returns
 // Dismissed if the context ends first, or if the user interrupts the session.
 func (r *Relay) Ask(ctx context.Context, q Question) rune {
+	if r.Name != "" {
+		q.Title += " (" + r.Name + ")"
+	}
 	a := asking{ctx, q, make(chan rune, 1)}
 	select {
 	case r.questions <- a:

@@ -19,6 +19,8 @@ import (
 type Relay struct {
 	// PTY is the session's end of its terminal.
 	PTY *os.File
+	// Name, if the session has one, follows the title of each box. It is set before the first.
+	Name string
 
 	in     *os.File
 	master *os.File

@@ -131,3 +131,11 @@ func AsNote(err error) Note {
 
 // EditCommand returns the shell line that opens a file in the user's editor.
 func EditCommand(file string) string { return `"${EDITOR:-vi}" ` + shellword.Join(file) }
+
+// Session words a session by its pid, and by its name if it has one.
+func Session(pid int, name string) string {
+	if name == "" {
+		return fmt.Sprintf("session %d", pid)
+	}
+	return fmt.Sprintf("session %d %q", pid, name)
+}

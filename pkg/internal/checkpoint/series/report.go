@@ -41,11 +41,7 @@ func (c *Series) Finish() {
 		c.report.Printf("cannot tell what the session has changed: %v", err)
 		return
 	}
-	choice := ""
-	// Without the flag, both commands would act on a session that is still running.
-	if slices.ContainsFunc(store.Sessions(), func(s checkpoint.Session) bool { return s[0].Session != last.Session && c.Runs(s[0]) }) {
-		choice = fmt.Sprint(" --session ", last.PID)
-	}
+	choice := c.choice(store)
 	if summary.Counts != (checkpoint.Counts{}) && !c.quiet {
 		c.report.Printf("%s; see `nd7 diff%[2]s`, or `nd7 undo%[2]s`", DescribeCounts(summary.Counts), choice)
 	}
@@ -74,6 +70,16 @@ func (c *Series) Finish() {
 	}
 }
 
+// choice returns --session with a space before it, if diff and undo would otherwise
+// act on another session that is running, or on the origin of this one's workspace.
+func (c *Series) choice(store *checkpoint.Store) string {
+	another := func(s checkpoint.Session) bool { return s[0].Session != c.ID && c.Runs(s[0]) }
+	if c.System.Within(c.Project, c.WorkspacesDir()) || slices.ContainsFunc(store.Sessions(), another) {
+		return fmt.Sprint(" --session ", c.PID)
+	}
+	return ""
+}
+
 // UndoPrune returns the command that brings back a linked work tree's directory in
 // the repository, as the session last saw it. It returns "" if no checkpoint has that.
 func (c *Series) UndoPrune(dir string) string {
@@ -87,7 +93,7 @@ func (c *Series) UndoPrune(dir string) string {
 	defer store.Close()
 	for _, taken := range slices.Backward(store.List()) {
 		if taken.Session == c.ID && store.HoldsWorktree(taken, dir) {
-			return shellword.Join("nd7", "undo", "--to", fmt.Sprint(taken.Number), dir)
+			return fmt.Sprintf("nd7 undo%s --to %d %s", c.choice(store), taken.Number, shellword.Join(dir))
 		}
 	}
 	return ""

@@ -107,7 +107,7 @@ func (c *Series) take(ctx context.Context, occasion checkpoint.Occasion, o check
 		store.Close()
 		return nil, nil, err
 	}
-	taken.Session, taken.PID = c.ID, c.PID
+	taken.Session, taken.PID, taken.Name = c.ID, c.PID, c.Name
 	taken.Occasion = occasion
 	if !c.since.IsZero() {
 		taken.Follows, taken.Since = c.last.Number, c.since
