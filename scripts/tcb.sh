@@ -21,7 +21,7 @@ chooses: chooses the policy, and starts a session under it
 	sys/ascii sys/dotenv sys/glob sys/loop sys/shellword sys/tool
 handles: handles the data of a session, unconfined
 	guard/... filesync layers checkpoint/... workspace/... vault rules/redact hint terminal drop auditlog report ui
-	darwin/keychain darwin/unifiedlog sys/channel
+	darwin/keychain darwin/unifiedlog sys/channel sys/treecopy
 remainder: the remainder
 	doctor/... sys/pslist sys/title
 '

@@ -58,8 +58,8 @@ const overhead = 160
 
 func (r *room) measuring() bool { return r.needs != nil }
 
-// spareDisk returns how much can be written without filling the disk.
-func spareDisk(dir string, lastResort bool) int64 {
+// SpareDisk returns how much can be written without filling the disk.
+func SpareDisk(dir string, lastResort bool) int64 {
 	var st unix.Statfs_t
 	if unix.Statfs(dir, &st) != nil || st.Blocks == 0 {
 		return 1 << 50
@@ -77,7 +77,7 @@ func spareDisk(dir string, lastResort bool) int64 {
 // Otherwise a second measures all that there is to read, and a third reads what has been chosen.
 func (s *scanner) fit(ctx context.Context) (*Checkpoint, error) {
 	used := s.store.Size()
-	inStore, onDisk := max(0, s.Limit-used), spareDisk(s.store.dir, s.LastResort)
+	inStore, onDisk := max(0, s.Limit-used), SpareDisk(s.store.dir, s.LastResort)
 	if s.Background { // Only small changes get any of the last quarter, so a large file that keeps changing cannot fill the store.
 		inStore, onDisk = max((inStore-s.Limit/4)/4, inStore/256), onDisk/8
 	}

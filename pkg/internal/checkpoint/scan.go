@@ -113,7 +113,7 @@ func (s *Store) Scan(ctx context.Context, o ScanOptions) (c *Checkpoint, err err
 	if err != nil {
 		return nil, err
 	}
-	_ = s.objects.Merge(spareDisk(s.dir, true)) // The next scan tries again.
+	_ = s.objects.Merge(SpareDisk(s.dir, true)) // The next scan tries again.
 	return c, nil
 }
 
@@ -277,26 +277,14 @@ func (s *scanner) directory(parent safefile.Dir, e, old *Entry, p place) {
 	}
 }
 
-// turn returns when, from 0 to lastTurn, an entry of a directory is read. Git writes an object before
-// the ref that names it, and packs refs and objects before it removes them, so this order misses none.
-func (p *place) turn(name string) int {
-	switch {
-	case p.gitDir == "" && name == dotGit, p.gitDir != "" && slices.Contains([]string{"HEAD", "index", "refs", "reftable"}, name):
-		return 0
-	case p.gitDir != "" && (name == "objects" || name == "lfs" || name == "pack"):
-		return lastTurn
-	}
-	return 1
-}
-
-const lastTurn = 2
+func (p *place) turn(name string) int { return git.Turn(name, p.gitDir != "") }
 
 // readInTurns reads a directory's entries. In a git directory it lists them again for each turn.
 func (s *scanner) readInTurns(d safefile.Dir, entries, cache tree, p place) (read tree) {
 	if !slices.ContainsFunc(entries, func(e Entry) bool { return p.turn(e.Name) != 1 }) {
 		return s.read(d, entries, cache, p)
 	}
-	for turn := range lastTurn + 1 {
+	for turn := range git.LastTurn + 1 {
 		if turn > 0 && p.gitDir != "" {
 			if now, err := s.list(d, nil, false, p); err == nil {
 				entries = now

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
@@ -32,7 +33,7 @@ func (s *scanner) settle(last tree, p place, read func(cache tree, p place) tree
 // isUnit reports whether a directory is one. The project itself is not, so that no file can keep all of it out of a checkpoint.
 func (p *place) isUnit(entries tree) bool {
 	if p.gitDir != "" {
-		return strings.HasSuffix(p.path, packDir) || entries.find("tables.list") != nil
+		return git.IsUnit(p.path, func(name string) bool { return entries.find(name) != nil })
 	}
 	return (p.depth > 0 || p.grant) && entries.isDatabase()
 }

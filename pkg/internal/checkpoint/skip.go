@@ -34,7 +34,6 @@ const (
 const (
 	dotGit     = git.DotGit
 	lockSuffix = ".lock"
-	packDir    = "/objects/pack"
 )
 
 // tempName is the file that an undo writes before it renames it.
@@ -42,10 +41,7 @@ func (s *Store) tempName() string { return ".nd7-undo-" + s.info.Token }
 
 // transient reports whether a name is left out altogether. A restored lock would stop git, and another root is read by itself.
 func (s *scanner) transient(name string, p place) bool {
-	if p.gitDir != "" && (strings.HasSuffix(name, lockSuffix) || name == mounts.CopyDirName) {
-		return true
-	}
-	if p.gitDir != "" && strings.HasSuffix(p.path, packDir) && (strings.HasPrefix(name, "tmp_") || strings.HasPrefix(name, ".tmp-")) {
+	if p.gitDir != "" && (git.IsTransient(p.path, name) || name == mounts.CopyDirName) {
 		return true
 	}
 	if p.grant && slices.ContainsFunc(s.Scope.Roots, func(r Root) bool { return r.Path != p.top && r.Path == p.path+"/"+name }) {

@@ -2,6 +2,7 @@ package git
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -26,6 +27,12 @@ func pointerText(file string, content []byte) string {
 		return path
 	}
 	return ""
+}
+
+// PointerText returns the path in a .git file or symlink as it is written, or "".
+func PointerText(file string) string {
+	link, _ := os.Readlink(file) // It may be a file.
+	return cmp.Or(link, pointerText(file, readSmall(file)))
 }
 
 // ParsePointer returns the path to which a file with some content points, or "". It resolves no symlink.

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/treecopy"
 )
 
 // maxCloning bounds how long a project's first session waits for clones.
@@ -64,10 +66,11 @@ func (l *Layer) Fill(p Plan, env environ.Env) (environ.Env, error) {
 		}
 		env = env.With(home.Variable, value)
 	}
-	clone := newCloner(time.Now().Add(maxCloning))
+	cloning, stop := context.WithTimeout(context.Background(), maxCloning)
+	defer stop()
 	for _, c := range p.Caches {
 		if _, missing := root.Lstat(c.Name); c.Clone && errors.Is(missing, fs.ErrNotExist) {
-			err = errors.Join(err, root.MkdirAll(filepath.Dir(c.Name), 0o700), l.seed(c, clone))
+			err = errors.Join(err, root.MkdirAll(filepath.Dir(c.Name), 0o700), l.seed(cloning, c))
 		}
 		if c.Link { // The tool's own locks and records begin with a dot.
 			err = errors.Join(err, p.link(root, c.Name, c.Path, func(name string) bool { return name[0] == '.' || name[0] == '_' }))
@@ -106,7 +109,7 @@ func (p Plan) link(root *os.Root, dir, users string, omit func(name string) bool
 }
 
 // seed makes a cache a clone of the user's, whole or not at all. It is empty if the file system has no clones, or if they take too long.
-func (l *Layer) seed(c Cache, clone cloner) error {
+func (l *Layer) seed(ctx context.Context, c Cache) error {
 	const stagingName = "cloning"
 	staging, name := filepath.Join(l.Dir, stagingName), filepath.Join(cachesName, c.Name)
 	root, err := safefile.OpenRoot(l.Dir)
@@ -115,7 +118,8 @@ func (l *Layer) seed(c Cache, clone cloner) error {
 	}
 	defer func() { _ = root.Close() }()
 	_ = l.trash(staging) // There is one only if nd7 was killed.
-	if clone.tree(c.Path, staging) != nil {
+	cloner := treecopy.Copier{Method: treecopy.Clone, Counts: new(treecopy.Counts)}
+	if cloner.Tree(ctx, c.Path, staging, nil) != nil {
 		_ = l.trash(staging) // There is none if the user has no such cache.
 		return root.Mkdir(name, 0o700)
 	}

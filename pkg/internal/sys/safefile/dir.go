@@ -110,16 +110,24 @@ func (d Dir) Enter(name string) (Dir, error) {
 
 // Open opens a regular file with the flags of open(2). A file that it creates is private.
 func (d Dir) Open(name string, flags int) (*os.File, error) {
-	fd, err := d.open(name, flags)
+	fd, err := d.OpenDescriptor(name, flags, new(unix.Stat_t))
 	if err != nil {
-		return nil, describe(name, err)
-	}
-	var st unix.Stat_t
-	if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
-		_ = unix.Close(fd)
-		return nil, fmt.Errorf("%s is not a regular file", name)
+		return nil, err
 	}
 	return newFile(fd, name), nil
+}
+
+// OpenDescriptor is Open for a caller that wants the bare descriptor, and the file's status.
+func (d Dir) OpenDescriptor(name string, flags int, st *unix.Stat_t) (int, error) {
+	fd, err := d.open(name, flags)
+	if err != nil {
+		return -1, describe(name, err)
+	}
+	if unix.Fstat(fd, st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
+		_ = unix.Close(fd)
+		return -1, fmt.Errorf("%s is not a regular file", name)
+	}
+	return fd, nil
 }
 
 // OpenFileOrDir opens a regular file or a directory for reading.
