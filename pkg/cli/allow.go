@@ -104,6 +104,7 @@ func (o *allowOptions) run(w world, _ []string) error {
 	if err != nil {
 		return err
 	}
+	w = w.of(&chosen.Policy)
 	controller := o.controller(w, chosen)
 	controller.Save, controller.Global = o.save, o.global
 	var change control.Change
@@ -180,6 +181,7 @@ func (o *allowOptions) saveOnly(w world) error {
 	if err != nil {
 		return err
 	}
+	w = w.of(p)
 	return o.withDirectories(w, p, func() error {
 		result, rules, err := compile.Grant(w.Machine, *p, compile.Layer{Source: policy.FromAllow, Grants: o.grants})
 		if err != nil {
@@ -214,6 +216,7 @@ func (o *allowOptions) withDirectories(w world, p *policy.Policy, apply func() e
 }
 
 func (w world) reportSaved(project string, grants []grant.Grant) {
+	project, grants = w.Workspace.InOrigin(project), grant.InOrigin(w.Workspace, grants)
 	w.say().Printf("saved in %s: later sessions in %s can %s", ui.Tilde(config.Path(w.Machine), w.Home), config.Title(project, w.Home), w.describe(grants))
 }
 

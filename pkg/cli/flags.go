@@ -51,6 +51,7 @@ type policyFlags struct {
 	grantFlags
 	network, project text
 	agent            agentFlag
+	workspace        nameFlag
 	// set holds these flags alone, and all holds every flag of the command.
 	set, all *pflag.FlagSet
 }
@@ -60,6 +61,7 @@ func (p *policyFlags) add(cmd *cobra.Command) {
 	p.grantFlags = addGrantFlags(p.set, false)
 	p.set.Var(&p.network, "network", "the `MODE`: filter, only the listed hosts (the default); https, any host on port 443; or off")
 	p.set.Var(&p.project, "project", "the `DIR` to make writable, in place of the working directory")
+	p.set.Var(&p.workspace, "workspace", "work in the private copy of the project with this `NAME`, which nd7 run makes if there is none")
 	p.set.Bool("record", false, "log every program that runs, for nd7 learn")
 	p.set.Bool("reduced", false, "on Linux, run without user namespaces, with weaker isolation")
 	p.set.Var(&p.agent, "agent", "use the rules of the agent with this `NAME`, as for a wrapper or a renamed binary")

@@ -27,14 +27,15 @@ type policyOptions struct {
 
 // policyReport is `nd7 policy --format json`.
 type policyReport struct {
-	Profile   policy.Profile `json:"profile"`
-	System    policy.System  `json:"system"`
-	Project   string         `json:"project"`
-	Network   policy.Network `json:"network"`
-	Exit      string         `json:"exit,omitempty"`
-	LimitExec bool           `json:"limit_exec"`
-	Reduced   bool           `json:"reduced"`
-	Rules     []policy.Rule  `json:"rules"`
+	Profile   policy.Profile    `json:"profile"`
+	System    policy.System     `json:"system"`
+	Project   string            `json:"project"`
+	Workspace *policy.Workspace `json:"workspace,omitempty"`
+	Network   policy.Network    `json:"network"`
+	Exit      string            `json:"exit,omitempty"`
+	LimitExec bool              `json:"limit_exec"`
+	Reduced   bool              `json:"reduced"`
+	Rules     []policy.Rule     `json:"rules"`
 	// NotEnforced is what the back end cannot enforce on this kernel.
 	NotEnforced []string `json:"not_enforced,omitempty"`
 }
@@ -69,7 +70,7 @@ func (o *policyOptions) run(w world, _ []string) error {
 		return err
 	}
 	report := policyReport{
-		Profile: policy.Command, System: p.System, Project: p.Project, Network: p.Network,
+		Profile: policy.Command, System: p.System, Project: p.Project, Workspace: p.Workspace, Network: p.Network,
 		LimitExec: p.LimitExec, Reduced: p.Reduced, NotEnforced: backend.For(p).Limits(),
 	}
 	if o.floor {
@@ -112,11 +113,21 @@ func (w world) policy(chosen sessionFlag, flags *policyFlags) (*policy.Policy, *
 
 // newPolicy returns the policy of the session that nd7 run would start here.
 func (w world) newPolicy(flags *policyFlags) (*policy.Policy, error) {
-	settings, err := flags.settings(w.Machine)
+	settings, err := w.settingsFor(flags)
 	if err != nil {
 		return nil, err
 	}
 	w.say().Print(settings.Warnings...)
+	if name := flags.workspace.String(); name != "" {
+		in, err := w.workspaces().Open(w.workspaces().OriginOf(w.Real(cmp.Or(flags.project.String(), w.Dir))), name)
+		if err != nil {
+			return nil, err
+		}
+		defer in.Close()
+		if err := w.moveInto(in, settings.Reduced); err != nil {
+			return nil, err
+		}
+	}
 	options := flags.options(settings)
 	if named := flags.agent.Spec; named != nil {
 		options.Agent, err = named.Prepare(w.AgentHost(), []string{named.Name}, settings.Agent(named))

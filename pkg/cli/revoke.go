@@ -50,7 +50,7 @@ func (o *revokeOptions) run(w world, paths []string) error {
 		return o.revoke(w, chosen)
 	}
 	// A grant that an earlier session saved is no live grant of this one, and can still be removed for later ones.
-	unsaved := o.unsave(w, chosen.Policy.Project)
+	unsaved := o.unsave(w.of(&chosen.Policy), chosen.Policy.Project)
 	err = o.revoke(w, chosen)
 	if unsaved == nil && err != nil && !errors.Is(err, control.ErrNeedsRestart) {
 		w.say().Printf("in %s nothing has changed: %v", w.title(chosen), err)
@@ -83,8 +83,10 @@ func (o *revokeOptions) revoke(w world, chosen *session.Record) error {
 }
 
 func (o *revokeOptions) unsave(w world, project string) error {
-	project = o.savedFor(project)
-	removed, err := config.Unsave(w.Machine, project, o.grants)
+	project = o.savedFor(w.Workspace.InOrigin(project))
+	grants := grant.InOrigin(w.Workspace, o.grants)
+	w.Workspace = nil
+	removed, err := config.Unsave(w.Machine, project, grants)
 	if err != nil {
 		return fmt.Errorf("the config is unchanged: %w", err)
 	}

@@ -22,7 +22,7 @@ A known agent also gets its own state and login, and nd7 allow reaches its shell
 
 The exit status is the program's, or 128+n if signal n ended it. nd7's own failures
 exit 125, a program that cannot run 126, and one that is not found 127.`,
-		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run -- make test",
+		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run --workspace fix-login claude\n  nd7 run -- make test",
 		RunE:    s.outside(run.CodeFailed, o.run),
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -45,7 +45,7 @@ func (o *runOptions) run(w world, args []string) error {
 	if err := w.Installed.Relaunch(); err != nil {
 		return err
 	}
-	settings, err := o.settings(w.Machine)
+	settings, err := w.settingsFor(&o.policyFlags)
 	if err != nil {
 		return err
 	}
@@ -53,8 +53,20 @@ func (o *runOptions) run(w world, args []string) error {
 		return ui.Notef("%s, and the config has require_root_owned", problem).Hint(w.Installed.SetupCommand(w.System))
 	}
 	w.say().Print(settings.Warnings...)
+	var conversations run.Conversations
+	if name := o.workspace.String(); name != "" {
+		in, err := w.enterWorkspace(name, o.project.String(), settings.Quiet)
+		if err != nil {
+			return err
+		}
+		defer in.Close()
+		if err := w.moveInto(in, settings.Reduced); err != nil {
+			return err
+		}
+		conversations = in
+	}
 	code, err := run.Run(run.Options{
-		Host: w.Installation, Policy: o.options(settings), Args: args, Name: o.name.String(), Flags: o.typed(), Agent: o.agent.Spec,
+		Host: w.Installation, Policy: o.options(settings), Args: args, Name: o.name.String(), Flags: o.typed(), Agent: o.agent.Spec, Conversations: conversations,
 		AgentSettings: settings.Agent, Quiet: settings.Quiet, Ask: settings.Ask, Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Out: w.say(),
 	})
 	return exitError{code, err}

@@ -38,7 +38,7 @@ func (s Streams) outside(code int, run func(w world, args []string) error) func(
 }
 
 func (w world) controller(r *session.Record) control.Controller {
-	return control.Controller{Installation: w.Installation, PID: r.PID}
+	return control.Controller{Installation: w.of(&r.Policy).Installation, PID: r.PID}
 }
 
 func insideError(cmd *cobra.Command) error {

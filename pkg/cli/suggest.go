@@ -42,9 +42,9 @@ func suggestConfig(m compile.Machine) (*suggestedConfig, error) {
 	for _, log := range logs {
 		if start, err := startOf(log.Path); err != nil {
 			c.Warnings = append(c.Warnings, ui.AsNote(err))
-		} else if filepath.IsAbs(start.Project) && m.System.Within(m.Dir, start.Project) {
-			byProject[start.Project] = append(byProject[start.Project], log.Path)
-			c.Project = max(c.Project, start.Project)
+		} else if project := start.Workspace.InOrigin(start.Project); filepath.IsAbs(project) && m.System.Within(m.Dir, project) {
+			byProject[project] = append(byProject[project], log.Path)
+			c.Project = max(c.Project, project)
 		}
 	}
 	if c.Project == "" {
@@ -67,6 +67,7 @@ func suggestConfig(m compile.Machine) (*suggestedConfig, error) {
 
 func (c *suggestedConfig) read(path string, used, suggested map[auditlog.Grant]bool) error {
 	c.Sessions++
+	start, _ := startOf(path) // The loop reports the error.
 	for e, err := range auditlog.Read(path, false) {
 		if err != nil {
 			return err
@@ -79,6 +80,7 @@ func (c *suggestedConfig) read(path string, used, suggested map[auditlog.Grant]b
 			suggested[auditlog.Grant{Grant: grant.Grant{Kind: grant.Connect, Value: e.Target}}] = true
 		}
 		for _, g := range e.Grants {
+			g.Value = start.Workspace.InOrigin(g.Value)
 			switch {
 			case g.Kind == grant.Secret: // The session must not choose what a later one can sign in to.
 			case e.Event == auditlog.Refused || e.Event == auditlog.Granted:

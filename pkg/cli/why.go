@@ -55,11 +55,12 @@ func (o *whyOptions) run(w world, args []string) error {
 	if len(args) != 2 || !slices.Contains(whyOps, args[0]) || args[1] == "" {
 		return usagef("name one of %s, and a target, as in `nd7 why write ~/data`", strings.Join(whyOps, ", "))
 	}
-	a, err := w.attempt(policy.Op(args[0]), args[1])
+	p, record, err := w.policy(o.session, &o.policyFlags)
 	if err != nil {
 		return err
 	}
-	p, record, err := w.policy(o.session, &o.policyFlags)
+	w = w.of(p)
+	a, err := w.attempt(policy.Op(args[0]), args[1])
 	if err != nil {
 		return err
 	}

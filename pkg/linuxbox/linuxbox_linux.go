@@ -156,7 +156,7 @@ func New(c Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Aliases: c.Aliases, HomeDirs: c.HomeDirs, Quarantine: c.Unwanted, Boundaries: c.OnBoundary != nil, Terminal: c.Terminal != nil}, c.Broker)
+	s, err := open(broker.Config{SessionsDir: storeDir, PID: c.Record.PID, ABI: abi, Reduced: c.Record.Policy.Reduced, Workspace: c.Record.Policy.Workspace, Aliases: c.Aliases, HomeDirs: c.HomeDirs, Quarantine: c.Unwanted, Boundaries: c.OnBoundary != nil, Terminal: c.Terminal != nil}, c.Broker)
 	if err == nil {
 		s.config = c
 	}

@@ -130,6 +130,8 @@ func (p *Policy) decideRead(profile Profile, a Action) Decision {
 	switch access, r := s.access(); {
 	case access == Own:
 		return because(true, r, "the session has its own %s, and does not see yours")
+	case access == Hidden && r.Kind == Seal && r.Source == FromWorkspace:
+		return because(false, r, "the session has a workspace in place of %s")
 	case access == Hidden && r.Kind == Seal:
 		return because(false, r, "%s is nd7's own, and nothing opens it")
 	case access == Hidden && r.Kind == Close:

@@ -31,6 +31,11 @@ func (w *Workspace) InOrigin(name string) string {
 	return w.Origin + name[len(w.Dir):]
 }
 
+// HoldsProject reports whether a directory is or holds the project, or what the project is a copy of.
+func (p *Policy) HoldsProject(dir string) bool {
+	return p.System.Within(p.Project, dir) || p.System.Within(p.Workspace.InOrigin(p.Project), dir)
+}
+
 // Inside returns the path by which the session knows a file. With mounts it sees its workspace at the origin's path.
 func (p *Policy) Inside(name string) string {
 	if !p.hasMounts() {

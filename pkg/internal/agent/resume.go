@@ -3,6 +3,7 @@ package agent
 import (
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent/cmdline"
@@ -23,6 +24,9 @@ type Resuming struct {
 	Saved func(i *Invocation, reported string) string
 	// Resume returns the arguments with which the user continues a conversation, or the last one if id is "".
 	Resume func(typed cmdline.Args, id string) []string
+	// Continue returns the typed arguments, prompt and all, for going on in a conversation, or in a new one if id is "".
+	// That takes the place of the last conversation, but not of one that they name. It may be nil.
+	Continue func(i *Invocation, id string) []string
 	// Restartable reports whether nd7 can start a command line again in its conversation.
 	Restartable func(typed cmdline.Args) bool
 	// Restart returns the arguments for that, with a message for the model.
@@ -32,6 +36,16 @@ type Resuming struct {
 // ResumeArgs is the command line that continues a conversation, or the last one if that is the zero Conversation.
 func (i *Invocation) ResumeArgs(c Conversation) []string {
 	return i.command(i.Spec.Resuming.Resume(i.Args, i.Spec.Resuming.Saved(i, c.ID)))
+}
+
+// ContinueArgs is the command line that goes on with a workspace's conversation, where the project's last one may be another workspace's.
+// If another session has taken the conversation, it does so only if the user has asked for the last one.
+func (i *Invocation) ContinueArgs(id string, taken bool) []string {
+	r := i.Spec.Resuming
+	if r.Continue == nil || (taken && slices.Equal(r.Continue(i, ""), i.Args.Words())) {
+		return i.command(i.Args.Words())
+	}
+	return i.command(r.Continue(i, r.Saved(i, id)))
 }
 
 // restartArgs starts afresh before the first message.

@@ -82,7 +82,12 @@ type Host struct {
 	Env       environ.Env
 	// Abs makes a path absolute, and Resolve also follows its symlinks.
 	Abs, Resolve func(path string) string
+	// AtOrigin is the workspace that the agent sees at its origin's path, or nil.
+	AtOrigin *policy.Workspace
 }
+
+// Inside returns the real path by which the agent knows a file, and under which it keeps its data on a directory.
+func (h Host) Inside(path string) string { return h.AtOrigin.InOrigin(h.Resolve(path)) }
 
 // Check is one line of nd7 doctor. It is a warning if it has a Fix.
 type Check struct{ Name, Detail, Fix string }

@@ -87,7 +87,7 @@ func (j Judge) readableWhole(path string) error {
 
 // HoldsMuch reports whether a directory has the files of many programs or of many matters, as one above the project has.
 func (j Judge) HoldsMuch(dir string) bool {
-	return j.TooWide(dir) || (j.System.Within(j.Policy.Project, dir) && j.RepositoryRoot(dir) == "")
+	return j.TooWide(dir) || (j.Policy.HoldsProject(dir) && j.RepositoryRoot(dir) == "")
 }
 
 // InSettings reports whether a path is where programs keep their own files in the home directory.

@@ -60,13 +60,15 @@ type Entry struct {
 
 // Session is what a log's first entry says of its session.
 type Session struct {
-	Version int            `json:"version"`
-	PID     int            `json:"pid"`
-	Name    string         `json:"name,omitempty"`
-	Project string         `json:"project"`
-	Program []string       `json:"program"`
-	Network policy.Network `json:"network"`
-	Record  bool           `json:"record"`
+	Version int    `json:"version"`
+	PID     int    `json:"pid"`
+	Name    string `json:"name,omitempty"`
+	Project string `json:"project"`
+	// Workspace is the one in which Project lies, if any.
+	Workspace *policy.Workspace `json:"workspace,omitempty"`
+	Program   []string          `json:"program"`
+	Network   policy.Network    `json:"network"`
+	Record    bool              `json:"record"`
 }
 
 // Grant is a grant in an entry.

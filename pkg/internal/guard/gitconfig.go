@@ -257,7 +257,7 @@ func (g *gitCopies) keepFileModes() {
 	includes := ""
 	for _, c := range g.configs {
 		if _, private := c.Contents(); git.UsesFileModes(g.home, filepath.Dir(c.Real), private) {
-			includes += git.IncludeIn(filepath.Dir(c.Real), fileModeName)
+			includes += git.IncludeIn(g.session.Inside(filepath.Dir(c.Real)), fileModeName)
 		}
 	}
 	if includes == g.includes {

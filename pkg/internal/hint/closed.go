@@ -178,7 +178,7 @@ func (m matcher) unclearCreation() string {
 		case !m.Closed(m.profile, path):
 		case c.Directory && safefile.IsDir(path):
 			return ui.Escape(path) + " is closed. Run `mkdir -p` with the directory that the command needs in it, which asks for the grant."
-		case existing(path) == "" && safefile.IsDir(dir) && !m.System.Within(m.Policy.Project, dir) && !m.InSettings(path):
+		case existing(path) == "" && safefile.IsDir(dir) && !m.Policy.HoldsProject(dir) && !m.InSettings(path):
 			return ui.Escape(path) + " does not exist, and its directory is closed. If the command was to create it, `touch` it first, which asks for the grant."
 		}
 	}

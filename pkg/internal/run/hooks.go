@@ -43,6 +43,7 @@ func (r *run) serveHooks() error {
 		notice := ""
 		r.checkpoints.Activity().OnHook(request, func() {
 			p.note(request.Conversation)
+			r.saveConversation(request)
 			r.guard.OnConversation(request.Conversation.ID)
 			r.hasReadKeys() // A short conversation can end before the loop looks again.
 			if p.launch.Hooked {
@@ -50,6 +51,7 @@ func (r *run) serveHooks() error {
 			}
 		})
 		response := server.Respond(request)
+		response.Model = r.asInside(response.Model)
 		response.User = strings.TrimSpace(response.User + "\n" + notice)
 		response.Approve = request.Event == agent.BeforeCommand && p.launch.Approves != nil && p.launch.Approves()
 		return response

@@ -29,7 +29,7 @@ func (r *run) openLog() {
 		r.recorder.Essentials = r.Host.Essentials(o)
 	}
 	logs := auditlog.In(r.Host.StateDir())
-	r.recorder.Log = logs.Create(r.session.ID, auditlog.Session{PID: r.session.PID, Name: r.session.Name, Project: p.Project, Program: r.Args, Network: p.Network, Record: p.Record})
+	r.recorder.Log = logs.Create(r.session.ID, auditlog.Session{PID: r.session.PID, Name: r.session.Name, Project: p.Project, Workspace: p.Workspace, Program: r.Args, Network: p.Network, Record: p.Record})
 	r.report.Log = r.recorder.Log
 	pruned := make(chan struct{})
 	go func() {

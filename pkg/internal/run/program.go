@@ -50,7 +50,11 @@ type program struct {
 
 // findProgram looks the program up, and adds to the options what an agent's command line asks for.
 func findProgram(o *Options, r *report.Report) (*program, int, error) {
-	path, code, err := lookPath(o.Args[0], o.Host.Dir)
+	name := o.Args[0]
+	if o.Host.Workspace != nil && strings.Contains(name, "/") {
+		name = filepath.Join(o.Host.Real(filepath.Dir(name)), filepath.Base(name))
+	}
+	path, code, err := lookPath(name, o.Host.Dir)
 	if err != nil {
 		return nil, code, err
 	}
@@ -62,7 +66,7 @@ func findProgram(o *Options, r *report.Report) (*program, int, error) {
 	if detected == nil || o.AgentSettings == nil {
 		return p, 0, nil
 	}
-	p.agent, err = detected.Prepare(o.Host.AgentHost(), o.Args, o.AgentSettings(detected))
+	p.agent, err = prepareAgent(o, detected)
 	if err != nil {
 		return nil, CodeFailed, err
 	}
@@ -98,7 +102,7 @@ func lookPath(name, dir string) (path string, code int, err error) {
 func grantDirs(m compile.Machine, dirs []string, r *report.Report) compile.Layer {
 	layer := compile.Layer{Source: policy.FromFlag}
 	for _, dir := range dirs {
-		if info, err := os.Stat(m.Abs(dir)); dir == "" || err != nil || !info.IsDir() {
+		if info, err := os.Stat(m.Real(dir)); dir == "" || err != nil || !info.IsDir() {
 			r.Warn(ui.Notef("%q is not a directory, so it is not made writable", dir))
 			continue
 		}

@@ -49,6 +49,8 @@ type Options struct {
 	Agent *agent.Spec
 	// AgentSettings returns an agent's section of the config. If it is nil, no program is treated as an agent.
 	AgentSettings func(*agent.Spec) agent.Settings
+	// Conversations is nil unless the session works in a workspace.
+	Conversations Conversations
 	Quiet         bool
 	// Ask says whether nd7 prompts on the session's terminal, and Undo whether it takes checkpoints. If one is nil, it does for an agent.
 	Ask, Undo  *bool
@@ -167,6 +169,7 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	wanted.finish()
 	r.guard.Finish(r.dialog)
 	r.checkpoints.Finish()
+	r.printWorkspaceCommands()
 	r.printResumeCommand(talked(), r.program.failedSoon(code))
 	return code, err
 }

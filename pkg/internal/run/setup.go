@@ -144,6 +144,9 @@ func (r *run) openBox() (err error) {
 			}
 		},
 		OnExec: func(chain []string) {
+			for i, program := range chain {
+				chain[i] = r.Host.Workspace.InCopy(program)
+			}
 			r.recorder.Started(slices.DeleteFunc(chain, func(program string) bool { return slices.Contains(launch.Programs, program) })...)
 		},
 	}

@@ -47,6 +47,7 @@ func (r *run) summary() ui.Note {
 			note = note.Hint(fmt.Sprintf("%-9s%s", label, text))
 		}
 	}
+	line("copy", r.workspaceLine())
 	line("write", r.targets(func(rule policy.Rule) bool {
 		return rule.Kind == policy.Write && !rule.Prefix && rule.Path != r.plan.Temp && p.Access(policy.Floor, rule.Path) == policy.Writable
 	}))
@@ -57,7 +58,7 @@ func (r *run) summary() ui.Note {
 		line("home", "closed, but for the project, your tools and their settings")
 	}
 	line("hidden", r.targets(func(rule policy.Rule) bool {
-		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && !compile.HidesLayers(rule) && (rule.Pattern != "" || p.Access(policy.Floor, rule.Path) == policy.Hidden)
+		return (rule.Kind == policy.Hide || rule.Kind == policy.Seal) && !compile.HidesLayers(rule) && rule.Source != policy.FromWorkspace && (rule.Pattern != "" || p.Access(policy.Floor, rule.Path) == policy.Hidden)
 	}))
 	line("keychain", r.keychainLine())
 	line("network", r.networkMode()+"; it cannot reach your localhost without a grant")
@@ -89,7 +90,7 @@ func (r *run) targets(match func(policy.Rule) bool) string {
 	const shown = 6
 	var names, presets []string
 	for _, rule := range r.plan.Policy.Rules {
-		name := ui.Tilde(rule.Target(), r.Host.Home)
+		name := ui.Tilde(r.plan.Policy.Inside(rule.Target()), r.Host.Home)
 		preset, fromPreset := rule.Source.Preset()
 		device := rule.Source == policy.FromCore && policy.Linux.Within(rule.Path, mounts.DevDir)
 		switch {

@@ -42,8 +42,8 @@ func (r *Redacted) showToRepository(c *redactedCopy, parameters string) (string,
 		if granted { // git now reads the file itself, and would have each remote twice.
 			content = nil
 		}
-		return files.write(name+"-config", r.session.Git().Relocate(content, c.Name, "", r.session.Real), 0o400)
+		return files.write(name+"-config", r.session.Git().Relocate(content, c.Name, "", r.session.Inside), 0o400)
 	}
-	err := files.write(name, []byte(git.IncludeIn(filepath.Dir(c.Path), filepath.Base(name)+"-config")), 0o400)
+	err := files.write(name, []byte(git.IncludeIn(r.session.Inside(filepath.Dir(c.Path)), filepath.Base(name)+"-config")), 0o400)
 	return strings.TrimSpace(git.IncludeParameter(filepath.Join(r.shared.Inside, name)) + " " + parameters), err
 }

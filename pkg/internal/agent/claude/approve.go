@@ -116,8 +116,8 @@ func not(value *bool) *bool {
 func (i *invocation) configDirs() []string {
 	dirs := []string{i.Files.Dir}
 	for _, dir := range append(i.Args.Values("--add-dir"), i.Dir) {
-		for dir = i.Resolve(dir); dir != filepath.Dir(dir) && dir != i.Home; dir = filepath.Dir(dir) {
-			dirs = append(dirs, filepath.Join(dir, ".claude"))
+		for dir = i.Inside(dir); dir != filepath.Dir(dir) && dir != i.Home; dir = filepath.Dir(dir) {
+			dirs = append(dirs, filepath.Join(i.Resolve(dir), ".claude"))
 		}
 	}
 	return dirs

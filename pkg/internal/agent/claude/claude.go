@@ -32,7 +32,7 @@ var Spec = &agent.Spec{
 	Dir:      ".claude", DirVariable: configDirVar,
 	Syntax: syntax, Updates: []string{"update", "upgrade", "install"},
 	State: state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent), Supports: supports, Checks: checks,
-	Resuming: agent.Resuming{Saved: agent.SavedIn("projects/*/ID.jsonl"), Resume: resume, Restartable: restartable, Restart: restart},
+	Resuming: agent.Resuming{Saved: agent.SavedIn("projects/*/ID.jsonl"), Resume: resume, Continue: goOn, Restartable: restartable, Restart: restart},
 }
 
 // invocation is one start of Claude Code.

@@ -44,6 +44,6 @@ func (i *invocation) ownReads(s agent.Session) []string {
 	if dir := s.Env.Get(configDirVar); dir == "" || i.Resolve(dir) == i.Resolve(i.Files.Dir) {
 		return nil
 	}
-	name := ProjectName(i.Dir)
+	name := ProjectName(i.Inside(i.Dir))
 	return []string{"Read(//**/projects/" + name + "/**)", "Read(//**/projects/" + name + "--claude-worktrees-*/**)"}
 }

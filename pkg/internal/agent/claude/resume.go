@@ -17,6 +17,24 @@ func resume(args cmdline.Args, id string) []string {
 	return append([]string{"--resume", id}, kept...)
 }
 
+// subcommands hold no conversation. Any other operand is a prompt.
+var subcommands = strings.Fields("accept-program auth auto-mode doctor gateway import install mcp plugin plugins purge setup-token ultrareview update upgrade")
+
+func goOn(i *agent.Invocation, id string) []string {
+	rest := i.Args.Without("-c", "--continue")
+	if rest.Without("--fork-session").Has(conversationOptions...) || slices.Contains(subcommands, rest.Operand()) {
+		return i.Args.Words()
+	}
+	// Without --continue, a prompt that came after it could join a list of values before it.
+	if at := slices.IndexFunc(i.Args, func(arg cmdline.Arg) bool { return arg.Name == "-c" || arg.Name == "--continue" }); at > 0 && at < len(rest) && rest[at].Name == "" {
+		rest = slices.Concat(rest[at:at+1], rest[:at], rest[at+1:])
+	}
+	if id == "" {
+		return rest.Words()
+	}
+	return append([]string{"--resume", id}, rest.Words()...)
+}
+
 // restartable is false for a client that speaks stream-json, which would not know of the new process.
 func restartable(args cmdline.Args) bool {
 	return !args.Has("--no-session-persistence") && !slices.Contains(args.Values("--input-format"), "stream-json")

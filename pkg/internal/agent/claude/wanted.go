@@ -18,7 +18,7 @@ import (
 func mentions(i *agent.Invocation) (found []agent.Mention) {
 	for _, file := range []string{filepath.Join(i.Dir, ".mcp.json"), statePath(i.Files)} {
 		s := readState(file)
-		found = append(found, i.ServersMention(file, fmt.Sprintf("%s %s", s.Servers, s.Projects[i.Dir].Servers)))
+		found = append(found, i.ServersMention(file, fmt.Sprintf("%s %s", s.Servers, s.Projects[i.Inside(i.Dir)].Servers)))
 	}
 	return append(found, agent.Mention{By: "an MCP server's error", Text: serverErrors(i)})
 }
@@ -37,7 +37,7 @@ func logsDir(h agent.Host) string {
 // serverErrors returns what MCP servers have written to their standard error since the start. Claude Code logs that.
 func serverErrors(i *agent.Invocation) string {
 	const maxLogSize = 1 << 20
-	dir := filepath.Join(logsDir(i.Host), ProjectName(i.Resolve(i.Dir)))
+	dir := filepath.Join(logsDir(i.Host), ProjectName(i.Inside(i.Dir)))
 	logs, _ := glob.Expand(glob.Join(dir, "mcp-logs-*/*.jsonl")) // Without logs, nothing is known.
 	var printed strings.Builder
 	for _, log := range logs {

@@ -63,6 +63,29 @@ func resume(args cmdline.Args, id string) []string {
 	return append(kept.Words(), "resume", cmp.Or(id, "--last"))
 }
 
+// goOn takes `resume --last` for the last conversation.
+func goOn(i *agent.Invocation, id string) []string {
+	exec := execAt(i.Args) + 1
+	own := i.Args[exec:]
+	prompt := own.Only("", "--")
+	if own.Operand() == "resume" && own.Has("--last") {
+		prompt = prompt[1:]
+	} else if slices.Contains([]string{"resume", "fork"}, own.Operand()) {
+		return i.Args.Words()
+	}
+	if id != "" && len(agent.Matches(i.Files.Dir, transcripts+id+".jsonl")) == 0 {
+		id = ""
+	}
+	if !resumable(i.Args) || (id == "" && !own.Has("--last")) {
+		return i.Args.Words()
+	}
+	words := resume(i.Args, id)
+	if id == "" {
+		words = words[:len(words)-2] // These are resume and --last.
+	}
+	return slices.Concat(words, prompt.Only("").Words(), own.Only("-i", "--image").Words(), prompt.Only("--").Words())
+}
+
 func restart(args cmdline.Args, c agent.Conversation, message string) []string {
 	return append(resume(args, c.ID), message)
 }

@@ -36,7 +36,7 @@ var Spec = &agent.Spec{
 	},
 	Updates: []string{"update"},
 	State:   state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent),
-	Resuming: agent.Resuming{Saved: saved, Resume: resume, Restartable: resumable, Restart: restart},
+	Resuming: agent.Resuming{Saved: saved, Resume: resume, Continue: goOn, Restartable: resumable, Restart: restart},
 }
 
 // invocation is one start of Codex.

@@ -52,7 +52,7 @@ func (i invocation) route(s agent.Session, l *agent.Launch) error {
 	// The terminal interface would ask, and not go on, if it could not save the answer.
 	if i.mayAskForTrust() && !slices.Contains(s.Copies, configName) {
 		l.Warn("Codex opens this project as untrusted, without its .codex settings; to trust it, run codex here once outside nd7")
-		settings = append(settings, "projects={"+tomlString(i.dir())+`={trust_level="untrusted"}}`)
+		settings = append(settings, "projects={"+tomlString(i.Inside(i.dir()))+`={trust_level="untrusted"}}`)
 	}
 	if i.Needs.Limits != nil {
 		l.Line = l.Line.Without("-s", "--sandbox")

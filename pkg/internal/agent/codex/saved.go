@@ -13,6 +13,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
+// transcripts matches the path of a transcript in Codex's directory, up to its ID.
+const transcripts = "sessions/*/*/*/rollout-*"
+
 // turn is what a conversation's transcript says of the settings of one turn.
 type turn struct {
 	Dir     string                `json:"cwd"`
@@ -31,7 +34,7 @@ func (i invocation) resumesReadOnly() bool {
 	} else if !i.Args.Has("--last") {
 		return false
 	}
-	files, _ := glob.Expand(glob.Join(i.Files.Dir, "sessions/*/*/*/rollout-*"+id+".jsonl")) // Codex reports a conversation that is missing.
+	files, _ := glob.Expand(glob.Join(i.Files.Dir, transcripts+id+".jsonl")) // Codex reports a conversation that is missing.
 	changed := map[string]time.Time{}
 	for _, file := range files {
 		if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() {
@@ -40,7 +43,7 @@ func (i invocation) resumesReadOnly() bool {
 	}
 	slices.SortFunc(files, func(a, b string) int { return changed[b].Compare(changed[a]) })
 	for _, file := range files[:len(changed)] {
-		if last := lastTurn(file); id != "" || i.Args.Has("--all") || last.Dir == i.dir() {
+		if last := lastTurn(file); id != "" || i.Args.Has("--all") || last.Dir == i.Inside(i.dir()) {
 			return last.Sandbox.Type == "read-only"
 		}
 	}

@@ -16,7 +16,7 @@ func (i invocation) dir() string {
 // trustLevel returns what the user has decided about the project, or "".
 func (i invocation) trustLevel() (level string) {
 	for _, dir := range git.Tops(i.dir()) {
-		level = cmp.Or(level, i.config.Projects[dir].Trust)
+		level = cmp.Or(level, i.config.Projects[i.Inside(dir)].Trust)
 	}
 	return level
 }

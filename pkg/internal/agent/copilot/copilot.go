@@ -42,7 +42,7 @@ var Spec = &agent.Spec{
 	},
 	Updates: []string{"update"},
 	State:   state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent), Checks: checkKeyring,
-	Resuming: agent.Resuming{Saved: agent.SavedIn(sessionsName + "/ID/events.jsonl"), Resume: resume, Restartable: restartable, Restart: restart},
+	Resuming: agent.Resuming{Saved: agent.SavedIn(sessionsName + "/ID/events.jsonl"), Resume: resume, Continue: goOn, Restartable: restartable, Restart: restart},
 }
 
 var (

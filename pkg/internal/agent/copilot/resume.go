@@ -14,6 +14,17 @@ func resume(args cmdline.Args, id string) []string {
 	return append([]string{"--resume=" + id}, kept...)
 }
 
+func goOn(i *agent.Invocation, id string) []string {
+	if !restartable(i.Args) || i.Args.Has("-r", "--resume", "--session-id", "-n", "--name") {
+		return i.Args.Words()
+	}
+	words := i.Args.Without("--continue").Words()
+	if id == "" {
+		return words
+	}
+	return append(words, "--resume="+id)
+}
+
 // restartable is false for a subcommand or a server.
 func restartable(args cmdline.Args) bool {
 	return !args.Has("", "--", "--acp", "--server", "--connect")

@@ -46,7 +46,7 @@ func saved(i *agent.Invocation, _ string) (id string) {
 	temp := i.Files.In(tempName)
 	projects, _ := os.ReadDir(temp)
 	for _, project := range projects {
-		if markedDir(i.Files, project.Name()) != i.Resolve(i.Dir) {
+		if markedDir(i.Files, project.Name()) != i.Inside(i.Dir) {
 			continue
 		}
 		chats := filepath.Join(temp, project.Name(), "chats")

@@ -51,7 +51,7 @@ func (i invocation) trustDecided() bool {
 		if level == "TRUST_PARENT" {
 			folder = filepath.Dir(folder)
 		}
-		if i.System.Within(i.Resolve(i.Dir), i.Resolve(folder)) {
+		if i.System.Within(i.Inside(i.Dir), i.Inside(folder)) {
 			return true
 		}
 	}

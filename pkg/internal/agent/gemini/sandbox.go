@@ -114,8 +114,8 @@ func sandboxVariable(i *agent.Invocation) (value, origin string) {
 		return value, sandboxVar
 	}
 	var files []string
-	for dir := i.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		files = append(files, filepath.Join(dir, dirName, ".env"), filepath.Join(dir, ".env"))
+	for dir := i.Inside(i.Dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		files = append(files, filepath.Join(i.Resolve(dir), dirName, ".env"), filepath.Join(i.Resolve(dir), ".env"))
 	}
 	// A session may have written one of these files, so they can only switch the sandbox on.
 	for _, file := range append(files, i.Files.In(".env"), filepath.Join(i.Home, ".env")) {

@@ -34,7 +34,7 @@ var (
 )
 
 func divide(h agent.Host, p agent.Project, f *agent.Files) {
-	own := []string{entryFor(*f, h.Resolve(h.Dir))}
+	own := []string{entryFor(*f, h.Inside(h.Dir))}
 	for _, name := range agent.Matches(f.In(tempName), "*") {
 		if dir := markedDir(*f, name); p.Has(dir) && !slices.Contains(own, name) && entryFor(*f, dir) == name {
 			own = append(own, name)
@@ -72,7 +72,7 @@ func entryFor(f agent.Files, dir string) string {
 
 // markEntry leads Gemini CLI to the entry that the session has been given, if it has been given one.
 func (i invocation) markEntry(l *agent.Launch) {
-	dir := i.Resolve(i.Dir)
+	dir := i.Inside(i.Dir)
 	err := safefile.Create(filepath.Join(i.Files.In(tempName), entryFor(i.Files, dir), markerName), dir)
 	if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 		l.Warn("Gemini CLI may not find its conversations: %v", err)

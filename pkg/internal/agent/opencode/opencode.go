@@ -33,7 +33,7 @@ var Spec = &agent.Spec{
 	},
 	Updates: []string{"upgrade"},
 	State:   state, Configure: configure, Mentions: mentions, Hook: agent.JSONHook(answerEvent),
-	Resuming: agent.Resuming{Saved: saved, Resume: resume, Restartable: restartable, Restart: restart},
+	Resuming: agent.Resuming{Saved: saved, Resume: resume, Continue: goOn, Restartable: restartable, Restart: restart},
 }
 
 type invocation struct{ *agent.Invocation }

@@ -17,6 +17,22 @@ func resume(args cmdline.Args, id string) []string {
 	return append(dirs(args), "--session", id)
 }
 
+// goOn only takes the place of --continue. OpenCode does not start with a conversation that has gone, and nd7 cannot read its database.
+func goOn(i *agent.Invocation, id string) []string {
+	if !i.Args.Has("-c", "--continue") || i.Args.Has("-s", "--session") {
+		return i.Args.Words()
+	}
+	var words []string
+	for _, arg := range i.Args {
+		if arg.Name != "-c" && arg.Name != "--continue" {
+			words = append(words, arg.Words...)
+		} else if id != "" {
+			words = append(words, "--session", id)
+		}
+	}
+	return words
+}
+
 // restartable is true for run and the terminal interface, which alone hold a conversation.
 func restartable(args cmdline.Args) bool { return command(args) == "run" || command(args) == "" }
 

@@ -188,7 +188,7 @@ func TestEachSpecIsComplete(t *testing.T) {
 		a := t.spec
 		for _, value := range []reflect.Value{reflect.ValueOf(*a), reflect.ValueOf(a.Resuming)} {
 			for field, v := range value.Fields() {
-				optional := strings.Fields("Settings TempVariable OptionalHosts SharedHosts Harmless Updates Hook Supports Checks")
+				optional := strings.Fields("Settings TempVariable OptionalHosts SharedHosts Harmless Updates Hook Supports Checks Continue")
 				if v.IsZero() && !slices.Contains(optional, field.Name) {
 					t.Errorf("it has no %s", field.Name)
 				}

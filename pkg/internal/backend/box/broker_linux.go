@@ -82,9 +82,10 @@ func openBroker(c Config) (_ Box, err error) {
 	return b, nil
 }
 
-// Start needs no record, because the broker reads it.
-func (b *linuxBox) Start(_ *session.Record, p Program) (int, error) {
-	err := b.Sandbox.Start(linuxbox.Program{Path: p.Path, Args: p.Args, Env: p.Env, Dir: p.Dir, Files: b.files})
+// Start gives the program each path as the session knows it. The broker reads the rules for itself.
+func (b *linuxBox) Start(r *session.Record, p Program) (int, error) {
+	inside := r.Policy.Inside
+	err := b.Sandbox.Start(linuxbox.Program{Path: inside(p.Path), Args: p.Args, Env: p.Env.MapPaths(inside), Dir: inside(p.Dir), Files: b.files})
 	switch {
 	case errors.Is(err, linuxbox.ErrNotFound):
 		return CodeNotFound, err

@@ -57,6 +57,8 @@ type Config struct {
 	ABI         landlock.ABI
 	// Reduced means that the broker is in no namespace of its own.
 	Reduced bool
+	// Workspace is that of the session's policy.
+	Workspace *policy.Workspace
 	// Aliases maps a path to the file that is bind-mounted there.
 	Aliases map[string]string
 	// HomeDirs are the directories in which a hidden path must not depend on a mask staying in place.
@@ -85,6 +87,8 @@ type broker struct {
 	// The next two are set only in a session with namespaces.
 	namespaces  *mountNamespaces
 	hostSockets *sockets.Finder
+	// originCovered is nil unless the broker has mounted a workspace.
+	originCovered func() bool
 	// mounted is true once namespaces is set.
 	mounted atomic.Bool
 	// refuseGroupSignals is true where neither Landlock nor a listener can keep kill(0) inside.
@@ -187,6 +191,9 @@ func (b *broker) initNamespaces() (err error) {
 	}
 	if err := mounts.Isolate(); err != nil {
 		return namespaceError{err}
+	}
+	if err := b.enterWorkspace(); err != nil {
+		return err
 	}
 	if err := setUpNetwork(); err != nil {
 		return err

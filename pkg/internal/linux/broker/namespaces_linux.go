@@ -69,6 +69,7 @@ type mountNamespace struct {
 
 func newMountNamespaces(b *broker, host *mounts.Host, p *policy.Policy) *mountNamespaces {
 	ns := &mountNamespaces{broker: b, host: host, watcher: inotify.New(), moved: make(chan struct{}, 1), start: p}
+	ns.tracker.Workspace = b.Workspace
 	ns.watcher.AddEntries(b.stateDir) // The record is there.
 	ns.search = newSearch(p, ns.watcher)
 	ns.readMatches([]string{"/"})
@@ -187,7 +188,10 @@ func (ns *mountNamespaces) apply(n *mountNamespace, changed []string, inUse bool
 	ns.warnIfPolling()
 	return n.Apply(mounts.Update{
 		Plan: n.plan, Previous: n.previous, Project: n.policy.Project, Changed: changed, InUse: inUse,
-		Current: func() bool { return slices.Equal(ns.tracker.Moves(), moves) },
+		Current: func() bool {
+			ns.broker.checkOrigin()
+			return slices.Equal(ns.tracker.Moves(), moves)
+		},
 	})
 }
 
@@ -303,7 +307,7 @@ func (ns *mountNamespaces) reportMoves() []policy.Move {
 	}
 	var fields []string
 	for _, m := range moves {
-		fields = append(fields, m.From, m.To)
+		fields = append(fields, ns.broker.Workspace.InCopy(m.From), ns.broker.Workspace.InCopy(m.To))
 	}
 	ns.broker.notify(wire.Moved, fields...)
 	ns.reported = moves

@@ -124,7 +124,7 @@ func (l *layout) setBase() {
 			movedTo[move.From] = move.To
 		}
 	}
-	plan := mounts.For(&p, l.profile, l.broker.stateDir, l.state.matches...).WithCopies(l.broker.stateDir)
+	plan := mounts.For(&p, l.profile, l.broker.stateDir, l.state.matches...).WithCopies(l.broker.stateDir, p.Workspace)
 	for i, m := range plan {
 		// A moved directory can still show at its old path, where the mask has to stay too.
 		if to := movedTo[m.Path]; m.Kind == mounts.Mask && to != "" && !l.isEntry(m.Path) && (safefile.Exists(to) || !safefile.Exists(m.Path)) {

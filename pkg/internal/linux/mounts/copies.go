@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // CopyDirName is the directory, beside a protected file, in which a session sees its writable copy.
@@ -63,7 +65,8 @@ func PrepareMaskContent(stateDir, hidden string) (string, error) {
 }
 
 // WithCopies returns the plan with the copies that have been prepared in a session's directory.
-func (p Plan) WithCopies(stateDir string) Plan {
+// Those of a workspace's files have been prepared under the workspace's own paths.
+func (p Plan) WithCopies(stateDir string, w *policy.Workspace) Plan {
 	prepared := func(kind string) map[string]bool {
 		keys := map[string]bool{}
 		entries, _ := os.ReadDir(path.Join(stateDir, kind)) // Most sessions have none.
@@ -78,7 +81,7 @@ func (p Plan) WithCopies(stateDir string) Plan {
 	plan := slices.Clone(p)
 	var dirs []Mount
 	for i, m := range plan {
-		switch key := copyKey(m.Path); {
+		switch key := copyKey(w.InCopy(m.Path)); {
 		case m.Kind == ReadOnly && symlinks[key] && !lacksMountPoint(path.Dir(m.Path)):
 			plan[i].Source = path.Join(stateDir, copySymlinks, key)
 			dirs = append(dirs, Mount{Kind: Writable, Path: path.Join(path.Dir(m.Path), CopyDirName), Source: path.Join(stateDir, writableCopies, key)})

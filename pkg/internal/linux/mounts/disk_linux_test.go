@@ -73,7 +73,7 @@ func TestWithCopies(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(content, nil, 0o600))
 	base := Plan{{Kind: ReadOnly, Path: config, Source: config}, {Kind: Mask, Path: key, Source: key}}
-	plan := base.WithCopies(state)
+	plan := base.WithCopies(state, nil)
 	if len(plan) != 3 {
 		t.Fatalf("got %+v", plan)
 	}
@@ -81,7 +81,7 @@ func TestWithCopies(t *testing.T) {
 		t.Errorf("got %+v", plan)
 	}
 	sh("rmdir git/" + CopyDirName)
-	if now := base.WithCopies(state); !plan.LostCopy() || len(now) != 2 || now[0].Source != config {
+	if now := base.WithCopies(state, nil); !plan.LostCopy() || len(now) != 2 || now[0].Source != config {
 		t.Errorf("without its mount point, the copy must give way to the file: got %+v", now)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Move says that what was hidden at From is now at To.
@@ -25,6 +26,10 @@ type Move struct {
 // A path that a file was moved to counts until the file is moved back, because
 // an editor saves by putting a new file there.
 type Tracker struct {
+	// Workspace is the one that covers its origin, or nil. Its files are opened by their
+	// own paths, since the kernel has no path for a file that has left the top of its mount.
+	Workspace *policy.Workspace
+
 	open map[tracked]int
 	// visited has each move that has been seen, and the files that made it.
 	visited map[Move][]tracked
@@ -61,7 +66,7 @@ func (t *Tracker) add(name, origin, entry string) bool {
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(len(t.open)) >= limit.Cur/2 {
 		return false
 	}
-	fd, err := safefile.OpenPath(name)
+	fd, err := safefile.OpenPath(t.Workspace.InCopy(name))
 	if err != nil {
 		return false
 	}
@@ -83,7 +88,7 @@ func (t *Tracker) add(name, origin, entry string) bool {
 func (t *Tracker) Moves() (moves []Move) {
 	for key, fd := range t.open {
 		now, exists := t.locate(key, fd)
-		move := Move{From: key.origin, To: path.Join(now, key.entry)}
+		move := Move{From: key.origin, To: t.Workspace.InOrigin(path.Join(now, key.entry))}
 		switch {
 		case now == "":
 		case move.To != key.origin:

@@ -18,7 +18,11 @@ import (
 
 // AgentHost returns the machine as an agent sees it.
 func (m Machine) AgentHost() agent.Host {
-	return agent.Host{System: m.System, Home: m.Home, Dir: m.Dir, Env: m.Env, Abs: m.Abs, Resolve: m.Real}
+	h := agent.Host{System: m.System, Home: m.Home, Dir: m.Dir, Env: m.Env, Abs: m.Abs, Resolve: m.Real}
+	if m.atOrigin {
+		h.AtOrigin = m.Workspace
+	}
+	return h
 }
 
 // stateOwner returns the agent whose state the session can write.

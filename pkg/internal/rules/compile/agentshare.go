@@ -57,6 +57,12 @@ func (b *builder) agentProject() agent.Project {
 		}
 	}
 	p.Tops = slices.Compact(p.Tops)
+	for _, dirs := range [][]string{p.Tops, p.Roots} {
+		for i, dir := range dirs {
+			dirs[i] = b.Policy.Inside(dir)
+		}
+	}
+	top = b.Policy.Inside(top)
 	p.Roots = append(p.Roots, p.Tops...)
 	p.Store = filepath.Join(b.agentStores(), fmt.Sprintf("%s-%.40s-%.8x", b.stateOwner().Name, filepath.Base(top), sha256.Sum256([]byte(top))))
 	return p

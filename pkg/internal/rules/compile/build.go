@@ -112,7 +112,7 @@ type builder struct {
 // Build returns the policy for a new session.
 func Build(m Machine, o Options) (*Result, error) {
 	b := &builder{Machine: m, options: o, Result: Result{
-		Policy: policy.Policy{System: m.System, Exit: m.Exit, Network: cmp.Or(o.Network, policy.NetworkHTTPS), Record: o.Record, Reduced: o.Reduced, LandlockABI: m.landlockABI()},
+		Policy: policy.Policy{System: m.System, Workspace: m.Workspace, Exit: m.Exit, Network: cmp.Or(o.Network, policy.NetworkHTTPS), Record: o.Record, Reduced: o.Reduced, LandlockABI: m.landlockABI()},
 		Env:    m.Env,
 	}}
 	if o.Agent != nil {
@@ -154,7 +154,7 @@ func Build(m Machine, o Options) (*Result, error) {
 		return nil, err
 	}
 	b.showSettings()
-	if err := b.hideBackups(); err != nil {
+	if err := cmp.Or(b.hideAsInOrigin(), b.hideBackups()); err != nil {
 		return nil, err
 	}
 	b.keepGitDiscovery()
@@ -191,6 +191,7 @@ func Build(m Machine, o Options) (*Result, error) {
 func (b *builder) guardProjectFiles() {
 	b.Warnings = append(b.Warnings, b.options.Warnings...)
 	for _, path := range b.options.ProjectFiles {
+		path = b.Workspace.InCopy(path)
 		// A file with the other spelling would stop the next session.
 		b.Compared = append(b.Compared, path, strings.TrimSuffix(path, ".yaml")+".yml")
 	}

@@ -124,10 +124,11 @@ func (b *builder) hideLayers() (store layers.Store, err error) {
 func HidesLayers(r policy.Rule) bool { return r.Kind == policy.Hide && r.Source == fromLayers }
 
 func (b *builder) takeLayer(store layers.Store) (string, error) {
+	project := b.Workspace.InOrigin(b.Policy.Project)
 	if b.options.TakeLayer == nil {
-		return store.Path(b.Policy.Project, 1), nil
+		return store.Path(project, 1), nil
 	}
-	return b.options.TakeLayer(store, b.Policy.Project)
+	return b.options.TakeLayer(store, project)
 }
 
 // leadToLayer sets the tools' own variables, for a session without mounts. A cache that none leads away from stays read-only.

@@ -38,7 +38,7 @@ func (b *builder) core() error {
 			b.add(core(policy.Freeze, binary))
 		}
 	}
-	if err := b.temp(); err != nil {
+	if err := cmp.Or(b.sealOrigin(), b.temp()); err != nil {
 		return err
 	}
 	if b.backend().Profiles {

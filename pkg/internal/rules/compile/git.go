@@ -207,7 +207,7 @@ func (b *builder) protectUntracked(path string, source policy.Source) {
 			}
 		}
 	case ignored(filepath.Dir(path)) && !strings.Contains(path, "/"+git.DotGit+"/"):
-	case policy.CheckPath(path) == nil && !b.System.Within(b.Policy.Project, path):
+	case policy.CheckPath(path) == nil && !b.Policy.HoldsProject(path):
 		b.add(policy.Rule{Kind: policy.Protect, Path: path, Source: source})
 		b.GitFiles = append(b.GitFiles, path)
 		b.compareLinks(path)

@@ -194,7 +194,7 @@ func (b *builder) nameMatch(r policy.Rule, name string) bool {
 func (b *builder) hideBackups() error {
 	outline := b.outline()
 	for i, r := range b.Policy.Rules {
-		if r.Kind != policy.Hide || r.Pattern != "" || slices.Contains(b.matched, r.Path) {
+		if r.Kind != policy.Hide || r.Pattern != "" || r.Source == policy.FromWorkspace || slices.Contains(b.matched, r.Path) {
 			continue
 		}
 		_, fromPreset := r.Source.Preset()

@@ -106,7 +106,7 @@ func (f *follower) inAgentDir(by origin, text string) {
 
 // entriesNamed follows some entries of a directory.
 func (f *follower) entriesNamed(by origin, dir string, named func(entry string) bool) {
-	if f.shared(dir) || f.System.Within(f.Policy.Project, dir) {
+	if f.shared(dir) || f.Policy.HoldsProject(dir) {
 		return
 	}
 	entries, _ := os.ReadDir(dir)

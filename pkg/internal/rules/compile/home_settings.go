@@ -57,7 +57,7 @@ func (f *follower) need(by origin, paths ...string) {
 
 func (f *follower) want(by origin, path string) {
 	// A directory above the project, and the agent's own, are there in part, and hold too much to suggest.
-	if actual := f.Real(path); !f.System.Within(f.Policy.Project, actual) && (f.AgentDir == nil || actual != f.AgentDir.Path) {
+	if actual := f.Real(path); !f.Policy.HoldsProject(actual) && (f.AgentDir == nil || actual != f.AgentDir.Path) {
 		f.wanted = append(f.wanted, wantedPath{path, by.file})
 	}
 }

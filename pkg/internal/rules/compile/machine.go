@@ -39,6 +39,10 @@ type Machine struct {
 	Spares []string
 	// MacRoot is "", but where a test plays a Mac. It is put before /private.
 	MacRoot string
+	// Workspace is nil but for a session in one. A path in its origin then leads to the copy.
+	Workspace *policy.Workspace
+	// atOrigin is true if a new session will see its workspace at the origin's path.
+	atOrigin bool
 }
 
 // Here returns the facts for this process, but for nd7's binaries.
@@ -79,7 +83,9 @@ func (m Machine) landlockABI() int {
 func (m Machine) StateDir() string { return filepath.Join(m.AccountHome, account.StateName) }
 
 // WorkspacesDir returns the directory of the workspaces' copies. They cannot lie in ~/.nd7, which no rule opens.
-func (m Machine) WorkspacesDir() string { return m.Real(m.StateDir() + "-workspaces") }
+func (m Machine) WorkspacesDir() string { return m.Real(m.workspacesName()) }
+
+func (m Machine) workspacesName() string { return m.StateDir() + "-workspaces" }
 
 // Homes returns the one or two home directories.
 func (m Machine) Homes() []string { return slices.Compact([]string{m.Home, m.AccountHome}) }

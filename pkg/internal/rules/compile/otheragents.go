@@ -53,7 +53,7 @@ func (b *builder) guardOtherAgents(source policy.Source) {
 			to := b.resolve(dir)
 			d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpWrite, Path: to.real})
 			// The user may have granted that very directory, or be working in it.
-			wanted := d.Rule.Path == to.real || b.System.Within(b.Policy.Project, to.real)
+			wanted := d.Rule.Path == to.real || b.Policy.HoldsProject(to.real)
 			if d.Allowed && d.Rule.Kind == policy.Write && !wanted && b.canGuard(to.real) {
 				b.guardResolved(policy.Rule{Kind: policy.Protect, Source: source}, to)
 			}

@@ -45,7 +45,7 @@ func (b *builder) virtualenvs() (dirs []string) {
 	for _, pattern := range b.choices("$WORKON_HOME/*|~/.virtualenvs/*|$DATA/virtualenvs/*") {
 		for _, dir := range found(b.Abs(pattern)) {
 			project := strings.TrimSpace(agent.SettingsText(filepath.Join(dir, ".project")))
-			if (project == "" && filepath.Base(dir) == filepath.Base(b.Policy.Project)) || (project != "" && b.System.Within(b.Real(project), b.Policy.Project)) {
+			if (project == "" && filepath.Base(dir) == filepath.Base(b.Workspace.InOrigin(b.Policy.Project))) || (project != "" && b.System.Within(b.Real(project), b.Policy.Project)) {
 				dirs = append(dirs, dir)
 			}
 		}

@@ -44,6 +44,7 @@ func (b *builder) presets() error {
 			b.ownTemp(policy.FromPreset(p.Name))
 		}
 	}
+	b.hideWorkspaces()
 	for _, p := range presets {
 		grants := b.widen(p)
 		if p.Finds == preset.GnuPG {
@@ -154,7 +155,7 @@ func (b *builder) hideRelative(pattern string, source policy.Source) {
 	for _, name := range b.relativePaths(pattern) {
 		switch to := b.resolve(name); {
 		case !b.canGuard(to.real), b.ownLogin(name):
-		case b.System.Within(b.Dir, to.real) || b.System.Within(b.Policy.Project, to.real):
+		case b.System.Within(b.Dir, to.real) || b.Policy.HoldsProject(to.real):
 			b.Warnings = append(b.Warnings, ui.Notef("the %s does not hide %s, which %s names: the session works there", source, to.real, reference().FindString(pattern)))
 		default:
 			b.guardResolved(policy.Rule{Kind: policy.Hide, Source: source}, to)

@@ -69,14 +69,14 @@ func (m Machine) resolveVisible(name string, visible func(path string) bool) res
 	for rest != "" {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(r.real, part)
+		next := m.Workspace.InCopy(filepath.Join(m.Workspace.InOrigin(r.real), part))
 		if r.err != nil || next == r.real || !visible(next) {
 			r.real = next
 			continue
 		}
 		// In another Unicode form a hidden name does not look hidden.
 		if stored := m.Volume.Correct(next); stored != next {
-			next = stored
+			next = m.Workspace.InCopy(stored)
 			if !visible(next) {
 				r.real = next
 				continue
@@ -102,7 +102,7 @@ func (m Machine) resolveVisible(name string, visible func(path string) bool) res
 			r.real = "/"
 		}
 	}
-	r.real = m.Canonical(r.real)
+	r.real = m.Workspace.InCopy(m.Canonical(r.real))
 	return r
 }
 

@@ -44,7 +44,7 @@ func (b *builder) hideInOtherRepositories(grants []policy.Rule, before *policy.P
 		if r.Kind != policy.Read || fromPreset || r.Source == policy.FromCore || b.RepositoryRoot(r.Path) != r.Path {
 			continue
 		}
-		if !before.Closed(policy.Command, r.Path) || b.planted(r.Path) || b.System.Within(b.Policy.Project, r.Path) {
+		if !before.Closed(policy.Command, r.Path) || b.planted(r.Path) || b.Policy.HoldsProject(r.Path) {
 			continue
 		}
 		files, err := SecretsIn(r.Path, false)

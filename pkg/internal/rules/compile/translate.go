@@ -17,7 +17,7 @@ func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
 		p.LandlockABI = cmp.Or(p.LandlockABI, m.landlockABI())
 		return &p, nil
 	}
-	m.Dir = p.Project
+	m.Dir, m.Workspace = p.Project, p.Workspace
 	presets := Layer{Grants: append(grant.Of(grant.Without, preset.Everything), grant.Of(grant.Preset, p.Presets...)...)}
 	r, err := Build(m, Options{Project: p.Project, Network: p.Network, Layers: []Layer{presets}})
 	if err != nil {

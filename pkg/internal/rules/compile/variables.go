@@ -35,7 +35,7 @@ func (b *builder) directory(name string) (choices []string, ok bool) {
 	case "PROJECT":
 		return []string{b.Policy.Project}, true
 	case "PARENTS":
-		for dir := filepath.Dir(b.Policy.Project); b.inHome(dir) && !b.HoldsHome(dir); dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(b.Policy.Inside(b.Policy.Project)); b.inHome(dir) && !b.HoldsHome(dir); dir = filepath.Dir(dir) {
 			if b.RepositoryRoot(dir) == "" {
 				choices = append(choices, dir)
 			}

@@ -40,6 +40,9 @@ const EveryProject = "*"
 // Save adds to a project's part of the config file, keeping the user's
 // comments. It writes nothing unless the result is a valid file.
 func Save(m compile.Machine, project string, addition Addition) error {
+	// What is saved from a workspace is saved for its origin.
+	project, addition.Grants = m.Workspace.InOrigin(project), grant.InOrigin(m.Workspace, addition.Grants)
+	m.Workspace = nil
 	return rewrite(m, func(data []byte) ([]byte, error) { return Add(m, data, project, addition) })
 }
 

@@ -108,3 +108,12 @@ func AllowCommand(session int, flags ...string) string {
 	}
 	return shellword.Join(words...)
 }
+
+// InOrigin returns grants with each path in a workspace replaced by the origin's.
+func InOrigin(w *policy.Workspace, grants []Grant) (moved []Grant) {
+	for _, g := range grants {
+		g.Value = w.InOrigin(g.Value)
+		moved = append(moved, g)
+	}
+	return moved
+}

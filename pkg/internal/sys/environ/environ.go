@@ -38,3 +38,19 @@ func (e Env) WithAll(other Env) Env {
 	}
 	return e
 }
+
+// MapPaths returns a copy in which to has replaced each absolute path that is a value, or an entry of a list such as PATH.
+func (e Env) MapPaths(to func(path string) string) Env {
+	mapped := slices.Clone(e)
+	for i, entry := range e {
+		name, value, _ := strings.Cut(entry, "=")
+		parts := strings.Split(value, ":")
+		for j, part := range parts {
+			if strings.HasPrefix(part, "/") && !strings.HasPrefix(part, "//") { // The second is the rest of a URL.
+				parts[j] = to(part)
+				mapped[i] = name + "=" + strings.Join(parts, ":")
+			}
+		}
+	}
+	return mapped
+}
