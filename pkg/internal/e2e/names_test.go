@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -97,6 +99,65 @@ func TestASessionHasItsWorktreesName(t *testing.T) {
 	w.Absent("~/tree/sub/made")
 	takeBack(w, undone)
 	w.Holds("~/tree/sub/made", "")
+}
+
+func TestAWorkspacesSessionIsChosenFromItsOrigin(t *testing.T) {
+	harness.OnePass(t)
+	w := harness.Repository(t)
+	s := w.Start("--workspace", "try", "--undo")
+	title := "session " + s.PID + ` "try"`
+	w.ND7("status").OK().Says(title + " (~/project, workspace try)")
+	var status struct {
+		Sessions []struct {
+			Name, Project string
+			Workspace     struct{ Name, Dir string }
+		}
+	}
+	w.Must(json.Unmarshal([]byte(w.ND7("status", "--json").OK().Out), &status))
+	listed, origin := status.Sessions[0], w.Dir
+	if listed.Name != "try" || listed.Project != origin || listed.Workspace.Name != "try" {
+		t.Errorf("the status is %+v", listed)
+	}
+	for _, dir := range []string{listed.Workspace.Dir, origin + "/sub", origin} {
+		w.Dir = dir
+		w.ND7("allow", w.Outside).OK().Says(title)
+	}
+	s.Command(addServer).OK()
+	s.End().OK()
+	w.ND7("log").OK().Says(title)
+	w.ND7("status").OK().Says("held in ~/project, workspace try")
+	w.Pending().Says(serverLine)
+	w.Dir = w.Mkdir("~/other")
+	w.Pending().Lacks(serverLine)
+}
+
+func TestUndoInAWorkspaceLeavesItsOriginAlone(t *testing.T) {
+	harness.OnePass(t)
+	for name, dir := range map[string]string{"at the top": "~/project", "below it": "~/project/sub"} {
+		t.Run(name, func(t *testing.T) {
+			w := harness.Repository(t)
+			w.Dir = w.Path(dir)
+			ended := w.RunWithUndo("touch copied both", "--workspace", "try").OK()
+			inCopy := strings.TrimSpace(w.Sh("dirname $(find ~/.nd7-workspaces -name copied)").OK().Out)
+			w.RunWithUndo("touch real both", "--name", "try").OK()
+			w.ND7("diff").OK().Says("real").Lacks("copied")
+			w.Sh(regexp.MustCompile("nd7 diff[^`]*").FindString(ended.Err)).OK().Says("copied").Lacks("real")
+			w.ND7("checkpoints", "--session", "try").OK().Says(".nd7-workspaces")
+
+			undone := w.ND7("undo", "--yes", "--session", "try", "both").OK()
+			w.Absent(inCopy + "/both")
+			w.Holds(inCopy+"/copied", "")
+			takeBack(w, undone)
+			w.Holds(inCopy+"/both", "")
+
+			w.Sh("rm ~/.nd7/logs/*").OK()
+			w.ND7("diff", "--session", "try").OK().Says("copied").Lacks("real")
+			w.ND7("undo", "--yes", "--session", "try", "copied").OK()
+			w.Absent(inCopy + "/copied")
+			w.Holds(dir+"/both", "")
+			w.Holds(dir+"/real", "")
+		})
+	}
 }
 
 // takeBack runs the command with which an undo says that it is taken back.
