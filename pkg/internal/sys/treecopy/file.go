@@ -42,13 +42,13 @@ func (c *Copier) file(ctx context.Context, p place, name string, st *unix.Stat_t
 	if cloneAt(in, p.to, name, st) == nil {
 		return nil
 	}
-	out, err := unix.Openat(int(p.to), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	// The copy is the user's, and must not run with the user's rights where the original had another's.
+	mode := permissions(st) &^ (unix.S_ISUID | unix.S_ISGID)
+	out, err := unix.Openat(int(p.to), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 	if err != nil {
 		return writeError(p.toPath, err)
 	}
-	err = c.content(ctx, in, out, st)
-	// The copy is the user's, and must not run with the user's rights where the original had another's.
-	err = cmp.Or(err, unix.Fchmod(out, permissions(st)&^(unix.S_ISUID|unix.S_ISGID)), unix.Close(out), setTime(p.to, name, st))
+	err = cmp.Or(c.content(ctx, in, out, st), setMode(out, mode), unix.Close(out), setTime(p.to, name, st))
 	if _, unread := errors.AsType[readError](err); unread {
 		return cmp.Or(writeError(p.toPath, p.to.Remove(name)), err)
 	}
@@ -59,7 +59,7 @@ func (c *Copier) content(ctx context.Context, in, out int, st *unix.Stat_t) erro
 	if st.Size == 0 {
 		return nil
 	}
-	if !c.noClones.Load() {
+	if !c.noClones.Load() && (c.Method == Clone || st.Size > maxCopied) {
 		err := cloneInto(in, out)
 		if err == nil {
 			return nil
@@ -72,22 +72,30 @@ func (c *Copier) content(ctx context.Context, in, out int, st *unix.Stat_t) erro
 	if room(st) >= st.Size {
 		return copyRange(ctx, in, out, 0, st.Size)
 	}
-	for at := int64(0); at < st.Size; {
-		start, err := unix.Seek(in, at, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			break
+	return cmp.Or(copySparse(ctx, in, out, st.Size), unix.Ftruncate(out, st.Size))
+}
+
+// copySparse skips only what the file system calls a hole. It asks for the next data from a hole alone, where all systems agree.
+func copySparse(ctx context.Context, in, out int, size int64) error {
+	for at := int64(0); at < size; {
+		hole, err := unix.Seek(in, at, unix.SEEK_HOLE)
+		if err != nil || hole >= size {
+			return copyRange(ctx, in, out, at, size)
 		}
-		end, errHole := unix.Seek(in, start, unix.SEEK_HOLE)
-		if err != nil || errHole != nil || end <= at { // The file system does not say where the holes are.
-			start, end = at, st.Size
-		}
-		if err := copyRange(ctx, in, out, start, min(end, st.Size)); err != nil {
+		if err := copyRange(ctx, in, out, at, hole); err != nil {
 			return err
 		}
-		at = end
+		if at, err = unix.Seek(in, hole, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) {
+			break
+		} else if err != nil || at <= hole {
+			return copyRange(ctx, in, out, hole, size)
+		}
 	}
-	return unix.Ftruncate(out, st.Size)
+	return nil
 }
+
+// maxCopied is the size up to which Linux copies a file faster than it clones it. A copy also stays in the page cache for whoever reads it next.
+const maxCopied = 32 << 10
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
@@ -118,6 +126,15 @@ func room(st *unix.Stat_t) int64 { return st.Blocks * 512 }
 
 func permissions(st *unix.Stat_t) uint32 {
 	return uint32(st.Mode) & 0o7777 //nolint:unconvert,nolintlint // It has 16 bits on macOS.
+}
+
+// setMode first asks whether the umask has changed the mode, which is cheaper than setting it.
+func setMode(fd int, mode uint32) error {
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) == nil && permissions(&st) == mode {
+		return nil
+	}
+	return unix.Fchmod(fd, mode)
 }
 
 func setTime(d safefile.Dir, name string, st *unix.Stat_t) error {

@@ -29,7 +29,7 @@ const (
 	Measure Method = iota
 	// Clone fails with ErrNoClone if a file cannot be cloned.
 	Clone
-	// CloneOrCopy copies such a file.
+	// CloneOrCopy copies such a file, and on Linux a small one too.
 	CloneOrCopy
 )
 

@@ -76,9 +76,9 @@ func (h home) equal(got, want string) {
 func TestTheCopyHasEachFileAsItIs(t *testing.T) {
 	h := newHome(t)
 	h.sh(project, `mkdir -p a/b/c empty closed fixture.git/{objects,refs,worktrees}; echo 1 > a/b/c/file; ln a/b/c/file linked; touch yarn.lock fixture.git/{HEAD,x.lock} a/.git $'odd\n name'
-		head -c 700001 /dev/urandom > large; echo 2 > closed/script; chmod 751 closed/script; chmod 444 large; chmod 555 closed; chmod 1777 empty
+		head -c 700001 /dev/urandom > large; echo 2 > closed/script; chmod 751 closed/script; chmod 444 large; chmod 666 yarn.lock; chmod 555 closed; chmod 1777 empty
 		ln -s ~/.gitconfig out; ln -s a in; ln -s missing dangling; touch -hd '2001-02-03 04:05:06.123456789' in a/b large
-		truncate -s 40M sparse hole; echo data | dd of=sparse bs=1M seek=20 conv=notrunc status=none; mkfifo a/fifo`)
+		echo first > sparse; truncate -s 40M sparse hole; echo last >> sparse; echo data | dd of=sparse bs=1M seek=20 conv=notrunc status=none; mkfifo a/fifo`)
 	const describe = `find . ! -type p -printf '%p %y %m %T@ %l\n' | sort; find . -type f -exec cksum {} + | sort`
 	before := h.sh(project, describe)
 	var progress Progress
