@@ -50,13 +50,18 @@ type diffReport struct {
 	Changes []changeReport    `json:"changes"`
 }
 
-type changeReport struct {
+// pathReport is a changed path.
+type pathReport struct {
 	Path string `json:"path"`
 	// PathBytes is set only for a name that is not UTF-8, which JSON cannot hold.
 	PathBytes []byte         `json:"path_base64,omitempty"`
 	Change    checkpoint.How `json:"change"`
 	// Skipped is why one of the two versions is not held.
 	Skipped string `json:"skipped,omitempty"`
+}
+
+type changeReport struct {
+	pathReport
 	// By is who has changed it, in the order of their first changes.
 	By    []checkpoint.Owner `json:"by"`
 	Patch string             `json:"patch,omitempty"`
@@ -85,8 +90,6 @@ func (o *diffOptions) run(w world, _ []string) error {
 	}
 	report := diffReport{Project: h.project, Session: since.PID, Since: since.Number, Until: until.Number, Changes: []changeReport{}}
 	out := bufio.NewWriter(w.Out)
-	file, isFile := w.Out.(*os.File)
-	onTerminal := isFile && term.IsTerminal(int(file.Fd()))
 	var failure error
 	err = h.store.Compare(session.Widen(since, until), until, func(c checkpoint.Change) {
 		if !h.store.Count(&report.Counts, c) {
@@ -98,10 +101,8 @@ func (o *diffOptions) run(w world, _ []string) error {
 		switch {
 		case o.asJSON:
 			report.Changes = append(report.Changes, change)
-		case o.patch && onTerminal:
-			fmt.Fprint(out, ui.EscapeLines(change.Patch))
 		case o.patch:
-			fmt.Fprint(out, change.Patch)
+			fmt.Fprint(out, w.showLines(change.Patch))
 		default:
 			fmt.Fprintln(out, ui.Escape(strings.TrimSuffix(fmt.Sprintf("%-8s %s (%s)", change.Change, change.Path, change.remarks()), " ()")))
 		}
@@ -129,8 +130,16 @@ func (c changeReport) remarks() string {
 	return strings.Trim(strings.Join(owners, " and ")+"; "+c.Skipped, "; ")
 }
 
-func (o *diffOptions) describe(h *history, c checkpoint.Change) (report changeReport, err error) {
-	report = changeReport{Path: h.name(c), Change: c.How()}
+// showLines escapes text for a terminal, and leaves it whole for a program.
+func (s Streams) showLines(text string) string {
+	if file, isFile := s.Out.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+		return ui.EscapeLines(text)
+	}
+	return text
+}
+
+func reportPath(name string, c checkpoint.Change) pathReport {
+	report := pathReport{Path: name, Change: c.How()}
 	if !utf8.ValidString(report.Path) {
 		report.PathBytes = []byte(report.Path)
 	}
@@ -139,6 +148,11 @@ func (o *diffOptions) describe(h *history, c checkpoint.Change) (report changeRe
 			report.Skipped = e.Skipped.String()
 		}
 	}
+	return report
+}
+
+func (o *diffOptions) describe(h *history, c checkpoint.Change) (report changeReport, err error) {
+	report.pathReport = reportPath(h.name(c), c)
 	if o.patch {
 		report.Patch, err = h.store.Patch(c, report.Path)
 	}

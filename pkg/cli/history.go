@@ -180,9 +180,8 @@ func (h *history) present(session checkpoint.Session, base *checkpoint.Checkpoin
 	return now, nil
 }
 
-// scanOptions allow a quarter more than the store's limit, so that a session which has filled the store can still be undone.
 func (h *history) scanOptions(base *checkpoint.Checkpoint, scope checkpoint.Scope) checkpoint.ScanOptions {
-	return checkpoint.ScanOptions{Scope: scope, Base: base, Limit: h.limits.Size + h.limits.Size/4, LastResort: true}
+	return checkpoint.ScanOptions{Scope: scope, Base: base}.WithSpareRoom(h.limits)
 }
 
 // relative returns a path as seen from the project.

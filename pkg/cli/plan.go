@@ -37,10 +37,15 @@ var ownerWords = map[checkpoint.Owner]string{
 }
 
 func (o *undoOptions) printPlan(h *history, plan checkpoint.Plan) {
-	out := bufio.NewWriter(h.Out)
+	title := fmt.Sprintf("%s to checkpoint %d of %s, %s:", ui.Tilde(h.project, h.Home), plan.Target.Number, showTime(plan.Target.Time), describeOccasion(plan.Target))
+	h.printPlan(title, slices.Concat(h.describeSteps(plan, o.dryRun), h.describeLeft(plan, o.dryRun)))
+}
+
+func (s Streams) printPlan(title string, lines []planLine) {
+	out := bufio.NewWriter(s.Out)
 	defer out.Flush() //nolint:errcheck // The question follows, on the other stream.
-	fmt.Fprintln(out, ui.Escape(fmt.Sprintf("%s to checkpoint %d of %s, %s:", ui.Tilde(h.project, h.Home), plan.Target.Number, showTime(plan.Target.Time), describeOccasion(plan.Target))))
-	for _, line := range slices.Concat(h.describeSteps(plan, o.dryRun), h.describeLeft(plan, o.dryRun)) {
+	fmt.Fprintln(out, ui.Escape(title))
+	for _, line := range lines {
 		fmt.Fprintf(out, "  %-8s %s\n", line.verb, ui.Escape(line.text))
 	}
 }

@@ -79,7 +79,7 @@ func (o *undoOptions) run(w world, names []string) error {
 		case o.yes:
 			return o.restore(h, plan)
 		case !confirm(w.Streams, "Restore?"):
-			return errors.New("nothing was changed; to go ahead, answer y or pass --yes")
+			return errNotConfirmed
 		}
 		agreed = append([]planLine{}, h.describeSteps(plan, true)...)
 		// Another session may have taken checkpoints meanwhile.
@@ -145,6 +145,9 @@ func (o *undoOptions) withAllHint(plan checkpoint.Plan, note ui.Note) ui.Note {
 
 // restore carries out a plan. A version from the middle of a session can be one that was held afterwards, or that nd7 never saw.
 func (h *history) restore(plan checkpoint.Plan) (failures []checkpoint.Failure, err error) {
+	if err := h.workspaces().Doubt(plan.Target.Session); err != nil {
+		return nil, err
+	}
 	var paths []string
 	runsLater := map[string]bool{}
 	for _, step := range plan.Steps {
@@ -203,6 +206,8 @@ func (h *history) spellings(name string) []string {
 	// The store may spell the project otherwise.
 	return []string{written, strings.Replace(actual, h.Real(h.project), h.project, 1)}
 }
+
+var errNotConfirmed = errors.New("nothing was changed; to go ahead, answer y or pass --yes")
 
 // confirm asks a question on the standard streams. The end of the input is a no.
 func confirm(s Streams, question string) bool {

@@ -46,6 +46,50 @@ func (s Scope) outerRules() (*git.Ignore, objects.ID) {
 	return rules, objects.ID(hash.Sum(nil))
 }
 
+// Ignoring says which paths the rules in a checkpoint ignore. It is not safe for concurrent use.
+type Ignoring struct {
+	store *Store
+	at    *Checkpoint
+	// rules has those for the entries of each directory.
+	rules map[string]*git.Ignore
+}
+
+// Ignoring returns that of a checkpoint's project.
+func (s *Store) Ignoring(c *Checkpoint) Ignoring { return Ignoring{s, c, map[string]*git.Ignore{}} }
+
+// Outermost returns the outermost ignored path at or above a path, within its repository, or "".
+// output is true if that is a directory which tools make.
+func (ig Ignoring) Outermost(path string, isDir bool) (ignored string, output bool) {
+	dir := filepath.Dir(path)
+	if !ig.isTop(dir) {
+		if ignored, output := ig.Outermost(dir, true); ignored != "" {
+			return ignored, output
+		}
+	}
+	if !ig.in(dir).Matches(path, isDir) {
+		return "", false
+	}
+	return path, isDir && (&Entry{Name: filepath.Base(path), Ignored: true}).namedAsRebuildable()
+}
+
+func (ig Ignoring) isTop(dir string) bool {
+	e, _ := ig.store.Find(ig.at, dir+"/"+dotGit) // A damaged store fails the comparison too.
+	return dir == ig.at.Project() || (e != nil && e.Name == dotGit)
+}
+
+func (ig Ignoring) in(dir string) *git.Ignore {
+	if ig.rules[dir] == nil {
+		rules := baseRules(dir)
+		if dir == ig.at.Project() {
+			rules, _ = ig.at.outerRules()
+		} else if !ig.isTop(dir) {
+			rules = ig.in(filepath.Dir(dir))
+		}
+		ig.rules[dir] = rules.With(dir, func() []byte { return ig.store.finder.read(ig.at, dir+"/"+git.IgnoreFile) })
+	}
+	return ig.rules[dir]
+}
+
 // trackedFunc reports whether git tracks a file, or any file in a directory.
 type trackedFunc func(path string) bool
 

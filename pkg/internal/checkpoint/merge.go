@@ -2,12 +2,9 @@ package checkpoint
 
 import (
 	"bytes"
-	"context"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
-
-	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 )
 
 // mergeFunc returns now with the change that leads from base to other, or false if it does not apply cleanly.
@@ -52,9 +49,9 @@ func (p *planner) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*
 		case max(before.Size, after.Size, now.Size) > maxPatchSize:
 			return nil, false
 		}
-		base, err1 := p.content(after)
-		other, err2 := p.content(before)
-		ours, err3 := p.content(now)
+		base, err1 := p.Content(after)
+		other, err2 := p.Content(before)
+		ours, err3 := p.Content(now)
 		if err1 != nil || err2 != nil || err3 != nil {
 			return nil, false
 		}
@@ -62,21 +59,6 @@ func (p *planner) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*
 		if !ok {
 			return nil, false
 		}
-		return p.make(merged, data), true
+		return p.AddContent(merged, data), true
 	}
-}
-
-// make returns an entry like another, with content that no checkpoint has.
-func (p *planner) make(like Entry, data []byte) *Entry {
-	content, _ := objects.Hash(context.Background(), bytes.NewReader(data), int64(len(data))) // Memory can be read.
-	like.Kind, like.Skipped, like.ID, like.Size = File, Held, content.ID, content.Size
-	p.made[like.ID] = data
-	return &like
-}
-
-func (p *planner) content(e *Entry) ([]byte, error) {
-	if data, ok := p.made[e.ID]; ok {
-		return data, nil
-	}
-	return p.objects.Read(e.content())
 }

@@ -32,13 +32,13 @@ func (s *Store) Patch(c Change, name string) (string, error) {
 	header := fmt.Sprintf("diff --git %s %s\n", from, to)
 	switch {
 	case old == nil:
-		header += "new file mode " + gitMode(now) + "\n"
+		header += "new file mode " + GitMode(now) + "\n"
 		from = "/dev/null"
 	case now == nil:
-		header += "deleted file mode " + gitMode(old) + "\n"
+		header += "deleted file mode " + GitMode(old) + "\n"
 		to = "/dev/null"
-	case gitMode(old) != gitMode(now):
-		header += "old mode " + gitMode(old) + "\nnew mode " + gitMode(now) + "\n"
+	case GitMode(old) != GitMode(now):
+		header += "old mode " + GitMode(old) + "\nnew mode " + GitMode(now) + "\n"
 	}
 	before, isText1, err := s.text(old)
 	if err != nil {
@@ -47,7 +47,7 @@ func (s *Store) Patch(c Change, name string) (string, error) {
 	after, isText2, err := s.text(now)
 	switch {
 	case old != nil && now != nil && !old.skipped() && !now.skipped() && old.ID == now.ID && old.Target == now.Target:
-		if gitMode(old) == gitMode(now) { // Git has no way to say that other bits have changed.
+		if GitMode(old) == GitMode(now) { // Git has no way to say that other bits have changed.
 			return "", nil
 		}
 		return header, nil
@@ -67,11 +67,12 @@ func (s *Store) text(e *Entry) (text string, isText bool, err error) {
 	case !e.holds(File) || e.Size > maxPatchSize:
 		return "", false, nil
 	}
-	data, err := s.objects.Read(e.content())
+	data, err := s.Content(e)
 	return string(data), !bytes.Contains(data, []byte{0}), err
 }
 
-func gitMode(e *Entry) string {
+// GitMode returns the mode that git records for a file or a symlink.
+func GitMode(e *Entry) string {
 	switch {
 	case e.Kind == Symlink:
 		return "120000"

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/objects"
 )
 
 // PlanOptions describes an undo.
@@ -59,8 +57,7 @@ type Plan struct {
 	Left  []Left
 	// Git says what the steps in git directories come to.
 	Git []GitChange
-	// made has the content that no checkpoint holds.
-	made  map[objects.ID][]byte
+	// store has the content of the steps.
 	store *Store
 }
 
@@ -71,7 +68,6 @@ type planner struct {
 	ctx context.Context
 	// start is the session's first checkpoint.
 	start *Checkpoint
-	made  map[objects.ID][]byte
 	git   []GitChange
 	left  []Left
 	// files has the history of each path that has changed, and paths are its keys in order.
@@ -113,7 +109,7 @@ func (s *Store) Plan(ctx context.Context, o PlanOptions) (Plan, error) {
 	}
 	o.Target = t.points[0]
 	p := &planner{
-		ctx: ctx, start: o.Session.Widen(o.Session[0], o.Now), timeline: t, PlanOptions: o, made: map[objects.ID][]byte{}, files: map[string]*history{},
+		ctx: ctx, start: o.Session.Widen(o.Session[0], o.Now), timeline: t, PlanOptions: o, files: map[string]*history{},
 		want: map[string]*Step{}, frozen: map[string]bool{}, busy: map[string]bool{}, unheld: map[identity]string{},
 		leftWhole: map[string]Owner{}, staged: map[string]stagedBlob{},
 	}
@@ -132,7 +128,7 @@ func (s *Store) Plan(ctx context.Context, o PlanOptions) (Plan, error) {
 	steps := p.steps()
 	p.nameStaged(steps)
 	slices.SortStableFunc(p.left, func(a, b Left) int { return strings.Compare(a.Path, b.Path) })
-	return Plan{Target: o.Target, Now: o.Now, Steps: steps, Left: p.left, Git: p.git, made: p.made, store: s}, cmp.Or(p.err, ctx.Err())
+	return Plan{Target: o.Target, Now: o.Now, Steps: steps, Left: p.left, Git: p.git, store: s}, cmp.Or(p.err, ctx.Err())
 }
 
 func (p *planner) note(_ *window, c Change, by cause) {

@@ -145,8 +145,8 @@ func (q *query) lostFiles(suspects []suspect, head, stash string, resets []strin
 	ids, isSHA256 := q.resolve(revisions), q.sha256()
 	for i, s := range suspects {
 		saved := ids[i*places:][:places]
-		gone := !s.New.holds(File) || s.New.Size == 0 || slices.Contains(saved[len(keepers):], q.store.blobName(s.New, isSHA256))
-		if gone && !slices.Contains(saved, q.store.blobName(s.Old, isSHA256)) {
+		gone := !s.New.holds(File) || s.New.Size == 0 || slices.Contains(saved[len(keepers):], q.store.BlobName(s.New, isSHA256))
+		if gone && !slices.Contains(saved, q.store.BlobName(s.Old, isSHA256)) {
 			lost = append(lost, s.Path)
 		}
 	}
@@ -155,19 +155,16 @@ func (q *query) lostFiles(suspects []suspect, head, stash string, resets []strin
 
 // isBlob reports whether a file has the content that an object's ID names.
 func (s *Store) isBlob(e *Entry, id string) bool {
-	return s.blobName(e, len(id) == 2*sha256.Size) == id
+	return s.BlobName(e, len(id) == 2*sha256.Size) == id
 }
 
-// blobName returns the name that git gives a file's content.
-func (s *Store) blobName(e *Entry, isSHA256 bool) string {
+// BlobName returns the name that git gives a file's content, or a symlink's target.
+func (s *Store) BlobName(e *Entry, isSHA256 bool) string {
 	h := sha1.New()
 	if isSHA256 {
 		h = sha256.New()
 	}
 	fmt.Fprintf(h, "blob %d\x00", e.Size)
-	_ = s.objects.Chunks(e.content(), func(chunk []byte) error { // What cannot be read matches nothing.
-		_, err := h.Write(chunk)
-		return err
-	})
+	_ = s.WriteContent(h, e) // What cannot be read matches nothing.
 	return fmt.Sprintf("%x", h.Sum(nil))
 }

@@ -289,7 +289,7 @@ func (r *repository) write(d *gitDir, files ...git.FileUpdate) {
 			like = r.at(r.points[d.last], d.path+"/"+head)
 		}
 		if f.Data != nil {
-			s.Old = r.make(*like, f.Data)
+			s.Old = r.AddContent(*like, f.Data)
 		}
 		r.want[d.path+"/"+f.Name] = s
 	}

@@ -323,14 +323,14 @@ func (r *repository) keepStorage(c Change, want *Entry) *Entry {
 	if !want.holds(File) {
 		return c.New
 	}
-	old, err1 := r.content(want)
-	now, err2 := r.content(c.New)
+	old, err1 := r.Content(want)
+	now, err2 := r.Content(c.New)
 	r.err = cmp.Or(r.err, err1, err2)
 	data := git.KeepStorage(old, now)
 	if c.gitName() == "shallow" { // Each line names a commit whose parents may be missing.
 		data = bytes.Join(slices.CompactFunc(slices.SortedFunc(bytes.Lines(slices.Concat(old, now)), bytes.Compare), bytes.Equal), nil)
 	}
-	return r.make(*want, data)
+	return r.AddContent(*want, data)
 }
 
 // planObjects puts back the objects that the session has removed or damaged. If anything else needs them, it puts back all that have gone. It removes none.

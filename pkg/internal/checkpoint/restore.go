@@ -21,7 +21,8 @@ import (
 )
 
 var (
-	errChanged   = errors.New("it has changed since the plan was made")
+	// ErrChanged means that a path no longer has what a step was planned for.
+	ErrChanged   = errors.New("it has changed since the plan was made")
 	errOtherCase = errors.New("a name that differs only in case or accents is in its place; rename or remove that first")
 )
 
@@ -58,6 +59,14 @@ type openDirectory struct {
 // files aside, takes a plan's steps, and scans the result.
 // It goes on after a step that fails. With an error it has changed nothing.
 func (s *Store) Restore(ctx context.Context, plan Plan, scan ScanOptions) ([]Failure, error) {
+	now := plan.Now
+	now.Session, now.PID, now.Name = plan.Target.Session, plan.Target.PID, plan.Target.Name
+	now.Occasion, now.Target = BeforeUndo, plan.Target.Number
+	return s.carryOut(ctx, plan, scan, Span{Work: Undoing}, AfterUndo)
+}
+
+// carryOut saves the plan's present state, takes the steps in a span, and saves the result on some occasion.
+func (s *Store) carryOut(ctx context.Context, plan Plan, scan ScanOptions, span Span, then Occasion) ([]Failure, error) {
 	alone, err := lock(ctx, filepath.Join(s.dir, listName), unix.LOCK_EX, 0)
 	if err != nil {
 		return nil, err
@@ -69,13 +78,12 @@ func (s *Store) Restore(ctx context.Context, plan Plan, scan ScanOptions) ([]Fai
 		}
 	}
 	now := plan.Now
-	now.Session, now.PID, now.Name = plan.Target.Session, plan.Target.PID, plan.Target.Name
-	now.Occasion, now.Target = BeforeUndo, plan.Target.Number
 	if err := s.Save(now); err != nil {
 		return nil, err
 	}
 	r := &restorer{Store: s, ctx: ctx, plan: plan, modes: map[string]uint32{}, stages: map[string]*stage{}, staged: map[string]string{}, failed: map[string]bool{}}
-	r.span = Span{ID: now.Number, Work: Undoing, Begin: safefile.Now()}
+	r.span = span
+	r.span.ID, r.span.Begin = now.Number, safefile.Now()
 	err = cmp.Or(s.Sync(now), r.renewSpan())
 	if err == nil {
 		err = r.stage()
@@ -89,7 +97,8 @@ func (s *Store) Restore(ctx context.Context, plan Plan, scan ScanOptions) ([]Fai
 	}
 	// This tells the undo's own changes from those that follow. Without it their times do.
 	if after, err := s.Scan(context.WithoutCancel(ctx), scan); err == nil {
-		after.Session, after.PID, after.Name, after.Occasion, after.Target = now.Session, now.PID, now.Name, AfterUndo, now.Target
+		after.Session, after.PID, after.Name = now.Session, now.PID, now.Name
+		after.Occasion, after.Target, after.Follows = then, now.Target, now.Number
 		_ = s.Save(after)
 	}
 	return r.failures, nil
@@ -275,7 +284,7 @@ func (r *restorer) verify(d safefile.Dir, name string, want *Entry) error {
 		if names, err := d.Names(maxNames); err == nil && !slices.Contains(names, name) {
 			return errOtherCase
 		}
-		return errChanged
+		return ErrChanged
 	case e.evicted():
 		return errEvicted
 	case e.Kind == Directory || e.Kind == Special || e.status == want.status:
@@ -286,7 +295,7 @@ func (r *restorer) verify(d safefile.Dir, name string, want *Entry) error {
 		e.ID, err = r.hash(d, &e)
 	}
 	if err == nil && !same(&e, want) {
-		err = errChanged
+		err = ErrChanged
 	}
 	return err
 }

@@ -39,6 +39,12 @@ type ScanOptions struct {
 	Files *atomic.Int64
 }
 
+// WithSpareRoom allows a quarter more than the store's limit, so that a session which has filled the store can still be undone.
+func (o ScanOptions) WithSpareRoom(limits Limits) ScanOptions {
+	o.Limit, o.LastResort = limits.Size+limits.Size/4, true
+	return o
+}
+
 // scanner reads a project into the store.
 type scanner struct {
 	ScanOptions

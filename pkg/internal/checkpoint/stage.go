@@ -119,11 +119,7 @@ func (r *restorer) write(d safefile.Dir, name string, s Step) error {
 		return err
 	}
 	e := s.Old
-	if data, made := r.plan.made[e.ID]; made {
-		err = put(data)
-	} else {
-		err = r.objects.Chunks(e.content(), put)
-	}
+	err = r.plan.store.chunks(e, put)
 	_ = f.Chown(int(e.UID), int(e.GID)) // Only root can give a file away.
 	err = errors.Join(err, f.Truncate(e.Size), unix.Fchmod(int(f.Fd()), e.Mode))
 	// Git trusts the times in an entry only if they are earlier than the index's own.

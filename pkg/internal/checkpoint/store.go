@@ -76,6 +76,8 @@ type Store struct {
 	numbers []int
 	objects *objects.Store
 	finder  finder
+	// made has the content that no checkpoint holds, such as that of a merge.
+	made map[objects.ID][]byte
 }
 
 // ErrBusy means that another process has the store.
@@ -87,7 +89,7 @@ func (d Dir) Open(ctx context.Context, project string) (*Store, error) {
 }
 
 func open(ctx context.Context, dir, project string, how int, patience time.Duration) (_ *Store, err error) {
-	s := &Store{dir: dir}
+	s := &Store{dir: dir, made: map[objects.ID][]byte{}}
 	s.finder.store = s
 	defer func() {
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -53,13 +54,18 @@ func (r Repository) Refs() Refs {
 	if id := refs.target("refs/stash"); IsObjectID(id) {
 		refs.Stash = id
 	}
-	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "rebase-merge", "rebase-apply"} {
-		refs.Unfinished = refs.Unfinished || refs.listed[name] != "" || safefile.Exists(filepath.Join(r.GitDir, name))
-	}
+	refs.Unfinished = Unfinished(refs.listed, func(name string) bool { return safefile.Exists(filepath.Join(r.GitDir, name)) })
 	if name, ok := strings.CutPrefix(head, headsPrefix); ok {
 		refs.Branch = name
 	}
 	return refs
+}
+
+// Unfinished reports whether a git directory, with some refs and files, is in the middle of a merge, a rebase or the like.
+func Unfinished(refs map[string]string, hasFile func(name string) bool) bool {
+	return slices.ContainsFunc([]string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "rebase-merge", "rebase-apply"}, func(name string) bool {
+		return refs[name] != "" || hasFile(name)
+	})
 }
 
 // HasBranch reports whether a local branch exists.

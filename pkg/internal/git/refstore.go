@@ -78,5 +78,19 @@ func ReadRefStore(s Snapshot) (*RefStore, error) {
 	return store, nil
 }
 
+// Head returns the ref that is checked out, and the commit. Either may be "". common has the branches, and is another store only for a linked worktree.
+func (s *RefStore) Head(common *RefStore) (branch, commit string) {
+	const maxDepth = 5
+	commit = s.Targets["HEAD"]
+	for range maxDepth {
+		name, symbolic := strings.CutPrefix(commit, symbolicPrefix)
+		if !symbolic {
+			return branch, commit
+		}
+		branch, commit = name, common.Targets[name]
+	}
+	return branch, ""
+}
+
 // InTheWay returns a ref, broken or not, that is a directory of a name or lies below it. It returns "" if there is none.
 func (s *RefStore) InTheWay(name string) string { return inTheWay(s.names(), name) }

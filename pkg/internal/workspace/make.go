@@ -107,5 +107,5 @@ func (w *Workspace) remove() error {
 }
 
 func (w *Workspace) removeCopy() error {
-	return errors.Join(safefile.RemoveAll(w.Dir), w.store.Checkpoints().RemoveBelow(w.Dir))
+	return errors.Join(safefile.RemoveAll(w.Dir), safefile.RemoveAll(w.scratch()), w.store.Checkpoints().RemoveBelow(w.Dir))
 }

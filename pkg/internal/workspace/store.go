@@ -66,6 +66,9 @@ func (w *Workspace) path(name string) string {
 	return filepath.Join(w.store.records(), key(w.Origin, w.Name), name)
 }
 
+// scratch returns the directory of git's temporary repositories. No workspace can have its name.
+func (w *Workspace) scratch() string { return w.Dir + "+git" }
+
 // OriginOf returns what a workspace of a project copies: all of its repository, if it is in one.
 func (s Store) OriginOf(project string) string {
 	if r, inside := s.At(project); inside {
@@ -193,6 +196,17 @@ func (w *Workspace) take(how int) (err error) {
 
 // Close releases the workspace.
 func (w *Workspace) Close() { _ = w.lock.Close() }
+
+// reducedName exists if the latest session had no namespaces. Git is then confined as that was.
+const reducedName = "reduced"
+
+// SetReduced notes whether a session that is about to start has no namespaces.
+func (w *Workspace) SetReduced(reduced bool) error {
+	if reduced {
+		return safefile.Write(w.path(reducedName), nil, 0o600)
+	}
+	return os.RemoveAll(w.path(reducedName))
+}
 
 // Conversation returns the ID of an agent's conversation in the workspace, as the session has reported it, or "".
 func (w *Workspace) Conversation(agent string) string {

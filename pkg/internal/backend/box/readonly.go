@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -16,36 +15,47 @@ import (
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// maxOutput bounds what is kept of a program's output.
-const maxOutput = 16 << 20
+// The bounds on a program's output, and on what is kept of its messages.
+const maxOutput, maxMessages = 256 << 20, 1 << 10
 
 // ReadOnly runs a program of nd7's choosing on what a session has written. The program
-// sees what the session saw, and its own directory. It can write no file of the user's. It has no network, or with --reduced none but port 443.
+// sees what the session saw, and can write only its own directory. It has no network, or with --reduced none but port 443.
 type ReadOnly struct {
-	// Store has the session, and Self is the path of nd7.
-	Store   session.Store
-	Session *session.Record
-	Self    string
+	// Store is one of its own, in which nothing can grant. Self is the path of nd7.
+	Store  session.Store
+	Self   string
+	Policy *policy.Policy
+	// Shown are further directories that the program can read.
+	Shown []string
 }
 
-// Output runs a program to its end, in a box of its own. Any exit status but 0 is an error.
+// ExitError is the end of a program that has failed.
+type ExitError struct {
+	Command, Messages string
+	Status            syscall.WaitStatus
+}
+
+func (e ExitError) Error() string {
+	return strings.TrimSuffix(e.Command+" failed: "+strings.TrimSpace(e.Messages), ": ")
+}
+
+// Output runs a program to its end, in a box of its own. Any exit status but 0 is an ExitError.
 func (r ReadOnly) Output(ctx context.Context, p Program, input string) (string, error) {
-	// A store inside the session's directory is one in which nothing can grant.
-	store := session.Store{Dir: filepath.Join(r.Store.Path(r.Session.PID), "read-only"), Render: r.Store.Render}
-	record := &session.Record{Began: time.Now(), Program: p.Args, Shell: r.Session.Shell, Policy: readOnlyPolicy(&r.Session.Policy, p.Dir)}
-	if err := store.Create(record); err != nil {
+	record := &session.Record{Began: time.Now(), Program: p.Args, Shell: "/bin/sh", Policy: r.policy(p.Dir)}
+	if err := r.Store.Create(record); err != nil {
 		return "", err
 	}
+	defer func() { _ = r.Store.Remove(record.PID) }()
 	theirIn, in, err1 := os.Pipe()
 	out, theirOut, err2 := os.Pipe()
-	null, err3 := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	for _, f := range []*os.File{theirIn, in, out, theirOut, null} {
+	messages, theirMessages, err3 := os.Pipe()
+	for _, f := range []*os.File{theirIn, in, out, theirOut, messages, theirMessages} {
 		defer f.Close()
 	}
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return "", err
 	}
-	b, err := Open(Config{Store: store, Record: record, Self: r.Self, SharesProcess: true, Files: []*os.File{theirIn, theirOut, null}})
+	b, err := Open(Config{Store: r.Store, Record: record, Self: r.Self, SharesProcess: true, Files: []*os.File{theirIn, theirOut, theirMessages}})
 	if err != nil {
 		return "", err
 	}
@@ -56,45 +66,60 @@ func (r ReadOnly) Output(ctx context.Context, p Program, input string) (string, 
 	defer context.AfterFunc(ctx, func() {
 		_ = b.Signal(syscall.SIGKILL) // It may have ended.
 		_ = out.Close()
+		_ = messages.Close()
 	})()
 	_ = theirOut.Close()
+	_ = theirMessages.Close()
 	go func() {
 		_, _ = io.Copy(in, strings.NewReader(input)) // A program need not read all of it.
 		_ = in.Close()
 	}()
-	output := make(chan []byte, 1)
-	go func() {
-		data, _ := io.ReadAll(io.LimitReader(out, maxOutput)) // It fails only if ctx has ended.
-		output <- data
-	}()
+	output, said := collect(out, maxOutput), collect(messages, maxMessages)
 	status, err := b.Wait()
 	for err == nil && status.Stopped() {
 		status, err = b.Wait()
 	}
-	if err == nil && status != 0 {
-		err = fmt.Errorf("%s failed", p.Args[0])
-	}
-	text := string(<-output)
-	if ctx.Err() != nil {
-		err = fmt.Errorf("%s took too long", p.Args[0])
+	text, command := <-output, strings.Join(p.Args[:min(len(p.Args), 2)], " ")
+	switch {
+	case ctx.Err() != nil:
+		err = fmt.Errorf("%s took too long, or was interrupted", command)
+	case len(text) == maxOutput:
+		err = fmt.Errorf("%s printed too much", command)
+	case err == nil && status != 0:
+		err = ExitError{command, <-said, status}
 	}
 	return text, err
 }
 
-// readOnlyPolicy keeps the rules that narrow a policy, and turns each that shows a path into one that only does that.
-func readOnlyPolicy(from *policy.Policy, dir string) policy.Policy {
+// collect reads a pipe to its end, and keeps the start.
+func collect(pipe io.Reader, limit int64) <-chan string {
+	text := make(chan string, 1)
+	go func() {
+		data, _ := io.ReadAll(io.LimitReader(pipe, limit)) // It fails only if the pipe has been closed.
+		_, _ = io.Copy(io.Discard, pipe)
+		text <- string(data)
+	}()
+	return text
+}
+
+// policy keeps the rules that narrow a policy, and turns each that shows a path into one that only does that.
+func (r ReadOnly) policy(dir string) policy.Policy {
+	from := r.Policy
 	p := policy.Policy{System: from.System, Project: dir, Network: policy.NetworkOff, Exit: compile.NoExit, LandlockABI: from.LandlockABI, Reduced: from.Reduced}
 	if p.Reduced {
 		p.Network = policy.NetworkHTTPS
 	}
-	p.Rules = []policy.Rule{{Kind: policy.Read, Path: dir, Source: policy.FromCore}}
-	for _, r := range from.InForce(policy.Command) {
+	p.Rules = []policy.Rule{{Kind: policy.Write, Path: dir, Source: policy.FromCore}}
+	for _, shown := range append([]string{dir}, r.Shown...) {
+		p.Rules = append(p.Rules, policy.Rule{Kind: policy.Read, Path: shown, Source: policy.FromCore})
+	}
+	for _, rule := range from.InForce(policy.Command) {
 		switch {
-		case r.Kind == policy.Protect: // Nothing is writable.
-		case !r.Widens(), r.Kind == policy.Show:
-			p.Rules = append(p.Rules, r)
-		case r.Kind == policy.Read, r.Kind == policy.Write && !r.Prefix:
-			p.Rules = append(p.Rules, policy.Rule{Kind: policy.Read, Path: r.Path, Source: r.Source})
+		case rule.Kind == policy.Protect: // Nothing is writable.
+		case !rule.Widens(), rule.Kind == policy.Show:
+			p.Rules = append(p.Rules, rule)
+		case rule.Kind == policy.Read, rule.Kind == policy.Write && !rule.Prefix:
+			p.Rules = append(p.Rules, policy.Rule{Kind: policy.Read, Path: rule.Path, Source: rule.Source})
 		}
 	}
 	return p

@@ -13,7 +13,7 @@ func TestAReadOnlyPolicyOnMacOSOnlyReads(t *testing.T) {
 		{Kind: policy.Write, Path: "/Users/me/p", Source: policy.FromCore},
 		{Kind: policy.Write, Path: "/private/tmp/nd7", Prefix: true, Source: policy.FromCore},
 	}, Grants: []policy.Rule{{Kind: policy.Connect, Port: 5432, Source: policy.FromAllow}}}
-	p := readOnlyPolicy(&session, "/private/tmp/own")
+	p := ReadOnly{Policy: &session}.policy("/private/tmp/own")
 	if _, err := seatbelt.Render(&p, policy.Floor, "tag"); err != nil {
 		t.Fatal(err)
 	}

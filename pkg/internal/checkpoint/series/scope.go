@@ -10,16 +10,17 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// scope returns what the session can change of the project, its git directory and the user's grants.
-func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
-	s := checkpoint.Scope{Repository: c.RepositoryRoot(p.Project)}
+// ProjectScope returns what a session with some policy can change of the project and its git directory.
+func ProjectScope(m compile.Machine, p *policy.Policy) checkpoint.Scope {
+	s := checkpoint.Scope{Repository: m.RepositoryRoot(p.Project)}
 	if s.Repository != "" {
 		repo := git.At(s.Repository)
-		s.Excludes = c.Git().ExcludeFiles(repo)
+		s.Excludes = m.Git().ExcludeFiles(repo)
 		if repo.Verified() {
 			s.GitDir = repo.CommonDir
 		}
@@ -28,6 +29,12 @@ func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
 	if s.GitDir != "" && !p.System.Within(s.GitDir, p.Project) && p.Access(policy.Floor, s.GitDir) == policy.Writable {
 		s.Add(p, s.GitDir)
 	}
+	return s
+}
+
+// scope adds the user's grants.
+func (c *Series) scope(p *policy.Policy) checkpoint.Scope {
+	s := ProjectScope(c.Machine, p)
 	c.addGrants(&s, p)
 	if now, err := c.Policy(); err == nil { // It may have a live grant already.
 		c.addGrants(&s, now)

@@ -55,6 +55,15 @@ func (s Store) RemoveBaseline(b Baseline) {
 	_ = os.Remove(s.baselinePath(b)) // If it stays, the next session asks.
 }
 
+// RemoveBaselines removes all those of a project that has gone.
+func (s Store) RemoveBaselines(project string) {
+	dir, pattern := filepath.Split(s.baselinePrefix("*", project))
+	names, _ := fs.Glob(os.DirFS(dir), pattern+"*") // The pattern is valid.
+	for _, name := range names {
+		_ = os.Remove(filepath.Join(dir, name)) // If it stays, the next session asks.
+	}
+}
+
 // Baselines returns those of a project's sessions that are running or were killed, the oldest first.
 func (s Store) Baselines(part, project string) (all []Baseline, failures error) {
 	const maxSize = 1 << 30

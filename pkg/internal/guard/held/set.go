@@ -189,7 +189,7 @@ func (s *Set) putBackAll(entries []Entry) {
 }
 
 // Accepted reports whether the user has said yes to a change since the session began.
-func (s *Set) Accepted(c Change) bool { return s.answered(c.ID(), accepted, s.began) }
+func (s *Set) Accepted(c Change) bool { return s.WasAccepted(c, s.began) }
 
 // IsWanted reports whether the user has said yes to a change, or it takes back one that has had no yes, as another session may.
 func (s *Set) IsWanted(c Change) bool {

@@ -137,6 +137,22 @@ func sortEntries(entries []Entry) {
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(a.Time.Compare(b.Time), strings.Compare(a.Path, b.Path)) })
 }
 
+// Add holds a change that has not been made.
+func (s Store) Add(c Change, project, session string) error {
+	return s.save(Entry{Change: c, ID: c.ID(), Project: project, Session: session, Time: time.Now()})
+}
+
+// Drop removes entries without an answer.
+func (s Store) Drop(entries ...Entry) (failures error) {
+	for _, e := range entries {
+		failures = errors.Join(failures, s.remove(e.ID))
+	}
+	return failures
+}
+
+// WasAccepted reports whether the user has said yes to a change since some time.
+func (s Store) WasAccepted(c Change, since time.Time) bool { return s.answered(c.ID(), accepted, since) }
+
 // Pending reports whether a change still waits for an answer.
 func (s Store) Pending(id ID) bool { return safefile.Exists(filepath.Join(s.entryDir(id), entryName)) }
 

@@ -86,6 +86,17 @@ func IsInProject(path string) bool {
 	})
 }
 
+// IsAboveProjectFile reports whether a path in any project is a directory on the way to one of the table's, as .claude is.
+func IsAboveProjectFile(path string) bool {
+	return slices.ContainsFunc(All(), func(f File) bool {
+		return f.In == InProject && slices.ContainsFunc(f.Paths, func(name string) bool {
+			top, _, _ := strings.Cut(name, "/")
+			at := strings.LastIndex(path+"/", "/"+top+"/")
+			return at >= 0 && strings.HasPrefix(name, path[at+1:]+"/")
+		})
+	})
+}
+
 // Of returns the entries of an owner in a place.
 func Of(owner string, in Place) []File {
 	return slices.DeleteFunc(slices.Clone(All()), func(f File) bool { return f.Owner != owner || f.In != in })

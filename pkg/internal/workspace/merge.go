@@ -1,0 +1,220 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
+	"github.com/nd7-dev/nd7/pkg/internal/backend/confinedgit"
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+)
+
+// The bounds on what git is given to merge: the size of a file, and the number of new files to which another may have been renamed.
+const maxMergeSize, maxRenames = 32 << 20, 1000
+
+// theirLabel names the workspace's side in a conflict's markers.
+const theirLabel = "workspace"
+
+// mergeFiles decides for each file. It merges the bytes in the two work trees, committed or not, so it needs no filter of git's.
+func (p *Plan) mergeFiles() error {
+	steps := map[string]*Step{}
+	var contested []*File
+	for _, f := range p.files {
+		s := &Step{Name: f.Name, Was: f.Ours, Want: f.Theirs}
+		switch {
+		case same(f.Ours, f.Theirs):
+		case same(f.Ours, f.Base):
+			steps[f.Name] = s
+		case !f.Change().OfFile() && (f.Ours == nil || is(f.Ours, checkpoint.Directory)): // The files in it decide.
+		case canMerge(f.Base) && canMerge(f.Ours) && canMerge(f.Theirs):
+			contested = append(contested, f)
+		default:
+			s.Want, s.Conflict = f.Ours, bothChanged
+			steps[f.Name] = s
+		}
+	}
+	if len(contested) > 0 {
+		if err := p.mergeWithGit(contested, steps); err != nil {
+			return err
+		}
+	}
+	for _, f := range p.files {
+		if s := steps[f.Name]; s != nil && s.Conflict != "" {
+			if err := p.keepBothSides(f, s, steps); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(steps)) {
+		s := steps[name]
+		if s.Want != nil && !same(s.Want, s.Was) {
+			want := *s.Want
+			if s.Want = &want; want.Kind == checkpoint.File {
+				want.Mode &= 0o777 // No file becomes setuid.
+			}
+		}
+		p.Steps = append(p.Steps, s)
+	}
+	return nil
+}
+
+const bothChanged = "both have changed it"
+
+func canMerge(e *checkpoint.Entry) bool {
+	return e == nil || (e.Kind != checkpoint.Directory && e.Skipped == checkpoint.Held && e.Size <= maxMergeSize)
+}
+
+// keepBothSides explains a conflict. Where the file cannot show both versions, the workspace's goes beside it.
+func (p *Plan) keepBothSides(f *File, s *Step, steps map[string]*Step) error {
+	switch {
+	case f.Theirs == nil:
+		s.Conflict = "the workspace has deleted or renamed it, and you have changed it"
+	case f.Ours == nil:
+		s.Conflict = "you have deleted or renamed it, and the workspace has changed it"
+	case is(f.Theirs, checkpoint.Directory):
+		return fmt.Errorf("%s is a directory in the workspace, and a file that you have changed: rename yours", f.Name)
+	case same(s.Want, f.Ours):
+		for n := 1; ; n++ {
+			name := f.Name + "~" + p.c.Name + strings.Repeat("~", n-1)
+			was, err := p.c.versions.AddFile(p.c.ctx, filepath.Join(p.c.Origin, name))
+			if err != nil {
+				return err
+			}
+			if steps[name] == nil && (was == nil || same(was, f.Theirs)) {
+				steps[name] = &Step{Name: name, Was: was, Want: f.Theirs}
+				s.Conflict = "it stays yours, and the workspace's version is " + filepath.Base(name)
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// mergeWithGit has git merge three trees that hold only some files, so that the markers and the renames are git's.
+func (p *Plan) mergeWithGit(contested []*File, steps map[string]*Step) error {
+	c := p.c
+	files, err := p.withRenames(contested)
+	if err != nil {
+		return err
+	}
+	g, err := c.newGit(false)
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	input, err := c.threeCommits(files)
+	if err == nil {
+		_, err = g.Run(c.ctx, input, "fast-import", "--quiet")
+	}
+	if err != nil {
+		return err
+	}
+	tree, conflicts, err := c.mergeTree(g)
+	if err != nil {
+		return err
+	}
+	out, err := g.Run(c.ctx, "", "diff-tree", "-r", "-z", "HEAD", tree)
+	if err != nil {
+		return err
+	}
+	differences := parseDiff(out)
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(differences)), slices.Collect(maps.Keys(conflicts))) {
+		if files[name] == nil {
+			return fmt.Errorf("git cannot merge %s under that name: rename the project's file, or apply the other paths by name", name)
+		}
+	}
+	for name, f := range files {
+		s := &Step{Name: name, Was: f.Ours, Want: f.Ours}
+		if d, differs := differences[name]; differs {
+			if s.Want, err = c.versionOf(g, d.to, false, f.Ours, f.Theirs); err != nil {
+				return err
+			}
+		}
+		s.Merged = s.Want != nil && !same(s.Want, f.Theirs)
+		if _, clashes := conflicts[name]; clashes {
+			s.Conflict = bothChanged
+		}
+		if steps[name] = s; same(s.Was, s.Want) && s.Conflict == "" {
+			delete(steps, name)
+		}
+	}
+	return nil
+}
+
+// withRenames adds the new files of each side that has removed a contested one. Of the project's it knows those that git tracks.
+func (p *Plan) withRenames(contested []*File) (map[string]*File, error) {
+	c := p.c
+	files := map[string]*File{}
+	for _, f := range contested {
+		files[f.Name] = f
+	}
+	most := len(files) + maxRenames
+	if slices.ContainsFunc(contested, func(f *File) bool { return f.Theirs == nil }) {
+		for _, f := range p.files {
+			if f.Base == nil && f.Ours == nil && canMerge(f.Theirs) && len(files) < most {
+				files[f.Name] = f
+			}
+		}
+	}
+	if !slices.ContainsFunc(contested, func(f *File) bool { return f.Ours == nil }) {
+		return files, nil
+	}
+	var failure error
+	for _, r := range c.Repositories {
+		r.ours.index.Diff(r.theirs.index, func(inner string, _, theirs git.IndexEntry) {
+			name := filepath.Join(r.Name, inner)
+			was, err1 := c.find(c.first, name)
+			now, err2 := c.find(c.now, name)
+			if failure = errors.Join(failure, err1, err2); was != nil || now != nil || len(files) >= most || !filepath.IsLocal(name) {
+				return
+			}
+			if ours, err := c.versions.AddFile(c.ctx, filepath.Join(c.Origin, name)); err == nil && ours != nil && canMerge(ours) {
+				files[name] = &File{Name: name, Ours: ours}
+			}
+		})
+	}
+	return files, failure
+}
+
+// threeCommits returns the input from which fast-import makes the base, the branch that HEAD names, and the workspace's.
+func (c *Comparison) threeCommits(files map[string]*File) (string, error) {
+	var input strings.Builder
+	for i, branch := range []string{"base", "main", theirLabel} {
+		fmt.Fprintf(&input, "commit refs/heads/%s\ncommitter nd7 <> 0 +0000\ndata 0\n", branch)
+		if i > 0 {
+			input.WriteString("from refs/heads/base\ndeleteall\n")
+		}
+		for name, f := range files {
+			e := []*checkpoint.Entry{f.Base, f.Ours, f.Theirs}[i]
+			if e == nil {
+				continue
+			}
+			data, err := c.versions.Content(e)
+			if err != nil {
+				return "", err
+			}
+			input.WriteString("M " + checkpoint.GitMode(e) + " inline " + confinedgit.Quote(name) + "\ndata " + strconv.Itoa(len(data)) + "\n")
+			input.Write(append(data, '\n'))
+		}
+	}
+	return input.String(), nil
+}
+
+// mergeTree merges the workspace's branch into HEAD, without a work tree.
+func (c *Comparison) mergeTree(g *confinedgit.Git) (tree string, conflicts map[string]git.IndexEntry, err error) {
+	const badUsage = 129
+	out, err := g.Run(c.ctx, "", "merge-tree", "--write-tree", "-z", "--no-messages", "--allow-unrelated-histories", "HEAD", theirLabel)
+	if exit, ok := errors.AsType[box.ExitError](err); ok && exit.Status.ExitStatus() == badUsage {
+		return "", nil, errors.New("a merge needs git 2.38 or later: install that, or apply with --branch and merge by hand")
+	}
+	if tree, conflicts = parseMerge(out); err == nil || (saidNo(err) && git.IsObjectID(tree)) {
+		return tree, conflicts, nil
+	}
+	return "", nil, err
+}
