@@ -118,6 +118,9 @@ func describeOccasion(c *checkpoint.Checkpoint) string {
 		checkpoint.Command: fmt.Sprintf("after %.100s", c.Command), checkpoint.BeforeUndo: fmt.Sprintf("before the undo to %d", c.Target),
 		checkpoint.AfterUndo: fmt.Sprintf("after the undo to %d", c.Target), checkpoint.Idle: "between tool calls", checkpoint.Grant: "at a grant",
 	}[c.Occasion]
+	if c.Occasion == checkpoint.Start && c.Command != "" {
+		text = "before " + c.Command
+	}
 	if c.Overlapped {
 		text += " (the next call had begun)"
 	}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/run"
@@ -60,7 +62,7 @@ func (o *runOptions) run(w world, args []string) error {
 			return err
 		}
 		defer in.Close()
-		if err := w.moveInto(in, settings.Reduced); err != nil {
+		if err := cmp.Or(in.SetReduced(settings.Reduced), w.moveInto(in, settings.Reduced)); err != nil {
 			return err
 		}
 		conversations = in

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -67,8 +68,9 @@ func (f *workspaceFlags) open(w world, name string) (*workspace.Workspace, error
 }
 
 func (w world) compare(ws *workspace.Workspace) (*workspace.Comparison, error) {
-	defer w.say().Progress(func() string { return "reading the workspace " + ws.Name })()
-	return ws.Compare(w.cmd.Context())
+	var read atomic.Int64
+	defer w.say().Progress(func() string { return "reading the workspace: " + ui.Count(int(read.Load()), "file") })()
+	return ws.Compare(w.cmd.Context(), &read)
 }
 
 // sessionsIn returns the pids of the sessions that run in a workspace.

@@ -66,7 +66,7 @@ func (f *refFiles) each(dir, prefix string, visit func(name string, data []byte)
 	files, err := f.snapshot.List(dir, dir != "")
 	room := readBudget
 	for _, file := range files {
-		if name := strings.TrimPrefix(file, prefix); validRefName(name) {
+		if name := strings.TrimPrefix(file, prefix); ValidRefName(name) {
 			data, err := f.snapshot.Read(file)
 			if err := cmp.Or(err, room.spend(len(data))); err != nil {
 				return fmt.Errorf("cannot read %s: %w", file, err)

@@ -28,7 +28,7 @@ func (s *RefStore) Logs() (map[string][]LogEntry, error) {
 	logs := map[string][]LogEntry{}
 	for name, records := range stored {
 		for _, r := range records {
-			if !r.isMarker() && validRefName(name) {
+			if !r.isMarker() && ValidRefName(name) {
 				logs[name] = append(logs[name], r.LogEntry)
 			}
 		}

@@ -22,8 +22,8 @@ func isRootRef(name string) bool {
 	return strings.HasSuffix(name, "_HEAD") && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-") == ""
 }
 
-// validRefName has the rules of git-check-ref-format(1).
-func validRefName(name string) bool {
+// ValidRefName has the rules of git-check-ref-format(1).
+func ValidRefName(name string) bool {
 	if !strings.HasPrefix(name, "refs/") {
 		return isRootRef(name)
 	}
@@ -38,7 +38,7 @@ func validRefName(name string) bool {
 
 func validTarget(name, target string) bool {
 	if other, ok := strings.CutPrefix(target, symbolicPrefix); ok {
-		return validRefName(other) && (name != "HEAD" || !isRootRef(other))
+		return ValidRefName(other) && (name != "HEAD" || !isRootRef(other))
 	}
 	return IsObjectID(target) && !isNull(target)
 }

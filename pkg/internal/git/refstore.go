@@ -67,7 +67,7 @@ func ReadRefStore(s Snapshot) (*RefStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(store.Targets, func(name, target string) bool { return !validRefName(name) || !validTarget(name, target) })
+	maps.DeleteFunc(store.Targets, func(name, target string) bool { return !ValidRefName(name) || !validTarget(name, target) })
 	if store.Targets["HEAD"] == "" || !strings.HasPrefix(SymbolicRef(head), "refs/") && !IsObjectID(parseLooseRef(head)) {
 		return nil, errors.New("HEAD names neither a branch nor a commit")
 	}

@@ -310,7 +310,7 @@ func TestRefNamesAgreeWithGit(t *testing.T) {
 	for range 300 {
 		name := "refs/" + several(r, 5, "a", "a", "b", "é", "/", "/", ".", ".lock", "@", "{", "-", pick(r, " ", "~", "^", ":", "?", "*", "[", `\`, "\x7f", "\t", "]"))
 		script += "git check-ref-format '" + name + "' && echo t || echo f\n"
-		want += fmt.Sprint(validRefName(name))[:1] + "\n"
+		want += fmt.Sprint(ValidRefName(name))[:1] + "\n"
 	}
 	if got := g.run(script); got != want {
 		t.Errorf("git answers %q, and not %q, to\n%s", got, want, script)

@@ -33,7 +33,7 @@ func (s *RefStore) Update(updates []RefUpdate) ([]FileUpdate, error) {
 	}
 	for i := range updates {
 		u := &updates[i]
-		if !validRefName(u.Name) || i > 0 && u.Name == updates[i-1].Name {
+		if !ValidRefName(u.Name) || i > 0 && u.Name == updates[i-1].Name {
 			return nil, fmt.Errorf("%q is not a valid name for a ref, or is given twice", u.Name)
 		}
 		u.Peeled = cmp.Or(u.Peeled, s.Peeled[u.Target])

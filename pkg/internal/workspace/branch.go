@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
 // branchesName is the file that has, for each repository, the commit at which a branch was last made.
@@ -47,7 +48,7 @@ func (p *Plan) branch(r *Repository, branch string) error {
 	if r.ours.common.refs.Targets[ref] != "" || ref == r.ours.branch {
 		return fmt.Errorf("the branch %s exists already: choose another name", branch)
 	}
-	if branch == "HEAD" || strings.HasPrefix(branch, "-") {
+	if branch == "HEAD" || strings.HasPrefix(branch, "-") || !git.ValidRefName(ref) {
 		return fmt.Errorf("%q is not a valid name for a branch", branch)
 	}
 	differences, err1 := r.diff(r.mergeBase, m.tip, r.git)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
@@ -31,6 +32,7 @@ type Comparison struct {
 	// newRepositories are the relative paths of those that only the workspace has.
 	newRepositories []string
 	ctx             context.Context
+	read            *atomic.Int64
 	// versions is the workspace's store of checkpoints. It has the content of every version here, the project's too.
 	versions     *checkpoint.Store
 	first, now   *checkpoint.Checkpoint
@@ -75,9 +77,9 @@ func is(e *checkpoint.Entry, kind checkpoint.Kind) bool { return e != nil && e.K
 
 func within(name, dir string) bool { return dir == "." || policy.Linux.Within(name, dir) }
 
-// Compare reads the workspace, and those parts of the project that it has changed. The caller closes the result.
-func (w *Workspace) Compare(ctx context.Context) (*Comparison, error) {
-	c := &Comparison{Workspace: w, ctx: ctx}
+// Compare reads the workspace, and those parts of the project that it has changed. It counts the files in read. The caller closes the result.
+func (w *Workspace) Compare(ctx context.Context, read *atomic.Int64) (*Comparison, error) {
+	c := &Comparison{Workspace: w, ctx: ctx, read: read}
 	for _, step := range []func() error{c.readProject, c.readCopy, c.findRepositories, c.findFiles} {
 		if err := step(); err != nil {
 			c.Close()
@@ -126,7 +128,7 @@ func (c *Comparison) readCopy() (err error) {
 	if c.applications, err = c.Workspace.applications(c.versions); err != nil {
 		return err
 	}
-	c.now, err = c.scan(c.ctx, c.versions, c.first)
+	c.now, err = c.scan(c.ctx, c.versions, checkpoint.ScanOptions{Base: c.first, Files: c.read})
 	return err
 }
 

@@ -74,7 +74,7 @@ func (w *Workspace) saveBase(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	base, err := w.scan(ctx, store, nil)
+	base, err := w.scan(ctx, store, checkpoint.ScanOptions{})
 	if err != nil {
 		return err
 	}
@@ -87,11 +87,12 @@ func (w *Workspace) saveBase(ctx context.Context) error {
 }
 
 // scan reads the copy. The limit on undo does not apply, since what a scan lacks cannot be merged.
-func (w *Workspace) scan(ctx context.Context, store *checkpoint.Store, base *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
+func (w *Workspace) scan(ctx context.Context, store *checkpoint.Store, o checkpoint.ScanOptions) (*checkpoint.Checkpoint, error) {
 	const noLimit = 1 << 60
 	scope := checkpoint.Scope{Roots: []checkpoint.Root{{Path: w.Dir}}, Repository: w.Dir, GitDir: filepath.Join(w.Dir, git.DotGit)}
 	scope.Excludes = w.store.Git().ExcludeFiles(git.At(w.Origin))
-	return store.Scan(ctx, checkpoint.ScanOptions{Scope: scope, Base: base, Limit: noLimit, LastResort: true})
+	o.Scope, o.Limit, o.LastResort = scope, noLimit, true
+	return store.Scan(ctx, o)
 }
 
 // remove takes the record away first, so that a kill leaves no workspace with a part of its files.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,31 +26,32 @@ const theirLabel = "workspace"
 func (p *Plan) mergeFiles() error {
 	steps := map[string]*Step{}
 	var contested []*File
+	var failure error
 	for _, f := range p.files {
 		s := &Step{Name: f.Name, Was: f.Ours, Want: f.Theirs}
 		switch {
+		case f.Ours == nil && f.Theirs == nil && canMerge(f.Base): // Each may have renamed it.
+			contested = append(contested, f)
 		case same(f.Ours, f.Theirs):
 		case same(f.Ours, f.Base):
 			steps[f.Name] = s
 		case !f.Change().OfFile() && (f.Ours == nil || is(f.Ours, checkpoint.Directory)): // The files in it decide.
 		case canMerge(f.Base) && canMerge(f.Ours) && canMerge(f.Theirs):
 			contested = append(contested, f)
+		case is(f.Theirs, checkpoint.Directory) && f.Ours != nil:
+			return fmt.Errorf("%s is a directory in the workspace, and a file that you have changed: rename yours", f.Name)
 		default:
-			s.Want, s.Conflict = f.Ours, bothChanged
-			steps[f.Name] = s
-		}
-	}
-	if len(contested) > 0 {
-		if err := p.mergeWithGit(contested, steps); err != nil {
-			return err
-		}
-	}
-	for _, f := range p.files {
-		if s := steps[f.Name]; s != nil && s.Conflict != "" {
-			if err := p.keepBothSides(f, s, steps); err != nil {
-				return err
+			steps[f.Name], s.Conflict = s, describe(f.Base != nil, f.Ours != nil, f.Theirs != nil)
+			if f.Ours == nil {
+				continue
+			}
+			if s.Want = f.Ours; f.Theirs != nil {
+				failure = cmp.Or(failure, p.keepTheirs(s, f.Theirs, steps))
 			}
 		}
+	}
+	if err := cmp.Or(failure, p.mergeWithGit(contested, steps)); err != nil {
+		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
 		s := steps[name]
@@ -64,43 +66,43 @@ func (p *Plan) mergeFiles() error {
 	return nil
 }
 
-const bothChanged = "both have changed it"
-
 func canMerge(e *checkpoint.Entry) bool {
 	return e == nil || (e.Kind != checkpoint.Directory && e.Skipped == checkpoint.Held && e.Size <= maxMergeSize)
 }
 
-// keepBothSides explains a conflict. Where the file cannot show both versions, the workspace's goes beside it.
-func (p *Plan) keepBothSides(f *File, s *Step, steps map[string]*Step) error {
-	switch {
-	case f.Theirs == nil:
-		s.Conflict = "the workspace has deleted or renamed it, and you have changed it"
-	case f.Ours == nil:
-		s.Conflict = "you have deleted or renamed it, and the workspace has changed it"
-	case is(f.Theirs, checkpoint.Directory):
-		return fmt.Errorf("%s is a directory in the workspace, and a file that you have changed: rename yours", f.Name)
-	case same(s.Want, f.Ours):
-		for n := 1; ; n++ {
-			name := f.Name + "~" + p.c.Name + strings.Repeat("~", n-1)
-			was, err := p.c.versions.AddFile(p.c.ctx, filepath.Join(p.c.Origin, name))
-			if err != nil {
-				return err
-			}
-			if steps[name] == nil && (was == nil || same(was, f.Theirs)) {
-				steps[name] = &Step{Name: name, Was: was, Want: f.Theirs}
-				s.Conflict = "it stays yours, and the workspace's version is " + filepath.Base(name)
-				break
-			}
+// keepTheirs puts the workspace's version beside a file that cannot show both sides of its conflict.
+func (p *Plan) keepTheirs(s *Step, theirs *checkpoint.Entry, steps map[string]*Step) error {
+	for name := s.Name + "~" + p.c.Name; ; name += "~" {
+		was, err := p.c.versions.AddFile(p.c.ctx, filepath.Join(p.c.Origin, name))
+		if err != nil {
+			return err
+		}
+		if steps[name] == nil && (was == nil || same(was, theirs)) {
+			steps[name] = &Step{Name: name, Was: was, Want: theirs}
+			s.Conflict = "it stays yours, and the workspace's version is " + filepath.Base(name)
+			return nil
 		}
 	}
-	return nil
+}
+
+// describe says how two sides clash, by the versions that each has.
+func describe(base, ours, theirs bool) string {
+	switch {
+	case ours && theirs:
+		return "both have changed it"
+	case base && ours:
+		return "the workspace has deleted it, and you have changed it"
+	case base && theirs:
+		return "you have deleted it, and the workspace has changed it"
+	}
+	return "one has renamed it, and the other has renamed or deleted it"
 }
 
 // mergeWithGit has git merge three trees that hold only some files, so that the markers and the renames are git's.
 func (p *Plan) mergeWithGit(contested []*File, steps map[string]*Step) error {
 	c := p.c
 	files, err := p.withRenames(contested)
-	if err != nil {
+	if err != nil || len(files) == 0 {
 		return err
 	}
 	g, err := c.newGit(false)
@@ -137,11 +139,18 @@ func (p *Plan) mergeWithGit(contested []*File, steps map[string]*Step) error {
 			}
 		}
 		s.Merged = s.Want != nil && !same(s.Want, f.Theirs)
-		if _, clashes := conflicts[name]; clashes {
-			s.Conflict = bothChanged
-		}
-		if steps[name] = s; same(s.Was, s.Want) && s.Conflict == "" {
+		stages, clashes := conflicts[name]
+		if steps[name] = s; clashes {
+			s.Conflict = describe(stages[1].ID != "", stages[2].ID != "", stages[3].ID != "")
+		} else if same(s.Was, s.Want) {
 			delete(steps, name)
+		}
+		// Git writes no markers into a binary file or a symlink.
+		if stages[2].ID != "" && stages[3].ID != "" && c.stageOf(s.Want, false).ID == stages[2].ID {
+			theirs, err := c.versionOf(g, stages[3], false, f.Theirs, f.Ours)
+			if err := cmp.Or(err, p.keepTheirs(s, theirs, steps)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

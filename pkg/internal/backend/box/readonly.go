@@ -116,7 +116,7 @@ func (r ReadOnly) policy(dir string) policy.Policy {
 	for _, rule := range from.InForce(policy.Command) {
 		switch {
 		case rule.Kind == policy.Protect: // Nothing is writable.
-		case !rule.Widens(), rule.Kind == policy.Show:
+		case !rule.Widens(), rule.Kind == policy.Show, rule.Path == os.DevNull:
 			p.Rules = append(p.Rules, rule)
 		case rule.Kind == policy.Read, rule.Kind == policy.Write && !rule.Prefix:
 			p.Rules = append(p.Rules, policy.Rule{Kind: policy.Read, Path: rule.Path, Source: rule.Source})
