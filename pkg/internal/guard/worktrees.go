@@ -148,7 +148,7 @@ func (ws *worktrees) finish() {
 				at = filepath.Join(to, rest)
 			}
 		}
-		if ws.temp == "" || !inTemp || !isReal(at) || git.MovedPointer(root, at) != dir {
+		if ws.temp == "" || !inTemp || !isReal(at) || ws.start.Workspace.InCopy(git.MovedPointer(root, at)) != dir {
 			continue
 		}
 		var err error

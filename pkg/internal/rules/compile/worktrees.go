@@ -99,6 +99,7 @@ func removable(p *policy.Policy, w git.Worktree) bool {
 	if w.Root == "" {
 		return true
 	}
+	w.Root = p.Workspace.InCopy(w.Root) // The session's git has written the path that it sees.
 	switch p.Access(policy.Command, w.Root) {
 	case policy.Own:
 		return !w.Verified
