@@ -147,6 +147,9 @@ func (s *pathRules) apply(r *Rule) {
 			s.hide, s.private, s.read = nil, nil, r
 		}
 		s.closed, s.granted = nil, true
+		if r.Source == FromWorkspace { // The session's own workspace is like any directory of the user's.
+			s.guard = nil
+		}
 	case Write:
 		s.write, s.closed, s.granted = r, nil, true
 		if s.hide == nil {

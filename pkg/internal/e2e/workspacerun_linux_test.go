@@ -32,6 +32,8 @@ func initRepository(w *harness.Workspace) {
 func TestASessionWorksInItsWorkspace(t *testing.T) {
 	harness.EachMode(t, func(w *harness.Workspace) {
 		initRepository(w)
+		w.Write("~/work.gitconfig", "[user]\nname = At O'Work\n")
+		w.Sh("git config --global includeIf.gitdir:~/project/.path ~/work.gitconfig").OK()
 		w.Write("node_modules/.bin/tool", "#!/bin/sh\necho first\n")
 		w.Sh("chmod +x node_modules/.bin/tool && ln -s project ~/link").OK()
 		w.Setenv("PATH=" + w.Path("~/link/node_modules/.bin") + ":" + w.Bin + ":/usr/bin:/bin")
@@ -44,7 +46,7 @@ func TestASessionWorksInItsWorkspace(t *testing.T) {
 		w.Write("later", "the user's")
 		for _, do := range s.Profiles() {
 			do("pwd -P; printenv PWD; tool").Prints(seen + "\n" + seen + "\nfirst\n")
-			do(harness.Commit).OK()
+			do(harness.Commit + " && git log -1 --format=%an").Prints("At O'Work\n")
 			do("cat " + w.Path("later")).Hidden(w.Path("later"))
 		}
 		s.Command("sed -i s/first/second/ node_modules/.bin/tool").OK()
@@ -105,6 +107,7 @@ func TestWhatIsHiddenInTheProjectIsHiddenInItsWorkspace(t *testing.T) {
 		w.Write(name, harness.Secret)
 	}
 	w.Write(".nd7.yaml", "hide: [private]\n")
+	w.ND7("trust", "--yes").OK()
 	w.Write(harness.ConfigFile, "projects:\n  - path: ~/src/app\n    hide: [~/src/app/named]\n")
 	flags := []string{"--workspace", "a", "--preset", "dotenv", "--hide", "~/src/**/*.pem"}
 	s := w.Start(flags...)
@@ -116,7 +119,7 @@ func TestWhatIsHiddenInTheProjectIsHiddenInItsWorkspace(t *testing.T) {
 
 	w.Sh("cd " + dir + " && mv private moved && mv named ~/outside/named").OK()
 	s.Command("cat moved ~/outside/named sub/file").Says("text").Lacks(harness.Secret)
-	w.Eventually("the record has the move", func() bool { return w.ND7("why", "read", "moved").Code == 1 })
+	w.ND7("why", "read", "moved").Exits(1).Says("was moved to " + dir + "/moved")
 
 	s.Allow("--save", "--read", ".env").OK().Says("later sessions in ~/src/app can read ~/src/app/.env")
 	s.Floor("cat .env").Prints(harness.Secret)
@@ -239,4 +242,28 @@ func TestAPlainSessionMakesNoDirectoryForWorkspaces(t *testing.T) {
 	for _, do := range s.Profiles() {
 		do("cat " + work).Hidden(work)
 	}
+}
+
+func TestAProjectInTheTemporaryDirectoryCanHaveAWorkspace(t *testing.T) {
+	harness.EachMode(t, func(w *harness.Workspace) {
+		w.Project = harness.NewIn(w.T, "/tmp").Project
+		w.Dir = w.Project
+		initRepository(w)
+		w.Dir = w.Path("sub")
+		w.Run(harness.Commit+" && git status --porcelain && ls ..", "--workspace", "a").Prints("sub\n")
+		w.Absent("sub/change")
+	})
+}
+
+func TestUndoActsOnTheWorkspace(t *testing.T) {
+	w := harness.Repository(t)
+	s := w.Start("--workspace", "a", "--undo")
+	s.Command("echo changed > sub/file; echo planted > .envrc").OK()
+	s.End().OK().Says(".envrc")
+	dir := copyNamed(w, "a")
+	w.Absent(dir + "/.envrc")
+	w.Write("sub/file", "the user's")
+	w.ND7("undo", "--session", "a", "--yes").OK()
+	w.Holds(dir+"/sub/file", "text")
+	w.Holds("sub/file", "the user's")
 }

@@ -131,6 +131,4 @@ func CanBeIncluded(config string) bool {
 }
 
 // IncludeParameter returns the entry of GIT_CONFIG_PARAMETERS that includes a file.
-func IncludeParameter(file string) string {
-	return "'include.path=" + strings.ReplaceAll(file, "'", `'\''`) + "'"
-}
+func IncludeParameter(file string) string { return parameter("include.path", file) }

@@ -23,7 +23,7 @@ func TestClaudeGoesOnInItsWorkspace(t *testing.T) {
 	a.Bash("touch " + w.Path("~/outside/new")).Says("nd7 allow")
 	w.ND7("allow", "--session", "a", w.Outside).OK()
 	a.Bash("touch " + w.Path("~/outside/new")).OK()
-	a.Bash("echo more >> .env").Says("nd7 refused to write " + w.Path(".env")).Lacks(".nd7-workspaces")
+	a.Bash("echo more >> .env").Says("nd7 refused to read " + w.Path(".env")).Lacks(".nd7-workspaces")
 
 	// The project's last conversation is now another workspace's.
 	b := start("b", "--continue", "-p", "banana")

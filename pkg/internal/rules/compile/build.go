@@ -158,6 +158,7 @@ func Build(m Machine, o Options) (*Result, error) {
 		return nil, err
 	}
 	b.keepGitDiscovery()
+	b.keepGitIdentity()
 	if owner := b.stateOwner(); slices.Contains(b.Policy.Presets, owner.Name) {
 		b.isolateAgentDir(owner.Files(b.AgentHost()), policy.FromPreset(owner.Name))
 	}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -24,9 +26,6 @@ func (m Machine) Inside(name string) string { return m.AgentHost().Inside(name) 
 
 // inCopy replaces the shortest beginning of a path that leads into the workspace. It leaves the symlinks after that as they are.
 func (m Machine) inCopy(name string) string {
-	if !m.System.Within(m.Real(filepath.Dir(name)), m.Workspace.Dir) && !m.System.Within(m.Real(name), m.Workspace.Dir) {
-		return m.Workspace.InCopy(name)
-	}
 	for end, c := range name + "/" {
 		if c != '/' || end == 0 {
 			continue
@@ -88,4 +87,13 @@ func (b *builder) hideAsInOrigin() error {
 		return ui.Notef("a workspace shows all of %s, but %s; to work in all of it, add", w.Origin, d.Reason).Hint(shellword.Join("--project", w.Origin))
 	}
 	return nil
+}
+
+// keepGitIdentity has a session that sees its workspace at another path commit as the user does in the origin.
+func (b *builder) keepGitIdentity() {
+	if w := b.Workspace; w != nil && !b.atOrigin {
+		if identity := b.Git().IdentityAt(git.At(w.Dir), git.At(w.Origin)); len(identity) > 0 {
+			b.Result.Env = b.Result.Env.With(GitParametersVariable, strings.TrimSpace(strings.Join(identity, " ")+" "+b.Result.Env.Get(GitParametersVariable)))
+		}
+	}
 }
