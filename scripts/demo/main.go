@@ -63,7 +63,34 @@ func playUser(bin string) error {
 	if err := onTerminal(nd7("undo", "--yes", "draft.txt"), home); err != nil {
 		return err
 	}
-	_, err = os.Stat(home + "/app/draft.txt")
+	if _, err := os.Stat(home + "/app/draft.txt"); err != nil {
+		return err
+	}
+	return playWorkspace(nd7, home)
+}
+
+// playWorkspace has a program and the user change one file at the same time, and merges the two.
+func playWorkspace(nd7 func(args ...string) *exec.Cmd, home string) error {
+	const list, users, want = "list.txt", "BREAD\nmilk\neggs\n", "BREAD\nmilk\neggs\ntea\n"
+	const script = "echo tea >> " + list
+	if err := os.WriteFile(home+"/app/"+list, []byte(strings.ToLower(users)), 0o600); err != nil {
+		return err
+	}
+	play := func(args ...string) error {
+		fmt.Println("you$   nd7", strings.Replace(strings.Join(args, " "), script, "'"+script+"'", 1))
+		return onTerminal(nd7(args...), home)
+	}
+	if err := play("run", "--workspace", "tea", "sh", "-c", script); err != nil {
+		return err
+	}
+	fmt.Println("you:   change the first line of", list)
+	err := errors.Join(os.WriteFile(home+"/app/"+list, []byte(users), 0o600),
+		play("workspace", "diff", "tea", "--patch"), play("workspace", "apply", "tea", "--yes"), play("workspace", "discard", "tea"))
+	got, _ := os.ReadFile(home + "/app/" + list) // It is compared.
+	fmt.Print("you$   cat ", list, "\n", string(got))
+	if err == nil && string(got) != want {
+		return errors.New("the two changes have not been merged")
+	}
 	return err
 }
 

@@ -17,6 +17,8 @@ package checkpoint
 // ignored (1 byte each); mode, uid and gid (4 each); size, mtime, ctime and inode (8 each); ID (32); the lengths of
 // the name and of a symlink's target (2 each); and those two. The last checkpoint's trees are the stat cache.
 //
+// A checkpoint whose occasion is "base" belongs to a workspace. It is of no session, and is never pruned.
+//
 // Files appear by rename or link, and only those in activity change, so sessions share a store under a shared flock.
 // Any of them may merge packs, and removes those only once the result is on the disk. Pruning takes the lock exclusively.
 //

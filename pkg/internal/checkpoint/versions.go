@@ -59,6 +59,8 @@ func (s *Store) AddFile(ctx context.Context, path string) (*Entry, error) {
 			var content objects.Content
 			content, err = s.objects.PutFile(ctx, f, e.Size)
 			e.ID, e.Size = content.ID, content.Size
+		} else if errors.Is(err, fs.ErrPermission) {
+			e.Skipped, err = Unreadable, nil
 		}
 	}
 	return &e, err

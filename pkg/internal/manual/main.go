@@ -65,11 +65,16 @@ func root() *cobra.Command {
 func commands() string {
 	var page strings.Builder
 	described := map[string]bool{}
+	var all []*cobra.Command
 	for _, cmd := range root().Commands() {
-		if cmd.Hidden {
-			continue
+		if cmd.Name() == "workspace" { // Each of its commands has arguments and flags of its own.
+			all = append(all, cmd.Commands()...)
+		} else if !cmd.Hidden {
+			all = append(all, cmd)
 		}
-		fmt.Fprintf(&page, "\n### `nd7 %s`\n\n%s.\n", strings.Replace(cmd.Use, " [flags]", "", 1), plain(cmd.Short))
+	}
+	for _, cmd := range all {
+		fmt.Fprintf(&page, "\n### `%s %s`\n\n%s.\n", cmd.Parent().CommandPath(), strings.Replace(cmd.Use, " [flags]", "", 1), plain(cmd.Short))
 		var items, shared []string
 		for _, sub := range cmd.Commands() {
 			if cmd.Name() == "completion" {
