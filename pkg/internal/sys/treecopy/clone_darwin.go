@@ -6,6 +6,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
+// findsHoles is false, since lseek on macOS cannot be relied on to tell holes from data. Gnulib does without it too.
+const findsHoles = false
+
 // cloneAt makes a file that has another's blocks, mode, times and flags. The clone of a locked file could not be removed.
 // Apple advises against cloning a directory in one call.
 func cloneAt(in int, d safefile.Dir, name string, st *unix.Stat_t) error {

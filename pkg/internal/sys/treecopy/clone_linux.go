@@ -6,6 +6,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
+const findsHoles = true
+
 // cloneAt fails, since Linux clones only into a file that exists.
 func cloneAt(int, safefile.Dir, string, *unix.Stat_t) error { return unix.EOPNOTSUPP }
 

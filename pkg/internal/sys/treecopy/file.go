@@ -69,13 +69,13 @@ func (c *Copier) content(ctx context.Context, in, out int, st *unix.Stat_t) erro
 	if c.Method == Clone {
 		return ErrNoClone
 	}
-	if room(st) >= st.Size {
+	if room(st) >= st.Size || !findsHoles {
 		return copyRange(ctx, in, out, 0, st.Size)
 	}
 	return cmp.Or(copySparse(ctx, in, out, st.Size), unix.Ftruncate(out, st.Size))
 }
 
-// copySparse skips only what the file system calls a hole. It asks for the next data from a hole alone, where all systems agree.
+// copySparse skips only what the file system calls a hole.
 func copySparse(ctx context.Context, in, out int, size int64) error {
 	for at := int64(0); at < size; {
 		hole, err := unix.Seek(in, at, unix.SEEK_HOLE)

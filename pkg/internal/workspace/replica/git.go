@@ -65,7 +65,7 @@ func (p *pass) adopt(r git.Repository, to string) error {
 	if r.GitDir != r.CommonDir {
 		own := func(name string) bool {
 			holdsOwn := slices.Contains([]string{"info", "logs", "logs/refs", "refs"}, name) || strings.HasPrefix(name, "reftable")
-			return holdsOwn || !(git.IsShared(name) || slices.Contains([]string{"modules", "gitdir", "locked"}, name))
+			return holdsOwn || (!git.IsShared(name) && !slices.Contains([]string{"modules", "gitdir", "locked"}, name))
 		}
 		err := p.copier.Tree(p.ctx, r.GitDir, to, p.gitDir(r.GitDir, own))
 		if err == nil && p.copier.Method != treecopy.Measure {

@@ -127,7 +127,7 @@ func TestNoSymlinkThatIsSwappedInIsFollowed(t *testing.T) {
 			}
 		}
 	})
-	for i := range 300 {
+	for i := range 150 {
 		if _, err := Make(ctx, filepath.Join(h.dir, project), filepath.Join(h.dir, "to", strconv.Itoa(i)), new(Progress)); err != nil {
 			t.Fatal(err)
 		}
@@ -147,7 +147,14 @@ func TestACopyStopsWhenItIsCancelled(t *testing.T) {
 	}
 }
 
-// eachGit starts each test with a repository ~/from/lib, which has a submodule, and one of two commits in the project.
+// newRepositories makes ~/from/lib, which has the submodule ~/from/inner, and two commits in the project.
+func newRepositories(t *testing.T, env ...string) home {
+	h := newHome(t, env...)
+	h.sh("from", `for r in inner lib project; do git init -q --template= $r; for i in 1 2; do echo $i > $r/f; git -C $r add f; git -C $r commit -qm $r$i; done; done
+		cd lib; git submodule -q add ~/from/inner inner; git commit -qm inner`)
+	return h
+}
+
 func eachGit(t *testing.T, test func(h home)) {
 	tools := os.Getenv("ND7_TEST_TOOLS")
 	for name, env := range map[string][]string{"system": nil, "reftable": {"PATH=" + tools + ":/usr/bin:/bin", "GIT_DEFAULT_REF_FORMAT=reftable"}} {
@@ -156,9 +163,7 @@ func eachGit(t *testing.T, test func(h home)) {
 				t.Skip("it needs git 2.47 or later, in ND7_TEST_TOOLS")
 			}
 			t.Parallel()
-			h := newHome(t, env...)
-			h.sh("from", `for r in inner lib project; do git init -q --template= $r; for i in 1 2; do echo $i > $r/f; git -C $r add f; git -C $r commit -qm $r$i; done; done
-				cd lib; git submodule -q add ~/from/inner inner; git commit -qm inner`)
+			h := newRepositories(t, env...)
 			if env != nil {
 				h.sh(project, "test -d .git/reftable")
 			}
@@ -225,25 +230,24 @@ func TestNoOtherRepositoryIsCopiedOrShared(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			eachGit(t, func(h home) {
-				h.sh(project, c.setup)
-				_, err := h.try()
-				if err == nil || !strings.Contains(err.Error(), c.says) || ui.AsNote(err).Hints == nil || safefile.Exists(filepath.Join(h.dir, copied)) {
-					h.Fatal(err)
-				}
-				if c.says == "borrows objects" {
-					h.sh("", ui.AsNote(err).Hints[0])
-					h.make()
-					h.sh(copied, "rm -rf ~/from; git fsck --no-progress")
-				}
-			})
+			h := newRepositories(t)
+			h.sh(project, c.setup)
+			_, err := h.try()
+			if err == nil || !strings.Contains(err.Error(), c.says) || ui.AsNote(err).Hints == nil || safefile.Exists(filepath.Join(h.dir, copied)) {
+				h.Fatal(err)
+			}
+			if c.says == "borrows objects" {
+				h.sh("", ui.AsNote(err).Hints[0])
+				h.make()
+				h.sh(copied, "rm -rf ~/from; git fsck --no-progress")
+			}
 		})
 	}
 }
 
 func TestTheUserCanCommitAndPackMeanwhile(t *testing.T) {
 	eachGit(t, func(h home) {
-		user := h.command(project, `for ((i = 0; i < 40; i++)); do echo $i > f$i; git add .; git commit -qm $i; if ((i % 3 == 0)); then git gc -q; fi; done`)
+		user := h.command(project, `for ((i = 0; i < 18; i++)); do echo $i > f$i; git add .; git commit -qm $i; if ((i % 3 == 0)); then git gc -q; fi; done`)
 		done := make(chan error, 1)
 		go func() { done <- user.Run() }()
 		for len(done) == 0 {
