@@ -230,6 +230,10 @@ func TestAMacsProfileShowsOnlyTheSessionsWorkspace(t *testing.T) {
 	}
 	check(map[sbpleval.Request]bool{{Op: read, Path: dir + "/.env"}: false, {Op: write, Path: dir + "/.git/config"}: false}, "--workspace", "a", "--hide", w.Path(".env"))
 	check(map[sbpleval.Request]bool{{Op: read, Path: dir + "/work"}: false, {Op: write, Path: dir + "/work"}: false, {Op: write, Path: w.Path("work")}: true}, "--write", "~")
+	check(map[sbpleval.Request]bool{
+		{Op: write, Path: dir + "/sub/file"}: true, {Op: write, Path: dir + "/.git/index"}: true, {Op: read, Path: dir + "/work"}: true, {Op: write, Path: dir + "/work"}: false,
+		{Op: "file-write-unlink", Path: dir, Directory: true}: false, {Op: "file-write-unlink", Path: filepath.Dir(dir), Directory: true}: false,
+	}, "--workspace", "a", "--project", "sub", "--write", "~")
 	w.ND7("policy", "--format", "sbpl", "--without", "all").OK().Lacks("workspaces")
 }
 
