@@ -223,7 +223,7 @@ func (c *Comparison) chooseBase(f *File) (err error) {
 	if f.Base, err = c.find(f.from, f.Name); err != nil {
 		return err
 	}
-	if r := c.repositoryOf(f.Name); r != nil && !(untouched && r.behind[f.from.Number]) {
+	if r := c.repositoryOf(f.Name); r != nil && (!untouched || !r.behind[f.from.Number]) {
 		return r.rebase(f)
 	}
 	return nil

@@ -176,7 +176,7 @@ func (p *Plan) withRenames(contested []*File) (map[string]*File, error) {
 	}
 	var failure error
 	for _, r := range c.Repositories {
-		r.ours.index.Diff(r.theirs.index, func(inner string, _, theirs git.IndexEntry) {
+		r.ours.index.Diff(r.theirs.index, func(inner string, _, _ git.IndexEntry) {
 			name := filepath.Join(r.Name, inner)
 			was, err1 := c.find(c.first, name)
 			now, err2 := c.find(c.now, name)

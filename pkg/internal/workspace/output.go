@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +39,7 @@ func parseMerge(out string) (tree string, conflicts map[string]git.IndexEntry) {
 	conflicts = map[string]git.IndexEntry{}
 	for _, part := range parts[1:] {
 		about, name, _ := strings.Cut(part, "\t")
-		if f := strings.Fields(about); len(f) == 3 && len(f[2]) == 1 && strings.Contains("123", f[2]) {
+		if f := strings.Fields(about); len(f) == 3 && slices.Contains([]string{"1", "2", "3"}, f[2]) {
 			entry := conflicts[name]
 			entry[f[2][0]-'0'] = stage(f[0], f[1])
 			conflicts[name] = entry

@@ -151,7 +151,9 @@ func (s Store) Drop(entries ...Entry) (failures error) {
 }
 
 // WasAccepted reports whether the user has said yes to a change since some time.
-func (s Store) WasAccepted(c Change, since time.Time) bool { return s.answered(c.ID(), accepted, since) }
+func (s Store) WasAccepted(c Change, since time.Time) bool {
+	return s.answered(c.ID(), accepted, since)
+}
 
 // Pending reports whether a change still waits for an answer.
 func (s Store) Pending(id ID) bool { return safefile.Exists(filepath.Join(s.entryDir(id), entryName)) }
