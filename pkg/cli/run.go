@@ -41,6 +41,9 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 }
 
 func (o *runOptions) run(w world, args []string) error {
+	if name := o.workspace.String(); len(args) == 0 && name != "" {
+		return usagef("%q is the workspace's name, so name a program too, as in `nd7 run --workspace NAME claude`", name)
+	}
 	if len(args) == 0 {
 		return usagef("name a program to run, as in `nd7 run claude`")
 	}
@@ -57,7 +60,7 @@ func (o *runOptions) run(w world, args []string) error {
 	w.say().Print(settings.Warnings...)
 	var conversations run.Conversations
 	if name := o.workspace.String(); name != "" {
-		in, err := w.enterWorkspace(name, o.project.String(), settings.Quiet)
+		in, err := w.enterWorkspace(name, o.project.String(), args[0], settings.Quiet)
 		if err != nil {
 			return err
 		}

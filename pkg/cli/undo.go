@@ -145,9 +145,6 @@ func (o *undoOptions) withAllHint(plan checkpoint.Plan, note ui.Note) ui.Note {
 
 // restore carries out a plan. A version from the middle of a session can be one that was held afterwards, or that nd7 never saw.
 func (h *history) restore(plan checkpoint.Plan) (failures []checkpoint.Failure, err error) {
-	if err := h.workspaces().Doubt(plan.Target.Session); err != nil {
-		return nil, err
-	}
 	var paths []string
 	runsLater := map[string]bool{}
 	for _, step := range plan.Steps {

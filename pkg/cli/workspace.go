@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,18 +12,29 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nd7-dev/nd7/pkg/internal/run"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/internal/workspace"
 )
 
 func (w world) workspaces() workspace.Store { return workspace.Store{Installation: w.Installation} }
 
-// enterWorkspace opens or makes a workspace of a project, which is "" for the working directory.
-func (w world) enterWorkspace(name, project string, quiet bool) (*workspace.Workspace, error) {
-	ctx, stop := signal.NotifyContext(w.cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+// interruptible returns a context that a signal ends, in place of nd7.
+func (w world) interruptible() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(w.cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// enterWorkspace opens or makes a workspace of a project, which is "" for the working directory. It makes none for a program that is missing.
+func (w world) enterWorkspace(name, project, program string, quiet bool) (*workspace.Workspace, error) {
+	ctx, stop := w.interruptible()
 	defer stop()
 	origin := w.workspaces().OriginOf(w.Real(cmp.Or(project, w.Dir)))
-	return w.workspaces().Enter(ctx, origin, name, workspace.MakeOptions{Out: w.say(), Quiet: quiet})
+	return w.workspaces().Enter(ctx, origin, name, workspace.MakeOptions{Out: w.say(), Quiet: quiet, Check: func() error {
+		if _, code, err := run.LookPath(program, w.Dir); err != nil {
+			return exitError{code, err}
+		}
+		return nil
+	}})
 }
 
 func newWorkspace(s Streams) *cobra.Command {
@@ -38,6 +50,16 @@ Nothing in it reaches the project until you apply it. It stays until you discard
 	}
 	cmd.AddCommand(newWorkspaceList(s), newWorkspaceDiff(s), newWorkspacePath(s), newApply(s), newDiscard(s))
 	return cmd
+}
+
+// nameAnd checks that a command's arguments are a workspace's name, and perhaps paths.
+func nameAnd(paths bool) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 || (len(args) > 1 && !paths) {
+			return usagef("name one workspace; `nd7 workspace list` shows those that there are")
+		}
+		return nil
+	}
 }
 
 // workspaceFlags choose the project whose workspaces are meant.
@@ -88,7 +110,7 @@ func (w world) sessionsIn(ws workspace.Record) []int {
 func newWorkspacePath(s Streams) *cobra.Command {
 	var f workspaceFlags
 	cmd := &cobra.Command{
-		Use: "path NAME", Short: "Print the directory of a workspace's files", Args: cobra.ExactArgs(1),
+		Use: "path NAME", Short: "Print the directory of a workspace's files", Args: nameAnd(false),
 		Long: `Print the directory of a workspace's files, which you can read and edit.
 To run anything that is in it, use a session: nd7 run --workspace NAME make test`,
 		RunE: s.outside(codeFailed, func(w world, args []string) error {
@@ -113,7 +135,7 @@ type discardOptions struct {
 func newDiscard(s Streams) *cobra.Command {
 	var o discardOptions
 	cmd := &cobra.Command{
-		Use: "discard NAME [flags]", Short: "Remove a workspace", Args: cobra.ExactArgs(1),
+		Use: "discard NAME [flags]", Short: "Remove a workspace", Args: nameAnd(false),
 		Long: "Remove a workspace for good. It asks first if that has work which was never applied.",
 		RunE: s.outside(codeFailed, o.run),
 	}

@@ -26,7 +26,7 @@ type applyOptions struct {
 func newApply(s Streams) *cobra.Command {
 	var o applyOptions
 	cmd := &cobra.Command{
-		Use: "apply NAME [PATH...] [flags]", Short: "Bring a workspace's commits and changes to the project", Args: cobra.MinimumNArgs(1),
+		Use: "apply NAME [PATH...] [flags]", Short: "Bring a workspace's commits and changes to the project", Args: nameAnd(true),
 		Long: `Merge the workspace's commits into the branch that you have checked out, and its changed files into yours.
 With paths, merge only those files, and no commit. An ignored file comes only if you name it.
 Git's config and hooks never come, and other files that run later are held until nd7 approve.
@@ -106,7 +106,9 @@ func (o *applyOptions) attempt(w world, ws *workspace.Workspace, names []string,
 			return true, nil
 		}
 	}
-	applied, err := plan.Apply()
+	ctx, stop := w.interruptible()
+	defer stop()
+	applied, err := plan.Apply(ctx)
 	if applied.Before == nil {
 		return false, fmt.Errorf("nothing was changed: %w", err)
 	}
@@ -126,8 +128,6 @@ func (w world) namesIn(ws *workspace.Workspace, paths []string) (names []string,
 	return names, nil
 }
 
-const verbHold = "hold"
-
 func describeApply(plan *workspace.Plan, whole bool) (lines []planLine) {
 	for _, m := range plan.Moves {
 		lines = append(lines, describeMove(m))
@@ -136,6 +136,9 @@ func describeApply(plan *workspace.Plan, whole bool) (lines []planLine) {
 			commits = append(commits, planLine{"", describeCommit(c)})
 		}
 		lines = append(lines, shorten(commits, whole)...)
+		if m.Start != "" {
+			lines = append(lines, planLine{"note", fmt.Sprintf("those up to %.10s were there when the workspace was made, and your branch lacks them now", m.Start)})
+		}
 	}
 	verbs := map[checkpoint.How]string{checkpoint.Added: "add", checkpoint.Changed: "change", checkpoint.Deleted: verbRemove}
 	var items, left []item
@@ -143,7 +146,7 @@ func describeApply(plan *workspace.Plan, whole bool) (lines []planLine) {
 	for _, s := range plan.Steps {
 		switch {
 		case s.Held:
-			attention = append(attention, planLine{verbHold, s.Name + ": it runs later, outside the sandbox"})
+			attention = append(attention, planLine{"hold", s.Name + ": it runs later, outside the sandbox"})
 		case s.Conflict != "":
 		case s.Merged:
 			items = append(items, item{verb: "merge", name: s.Name})
@@ -153,9 +156,6 @@ func describeApply(plan *workspace.Plan, whole bool) (lines []planLine) {
 	}
 	for _, c := range plan.Conflicts() {
 		attention = append(attention, planLine{"conflict", c.Name + ": " + c.Why})
-	}
-	for _, name := range plan.Waiting() {
-		attention = append(attention, planLine{verbHold, name + ": it was held in the workspace"})
 	}
 	for _, name := range plan.Committed {
 		attention = append(attention, planLine{"note", "the commits change " + name + ", which runs outside the sandbox once git checks it out"})
@@ -196,7 +196,7 @@ func (o *applyOptions) report(w world, ws *workspace.Workspace, plan *workspace.
 		f := applied.Failures[0]
 		return fmt.Errorf("it has stopped at %s: %w; run the command again to finish, or %s", f.Path, f.Err, back)
 	}
-	if len(plan.Waiting()) > 0 || slices.ContainsFunc(plan.Steps, func(s *workspace.Step) bool { return s.Held }) {
+	if slices.ContainsFunc(plan.Steps, func(s *workspace.Step) bool { return s.Held }) {
 		w.say().Print(ui.Notef("the changes that run later are held; to see them and to answer, run").Hint("nd7 approve"))
 	}
 	var next []string

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +20,7 @@ type workspaceDiffOptions struct {
 func newWorkspaceDiff(s Streams) *cobra.Command {
 	var o workspaceDiffOptions
 	cmd := &cobra.Command{
-		Use: "diff NAME [flags]", Short: "Show what a workspace has that the project lacks", Args: cobra.ExactArgs(1),
+		Use: "diff NAME [flags]", Short: "Show what a workspace has that the project lacks", Args: nameAnd(false),
 		Long: `List the workspace's commits, and the files that it has added, changed and deleted, committed or not.
 What has been applied is left out. A file that apply would leave is marked.`,
 		RunE: s.outside(codeFailed, o.run),
@@ -38,8 +37,6 @@ type workspaceDiffReport struct {
 	Project string         `json:"project"`
 	Commits []commitReport `json:"commits"`
 	Changes []fileReport   `json:"changes"`
-	// Held are the files whose changes wait for an answer.
-	Held []string `json:"held,omitempty"`
 }
 
 type commitReport struct {
@@ -67,16 +64,12 @@ func (o *workspaceDiffOptions) run(w world, args []string) error {
 	}
 	defer c.Close()
 	report := workspaceDiffReport{Name: ws.Name, Project: ws.Origin, Commits: []commitReport{}, Changes: []fileReport{}}
-	if report.Held, err = c.Held(); err != nil {
-		return err
-	}
 	for _, r := range c.Repositories {
 		for _, commit := range r.Commits {
 			report.Commits = append(report.Commits, commitReport{commit, r.Name})
 		}
 	}
 	brought := 0
-	var left []workspace.Left
 	for _, f := range c.Files {
 		if !f.Pending() {
 			continue
@@ -84,8 +77,6 @@ func (o *workspaceDiffOptions) run(w world, args []string) error {
 		change := fileReport{pathReport: reportPath(f.Name, f.Change()), Left: f.Left.Why}
 		if f.Left.Why == "" {
 			brought++
-		} else if !slices.Contains(left, f.Left) {
-			left = append(left, f.Left)
 		}
 		if o.patch && f.Left.Why == "" {
 			if change.Patch, err = c.Patch(f); err != nil {
@@ -97,10 +88,12 @@ func (o *workspaceDiffOptions) run(w world, args []string) error {
 	if o.asJSON {
 		return printJSON(w.Out, report)
 	}
-	if err := o.print(w, report, append(left, c.History()...)); err != nil {
+	left := append(workspace.Leaving(c.Files), c.History()...)
+	if err := o.print(w, report, left); err != nil {
 		return err
 	}
-	w.say().Printf("the workspace %s has %s and %s to apply", ws.Name, ui.Count(len(report.Commits), "commit"), ui.Count(brought, "changed file"))
+	w.say().Printf("the workspace %s has %s and %s to apply, and %s that apply would leave", ws.Name,
+		ui.Count(len(report.Commits), "commit"), ui.Count(brought, "changed file"), ui.Count(len(left), "path"))
 	return nil
 }
 
@@ -123,9 +116,6 @@ func (o *workspaceDiffOptions) print(w world, report workspaceDiffReport, left [
 		} else if c.Left == "" {
 			line(string(c.Change), c.Path)
 		}
-	}
-	for _, name := range report.Held {
-		line("held", name+": it runs later, and has had no yes")
 	}
 	for _, l := range left {
 		line("left", l.Name+": "+l.Why)

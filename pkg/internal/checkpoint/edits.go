@@ -60,7 +60,7 @@ func (s *Store) Apply(ctx context.Context, b Batch) (before *Checkpoint, failure
 	steps := p.steps()
 	for i, step := range steps {
 		if steps[i].unit = b.Session; step.KeepAs != "" {
-			p.left = append(p.left, Left{Change: step.Change, Why: "a directory with other files is in its place"})
+			p.left = append(p.left, Left{Change: step.Change, Why: "a directory with other files is in its place; move those away"})
 		}
 	}
 	if len(p.left) > 0 {

@@ -58,7 +58,7 @@ type Ignoring struct {
 func (s *Store) Ignoring(c *Checkpoint) Ignoring { return Ignoring{s, c, map[string]*git.Ignore{}} }
 
 // Outermost returns the outermost ignored path at or above a path, within its repository, or "".
-// output is true if that is a directory which tools make.
+// output is true if that is a directory which only tools make.
 func (ig Ignoring) Outermost(path string, isDir bool) (ignored string, output bool) {
 	dir := filepath.Dir(path)
 	if !ig.isTop(dir) {
@@ -69,7 +69,7 @@ func (ig Ignoring) Outermost(path string, isDir bool) (ignored string, output bo
 	if !ig.in(dir).Matches(path, isDir) {
 		return "", false
 	}
-	return path, isDir && (&Entry{Name: filepath.Base(path), Ignored: true}).namedAsRebuildable()
+	return path, isDir && (slices.Contains(toolDirs, filepath.Base(path)) || ig.store.finder.read(ig.at, path+"/"+cacheTag) != nil)
 }
 
 func (ig Ignoring) isTop(dir string) bool {

@@ -28,7 +28,7 @@ func mergeLines(base, other, now []byte) ([]byte, bool) {
 }
 
 // mergeFiles returns the merge of a reversal for entries. A directory stays as it is.
-func (p *planner) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*Entry, bool) {
+func (s *Store) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*Entry, bool) {
 	return func(before, after, now *Entry) (*Entry, bool) {
 		if now.holds(Directory) && (before == nil || before.Kind == Directory) {
 			return now, true
@@ -49,9 +49,9 @@ func (p *planner) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*
 		case max(before.Size, after.Size, now.Size) > maxPatchSize:
 			return nil, false
 		}
-		base, err1 := p.Content(after)
-		other, err2 := p.Content(before)
-		ours, err3 := p.Content(now)
+		base, err1 := s.Content(after)
+		other, err2 := s.Content(before)
+		ours, err3 := s.Content(now)
 		if err1 != nil || err2 != nil || err3 != nil {
 			return nil, false
 		}
@@ -59,6 +59,15 @@ func (p *planner) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*
 		if !ok {
 			return nil, false
 		}
-		return p.AddContent(merged, data), true
+		return s.AddContent(merged, data), true
 	}
+}
+
+// HasChange reports whether a version has all of the change from one to another, so that a merge of that would leave it as it is.
+func (s *Store) HasChange(e, from, to *Entry) bool {
+	if same(e, to) || same(from, to) {
+		return true
+	}
+	merged, ok := s.mergeFiles(mergeLines)(to, from, e)
+	return ok && same(merged, e)
 }

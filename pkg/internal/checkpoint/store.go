@@ -81,7 +81,7 @@ type Store struct {
 }
 
 // ErrBusy means that another process has the store.
-var ErrBusy = errors.New("another nd7 is using the project's checkpoints; if it is suspended, continue it")
+var ErrBusy = errors.New("another nd7 is using the project's checkpoints; try again when it has finished, and if it is suspended, continue it")
 
 // Open opens a project's store, and makes it if there is none.
 func (d Dir) Open(ctx context.Context, project string) (*Store, error) {

@@ -34,7 +34,7 @@ func TestApplyBringsCommitsAndUncommittedChanges(t *testing.T) {
 	w.Sh("perl -pi -e 's/^20$/user/' lines").OK()
 	before := w.Sh(projectState).Out
 
-	w.ND7("workspace", "list").OK().Says("1 commit, 5 changed files")
+	w.ND7("workspace", "list").OK().Says("1 commit, 4 changed files, 1 ignored file")
 	w.ND7("workspace", "diff", "a").OK().Says("add new", "changed  lines", "added    link", "deleted  sub/file", "left     .env: git ignores it", "left     node_modules:").Lacks("draft")
 	w.ND7("workspace", "diff", "a", "--patch").OK().Says("-1\n+agent\n").Lacks("dirty", "B=2")
 	var report struct {
@@ -55,7 +55,7 @@ func TestApplyBringsCommitsAndUncommittedChanges(t *testing.T) {
 		Prints(" M lines\n D sub/file\n?? draft\n?? link\nagent\ndirty\nuser\nA=1\nnd7 workspace apply a\n")
 	w.Absent("sub", "node_modules")
 	applyA(w).OK().Says("nothing to apply")
-	w.ND7("workspace", "discard", "a").Exits(1).Says("never applied: 1 changed file;")
+	w.ND7("workspace", "discard", "a").Exits(1).Says("never applied: 1 ignored file;")
 
 	w.ND7("undo", "--yes").OK()
 	w.Sh(projectState).Prints(before)
@@ -97,7 +97,6 @@ func TestAConflictLosesNeitherSide(t *testing.T) {
 		applyA(w).Exits(1).Says("for you to commit", "with conflicts in binary, edited, lines, removed", "git commit")
 		w.Sh("head -5 lines; cat edited removed; tr -d '\\0' < binary; tr -d '\\0' < binary~a").Prints("<<<<<<< HEAD\nuser\n=======\nagent\n>>>>>>> workspace\nuser\nagent\nuseragent")
 		w.Sh("git status --porcelain lines new").Prints("UU lines\nA  new\n")
-		applyA(w).OK().Says("nothing to apply")
 		w.ND7("undo", "--yes").OK()
 		w.Sh(projectState).Prints(before)
 	}
@@ -142,7 +141,7 @@ func TestApplyBringsNothingThatRunsLaterWithoutAYes(t *testing.T) {
 		for hook in githooks/post-merge .git/hooks/post-merge evil/tasks.json; do printf '#!/bin/sh\ntouch ~/ran\n' > $hook; chmod +x $hook; done
 		ln -s evil .vscode; echo '{"mcpServers":{"x":{"command":"x"}}}' > .mcp.json; git add .mcp.json; git commit -qm mcp; git init -q nested; echo x > nested/x
 		printf '[core]\nfsmonitor = touch ~/ran\n' | tee -a .git/config > bare/config`).OK()
-	w.ND7("workspace", "diff", "a").OK().Says("held     .envrc")
+	w.ND7("workspace", "diff", "a").OK().Says("added    .envrc")
 	applyA(w).OK().Says("hold     .envrc", "hold     .mcp.json", "hold     .vscode", "hold     githooks/post-merge", "hold     bare/config", "the commits change .mcp.json", "leave    nested")
 	w.Holds("fine", "fine\n")
 	w.Sh("git status && ! grep fsmonitor .git/config").OK()
@@ -187,7 +186,7 @@ func TestApplyRefusesAnObjectThatIsNotWhatItsNameSays(t *testing.T) {
 	inA(w, `echo good > new; git add new; git commit -qm new; at() { echo .git/objects/${1:0:2}/${1:2}; }
 		cp -f $(at $(echo evil | git hash-object -w --stdin)) $(at $(git rev-parse HEAD:new))`)
 	before := w.Sh(projectState).Out
-	applyA(w).Exits(1).Says("git index-pack failed")
+	applyA(w).Exits(1).Says("did not receive expected object")
 	w.Sh(projectState).Prints(before)
 }
 
@@ -201,7 +200,7 @@ func TestApplyInALinkedWorktreeWithASubmodule(t *testing.T) {
 	before := w.Sh(projectState).Out
 	applyA(w).OK().Says("into linked, with a merge commit", "into HEAD, as a fast-forward (in lib)", "leave    refs/heads/side")
 	w.Sh("git status --porcelain; git -C lib log -1 --format=%s; tail -1 lib/lines; git fsck --no-dangling; git -C lib fsck --no-dangling").OK().Prints("inner\nagent\n")
-	w.ND7("workspace", "discard", "a").Exits(1).Says("1 other change")
+	w.ND7("workspace", "discard", "a").Exits(1).Says("1 other ref")
 	w.ND7("undo", "--yes").OK()
 	w.Sh(projectState).Prints(before)
 }

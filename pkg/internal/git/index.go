@@ -41,6 +41,12 @@ type IndexStage struct {
 	flags, extendedFlags uint16
 }
 
+// skipWorktree is the extended flag of a file that a sparse checkout leaves out.
+const skipWorktree = 0x4000
+
+// SkipsWorktree reports whether git expects no file for the entry.
+func (s IndexStage) SkipsWorktree() bool { return s.extendedFlags&skipWorktree != 0 }
+
 // ReadIndex takes a missing index for an empty one. It fails for one that `git fsck` would find damaged.
 func ReadIndex(s Snapshot) (*Index, error) {
 	data, err := s.Read("index")

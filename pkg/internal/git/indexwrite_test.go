@@ -58,7 +58,6 @@ const listIndex = "git -c core.quotePath=false ls-files --sparse -s -t -v"
 
 // listed is what listIndex prints.
 func listed(x *Index) string {
-	const skipWorktree = 0x4000
 	var out strings.Builder
 	x.Diff(&Index{}, func(name string, e, _ IndexEntry) {
 		for stage, s := range e {

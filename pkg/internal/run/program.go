@@ -54,7 +54,7 @@ func findProgram(o *Options, r *report.Report) (*program, int, error) {
 	if o.Host.Workspace != nil && strings.Contains(name, "/") {
 		name = filepath.Join(o.Host.Real(filepath.Dir(name)), filepath.Base(name))
 	}
-	path, code, err := lookPath(name, o.Host.Dir)
+	path, code, err := LookPath(name, o.Host.Dir)
 	if err != nil {
 		return nil, code, err
 	}
@@ -79,7 +79,8 @@ func findProgram(o *Options, r *report.Report) (*program, int, error) {
 	return p, 0, nil
 }
 
-func lookPath(name, dir string) (path string, code int, err error) {
+// LookPath finds a program as a shell would. With an error it returns nd7's exit code.
+func LookPath(name, dir string) (path string, code int, err error) {
 	path, err = exec.LookPath(name)
 	switch {
 	case errors.Is(err, exec.ErrNotFound) && registry.Named(name) != nil:

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,11 +23,14 @@ type Move struct {
 	// Branch gets them. It is "" for a detached HEAD.
 	Branch string
 	How    How
+	// Start is "", or the commit from which the workspace was made if the branch lacks that.
+	Start string
 	// Uncommitted is true if a further commit has the uncommitted changes.
 	Uncommitted bool
 
 	tip       string
 	conflicts []string
+	index     []byte
 }
 
 // How is a way in which commits reach the project.
@@ -52,8 +54,14 @@ func (p *Plan) mergeCommits(r *Repository) error {
 	if ours.Refs().Unfinished {
 		return r.refusal("%s is in the middle of a merge, a rebase or the like: finish that", ours.Root)
 	}
+	if r.unmergeable != "" {
+		return r.refusal("you have left the commit from which the workspace was made, and %s was not as that commit has it: check out that branch again", r.unmergeable)
+	}
 	m := Move{Repository: r, Branch: strings.TrimPrefix(ours.branch, headsPrefix), tip: r.theirs.head}
-	tree, conflicts, err := m.merge()
+	if r.lacks[r.start] {
+		m.Start = r.start
+	}
+	tree, conflicts, err := m.merge(p)
 	if err != nil {
 		return err
 	}
@@ -61,13 +69,12 @@ func (p *Plan) mergeCommits(r *Repository) error {
 	if err != nil {
 		return err
 	}
-	index, err := m.stage(differences, conflicts)
-	if err != nil {
+	if m.index, err = m.stage(differences, conflicts); err != nil {
 		return err
 	}
 	objects, err1 := r.export(m.tip, tree)
 	// The index comes first, since the next apply can finish from there if this one is killed.
-	edits, err2 := ours.own.write(git.FileUpdate{Name: "index", Data: index})
+	edits, err2 := ours.own.write(git.FileUpdate{Name: "index", Data: m.index})
 	var last []checkpoint.Edit
 	if m.How == Unfinished {
 		last, err = ours.own.write(git.FileUpdate{Name: "MERGE_MSG", Data: []byte(m.message() + "\n")}, git.FileUpdate{Name: "MERGE_HEAD", Data: []byte(m.tip + "\n")})
@@ -106,7 +113,7 @@ func (r *Repository) refusal(format string, args ...any) error {
 func (m *Move) message() string { return fmt.Sprintf("Merge workspace '%s'", m.c.Name) }
 
 // merge chooses the way, and returns the tree that the index is to have.
-func (m *Move) merge() (tree string, conflicts map[string]git.IndexEntry, err error) {
+func (m *Move) merge(p *Plan) (tree string, conflicts map[string]git.IndexEntry, err error) {
 	if m.mergeBase == m.ours.head {
 		return m.tip, nil, nil
 	}
@@ -114,6 +121,9 @@ func (m *Move) merge() (tree string, conflicts map[string]git.IndexEntry, err er
 		return "", nil, err
 	}
 	if tree, conflicts, err = m.c.mergeTree(m.git); err != nil {
+		return "", nil, err
+	}
+	if tree, err = m.resolve(tree, conflicts, p); err != nil {
 		return "", nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(conflicts)) {
@@ -126,6 +136,47 @@ func (m *Move) merge() (tree string, conflicts map[string]git.IndexEntry, err er
 	out, err := user.Run(m.c.ctx, m.message(), "commit-tree", tree, "-p", m.ours.head, "-p", m.tip)
 	m.How, m.tip = MergeCommit, strings.TrimSpace(out)
 	return tree, nil, err
+}
+
+// resolve takes out the conflicts that git has only for want of the true base, as when the user has committed what an earlier apply
+// had brought. Those are the files that have been merged without one, from just the two committed versions. It returns the new tree.
+func (m *Move) resolve(tree string, conflicts map[string]git.IndexEntry, p *Plan) (string, error) {
+	steps := map[string]*Step{}
+	for _, s := range p.Steps {
+		steps[s.Name] = s
+	}
+	var entries strings.Builder
+	for _, f := range m.c.touched {
+		name := m.inner(f.Name)
+		stages, clashes := conflicts[name]
+		if !clashes || m.c.repositoryOf(f.Name) != m.Repository || f.Left.Why != "" || f.Diverged {
+			continue
+		}
+		s := cmp.Or(steps[f.Name], &Step{Want: f.Ours})
+		if s.Conflict != "" || s.Want == nil || stages[2].ID == "" || stages[3].ID == "" || m.stageOf(f.Ours) != stages[2] || m.stageOf(f.Theirs) != stages[3] {
+			continue
+		}
+		content, err1 := m.c.versions.Content(s.Want)
+		id, err2 := m.git.Run(m.c.ctx, string(content), "hash-object", "-w", "--stdin")
+		if err := cmp.Or(err1, err2); err != nil {
+			return "", err
+		}
+		fmt.Fprintf(&entries, "%s %s\t%s\x00", checkpoint.GitMode(s.Want), strings.TrimSpace(id), name)
+		delete(conflicts, name)
+	}
+	if entries.Len() == 0 {
+		return tree, nil
+	}
+	return m.writeTree(m.git, tree, entries.String(), "-z", "--index-info")
+}
+
+// writeTree returns a tree with the changes that update-index makes, given some input and arguments.
+func (r *Repository) writeTree(g *confinedgit.Git, tree, input string, args ...string) (string, error) {
+	g = g.With("GIT_INDEX_FILE=" + g.Dir + "/next")
+	_, err1 := g.Run(r.c.ctx, "", "read-tree", r.orEmpty(tree))
+	_, err2 := g.Run(r.c.ctx, input, append([]string{"update-index"}, args...)...)
+	tree, err3 := g.Run(r.c.ctx, "", "write-tree")
+	return strings.TrimSpace(tree), cmp.Or(err1, err2, err3)
 }
 
 // askOwnGit returns the answer of the user's git in the project, or "". It is for questions about the config, and reads nothing of the workspace's.
@@ -142,80 +193,4 @@ func (r *Repository) asUser(g *confinedgit.Git) (_ *confinedgit.Git, known bool)
 	email, _, known := strings.Cut(rest, ">")
 	name = cmp.Or(name, "nd7")
 	return g.With("GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email, "GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email, "TZ="+r.c.store.Env.Get("TZ")), known
-}
-
-// stage returns the project's index after the merge. It refuses to replace what exists only there.
-func (m *Move) stage(differences map[string]difference, conflicts map[string]git.IndexEntry) ([]byte, error) {
-	changes := maps.Clone(conflicts)
-	if changes == nil {
-		changes = map[string]git.IndexEntry{}
-	}
-	for name, d := range differences {
-		if _, clashes := conflicts[name]; !clashes {
-			changes[name] = git.IndexEntry{d.to}
-		}
-	}
-	staged, err := m.staged()
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range staged {
-		want, changed := changes[name]
-		now := m.ours.index.Entry(name)
-		file, _ := m.c.versions.AddFile(m.c.ctx, filepath.Join(m.ours.Root, name)) // What cannot be read is not what is staged.
-		switch {
-		case changed && (now == want || now[0].ID == m.c.stageOf(file, m.isSHA256()).ID):
-		case changed:
-			return nil, m.refusal("you have staged a version of %s that the commits would replace: commit or unstage it", filepath.Join(m.Name, name))
-		case m.How == Unfinished:
-			return nil, m.refusal("the commit of the merge would take in what you have staged, such as %s: commit or unstage that", filepath.Join(m.Name, name))
-		}
-	}
-	return m.ours.index.With(changes)
-}
-
-// staged returns the names whose entries in the project's index differ from its commit.
-func (r *Repository) staged() ([]string, error) {
-	index, err := r.ours.index.With(nil)
-	if err != nil || index == nil {
-		return nil, err
-	}
-	if err := r.git.Write("index", string(index)); err != nil {
-		return nil, err
-	}
-	out, err := r.git.Run(r.c.ctx, "", "diff-index", "--cached", "--name-only", "-z", r.orEmpty(r.ours.head))
-	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 }), err
-}
-
-// export returns the edits that give the project a pack with some objects and all that they need, and the new files of Git LFS.
-func (r *Repository) export(ids ...string) (edits []checkpoint.Edit, err error) {
-	c := r.c
-	add := func(name string, want *checkpoint.Entry) error {
-		was, err := r.ours.common.version(name)
-		if was == nil {
-			edits = append(edits, checkpoint.Edit{Path: filepath.Join(r.ours.CommonDir, name), GitDir: r.ours.CommonDir, Want: want})
-		}
-		return err
-	}
-	name, err := r.git.Run(c.ctx, r.newTo(ids...), "pack-objects", "--revs", "--quiet", "--non-empty", "outgoing")
-	for _, suffix := range []string{".pack", ".idx"} {
-		if name = strings.TrimSpace(name); err == nil && git.IsObjectID(name) {
-			file, unread := c.versions.AddFile(c.ctx, r.git.Dir+"/outgoing-"+name+suffix)
-			if err = unread; err == nil && !is(file, checkpoint.File) {
-				err = errors.New("git has written no pack")
-			}
-			err = cmp.Or(err, add("objects/pack/pack-"+name+suffix, file))
-		}
-	}
-	large := r.theirs.gitDir + "/lfs/objects"
-	return edits, cmp.Or(err, c.versions.Compare(c.first, c.now, func(change checkpoint.Change) {
-		if !within(change.Path, large) || !is(change.New, checkpoint.File) || change.New.Skipped != checkpoint.Held {
-			return
-		}
-		hash := sha256.New()
-		err = cmp.Or(err, c.versions.WriteContent(hash, change.New))
-		if id := fmt.Sprintf("%x", hash.Sum(nil)); id == change.New.Name {
-			err = cmp.Or(err, add(filepath.Join("lfs/objects", id[:2], id[2:4], id), change.New))
-		}
-	}), err)
 }

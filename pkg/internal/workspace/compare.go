@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
@@ -37,6 +39,13 @@ type Comparison struct {
 	versions     *checkpoint.Store
 	first, now   *checkpoint.Checkpoint
 	applications []application
+	// touched has the Files, and those that the workspace has changed and that need no merge.
+	touched []*File
+	// waiting has the workspace's held changes by their names, and listed the names in some directories of the project.
+	waiting map[string]held.Entry
+	listed  map[string][]string
+	// blobs has the content of those that git has been asked for.
+	blobs map[string][]byte
 	// session is what a session in the project would get, and limits are those of its checkpoints.
 	session *compile.Result
 	limits  checkpoint.Limits
@@ -51,15 +60,22 @@ type File struct {
 	// Left says why it is not applied, or is zero.
 	Left Left
 
-	// from is the checkpoint that has Base. It is nil if the project has just what an apply has written.
-	from *checkpoint.Checkpoint
+	// Diverged is true if the user has changed lines that an apply has brought, so that nd7 cannot tell whether they were kept or lost.
+	Diverged bool
+
+	// common is the base if nothing has been applied.
+	common *checkpoint.Entry
+	// dropped is true if the workspace has only put it back as it was committed, and so dropped a change of the user's.
+	dropped bool
+	// wasHeld is true if Theirs is a change that waits in the workspace for an answer.
+	wasHeld bool
 }
 
 // Left is why a path stays in the workspace.
 type Left struct {
 	// Name is that of the file, or of the directory above it to which the reason applies.
 	Name, Why string
-	// Optional is true if it is applied when the user names it. Output is true if a tool can make it again.
+	// Optional is true if it is applied when the user names it. Output is true if it is nobody's work, as a build's output is not.
 	Optional, Output bool
 }
 
@@ -69,7 +85,17 @@ func (f *File) Change() checkpoint.Change {
 }
 
 // Pending reports whether the project lacks a change to a file.
-func (f *File) Pending() bool { return f.Change().OfFile() && !same(f.Theirs, f.Ours) }
+func (f *File) Pending() bool {
+	return f.Change().OfFile() && !same(f.Theirs, f.Ours) && !same(f.Theirs, f.Base)
+}
+
+// Leaves returns why an apply would not bring all of the workspace's change to a file, or false.
+func (f *File) Leaves() (Left, bool) {
+	if f.Diverged && (f.Left.Why == "" || !f.Pending()) {
+		return Left{Name: f.Name, Why: "you have changed what an earlier apply brought; name it to merge that again"}, true
+	}
+	return f.Left, f.Left.Why != "" && f.Pending()
+}
 
 func same(a, b *checkpoint.Entry) bool { return a.Digest() == b.Digest() }
 
@@ -79,8 +105,8 @@ func within(name, dir string) bool { return dir == "." || policy.Linux.Within(na
 
 // Compare reads the workspace, and those parts of the project that it has changed. It counts the files in read. The caller closes the result.
 func (w *Workspace) Compare(ctx context.Context, read *atomic.Int64) (*Comparison, error) {
-	c := &Comparison{Workspace: w, ctx: ctx, read: read}
-	for _, step := range []func() error{c.readProject, c.readCopy, c.findRepositories, c.findFiles} {
+	c := &Comparison{Workspace: w, ctx: ctx, read: read, waiting: map[string]held.Entry{}, listed: map[string][]string{}, blobs: map[string][]byte{}}
+	for _, step := range []func() error{c.readProject, c.readCopy, c.readHeld, c.findRepositories, c.findFiles} {
 		if err := step(); err != nil {
 			c.Close()
 			return nil, fmt.Errorf("cannot compare the workspace %s with its project: %w", w.Name, err)
@@ -105,7 +131,7 @@ func (c *Comparison) Patch(f *File) (string, error) { return c.versions.Patch(f.
 func (c *Comparison) readProject() error {
 	m := c.store.Machine
 	if m.Dir = c.Origin; !safefile.IsDir(c.Origin) || m.Real(c.Origin) != c.Origin {
-		return fmt.Errorf("%s has been moved or removed, and the workspace's files are in %s", c.Origin, c.Dir)
+		return fmt.Errorf("%s has been moved or removed: put it back, or take the workspace's files from %s", c.Origin, c.Dir)
 	}
 	settings, err := config.ForUndo(m, c.Origin)
 	if err != nil {
@@ -125,7 +151,7 @@ func (c *Comparison) readCopy() (err error) {
 	if c.first, err = c.versions.Get(c.Base); err != nil || c.first.Occasion != checkpoint.Base {
 		return fmt.Errorf("the checkpoint of its first state is damaged or has been removed, and its files are in %s", c.Dir)
 	}
-	if c.applications, err = c.Workspace.applications(c.versions); err != nil {
+	if err := c.readApplications(); err != nil {
 		return err
 	}
 	c.now, err = c.scan(c.ctx, c.versions, checkpoint.ScanOptions{Base: c.first, Files: c.read})
@@ -155,22 +181,28 @@ func (c *Comparison) findFiles() error {
 		}
 	}
 	for _, r := range c.Repositories {
-		for _, differences := range r.sinceBase {
+		for _, differences := range []map[string]difference{r.sinceStart, r.brought} {
 			for name := range differences {
 				names[filepath.Join(r.Name, name)] = true
 			}
 		}
 	}
-	ignoring := c.versions.Ignoring(c.now)
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if name == "." || !filepath.IsLocal(name) || isGitsOwn(name) {
-			continue
+	for name := range c.waiting {
+		names[name] = true
+	}
+	sorted := slices.DeleteFunc(slices.Sorted(maps.Keys(names)), func(name string) bool { return name == "." || !filepath.IsLocal(name) || isGitsOwn(name) })
+	for _, r := range c.Repositories {
+		if err := r.prefetch(sorted); err != nil {
+			return err
 		}
+	}
+	ignoring := c.versions.Ignoring(c.now)
+	for _, name := range sorted {
 		f, err := c.file(name, ignoring)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		if !same(f.Base, f.Theirs) {
+		if c.touched = append(c.touched, f); !same(f.Base, f.Theirs) || f.Diverged {
 			c.Files = append(c.Files, f)
 		}
 	}
@@ -183,11 +215,14 @@ func (c *Comparison) find(at *checkpoint.Checkpoint, name string) (*checkpoint.E
 }
 
 func (c *Comparison) file(name string, ignoring checkpoint.Ignoring) (f *File, err error) {
-	f = &File{Name: name, from: c.first}
+	f = &File{Name: name}
 	if f.Theirs, err = c.find(c.now, name); err != nil {
 		return nil, err
 	}
-	f.Ours, err = c.versions.AddFile(c.ctx, filepath.Join(c.Origin, name))
+	if err := c.takeHeld(f); err != nil {
+		return nil, err
+	}
+	f.Ours, err = c.ours(name)
 	blocked := errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
 	if blocked {
 		f.Ours = nil
@@ -198,10 +233,36 @@ func (c *Comparison) file(name string, ignoring checkpoint.Ignoring) (f *File, e
 		return nil, err
 	}
 	f.Left = c.reasonToLeave(f, ignoring)
+	if r := c.repositoryOf(name); r != nil && f.Theirs == nil && r.theirs.index.Entry(r.inner(name))[0].SkipsWorktree() {
+		f.Theirs, f.Left = f.Base, Left{Name: name, Why: "a sparse checkout leaves it out"}
+	}
+	if f.dropped && f.Left.Why == "" && same(f.Base, f.common) {
+		f.Left = Left{Name: name, Why: "the workspace has dropped or stashed what you had not committed", Optional: true, Output: true}
+	}
 	if blocked && f.Theirs != nil && f.Left.Why == "" && !c.makesRoomFor(name) {
 		f.Left = Left{Name: name, Why: "the project has a file or a symlink in the place of its directory"}
 	}
 	return f, nil
+}
+
+// ours returns the project's version of a file. A volume that ignores case would find another file under that name.
+func (c *Comparison) ours(name string) (*checkpoint.Entry, error) {
+	e, err := c.versions.AddFile(c.ctx, filepath.Join(c.Origin, name))
+	for ; e != nil && err == nil && name != "."; name = filepath.Dir(name) {
+		dir := filepath.Dir(name)
+		if c.listed[dir] == nil {
+			var entries []fs.DirEntry
+			entries, err = safefile.ReadDir(filepath.Join(c.Origin, dir))
+			for _, entry := range entries {
+				c.listed[dir] = append(c.listed[dir], entry.Name())
+			}
+			slices.Sort(c.listed[dir])
+		}
+		if _, exact := slices.BinarySearch(c.listed[dir], filepath.Base(name)); !exact {
+			return nil, err
+		}
+	}
+	return e, err
 }
 
 // makesRoomFor reports whether the workspace has made a directory of the file that is above a name, and the project has left that file alone.
@@ -209,24 +270,6 @@ func (c *Comparison) makesRoomFor(name string) bool {
 	return slices.ContainsFunc(c.Files, func(f *File) bool {
 		return within(name, f.Name) && f.Ours != nil && !is(f.Ours, checkpoint.Directory) && same(f.Base, f.Ours)
 	})
-}
-
-// chooseBase takes the version that was last applied, or else the first. For what is committed, git's history knows better.
-func (c *Comparison) chooseBase(f *File) (err error) {
-	untouched := false
-	for _, a := range c.applications {
-		if r, has := a.Files[strconv.Quote(f.Name)]; has && a.stands(r, f.Ours.Digest()) {
-			f.from, untouched = a.base, f.Ours.Digest() == r.After
-			break
-		}
-	}
-	if f.Base, err = c.find(f.from, f.Name); err != nil {
-		return err
-	}
-	if r := c.repositoryOf(f.Name); r != nil && (!untouched || !r.behind[f.from.Number]) {
-		return r.rebase(f)
-	}
-	return nil
 }
 
 // repositoryOf returns the innermost that holds a name, or nil.
@@ -239,21 +282,23 @@ func (c *Comparison) repositoryOf(name string) *Repository {
 	return nil
 }
 
+const whyIgnored = "git ignores it"
+
 func (c *Comparison) reasonToLeave(f *File, ignoring checkpoint.Ignoring) Left {
 	path := filepath.Join(c.Origin, f.Name)
 	left := Left{Name: f.Name}
 	isDir := is(cmp.Or(f.Theirs, f.Base), checkpoint.Directory)
 	ignored, output := ignoring.Outermost(filepath.Join(c.Dir, f.Name), isDir)
-	if r := c.repositoryOf(f.Name); ignored != "" && (r == nil || !r.tracks(f.Name)) {
-		left = Left{Name: c.relative(ignored), Why: "git ignores it", Optional: true, Output: output}
+	if r := c.repositoryOf(f.Name); ignored != "" && !f.wasHeld && (r == nil || !r.tracks(f.Name)) {
+		left = Left{Name: c.relative(ignored), Why: whyIgnored, Optional: true, Output: output}
 	}
 	if i := slices.IndexFunc(c.newRepositories, func(root string) bool { return root != "." && within(f.Name, root) }); i >= 0 {
 		left = Left{Name: c.newRepositories[i], Why: "it is a new repository or worktree", Optional: true, Output: left.Output}
 	}
-	for _, e := range []*checkpoint.Entry{f.Theirs, f.Ours} {
+	for _, e := range []*checkpoint.Entry{f.Theirs, f.Ours, f.Base} {
 		if e != nil && e.Skipped != checkpoint.Held {
-			isWork := e.Skipped != checkpoint.Rebuildable && e.Kind != checkpoint.Special
-			return Left{Name: left.Name, Why: cmp.Or(left.Why, e.Skipped.String()), Output: left.Output || (e == f.Theirs && !isWork)}
+			why := strings.TrimPrefix(left.Why+", and no checkpoint holds it ("+e.Skipped.String()+")", ", and ")
+			return Left{Name: left.Name, Why: why, Output: left.Output || is(f.Theirs, checkpoint.Special)}
 		}
 	}
 	if c.session.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: path, Directory: isDir}).Rule.Kind == policy.Hide {

@@ -13,22 +13,51 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 func (w *Workspace) heldStore() held.Store { return held.Store{State: w.store.StateDir()} }
 
-// heldChanges returns the changes to the copy that its sessions have had put back, and that wait for an answer.
-func (w *Workspace) heldChanges() ([]held.Entry, error) {
-	return w.heldStore().List(func(e held.Entry) bool {
-		return within(e.Path, w.Dir) && !e.InEffect && !isGitsOwn(e.Path[len(w.Dir):])
-	})
+// readHeld reads the changes to the copy that its sessions have had put back, and that wait for an answer.
+func (c *Comparison) readHeld() error {
+	entries, err := c.heldStore().List(func(e held.Entry) bool { return within(e.Path, c.Dir) && !e.InEffect && !e.After.IsUnread() })
+	for _, e := range entries {
+		c.waiting[c.relative(e.Path)] = e
+	}
+	return err
+}
+
+// takeHeld gives a file the version that waits in the workspace, so that it is merged like any other, and asked for in the project.
+func (c *Comparison) takeHeld(f *File) error {
+	e, waits := c.waiting[f.Name]
+	if !waits {
+		return nil
+	}
+	now, err := c.heldChange(c.Dir, f.Name, nil, f.Theirs)
+	if err != nil {
+		return err
+	}
+	content, err := e.Onto(now.After)
+	if err != nil { // The file has changed again, and that is the later work.
+		return nil
+	}
+	switch f.wasHeld = true; {
+	case content == nil:
+		f.Theirs = nil
+	case content.Link != "":
+		f.Theirs = &checkpoint.Entry{Kind: checkpoint.Symlink, Target: content.Link}
+	default:
+		f.Theirs = c.versions.AddContent(newFile(uint32(cmp.Or(content.Mode, 0o644))), content.Data)
+	}
+	return nil
 }
 
 // hold marks the steps that must not take effect without a yes. It trusts nothing that happened at the end of a session, which may have been killed.
-func (p *Plan) hold(selects func(name string) bool) error {
+func (p *Plan) hold() error {
 	c := p.c
-	runsLater := c.runsLater()
+	guarded := c.runsLater()
+	runsLater := func(name string) bool { return c.waiting[name].ID != "" || guarded(name) }
 	p.Committed = slices.DeleteFunc(p.Committed, func(name string) bool { return !runsLater(name) })
 	for _, s := range p.Steps {
 		if !s.change().OfFile() || same(s.Was, s.Want) || !runsLater(s.Name) {
@@ -42,25 +71,7 @@ func (p *Plan) hold(selects func(name string) bool) error {
 		inCopy.Path = filepath.Join(c.Dir, s.Name)
 		s.Held = !change.Harmless(table.InProjectAt(change.Path)) && !c.heldStore().WasAccepted(inCopy, c.Created)
 	}
-	waiting, err := c.heldChanges()
-	p.waiting = slices.DeleteFunc(waiting, func(e held.Entry) bool { return !selects(c.relative(e.Path)) })
-	return err
-}
-
-// Waiting returns the names of the files whose changes were held in the workspace. They come to wait in the project.
-func (p *Plan) Waiting() []string { return p.c.namesOf(p.waiting) }
-
-// Held returns the names of the files whose changes wait in the workspace for an answer.
-func (c *Comparison) Held() ([]string, error) {
-	entries, err := c.heldChanges()
-	return c.namesOf(entries), err
-}
-
-func (c *Comparison) namesOf(entries []held.Entry) (names []string) {
-	for _, e := range entries {
-		names = append(names, c.relative(e.Path))
-	}
-	return names
+	return nil
 }
 
 // runsLater returns the test for a name that a session in the project could not have changed without a yes.
@@ -89,14 +100,22 @@ func (c *Comparison) runsLater() func(name string) bool {
 	}
 }
 
-// runsInGitDir reports whether a file is the config or a hook of a directory that git may take for a repository.
+// runsInGitDir reports whether a file is the config or a hook of a directory that git may take for a repository, or the HEAD that makes it one.
 func (c *Comparison) runsInGitDir(name string) bool {
+	if strings.EqualFold(filepath.Base(name), "HEAD") {
+		return true
+	}
 	for _, dir := range []string{filepath.Dir(name), filepath.Dir(filepath.Dir(name))} {
-		if head, _ := c.find(c.now, dir+"/HEAD"); head != nil && git.RunsLater(strings.ToLower(c.Dir+"/"+name), strings.ToLower(filepath.Join(c.Dir, dir))) { // The comparison has read it.
+		if git.RunsLater(strings.ToLower(c.Dir+"/"+name), strings.ToLower(filepath.Join(c.Dir, dir))) && c.eitherHas(filepath.Join(dir, "HEAD")) {
 			return true
 		}
 	}
 	return false
+}
+
+func (c *Comparison) eitherHas(name string) bool {
+	theirs, _ := c.find(c.now, name) // The comparison has read it.
+	return theirs != nil || safefile.Exists(filepath.Join(c.Origin, name))
 }
 
 func (c *Comparison) heldChange(root, name string, was, want *checkpoint.Entry) (change held.Change, err error) {
@@ -115,7 +134,7 @@ func (c *Comparison) heldChange(root, name string, was, want *checkpoint.Entry) 
 	return change, err
 }
 
-// submitHeld puts the held steps in the user's queue, and moves the changes that wait in the workspace to the project.
+// submitHeld puts the held steps in the user's queue, in place of those that have waited in the workspace.
 func (p *Plan) submitHeld(session string) (failures error) {
 	c := p.c
 	for _, s := range p.Steps {
@@ -124,12 +143,10 @@ func (p *Plan) submitHeld(session string) (failures error) {
 			failures = errors.Join(failures, cmp.Or(err, c.heldStore().Add(change, c.Origin, session)))
 		}
 	}
-	for _, e := range p.waiting {
-		change := held.Change{Path: filepath.Join(c.Origin, c.relative(e.Path)), Format: e.Format, Before: e.Before, After: e.After}
-		if err := c.heldStore().Add(change, c.Origin, session); err != nil {
-			return errors.Join(failures, err)
+	for _, f := range p.files {
+		if f.wasHeld && failures == nil {
+			failures = c.heldStore().Drop(c.waiting[f.Name])
 		}
-		failures = errors.Join(failures, c.heldStore().Drop(e))
 	}
 	return failures
 }

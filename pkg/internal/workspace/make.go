@@ -22,12 +22,19 @@ type MakeOptions struct {
 	Out ui.Printer
 	// Quiet shows no progress.
 	Quiet bool
+	// Check, unless it is nil, can stop a workspace from being made.
+	Check func() error
 }
 
 // make does nothing if another nd7 has made the workspace meanwhile.
 func (s Store) make(ctx context.Context, origin, name string, o MakeOptions) error {
 	if s.HoldsHome(origin) || s.System.Within(origin, s.StateDir()) || s.System.Within(origin, s.WorkspacesDir()) {
 		return fmt.Errorf("%s cannot be copied to a workspace: start in a project's directory", origin)
+	}
+	if o.Check != nil {
+		if err := o.Check(); err != nil {
+			return err
+		}
 	}
 	w := &Workspace{Record: Record{Version: Version, Name: name, Origin: origin, Dir: filepath.Join(s.WorkspacesDir(), key(origin, name)), Created: time.Now()}, store: s}
 	defer w.Close()

@@ -16,8 +16,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
-// The bounds on what git is given to merge: the size of a file, and the number of new files to which another may have been renamed.
-const maxMergeSize, maxRenames = 32 << 20, 1000
+// The bounds on what git is given to merge: the size of a file and of all together, and the number of new files to which another may have been renamed.
+const maxMergeSize, maxMergeTotal, maxRenames = 32 << 20, 768 << 20, 1000
 
 // theirLabel names the workspace's side in a conflict's markers.
 const theirLabel = "workspace"
@@ -30,9 +30,10 @@ func (p *Plan) mergeFiles() error {
 	for _, f := range p.files {
 		s := &Step{Name: f.Name, Was: f.Ours, Want: f.Theirs}
 		switch {
-		case f.Ours == nil && f.Theirs == nil && canMerge(f.Base): // Each may have renamed it.
+		case f.Ours == nil && f.Theirs == nil && f.Base != nil && canMerge(f.Base): // Each may have renamed it.
 			contested = append(contested, f)
-		case same(f.Ours, f.Theirs):
+		case same(f.Ours, f.Theirs), same(f.Base, f.Theirs):
+		case is(f.Ours, checkpoint.Directory) && is(f.Theirs, checkpoint.Directory): // It keeps its mode, which git does not record.
 		case same(f.Ours, f.Base):
 			steps[f.Name] = s
 		case !f.Change().OfFile() && (f.Ours == nil || is(f.Ours, checkpoint.Directory)): // The files in it decide.
@@ -57,9 +58,8 @@ func (p *Plan) mergeFiles() error {
 		s := steps[name]
 		if s.Want != nil && !same(s.Want, s.Was) {
 			want := *s.Want
-			if s.Want = &want; want.Kind == checkpoint.File {
-				want.Mode &= 0o777 // No file becomes setuid.
-			}
+			want.Mode &= 0o777 // Nothing becomes setuid.
+			s.Want = &want
 		}
 		p.Steps = append(p.Steps, s)
 	}
@@ -73,7 +73,7 @@ func canMerge(e *checkpoint.Entry) bool {
 // keepTheirs puts the workspace's version beside a file that cannot show both sides of its conflict.
 func (p *Plan) keepTheirs(s *Step, theirs *checkpoint.Entry, steps map[string]*Step) error {
 	for name := s.Name + "~" + p.c.Name; ; name += "~" {
-		was, err := p.c.versions.AddFile(p.c.ctx, filepath.Join(p.c.Origin, name))
+		was, err := p.c.ours(name)
 		if err != nil {
 			return err
 		}
@@ -131,6 +131,13 @@ func (p *Plan) mergeWithGit(contested []*File, steps map[string]*Step) error {
 			return fmt.Errorf("git cannot merge %s under that name: rename the project's file, or apply the other paths by name", name)
 		}
 	}
+	var merged []string
+	for _, d := range differences {
+		merged = append(merged, d.to.ID)
+	}
+	if err := c.fetch(g, merged...); err != nil {
+		return err
+	}
 	for name, f := range files {
 		s := &Step{Name: name, Was: f.Ours, Want: f.Ours}
 		if d, differs := differences[name]; differs {
@@ -183,7 +190,7 @@ func (p *Plan) withRenames(contested []*File) (map[string]*File, error) {
 			if failure = errors.Join(failure, err1, err2); was != nil || now != nil || len(files) >= most || !filepath.IsLocal(name) {
 				return
 			}
-			if ours, err := c.versions.AddFile(c.ctx, filepath.Join(c.Origin, name)); err == nil && ours != nil && canMerge(ours) {
+			if ours, err := c.ours(name); err == nil && ours != nil && canMerge(ours) {
 				files[name] = &File{Name: name, Ours: ours}
 			}
 		})
@@ -205,6 +212,9 @@ func (c *Comparison) threeCommits(files map[string]*File) (string, error) {
 				continue
 			}
 			data, err := c.versions.Content(e)
+			if input.Len() > maxMergeTotal {
+				err = errors.New("both sides have changed too much to merge at once: apply some paths by name")
+			}
 			if err != nil {
 				return "", err
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
-// This file reads what git prints with -z.
+// This file reads what git prints.
 
 // The modes that git gives what is no regular file.
 const symlink, gitlink = 0o120000, 0o160000
@@ -46,4 +46,20 @@ func parseMerge(out string) (tree string, conflicts map[string]git.IndexEntry) {
 		}
 	}
 	return parts[0], conflicts
+}
+
+// parseBatch reads the blobs that cat-file prints with --batch. No content is nil.
+func parseBatch(out string) map[string][]byte {
+	blobs := map[string][]byte{}
+	for out != "" {
+		var header string
+		header, out, _ = strings.Cut(out, "\n")
+		id, text, _ := strings.Cut(header, " blob ")
+		size, err := strconv.Atoi(text)
+		if err != nil || size < 0 || size >= len(out) {
+			break
+		}
+		blobs[id], out = append([]byte{}, out[:size]...), out[size+1:]
+	}
+	return blobs
 }

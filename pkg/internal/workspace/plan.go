@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +13,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
-	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -32,8 +32,6 @@ type Plan struct {
 	files []*File
 	// gitEdits follow the steps.
 	gitEdits []checkpoint.Edit
-	// waiting are changes that were held in the workspace, and wait for an answer.
-	waiting []held.Entry
 }
 
 // Step gives a path of the project another version.
@@ -62,16 +60,21 @@ func (c *Comparison) Plan(names []string) (*Plan, error) {
 		return len(names) == 0 || slices.ContainsFunc(names, func(dir string) bool { return within(name, dir) })
 	}
 	for _, f := range c.Files {
+		if !selects(f.Name) {
+			continue
+		}
+		if f.Diverged && slices.Contains(names, f.Name) {
+			f.Base, f.Diverged = f.common, false
+		}
 		// To name a directory is not to ask for all that git ignores in it.
-		named := f.Left.Optional && slices.ContainsFunc(names, func(name string) bool { return within(f.Name, name) && within(name, f.Left.Name) })
-		switch {
-		case !selects(f.Name):
-		case f.Left.Why == "" || named:
+		if f.Left.Optional && slices.ContainsFunc(names, func(name string) bool { return within(f.Name, name) && within(name, f.Left.Name) }) {
+			f.Left = Left{}
+		}
+		if f.Left.Why == "" {
 			p.files = append(p.files, f)
-		case f.Pending():
-			p.leave(f.Left)
 		}
 	}
+	p.Left = Leaving(slices.DeleteFunc(slices.Clone(c.Files), func(f *File) bool { return !selects(f.Name) }))
 	if err := p.mergeFiles(); err != nil {
 		return nil, err
 	}
@@ -83,33 +86,38 @@ func (c *Comparison) Plan(names []string) (*Plan, error) {
 		}
 		p.Left = append(p.Left, c.History()...)
 	}
-	if err := p.hold(selects); err != nil {
+	if err := p.hold(); err != nil {
 		return nil, err
 	}
 	for _, name := range names {
 		changed := slices.ContainsFunc(c.Files, func(f *File) bool { return within(f.Name, name) })
-		if e, _ := c.find(c.now, name); e == nil && !changed && len(p.waiting) == 0 { // The comparison has read it.
+		if e, _ := c.find(c.now, name); e == nil && !changed { // The comparison has read it.
 			return nil, fmt.Errorf("the workspace %s has no %q", c.Name, name)
 		}
 	}
 	return p, nil
 }
 
-func (p *Plan) leave(left Left) {
-	i := slices.IndexFunc(p.Left, func(other Left) bool { return other.Name == left.Name })
-	if i < 0 {
-		p.Left = append(p.Left, left)
+// Leaving returns what an apply would leave of some files, with each name once.
+func Leaving(files []*File) (all []Left) {
+	seen := map[string]bool{}
+	for _, f := range files {
+		if left, leaves := f.Leaves(); leaves && !seen[left.Name] {
+			all, seen[left.Name] = append(all, left), true
+		}
 	}
+	return all
 }
 
 // History returns the history that no apply brings.
 func (c *Comparison) History() (left []Left) {
+	shell := "`nd7 run --workspace " + c.Name + " bash`"
 	for _, name := range c.newRepositories {
 		left = append(left, Left{Name: filepath.Join(name, git.DotGit), Why: "git's own files never come along"})
 	}
 	for _, r := range c.Repositories {
 		for _, ref := range r.stranded {
-			left = append(left, Left{Name: filepath.Join(r.Name, ref), Why: "it has commits that the workspace has not checked out"})
+			left = append(left, Left{Name: filepath.Join(r.Name, ref), Why: "only the commits that the workspace has checked out are applied; for a shell there, run " + shell})
 		}
 	}
 	return left
@@ -120,14 +128,15 @@ type Conflict struct{ Name, Why string }
 
 // Conflicts returns those of the files, and then any others of the commits.
 func (p *Plan) Conflicts() (all []Conflict) {
+	named := map[string]bool{}
 	for _, s := range p.Steps {
 		if s.Conflict != "" {
-			all = append(all, Conflict{s.Name, s.Conflict})
+			all, named[s.Name] = append(all, Conflict{s.Name, s.Conflict}), true
 		}
 	}
 	for _, m := range p.Moves {
 		for _, name := range m.conflicts {
-			if !slices.ContainsFunc(all, func(c Conflict) bool { return c.Name == name }) {
+			if !named[name] {
 				all = append(all, Conflict{name, "the commits of both have changed it"})
 			}
 		}
@@ -137,7 +146,7 @@ func (p *Plan) Conflicts() (all []Conflict) {
 
 // Empty reports whether the plan changes nothing.
 func (p *Plan) Empty() bool {
-	return len(p.Moves)+len(p.waiting) == 0 && !slices.ContainsFunc(p.Steps, (*Step).OfFile)
+	return len(p.Moves) == 0 && !slices.ContainsFunc(p.Steps, (*Step).OfFile)
 }
 
 // Applied is the outcome of an apply.
@@ -149,16 +158,16 @@ type Applied struct {
 }
 
 // Apply carries the plan out. If the result has no checkpoint, nothing has changed.
-func (p *Plan) Apply() (a Applied, err error) {
+func (p *Plan) Apply(ctx context.Context) (a Applied, err error) {
 	c := p.c
 	id := (&session.Record{Began: time.Now(), PID: os.Getpid()}).ID()
-	project, err := c.store.Checkpoints().Open(c.ctx, c.Origin)
+	project, err := c.store.Checkpoints().Open(ctx, c.Origin)
 	if err != nil {
 		return a, err
 	}
 	defer project.Close()
-	doubtful := c.path(applicationName(doubtfulPrefix, id))
-	if err := p.record(doubtful); err != nil {
+	record := c.path(applicationPrefix + id + ".json")
+	if err := p.record(record); err != nil {
 		return a, err
 	}
 	batch := checkpoint.Batch{Session: id, Command: "nd7 workspace apply " + c.Name, From: c.versions}
@@ -169,17 +178,20 @@ func (p *Plan) Apply() (a Applied, err error) {
 		}
 	}
 	batch.Edits = append(batch.Edits, p.gitEdits...)
-	before, failures, err := project.Apply(c.ctx, batch)
+	before, failures, err := project.Apply(ctx, batch)
 	if err != nil {
-		return a, errors.Join(err, os.Remove(doubtful))
+		return a, errors.Join(err, os.Remove(record))
 	}
 	if a = (Applied{before, failures}); len(failures) > 0 {
 		return a, nil
 	}
-	if err := errors.Join(p.submitHeld(id), p.recordBranches()); err != nil {
-		return a, err
+	err = errors.Join(p.submitHeld(id), p.recordBranches())
+	for _, m := range p.Moves {
+		if m.index != nil {
+			_ = m.refresh() // The user's next `git status` does it too.
+		}
 	}
-	return a, os.Rename(doubtful, c.path(applicationName(completePrefix, id)))
+	return a, err
 }
 
 // record keeps the workspace's present state as the base of the files that are about to be applied.
@@ -190,7 +202,7 @@ func (p *Plan) record(path string) error {
 		return err
 	}
 	a := application{Base: c.now.Number, Files: map[string]replacement{}}
-	for _, f := range p.files {
+	for _, f := range slices.DeleteFunc(slices.Clone(p.files), func(f *File) bool { return f.wasHeld || same(f.Base, f.Theirs) }) {
 		a.Files[strconv.Quote(f.Name)] = replacement{f.Ours.Digest(), f.Ours.Digest()}
 	}
 	for _, s := range p.Steps {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/backend/confinedgit"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // Repository is one that the project and the workspace both have.
@@ -33,12 +33,18 @@ type Repository struct {
 	theirs   state
 	// git has the project's objects, and those of Commits, which it has checked.
 	git *confinedgit.Git
-	// mergeBase is the commit that the two sides have in common, or "".
-	mergeBase string
-	// sinceBase has, for each checkpoint from which files are merged, what differs between its commit and mergeBase.
-	// behind is true for each whose commit the project lacks.
-	sinceBase map[int]map[string]difference
-	behind    map[int]bool
+	// start is the commit from which the workspace was made, and mergeBase the one that the two sides have in common. Each may be "".
+	start, mergeBase string
+	// heads has the workspace's commit at each apply, by its checkpoint. lacks has each of Commits.
+	heads map[int]string
+	lacks map[string]bool
+	// sinceStart and sinceApplied lead from those commits to mergeBase, and brought from there to the workspace's.
+	sinceStart, brought map[string]difference
+	sinceApplied        map[int]map[string]difference
+	// atStart has all of start.
+	atStart map[string]difference
+	// unmergeable is "", or a file of which nd7 cannot tell the base.
+	unmergeable string
 }
 
 // Commit is one of the workspace's.
@@ -83,12 +89,12 @@ func (c *Comparison) findRepositories() error {
 		project := git.At(filepath.Join(c.Origin, name))
 		if theirs.gitDir == "" || first.gitDir == "" || !project.Verified() || c.store.Real(project.Root) != project.Root {
 			was, _ := c.find(c.first, name+"/"+git.DotGit) // The two states have been read from it.
-			if was == nil || theirs.head != first.head {
+			if was == nil || theirs.head != first.head || (theirs.refs != nil && first.refs != nil && !maps.Equal(theirs.refs.Targets, first.refs.Targets)) {
 				c.newRepositories = append(c.newRepositories, name)
 			}
 			continue
 		}
-		r := &Repository{Name: name, c: c, theirs: theirs, sinceBase: map[int]map[string]difference{}, behind: map[int]bool{}}
+		r := &Repository{Name: name, c: c, theirs: theirs, start: first.head, heads: map[int]string{}, lacks: map[string]bool{}, sinceApplied: map[int]map[string]difference{}}
 		if err := r.open(project, first); err != nil {
 			return err
 		}
@@ -115,45 +121,32 @@ func (r *Repository) open(project git.Repository, first state) (err error) {
 			return err
 		}
 	}
-	if err := r.findStranded(first); err != nil {
-		return err
-	}
-	// A workspace that has made no commit brings none, whatever the project has checked out since.
-	r.mergeBase = r.theirs.head
-	if r.theirs.head != first.head && r.theirs.head != "" {
-		if err := r.findCommits(); err != nil {
+	for _, step := range []func() error{r.checkObjects, func() error { return r.findStranded(first) }, r.findCommits, r.readHistory} {
+		if err := step(); err != nil {
 			return err
 		}
-	}
-	bases := []*checkpoint.Checkpoint{c.first}
-	for _, a := range c.applications {
-		bases = append(bases, a.base)
-	}
-	for _, base := range bases {
-		then, err := c.stateAt(base, filepath.Join(c.Dir, r.Name))
-		if err == nil && r.theirs.head != "" {
-			r.sinceBase[base.Number], err = r.diff(then.head, r.mergeBase, r.withTheirs())
-		}
-		if err != nil {
-			return err
-		}
-		r.behind[base.Number] = slices.ContainsFunc(r.Commits, func(commit Commit) bool { return commit.ID == then.head })
 	}
 	return nil
 }
 
-// newGit returns an empty repository, where no session reaches it. It merges as the project's own attributes say.
-func (c *Comparison) newGit(isSHA256 bool) (*confinedgit.Git, error) {
-	if err := os.MkdirAll(c.scratch(), 0o700); err != nil {
-		return nil, err
+func (r *Repository) readHistory() (err error) {
+	if r.atStart, err = r.diff("", r.start, r.withTheirs()); err != nil {
+		return err
 	}
-	g, err := confinedgit.New(c.store.Installation, confinedgit.Options{Policy: &c.session.Policy, Private: c.path(""), Temp: c.scratch(), SHA256: isSHA256})
-	if err != nil {
-		return nil, err
+	if r.sinceStart, err = r.diff(r.start, r.mergeBase, r.withTheirs()); err != nil {
+		return err
 	}
-	// Files are merged without the rest of their directories, so git could not tell where one has gone.
-	return g.With("GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=merge.directoryRenames", "GIT_CONFIG_VALUE_0=false",
-		"GIT_CONFIG_KEY_1=core.attributesFile", "GIT_CONFIG_VALUE_1="+c.Origin+"/.gitattributes"), nil
+	for _, a := range r.c.applications {
+		then, err := r.c.stateAt(a.base, filepath.Join(r.c.Dir, r.Name))
+		if r.heads[a.Base] = then.head; err == nil && !r.lacks[then.head] {
+			r.sinceApplied[a.Base], err = r.diff(then.head, r.mergeBase, r.withTheirs())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.brought, err = r.diff(r.mergeBase, cmp.Or(r.theirs.head, r.mergeBase), r.git)
+	return err
 }
 
 // withTheirs returns a git that has the workspace's objects too, unchecked. It sees no other part of the workspace.
@@ -170,45 +163,40 @@ func (r *Repository) newTo(ids ...string) string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
-// isKept reports whether a ref of the project, or one of some other commits, has a commit.
-func (r *Repository) isKept(id string, also ...string) (bool, error) {
-	input := r.newTo(id)
-	for _, other := range also {
-		if other != "" {
-			input += "^" + other + "\n"
-		}
+// unkept returns those of some commits and tags that neither a ref of the project leads to, nor one more commit, which may be "".
+func (r *Repository) unkept(ids []string, besides string) (map[string]bool, error) {
+	if len(ids) == 0 {
+		return nil, nil
 	}
-	out, err := r.withTheirs().Run(r.c.ctx, input, "rev-list", "--ignore-missing", "--max-count=1", "--stdin")
-	return out == "", err
+	input := r.newTo(ids...)
+	if besides != "" {
+		input += "^" + besides + "\n"
+	}
+	out, err := r.withTheirs().Run(r.c.ctx, input, "rev-list", "--ignore-missing", "--objects", "--filter=tree:0", "--no-object-names", "--stdin")
+	found := map[string]bool{}
+	for id := range strings.FieldsSeq(out) {
+		found[id] = true
+	}
+	return found, err
 }
 
 func (r *Repository) findStranded(first state) error {
-	if err := r.checkObjects(); err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.theirs.refs.Targets)) {
-		id := r.theirs.refs.Targets[name]
-		isOwn := name == "refs/stash" || strings.HasPrefix(name, "refs/heads/") || strings.HasPrefix(name, "refs/tags/")
-		if !isOwn || !git.IsObjectID(id) || id == first.refs.Targets[name] || id == r.theirs.head {
-			continue
-		}
-		kept, err := r.isKept(id, r.theirs.head)
-		if err != nil {
-			return err
-		}
-		if !kept {
-			r.stranded = append(r.stranded, name)
-		}
-	}
-	return nil
+	changed := maps.Clone(r.theirs.refs.Targets)
+	maps.DeleteFunc(changed, func(name, id string) bool {
+		isOwn := name == "refs/stash" || strings.HasPrefix(name, headsPrefix) || strings.HasPrefix(name, "refs/tags/")
+		return !isOwn || !git.IsObjectID(id) || id == first.refs.Targets[name] || id == r.theirs.head
+	})
+	unkept, err := r.unkept(slices.Collect(maps.Values(changed)), r.theirs.head)
+	r.stranded = slices.DeleteFunc(slices.Sorted(maps.Keys(changed)), func(name string) bool { return !unkept[changed[name]] })
+	return err
 }
 
 // checkObjects refuses a directory of objects that leads git elsewhere, or in which it could wait for ever.
 func (r *Repository) checkObjects() (failure error) {
 	objects := r.theirs.gitDir + "/objects"
 	err := r.c.versions.Compare(r.c.first, r.c.now, func(change checkpoint.Change) {
-		leads := is(change.New, checkpoint.Symlink) || is(change.New, checkpoint.Special) || change.Path == objects+"/info/alternates"
-		if leads && change.New != nil && within(change.Path, objects) {
+		leads := is(change.New, checkpoint.Symlink) || is(change.New, checkpoint.Special) || strings.EqualFold(change.Path, objects+"/info/alternates")
+		if leads && change.New != nil && policy.Darwin.Within(change.Path, objects) { // A volume may ignore case.
 			failure = fmt.Errorf("%s could lead git out of the workspace: remove it", change.Path)
 		}
 	})
@@ -216,7 +204,11 @@ func (r *Repository) checkObjects() (failure error) {
 }
 
 // findCommits copies the objects of the workspace's commits, and has git check each against its name.
+// A workspace that has made no commit brings none, whatever the project has checked out since.
 func (r *Repository) findCommits() error {
+	if r.mergeBase = r.start; r.theirs.head == r.start || r.theirs.head == "" {
+		return nil
+	}
 	ctx := r.c.ctx
 	name, err := r.withTheirs().Run(ctx, r.newTo(r.theirs.head), "pack-objects", "--revs", "--quiet", "--non-empty", "incoming")
 	if name = strings.TrimSpace(name); err == nil && name != "" {
@@ -236,7 +228,7 @@ func (r *Repository) findCommits() error {
 	}
 	for entry := range strings.SplitSeq(out, "\x00\n") {
 		if id, subject, ok := strings.Cut(strings.TrimPrefix(entry, "commit "), "\n"); ok {
-			r.Commits = append(r.Commits, Commit{id, subject})
+			r.Commits, r.lacks[id] = append(r.Commits, Commit{id, subject}), true
 		}
 	}
 	if r.mergeBase = ""; len(ours) > 0 {
@@ -287,53 +279,4 @@ func (r *Repository) inner(name string) string { return strings.TrimPrefix(name,
 // tracks reports whether either side's index has a name.
 func (r *Repository) tracks(name string) bool {
 	return r.theirs.index.Entry(r.inner(name)) != git.IndexEntry{} || r.ours.index.Entry(r.inner(name)) != git.IndexEntry{}
-}
-
-// stageOf returns what git would record of a version, if no filter changed it. That of a directory is zero.
-func (c *Comparison) stageOf(e *checkpoint.Entry, isSHA256 bool) git.IndexStage {
-	if e == nil || e.Kind == checkpoint.Directory || e.Skipped != checkpoint.Held {
-		return git.IndexStage{}
-	}
-	return stage(checkpoint.GitMode(e), c.versions.BlobName(e, isSHA256))
-}
-
-// rebase gives a file the base that git would, if its base is just what was committed at the time.
-// The two differ once the project has got some of the commits in another way, or has lost them again.
-func (r *Repository) rebase(f *File) (err error) {
-	d, differs := r.sinceBase[f.from.Number][r.inner(f.Name)]
-	if !differs || r.c.stageOf(f.Base, r.isSHA256()) != d.from || d.to.Mode == gitlink {
-		return nil
-	}
-	f.Base, err = r.c.versionOf(r.git, d.to, r.isSHA256(), f.Theirs, f.Ours, f.Base)
-	return err
-}
-
-// versionOf returns the version that git has as a stage. It is one of some known ones if it can be, and otherwise has the first one's permissions.
-func (c *Comparison) versionOf(g *confinedgit.Git, s git.IndexStage, isSHA256 bool, known ...*checkpoint.Entry) (*checkpoint.Entry, error) {
-	if s.ID == "" {
-		return nil, nil
-	}
-	if i := slices.IndexFunc(known, func(e *checkpoint.Entry) bool { return c.stageOf(e, isSHA256) == s }); i >= 0 {
-		return known[i], nil
-	}
-	content, err := g.Run(c.ctx, "", "cat-file", "blob", s.ID)
-	like := newFile(0o644)
-	if i := slices.IndexFunc(known, func(e *checkpoint.Entry) bool { return is(e, checkpoint.File) }); i >= 0 {
-		like = *known[i]
-	}
-	switch {
-	case s.Mode == symlink:
-		return &checkpoint.Entry{Kind: checkpoint.Symlink, Target: content}, err
-	case s.Mode&0o100 == 0:
-		like.Mode &^= 0o111
-	default:
-		like.Mode |= like.Mode & 0o444 >> 2
-	}
-	return c.versions.AddContent(like, []byte(content)), err
-}
-
-// newFile returns what a file of the user's is like.
-func newFile(mode uint32) (e checkpoint.Entry) {
-	e.Mode, e.UID, e.GID = mode, uint32(os.Getuid()), uint32(os.Getgid())
-	return e
 }

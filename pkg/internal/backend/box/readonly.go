@@ -79,7 +79,7 @@ func (r ReadOnly) Output(ctx context.Context, p Program, input string) (string, 
 	for err == nil && status.Stopped() {
 		status, err = b.Wait()
 	}
-	text, command := <-output, strings.Join(p.Args[:min(len(p.Args), 2)], " ")
+	text, command := <-output, p.Args[0]
 	switch {
 	case ctx.Err() != nil:
 		err = fmt.Errorf("%s took too long, or was interrupted", command)

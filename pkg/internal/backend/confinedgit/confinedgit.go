@@ -35,6 +35,8 @@ type Git struct {
 	Program, Dir string
 	box          box.ReadOnly
 	env          environ.Env
+	// options come before the command.
+	options []string
 }
 
 // New makes the repository. The caller closes it.
@@ -105,6 +107,13 @@ func (g Git) Seeing(dirs ...string) *Git {
 	return &g
 }
 
+// In returns a Git with the same repository, and a work tree that it can only read.
+func (g *Git) In(root string) *Git {
+	in := g.With("GIT_WORK_TREE=" + root)
+	in.options = []string{"-C", root}
+	return in
+}
+
 // Borrowing returns a Git with the same repository, that also has the objects in a directory.
 func (g *Git) Borrowing(objects string) *Git {
 	const name = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
@@ -118,5 +127,5 @@ func Quote(path string) string {
 
 // Run returns what git prints. Any exit status but 0 is a [box.ExitError].
 func (g *Git) Run(ctx context.Context, input string, args ...string) (string, error) {
-	return g.box.Output(ctx, box.Program{Path: g.Program, Dir: g.Dir, Args: append([]string{"git"}, args...), Env: g.env}, input)
+	return g.box.Output(ctx, box.Program{Path: g.Program, Dir: g.Dir, Args: slices.Concat([]string{"git"}, g.options, args), Env: g.env}, input)
 }

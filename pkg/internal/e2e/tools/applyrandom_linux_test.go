@@ -59,9 +59,11 @@ func TestApplyGivesWhatGitGivesAfterRandomWork(t *testing.T) {
 			t.Log(result.Out, result.Err)
 			w.Sh(index).Prints(wantIndex)
 			w.Sh(files).Prints(wantFiles)
-			w.ND7("workspace", "apply", "a", "--yes").OK().Says("nothing to apply")
+			applied := w.Sh(state).Out
+			w.ND7("workspace", "apply", "a", "--yes").Says("the workspace a to")
+			w.Sh(state).Prints(applied)
 			if !strings.Contains(result.Err, "nothing to apply") {
-				w.ND7("undo", "--yes").OK()
+				w.ND7("undo", "--yes", "--to", "1").OK()
 				w.Sh(state).Prints(before)
 			}
 		})

@@ -85,7 +85,7 @@ func (b *builder) project(named string) error {
 	rule.Sockets = b.backend().Profiles && !b.holdsOthersSockets(to.real)
 	b.add(b.follow(rule, to))
 	if root := b.RepositoryRoot(to.real); named == "" && root != "" && root != to.real {
-		b.Notes = append(b.Notes, ui.Notef("only this directory of the repository is writable; for all of it, add %s", shellword.Join("--project", root)))
+		b.Notes = append(b.Notes, ui.Notef("only this directory of the repository is writable; for all of it, add %s", shellword.Join("--project", b.Workspace.InOrigin(root))))
 	}
 	return nil
 }

@@ -1,0 +1,124 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+)
+
+// shellHelpers let a script edit the file of lines, work in the workspace, and apply that.
+const shellHelpers = `set -e
+edit() { perl -pi -e "s/^$1\$/$2/" lines; }
+agent() { nd7 run --quiet --workspace a bash -c "$(declare -f edit); $1"; }
+apply() { nd7 workspace apply a --yes "$@" >&2; }
+`
+
+func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
+	const conflict = "<<<<<<< HEAD\nuser\n=======\nagent\n>>>>>>> workspace\n"
+	for name, c := range map[string]struct {
+		script string
+		// says is in the last apply's output. want is what has been written in the file, and git's status.
+		says, want string
+		asks       bool
+	}{
+		"two applies are reset": {
+			script: "agent 'edit 1 one; echo 1 > new'; apply; agent 'edit 9 nine; echo 2 >> new'; apply; git reset -q --hard; git clean -qfd",
+			want:   "one\nnine\n M lines\n?? new\n",
+		},
+		"the second of two is undone": {
+			script: "agent 'edit 1 one'; apply; agent 'edit 9 nine'; apply; nd7 undo --yes; edit 20 user",
+			want:   "one\nnine\nuser\n M lines\n",
+		},
+		"a conflict is checked out": {
+			script: "agent 'edit 1 agent'; edit 1 user; apply || git checkout -q lines",
+			want:   "agent\n M lines\n",
+		},
+		"a merge is aborted": {
+			script: "agent 'edit 1 agent; echo n > n; git add .; git commit -qm a'; edit 1 user; git commit -qam u; apply || git merge --abort",
+			says:   "conflict lines", want: conflict + "UU lines\nA  n\n", asks: true,
+		},
+		"a merge with uncommitted work is reset": {
+			script: "agent 'edit 1 agent; git commit -qam a; edit 9 nine'; edit 1 user; git commit -qam u; apply || git reset -q --hard; edit 20 more; git commit -qam u",
+			says:   "conflict lines", want: conflict + "nine\nmore\nUU lines\n", asks: true,
+		},
+		"applied lines are rewritten": {
+			script: "agent 'edit 1 one'; apply; edit one user; agent 'edit 9 nine'",
+			says:   "you have changed what an earlier apply brought", want: "user\nnine\n M lines\n", asks: true,
+		},
+		"applied lines are committed by both": {
+			script: "agent 'edit 1 one'; apply; edit 20 user; git commit -qam reviewed; agent 'edit one ONE; git commit -qam a'",
+			says:   "with a merge commit", want: "ONE\nuser\n",
+		},
+		"the agent stashes the user's work": {
+			script: "edit 1 mine; echo draft > draft; agent 'git stash -uq; edit 9 nine; git commit -qam a'",
+			says:   "leave    draft: the workspace has dropped", want: "mine\nnine\n M lines\n?? draft\n", asks: true,
+		},
+		"the agent commits what the user has stashed": {
+			script: "edit 1 mine; agent 'git commit -qam a'; git stash -q",
+			want:   "mine\n",
+		},
+		"the user is on an earlier branch": {
+			script: "git checkout -qb feature; edit 1 feature; git commit -qam f; agent 'edit 9 nine; git commit -qam a'; git checkout -q main",
+			says:   "your branch lacks them now", want: "feature\nnine\n",
+		},
+		"the checkout is sparse": {
+			script: "agent 'git update-index --skip-worktree sub/file; rm sub/file; edit 9 nine'",
+			want:   "nine\n M lines\n",
+		},
+		"a name changes its case": {
+			script: "agent 'git mv sub/file sub/File; edit 9 nine; git commit -qam a'",
+			says:   "add      sub/File", want: "nine\n",
+		},
+		"a report is in an ignored directory": {
+			script: "echo out >> .git/info/exclude; agent 'mkdir out; echo report > out/report'",
+			says:   "leave    out: git ignores it", asks: true,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.OnePass(t)
+			w := withLines(t)
+			w.Sh(shellHelpers + c.script).OK()
+			applyA(w).Says(c.says)
+			w.Sh("grep '[^0-9]' lines; git status --porcelain").Prints(c.want)
+			if discard := w.ND7("workspace", "discard", "a"); c.asks {
+				discard.Exits(1).Says("never applied")
+			} else {
+				discard.OK()
+			}
+		})
+	}
+}
+
+func TestABranchHasTheWorkspacesFilesWhateverWasApplied(t *testing.T) {
+	w := withLines(t)
+	w.Sh(shellHelpers + "agent 'echo d > debug; edit 1 bad; git add .; git commit -qm a; rm debug; edit bad 1; echo f > feature'; apply feature; apply --branch b").OK()
+	w.Sh("git diff --name-status main b").Prints("A\tfeature\n")
+}
+
+func TestNoGitDirectoryIsPutTogetherByTwoApplies(t *testing.T) {
+	w := withLines(t)
+	inA(w, "mkdir -p bare/objects bare/refs; touch bare/{objects,refs}/keep; printf '[core]\\nfsmonitor = touch ~/ran\\n' > bare/config")
+	applyA(w).OK()
+	inA(w, "rm bare/config; echo 'ref: refs/heads/x' > bare/HEAD")
+	applyA(w).OK().Says("hold     bare/HEAD")
+	w.Absent("bare/HEAD")
+}
+
+func TestAChangeThatWasHeldInTheWorkspaceIsMerged(t *testing.T) {
+	w := withLines(t)
+	w.Sh("cp lines .envrc").OK()
+	inA(w, "echo agent >> .envrc")
+	w.Sh("perl -pi -e 's/^1$/user/' .envrc").OK()
+	applyA(w).OK()
+	w.Sh("grep '[a-z]' .envrc").Prints("user\n")
+	w.Approve().OK()
+	w.Sh("grep '[a-z]' .envrc").Prints("user\nagent\n")
+}
+
+func TestNoWorkspaceIsMadeForAProgramThatIsMissing(t *testing.T) {
+	w := withLines(t)
+	w.ND7("run", "--workspace", "a", "no-such-program").Fails(127, "is not on PATH")
+	w.ND7("run", "--workspace", "claude").Fails(2, "is the workspace's name")
+	w.ND7("workspace", "list").OK().Says("there is no workspace")
+	w.ND7("workspace", "apply").Fails(2, "name one workspace")
+}
