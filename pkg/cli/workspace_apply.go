@@ -157,6 +157,9 @@ func describeApply(plan *workspace.Plan, whole bool) (lines []planLine) {
 	for _, c := range plan.Conflicts() {
 		attention = append(attention, planLine{"conflict", c.Name + ": " + c.Why})
 	}
+	for _, name := range plan.Rewritten {
+		attention = append(attention, planLine{"note", "the workspace has replaced lines of " + name + " that you had not committed"})
+	}
 	for _, name := range plan.Committed {
 		attention = append(attention, planLine{"note", "the commits change " + name + ", which runs outside the sandbox once git checks it out"})
 	}

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 )
@@ -63,11 +64,41 @@ func (s *Store) mergeFiles(merge mergeFunc) func(before, after, now *Entry) (*En
 	}
 }
 
+// Merge returns a version with the change from one to another, or false if that does not apply cleanly.
+func (s *Store) Merge(e, from, to *Entry) (*Entry, bool) {
+	switch {
+	case same(e, to), same(from, to):
+		return e, true
+	case same(e, from):
+		return to, true
+	}
+	return s.mergeFiles(mergeLines)(to, from, e)
+}
+
 // HasChange reports whether a version has all of the change from one to another, so that a merge of that would leave it as it is.
 func (s *Store) HasChange(e, from, to *Entry) bool {
-	if same(e, to) || same(from, to) {
-		return true
-	}
-	merged, ok := s.mergeFiles(mergeLines)(to, from, e)
+	merged, ok := s.Merge(e, from, to)
 	return ok && same(merged, e)
+}
+
+// HasMostLines reports whether a file has more than half of the lines that are new from one version to another.
+func (s *Store) HasMostLines(e, from, to *Entry) bool {
+	lines := func(e *Entry) map[string]bool {
+		set := map[string]bool{}
+		if text, isText, _ := s.text(e); isText { // What cannot be read has none.
+			for line := range strings.Lines(text) {
+				set[line] = true
+			}
+		}
+		return set
+	}
+	old, present, balance := lines(from), lines(e), 0
+	for line := range lines(to) {
+		if !old[line] && present[line] {
+			balance++
+		} else if !old[line] {
+			balance--
+		}
+	}
+	return balance > 0
 }

@@ -61,6 +61,26 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			script: "git checkout -qb feature; edit 1 feature; git commit -qam f; agent 'edit 9 nine; git commit -qam a'; git checkout -q main",
 			says:   "your branch lacks them now", want: "feature\nnine\n",
 		},
+		"the removal of applied lines is undone": {
+			script: "agent 'edit 1 one; edit 9 debug'; apply; agent 'edit debug 9'; apply; nd7 undo --yes",
+			want:   "one\n M lines\n",
+		},
+		"the agent commits the removal of what the user has committed": {
+			script: "agent 'edit 1 one; edit 9 debug'; apply; git commit -qam u; edit 20 user; agent 'edit debug 9; git commit -qam a'; apply; git reset -q --hard",
+			says:   "nothing to apply", want: "one\n",
+		},
+		"the user edits a new file": {
+			script: "agent 'seq 30 > new'; apply; echo user > first; cat first new > both; mv both new; rm first; git add .; git commit -qm u; agent 'echo agent >> new; git add .; git commit -qm a'",
+			says:   "with a merge commit",
+		},
+		"the agent resets a file with converted line ends": {
+			script: `echo 'lines eol=crlf' > .gitattributes; git add .; git commit -qm u; rm lines; git checkout -q lines; edit '1\r' 'mine\r'; agent 'git checkout -q lines'`,
+			says:   "leave    lines: the workspace has dropped", want: "mine\r\n M lines\n", asks: true,
+		},
+		"the agent rewrites the user's lines": {
+			script: "edit 1 mine; edit 15 more; agent 'git reset -q --hard; edit 1 agent'",
+			says:   "has replaced lines of lines that you had not committed", want: "agent\n M lines\n",
+		},
 		"the checkout is sparse": {
 			script: "agent 'git update-index --skip-worktree sub/file; rm sub/file; edit 9 nine'",
 			want:   "nine\n M lines\n",
@@ -79,7 +99,7 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			w := withLines(t)
 			w.Sh(shellHelpers + c.script).OK()
 			applyA(w).Says(c.says)
-			w.Sh("grep '[^0-9]' lines; git status --porcelain").Prints(c.want)
+			w.Sh("grep '[a-zA-Z<=>]' lines; git status --porcelain").Prints(c.want)
 			if discard := w.ND7("workspace", "discard", "a"); c.asks {
 				discard.Exits(1).Says("never applied")
 			} else {
@@ -87,6 +107,12 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestApplyKeepsTheUsersPermissions(t *testing.T) {
+	w := withLines(t)
+	w.Sh(shellHelpers + "chmod 600 lines; chmod 700 sub; agent 'edit 1 one; git stash -q; git stash pop -q; chmod +x lines; chmod 777 sub'; apply").OK()
+	w.Sh("ls -ld lines sub | cut -c -10").Prints("-rwx------\ndrwx------\n")
 }
 
 func TestABranchHasTheWorkspacesFilesWhateverWasApplied(t *testing.T) {
@@ -110,9 +136,13 @@ func TestAChangeThatWasHeldInTheWorkspaceIsMerged(t *testing.T) {
 	inA(w, "echo agent >> .envrc")
 	w.Sh("perl -pi -e 's/^1$/user/' .envrc").OK()
 	applyA(w).OK()
+	inA(w, "perl -pi -e 's/^9$/second/' .envrc")
+	applyA(w).OK()
 	w.Sh("grep '[a-z]' .envrc").Prints("user\n")
 	w.Approve().OK()
-	w.Sh("grep '[a-z]' .envrc").Prints("user\nagent\n")
+	w.Sh("grep '[a-z]' .envrc").Prints("user\nsecond\nagent\n")
+	w.Sh("cp lines .envrc").OK()
+	w.ND7("workspace", "discard", "a").Exits(1).Says("1 changed file")
 }
 
 func TestNoWorkspaceIsMadeForAProgramThatIsMissing(t *testing.T) {

@@ -2,13 +2,20 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
+	"github.com/nd7-dev/nd7/pkg/internal/e2e/sbpleval"
 )
 
 func TestApplyInEachMode(t *testing.T) {
 	for name, prepare := range map[string]func(*harness.Workspace) []string{
+		"open home": func(w *harness.Workspace) []string { w.Write(harness.ConfigFile, "without: [home]\n"); return nil },
+		"open home, reduced": func(w *harness.Workspace) []string {
+			w.Write(harness.ConfigFile, "without: [home]\n")
+			return []string{"--reduced"}
+		},
 		"reduced": func(*harness.Workspace) []string { return []string{"--reduced"} },
 		"mac":     func(w *harness.Workspace) []string { w.PlayMac(); return nil },
 	} {
@@ -80,4 +87,33 @@ func TestApplyOnAFullDiskFinishesOrChangesNothing(t *testing.T) {
 		t.Error("a full disk has not stopped apply")
 	}
 	applied()
+}
+
+// Git stops if it cannot have the status of each directory on the way to its own, or to its objects.
+func TestAMacsProfileLetsTheGitOfAnApplyWork(t *testing.T) {
+	w := withLines(t)
+	w.PlayMac()
+	inA(w, "git commit -q --allow-empty -m agent")
+	// That Seatbelt enforces nothing, so git can keep its own profile.
+	useGit(w, fmt.Sprintf(`PATH=/usr/bin:/bin; test "$1 $5" = "pack-objects incoming" && cp %[1]s/.nd7/workspaces/*/a/read-only/*/floor.sb %[1]s/profile && echo -n $GIT_DIR > %[1]s/own; exec git "$@"`, w.Home))
+	w.ND7("workspace", "diff", "a").OK()
+	profile, err := sbpleval.Parse(w.Read("~/profile"))
+	w.Must(err)
+	const read, write = "file-read-data", "file-write-data"
+	own, copied := w.Read("~/own"), copyNamed(w, "a")
+	want := map[sbpleval.Request]bool{
+		{Op: write, Path: own + "/index"}: true, {Op: write, Path: "/dev/null"}: true, {Op: read, Path: copied + "/.git/objects/ab"}: true,
+		{Op: write, Path: copied + "/.git/objects/ab"}: false, {Op: write, Path: w.Path("lines")}: false,
+		{Op: read, Path: copied + "/lines"}: false, {Op: read, Path: copied + "-other/lines"}: false, {Op: read, Path: w.Path("~/.ssh/id_ed25519")}: false,
+	}
+	for _, dir := range []string{own, copied + "/.git/objects", w.Path(".git/objects")} {
+		for ; dir != "/"; dir = filepath.Dir(dir) {
+			want[sbpleval.Request{Op: "file-read-metadata", Path: dir, Directory: true}] = true
+		}
+	}
+	for request, allowed := range want {
+		if profile.Check(request).Allowed != allowed {
+			t.Errorf("%s on %s: want allowed to be %v", request.Op, request.Path, allowed)
+		}
+	}
 }

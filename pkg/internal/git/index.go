@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
@@ -67,10 +68,24 @@ func ReadIndex(s Snapshot) (*Index, error) {
 }
 
 // Entry returns what is staged under a name.
-func (x *Index) Entry(name string) IndexEntry {
+func (x *Index) Entry(name string) IndexEntry { return x.entry(x.stages(name)) }
+
+func (x *Index) stages(name string) []indexRecord {
 	start := sort.Search(len(x.records), func(i int) bool { return string(x.records[i].name) >= name })
 	stages, _ := cutName(x.records[start:], []byte(name))
-	return x.entry(stages)
+	return stages
+}
+
+// IsCurrent reports whether the index has seen a name's file with some size and time, so that git takes it to be as it is staged.
+func (x *Index) IsCurrent(name string, size int64, modified time.Time) bool {
+	const timeOffset, sizeOffset = 8, 36
+	stages := x.stages(name)
+	if len(stages) != 1 || stages[0].stage() != 0 {
+		return false
+	}
+	at := func(offset int) uint32 { return binary.BigEndian.Uint32(stages[0].header[offset:]) }
+	// Git can be built without nanoseconds, and a time in whole seconds says too little.
+	return at(sizeOffset) == uint32(size) && at(timeOffset) == uint32(modified.Unix()) && at(timeOffset+4) == uint32(modified.Nanosecond()) && modified.Nanosecond() != 0
 }
 
 // Diff visits each name whose entries differ, in order.

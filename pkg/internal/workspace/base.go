@@ -1,13 +1,13 @@
 package workspace
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"slices"
 	"strconv"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
-	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
 // This file finds the version from which a file is merged. One that is too old costs a
@@ -32,6 +32,11 @@ type replacement struct {
 
 const applicationPrefix = "applied-"
 
+// applicationPath returns that of the record of an apply, which the project's checkpoints have as a session.
+func (w *Workspace) applicationPath(session string) string {
+	return w.path(applicationPrefix + session + ".json")
+}
+
 // readApplications reads them, the oldest first.
 func (c *Comparison) readApplications() (err error) {
 	names, _ := fs.Glob(os.DirFS(c.path("")), applicationPrefix+"*.json") // The pattern is valid.
@@ -49,9 +54,15 @@ func (c *Comparison) readApplications() (err error) {
 	return nil
 }
 
+// The reasons for which a part of the workspace's change may be missing from a merge.
+const (
+	doubtDropped   = "the workspace has dropped or stashed what you had not committed"
+	doubtRewritten = "you have changed what an earlier apply brought"
+)
+
 // chooseBase begins with what the two sides' histories have in common, and goes on to each applied version that the project still has.
 func (c *Comparison) chooseBase(f *File) (err error) {
-	if f.common, err = c.find(c.first, f.Name); err != nil {
+	if f.Base, err = c.versionAt(c.first, f); err != nil {
 		return err
 	}
 	r := c.repositoryOf(f.Name)
@@ -60,98 +71,78 @@ func (c *Comparison) chooseBase(f *File) (err error) {
 			return err
 		}
 	}
-	f.Base = f.common
+	common := f.Base
 	for _, a := range c.applications {
 		did, has := a.Files[strconv.Quote(f.Name)]
-		if !has {
+		if !has || r.isPast(a, f.Name) {
 			continue
 		}
-		applied, err := c.find(a.base, f.Name)
+		applied, err := c.versionAt(a.base, f)
 		if err != nil {
 			return err
 		}
-		switch ours := f.Ours.Digest(); {
-		case !same(f.common, applied) && c.versions.HasChange(f.Ours, f.common, applied):
-			f.Base, f.Diverged = applied, false
-		case c.versions.HasChange(f.Ours, f.Base, applied) && !r.isPast(a, f.Name):
-			f.Base = applied
-		case ours == did.Before || r.isPast(a, f.Name):
-		case ours == did.After: // It has the markers of a conflict.
-			f.Base = applied
-		case c.versions.HasChange(f.Ours, applied, f.Base) || r.lacksCommitOf(a):
-		default:
-			f.Base, f.Diverged = applied, true
+		switch c.judge(f, common, applied, did, r.lacksCommitOf(a)) {
+		case lost:
+			continue
+		case unclear:
+			f.doubt, f.fullBase = doubtRewritten, common
+		case kept:
+			if f.doubt == doubtRewritten && c.versions.HasChange(f.Ours, common, applied) {
+				f.doubt = ""
+			}
 		}
+		f.Base, f.wasApplied = applied, true
 	}
-	f.Diverged = f.Diverged && !same(f.Ours, f.Theirs)
+	if same(f.Ours, f.Theirs) {
+		f.doubt = ""
+	}
 	return nil
 }
 
-// committed returns what the commit from which the workspace was made has of a file, and what the one has that both sides have now.
-func (r *Repository) committed(name string) (atStart, common git.IndexStage) {
-	atStart = r.atStart[r.inner(name)].to
-	if d, moved := r.sinceStart[r.inner(name)]; moved {
-		return atStart, d.to
-	}
-	return atStart, atStart
-}
+// fate is what has become of a change that an apply has brought.
+type fate int
 
-// prefetch reads, with one run of git, the committed versions that followHistory will need of some files.
-func (r *Repository) prefetch(names []string) error {
-	var ids []string
-	for _, name := range names {
-		first, err := r.c.find(r.c.first, name)
-		if err != nil {
-			return err
-		}
-		if atStart, _ := r.committed(name); r.c.repositoryOf(name) == r && atStart.Mode != gitlink && r.stageOf(first) != atStart {
-			ids = append(ids, atStart.ID)
-		}
-	}
-	return r.c.fetch(r.withTheirs(), ids...)
-}
+const (
+	unclear fate = iota
+	kept
+	lost
+)
 
-// followHistory gives a file the base that git would use. The file stays as it was copied only if
-// that had a change of the user's which was not committed, or a filter's, and both sides still have some of that.
-func (r *Repository) followHistory(f *File) error {
-	c, first := r.c, f.common
-	atStart, common := r.committed(f.Name)
-	_, isBrought := r.brought[r.inner(f.Name)]
-	if atStart.Mode == gitlink || common.Mode == gitlink || is(first, checkpoint.Directory) {
-		return nil
-	}
-	started, err := c.versionOf(r.withTheirs(), atStart, r.isSHA256(), first, f.Theirs, f.Ours)
-	if err != nil {
-		return err
-	}
+// judge says whether the project has the change from a file's base so far to a version that was applied.
+func (c *Comparison) judge(f *File, common, applied *checkpoint.Entry, did replacement, lacksCommit bool) fate {
+	has, ours := c.versions.HasChange, f.Ours.Digest()
 	switch {
-	case same(started, first):
-	case c.versions.HasChange(f.Theirs, first, started):
-		if same(f.Theirs, started) && atStart == common {
-			f.dropped = true
-			return nil
-		}
-	case isBrought && c.versions.HasChange(f.Ours, first, started):
+	case has(f.Ours, f.Base, applied):
+		return kept
+	case ours == did.Before, has(f.Ours, applied, f.Base):
+		return lost
+	case ours == did.After: // It has the markers of a conflict.
+		return kept
+	case lacksCommit: // The merge was aborted, or reset.
+		return lost
+	case !same(common, applied) && has(f.Ours, common, applied), c.versions.HasMostLines(f.Ours, f.Base, applied):
+		return kept
+	}
+	return unclear
+}
+
+// versionAt returns the workspace's version of a file, with the project's permissions. As in git, only whether it is executable counts as a change.
+func (c *Comparison) versionAt(at *checkpoint.Checkpoint, f *File) (*checkpoint.Entry, error) {
+	e, err := c.find(at, f.Name)
+	if like := cmp.Or(f.Ours, f.Theirs); is(e, checkpoint.File) && is(like, checkpoint.File) {
+		return new(withPermissions(*e, like.Mode, e.Mode&0o100 != 0)), err
+	}
+	return e, err
+}
+
+// withPermissions returns a version with some permissions, and executable or not.
+func withPermissions(e checkpoint.Entry, mode uint32, executable bool) checkpoint.Entry {
+	switch e.Mode = mode; {
+	case executable == (mode&0o100 != 0):
+	case executable:
+		e.Mode |= mode&0o444>>2 | 0o100
 	default:
-		if atStart != common && r.lacks[r.start] && !same(f.Ours, f.Theirs) {
-			r.unmergeable = f.Name
-		}
-		return nil
+		e.Mode &^= 0o111
 	}
-	f.common, err = c.versionOf(r.withTheirs(), common, r.isSHA256(), started, f.Theirs, f.Ours)
-	return err
+	return e
 }
-
-// lacksCommitOf reports whether the project lacks the commit that the workspace had at an apply. The repository may be nil.
-func (r *Repository) lacksCommitOf(a application) bool { return r != nil && r.lacks[r.heads[a.Base]] }
-
-// isPast reports whether the project has a later commit to a file than the workspace had at an apply. The repository may be nil.
-func (r *Repository) isPast(a application, name string) bool {
-	if r == nil || r.lacksCommitOf(a) {
-		return false
-	}
-	_, changed := r.sinceApplied[a.Base][r.inner(name)]
-	return changed
-}
-
-func (r *Repository) stageOf(e *checkpoint.Entry) git.IndexStage { return r.c.stageOf(e, r.isSHA256()) }

@@ -63,10 +63,8 @@ func (c *Comparison) versionOf(g *confinedgit.Git, s git.IndexStage, isSHA256 bo
 	if i := slices.IndexFunc(known, func(e *checkpoint.Entry) bool { return is(e, checkpoint.File) }); i >= 0 {
 		like = *known[i]
 	}
-	if like.Mode &^= 0o111; s.Mode&0o100 != 0 {
-		like.Mode |= like.Mode & 0o444 >> 2
-	}
-	e := c.versions.AddContent(like, c.blobs[s.ID])
+	like.Mtime = 0 // No index knows it.
+	e := c.versions.AddContent(withPermissions(like, like.Mode, s.Mode&0o100 != 0), c.blobs[s.ID])
 	if s.Mode == symlink {
 		e = &checkpoint.Entry{Kind: checkpoint.Symlink, Target: string(c.blobs[s.ID])}
 	}

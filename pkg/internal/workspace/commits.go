@@ -138,38 +138,6 @@ func (m *Move) merge(p *Plan) (tree string, conflicts map[string]git.IndexEntry,
 	return tree, nil, err
 }
 
-// resolve takes out the conflicts that git has only for want of the true base, as when the user has committed what an earlier apply
-// had brought. Those are the files that have been merged without one, from just the two committed versions. It returns the new tree.
-func (m *Move) resolve(tree string, conflicts map[string]git.IndexEntry, p *Plan) (string, error) {
-	steps := map[string]*Step{}
-	for _, s := range p.Steps {
-		steps[s.Name] = s
-	}
-	var entries strings.Builder
-	for _, f := range m.c.touched {
-		name := m.inner(f.Name)
-		stages, clashes := conflicts[name]
-		if !clashes || m.c.repositoryOf(f.Name) != m.Repository || f.Left.Why != "" || f.Diverged {
-			continue
-		}
-		s := cmp.Or(steps[f.Name], &Step{Want: f.Ours})
-		if s.Conflict != "" || s.Want == nil || stages[2].ID == "" || stages[3].ID == "" || m.stageOf(f.Ours) != stages[2] || m.stageOf(f.Theirs) != stages[3] {
-			continue
-		}
-		content, err1 := m.c.versions.Content(s.Want)
-		id, err2 := m.git.Run(m.c.ctx, string(content), "hash-object", "-w", "--stdin")
-		if err := cmp.Or(err1, err2); err != nil {
-			return "", err
-		}
-		fmt.Fprintf(&entries, "%s %s\t%s\x00", checkpoint.GitMode(s.Want), strings.TrimSpace(id), name)
-		delete(conflicts, name)
-	}
-	if entries.Len() == 0 {
-		return tree, nil
-	}
-	return m.writeTree(m.git, tree, entries.String(), "-z", "--index-info")
-}
-
 // writeTree returns a tree with the changes that update-index makes, given some input and arguments.
 func (r *Repository) writeTree(g *confinedgit.Git, tree, input string, args ...string) (string, error) {
 	g = g.With("GIT_INDEX_FILE=" + g.Dir + "/next")

@@ -42,7 +42,7 @@ type Comparison struct {
 	// touched has the Files, and those that the workspace has changed and that need no merge.
 	touched []*File
 	// waiting has the workspace's held changes by their names, and listed the names in some directories of the project.
-	waiting map[string]held.Entry
+	waiting map[string][]held.Entry
 	listed  map[string][]string
 	// blobs has the content of those that git has been asked for.
 	blobs map[string][]byte
@@ -60,13 +60,13 @@ type File struct {
 	// Left says why it is not applied, or is zero.
 	Left Left
 
-	// Diverged is true if the user has changed lines that an apply has brought, so that nd7 cannot tell whether they were kept or lost.
-	Diverged bool
-
-	// common is the base if nothing has been applied.
-	common *checkpoint.Entry
-	// dropped is true if the workspace has only put it back as it was committed, and so dropped a change of the user's.
-	dropped bool
+	// doubt is "", or says why a merge from Base may lack a part of the workspace's change. One from fullBase has all of it.
+	doubt    string
+	fullBase *checkpoint.Entry
+	// wasApplied is true if Base is a version that an apply has brought.
+	wasApplied bool
+	// rewritesUsers is true if the workspace has replaced most of the lines that the user had not committed.
+	rewritesUsers bool
 	// wasHeld is true if Theirs is a change that waits in the workspace for an answer.
 	wasHeld bool
 }
@@ -75,7 +75,7 @@ type File struct {
 type Left struct {
 	// Name is that of the file, or of the directory above it to which the reason applies.
 	Name, Why string
-	// Optional is true if it is applied when the user names it. Output is true if it is nobody's work, as a build's output is not.
+	// Optional is true if it is applied when the user names it. Output is true if only a tool can have made it.
 	Optional, Output bool
 }
 
@@ -91,10 +91,17 @@ func (f *File) Pending() bool {
 
 // Leaves returns why an apply would not bring all of the workspace's change to a file, or false.
 func (f *File) Leaves() (Left, bool) {
-	if f.Diverged && (f.Left.Why == "" || !f.Pending()) {
-		return Left{Name: f.Name, Why: "you have changed what an earlier apply brought; name it to merge that again"}, true
+	if f.doubt != "" {
+		return Left{Name: f.Name, Why: f.doubt + "; name the file to apply that too"}, true
 	}
 	return f.Left, f.Left.Why != "" && f.Pending()
+}
+
+// resolveDoubt has all of the workspace's change merged.
+func (f *File) resolveDoubt() {
+	if f.doubt != "" {
+		f.Base, f.doubt = f.fullBase, ""
+	}
 }
 
 func same(a, b *checkpoint.Entry) bool { return a.Digest() == b.Digest() }
@@ -105,7 +112,7 @@ func within(name, dir string) bool { return dir == "." || policy.Linux.Within(na
 
 // Compare reads the workspace, and those parts of the project that it has changed. It counts the files in read. The caller closes the result.
 func (w *Workspace) Compare(ctx context.Context, read *atomic.Int64) (*Comparison, error) {
-	c := &Comparison{Workspace: w, ctx: ctx, read: read, waiting: map[string]held.Entry{}, listed: map[string][]string{}, blobs: map[string][]byte{}}
+	c := &Comparison{Workspace: w, ctx: ctx, read: read, waiting: map[string][]held.Entry{}, listed: map[string][]string{}, blobs: map[string][]byte{}}
 	for _, step := range []func() error{c.readProject, c.readCopy, c.readHeld, c.findRepositories, c.findFiles} {
 		if err := step(); err != nil {
 			c.Close()
@@ -202,7 +209,7 @@ func (c *Comparison) findFiles() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		if c.touched = append(c.touched, f); !same(f.Base, f.Theirs) || f.Diverged {
+		if c.touched = append(c.touched, f); !same(f.Base, f.Theirs) || f.doubt != "" {
 			c.Files = append(c.Files, f)
 		}
 	}
@@ -216,17 +223,17 @@ func (c *Comparison) find(at *checkpoint.Checkpoint, name string) (*checkpoint.E
 
 func (c *Comparison) file(name string, ignoring checkpoint.Ignoring) (f *File, err error) {
 	f = &File{Name: name}
-	if f.Theirs, err = c.find(c.now, name); err != nil {
-		return nil, err
-	}
-	if err := c.takeHeld(f); err != nil {
-		return nil, err
-	}
 	f.Ours, err = c.ours(name)
 	blocked := errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
 	if blocked {
 		f.Ours = nil
 	} else if err != nil {
+		return nil, err
+	}
+	if f.Theirs, err = c.versionAt(c.now, f); err != nil {
+		return nil, err
+	}
+	if err := c.takeHeld(f); err != nil {
 		return nil, err
 	}
 	if err := c.chooseBase(f); err != nil {
@@ -236,11 +243,11 @@ func (c *Comparison) file(name string, ignoring checkpoint.Ignoring) (f *File, e
 	if r := c.repositoryOf(name); r != nil && f.Theirs == nil && r.theirs.index.Entry(r.inner(name))[0].SkipsWorktree() {
 		f.Theirs, f.Left = f.Base, Left{Name: name, Why: "a sparse checkout leaves it out"}
 	}
-	if f.dropped && f.Left.Why == "" && same(f.Base, f.common) {
-		f.Left = Left{Name: name, Why: "the workspace has dropped or stashed what you had not committed", Optional: true, Output: true}
-	}
 	if blocked && f.Theirs != nil && f.Left.Why == "" && !c.makesRoomFor(name) {
 		f.Left = Left{Name: name, Why: "the project has a file or a symlink in the place of its directory"}
+	}
+	if f.Left.Why != "" {
+		f.resolveDoubt()
 	}
 	return f, nil
 }
@@ -287,7 +294,7 @@ const whyIgnored = "git ignores it"
 func (c *Comparison) reasonToLeave(f *File, ignoring checkpoint.Ignoring) Left {
 	path := filepath.Join(c.Origin, f.Name)
 	left := Left{Name: f.Name}
-	isDir := is(cmp.Or(f.Theirs, f.Base), checkpoint.Directory)
+	isDir := is(cmp.Or(f.Theirs, f.Base, f.fullBase), checkpoint.Directory)
 	ignored, output := ignoring.Outermost(filepath.Join(c.Dir, f.Name), isDir)
 	if r := c.repositoryOf(f.Name); ignored != "" && !f.wasHeld && (r == nil || !r.tracks(f.Name)) {
 		left = Left{Name: c.relative(ignored), Why: whyIgnored, Optional: true, Output: output}

@@ -52,10 +52,10 @@ func (c *Comparison) Unapplied() (Work, error) {
 		r := c.repositoryOf(f.Name)
 		has := func(differences map[string]difference) bool {
 			d, differs := differences[r.inner(f.Name)]
-			return differs && d.to == r.stageOf(f.Theirs)
+			return differs && d.to == r.blobOf(f.Name, side{f.Theirs, r.theirs.index})
 		}
 		switch {
-		case (!f.Pending() && !f.Diverged) || f.Left.Output || slices.ContainsFunc(onBranch[r], has):
+		case (!f.Pending() && f.doubt == "") || f.Left.Output || slices.ContainsFunc(onBranch[r], has):
 		case strings.HasPrefix(f.Left.Why, whyIgnored):
 			work.Ignored++
 		default:

@@ -19,36 +19,49 @@ import (
 
 func (w *Workspace) heldStore() held.Store { return held.Store{State: w.store.StateDir()} }
 
-// readHeld reads the changes to the copy that its sessions have had put back, and that wait for an answer.
+// passedOn has the held changes that an apply has taken from the user's queue, where the project's own now stand for them.
+func (w *Workspace) passedOn() held.Store { return held.Store{State: w.path("")} }
+
+// readHeld reads the changes to the copy that its sessions have had put back, and that have had no answer there.
 func (c *Comparison) readHeld() error {
-	entries, err := c.heldStore().List(func(e held.Entry) bool { return within(e.Path, c.Dir) && !e.InEffect && !e.After.IsUnread() })
-	for _, e := range entries {
-		c.waiting[c.relative(e.Path)] = e
+	for _, store := range []held.Store{c.passedOn(), c.heldStore()} {
+		entries, err := store.List(func(e held.Entry) bool { return within(e.Path, c.Dir) && !e.InEffect && !e.After.IsUnread() })
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			c.waiting[c.relative(e.Path)] = append(c.waiting[c.relative(e.Path)], e)
+		}
 	}
-	return err
+	return nil
 }
 
-// takeHeld gives a file the version that waits in the workspace, so that it is merged like any other, and asked for in the project.
+// takeHeld gives a file the changes that wait in the workspace, so that they are merged like any other, and asked for in the project.
+// A change that clashes with a later one is passed over.
 func (c *Comparison) takeHeld(f *File) error {
-	e, waits := c.waiting[f.Name]
-	if !waits {
-		return nil
-	}
-	now, err := c.heldChange(c.Dir, f.Name, nil, f.Theirs)
-	if err != nil {
-		return err
-	}
-	content, err := e.Onto(now.After)
-	if err != nil { // The file has changed again, and that is the later work.
-		return nil
-	}
-	switch f.wasHeld = true; {
-	case content == nil:
-		f.Theirs = nil
-	case content.Link != "":
-		f.Theirs = &checkpoint.Entry{Kind: checkpoint.Symlink, Target: content.Link}
-	default:
-		f.Theirs = c.versions.AddContent(newFile(uint32(cmp.Or(content.Mode, 0o644))), content.Data)
+	for _, e := range slices.Backward(c.waiting[f.Name]) {
+		now, err := c.heldChange(c.Dir, f.Name, nil, f.Theirs)
+		if err != nil {
+			return err
+		}
+		like := *cmp.Or(f.Ours, new(newFile(0o644)))
+		version := func(content *held.Content) *checkpoint.Entry {
+			switch {
+			case content == nil:
+				return nil
+			case content.Link != "":
+				return &checkpoint.Entry{Kind: checkpoint.Symlink, Target: content.Link}
+			case like.Kind != checkpoint.File:
+				like = newFile(uint32(cmp.Or(content.Mode, 0o644)))
+			}
+			like.Mtime = 0 // No index knows it.
+			return c.versions.AddContent(withPermissions(like, like.Mode, content.Mode&0o100 != 0), content.Data)
+		}
+		if content, err := e.Onto(now.After); err == nil {
+			f.Theirs, f.wasHeld = version(content), true
+		} else if merged, ok := c.versions.Merge(f.Theirs, version(e.Before), version(e.After)); ok {
+			f.Theirs, f.wasHeld = merged, true
+		}
 	}
 	return nil
 }
@@ -57,7 +70,7 @@ func (c *Comparison) takeHeld(f *File) error {
 func (p *Plan) hold() error {
 	c := p.c
 	guarded := c.runsLater()
-	runsLater := func(name string) bool { return c.waiting[name].ID != "" || guarded(name) }
+	runsLater := func(name string) bool { return c.waiting[name] != nil || guarded(name) }
 	p.Committed = slices.DeleteFunc(p.Committed, func(name string) bool { return !runsLater(name) })
 	for _, s := range p.Steps {
 		if !s.change().OfFile() || same(s.Was, s.Want) || !runsLater(s.Name) {
@@ -135,17 +148,33 @@ func (c *Comparison) heldChange(root, name string, was, want *checkpoint.Entry) 
 }
 
 // submitHeld puts the held steps in the user's queue, in place of those that have waited in the workspace.
+// A change that an earlier apply of this workspace has put there gives way to a new one, which includes it.
 func (p *Plan) submitHeld(session string) (failures error) {
-	c := p.c
+	c, queue := p.c, p.c.heldStore()
 	for _, s := range p.Steps {
-		if s.Held {
-			change, err := c.heldChange(c.Origin, s.Name, s.Was, s.Want)
-			failures = errors.Join(failures, cmp.Or(err, c.heldStore().Add(change, c.Origin, session)))
+		if !s.Held {
+			continue
 		}
+		change, err := c.heldChange(c.Origin, s.Name, s.Was, s.Want)
+		earlier, _ := queue.List(func(e held.Entry) bool { // `nd7 status` reports one that is damaged.
+			return e.Path == change.Path && e.ID != change.ID() && safefile.Exists(c.applicationPath(e.Session))
+		})
+		if err == nil {
+			err = queue.Add(change, c.Origin, session)
+		}
+		if err == nil && s.Conflict == "" {
+			err = queue.Drop(earlier...)
+		}
+		failures = errors.Join(failures, err)
 	}
 	for _, f := range p.files {
-		if f.wasHeld && failures == nil {
-			failures = c.heldStore().Drop(c.waiting[f.Name])
+		for _, e := range c.waiting[f.Name] {
+			if failures == nil && queue.Pending(e.ID) {
+				failures = c.passedOn().Add(e.Change, e.Project, e.Session)
+			}
+			if failures == nil {
+				failures = queue.Drop(e)
+			}
 		}
 	}
 	return failures

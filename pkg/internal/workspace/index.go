@@ -33,7 +33,7 @@ func (m *Move) stage(differences map[string]difference, conflicts map[string]git
 		now := m.ours.index.Entry(name)
 		file, _ := m.c.ours(filepath.Join(m.Name, name)) // What cannot be read is not what is staged.
 		switch {
-		case changed && (now == want || now[0].ID == m.stageOf(file).ID):
+		case changed && (now == want || now[0].ID == m.blobOf(filepath.Join(m.Name, name), side{file, m.ours.index}).ID):
 		case changed:
 			return nil, m.refusal("you have staged a version of %s that the commits would replace: commit or unstage it", filepath.Join(m.Name, name))
 		case m.How == Unfinished:

@@ -26,6 +26,8 @@ type Plan struct {
 	Left []Left
 	// Committed are the files that run later and that the commits change.
 	Committed []string
+	// Rewritten are those in which most of the user's uncommitted lines are replaced.
+	Rewritten []string
 
 	c *Comparison
 	// files are those that count as applied afterwards.
@@ -63,8 +65,8 @@ func (c *Comparison) Plan(names []string) (*Plan, error) {
 		if !selects(f.Name) {
 			continue
 		}
-		if f.Diverged && slices.Contains(names, f.Name) {
-			f.Base, f.Diverged = f.common, false
+		if slices.Contains(names, f.Name) {
+			f.resolveDoubt()
 		}
 		// To name a directory is not to ask for all that git ignores in it.
 		if f.Left.Optional && slices.ContainsFunc(names, func(name string) bool { return within(f.Name, name) && within(name, f.Left.Name) }) {
@@ -72,6 +74,9 @@ func (c *Comparison) Plan(names []string) (*Plan, error) {
 		}
 		if f.Left.Why == "" {
 			p.files = append(p.files, f)
+		}
+		if f.Left.Why == "" && f.rewritesUsers && !f.wasApplied {
+			p.Rewritten = append(p.Rewritten, f.Name)
 		}
 	}
 	p.Left = Leaving(slices.DeleteFunc(slices.Clone(c.Files), func(f *File) bool { return !selects(f.Name) }))
@@ -137,7 +142,7 @@ func (p *Plan) Conflicts() (all []Conflict) {
 	for _, m := range p.Moves {
 		for _, name := range m.conflicts {
 			if !named[name] {
-				all = append(all, Conflict{name, "the commits of both have changed it"})
+				all = append(all, Conflict{name, "the commits of both have changed it, and the file is merged already: check it"})
 			}
 		}
 	}
@@ -166,7 +171,7 @@ func (p *Plan) Apply(ctx context.Context) (a Applied, err error) {
 		return a, err
 	}
 	defer project.Close()
-	record := c.path(applicationPrefix + id + ".json")
+	record := c.applicationPath(id)
 	if err := p.record(record); err != nil {
 		return a, err
 	}

@@ -41,8 +41,9 @@ type Repository struct {
 	// sinceStart and sinceApplied lead from those commits to mergeBase, and brought from there to the workspace's.
 	sinceStart, brought map[string]difference
 	sinceApplied        map[int]map[string]difference
-	// atStart has all of start.
-	atStart map[string]difference
+	// atStart has all of start, and firstIndex is the index then.
+	atStart    map[string]difference
+	firstIndex *git.Index
 	// unmergeable is "", or a file of which nd7 cannot tell the base.
 	unmergeable string
 }
@@ -107,6 +108,7 @@ func (r *Repository) open(project git.Repository, first state) (err error) {
 	if r.theirs.index, err = git.ReadIndex(c.versions.Snapshot(c.now, r.theirs.gitDir)); err != nil {
 		return fmt.Errorf("%s: %w", r.theirs.gitDir, err)
 	}
+	r.firstIndex, _ = git.ReadIndex(c.versions.Snapshot(c.first, first.gitDir)) // Without it, files are compared with raw blobs.
 	if r.ours, err = c.readRepository(project); err != nil {
 		return fmt.Errorf("%s: %w", project.GitDir, err)
 	}

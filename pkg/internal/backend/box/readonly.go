@@ -116,6 +116,9 @@ func (r ReadOnly) policy(dir string) policy.Policy {
 	for _, rule := range from.InForce(policy.Command) {
 		switch {
 		case rule.Kind == policy.Protect: // Nothing is writable.
+		case rule.Kind == policy.Hide && rule.Source == policy.FromWorkspace && rule.Pattern == "":
+			// Git resolves the paths that it is given. On macOS it can pass through a closed directory, and not through a hidden one.
+			p.Rules = append(p.Rules, policy.Rule{Kind: policy.Close, Path: rule.Path, Source: rule.Source})
 		case !rule.Widens(), rule.Kind == policy.Show, rule.Path == os.DevNull:
 			p.Rules = append(p.Rules, rule)
 		case rule.Kind == policy.Read, rule.Kind == policy.Write && !rule.Prefix:

@@ -1,0 +1,108 @@
+package workspace
+
+import (
+	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
+	"github.com/nd7-dev/nd7/pkg/internal/git"
+)
+
+// This file relates the files in the two work trees to what is committed.
+
+// committed returns what the commit from which the workspace was made has of a file, and what the one has that both sides have now.
+func (r *Repository) committed(name string) (atStart, common git.IndexStage) {
+	atStart = r.atStart[r.inner(name)].to
+	if d, moved := r.sinceStart[r.inner(name)]; moved {
+		return atStart, d.to
+	}
+	return atStart, atStart
+}
+
+// prefetch reads, with one run of git, the committed versions that followHistory will need of some files.
+func (r *Repository) prefetch(names []string) error {
+	var ids []string
+	for _, name := range names {
+		first, err := r.c.find(r.c.first, name)
+		if err != nil {
+			return err
+		}
+		if atStart, _ := r.committed(name); r.c.repositoryOf(name) == r && atStart.Mode != gitlink && r.blobOf(name, side{first, r.firstIndex}) != atStart {
+			ids = append(ids, atStart.ID)
+		}
+	}
+	return r.c.fetch(r.withTheirs(), ids...)
+}
+
+// followHistory gives a file the base that git would use. That is not the file as it was copied if the project has
+// got some of the commits since, has left the first one, or if either side lacks what the user had not committed then.
+func (r *Repository) followHistory(f *File) (err error) {
+	c, first := r.c, f.Base
+	atStart, common := r.committed(f.Name)
+	if atStart.Mode == gitlink || common.Mode == gitlink || is(first, checkpoint.Directory) {
+		return nil
+	}
+	sides := []side{{first, r.firstIndex}, {f.Theirs, r.theirs.index}, {f.Ours, r.ours.index}}
+	started, _, err := r.checkOut(f.Name, atStart, sides)
+	if err != nil {
+		return err
+	}
+	_, isBrought := r.brought[r.inner(f.Name)]
+	dropped := !same(started, first) && c.versions.HasChange(f.Theirs, first, started)
+	if dropped {
+		f.doubt, f.fullBase = doubtDropped, first
+	} else if !same(started, first) {
+		f.rewritesUsers = c.versions.HasMostLines(f.Ours, started, first) && !c.versions.HasMostLines(f.Theirs, started, first)
+	}
+	if same(started, first) || dropped || (isBrought && c.versions.HasChange(f.Ours, first, started)) {
+		base, isRaw, err := r.checkOut(f.Name, common, append(sides, side{started, nil}))
+		if isFiltered := r.stageOf(started) != atStart; err != nil || !isRaw || !isFiltered {
+			f.Base = base
+			return err
+		}
+	}
+	if atStart != common && r.lacks[r.start] && !same(f.Ours, f.Theirs) {
+		r.unmergeable = f.Name
+	}
+	return nil
+}
+
+// side is a version of a file in a work tree, with that work tree's index or nil.
+type side struct {
+	version *checkpoint.Entry
+	index   *git.Index
+}
+
+// blobOf returns what git would record of a file. If the index knows the file, that takes account of filters and line ends.
+func (r *Repository) blobOf(name string, s side) git.IndexStage {
+	if e := s.version; is(e, checkpoint.File) && s.index != nil && s.index.IsCurrent(r.inner(name), e.Size, time.Unix(0, e.Mtime)) {
+		return stage(checkpoint.GitMode(e), s.index.Entry(r.inner(name))[0].ID)
+	}
+	return r.stageOf(s.version)
+}
+
+// checkOut returns a committed version as a work tree has it. If none of some sides has it, it is the raw blob, which lacks what a filter would do.
+func (r *Repository) checkOut(name string, committed git.IndexStage, sides []side) (e *checkpoint.Entry, isRaw bool, err error) {
+	var known []*checkpoint.Entry
+	for _, s := range sides {
+		if committed.ID != "" && r.blobOf(name, s) == committed {
+			return s.version, false, nil
+		}
+		known = append(known, s.version)
+	}
+	e, err = r.c.versionOf(r.withTheirs(), committed, r.isSHA256(), known...)
+	return e, e != nil, err
+}
+
+// lacksCommitOf reports whether the project lacks the commit that the workspace had at an apply. The repository may be nil.
+func (r *Repository) lacksCommitOf(a application) bool { return r != nil && r.lacks[r.heads[a.Base]] }
+
+// isPast reports whether the project has a later commit to a file than the workspace had at an apply. The repository may be nil.
+func (r *Repository) isPast(a application, name string) bool {
+	if r == nil || r.lacksCommitOf(a) {
+		return false
+	}
+	_, changed := r.sinceApplied[a.Base][r.inner(name)]
+	return changed
+}
+
+func (r *Repository) stageOf(e *checkpoint.Entry) git.IndexStage { return r.c.stageOf(e, r.isSHA256()) }
