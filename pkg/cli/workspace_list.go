@@ -99,6 +99,6 @@ func (w world) unapplied(ws *workspace.Workspace) (*workspace.Work, error) {
 
 // describeWork returns "" if there is none.
 func describeWork(work workspace.Work) string {
-	parts := []string{ui.Count(work.Commits, "commit"), ui.Count(work.Files, "changed file"), ui.Count(work.Ignored, "ignored file"), ui.Count(work.Others, "other ref")}
+	parts := []string{ui.Count(work.Commits, "commit"), ui.Count(work.Files, "changed file"), ui.Count(work.Ignored, "ignored file"), ui.Count(work.Others, "other item")}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.HasPrefix(part, "0 ") }), ", ")
 }

@@ -89,6 +89,14 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			script: "agent 'git mv sub/file sub/File; edit 9 nine; git commit -qam a'",
 			says:   "add      sub/File", want: "nine\n",
 		},
+		"a change is only staged": {
+			script: "agent 'edit 1 one; echo n > n; git add .; rm n; git show HEAD:lines > lines'",
+			says:   "leave    .git/index: it alone has the change to lines, n;", asks: true,
+		},
+		"a staged change is edited further": {
+			script: "agent 'edit 1 one; git add .; edit one two'",
+			want:   "two\n M lines\n",
+		},
 		"a report is in an ignored directory": {
 			script: "echo out >> .git/info/exclude; agent 'mkdir out; echo report > out/report'",
 			says:   "leave    out: git ignores it", asks: true,

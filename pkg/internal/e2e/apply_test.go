@@ -200,7 +200,7 @@ func TestApplyInALinkedWorktreeWithASubmodule(t *testing.T) {
 	before := w.Sh(projectState).Out
 	applyA(w).OK().Says("into linked, with a merge commit", "into HEAD, as a fast-forward (in lib)", "leave    refs/heads/side")
 	w.Sh("git status --porcelain; git -C lib log -1 --format=%s; tail -1 lib/lines; git fsck --no-dangling; git -C lib fsck --no-dangling").OK().Prints("inner\nagent\n")
-	w.ND7("workspace", "discard", "a").Exits(1).Says("1 other ref")
+	w.ND7("workspace", "discard", "a").Exits(1).Says("1 other item")
 	w.ND7("undo", "--yes").OK()
 	w.Sh(projectState).Prints(before)
 }

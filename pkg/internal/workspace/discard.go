@@ -15,7 +15,7 @@ import (
 type Work struct {
 	Commits int `json:"commits"`
 	Files   int `json:"files"`
-	// Ignored counts the files that git ignores, and Others the other branches and the new repositories.
+	// Ignored counts the files that git ignores, and Others the other refs, the new repositories and each index that alone has a change.
 	Ignored int `json:"ignored"`
 	Others  int `json:"others"`
 }

@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"cmp"
+	"path/filepath"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
@@ -64,6 +66,23 @@ func (r *Repository) followHistory(f *File) (err error) {
 		r.unmergeable = f.Name
 	}
 	return nil
+}
+
+// onlyStaged returns the names whose change the workspace has staged, and then taken out of the file.
+func (r *Repository) onlyStaged() (names []string) {
+	cmp.Or(r.firstIndex, &git.Index{}).Diff(r.theirs.index, func(inner string, _, entry git.IndexEntry) {
+		name := filepath.Join(r.Name, inner)
+		_, common := r.committed(name)
+		staged, committed := entry[0], cmp.Or(r.brought[inner], difference{to: common}).to
+		if staged.ID == "" || staged.ID == committed.ID || staged.Mode == gitlink || staged.SkipsWorktree() {
+			return
+		}
+		file, _ := r.c.find(r.c.now, name) // What cannot be read counts as missing.
+		if file == nil || r.blobOf(name, side{file, r.theirs.index}).ID == committed.ID {
+			names = append(names, name)
+		}
+	})
+	return names
 }
 
 // side is a version of a file in a work tree, with that work tree's index or nil.

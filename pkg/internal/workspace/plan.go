@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
+	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
 
@@ -123,6 +125,9 @@ func (c *Comparison) History() (left []Left) {
 	for _, r := range c.Repositories {
 		for _, ref := range r.stranded {
 			left = append(left, Left{Name: filepath.Join(r.Name, ref), Why: "only the commits that the workspace has checked out are applied; for a shell there, run " + shell})
+		}
+		if names := r.onlyStaged(); len(names) > 0 {
+			left = append(left, Left{Name: filepath.Join(r.Name, git.DotGit, "index"), Why: "it alone has the change to " + strings.Join(ui.Shorten(names, 3), ", ") + "; for a shell there, run " + shell})
 		}
 	}
 	return left
