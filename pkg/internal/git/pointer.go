@@ -47,10 +47,10 @@ func Target(file string, content []byte, link string) (path string, plain bool) 
 	return absolute(filepath.Dir(file), text), filepath.Clean(text) == strings.TrimSuffix(strings.TrimPrefix(text, "./"), "/")
 }
 
-// IsOrdinaryCommonDir reports whether a commondir is one that git writes for a linked work tree. An empty one is being written.
+// IsOrdinaryCommonDir reports whether a commondir is one that git writes for a linked work tree.
 func IsOrdinaryCommonDir(file string, content []byte) bool {
 	dir, text := filepath.Dir(file), pointerText(file, content)
-	return IsLinked(dir) && (len(content) == 0 || text == "../.." || text == commonDir(dir))
+	return IsLinked(dir) && (text == "../.." || text == commonDir(dir))
 }
 
 // Pointer is [ParsePointer] with the content that the file has now.

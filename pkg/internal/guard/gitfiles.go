@@ -236,6 +236,9 @@ func (l *look) compare(at place) {
 	}
 	var changes []held.Change
 	for _, change := range held.Diff(c.accepted, now) {
+		if isBeingWritten(at, change) {
+			continue
+		}
 		l.unsaved = true
 		change = l.narrow(at, change)
 		setContent(c.accepted, change.Path, change.Before)
@@ -254,6 +257,12 @@ func (l *look) compare(at place) {
 			l.changes = append(l.changes, change)
 		}
 	}
+}
+
+// isBeingWritten reports whether a linked work tree's commondir is empty. That leads git nowhere, and is no version to put back later.
+func isBeingWritten(at place, c held.Change) bool {
+	isEmpty := c.After != nil && len(c.After.Data) == 0 && c.After.Link == "" && c.After.Unread == ""
+	return isEmpty && at.role == asCommonDir && c.Path == at.path && git.IsLinked(filepath.Dir(c.Path))
 }
 
 // committed tells which changes the history of one of the user's work trees shows. That counts only for what a pull can bring.
