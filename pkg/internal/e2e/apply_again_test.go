@@ -124,6 +124,7 @@ func TestApplyKeepsTheUsersPermissions(t *testing.T) {
 }
 
 func TestABranchHasTheWorkspacesFilesWhateverWasApplied(t *testing.T) {
+	harness.OnePass(t)
 	w := withLines(t)
 	w.Sh(shellHelpers + "agent 'echo d > debug; edit 1 bad; git add .; git commit -qm a; rm debug; edit bad 1; echo f > feature'; apply feature; apply --branch b").OK()
 	w.Sh("git diff --name-status main b").Prints("A\tfeature\n")
@@ -154,6 +155,7 @@ func TestAChangeThatWasHeldInTheWorkspaceIsMerged(t *testing.T) {
 }
 
 func TestNoWorkspaceIsMadeForAProgramThatIsMissing(t *testing.T) {
+	harness.OnePass(t)
 	w := withLines(t)
 	w.ND7("run", "--workspace", "a", "no-such-program").Fails(127, "is not on PATH")
 	w.ND7("run", "--workspace", "claude").Fails(2, "is the workspace's name")

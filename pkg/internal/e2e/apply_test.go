@@ -70,6 +70,7 @@ func TestApplyBringsCommitsAndUncommittedChanges(t *testing.T) {
 }
 
 func TestASecondApplyMergesFromTheFirst(t *testing.T) {
+	harness.OnePass(t)
 	w := withLines(t)
 	inA(w, "perl -pi -e 's/^1$/one/; s/^5$/five/' lines; echo a > a; echo b > b")
 	applyA(w, "lines", "a").OK()
@@ -107,6 +108,7 @@ func TestAConflictLosesNeitherSide(t *testing.T) {
 }
 
 func TestApplyWithBranchOnlyMakesABranch(t *testing.T) {
+	harness.OnePass(t)
 	w := withLines(t)
 	inA(w, "echo '*.key filter=crypt' > .gitattributes; git add .; git commit -qm agent; echo more >> lines; echo clear > a.key")
 	const files = "git status --porcelain --branch; git rev-parse HEAD; ls"
@@ -123,6 +125,7 @@ func TestApplyWithBranchOnlyMakesABranch(t *testing.T) {
 }
 
 func TestApplyTakesWhatTheUserHasMergedByHandForApplied(t *testing.T) {
+	harness.OnePass(t)
 	w := withLines(t)
 	inA(w, "perl -pi -e 's/^1$/agent/' lines; git commit -qam agent")
 	applyA(w, "--branch", "a").OK()
@@ -191,6 +194,7 @@ func TestApplyRefusesAnObjectThatIsNotWhatItsNameSays(t *testing.T) {
 }
 
 func TestApplyInALinkedWorktreeWithASubmodule(t *testing.T) {
+	harness.OnePass(t)
 	w := withLines(t)
 	w.Sh(`git clone -q . ~/outside/lib && git submodule -q add ~/outside/lib lib && git commit -qm lib
 		git worktree add -q ~/linked && cd ~/linked && git submodule -q update --init`).OK()
@@ -206,6 +210,7 @@ func TestApplyInALinkedWorktreeWithASubmodule(t *testing.T) {
 }
 
 func TestApplyWithoutARepository(t *testing.T) {
+	harness.OnePass(t)
 	w := harness.New(t)
 	w.Sh("seq 9 > lines").OK()
 	inA(w, "echo agent >> lines")

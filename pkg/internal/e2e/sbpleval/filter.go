@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A filter reports whether a rule applies to a request.
@@ -37,17 +38,26 @@ func ofString(compile func(string) (filter, error)) compiler {
 // ofRegex matches a field of the request, unless that field is empty. Seatbelt
 // has POSIX regular expressions, so Go's extensions, such as \d, are refused.
 func ofRegex(flags string, field func(Request) string) compiler {
+	// The tests parse thousands of profiles, which share most of their expressions.
+	var mu sync.Mutex
+	compiled := map[string]*regexp.Regexp{}
 	return func(args []node) (filter, error) {
 		if len(args) != 1 || (args[0].kind != regexNode && args[0].kind != stringNode) {
 			return nil, errors.New("expected one regular expression")
 		}
-		if _, err := regexp.CompilePOSIX(args[0].text); err != nil {
-			return nil, err
+		mu.Lock()
+		defer mu.Unlock()
+		text := args[0].text
+		if compiled[text] == nil {
+			_, err := regexp.CompilePOSIX(text)
+			if err == nil {
+				compiled[text], err = regexp.Compile(flags + text)
+			}
+			if err != nil {
+				return nil, err
+			}
 		}
-		re, err := regexp.Compile(flags + args[0].text)
-		if err != nil {
-			return nil, err
-		}
+		re := compiled[text]
 		return func(r Request) bool { return field(r) != "" && re.MatchString(field(r)) }, nil
 	}
 }
