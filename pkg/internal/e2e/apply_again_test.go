@@ -66,8 +66,40 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			want:   "one\n M lines\n",
 		},
 		"the agent commits the removal of what the user has committed": {
-			script: "agent 'edit 1 one; edit 9 debug'; apply; git commit -qam u; edit 20 user; agent 'edit debug 9; git commit -qam a'; apply; git reset -q --hard",
-			says:   "nothing to apply", want: "one\n",
+			script: "agent 'edit 1 one; edit 9 debug'; apply; git commit -qam u; edit 20 user; agent 'edit debug 9; git commit -qam a'",
+			says:   "with a merge commit", want: "one\nuser\n M lines\n",
+		},
+		"the agent cleans after an apply": {
+			script: "edit 15 mine; echo mine > notes; agent 'edit 1 one; echo a >> notes; mkdir d; echo n > d/n'; apply; agent 'git stash -uq; git stash drop -q; edit 9 nine'",
+			says:   "leave    notes: the workspace has dropped", want: "one\nnine\nmine\n M lines\n?? d/\n?? notes\n", asks: true,
+		},
+		"the agent drops only the user's lines after an apply": {
+			script: "edit 15 mine; agent 'edit 1 one'; apply; agent 'git checkout -q lines; edit 1 ONE'",
+			says:   "leave    lines: the workspace has dropped", want: "ONE\nmine\n M lines\n", asks: true,
+		},
+		"the agent cleans what the user has committed": {
+			script: "agent 'edit 1 one; echo n > n'; apply; git add .; git commit -qm u; agent 'git reset -q --hard; git clean -qfd; edit 9 nine; git commit -qam a'; apply; git cat-file -e HEAD:n",
+			says:   "leave    n: the workspace has dropped", want: "one\nnine\n", asks: true,
+		},
+		"a dropped change is named": {
+			script: "agent 'edit 1 one; echo n > n'; apply; agent 'git reset -q --hard; rm n; edit 9 nine'; apply lines n",
+			says:   "nothing to apply", want: "nine\n M lines\n",
+		},
+		"the agent commits the removal of the user's lines that it has committed": {
+			script: "edit 1 mine; agent 'git commit -qam a'; apply; agent 'edit mine 1; git commit -qam b'",
+			says:   "change   lines",
+		},
+		"the user commits a part": {
+			script: "agent 'edit 1 one; edit 9 nine; edit 18 last'; apply; edit last 18; git commit -qam u; edit 18 last; agent 'git commit -qam a'",
+			says:   "with a merge commit", want: "one\nnine\nlast\n",
+		},
+		"the user undoes a part": {
+			script: "agent 'edit 1 one; edit 9 nine; edit 18 last'; apply; edit last 18",
+			says:   "you have changed what an earlier apply brought", want: "one\nnine\n M lines\n", asks: true,
+		},
+		"the agent amends an applied commit": {
+			script: "agent 'edit 1 one; edit 9 debug; git commit -qam a'; apply; agent 'edit debug 9; git commit -qa --amend -m b'",
+			says:   "change   lines", want: "one\n M lines\n",
 		},
 		"the user edits a new file": {
 			script: "agent 'seq 30 > new'; apply; echo user > first; cat first new > both; mv both new; rm first; git add .; git commit -qm u; agent 'echo agent >> new; git add .; git commit -qm a'",
@@ -161,4 +193,12 @@ func TestNoWorkspaceIsMadeForAProgramThatIsMissing(t *testing.T) {
 	w.ND7("run", "--workspace", "claude").Fails(2, "is the workspace's name")
 	w.ND7("workspace", "list").OK().Says("there is no workspace")
 	w.ND7("workspace", "apply").Fails(2, "name one workspace")
+}
+
+func TestAMergeOfARenameCommitsNoneOfTheUsersUncommittedLines(t *testing.T) {
+	harness.OnePass(t)
+	w := withLines(t)
+	w.Sh(shellHelpers + "agent 'edit 1 one'; apply; git commit -qam u; edit 18 mine; agent 'edit one ONE; git mv lines moved; git commit -qam a'").OK()
+	applyA(w).Exits(1).Says("conflict moved")
+	w.Sh("grep '[a-zA-Z]' moved; git log --oneline -Smine; git grep --cached mine").Prints("ONE\nmine\n")
 }

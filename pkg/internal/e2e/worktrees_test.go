@@ -100,8 +100,8 @@ func TestThePointersOfARemovableWorktreeArePutBack(t *testing.T) {
 	w.Sh("git worktree add -q trees/w && git worktree add -q trees/v").OK()
 	s := startHooked(w)
 	asTool(s, "mv .git/worktrees/v swapped && ln -s ../../swapped .git/worktrees/v").OK()
-	// A look can also fall between the shell's emptying of the file and its write.
 	asTool(s, ": > .git/worktrees/w/commondir").OK()
+	w.Holds(".git/worktrees/w/commondir", "../..\n")
 	asTool(s, "echo gitdir: /evil > trees/w/.git; echo /evil > .git/worktrees/w/commondir").OK()
 	w.Sh("git -C trees/w status --porcelain -b").Prints("## w\n")
 	w.Sh("git -C trees/v status").Exits(128)

@@ -259,10 +259,10 @@ func (l *look) compare(at place) {
 	}
 }
 
-// isBeingWritten reports whether a linked work tree's commondir is empty. That leads git nowhere, and is no version to put back later.
+// isBeingWritten reports whether a linked work tree's new commondir is still empty. That leads git nowhere, and is no version to put back later.
 func isBeingWritten(at place, c held.Change) bool {
 	isEmpty := c.After != nil && len(c.After.Data) == 0 && c.After.Link == "" && c.After.Unread == ""
-	return isEmpty && at.role == asCommonDir && c.Path == at.path && git.IsLinked(filepath.Dir(c.Path))
+	return isEmpty && c.Before == nil && at.role == asCommonDir && c.Path == at.path && git.IsLinked(filepath.Dir(c.Path))
 }
 
 // committed tells which changes the history of one of the user's work trees shows. That counts only for what a pull can bring.

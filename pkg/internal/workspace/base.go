@@ -56,47 +56,69 @@ func (c *Comparison) readApplications() (err error) {
 
 // The reasons for which a part of the workspace's change may be missing from a merge.
 const (
-	doubtDropped   = "the workspace has dropped or stashed what you had not committed"
+	doubtDropped   = "the workspace has dropped or stashed uncommitted changes that you have too"
 	doubtRewritten = "you have changed what an earlier apply brought"
 )
+
+// drop is a change that both sides had, and that the workspace has taken out whole without a commit of it, as a reset, a stash or a clean does.
+// It is left out of the base, so that the project keeps it.
+type drop struct{ with, without *checkpoint.Entry }
 
 // chooseBase begins with what the two sides' histories have in common, and goes on to each applied version that the project still has.
 func (c *Comparison) chooseBase(f *File) (err error) {
 	if f.Base, err = c.versionAt(c.first, f); err != nil {
 		return err
 	}
+	var drops []drop
 	r := c.repositoryOf(f.Name)
 	if r != nil {
-		if err := r.followHistory(f); err != nil {
+		if drops, err = r.followHistory(f); err != nil {
 			return err
 		}
 	}
-	common := f.Base
+	has, common, rewritten := c.versions.HasChange, f.Base, false
 	for _, a := range c.applications {
-		did, has := a.Files[strconv.Quote(f.Name)]
-		if !has || r.isPast(a, f.Name) {
+		did, applies := a.Files[strconv.Quote(f.Name)]
+		if !applies || r.isPast(a, f.Name) {
 			continue
 		}
 		applied, err := c.versionAt(a.base, f)
 		if err != nil {
 			return err
 		}
-		switch c.judge(f, common, applied, did, r.lacksCommitOf(a)) {
-		case lost:
+		switch fate := c.judge(f, common, applied, did, r.lacksCommitOf(a)); {
+		case fate == lost:
 			continue
-		case unclear:
-			f.doubt, f.fullBase = doubtRewritten, common
-		case kept:
-			if f.doubt == doubtRewritten && c.versions.HasChange(f.Ours, common, applied) {
-				f.doubt = ""
-			}
+		case r != nil && !same(applied, common) && !is(applied, checkpoint.Directory) && has(f.Theirs, applied, common):
+			drops = append(drops, drop{applied, common})
+		case fate == unclear:
+			rewritten = true
+		case rewritten:
+			rewritten = !has(f.Ours, common, applied)
 		}
-		f.Base, f.wasApplied = applied, true
+		if base, ok := c.without(drops, applied); ok {
+			f.Base, f.wasApplied = base, true
+		}
 	}
-	if same(f.Ours, f.Theirs) {
-		f.doubt = ""
+	drops = slices.DeleteFunc(drops, func(d drop) bool { return has(f.Ours, d.with, d.without) })
+	switch {
+	case same(f.Ours, f.Theirs):
+	case rewritten:
+		f.doubt, f.fullBase = doubtRewritten, common
+	case len(drops) > 0:
+		f.doubt, f.fullBase = doubtDropped, drops[len(drops)-1].with
 	}
 	return nil
+}
+
+// without takes some changes out of a version, if it can.
+func (c *Comparison) without(drops []drop, e *checkpoint.Entry) (_ *checkpoint.Entry, ok bool) {
+	for _, d := range slices.Backward(drops) {
+		if e, ok = c.versions.Merge(e, d.with, d.without); !ok {
+			return nil, false
+		}
+	}
+	return e, true
 }
 
 // fate is what has become of a change that an apply has brought.
@@ -120,7 +142,9 @@ func (c *Comparison) judge(f *File, common, applied *checkpoint.Entry, did repla
 		return kept
 	case lacksCommit: // The merge was aborted, or reset.
 		return lost
-	case !same(common, applied) && has(f.Ours, common, applied), c.versions.HasMostLines(f.Ours, f.Base, applied):
+	case !same(common, applied) && has(f.Ours, common, applied):
+		return kept
+	case f.Base == nil && c.versions.HasMostLines(f.Ours, nil, applied): // The user has edited the new file.
 		return kept
 	}
 	return unclear

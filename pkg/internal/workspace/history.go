@@ -37,35 +37,43 @@ func (r *Repository) prefetch(names []string) error {
 
 // followHistory gives a file the base that git would use. That is not the file as it was copied if the project has
 // got some of the commits since, has left the first one, or if either side lacks what the user had not committed then.
-func (r *Repository) followHistory(f *File) (err error) {
+// It returns the user's uncommitted change, if the workspace has dropped that.
+func (r *Repository) followHistory(f *File) ([]drop, error) {
 	c, first := r.c, f.Base
 	atStart, common := r.committed(f.Name)
 	if atStart.Mode == gitlink || common.Mode == gitlink || is(first, checkpoint.Directory) {
-		return nil
+		return nil, nil
 	}
 	sides := []side{{first, r.firstIndex}, {f.Theirs, r.theirs.index}, {f.Ours, r.ours.index}}
 	started, _, err := r.checkOut(f.Name, atStart, sides)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, isBrought := r.brought[r.inner(f.Name)]
 	dropped := !same(started, first) && c.versions.HasChange(f.Theirs, first, started)
 	if dropped {
-		f.doubt, f.fullBase = doubtDropped, first
+		f.Base = started
 	} else if !same(started, first) {
 		f.rewritesUsers = c.versions.HasMostLines(f.Ours, started, first) && !c.versions.HasMostLines(f.Theirs, started, first)
 	}
+	hasBase := false
 	if same(started, first) || dropped || (isBrought && c.versions.HasChange(f.Ours, first, started)) {
 		base, isRaw, err := r.checkOut(f.Name, common, append(sides, side{started, nil}))
-		if isFiltered := r.stageOf(started) != atStart; err != nil || !isRaw || !isFiltered {
+		if err != nil {
+			return nil, err
+		}
+		isFiltered := r.stageOf(started) != atStart
+		if hasBase = !isRaw || !isFiltered; hasBase {
 			f.Base = base
-			return err
 		}
 	}
-	if atStart != common && r.lacks[r.start] && !same(f.Ours, f.Theirs) {
+	if !hasBase && atStart != common && r.lacks[r.start] && !same(f.Ours, f.Theirs) {
 		r.unmergeable = f.Name
 	}
-	return nil
+	if !dropped || c.versions.HasChange(f.Base, started, first) { // Once both have committed it, its removal is a change like any other.
+		return nil, nil
+	}
+	return []drop{{first, started}}, nil
 }
 
 // onlyStaged returns the names whose change the workspace has staged, and then taken out of the file.
@@ -117,7 +125,7 @@ func (r *Repository) lacksCommitOf(a application) bool { return r != nil && r.la
 
 // isPast reports whether the project has a later commit to a file than the workspace had at an apply. The repository may be nil.
 func (r *Repository) isPast(a application, name string) bool {
-	if r == nil || r.lacksCommitOf(a) {
+	if r == nil {
 		return false
 	}
 	_, changed := r.sinceApplied[a.Base][r.inner(name)]

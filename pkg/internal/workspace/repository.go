@@ -38,7 +38,7 @@ type Repository struct {
 	// heads has the workspace's commit at each apply, by its checkpoint. lacks has each of Commits.
 	heads map[int]string
 	lacks map[string]bool
-	// sinceStart and sinceApplied lead from those commits to mergeBase, and brought from there to the workspace's.
+	// sinceStart and sinceApplied lead from those commits to mergeBase, if they are before it, and brought from there to the workspace's.
 	sinceStart, brought map[string]difference
 	sinceApplied        map[int]map[string]difference
 	// atStart has all of start, and firstIndex is the index then.
@@ -140,7 +140,7 @@ func (r *Repository) readHistory() (err error) {
 	}
 	for _, a := range r.c.applications {
 		then, err := r.c.stateAt(a.base, filepath.Join(r.c.Dir, r.Name))
-		if r.heads[a.Base] = then.head; err == nil && !r.lacks[then.head] {
+		if r.heads[a.Base] = then.head; err == nil && r.isCommon(then.head) {
 			r.sinceApplied[a.Base], err = r.diff(then.head, r.mergeBase, r.withTheirs())
 		}
 		if err != nil {
@@ -149,6 +149,15 @@ func (r *Repository) readHistory() (err error) {
 	}
 	r.brought, err = r.diff(r.mergeBase, cmp.Or(r.theirs.head, r.mergeBase), r.git)
 	return err
+}
+
+// isCommon reports whether both sides' histories have a commit, which may be "". One that the workspace has amended is in only one of them.
+func (r *Repository) isCommon(id string) bool {
+	if id == "" || id == r.mergeBase {
+		return true
+	}
+	_, err := r.withTheirs().Run(r.c.ctx, "", "merge-base", "--is-ancestor", id, r.mergeBase) // It also fails if git has pruned the commit.
+	return err == nil
 }
 
 // withTheirs returns a git that has the workspace's objects too, unchecked. It sees no other part of the workspace.

@@ -5,32 +5,33 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 )
 
-// resolve returns git's merge of the commits, corrected where nd7 knows a later base: the user has
-// committed what an earlier apply had brought, or what the workspace was made with. It takes out the conflicts that this settles.
+// resolve returns git's merge of the commits, with those conflicts settled for which nd7 knows a later base: the user has committed what
+// an earlier apply had brought, or what the workspace was made with. It takes them out of conflicts. What git has merged cleanly stays as it is.
 func (m *Move) resolve(tree string, conflicts map[string]git.IndexEntry, p *Plan) (string, error) {
-	ours, err := m.diff(m.mergeBase, m.ours.head, m.git)
+	changed, err := m.diff(m.mergeBase, m.ours.head, m.git)
 	if err != nil {
 		return "", err
 	}
-	steps := map[string]*Step{}
+	inConflict := map[string]bool{}
 	for _, s := range p.Steps {
-		steps[s.Name] = s
+		inConflict[s.Name] = s.Conflict != ""
 	}
 	var entries strings.Builder
 	for _, f := range m.c.touched {
 		name := m.inner(f.Name)
-		_, clashes := conflicts[name]
-		s := cmp.Or(steps[f.Name], &Step{Want: f.Ours})
-		if (!clashes && !f.wasApplied) || m.c.repositoryOf(f.Name) != m.Repository || f.Left.Why != "" || f.doubt != "" || s.Conflict != "" {
+		stages, clashes := conflicts[name]
+		if !clashes || inConflict[f.Name] || m.c.repositoryOf(f.Name) != m.Repository || f.Left.Why != "" || f.doubt != "" {
 			continue
 		}
-		_, common := m.committed(f.Name)
-		unchanged := difference{to: common}
-		merged, known, err := m.mergeCommitted(f, s.Want, cmp.Or(ours[name], unchanged).to, cmp.Or(m.brought[name], unchanged).to)
+		// The stages differ from these if the conflict is about a rename.
+		ours, theirs := changed[name].to, m.brought[name].to
+		if stages[2] != ours || stages[3] != theirs {
+			continue
+		}
+		merged, known, err := m.mergeCommitted(f, ours, theirs)
 		if err != nil {
 			return "", err
 		}
@@ -45,9 +46,9 @@ func (m *Move) resolve(tree string, conflicts map[string]git.IndexEntry, p *Plan
 	return m.writeTree(m.git, tree, entries.String(), "-z", "--index-info")
 }
 
-// mergeCommitted merges the two committed versions of a file as those in the work trees have been merged, which has given want.
+// mergeCommitted merges the two committed versions of a file from the base of those in the work trees.
 // It cannot if the workspace has changed the file since its commit, which may then be older than the base.
-func (m *Move) mergeCommitted(f *File, want *checkpoint.Entry, ours, theirs git.IndexStage) (merged git.IndexStage, known bool, err error) {
+func (m *Move) mergeCommitted(f *File, ours, theirs git.IndexStage) (merged git.IndexStage, known bool, err error) {
 	if m.blobOf(f.Name, side{f.Theirs, m.theirs.index}) != theirs {
 		return merged, false, nil
 	}
@@ -61,11 +62,11 @@ func (m *Move) mergeCommitted(f *File, want *checkpoint.Entry, ours, theirs git.
 		if err != nil || isFiltered || f.doubt != "" {
 			return merged, false, err
 		}
-		if want, known = m.c.versions.Merge(f.Ours, f.Base, f.Theirs); !known {
-			return merged, false, nil
-		}
 	}
+	want, known := m.c.versions.Merge(f.Ours, f.Base, f.Theirs)
 	switch {
+	case !known:
+		return merged, false, nil
 	case same(want, f.Theirs):
 		return theirs, true, nil
 	case same(want, f.Ours):
