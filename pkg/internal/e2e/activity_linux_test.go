@@ -25,7 +25,8 @@ func workAt(w *harness.Workspace, name string) string {
 		}
 	}
 	slices.Sort(kinds)
-	return strings.Join(slices.Compact(kinds), " ")
+	// The processes of a command that is exiting can leave a background span, which a call outranks.
+	return strings.Replace(strings.Join(slices.Compact(kinds), " "), "background call", "call", 1)
 }
 
 func requireWork(w *harness.Workspace, want map[string]string) {
