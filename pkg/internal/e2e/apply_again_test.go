@@ -46,8 +46,8 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			says:   "you have changed what an earlier apply brought", want: "user\nnine\n M lines\n", asks: true,
 		},
 		"applied lines are committed by both": {
-			script: "agent 'edit 1 one'; apply; edit 20 user; git commit -qam reviewed; agent 'edit one ONE; git commit -qam a'",
-			says:   "with a merge commit", want: "ONE\nuser\n",
+			script: "agent 'edit 1 one; edit 2 two; edit 3 three'; apply; edit 20 user; git commit -qam reviewed; agent 'edit one ONE; git commit -qam a'",
+			says:   "with a merge commit", want: "ONE\ntwo\nthree\nuser\n",
 		},
 		"the agent stashes the user's work": {
 			script: "edit 1 mine; echo draft > draft; agent 'git stash -uq; edit 9 nine; git commit -qam a'",
@@ -66,16 +66,16 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			want:   "one\n M lines\n",
 		},
 		"the agent commits the removal of what the user has committed": {
-			script: "agent 'edit 1 one; edit 9 debug'; apply; git commit -qam u; edit 20 user; agent 'edit debug 9; git commit -qam a'",
-			says:   "with a merge commit", want: "one\nuser\n M lines\n",
+			script: "agent 'edit 1 one; edit 2 two; edit 9 debug'; apply; git commit -qam u; edit 20 user; agent 'edit debug 9; git commit -qam a'",
+			says:   "with a merge commit", want: "one\ntwo\nuser\n M lines\n",
 		},
 		"the agent cleans after an apply": {
 			script: "edit 15 mine; echo mine > notes; agent 'edit 1 one; echo a >> notes; mkdir d; echo n > d/n'; apply; agent 'git stash -uq; git stash drop -q; edit 9 nine'",
 			says:   "leave    notes: the workspace has dropped", want: "one\nnine\nmine\n M lines\n?? d/\n?? notes\n", asks: true,
 		},
 		"the agent drops only the user's lines after an apply": {
-			script: "edit 15 mine; agent 'edit 1 one'; apply; agent 'git checkout -q lines; edit 1 ONE'",
-			says:   "leave    lines: the workspace has dropped", want: "ONE\nmine\n M lines\n", asks: true,
+			script: "edit 15 mine; agent 'edit 1 one'; apply; agent 'git checkout -q lines; edit 1 one; edit 9 nine'",
+			says:   "leave    lines: the workspace has dropped", want: "one\nnine\nmine\n M lines\n", asks: true,
 		},
 		"the agent cleans what the user has committed": {
 			script: "agent 'edit 1 one; echo n > n'; apply; git add .; git commit -qm u; agent 'git reset -q --hard; git clean -qfd; edit 9 nine; git commit -qam a'; apply; git cat-file -e HEAD:n",
@@ -99,7 +99,35 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 		},
 		"the agent amends an applied commit": {
 			script: "agent 'edit 1 one; edit 9 debug; git commit -qam a'; apply; agent 'edit debug 9; git commit -qa --amend -m b'",
-			says:   "change   lines", want: "one\n M lines\n",
+			says:   "with a merge commit", want: "one\ndebug\n",
+		},
+		"the agent begins another branch": {
+			script: "agent 'git checkout -qb t; edit 1 user; edit 9 nine; git commit -qam a'; apply; agent 'git checkout -q main; edit 1 agent; git commit -qam b'",
+			says:   "conflict lines", want: conflict + "nine\nUU lines\n", asks: true,
+		},
+		"the agent edits an applied line": {
+			script: "agent 'edit 1 one'; apply; agent 'git status -s; edit one ONE'",
+			says:   "change   lines", want: "ONE\n M lines\n",
+		},
+		"the agent commits an edit of an applied line that is applied too": {
+			script: "agent 'edit 1 one'; apply; agent 'edit one ONE'; apply; agent 'edit 9 nine; git commit -qam a'",
+			says:   "as a fast-forward", want: "ONE\nnine\n",
+		},
+		"the agent commits what the user has undone and written anew": {
+			script: "agent 'edit 1 agent; edit 9 nine'; apply; nd7 undo --yes; edit 1 user; git commit -qam u; agent 'git commit -qam a'",
+			says:   "conflict lines: both", want: conflict + "nine\nUU lines\n", asks: true,
+		},
+		"the agent commits what the user has edited a little": {
+			script: "agent 'edit 1 one; edit 2 two; edit 3 three'; apply; edit one user; agent 'git commit -qam a'",
+			says:   "as a fast-forward", want: "user\ntwo\nthree\n M lines\n",
+		},
+		"two dropped changes are named after more work": {
+			script: "agent 'edit 1 one'; apply; agent 'git reset -q --hard; edit 5 five'; apply; agent 'git reset -q --hard; edit 9 nine'; apply; agent 'edit nine NINE'; apply lines",
+			says:   "nothing to apply", want: "NINE\n M lines\n",
+		},
+		"the agent moves an applied new file": {
+			script: "agent 'seq 30 > old'; apply; echo user >> old; agent 'mv old new'",
+			says:   "merge    new", want: "?? new\n",
 		},
 		"the user edits a new file": {
 			script: "agent 'seq 30 > new'; apply; echo user > first; cat first new > both; mv both new; rm first; git add .; git commit -qm u; agent 'echo agent >> new; git add .; git commit -qm a'",
@@ -110,8 +138,12 @@ func TestApplyGoesByWhatTheProjectHasNow(t *testing.T) {
 			says:   "leave    lines: the workspace has dropped", want: "mine\r\n M lines\n", asks: true,
 		},
 		"the agent rewrites the user's lines": {
-			script: "edit 1 mine; edit 15 more; agent 'git reset -q --hard; edit 1 agent'",
+			script: "edit 1 mine; agent 'edit mine agent'",
 			says:   "has replaced lines of lines that you had not committed", want: "agent\n M lines\n",
+		},
+		"the agent resets, and writes where the user has": {
+			script: "edit 1 user; edit 15 more; agent 'git reset -q --hard; edit 1 agent'",
+			says:   "conflict lines", want: conflict + "more\n M lines\n", asks: true,
 		},
 		"the checkout is sparse": {
 			script: "agent 'git update-index --skip-worktree sub/file; rm sub/file; edit 9 nine'",
@@ -198,7 +230,7 @@ func TestNoWorkspaceIsMadeForAProgramThatIsMissing(t *testing.T) {
 func TestAMergeOfARenameCommitsNoneOfTheUsersUncommittedLines(t *testing.T) {
 	harness.OnePass(t)
 	w := withLines(t)
-	w.Sh(shellHelpers + "agent 'edit 1 one'; apply; git commit -qam u; edit 18 mine; agent 'edit one ONE; git mv lines moved; git commit -qam a'").OK()
+	w.Sh(shellHelpers + "agent 'edit 1 one; edit 2 two; edit 3 three'; apply; git commit -qam u; edit 18 mine; agent 'edit one ONE; git mv lines moved; git commit -qam a'").OK()
 	applyA(w).Exits(1).Says("conflict moved")
-	w.Sh("grep '[a-zA-Z]' moved; git log --oneline -Smine; git grep --cached mine").Prints("ONE\nmine\n")
+	w.Sh("grep '[a-zA-Z]' moved; git log --oneline -Smine; git grep --cached mine").Prints("ONE\ntwo\nthree\nmine\n")
 }

@@ -76,9 +76,17 @@ func (x *Index) stages(name string) []indexRecord {
 	return stages
 }
 
+// The places of the modification time and the size in a record's header.
+const timeOffset, sizeOffset = 8, 36
+
+// IsUntouched reports whether git has neither staged nor checked out a name's file since an earlier index.
+func (x *Index) IsUntouched(name string, earlier *Index) bool {
+	sameTime := func(a, b indexRecord) bool { return bytes.Equal(a.header[timeOffset:][:8], b.header[timeOffset:][:8]) }
+	return x.Entry(name) == earlier.Entry(name) && slices.EqualFunc(x.stages(name), earlier.stages(name), sameTime)
+}
+
 // IsCurrent reports whether the index has seen a name's file with some size and time, so that git takes it to be as it is staged.
 func (x *Index) IsCurrent(name string, size int64, modified time.Time) bool {
-	const timeOffset, sizeOffset = 8, 36
 	stages := x.stages(name)
 	if len(stages) != 1 || stages[0].stage() != 0 {
 		return false

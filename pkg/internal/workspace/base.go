@@ -56,13 +56,21 @@ func (c *Comparison) readApplications() (err error) {
 
 // The reasons for which a part of the workspace's change may be missing from a merge.
 const (
-	doubtDropped   = "the workspace has dropped or stashed uncommitted changes that you have too"
-	doubtRewritten = "you have changed what an earlier apply brought"
+	// doubtFinal has no hint, since the workspace's commit becomes the base once it is merged.
+	doubtFinal     = "the workspace has dropped or stashed uncommitted changes that you have too"
+	doubtDropped   = doubtFinal + hintToName
+	doubtRewritten = "you have changed what an earlier apply brought" + hintToName
+	hintToName     = "; name the file to apply that too"
 )
 
-// drop is a change that both sides had, and that the workspace has taken out whole without a commit of it, as a reset, a stash or a clean does.
+// drop is a change that both sides had, and that the workspace has taken out without a commit of it, as a reset, a stash or a clean does.
 // It is left out of the base, so that the project keeps it.
 type drop struct{ with, without *checkpoint.Entry }
+
+// stillHas reports whether a version has a change, or most of its lines.
+func (c *Comparison) stillHas(e *checkpoint.Entry, d drop) bool {
+	return c.versions.HasChange(e, d.without, d.with) || c.versions.HasMostLines(e, d.without, d.with)
+}
 
 // chooseBase begins with what the two sides' histories have in common, and goes on to each applied version that the project still has.
 func (c *Comparison) chooseBase(f *File) (err error) {
@@ -76,7 +84,7 @@ func (c *Comparison) chooseBase(f *File) (err error) {
 			return err
 		}
 	}
-	has, common, rewritten := c.versions.HasChange, f.Base, false
+	common, rewritten, reason := f.Base, false, doubtDropped
 	for _, a := range c.applications {
 		did, applies := a.Files[strconv.Quote(f.Name)]
 		if !applies || r.isPast(a, f.Name) {
@@ -86,39 +94,69 @@ func (c *Comparison) chooseBase(f *File) (err error) {
 		if err != nil {
 			return err
 		}
-		switch fate := c.judge(f, common, applied, did, r.lacksCommitOf(a)); {
+		switch fate, d := c.judge(f, common, applied, did, r.lacksCommitOf(a), r.brings(f.Name)), (drop{applied, f.Base}); {
 		case fate == lost:
 			continue
-		case r != nil && !same(applied, common) && !is(applied, checkpoint.Directory) && has(f.Theirs, applied, common):
-			drops = append(drops, drop{applied, common})
+		case r != nil && r.hasDropped(f, d, common, r.applied[a.Base].index):
+			if drops = append(drops, d); r.brings(f.Name) {
+				reason = doubtFinal
+			}
 		case fate == unclear:
 			rewritten = true
 		case rewritten:
-			rewritten = !has(f.Ours, common, applied)
+			rewritten = !c.versions.HasChange(f.Ours, common, applied)
 		}
 		if base, ok := c.without(drops, applied); ok {
-			f.Base, f.wasApplied = base, true
+			f.Base = base
 		}
 	}
-	drops = slices.DeleteFunc(drops, func(d drop) bool { return has(f.Ours, d.with, d.without) })
+	drops = slices.DeleteFunc(drops, func(d drop) bool { return !c.stillHas(f.Ours, d) })
 	switch {
 	case same(f.Ours, f.Theirs):
 	case rewritten:
-		f.doubt, f.fullBase = doubtRewritten, common
+		f.doubt, f.fullBase = doubtRewritten, c.with(drops, common)
 	case len(drops) > 0:
-		f.doubt, f.fullBase = doubtDropped, drops[len(drops)-1].with
+		f.doubt, f.fullBase = reason, c.with(drops, f.Base)
 	}
 	return nil
 }
 
-// without takes some changes out of a version, if it can.
-func (c *Comparison) without(drops []drop, e *checkpoint.Entry) (_ *checkpoint.Entry, ok bool) {
+// without takes some changes out of a version that still has them, if it can.
+func (c *Comparison) without(drops []drop, e *checkpoint.Entry) (*checkpoint.Entry, bool) {
 	for _, d := range slices.Backward(drops) {
-		if e, ok = c.versions.Merge(e, d.with, d.without); !ok {
+		if merged, ok := c.versions.Merge(e, d.with, d.without); ok {
+			e = merged
+		} else if c.stillHas(e, d) {
 			return nil, false
 		}
 	}
 	return e, true
+}
+
+// with puts some changes back into a version. One that does not fit there brings its own version.
+func (c *Comparison) with(drops []drop, e *checkpoint.Entry) *checkpoint.Entry {
+	for _, d := range drops {
+		var fits bool
+		if e, fits = c.versions.Merge(e, d.without, d.with); !fits {
+			e = d.with
+		}
+	}
+	return e
+}
+
+// followRenames takes a new file that the workspace has only moved for a rename, and not for a drop.
+func (c *Comparison) followRenames() {
+	added := map[string]bool{}
+	for _, f := range c.Files {
+		if f.Base == nil && f.Ours == nil && is(f.Theirs, checkpoint.File) && f.Theirs.Size > 0 && f.Left.Why == "" {
+			added[f.Theirs.Digest()] = true
+		}
+	}
+	for _, f := range c.Files {
+		if f.Theirs == nil && added[f.fullBase.Digest()] {
+			f.resolveDoubt()
+		}
+	}
 }
 
 // fate is what has become of a change that an apply has brought.
@@ -131,7 +169,8 @@ const (
 )
 
 // judge says whether the project has the change from a file's base so far to a version that was applied.
-func (c *Comparison) judge(f *File, common, applied *checkpoint.Entry, did replacement, lacksCommit bool) fate {
+// isBrought is true if a commit to the file is about to be merged.
+func (c *Comparison) judge(f *File, common, applied *checkpoint.Entry, did replacement, lacksCommit, isBrought bool) fate {
 	has, ours := c.versions.HasChange, f.Ours.Digest()
 	switch {
 	case has(f.Ours, f.Base, applied):
@@ -144,8 +183,10 @@ func (c *Comparison) judge(f *File, common, applied *checkpoint.Entry, did repla
 		return lost
 	case !same(common, applied) && has(f.Ours, common, applied):
 		return kept
-	case f.Base == nil && c.versions.HasMostLines(f.Ours, nil, applied): // The user has edited the new file.
+	case (f.Base == nil || isBrought) && c.versions.HasMostLines(f.Ours, f.Base, applied): // The user has edited it.
 		return kept
+	case isBrought: // No later apply could bring it, since git will count the commit as merged.
+		return lost
 	}
 	return unclear
 }

@@ -63,8 +63,6 @@ type File struct {
 	// doubt is "", or says why a merge from Base may lack a part of the workspace's change. One from fullBase has all of it.
 	doubt    string
 	fullBase *checkpoint.Entry
-	// wasApplied is true if Base is a version that an apply has brought.
-	wasApplied bool
 	// rewritesUsers is true if the workspace has replaced most of the lines that the user had not committed.
 	rewritesUsers bool
 	// wasHeld is true if Theirs is a change that waits in the workspace for an answer.
@@ -92,7 +90,7 @@ func (f *File) Pending() bool {
 // Leaves returns why an apply would not bring all of the workspace's change to a file, or false.
 func (f *File) Leaves() (Left, bool) {
 	if f.doubt != "" {
-		return Left{Name: f.Name, Why: f.doubt + "; name the file to apply that too"}, true
+		return Left{Name: f.Name, Why: f.doubt}, true
 	}
 	return f.Left, f.Left.Why != "" && f.Pending()
 }
@@ -213,6 +211,7 @@ func (c *Comparison) findFiles() error {
 			c.Files = append(c.Files, f)
 		}
 	}
+	c.followRenames()
 	return nil
 }
 

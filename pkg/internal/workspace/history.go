@@ -49,15 +49,14 @@ func (r *Repository) followHistory(f *File) ([]drop, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, isBrought := r.brought[r.inner(f.Name)]
-	dropped := !same(started, first) && c.versions.HasChange(f.Theirs, first, started)
+	dropped := r.hasDropped(f, drop{first, started}, started, r.firstIndex)
 	if dropped {
 		f.Base = started
 	} else if !same(started, first) {
 		f.rewritesUsers = c.versions.HasMostLines(f.Ours, started, first) && !c.versions.HasMostLines(f.Theirs, started, first)
 	}
 	hasBase := false
-	if same(started, first) || dropped || (isBrought && c.versions.HasChange(f.Ours, first, started)) {
+	if same(started, first) || dropped || (r.brings(f.Name) && c.versions.HasChange(f.Ours, first, started)) {
 		base, isRaw, err := r.checkOut(f.Name, common, append(sides, side{started, nil}))
 		if err != nil {
 			return nil, err
@@ -74,6 +73,26 @@ func (r *Repository) followHistory(f *File) ([]drop, error) {
 		return nil, nil
 	}
 	return []drop{{first, started}}, nil
+}
+
+// hasDropped reports whether the workspace has dropped a change that it had on top of a common version, and with an index that may be nil.
+// A reset and new work at the same place look like an edit of the change. It counts as an edit only if most of the
+// change's lines are left, or if the index shows that git has not touched the file.
+func (r *Repository) hasDropped(f *File, d drop, common *checkpoint.Entry, then *git.Index) bool {
+	switch {
+	case same(d.with, d.without), is(d.with, checkpoint.Directory):
+		return false
+	case !same(d.with, common) && r.c.versions.HasChange(f.Theirs, d.with, common):
+		return true
+	case f.Theirs == nil: // No reset removes a committed file.
+		return false
+	}
+	return !r.c.stillHas(f.Theirs, d) && (then == nil || !r.theirs.index.IsUntouched(r.inner(f.Name), then))
+}
+
+// brings reports whether the commits that the project lacks change a file. The repository may be nil.
+func (r *Repository) brings(name string) bool {
+	return r != nil && r.brought[r.inner(name)] != difference{}
 }
 
 // onlyStaged returns the names whose change the workspace has staged, and then taken out of the file.
@@ -121,9 +140,12 @@ func (r *Repository) checkOut(name string, committed git.IndexStage, sides []sid
 }
 
 // lacksCommitOf reports whether the project lacks the commit that the workspace had at an apply. The repository may be nil.
-func (r *Repository) lacksCommitOf(a application) bool { return r != nil && r.lacks[r.heads[a.Base]] }
+func (r *Repository) lacksCommitOf(a application) bool {
+	return r != nil && r.lacks[r.applied[a.Base].head]
+}
 
-// isPast reports whether the project has a later commit to a file than the workspace had at an apply. The repository may be nil.
+// isPast reports whether the common commit has another version of a file than the workspace's had at an apply, so that git's history
+// knows better: that commit has been followed by others, amended or left. The repository may be nil.
 func (r *Repository) isPast(a application, name string) bool {
 	if r == nil {
 		return false

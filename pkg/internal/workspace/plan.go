@@ -77,7 +77,7 @@ func (c *Comparison) Plan(names []string) (*Plan, error) {
 		if f.Left.Why == "" {
 			p.files = append(p.files, f)
 		}
-		if f.Left.Why == "" && f.rewritesUsers && !f.wasApplied {
+		if f.Left.Why == "" && f.rewritesUsers && f.Pending() {
 			p.Rewritten = append(p.Rewritten, f.Name)
 		}
 	}

@@ -35,10 +35,10 @@ type Repository struct {
 	git *confinedgit.Git
 	// start is the commit from which the workspace was made, and mergeBase the one that the two sides have in common. Each may be "".
 	start, mergeBase string
-	// heads has the workspace's commit at each apply, by its checkpoint. lacks has each of Commits.
-	heads map[int]string
-	lacks map[string]bool
-	// sinceStart and sinceApplied lead from those commits to mergeBase, if they are before it, and brought from there to the workspace's.
+	// applied has the workspace's repository at each apply, by its checkpoint. lacks has each of Commits.
+	applied map[int]state
+	lacks   map[string]bool
+	// sinceStart and sinceApplied lead from those commits to mergeBase, and brought from there to the workspace's.
 	sinceStart, brought map[string]difference
 	sinceApplied        map[int]map[string]difference
 	// atStart has all of start, and firstIndex is the index then.
@@ -58,7 +58,9 @@ type Commit struct {
 type state struct {
 	gitDir string
 	refs   *git.RefStore
-	index  *git.Index
+	// index is nil if it cannot be read, and indexError then says why.
+	index      *git.Index
+	indexError error
 	// head is the commit that it has checked out, or "".
 	head string
 }
@@ -72,6 +74,7 @@ func (c *Comparison) stateAt(at *checkpoint.Checkpoint, root string) (s state, e
 		return s, fmt.Errorf("%s: %w", s.gitDir, err)
 	}
 	_, s.head = s.refs.Head(s.refs)
+	s.index, s.indexError = git.ReadIndex(c.versions.Snapshot(at, s.gitDir))
 	return s, nil
 }
 
@@ -95,7 +98,7 @@ func (c *Comparison) findRepositories() error {
 			}
 			continue
 		}
-		r := &Repository{Name: name, c: c, theirs: theirs, start: first.head, heads: map[int]string{}, lacks: map[string]bool{}, sinceApplied: map[int]map[string]difference{}}
+		r := &Repository{Name: name, c: c, theirs: theirs, start: first.head, applied: map[int]state{}, lacks: map[string]bool{}, sinceApplied: map[int]map[string]difference{}}
 		if err := r.open(project, first); err != nil {
 			return err
 		}
@@ -105,10 +108,10 @@ func (c *Comparison) findRepositories() error {
 
 func (r *Repository) open(project git.Repository, first state) (err error) {
 	c := r.c
-	if r.theirs.index, err = git.ReadIndex(c.versions.Snapshot(c.now, r.theirs.gitDir)); err != nil {
-		return fmt.Errorf("%s: %w", r.theirs.gitDir, err)
+	if r.theirs.indexError != nil {
+		return fmt.Errorf("%s: %w", r.theirs.gitDir, r.theirs.indexError)
 	}
-	r.firstIndex, _ = git.ReadIndex(c.versions.Snapshot(c.first, first.gitDir)) // Without it, files are compared with raw blobs.
+	r.firstIndex = first.index // Without it, files are compared with raw blobs.
 	if r.ours, err = c.readRepository(project); err != nil {
 		return fmt.Errorf("%s: %w", project.GitDir, err)
 	}
@@ -140,24 +143,15 @@ func (r *Repository) readHistory() (err error) {
 	}
 	for _, a := range r.c.applications {
 		then, err := r.c.stateAt(a.base, filepath.Join(r.c.Dir, r.Name))
-		if r.heads[a.Base] = then.head; err == nil && r.isCommon(then.head) {
-			r.sinceApplied[a.Base], err = r.diff(then.head, r.mergeBase, r.withTheirs())
-		}
 		if err != nil {
 			return err
+		}
+		if r.applied[a.Base] = then; !r.lacks[then.head] {
+			r.sinceApplied[a.Base], _ = r.diff(then.head, r.mergeBase, r.withTheirs()) // Git may have pruned the commit, which neither side then has.
 		}
 	}
 	r.brought, err = r.diff(r.mergeBase, cmp.Or(r.theirs.head, r.mergeBase), r.git)
 	return err
-}
-
-// isCommon reports whether both sides' histories have a commit, which may be "". One that the workspace has amended is in only one of them.
-func (r *Repository) isCommon(id string) bool {
-	if id == "" || id == r.mergeBase {
-		return true
-	}
-	_, err := r.withTheirs().Run(r.c.ctx, "", "merge-base", "--is-ancestor", id, r.mergeBase) // It also fails if git has pruned the commit.
-	return err == nil
 }
 
 // withTheirs returns a git that has the workspace's objects too, unchecked. It sees no other part of the workspace.
