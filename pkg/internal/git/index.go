@@ -76,9 +76,6 @@ func (x *Index) stages(name string) []indexRecord {
 	return stages
 }
 
-// The places of the modification time and the size in a record's header.
-const timeOffset, sizeOffset = 8, 36
-
 // IsUntouched reports whether git has neither staged nor checked out a name's file since an earlier index.
 func (x *Index) IsUntouched(name string, earlier *Index) bool {
 	sameTime := func(a, b indexRecord) bool { return bytes.Equal(a.header[timeOffset:][:8], b.header[timeOffset:][:8]) }

@@ -21,7 +21,9 @@ const (
 	maxNameSize = 4096
 	// statSize is that of the times, ids, mode and size with which a record begins.
 	statSize   = 40
+	timeOffset = 8
 	modeOffset = 24
+	sizeOffset = 36
 )
 
 // These are the parts of the flags that follow a record's ID.

@@ -150,7 +150,7 @@ func (r *Repository) isPast(a application, name string) bool {
 	if r == nil {
 		return false
 	}
-	_, changed := r.sinceApplied[a.Base][r.inner(name)]
+	_, changed := r.applied[a.Base].since[r.inner(name)]
 	return changed
 }
 

@@ -35,12 +35,12 @@ type Repository struct {
 	git *confinedgit.Git
 	// start is the commit from which the workspace was made, and mergeBase the one that the two sides have in common. Each may be "".
 	start, mergeBase string
-	// applied has the workspace's repository at each apply, by its checkpoint. lacks has each of Commits.
-	applied map[int]state
-	lacks   map[string]bool
-	// sinceStart and sinceApplied lead from those commits to mergeBase, and brought from there to the workspace's.
+	// lacks has each of Commits.
+	lacks map[string]bool
+	// sinceStart leads from start to mergeBase, and brought from there to the workspace's commit.
 	sinceStart, brought map[string]difference
-	sinceApplied        map[int]map[string]difference
+	// applied is by the checkpoint of each apply.
+	applied map[int]atApply
 	// atStart has all of start, and firstIndex is the index then.
 	atStart    map[string]difference
 	firstIndex *git.Index
@@ -58,11 +58,18 @@ type Commit struct {
 type state struct {
 	gitDir string
 	refs   *git.RefStore
-	// index is nil if it cannot be read, and indexError then says why.
-	index      *git.Index
-	indexError error
+	index  *git.Index
 	// head is the commit that it has checked out, or "".
 	head string
+}
+
+// atApply is a repository of the workspace as it was at an apply.
+type atApply struct {
+	head string
+	// index is nil if it cannot be read.
+	index *git.Index
+	// since leads from head to mergeBase, unless the project lacks head.
+	since map[string]difference
 }
 
 // stateAt returns the zero state if the checkpoint has no repository there.
@@ -74,7 +81,6 @@ func (c *Comparison) stateAt(at *checkpoint.Checkpoint, root string) (s state, e
 		return s, fmt.Errorf("%s: %w", s.gitDir, err)
 	}
 	_, s.head = s.refs.Head(s.refs)
-	s.index, s.indexError = git.ReadIndex(c.versions.Snapshot(at, s.gitDir))
 	return s, nil
 }
 
@@ -98,7 +104,7 @@ func (c *Comparison) findRepositories() error {
 			}
 			continue
 		}
-		r := &Repository{Name: name, c: c, theirs: theirs, start: first.head, applied: map[int]state{}, lacks: map[string]bool{}, sinceApplied: map[int]map[string]difference{}}
+		r := &Repository{Name: name, c: c, theirs: theirs, start: first.head, lacks: map[string]bool{}, applied: map[int]atApply{}}
 		if err := r.open(project, first); err != nil {
 			return err
 		}
@@ -108,10 +114,10 @@ func (c *Comparison) findRepositories() error {
 
 func (r *Repository) open(project git.Repository, first state) (err error) {
 	c := r.c
-	if r.theirs.indexError != nil {
-		return fmt.Errorf("%s: %w", r.theirs.gitDir, r.theirs.indexError)
+	if r.theirs.index, err = git.ReadIndex(c.versions.Snapshot(c.now, r.theirs.gitDir)); err != nil {
+		return fmt.Errorf("%s: %w", r.theirs.gitDir, err)
 	}
-	r.firstIndex = first.index // Without it, files are compared with raw blobs.
+	r.firstIndex, _ = git.ReadIndex(c.versions.Snapshot(c.first, first.gitDir)) // Without it, files are compared with raw blobs.
 	if r.ours, err = c.readRepository(project); err != nil {
 		return fmt.Errorf("%s: %w", project.GitDir, err)
 	}
@@ -142,13 +148,18 @@ func (r *Repository) readHistory() (err error) {
 		return err
 	}
 	for _, a := range r.c.applications {
-		then, err := r.c.stateAt(a.base, filepath.Join(r.c.Dir, r.Name))
+		s, err := r.c.stateAt(a.base, filepath.Join(r.c.Dir, r.Name))
 		if err != nil {
 			return err
 		}
-		if r.applied[a.Base] = then; !r.lacks[then.head] {
-			r.sinceApplied[a.Base], _ = r.diff(then.head, r.mergeBase, r.withTheirs()) // Git may have pruned the commit, which neither side then has.
+		then := atApply{head: s.head}
+		if s.gitDir != "" {
+			then.index, _ = git.ReadIndex(r.c.versions.Snapshot(a.base, s.gitDir)) // Without it, every file counts as touched by git.
 		}
+		if !r.lacks[then.head] {
+			then.since, _ = r.diff(then.head, r.mergeBase, r.withTheirs()) // Git may have pruned the commit, which neither side then has.
+		}
+		r.applied[a.Base] = then
 	}
 	r.brought, err = r.diff(r.mergeBase, cmp.Or(r.theirs.head, r.mergeBase), r.git)
 	return err

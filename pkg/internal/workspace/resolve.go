@@ -11,6 +11,9 @@ import (
 // resolve returns git's merge of the commits, with those conflicts settled for which nd7 knows a later base: the user has committed what
 // an earlier apply had brought, or what the workspace was made with. It takes them out of conflicts. What git has merged cleanly stays as it is.
 func (m *Move) resolve(tree string, conflicts map[string]git.IndexEntry, p *Plan) (string, error) {
+	if len(conflicts) == 0 {
+		return tree, nil
+	}
 	changed, err := m.diff(m.mergeBase, m.ours.head, m.git)
 	if err != nil {
 		return "", err
