@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -182,16 +181,7 @@ func (w *randomWork) named(plan, place string) bool {
 
 func TestUndoAfterRandomWorkOfTheSessionAndItsUser(t *testing.T) {
 	harness.OnePass(t)
-	// ND7_TEST_SEEDS can ask for more, as FIRST-LAST.
-	var first, last uint64
-	if _, err := fmt.Sscanf(cmp.Or(os.Getenv("ND7_TEST_SEEDS"), "1-8"), "%d-%d", &first, &last); err != nil {
-		t.Fatal(err)
-	}
-	for seed := first; seed <= last; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			checkRandomWork(t, seed)
-		})
-	}
+	harness.EachSeed(t, []uint64{1, 2, 3, 4, 5, 6, 7, 8}, checkRandomWork)
 }
 
 func checkRandomWork(t *testing.T, seed uint64) {
