@@ -28,13 +28,22 @@ require (
 )
 
 require (
+	github.com/aws/aws-sdk-go-v2 v1.49.0
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/charmbracelet/x/vt v0.1.0
+	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0
+	github.com/vektah/gqlparser/v2 v2.5.64
+	gopkg.in/ini.v1 v1.68.0
+	software.sslmate.com/src/go-pkcs12 v0.7.4
 )
 
 require github.com/charmbracelet/x/exp/ordered v0.1.0 // indirect
 
-require golang.org/x/exp v0.0.0-20260410095643-746e56fc9e2f // indirect
+require (
+	github.com/aws/smithy-go v1.28.11 // indirect
+	golang.org/x/crypto v0.60.0 // indirect
+	golang.org/x/exp v0.0.0-20260410095643-746e56fc9e2f // indirect
+)
 
 require (
 	github.com/charmbracelet/colorprofile v0.4.3 // indirect

@@ -25,7 +25,7 @@ func newApprove(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve [flags]",
 		Short: "Answer the requests and the held changes that are pending",
-		Long: `Go through the grants that this project's sessions have asked for and that you have not answered.
+		Long: `Go through the grants, and the uses of a token, that this project's sessions have asked for and that you have not answered.
 Then go through their changes to files that would run later, outside the sandbox, also of sessions that have ended.
 In your home directory, go through those of all projects.
 Type one of the keys that are shown, and press Enter. Enter alone leaves a request pending.`,
@@ -89,17 +89,20 @@ var answers = map[string]approval.Answer{
 }
 
 func readAnswer(s Streams, lines *bufio.Scanner, request approval.Request) (approval.Answer, bool) {
-	everywhere := ""
-	if request.FitsEveryProject() {
-		everywhere = "[e] in every project  "
+	keys, unfit := "[y] this session  [a] always in this project", []approval.Answer{approval.Everywhere}
+	switch {
+	case request.Operation != nil:
+		keys, unfit = "[y] "+request.YesLabel(), append(unfit, approval.Always)
+	case request.FitsEveryProject():
+		keys, unfit = keys+"  [e] in every project", nil
 	}
 	for {
-		fmt.Fprintf(s.Err, "[y] this session  [a] always in this project  %s[n] no  [Enter] later: ", everywhere)
+		fmt.Fprintf(s.Err, "%s  [n] no  [Enter] later: ", keys)
 		if !lines.Scan() {
 			fmt.Fprintln(s.Err)
 			return approval.None, false
 		}
-		if answer, known := answers[strings.ToLower(strings.TrimSpace(lines.Text()))]; known && (answer != approval.Everywhere || everywhere != "") {
+		if answer, known := answers[strings.ToLower(strings.TrimSpace(lines.Text()))]; known && !slices.Contains(unfit, answer) {
 			return answer, true
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	Listen  Kind = "listen"  // a server on Port can be reached from outside the session
 	Host    Kind = "host"    // Host, a name or *.suffix, passes the filter
 	Service Kind = "service" // the Mach service can be looked up
-	Secret  Kind = "secret"  // the proxy sends the secret that Source names to Host, which has the form HOST:PORT
+	Secret  Kind = "secret"  // the proxy sends the secret that Source names to Host, which has the form HOST:PORT or *.SUFFIX:PORT
 )
 
 // Kinds that narrow it. A rule at or below a Hide or Protect rule opens that

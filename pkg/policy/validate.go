@@ -191,15 +191,15 @@ func (r Rule) checkFields() error {
 	return fmt.Errorf("the field %s does not belong in the rule %q", field, r)
 }
 
-// checkWildcard allows a wildcard only in a Host rule, and only as "*." before
+// checkWildcard allows a wildcard only in a Host or Secret rule, and only as "*." before
 // a domain of two labels or more. It does not consult the public suffix list,
 // which is too large to link into nd7-exec.
 func (r Rule) checkWildcard() error {
 	if !strings.Contains(r.Host, "*") {
 		return nil
 	}
-	if r.Kind != Host {
-		return fmt.Errorf("the rule %q has a wildcard, which only a host rule can have", r)
+	if r.Kind != Host && r.Kind != Secret {
+		return fmt.Errorf("the rule %q has a wildcard, which only a host rule or a secret can have", r)
 	}
 	if strings.Trim(r.Host, "*.") == "" {
 		return fmt.Errorf("the rule %q would allow every host: for that, use the network mode https", r)

@@ -50,11 +50,15 @@ type Needs struct {
 }
 
 // SignInPath is a path with the name of the provider whose login it holds.
-type SignInPath struct{ Provider, Path string }
+type SignInPath struct {
+	Provider, Path string
+	// AWSProfile, unless it is "", is all that the agent needs of the path.
+	AWSProfile string
+}
 
 // VertexLogin returns where Google's libraries look for a login.
 func VertexLogin(getenv func(string) string) SignInPath {
-	return SignInPath{"Vertex", cmp.Or(getenv("GOOGLE_APPLICATION_CREDENTIALS"), getenv("CLOUDSDK_CONFIG"), "~/.config/gcloud")}
+	return SignInPath{Provider: "Vertex", Path: cmp.Or(getenv("GOOGLE_APPLICATION_CREDENTIALS"), getenv("CLOUDSDK_CONFIG"), "~/.config/gcloud")}
 }
 
 // Prepare reads the agent's command line, whose first word is the program, and its own settings.

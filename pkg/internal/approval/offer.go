@@ -94,8 +94,11 @@ func (j Judge) offerablePreset(name string) error {
 
 func offerableSecret(name string) error {
 	spec, err := secret.Parse(name)
-	if err == nil && !spec.Offerable() {
+	switch {
+	case spec.FromVariable():
 		return errors.New("a session must not choose the host that a variable is sent to")
+	case spec.Access == secret.All:
+		return errors.New("with :all, the session could get a credential of its own")
 	}
 	for _, host := range spec.Hosts {
 		r, _ := grant.Grant{Kind: grant.Connect, Value: host}.Rule()
@@ -220,6 +223,18 @@ func (j Judge) RunsLater(path string) bool {
 	return jj.IsWorkspace(path) || j.onPath(path) || j.onPath(filepath.Dir(path)) || j.holdsSettings(path)
 }
 
+func secretWarning(name string) string {
+	switch spec, _ := secret.Parse(name); {
+	case spec.Profile != "":
+		return "the agent cannot see the keys, but can do all that the profile may, and reach any account's buckets and servers there"
+	case spec.Access == secret.Read:
+		return "the agent cannot see the token, but can read all that the token can"
+	case spec.Access == secret.Limited && spec.IsForge():
+		return "the agent cannot see the token, but can read all that the token can, and work on its own branches, pull requests and issues in this project's repositories"
+	}
+	return "the agent cannot see the token, but can do there all that the token allows"
+}
+
 // WarnOf returns what a user should know before giving a grant, or "".
 func (j Judge) WarnOf(g grant.Grant) string {
 	rule, _ := g.Rule() // Offerable returns the error.
@@ -227,7 +242,7 @@ func (j Judge) WarnOf(g grant.Grant) string {
 	case g.Kind == grant.Env:
 		return "the agent can then read its value, and send it on"
 	case g.Kind == grant.Secret:
-		return "the agent cannot see the token, but can do there all that the token allows"
+		return secretWarning(g.Value)
 	case g.Kind == grant.Preset:
 		if p, _ := preset.Get(g.Value); p.Gives != "" {
 			return "it exposes " + p.Gives

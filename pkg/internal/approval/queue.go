@@ -5,6 +5,10 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // Timeout is how long a request waits for the user.
@@ -51,9 +55,11 @@ type Queue struct {
 	// turn holds a value while a prompt is open.
 	turn chan struct{}
 
-	mu       sync.Mutex
-	pending  map[string]*entry
-	refused  map[string]bool
+	mu      sync.Mutex
+	pending map[string]*entry
+	refused map[string]bool
+	// allowed has the operations whose yes has not been used up.
+	allowed  map[string]bool
 	lastID   int
 	waiting  int
 	declined []time.Time
@@ -84,7 +90,7 @@ type wait struct {
 func NewQueue(dir Dir, session Session, prompter Prompter, timeout time.Duration) *Queue {
 	return &Queue{
 		dir: dir, session: session, prompter: prompter, timeout: timeout,
-		turn: make(chan struct{}, 1), pending: map[string]*entry{}, refused: map[string]bool{},
+		turn: make(chan struct{}, 1), pending: map[string]*entry{}, refused: map[string]bool{}, allowed: map[string]bool{},
 	}
 }
 
@@ -156,9 +162,9 @@ func (q *Queue) open() bool {
 func (q *Queue) Submit(r Request) Answer {
 	q.Sync()
 	q.mu.Lock()
-	if q.refused[r.key()] {
+	if allowed := q.allowed[r.key()]; allowed || q.refused[r.key()] {
 		q.mu.Unlock()
-		return No
+		return YesIf(allowed)
 	}
 	var w *wait
 	if e := q.add(r); e != nil {
@@ -173,6 +179,28 @@ func (q *Queue) Submit(r Request) Answer {
 	}
 	<-w.done
 	return w.answer
+}
+
+// Consent is Submit for an operation. Unless that lasts, one yes lets one request through, however many are waiting.
+// If the context has ended by then, the yes is kept for the next attempt.
+func (q *Queue) Consent(ctx context.Context, operation proxy.Operation) Answer {
+	r := Request{Grants: []grant.Grant{}, Operation: &operation}
+	for ctx.Err() == nil {
+		if answer := q.Submit(r); answer != Yes || (ctx.Err() == nil && q.use(r)) {
+			return answer
+		}
+	}
+	return None
+}
+
+func (q *Queue) use(r Request) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	allowed := q.allowed[r.key()]
+	if !r.Operation.Lasts {
+		delete(q.allowed, r.key())
+	}
+	return allowed
 }
 
 func (q *Queue) begin(e *entry) {
@@ -251,6 +279,9 @@ func (q *Queue) hasAgreed(r Request) bool {
 func (q *Queue) settle(e *entry, answer Answer) {
 	_ = q.dir.Remove(e.ID) // The directory goes with the session.
 	delete(q.pending, e.key())
+	if answer == Yes && e.Operation != nil {
+		q.allowed[e.key()] = true
+	}
 	if answer == No {
 		// A no to a grant is also a no to that grant with a restart. The reverse does not hold.
 		wider := e.Request
@@ -280,7 +311,7 @@ func (q *Queue) Sync() {
 		removed := e.Held == nil && !q.dir.Has(e.ID)
 		switch {
 		case e.applying:
-		case q.session.Has(e.Request):
+		case q.session.Has(e.Request), removed && safefile.Exists(q.dir.approvedPath(e.ID)):
 			q.settle(e, Yes)
 		case removed:
 			q.settle(e, No)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
@@ -21,7 +22,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
-// Request is a grant that the user is asked for, or some held changes. nd7 words all of it, from the policy.
+// Request is a grant that the user is asked for, some held changes, or an operation at a secret's host. nd7 words all of it.
 type Request struct {
 	ID   int       `json:"id"`
 	Time time.Time `json:"time"`
@@ -40,6 +41,8 @@ type Request struct {
 	ToEdit *Request `json:"-"`
 	// Held, unless it is nil, is all that the request asks for. These outlast the session, so their own store keeps them.
 	Held []held.Entry `json:"-"`
+	// Operation, unless it is nil, is all that the request asks for. A yes to it is not in the record: the queue keeps it.
+	Operation *proxy.Operation `json:"operation,omitempty"`
 }
 
 // Answer is what became of a request.
@@ -83,6 +86,22 @@ func (r Request) FitsEveryProject() bool {
 		rule, _ := g.Rule() // A grant that is wrong has no host.
 		return rule.Host == "" && g.Kind != grant.Read
 	})
+}
+
+// YesLabel says what a yes to an operation covers.
+func (r Request) YesLabel() string {
+	if r.Operation.Lasts {
+		return "this session"
+	}
+	return "this once"
+}
+
+// Subject is what a request without grants is about, or "".
+func (r Request) Subject() string {
+	if r.Operation == nil {
+		return ""
+	}
+	return r.Operation.Does
 }
 
 // Flags returns the request as flags of `nd7 allow`.
@@ -135,6 +154,9 @@ func (r Request) key() string {
 	for _, e := range r.Held {
 		words = append(words, string(e.ID))
 	}
+	if r.Operation != nil {
+		words = append(words, r.Operation.Does, r.Operation.Digest)
+	}
 	return fmt.Sprint(r.Restart, shellword.Join(words...))
 }
 
@@ -142,6 +164,9 @@ func (r Request) key() string {
 func (r Request) Lines(home, agent string) []string {
 	if r.Held != nil {
 		return append([]string{"This would run later, outside the sandbox, so it is held."}, held.Describe(r.Held, home)...)
+	}
+	if r.Operation != nil {
+		return append([]string{"The session wants to " + r.Operation.Does + "."}, r.Operation.Details...)
 	}
 	lines := []string{"Refused: " + r.Refused}
 	if r.Refused == "" {
@@ -203,6 +228,11 @@ func (d Dir) Has(id int) bool {
 	_, err := os.Lstat(d.path(id))
 	return !errors.Is(err, fs.ErrNotExist)
 }
+
+// Approve marks the request for an operation as answered with a yes.
+func (d Dir) Approve(id int) error { return os.Rename(d.path(id), d.approvedPath(id)) }
+
+func (d Dir) approvedPath(id int) string { return d.path(id) + ".yes" }
 
 // Remove marks a request as answered. Unless its grants are in the session's record by then, the answer is no.
 func (d Dir) Remove(id int) error {

@@ -66,6 +66,9 @@ func (c Controller) Answer(request approval.Request, answer approval.Answer) (ch
 		return change, err
 	}
 	auditlog.In(c.StateDir()).Append(record.ID(), AnswerEntry(request, answer))
+	if answer.Granted() && request.Operation != nil {
+		return change, c.Requests().Approve(request.ID)
+	}
 	if answer.Granted() {
 		change, err = c.Approve(request, answer)
 	}
@@ -77,5 +80,5 @@ func (c Controller) Answer(request approval.Request, answer approval.Answer) (ch
 
 // AnswerEntry is an answer as the log has it.
 func AnswerEntry(request approval.Request, answer approval.Answer) auditlog.Entry {
-	return auditlog.Entry{Event: auditlog.Answered, Source: auditlog.ND7, Text: string(answer), Grants: auditlog.Grants(request.Grants...)}
+	return auditlog.Entry{Event: auditlog.Answered, Source: auditlog.ND7, Target: request.Subject(), Text: string(answer), Grants: auditlog.Grants(request.Grants...)}
 }

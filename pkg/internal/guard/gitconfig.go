@@ -19,6 +19,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/ledger"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
@@ -62,6 +63,8 @@ type gitConfig struct {
 	*filesync.Copy
 	view   func([]byte) []byte
 	filter git.Filter
+	// remotes notes those that the session adds.
+	remotes ledger.Remotes
 	// first is the user's file as it was copied, and merged the copy as the last merge left it.
 	first, merged []byte
 	// pending is what the last merge has held, or nil.
@@ -116,7 +119,7 @@ func (g *gitCopies) add(path string) error {
 	if err := g.mountPoints.hold(filepath.Join(filepath.Dir(path), mounts.CopyDirName)); err != nil {
 		return err
 	}
-	c := &gitConfig{view: g.view, filter: g.filter(path)}
+	c := &gitConfig{view: g.view, filter: g.filter(path), remotes: ledger.RemotesIn(g.session.StateDir())}
 	err := mounts.AddWritableCopy(g.session.SessionDir, path, func(private string) (err error) {
 		c.Copy, err = filesync.Open(filesync.Spec{
 			Real: path, RealLock: gitLock(path), Private: private, PrivateLock: gitLock(private), Merge: c.merge, View: g.view, InPlace: true,
@@ -150,6 +153,9 @@ func (c *gitConfig) merge(base, private, actual []byte) (filesync.Merged, error)
 	// The copy is merged with what it shows of the user's file, so no secret can reach it.
 	shown := c.view(actual)
 	merged, err := c.filter.Merge(c.view(base), private, shown)
+	if err == nil {
+		err = c.remotes.Add(git.AddedRemotes(c.filter.Path, shown, merged.Real))
+	}
 	if err != nil {
 		return filesync.Merged{}, err
 	}

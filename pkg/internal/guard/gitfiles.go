@@ -14,6 +14,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/guard/table"
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/ledger"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -340,7 +341,11 @@ func (l *look) narrowConfig(at place, c held.Change) held.Change {
 	}
 	for _, base := range bases {
 		// If nd7 cannot parse the file, all of the change is held.
-		if data, err := filter.Harmless(base.Data, c.After.Data); err == nil && !c.Before.Equal(c.After) {
+		data, err := filter.Harmless(base.Data, c.After.Data)
+		if err == nil {
+			err = ledger.RemotesIn(l.session.StateDir()).Add(git.AddedRemotes(filter.Path, base.Data, data))
+		}
+		if err == nil && !c.Before.Equal(c.After) {
 			c.Before = &held.Content{Data: data, Mode: c.After.Mode}
 		}
 	}

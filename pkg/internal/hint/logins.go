@@ -18,6 +18,9 @@ import (
 // opSignIn is the use of a login. No rule refuses it: the session just has none.
 const opSignIn policy.Op = "sign-in"
 
+// secretLogins are the errors of programs for which a secret can stand in.
+var secretLogins = []Kind{GitLogin, GHLogin, NPMLogin, AWSLogin}
+
 // missingSecret returns the refusal behind an error from a program that has no login.
 func (m matcher) missingSecret(c errorMatch) (Refusal, bool) {
 	name, host := "github", "github.com"
@@ -31,10 +34,15 @@ func (m matcher) missingSecret(c errorMatch) (Refusal, bool) {
 		var hosts []string
 		hosts, err = secret.NPMHosts(m.Npmrc())
 		name, host = secret.NPM, strings.ReplaceAll(strings.Join(hosts, ", "), ":443", "")
+	case AWSLogin:
+		profile := cmp.Or(c.Profile, m.Env.Get("AWS_PROFILE"), "default")
+		name, err = secret.ForAWS(profile)
+		host = "AWS with the profile " + profile
 	}
 	remedy := m.requestOf(grant.Of(grant.Secret, name))
 	refusal := Refusal{Action: policy.Action{Op: opSignIn, Host: host}, Reason: "nd7 keeps your logins from the session", Remedy: remedy}
-	return refusal, err == nil && !m.Meets(remedy)
+	has := slices.ContainsFunc(m.Policy.InForce(policy.Command), func(r policy.Rule) bool { return r.Kind == policy.Secret && secret.IsOf(r, name) })
+	return refusal, err == nil && !has
 }
 
 // hiddenLogin is a login that a tool reads from files, and that no secret can stand in for.
@@ -56,7 +64,6 @@ type loginFile struct{ variable, name string }
 
 var hiddenLogins = []hiddenLogin{
 	{kind: Signing, name: "the GnuPG keys", dir: "~/.gnupg", files: []loginFile{{"GNUPGHOME", "."}}, preset: "gpg"},
-	{kind: AWSLogin, name: "the AWS profiles and their logins", dir: "~/.aws", files: []loginFile{{"AWS_CONFIG_FILE", "config"}, {"AWS_SHARED_CREDENTIALS_FILE", "credentials"}}},
 	{kind: KubeLogin, name: "the Kubernetes clusters and their logins", dir: "~/.kube", files: []loginFile{{"KUBECONFIG", "config"}}, defaultPort: 8080},
 }
 

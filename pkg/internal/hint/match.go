@@ -46,6 +46,8 @@ type errorMatch struct {
 	Writes, Directory, Remove bool
 	Host                      string
 	Port                      uint16
+	// Profile is the AWS profile that the error names, if any.
+	Profile string
 	// AnyPort says that a server asked for any free port.
 	AnyPort bool
 }
@@ -68,7 +70,7 @@ var phrases = []struct {
 	{Keychain, keychainErrors},
 	{NPMLogin, []string{"code e401", "code eneedauth", "err_pnpm_fetch_401"}},
 	{Signing, []string{"gpg failed to sign", "gpg: signing failed", "gpg: no default secret key"}},
-	{AWSLogin, []string{"the config profile (", "unable to locate credentials"}},
+	{AWSLogin, []string{"the config profile (", "unable to locate credentials", `your region by running "aws configure"`}},
 	{KubeLogin, []string{
 		"the server localhost:8080 was refused", `openapi: get "http://localhost:8080/`, `unreachable: get "http://localhost:8080/`,
 		"current-context is not set", "context was not found for specified context", "no context exists with the name", `error: context "`, `error: error loading config file "`,
@@ -170,7 +172,11 @@ func describe(kind Kind, line, before, after, earlier string) errorMatch {
 		if m := httpsHost().FindStringSubmatch(after); m != nil {
 			c.Host = m[1]
 		}
-	case slices.Contains([]Kind{SSH, Nested, GHLogin, NPMLogin, Signing, AWSLogin, KubeLogin, Keychain}, kind):
+	case kind == AWSLogin:
+		if profile, _, named := strings.Cut(after, ") could not be found"); named {
+			c.Profile = profile
+		}
+	case slices.Contains([]Kind{SSH, Nested, GHLogin, NPMLogin, Signing, KubeLogin, Keychain}, kind):
 	case kind == Unspecified:
 		call, path, _ := strings.Cut(after, " (")
 		c.Paths = []string{strings.TrimSuffix(path, ")")}

@@ -45,7 +45,7 @@ func (r Refusal) What() string {
 
 // Verb returns an operation as it goes before its target.
 func Verb(op policy.Op) string {
-	return cmp.Or(map[policy.Op]string{policy.OpExec: "run", policy.OpConnect: "connect to", policy.OpListen: "listen on port", policy.OpLookup: "look up", opSignIn: "sign in to"}[op], string(op))
+	return cmp.Or(map[policy.Op]string{policy.OpExec: "run", policy.OpConnect: "connect to", policy.OpListen: "listen on port", policy.OpLookup: "look up", opSignIn: "sign in to", opUse: "use a secret to"}[op], string(op))
 }
 
 // Recorder notes what a running session does and is refused: in its log, and
@@ -181,7 +181,7 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 	fix := r.Remedy.Command(0)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if by == auditlog.Proxy {
+	if by == auditlog.Proxy && r.Op != opUse {
 		w.recent = append(w.recent[max(0, len(w.recent)-maxRecent+1):], r)
 		w.fresh = min(w.fresh+1, len(w.recent))
 	}
@@ -198,6 +198,25 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 	if t := w.counts[key]; t != nil {
 		t.count++
 	}
+}
+
+// opUse is a request at a secret's host. Its target is the words for what it would do.
+const opUse policy.Op = "use"
+
+func useOf(does string) Refusal { return Refusal{Action: policy.Action{Op: opUse, Host: does}} }
+
+// RefusedUse notes a request that has not gone to a secret's host.
+func (w *Recorder) RefusedUse(does, reason string) {
+	r := useOf(does)
+	r.Reason = reason
+	w.Refused(auditlog.Proxy, r)
+}
+
+// AllowedUse takes a use to which the user has said yes out of the summary.
+func (w *Recorder) AllowedUse(does string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.counts, useOf(does).What())
 }
 
 // PolicyChanged forgets those of the proxy's recent refusals that a live grant

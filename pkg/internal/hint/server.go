@@ -190,7 +190,7 @@ func (m matcher) refusals() (found []Refusal) {
 		if slices.ContainsFunc(c.Paths, func(path string) bool { return strings.HasSuffix(path, "/gh/config.yml") && m.Hidden(m.locate(path)) }) {
 			c.Kind = GHLogin
 		}
-		if c.Kind == GitLogin || c.Kind == GHLogin || c.Kind == NPMLogin {
+		if slices.Contains(secretLogins, c.Kind) {
 			if r, ok := m.missingSecret(c); ok {
 				m.server.Refused(auditlog.Inside, r)
 				add(r)

@@ -71,8 +71,8 @@ type Proxy struct {
 	Resolver *net.Resolver
 	// Observe is called with each target. The Refusal is nil if the target was reached.
 	Observe func(Target, *Refusal)
-	// ObserveUse is called with each use of a secret. It is required once there is a keyring.
-	ObserveUse func(Use)
+	// User is required once there is a keyring.
+	User User
 	// Approver is nil unless a refused connection may wait for a grant.
 	Approver Approver
 

@@ -2,9 +2,7 @@ package proxy
 
 import (
 	"crypto/x509"
-	"encoding/base64"
 	"net"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -15,12 +13,20 @@ import (
 
 // Secret is a value that the proxy puts in place of a placeholder.
 type Secret struct {
-	// Source is that of the policy's rules for it, and Hosts are those that it was read for, as HOST:PORT.
+	// Source is that of the policy's rules for it, and Hosts are those that it was read for, as HOST:PORT or *.SUFFIX:PORT.
 	// It goes only to a host that both name.
 	Source policy.Source
 	Hosts  []string
 	// Username is set if Value is a password, which is then sent by Basic authentication.
 	Placeholder, Username, Value string
+	// Header, unless it is "", is one more in which the placeholder is replaced. It is in canonical form.
+	Header string
+	// Signs is true if Placeholder is the ID of a key. It is never replaced, since the Service signs the request again.
+	Signs bool
+	// Service is nil unless the proxy knows the API at the hosts.
+	Service Service
+	// Unchecked lets other credentials go to the hosts without the user's yes.
+	Unchecked bool
 }
 
 // Keyring is what the proxy needs in order to serve secrets. It never changes: a new one replaces it.
@@ -32,6 +38,8 @@ type Keyring struct {
 	// Trusts reports whether a client of an ordinary listener trusts the Authority. If it is nil, none does.
 	// The connections of a client that does not are left untouched.
 	Trusts func(client net.Conn) bool
+	// Given are the values that the user has given the session openly. As credentials they need no yes.
+	Given []string
 }
 
 // Use is one request in which a secret was sent, or would have been.
@@ -47,8 +55,15 @@ type Use struct {
 // SetKeyring replaces the secrets.
 func (px *Proxy) SetKeyring(k *Keyring) { px.keyring.Store(k) }
 
-func (s Secret) rule(t Target) policy.Rule {
-	return policy.Rule{Kind: policy.Secret, Host: t.String(), Source: s.Source}
+// rule returns the rule by which the secret may go to a target, if it was read for that.
+func (s Secret) rule(t Target) (policy.Rule, bool) {
+	for _, address := range s.Hosts {
+		host, port, _ := net.SplitHostPort(address)
+		if port == strconv.Itoa(int(t.Port)) && policy.MatchHost(host, t.Host) {
+			return policy.Rule{Kind: policy.Secret, Host: address, Source: s.Source}, true
+		}
+	}
+	return policy.Rule{}, false
 }
 
 // secretsFor returns those that the current policy binds to a target. A revoke of any then resets the connection.
@@ -58,7 +73,7 @@ func (c *connection) secretsFor(t Target) (bound []Secret) {
 		return nil
 	}
 	for _, s := range k.Secrets {
-		if slices.Contains(s.Hosts, t.String()) && c.require(requirement{secret: s.rule(t)}) {
+		if rule, ok := s.rule(t); ok && c.require(requirement{secret: rule}) {
 			bound = append(bound, s)
 		}
 	}
@@ -77,64 +92,15 @@ func (c *connection) terminates(t Target) (Target, bool) {
 		candidates = append(candidates, Target{"localhost", t.Port})
 	}
 	for _, named := range candidates {
-		bound := slices.ContainsFunc(k.Secrets, func(s Secret) bool { return slices.Contains(s.Hosts, named.String()) })
+		bound := slices.ContainsFunc(k.Secrets, func(s Secret) bool {
+			_, ok := s.rule(named)
+			return ok
+		})
 		if bound && (c.servesSecrets || k.Trusts(c.client)) && len(c.secretsFor(named)) > 0 {
 			return named, true
 		}
 	}
 	return t, false
-}
-
-// authenticationHeaders are the only places in which a placeholder is replaced.
-// A server might store or echo any other header, as it would a URL or a body.
-var authenticationHeaders = []string{
-	"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Goog-Api-Key", "X-Auth-Token", "X-Auth-Key", "X-Access-Token",
-	"Private-Token", "Job-Token", "Deploy-Token", "X-Vault-Token", "X-Nuget-Apikey", "X-Jfrog-Art-Api", "Circle-Token",
-	"Dd-Api-Key", "Dd-Application-Key", "X-Figma-Token", "X-Shopify-Access-Token",
-}
-
-// swap replaces the placeholders in a request's header, and returns the secrets that it has used.
-func swap(header http.Header, secrets []Secret) (used []policy.Source) {
-	for _, name := range authenticationHeaders {
-		for i, text := range header[name] {
-			for _, s := range secrets {
-				if swapped, ok := s.swap(text, name == "Authorization"); ok {
-					header[name][i] = swapped
-					used = append(used, s.Source)
-					break
-				}
-			}
-		}
-	}
-	return slices.Compact(used)
-}
-
-// swap takes the placeholder only as the whole of a credential, so that a server cannot be led to parse the value as something else.
-func (s Secret) swap(text string, hasScheme bool) (string, bool) {
-	scheme, credential, _ := strings.Cut(text, " ")
-	switch {
-	case text == s.Placeholder:
-		return s.Value, s.Username == ""
-	case !hasScheme:
-		return text, false
-	case credential == s.Placeholder && s.Username != "":
-		return basic(s.Username, s.Value), true
-	case credential == s.Placeholder && !strings.EqualFold(scheme, "Basic"):
-		return scheme + " " + s.Value, true
-	case !strings.EqualFold(scheme, "Basic"):
-		return text, false
-	case credential == s.Placeholder: // The user keeps this value encoded already.
-		return scheme + " " + s.Value, true
-	}
-	decoded, _ := base64.StdEncoding.DecodeString(credential)
-	user, password, _ := strings.Cut(string(decoded), ":")
-	switch {
-	case password == s.Placeholder && s.Username != "":
-		return basic(s.Username, s.Value), true
-	case password == s.Placeholder:
-		return basic(user, s.Value), true
-	}
-	return basic(s.Value, password), user == s.Placeholder && s.Username == ""
 }
 
 // identifySecretHost is identify for an address that the policy allows. If a secret's host has that address,
@@ -147,7 +113,7 @@ func (c *connection) identifySecretHost(addr netip.Addr, t Target) (host string,
 	var names []string
 	for _, s := range k.Secrets {
 		for _, bound := range s.Hosts {
-			if name, ok := strings.CutSuffix(bound, ":"+strconv.Itoa(int(t.Port))); ok && name != t.Host && c.resolvesTo(name, addr) {
+			if name, ok := strings.CutSuffix(bound, ":"+strconv.Itoa(int(t.Port))); ok && name != t.Host && name[0] != '*' && c.resolvesTo(name, addr) {
 				names = append(names, name)
 			}
 		}

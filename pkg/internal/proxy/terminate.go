@@ -160,28 +160,19 @@ func (b *copyBuffers) Put(data []byte) { b.Pool.Put((*[64 << 10]byte)(data)) }
 
 // forwardRequest sends one request on, and streams the response back. A transport follows no redirect.
 func (c *connection) forwardRequest(w http.ResponseWriter, r *http.Request, t Target, transport *http.Transport) {
-	var used []policy.Source
-	observe := func(status int, err error) {
-		for _, source := range used {
-			c.ObserveUse(Use{source, r.Method, r.URL.EscapedPath(), t, status, err})
-		}
-	}
-	reverse := &httputil.ReverseProxy{Transport: transport, FlushInterval: -1, ErrorLog: silent, BufferPool: buffers}
+	send := roundTripper(func(out *http.Request) (*http.Response, error) { return c.send(out, t, transport) })
+	reverse := &httputil.ReverseProxy{Transport: send, FlushInterval: -1, ErrorLog: silent, BufferPool: buffers}
 	reverse.Rewrite = func(p *httputil.ProxyRequest) {
-		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.Opaque = "https", t.String(), ""
-		// The reverse proxy has taken these out, and the server is to get what the client sent.
-		p.Out.URL.RawQuery = r.URL.RawQuery
+		// The server is to get what the client sent. The reverse proxy has taken the query's odd parts and these headers out.
+		p.Out.URL = &url.URL{Scheme: "https", Host: t.String(), RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery}
+		SetPath(p.Out, sentPath(r))
 		for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 			if values, ok := r.Header[name]; ok {
 				p.Out.Header[name] = values
 			}
 		}
-		if r.Method != http.MethodTrace { // Its response is the request.
-			used = swap(p.Out.Header, c.secretsFor(t))
-		}
 	}
 	reverse.ModifyResponse = func(response *http.Response) error {
-		observe(response.StatusCode, nil)
 		if _, typed := response.Header["Content-Type"]; !typed {
 			w.Header()["Content-Type"] = nil // Otherwise the server would guess one.
 		}
@@ -192,7 +183,6 @@ func (c *connection) forwardRequest(w http.ResponseWriter, r *http.Request, t Ta
 		if _, refused := errors.AsType[*Refusal](err); refused {
 			status = http.StatusForbidden
 		}
-		observe(0, errors.New(text))
 		http.Error(w, text, status)
 		// The response is left unfinished, so that a client which ignores the status, as curl does, fails as it would have without nd7.
 		_ = http.NewResponseController(w).Flush()

@@ -5,9 +5,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
-	"github.com/nd7-dev/nd7/pkg/internal/proxy"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 )
 
 // openLog begins the session's log. A trial has none.
@@ -43,17 +40,4 @@ func (r *run) closeLog(code int) {
 	if err := r.report.Log.Close(code); err != nil {
 		r.report.Printf("the session's log is incomplete: %v", err)
 	}
-}
-
-// useEntry is the use of a secret as the log has it.
-func useEntry(use proxy.Use) auditlog.Entry {
-	name, _ := use.Source.Secret()
-	entry := auditlog.Entry{
-		Event: auditlog.SecretUsed, Source: auditlog.Proxy, Grants: auditlog.Grants(grant.Of(grant.Secret, name)...),
-		Method: use.Method, Target: secret.Short(use.Target.String()) + use.Path, Status: use.Status,
-	}
-	if use.Err != nil {
-		entry.Text = use.Err.Error()
-	}
-	return entry
 }

@@ -44,7 +44,7 @@ func (r *run) openNetwork() (err error) {
 		AllowCommand: func(rule policy.Rule) string { return approval.RequestFor(rule).Command(r.session.PID) },
 		Upstream:     upstream,
 		Observe:      r.requests.observe,
-		ObserveUse:   func(use proxy.Use) { r.report.Log.Add(useEntry(use)) },
+		User:         &secretUser{requests: r.requests},
 		Approver:     r.requests,
 	}}
 	r.network = n

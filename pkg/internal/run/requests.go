@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -67,9 +68,11 @@ func (r *run) openRequests() error {
 func answerTimeout() time.Duration { return cmp.Or(seam.Get().AnswerTimeout, approval.Timeout) }
 
 func (h *requests) Apply(request approval.Request, answer approval.Answer) (err error) {
-	if request.Held != nil {
+	switch {
+	case request.Operation != nil: // The queue keeps the yes.
+	case request.Held != nil:
 		err = h.held.Accept(request.Held...)
-	} else {
+	default:
 		_, err = h.session.Controller().Approve(request, answer)
 	}
 	if err != nil {
@@ -88,7 +91,7 @@ func (h *requests) Has(request approval.Request) bool {
 		return !slices.ContainsFunc(request.Held, func(e held.Entry) bool { return h.held.Pending(e.ID) })
 	}
 	record, err := h.session.Record()
-	if err != nil {
+	if err != nil || request.Operation != nil {
 		return false
 	}
 	lacks := func(name string) bool { return !slices.Contains(record.Released, name) }
@@ -100,11 +103,15 @@ func (h *requests) Asked(request approval.Request) {
 	if request.Held != nil { // Each has been logged as a change.
 		return
 	}
-	h.recorder.Log.Add(auditlog.Entry{Event: auditlog.Asked, Source: auditlog.Inside, Text: request.Refused, Grants: auditlog.Grants(request.Grants...)})
+	h.recorder.Log.Add(auditlog.Entry{Event: auditlog.Asked, Source: auditlog.Inside, Target: request.Subject(), Text: request.Refused, Grants: auditlog.Grants(request.Grants...)})
 	// The summary comes only at the end, which a server or an editor's agent may not reach for days.
-	if h.headless && h.user == nil && request.Refused != "" && request.ID <= maxPrinted {
-		h.report.Print(ui.Notef("refused to %s; to allow it while the session runs", request.Refused).Hint(request.Command(h.session.PID)))
+	if refused := request.Refused + request.Subject(); h.headless && h.user == nil && refused != "" && request.ID <= maxPrinted {
+		h.report.Print(ui.Notef("refused to %s; to allow it while the session runs", refused).Hint(cmp.Or(request.Command(h.session.PID), h.approveCommand())))
 	}
+}
+
+func (h *requests) approveCommand() string {
+	return fmt.Sprintf("nd7 approve --session %d", h.session.PID)
 }
 
 func (h *requests) Answered(request approval.Request, answer approval.Answer) {

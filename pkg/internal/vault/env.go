@@ -2,8 +2,6 @@ package vault
 
 import (
 	"cmp"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,97 +10,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
-
-// caVariables each name a file of CA certificates. Most replace a program's own store.
-var caVariables = []string{
-	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "PIP_CERT",
-	"npm_config_cafile", "CARGO_HTTP_CAINFO", "DENO_CERT", "AWS_CA_BUNDLE",
-}
-
-// systemBundles are where Debian, Fedora, openSUSE, and Alpine and macOS keep their roots.
-var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
-
-// trust is a session's CA, and the roots that the user's own tools have.
-type trust struct {
-	authority *proxy.Authority
-	roots     *x509.CertPool
-	// bundle is the file with both, as the session sees it.
-	bundle string
-}
-
-var npmCAFile = lazy.Regexp(`(?m)^\s*cafile\s*=\s*"?([^"\r\n]+?)"?\s*$`)
-
-// readUsers returns a file of the user's, or nothing.
-func (v *Vault) readUsers(name string) []byte {
-	if name == "" {
-		return nil
-	}
-	data, _ := safefile.Read(v.Real(name), 16<<20)
-	return data
-}
-
-// usersCAFiles returns the files of certificates that the user's environment, git and npm name.
-func (v *Vault) usersCAFiles() []string {
-	files := []string{v.Git().Config(git.Repository{}).Path("http.sslcainfo", v.Dir), v.Env.Get("NPM_CONFIG_CAFILE")}
-	if m := npmCAFile().FindSubmatch(v.readUsers(v.Npmrc())); m != nil {
-		files = append(files, string(m[1]))
-	}
-	for _, name := range caVariables {
-		files = append(files, v.Env.Get(name))
-	}
-	return files
-}
-
-// begin makes the CA and its bundle. Without a network namespace it also opens the listeners that lead programs to the proxy.
-func (v *Vault) begin() (err error) {
-	t := &trust{}
-	t.authority, err = proxy.NewAuthority()
-	if err != nil {
-		return err
-	}
-	t.roots, err = x509.SystemCertPool()
-	if err != nil {
-		t.roots = x509.NewCertPool()
-	}
-	// Only certificates are copied, because such a file may also hold a key.
-	var bundle []byte
-	seen := map[string]bool{}
-	for _, file := range slices.Concat(systemBundles, v.usersCAFiles()) {
-		for block, rest := pem.Decode(v.readUsers(file)); block != nil; block, rest = pem.Decode(rest) {
-			if block.Type != "CERTIFICATE" || seen[string(block.Bytes)] {
-				continue
-			}
-			seen[string(block.Bytes)] = true
-			text := pem.EncodeToMemory(block)
-			bundle = append(bundle, text...)
-			if !slices.Contains(systemBundles, file) {
-				t.roots.AppendCertsFromPEM(text)
-			}
-		}
-	}
-	t.bundle, err = v.share("ca-bundle.pem", append(bundle, t.authority.PEM()...))
-	if err == nil && !v.Backend.PrivateNetwork {
-		err = v.listen()
-	}
-	if err == nil {
-		v.trust = t
-	}
-	return err
-}
 
 // listen opens a proxy port for the programs that have the CA, and a socket for gh, which on macOS ignores the variables.
 func (v *Vault) listen() error {
@@ -120,7 +39,7 @@ func (v *Vault) listen() error {
 	go v.proxy.ServeSecrets(tcp, login.Authenticator(v.PID))
 	go v.proxy.ServePlain(unix, func(client net.Conn, _ string) bool { return proc.Descends(channel.Peer(client), v.PID) })
 	port := tcp.Addr().(*net.TCPAddr).AddrPort().Port()
-	// Java takes no CA from a variable, so it is left to connect as it did.
+	// Java keeps the way that it has, since it needs further options to reach a new port.
 	variables := proxy.Environment(port, login, "")
 	delete(variables, "JAVA_TOOL_OPTIONS")
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
@@ -144,18 +63,21 @@ func (v *Vault) share(name string, content []byte) (string, error) {
 	return filepath.Join(v.shared.Inside, name), sharedFiles(v.shared.Outside).write(name, content, 0o600)
 }
 
-// environment returns the variables that have the placeholders, and that lead git, npm and gh to them.
+// environment returns the variables that have the placeholders, and that lead git, npm, gh and the AWS tools to them.
 func (v *Vault) environment() (env environ.Env, err error) {
 	env = slices.Clone(v.proxies)
 	for _, name := range caVariables {
 		env = env.With(name, v.trust.bundle)
 	}
+	const java = "JAVA_TOOL_OPTIONS"
+	env = env.With(java, strings.TrimSpace(v.trust.javaOption()+" "+v.base.Get(java))) // The user's own options come last, and so win.
 	git := gitSettings{}
 	git.count, _ = strconv.Atoi(v.base.Get("GIT_CONFIG_COUNT")) // The user's own settings stay.
 	if via, err := url.Parse(v.proxies.Get("HTTPS_PROXY")); err == nil && via.Host != "" {
 		git.set("credential.http://"+via.Host+".helper", "") // Git would store the proxy's password with the user's helper.
 	}
 	var npmLines string
+	var gitHosts []string
 	for _, name := range slices.Sorted(maps.Keys(v.logins)) {
 		spec, _ := secret.Parse(name) // It has been read.
 		for _, l := range v.logins[name] {
@@ -169,6 +91,7 @@ func (v *Vault) environment() (env environ.Env, err error) {
 				npmLines += l.Registry + ":_authToken=" + l.Placeholder + "\n"
 			}
 		}
+		gitHosts = append(gitHosts, spec.Git...)
 		if spec.GH {
 			env, err = v.withGHConfig(env)
 			if err != nil {
@@ -176,9 +99,16 @@ func (v *Vault) environment() (env environ.Env, err error) {
 			}
 		}
 	}
-	env = env.WithAll(git.env)
-	if npmLines == "" {
-		return env, nil
+	if gitHosts != nil {
+		file, err := v.share("gitconfig-https", []byte(v.project.overHTTPS(gitHosts)))
+		if err != nil {
+			return nil, err
+		}
+		git.set("include.path", file)
+	}
+	env, err = v.withAWSProfiles(env.WithAll(git.env))
+	if err != nil || npmLines == "" {
+		return env, err
 	}
 	settings := v.servedRedactor().Text(redact.Data, v.readUsers(v.Npmrc()))
 	npmrc, err := v.share("npmrc", append(settings, "\n"+npmLines...))

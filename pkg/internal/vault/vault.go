@@ -3,6 +3,7 @@
 package vault
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy/forge"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
@@ -32,10 +34,13 @@ type Vault struct {
 	base environ.Env
 	// redactor knows what the session started without.
 	redactor redact.Redactor
+	project  *project
 
 	mu sync.Mutex
 	// logins holds the secrets by name.
 	logins secret.Logins
+	// services holds the proxy's service for each secret that has one, by name.
+	services map[string]proxy.Service
 	// issued holds every placeholder so far.
 	issued map[string]issued
 	// atStart is true if the program itself was started with the CA.
@@ -49,7 +54,10 @@ type Vault struct {
 
 // New returns an empty vault, which keeps the files that the session needs in a shared directory.
 func New(s *control.Session, p *proxy.Proxy, shared agent.SharedDir, r redact.Redactor) *Vault {
-	return &Vault{Session: s, proxy: p, shared: shared, redactor: r, logins: secret.Logins{}, issued: map[string]issued{}}
+	return &Vault{
+		Session: s, proxy: p, shared: shared, redactor: r, project: newProject(s),
+		logins: secret.Logins{}, services: map[string]proxy.Service{}, issued: map[string]issued{},
+	}
 }
 
 // Open serves the secrets that the session starts with. It returns the environment
@@ -152,6 +160,7 @@ func (v *Vault) Follow(p *policy.Policy, granted secret.Logins) (failures []prox
 			changed = true
 		}
 	}
+	maps.DeleteFunc(v.services, func(name string, _ proxy.Service) bool { return v.logins[name] == nil || added[name] != nil })
 	if !changed {
 		return nil
 	}
@@ -176,8 +185,12 @@ func (v *Vault) serve() (added environ.Env, err error) {
 		return nil, err
 	}
 	keyring := &proxy.Keyring{Authority: v.trust.authority, Roots: v.trust.roots}
-	if v.Backend.PrivateNetwork {
+	if v.atStart || v.Backend.PrivateNetwork {
 		keyring.Trusts = v.trusts
+	}
+	for _, entry := range v.base {
+		_, value, _ := strings.Cut(entry, "=")
+		keyring.Given = append(keyring.Given, value)
 	}
 	keyring.Secrets = v.proxySecrets()
 	v.proxy.SetKeyring(keyring)
@@ -207,9 +220,10 @@ func (i issued) standsFor(other issued) bool {
 func (v *Vault) proxySecrets() (secrets []proxy.Secret) {
 	var current []issued
 	for _, name := range slices.Sorted(maps.Keys(v.logins)) {
+		spec, _ := secret.Parse(name) // It has been read.
 		for _, l := range v.logins[name] {
-			secrets = append(secrets, proxy.Secret{Source: policy.FromSecret(name), Hosts: l.Hosts, Placeholder: l.Placeholder, Username: l.Username, Value: l.Value})
-			i := issued{name, l.Registry, l.Placeholder, l.Variables, sha256.Sum256([]byte(l.Value))}
+			secrets = append(secrets, v.proxySecret(spec, l))
+			i := issued{spec.Base, l.Registry, l.Placeholder, l.Variables, sha256.Sum256([]byte(l.Value))}
 			current = append(current, i)
 			v.issued[i.placeholder] = i
 		}
@@ -224,6 +238,29 @@ func (v *Vault) proxySecrets() (secrets []proxy.Secret) {
 		}
 	}
 	return secrets
+}
+
+func (v *Vault) proxySecret(spec secret.Spec, l secret.Login) proxy.Secret {
+	s := proxy.Secret{
+		Source: policy.FromSecret(spec.Name), Hosts: l.Hosts, Placeholder: l.Placeholder, Username: l.Username, Value: l.Value,
+		Header: spec.Header, Service: v.services[spec.Name], Unchecked: spec.Access == secret.All,
+	}
+	if l.AWS != nil {
+		s.Signs, s.Value = true, ""
+	}
+	switch {
+	case s.Service != nil:
+	case l.AWS != nil:
+		s.Service = v.newSigner(spec.Name, l)
+	case spec.IsForge() && spec.Access != secret.All:
+		s.Service = &forge.Scope{Secret: spec.Base, ReadOnly: spec.Access == secret.Read, Project: v.project, Consent: v.consent}
+	}
+	v.services[spec.Name] = s.Service
+	return s
+}
+
+func (v *Vault) consent(ctx context.Context, o proxy.Operation) error {
+	return v.proxy.User.Consent(ctx, o)
 }
 
 // trusts is false for a process that began before the first secret was granted. Its connections must go on working.

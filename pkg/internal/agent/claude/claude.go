@@ -88,7 +88,7 @@ func (i *invocation) addNeeds(needs *agent.Needs) {
 		}
 	}
 	if isTrue(get("CLAUDE_CODE_USE_BEDROCK")) && get("AWS_ACCESS_KEY_ID") == "" && get("AWS_BEARER_TOKEN_BEDROCK") == "" {
-		needs.SignIn = append(needs.SignIn, agent.SignInPath{Provider: "Bedrock", Path: cmp.Or(get("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws")})
+		needs.SignIn = append(needs.SignIn, agent.SignInPath{Provider: "Bedrock", Path: cmp.Or(get("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws"), AWSProfile: cmp.Or(get("AWS_PROFILE"), "default")})
 	}
 	if isTrue(get("CLAUDE_CODE_USE_VERTEX")) {
 		needs.SignIn = append(needs.SignIn, agent.VertexLogin(get))

@@ -11,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/agent/registry"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -96,11 +97,17 @@ func (b *builder) runs(name string) bool {
 	return b.options.Agent != nil && b.options.Agent.Spec.Name == name
 }
 
-// agentSignIn says which --read a sign-in through a cloud provider needs.
+// agentSignIn says which grant a sign-in through a cloud provider needs.
 func (b *builder) agentSignIn() {
 	for _, needed := range b.needs.SignIn {
 		path := b.Real(needed.Path)
-		if b.Policy.Access(policy.Floor, path) == policy.Hidden {
+		name, notProfile := secret.ForAWS(needed.AWSProfile)
+		switch {
+		case b.Policy.Access(policy.Floor, path) != policy.Hidden, slices.Contains(secret.Names(b.Policy.Rules), name):
+		case notProfile == nil:
+			warning := ui.Notef("to sign in through %s, %s needs an AWS profile, which its commands can then use too; add", needed.Provider, b.stateOwner().Title)
+			b.Warnings = append(b.Warnings, warning.Hint(grant.Grant{Kind: grant.Secret, Value: name}.String()))
+		default:
 			warning := ui.Notef("to sign in through %s, %s needs a hidden path, which its commands can then read too; add", needed.Provider, b.stateOwner().Title)
 			b.Warnings = append(b.Warnings, warning.Hint(shellword.Join("--read", path)))
 		}

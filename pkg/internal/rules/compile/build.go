@@ -149,6 +149,7 @@ func Build(m Machine, o Options) (*Result, error) {
 			return nil, err
 		}
 		b.add(rules...)
+		dropReplaced(&b.Policy, rules)
 	}
 	if err := b.keepLimits(); err != nil {
 		return nil, err

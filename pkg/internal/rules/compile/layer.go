@@ -84,7 +84,7 @@ func (m Machine) matcher(g grant.Grant) func(policy.Rule) bool {
 	}
 	if g.Kind == grant.Secret {
 		spec, err := secret.Parse(g.Value)
-		return func(r policy.Rule) bool { return err == nil && r.Source == policy.FromSecret(spec.Name) }
+		return func(r policy.Rule) bool { return err == nil && secret.IsOf(r, spec.Base) }
 	}
 	want, err := g.Rule()
 	paths := []string{""}

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -22,6 +23,14 @@ func (m Machine) Npmrc() string { return m.Real(m.npmrcName()) }
 
 func (m Machine) npmrcName() string {
 	return cmp.Or(m.Env.Get("NPM_CONFIG_USERCONFIG"), m.Env.Get("npm_config_userconfig"), "~/.npmrc")
+}
+
+// AWSFiles returns where the user has their AWS profiles.
+func (m Machine) AWSFiles() secret.AWSFiles {
+	return secret.AWSFiles{
+		Config:      m.Abs(cmp.Or(m.Env.Get("AWS_CONFIG_FILE"), "~/.aws/config")),
+		Credentials: m.Abs(cmp.Or(m.Env.Get("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws/credentials")),
+	}
 }
 
 // SessionControls reports whether a session can write what a path leads to, or a link on the way.
@@ -45,8 +54,11 @@ func (m Machine) TrustedEnv(p *policy.Policy) environ.Env {
 func (b *builder) secretRules(l Layer) (rules []policy.Rule, err error) {
 	for _, text := range l.values(grant.Secret) {
 		spec, err := secret.Parse(text)
-		if err == nil && spec.Name == secret.NPM {
+		switch {
+		case spec.Base == secret.NPM:
 			spec.Hosts, err = b.npmHosts()
+		case spec.Profile != "":
+			spec.Hosts, err = b.awsHosts(spec)
 		}
 		if err != nil {
 			return nil, err
@@ -58,7 +70,7 @@ func (b *builder) secretRules(l Layer) (rules []policy.Rule, err error) {
 		})
 		for _, address := range spec.Hosts {
 			reach, err := b.reachSecret(address, l.Source)
-			if err != nil && served && spec.Name == secret.NPM { // The user has not named this host, and needs the others.
+			if err != nil && served && spec.Base == secret.NPM { // The user has not named this host, and needs the others.
 				b.Warnings = append(b.Warnings, ui.Notef("the secret npm leaves out %s: %v", secret.Short(address), err))
 				continue
 			}
@@ -74,6 +86,32 @@ func (b *builder) secretRules(l Layer) (rules []policy.Rule, err error) {
 	return rules, nil
 }
 
+// dropReplaced takes out the rules of each secret that a later one of some rules names with another access or header.
+func dropReplaced(p *policy.Policy, later []policy.Rule) {
+	last := map[string]policy.Source{}
+	for _, r := range later {
+		if name, ok := r.Source.Secret(); ok {
+			spec, _ := secret.Parse(name) // Its rules have been made.
+			last[spec.Base] = r.Source
+		}
+	}
+	for base, source := range last {
+		replaced := func(r policy.Rule) bool { return r.Source != source && secret.IsOf(r, base) }
+		p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), replaced)
+		p.FloorGrants = slices.DeleteFunc(slices.Clone(p.FloorGrants), replaced)
+		// A running session's floor keeps its way to the hosts, as after a revoke.
+		p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Kind == policy.Secret && replaced(r) })
+	}
+}
+
+func (b *builder) awsHosts(spec secret.Spec) ([]string, error) {
+	profile, err := b.AWSFiles().Profile(b.Machine.Env, spec.Profile)
+	if err != nil {
+		return nil, fmt.Errorf("the secret %s: %w", spec.Name, err)
+	}
+	return profile.Hosts, nil
+}
+
 func (b *builder) npmHosts() ([]string, error) {
 	switch {
 	case b.SessionControls(&b.Policy, b.npmrcName()):
@@ -87,6 +125,10 @@ func (b *builder) npmHosts() ([]string, error) {
 func (b *builder) reachSecret(address string, from policy.Source) ([]policy.Rule, error) {
 	r, err := grant.Grant{Kind: grant.Connect, Value: address}.Rule()
 	host, _, _ := net.SplitHostPort(address)
+	remedy := "add --connect " + address + ", or use --network filter"
+	if strings.HasPrefix(host, "*") { // A wildcard is only ever for port 443.
+		r, err, remedy = policy.Rule{Kind: policy.Connect, Host: host, Port: policy.HTTPSPort}, nil, "use --network filter"
+	}
 	addr, notAddress := netip.ParseAddr(host)
 	switch {
 	case err != nil:
@@ -97,7 +139,7 @@ func (b *builder) reachSecret(address string, from policy.Source) ([]policy.Rule
 		if from == policy.FromConfig || from == policy.FromProjectFile { // Those serve other sessions too. This one gets the placeholder, and no way to the host.
 			return nil, nil
 		}
-		return nil, fmt.Errorf("the network is off; add --connect %s, or use --network filter", address)
+		return nil, errors.New("the network is off; " + remedy)
 	case r.Port != policy.HTTPSPort || r.Host == "" || (notAddress == nil && !hostname.Public(addr)):
 		return []policy.Rule{r}, nil
 	case b.Policy.Network == policy.NetworkFilter:

@@ -98,7 +98,7 @@ func projectValue(kind grant.Kind, dir string) checker {
 		return filepath.Join(dir, value)
 	}
 	check := text(func(value string) error {
-		if spec, err := secret.Parse(value); kind == grant.Secret && err == nil && strings.Contains(spec.Name, "@") {
+		if spec, err := secret.Parse(value); kind == grant.Secret && err == nil && spec.Profile == "" && strings.Contains(spec.Name, "@") {
 			return errors.New("a project's file cannot choose a secret's host; put that in your own config")
 		}
 		if absolute(value) != value && strings.Contains(value, ", ") {

@@ -18,5 +18,5 @@ func ReadSecret(m compile.Machine, p *policy.Policy, name string, detached bool)
 		return nil, err
 	}
 	writable := func(program string) bool { return m.SessionControls(p, program) }
-	return secret.Sources{Env: m.TrustedEnv(p), Writable: writable, Npmrc: m.Npmrc(), Commands: file.SecretCommands, Detached: detached}.Read(spec)
+	return secret.Sources{Env: m.TrustedEnv(p), Writable: writable, Npmrc: m.Npmrc(), AWS: m.AWSFiles(), Commands: file.SecretCommands, Detached: detached}.Read(spec)
 }

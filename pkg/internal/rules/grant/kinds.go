@@ -59,7 +59,7 @@ var Specs = []Spec{
 	{Kind: Listen, Usage: "a `PORT` on which you can reach a server inside", Verb: "be reached on port", Op: policy.OpListen, Reach: Session, parse: parseListen},
 	{Kind: Host, Usage: "a host that passes the filter: `NAME` or *.suffix", Verb: "reach", Op: policy.OpConnect, Reach: Session, parse: parseHost},
 	{Kind: Exec, Usage: "a program or directory, by `PATH`, for the exec allowlist; one at the start switches that on", Verb: "run", Op: policy.OpExec, Reach: Commands, parse: parsePath},
-	{Kind: Secret, Usage: "a token to use without seeing it, by `NAME`: github, gitlab, npm, git@HOST or VAR@HOST[,HOST]", Verb: "use the secret", Reach: Commands},
+	{Kind: Secret, Usage: "a token to use without seeing it, by `NAME`: github, gitlab or git@HOST, each also with :read or :all; npm, aws:PROFILE or VAR[:HEADER]@HOST[,HOST]", Verb: "use the secret", Reach: Commands},
 	{Kind: Hide, Usage: "a `PATH` to hide, or a pattern such as '*.pem'", parse: parsePath},
 	{Kind: Preset, Usage: "a preset to add, by `NAME`; nd7 presets lists them", Verb: "use the preset", Reach: Commands, Commas: true},
 	{Kind: Without, Usage: "a default `PRESET` to leave out, or all", Commas: true},

@@ -20,6 +20,16 @@ func Names(rules []policy.Rule) (names []string) {
 	return names
 }
 
+// IsOf reports whether a rule is one of a secret's, whatever its access and header.
+func IsOf(r policy.Rule, base string) bool {
+	name, ok := r.Source.Secret()
+	if !ok {
+		return false
+	}
+	spec, err := Parse(name)
+	return err == nil && spec.Base == base
+}
+
 // RevealingPresets warns of each preset that lets the session read what a secret is to keep from it.
 func RevealingPresets(p *policy.Policy) (warnings []ui.Note) {
 	rules := p.InForce(policy.Command)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,7 @@ var data []byte
 type Service struct {
 	Name                           string
 	Hosts, Variables, Command, Git []string
+	SSH                            string
 	GitUser                        string `yaml:"git-user"`
 	// GH is true if the GitHub CLI is its client.
 	GH bool
@@ -42,20 +44,44 @@ const NPM = "npm"
 
 const (
 	gitName   = "git"
+	awsPrefix = "aws:"
 	httpsPort = "443"
+)
+
+// Access says how much of a token's power a session has.
+type Access string
+
+// The values of Access, as they follow a secret's name.
+const (
+	Limited Access = ""
+	Read    Access = ":read"
+	All     Access = ":all"
 )
 
 // Spec is a parsed grant. Its hosts all have the form HOST:PORT.
 type Spec struct {
 	Service
-	// Key is what a command in the config stands under: the service, the variable, or git@HOST.
+	// Base is the name without its access and header. A session has at most one secret of each.
+	Base   string
+	Access Access
+	// Key is what a command in the config stands under: the service, the variable, git@HOST or aws:PROFILE.
 	Key string
+	// Header is the one that VAR:HEADER@HOST names, and Profile that of aws:PROFILE.
+	Header, Profile string
 	// fromVariable is true for VAR@HOST.
 	fromVariable bool
 }
 
-// Offerable reports whether a session may ask for the secret. It must not choose the host for a variable.
-func (s Spec) Offerable() bool { return !s.fromVariable }
+// FromVariable reports whether the secret is a variable of the user's, bound to hosts of their choice.
+func (s Spec) FromVariable() bool { return s.fromVariable }
+
+// IsForge reports whether the secret is a token for a code host, to which the proxy can set limits.
+func (s Spec) IsForge() bool { return len(s.Git) > 0 }
+
+// WithHeader returns the name of a variable's secret that is also replaced in a header.
+func (s Spec) WithHeader(header string) string {
+	return strings.Replace(s.Base, "@", ":"+header+"@", 1) + string(s.Access)
+}
 
 // RevealedBy returns the presets that open the files in which the value is commonly stored.
 func (s Spec) RevealedBy() (presets []string) {
@@ -65,27 +91,65 @@ func (s Spec) RevealedBy() (presets []string) {
 	if len(s.Git) > 0 {
 		presets = append(presets, "git-https", "keychain")
 	}
-	if s.Name == NPM {
+	if s.Base == NPM {
 		presets = append(presets, "npm-auth")
 	}
 	return presets
 }
 
-var variableName = lazy.Regexp(`^[A-Za-z_]\w{0,99}$`)
+var (
+	variableName = lazy.Regexp(`^[A-Za-z_]\w{0,99}$`)
+	headerName   = lazy.Regexp(`^[A-Za-z][\w-]{0,63}$`)
+	profileName  = lazy.Regexp(`^\w[\w.@+=,/-]{0,99}$`)
+)
 
 // Parse reads a grant. Its errors do not repeat the text, which may be a token that was pasted by mistake.
 func Parse(text string) (Spec, error) {
+	if profile, ok := strings.CutPrefix(text, awsPrefix); ok || text+":" == awsPrefix {
+		if !ok || !profileName().MatchString(profile) {
+			return Spec{}, errors.New("the secret aws takes the name of a profile and nothing more, as in aws:default")
+		}
+		return Spec{Service: Service{Name: text}, Base: text, Key: text, Profile: profile}, nil
+	}
+	var access Access
+	for _, a := range []Access{Read, All} {
+		if rest, ok := strings.CutSuffix(text, string(a)); ok && access == Limited {
+			text, access = rest, a
+		}
+	}
 	name, list, bound := strings.Cut(text, "@")
+	name, header, hasHeader := strings.Cut(name, ":")
+	s, err := parseBase(name, list, bound)
+	s.Base, s.Access = s.Name, access
+	s.Name += string(access)
+	switch {
+	case err != nil:
+		return Spec{}, err
+	case hasHeader && !s.fromVariable:
+		return Spec{}, fmt.Errorf("the secret %s can be followed only by :read or :all", s.Base)
+	case access == Read && !s.IsForge():
+		return Spec{}, fmt.Errorf("nd7 cannot tell which requests of the secret %s only read; :read is for github, gitlab and git@HOST", s.Base)
+	case hasHeader && !headerName().MatchString(header):
+		return Spec{}, errors.New("VAR:HEADER@HOST takes the name of a header, such as X-Vendor-Key")
+	case hasHeader:
+		s.Header = http.CanonicalHeaderKey(header)
+		s.Name = s.WithHeader(s.Header)
+	}
+	return s, nil
+}
+
+// parseBase reads a service's name, or else a name that is bound to a list of hosts.
+func parseBase(name, list string, bound bool) (Spec, error) {
 	if i := slices.IndexFunc(Services(), func(s Service) bool { return s.Name == name }); i >= 0 && !bound {
 		s := Services()[i]
 		s.Hosts, s.Git = withPorts(s.Hosts), withPorts(s.Git)
 		return Spec{Service: s, Key: name}, nil
 	}
-	if text == NPM {
+	if name == NPM && !bound {
 		return Spec{Service: Service{Name: NPM}, Key: NPM}, nil
 	}
 	if !bound || !variableName().MatchString(name) {
-		return Spec{}, fmt.Errorf("--secret takes a name and not a value: %s, git@HOST, or VAR@HOST[,HOST]", strings.Join(names(), ", "))
+		return Spec{}, fmt.Errorf("--secret takes a name and not a value: %s, aws:PROFILE, git@HOST, or VAR@HOST[,HOST]", strings.Join(names(), ", "))
 	}
 	if slices.Contains(names(), name) {
 		return Spec{}, fmt.Errorf("the secret %s has its own hosts; for another, use git@HOST or VAR@HOST", name)
@@ -116,7 +180,7 @@ func CheckKey(key string) error {
 	if s, err := Parse(key); variableName().MatchString(key) || (err == nil && s.Key == key) {
 		return nil
 	}
-	return errors.New("it takes the name of a service or of a variable, or git@HOST")
+	return errors.New("it takes the name of a service or of a variable, git@HOST or aws:PROFILE")
 }
 
 func names() []string {
@@ -162,6 +226,22 @@ func ForGit(host string) (string, error) {
 		}
 	}
 	return s.Name, err
+}
+
+// ForAWS returns the grant for a profile.
+func ForAWS(profile string) (string, error) {
+	s, err := Parse(awsPrefix + profile)
+	return s.Name, err
+}
+
+// GitHost returns the host that serves over HTTPS what another serves over ssh. For most that is the same one.
+func GitHost(sshHost string) string {
+	for _, s := range Services() {
+		if s.SSH == sshHost {
+			return s.Git[0]
+		}
+	}
+	return sshHost
 }
 
 // ServiceOf returns the name of the known service that takes its token from a variable, or "".

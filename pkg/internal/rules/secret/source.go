@@ -31,6 +31,8 @@ type Login struct {
 	// Variables get the placeholder. Registry is the part of an .npmrc key before the colon, or "".
 	Variables []string
 	Registry  string
+	// AWS is the rest of a profile, whose secret key is Value. It is nil for any other secret.
+	AWS *AWSLogin
 }
 
 // String keeps a value out of any message.
@@ -44,6 +46,8 @@ type Sources struct {
 	Writable func(path string) bool
 	// Npmrc is the user's file.
 	Npmrc string
+	// AWS has the user's files of profiles.
+	AWS AWSFiles
 	// Commands holds the config's shell commands, by Key.
 	Commands map[string]string
 	// Detached keeps a program from asking on the terminal, which an agent has.
@@ -63,14 +67,17 @@ func (from Sources) Read(s Spec) ([]Login, error) {
 		if strings.ContainsFunc(l.Username+l.Value, unicode.IsControl) {
 			return nil, fmt.Errorf("the secret %s has a line break or another control character, so it cannot go in a header", s.Name)
 		}
-		logins[i].Placeholder = placeholder(s.Name+l.Registry, l.Value)
+		logins[i].Placeholder = cmp.Or(l.Placeholder, placeholder(s.Base+l.Registry, l.Value))
 	}
 	return logins, nil
 }
 
 func (from Sources) read(s Spec) ([]Login, error) {
-	if s.Name == NPM {
+	if s.Base == NPM {
 		return from.readNPM()
+	}
+	if s.Profile != "" {
+		return from.readAWS(s)
 	}
 	login := Login{Hosts: s.Hosts, Variables: s.Variables}
 	if command, ok := from.Commands[s.Key]; ok {

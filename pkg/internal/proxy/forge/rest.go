@@ -1,0 +1,122 @@
+package forge
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+)
+
+// rest decides by a request's method and path.
+func (c *call) rest() (*http.Response, error) {
+	m, asks := c.api.Ask.find(c.Method, c.below)
+	var err error
+	if routine, ok := c.api.Routine.find(c.Method, c.below); ok {
+		err = c.decideRoutine(routine)
+	} else if asks || (!c.isRead() && !c.api.Reads.have(c.Method, c.below)) {
+		err = c.decideOther(m)
+	} else if !c.isRead() {
+		_, _, err = c.readFields()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.server.RoundTrip(c.Request)
+}
+
+// decideRoutine reads the fields too, since some of them make more of a write than its path says.
+func (c *call) decideRoutine(m match) error {
+	all, content, err := c.readFields()
+	if err != nil {
+		return err
+	}
+	w, err := c.describe(m, content)
+	if err != nil {
+		return err
+	}
+	for _, name := range c.api.Projects {
+		for _, project := range all.named(name) {
+			other, err := c.resolveProject(url.PathEscape(project))
+			if err != nil {
+				return err
+			}
+			w.in = append(w.in, other)
+		}
+	}
+	unusual := c.api.unusual(all)
+	w.does, w.routine = strings.TrimSpace(w.does+" "+unusual), unusual == ""
+	return c.decide([]write{w}, content)
+}
+
+// decideOther reads only the start of the body, which may be a large file.
+func (c *call) decideOther(m match) error {
+	const shown = 1 << 20
+	content, err := c.peek(func(body io.Reader) error {
+		_, err := io.Copy(io.Discard, io.LimitReader(body, shown))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	w, err := c.describe(m, content)
+	if err != nil {
+		return err
+	}
+	return c.decide([]write{w}, content)
+}
+
+// describe returns the write of a request, which is not yet routine. m is the zero match if nd7 has no words for it.
+func (c *call) describe(m match, content []byte) (write, error) {
+	w := write{does: excerpt(m.does), details: append([]string{"Request: " + c.Method + " " + excerpt(c.URL.Hostname()+c.URL.RequestURI())}, dataLines(content)...)}
+	switch {
+	case m.does == "":
+		w.does = c.summary() + ", which nd7 does not know"
+	case m.repository != "":
+		w.in = []Repository{RepositoryAt(c.site(), m.repository)}
+	case m.project != "":
+		r, err := c.resolveProject(m.project)
+		w.in = []Repository{r}
+		return w, err
+	}
+	return w, nil
+}
+
+// resolveProject returns the repository for a segment of GitLab's, which is its escaped name or its ID.
+func (c *call) resolveProject(segment string) (Repository, error) {
+	if strings.Trim(segment, "0123456789") != "" {
+		return RepositoryAt(c.site(), unescape(segment)), nil
+	}
+	project, err := lookUpJSON[struct {
+		Path string `json:"path_with_namespace"`
+	}](c, http.MethodGet, c.mount.Prefix+"/projects/"+segment, nil)
+	return RepositoryAt(c.site(), project.Path), err
+}
+
+// readFields returns those of the query and of the body, which is a JSON object or a form. It also returns the body as it is sent.
+func (c *call) readFields() (all fields, content []byte, err error) {
+	all.addForm(c.URL.Query())
+	content, err = c.readBody()
+	if err != nil {
+		return nil, nil, err
+	}
+	o, isObject := decodeObject(content)
+	form, notForm := url.ParseQuery(string(content))
+	switch {
+	case len(bytes.TrimSpace(content)) == 0, string(content) == "null":
+		content = nil
+	case isObject:
+		all.add("", o)
+		return all, c.writeObject(o, jsonType), nil
+	case c.contentType() == formType && notForm == nil && !form.Has("_method"):
+		all.addForm(form)
+		content = []byte(form.Encode())
+		c.Header.Set("Content-Type", formType)
+	default:
+		return nil, nil, c.deny("its body is neither one JSON object nor a plain form")
+	}
+	proxy.SetBody(c.Request, content)
+	return all, content, nil
+}
