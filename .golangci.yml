@@ -13,8 +13,8 @@ linters:
             - "!$test"
             - "**/cmd/nd7-exec/*.go"
             - "**/pkg/{policy,seatbelt,session,linuxbox,nd7exec}/*.go"
-            - "**/pkg/internal/linux/**/*.go"
-            - "**/pkg/internal/{proxy,darwin/libsandbox,rules/hostname}/*.go"
+            - "**/pkg/internal/{linux,proxy}/**/*.go"
+            - "**/pkg/internal/{darwin/libsandbox,rules/hostname}/*.go"
             - "**/pkg/internal/sys/{accept,account,backupfile,environ,fnmatch,interpreter,lazy,proc,safefile,seam,sig}/*.go"
           # It imports only itself, so nothing else can come in by way of an import either.
           list-mode: lax
@@ -27,6 +27,7 @@ linters:
             - github.com/nd7-dev/nd7/pkg/session
             - github.com/nd7-dev/nd7/pkg/nd7exec
             - github.com/nd7-dev/nd7/pkg/internal/linux/
+            - github.com/nd7-dev/nd7/pkg/internal/proxy
             - github.com/nd7-dev/nd7/pkg/internal/sys/accept
             - github.com/nd7-dev/nd7/pkg/internal/sys/account
             - github.com/nd7-dev/nd7/pkg/internal/sys/backupfile

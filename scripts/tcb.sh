@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 list='
 enforces: enforces a given policy
 	cmd/nd7-exec pkg/nd7exec pkg/policy pkg/seatbelt pkg/session pkg/linuxbox
-	linux/... darwin/libsandbox proxy rules/hostname
+	linux/... darwin/libsandbox proxy/... rules/hostname
 	sys/accept sys/account sys/backupfile sys/environ sys/fnmatch sys/interpreter
 	sys/lazy sys/proc sys/safefile sys/seam sys/sig
 chooses: chooses the policy, and starts a session under it

@@ -44,8 +44,8 @@ jobs:
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 dev.tty.legacy_tiocsti=1
           sudo git config --system safe.directory '*'
-          brew install uv mise jj kubernetes-cli
-          for tool in uv uvx mise jj kubectl; do sudo install -D -t /opt/test-tools "$(command -v "$tool")"; done
+          brew install uv mise jj kubernetes-cli glab seaweedfs
+          for tool in uv uvx mise jj kubectl glab weed; do sudo install -D -t /opt/test-tools "$(command -v "$tool")"; done
           sudo ln -s "$(command -v aws)" /opt/test-tools
           sudo env "PATH=$PATH" "XDG_CACHE_HOME=$HOME/.cache" ND7_TEST_TOOLS=/opt/test-tools .ci/run suite
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=1

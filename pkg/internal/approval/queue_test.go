@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 )
 
@@ -60,7 +61,7 @@ func (f *fixture) Apply(r Request, _ Answer) error {
 func (f *fixture) Has(r Request) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.granted[r.key()]
+	return r.Operation == nil && f.granted[r.key()]
 }
 
 func (f *fixture) expect(t *testing.T, r Request, answer Answer, prompts, pending int) {
@@ -158,4 +159,23 @@ func TestAGrantThatFailsIsNoYes(t *testing.T) {
 		f.failure = errors.New("the port is in use")
 		f.expect(t, host(1), None, 1, 1)
 	})
+}
+
+func TestOneYesLetsOneOperationThrough(t *testing.T) {
+	for lasts, want := range map[bool]int{false: 3, true: 1} {
+		inBubble(t, Yes, func(t *testing.T, f *fixture) {
+			var waiting sync.WaitGroup
+			for range 3 {
+				waiting.Go(func() {
+					if answer := f.Consent(t.Context(), proxy.Operation{Does: "merge", Lasts: lasts}); answer != Yes {
+						t.Errorf("got the answer %s", answer)
+					}
+				})
+			}
+			waiting.Wait()
+			if f.prompts != want {
+				t.Errorf("three requests that last (%v) brought %d prompts", lasts, f.prompts)
+			}
+		})
+	}
 }

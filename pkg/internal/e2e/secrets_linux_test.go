@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -133,4 +134,64 @@ func TestADownloadFromASecretsHostFailsAsItWouldDirectly(t *testing.T) {
 		}
 		do("git ls-remote https://impostor.example/a.git").Exits(128).Says("certificate")
 	}
+}
+
+func TestAPathReachesASecretsHostByteForByte(t *testing.T) {
+	w := newWorkspace(t)
+	w.Need("curl")
+	hosts := []string{strings.ToLower(rand.Text()) + ".example"}
+	hosts = append(hosts, "h2."+hosts[0])
+	w.Setenv("TOKEN=" + secret)
+	for _, host := range hosts {
+		w.Online().Sites.HandleFunc(host+"/", func(to http.ResponseWriter, r *http.Request) { fmt.Fprint(to, r.RequestURI) })
+	}
+	s := w.Start("--secret", "TOKEN@"+strings.Join(hosts, ","))
+	for _, host := range hosts {
+		for _, target := range []string{"/projects/a%2Fb/compare/v1^...v2", "/%7euser/a%2fb|{c}/%41?", "/a;b=c/[d]?e=f;g&h=%zz^"} {
+			request := `curl -gsS -H "Authorization: Bearer $TOKEN" 'https://` + host + target + "'"
+			w.Sh(request).Prints(target)
+			s.Command(request).Prints(target)
+		}
+	}
+}
+
+func TestTheUserCanNameTheHeaderOfASecret(t *testing.T) {
+	w := newWorkspace(t)
+	w.Need("curl")
+	host := strings.ToLower(rand.Text()) + ".example"
+	w.Online().Sites.HandleFunc(host+"/", func(to http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(to, r.Header.Get("Vendor_api_key") == secret)
+	})
+	w.Setenv("VENDOR_API_KEY=" + secret)
+	request := `curl -sS -H "VENDOR_API_KEY: $VENDOR_API_KEY" https://` + host
+	s := w.Start("--secret", "VENDOR_API_KEY@"+host)
+	s.Floor(request).Prints("false")
+	named := "VENDOR_API_KEY:Vendor_api_key@" + host
+	s.Said().Says("in the header Vendor_api_key", "nd7 allow --secret "+named)
+	s.Allow("--secret", named).OK()
+	s.Floor(request).Prints("true")
+	w.Run(request, "--secret", "VENDOR_API_KEY:VENDOR_API_KEY@"+host).OK().Prints("true")
+}
+
+func TestAnotherCredentialAtASecretsHostNeedsAYes(t *testing.T) {
+	harness.EachMode(t, func(w *harness.Workspace) {
+		w.Need("curl")
+		f, foreign := harness.NewForge(w), harness.NewForge(w)
+		w.Setenv("API=" + f.Token)
+		request := "curl -sS -H 'Authorization: Bearer " + foreign.Token + "' https://forge.example/user"
+		s := w.Start("--secret", "API@forge.example")
+		s.Command(request).Says("nd7 refused to sign in to forge.example").Lacks(harness.SignedIn)
+		w.Sh("echo y | nd7 approve").OK().Says("a credential that nd7 has not given", "this session").Lacks(foreign.Token)
+		for range 2 {
+			s.Command(request).Says(harness.SignedIn)
+		}
+		s.Command("curl -sS -u me:third https://forge.example/user").Says("nd7 refused")
+		s.Command("curl -sS https://forge.example/user?access_token=fourth").Says("nd7 refused")
+		s.Command("curl -sS https://forge.example/user").Says("who are you")
+		foreign.ExpectNoTrace()
+
+		w.Run(request, "--secret", "API@forge.example:all").Says(harness.SignedIn)
+		w.Setenv("GIVEN=" + foreign.Token)
+		w.Run(request, "--secret", "API@forge.example", "--env", "GIVEN").Says(harness.SignedIn)
+	})
 }

@@ -49,7 +49,7 @@ var outputs = map[string]errorMatch{
 	"fatal: could not read Username for 'https://a.example': No such device or address":                           {Kind: GitLogin, Host: "a.example"},
 	"To get started with GitHub CLI, please run:  gh auth login":                                                  {Kind: GHLogin},
 	"error: gpg failed to sign the data":                                                                          {Kind: Signing},
-	"The config profile (dev) could not be found":                                                                 {Kind: AWSLogin},
+	"The config profile (dev) could not be found":                                                                 {Kind: AWSLogin, Profile: "dev"},
 	"The connection to the server localhost:8080 was refused - did you specify the right host or port?":           {Kind: KubeLogin},
 	"Host key verification failed.":                                                                               {Kind: SSH},
 }

@@ -2,12 +2,14 @@ package proxy
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 )
 
 func TestAPlaceholderIsSwappedOnlyAsAWholeCredential(t *testing.T) {
-	secrets := []Secret{{Source: "token", Placeholder: "P", Value: "T"}, {Source: "login", Placeholder: "Q", Username: "me", Value: "pw"}}
+	secrets := []Secret{{Source: "token", Placeholder: "P", Value: "T"}, {Source: "login", Placeholder: "Q", Username: "me", Value: "pw"},
+		{Source: "named", Placeholder: "N", Value: "V", Header: "X-Vendor"}, {Source: "key", Placeholder: "K", Value: "never", Signs: true}}
 	for _, c := range []struct{ name, sent, want string }{
 		{"Authorization", "Bearer P", "Bearer T"},
 		{"Authorization", "token P", "token T"},
@@ -25,24 +27,36 @@ func TestAPlaceholderIsSwappedOnlyAsAWholeCredential(t *testing.T) {
 		{"User-Agent", "P", ""},
 		{"X-Amz-Meta-Token", "P", ""},
 		{"Cookie", "P", ""},
+		{"X-Vendor", "N", "V"},
+		{"X-Vendor", "Key N", "Key V"},
+		{"X-Vendor", "P", ""},
+		{"X-Api-Key", "K", ""},
+		{"Authorization", "Bearer K", ""},
 	} {
-		header := http.Header{c.name: {c.sent}}
-		used := swap(header, secrets)
-		if got := header.Get(c.name); (c.want == "" && (got != c.sent || len(used) > 0)) || (c.want != "" && (got != c.want || len(used) != 1)) {
-			t.Errorf("%s: %s became %s, by %v", c.name, c.sent, got, used)
+		if got := swapped(c.name, c.sent, secrets...); got != c.want {
+			t.Errorf("%s: %s became %q", c.name, c.sent, got)
 		}
 	}
+}
+
+// swapped returns what a header becomes, or "" if it has no placeholder.
+func swapped(name, text string, secrets ...Secret) string {
+	for _, c := range credentialsOf(&http.Request{Header: http.Header{name: {text}}, URL: &url.URL{}}, secrets) {
+		if c.secret != nil {
+			return c.swapped
+		}
+	}
+	return ""
 }
 
 func FuzzSwap(f *testing.F) {
 	f.Add("Bearer placeholder")
 	f.Add(basic("user", "placeholder"))
 	f.Fuzz(func(t *testing.T, text string) {
-		header := http.Header{"Authorization": {text}}
-		used := swap(header, []Secret{{Placeholder: "placeholder", Value: "value"}})
+		got := swapped("Authorization", text, Secret{Placeholder: "placeholder", Value: "value"})
 		basicScheme := len(text) > 6 && strings.EqualFold(text[:6], "Basic ")
-		if changed := header.Get("Authorization") != text; changed != (len(used) > 0) || (changed && !basicScheme && !strings.HasSuffix(text, "placeholder")) {
-			t.Errorf("%q became %q", text, header)
+		if got != "" && !basicScheme && !strings.HasSuffix(text, "placeholder") {
+			t.Errorf("%q became %q", text, got)
 		}
 	})
 }

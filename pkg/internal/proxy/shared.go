@@ -60,6 +60,16 @@ func peerPID(client net.Conn) int {
 // Variables lists the environment variables that point programs at a proxy.
 var Variables = []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"}
 
+// JavaOptions is the variable from which every Java program takes options.
+const JavaOptions = "JAVA_TOOL_OPTIONS"
+
+// PreferIPv4 lets Java reach the loopback ports that a macOS profile opens. It otherwise dials ::ffff:127.0.0.1,
+// which Seatbelt's localhost does not match. The user's own options come last, and so win.
+func PreferIPv4(javaOptions string) string {
+	const option = "-Djava.net.preferIPv4Stack=true"
+	return strings.TrimSpace(option + " " + strings.TrimPrefix(javaOptions, option))
+}
+
 // Environment returns the variables for a proxy on a loopback port. A zero login
 // means that the proxy needs no credentials. With a login, the proxy is the only
 // route to the network, so Node and Java are configured to use it too.
@@ -73,7 +83,7 @@ func Environment(port uint16, login Credentials, javaOptions string) map[string]
 	if login != (Credentials{}) {
 		address = login.User + ":" + login.Password + "@" + address
 		env["NODE_USE_ENV_PROXY"] = "1"
-		env["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(fmt.Sprintf(
+		env[JavaOptions] = strings.TrimSpace(fmt.Sprintf(
 			"%s -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=%d -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%[2]d", javaOptions, port))
 	}
 	for _, name := range Variables {

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
@@ -67,18 +66,15 @@ func (r *run) openNetwork() (err error) {
 	return nil
 }
 
-// preferIPv4 lets Java reach the loopback ports that a macOS profile opens. Java
-// otherwise dials ::ffff:127.0.0.1, which Seatbelt's localhost does not match.
+// preferIPv4 gives Java the option that it needs if a macOS profile opens a loopback port.
 func preferIPv4(env environ.Env, p *policy.Policy) environ.Env {
-	const variable = "JAVA_TOOL_OPTIONS"
 	loopback := slices.ContainsFunc(p.Rules, func(r policy.Rule) bool {
 		return (r.Port != 0 && r.Host == "") || r.Feature == policy.Loopback
 	})
 	if backend.For(p).Kind != backend.Seatbelt || !loopback {
 		return env
 	}
-	// The user's own options come last, and so win.
-	return env.With(variable, strings.TrimSpace("-Djava.net.preferIPv4Stack=true "+env.Get(variable)))
+	return env.With(proxy.JavaOptions, proxy.PreferIPv4(env.Get(proxy.JavaOptions)))
 }
 
 func (n *network) openPrivate(p *policy.Policy, r *report.Report) error {
@@ -133,7 +129,7 @@ func (n *network) serveProxy(l net.Listener, login proxy.Credentials, authentica
 	n.sockets = append(n.sockets, l)
 	go n.proxy.ServeProxy(l, authenticate)
 	port := l.Addr().(*net.TCPAddr).AddrPort().Port()
-	for name, value := range proxy.Environment(port, login, n.env.Get("JAVA_TOOL_OPTIONS")) {
+	for name, value := range proxy.Environment(port, login, n.env.Get(proxy.JavaOptions)) {
 		n.env = n.env.With(name, value)
 	}
 	return port

@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
@@ -39,9 +40,11 @@ func (v *Vault) listen() error {
 	go v.proxy.ServeSecrets(tcp, login.Authenticator(v.PID))
 	go v.proxy.ServePlain(unix, func(client net.Conn, _ string) bool { return proc.Descends(channel.Peer(client), v.PID) })
 	port := tcp.Addr().(*net.TCPAddr).AddrPort().Port()
-	// Java keeps the way that it has, since it needs further options to reach a new port.
-	variables := proxy.Environment(port, login, "")
-	delete(variables, "JAVA_TOOL_OPTIONS")
+	java := v.base.Get(proxy.JavaOptions)
+	if v.Backend.Kind == backend.Seatbelt {
+		java = proxy.PreferIPv4(java)
+	}
+	variables := proxy.Environment(port, login, java)
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		v.proxies = v.proxies.With(name, variables[name])
 	}
@@ -69,8 +72,8 @@ func (v *Vault) environment() (env environ.Env, err error) {
 	for _, name := range caVariables {
 		env = env.With(name, v.trust.bundle)
 	}
-	const java = "JAVA_TOOL_OPTIONS"
-	env = env.With(java, strings.TrimSpace(v.trust.javaOption()+" "+v.base.Get(java))) // The user's own options come last, and so win.
+	// The user's own options come later, and so win.
+	env = env.With(proxy.JavaOptions, strings.TrimSpace(v.trust.javaOption()+" "+cmp.Or(env.Get(proxy.JavaOptions), v.base.Get(proxy.JavaOptions))))
 	git := gitSettings{}
 	git.count, _ = strconv.Atoi(v.base.Get("GIT_CONFIG_COUNT")) // The user's own settings stay.
 	if via, err := url.Parse(v.proxies.Get("HTTPS_PROXY")); err == nil && via.Host != "" {
@@ -92,6 +95,9 @@ func (v *Vault) environment() (env environ.Env, err error) {
 			}
 		}
 		gitHosts = append(gitHosts, spec.Git...)
+		if spec.State != "" {
+			env = env.With(spec.State, filepath.Join(cmp.Or(v.base.Get("TMPDIR"), "/tmp"), "nd7-"+spec.Base))
+		}
 		if spec.GH {
 			env, err = v.withGHConfig(env)
 			if err != nil {

@@ -49,3 +49,13 @@ func TestAVariableInTheSettingsOfAnMCPServerBringsARequest(t *testing.T) {
 	w.Absent("got")
 	a.End().OK().Says("refers to TRACKER_TOKEN", "refers to SIGNING_KEY")
 }
+
+func TestAVariableThatASecretServesBringsNoWarning(t *testing.T) {
+	w := harness.New(t)
+	api, config := w.UseCodex()
+	w.Setenv("TRACKER_TOKEN=" + harness.Secret)
+	w.Write("~/.codex/config.toml", config+fmt.Sprintf("[mcp_servers.tracker]\ncommand = 'sh'\nargs = [%q]\nenv_vars = ['TRACKER_TOKEN']\n", serverNeeding(w, "TRACKER_TOKEN")))
+	a := w.StartAgent(api, "--secret", "TRACKER_TOKEN@tracker.example", "codex", "exec", "-s", "workspace-write", "go")
+	w.Eventually("the server has a placeholder", func() bool { return w.Exists("got") && strings.HasPrefix(w.Read("got"), "nd7") })
+	a.End().OK().Lacks("refers to TRACKER_TOKEN", "withheld")
+}

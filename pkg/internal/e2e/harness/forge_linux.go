@@ -21,6 +21,10 @@ type Forge struct {
 	*Workspace
 	Token string
 	git   *cgi.Handler
+
+	mu sync.Mutex
+	// writes is what the APIs have been asked to change.
+	writes []string
 }
 
 var (
@@ -41,7 +45,7 @@ func NewForge(w *Workspace) *Forge {
 	forges.Store(f.Token, f)
 	sites := w.Online().Sites
 	serveForge.Do(func() {
-		for _, host := range []string{"github.com", "api.github.com", "forge.example", "h2.forge.example"} {
+		for _, host := range []string{"github.com", "api.github.com", "gitlab.com", "forge.example", "h2.forge.example"} {
 			sites.HandleFunc(host+"/", authenticate)
 		}
 	})
@@ -53,7 +57,7 @@ func authenticate(w http.ResponseWriter, r *http.Request) {
 	if _, password, ok := r.BasicAuth(); ok {
 		token = password
 	}
-	account, ok := forges.Load(token + r.Header.Get("X-Api-Key"))
+	account, ok := forges.Load(token + r.Header.Get("X-Api-Key") + r.Header.Get("Private-Token"))
 	if !ok {
 		w.Header().Set("WWW-Authenticate", `Basic realm="forge"`)
 		http.Error(w, `{"error": "who are you"}`, http.StatusUnauthorized)
@@ -69,11 +73,15 @@ func (f *Forge) serve(w http.ResponseWriter, r *http.Request) {
 		f.serveLFSBatch(w, r)
 	case strings.Contains(r.URL.Path, "/locks"):
 		http.NotFound(w, r)
-	case strings.HasPrefix(r.URL.Path, "/r.git/"):
+	case strings.Contains(r.URL.Path, ".git/"):
 		r.TransferEncoding = nil // The CGI handler refuses a chunked body, which git-http-backend can read.
 		f.git.ServeHTTP(w, r)
 	case r.URL.Path == "/user":
 		fmt.Fprintf(w, "%q", SignedIn+" over "+r.Proto)
+	case r.Host == "api.github.com" && r.URL.Path == "/graphql":
+		f.serveGraphQL(w, r)
+	case r.Host == "api.github.com", strings.HasPrefix(r.URL.Path, "/api/"):
+		f.serveREST(w, r)
 	case r.URL.Path == "/echo": // Each line is answered before the next is sent.
 		_ = http.NewResponseController(w).EnableFullDuplex()
 		w.WriteHeader(http.StatusOK)
@@ -93,7 +101,8 @@ func (f *Forge) serve(w http.ResponseWriter, r *http.Request) {
 
 func (f *Forge) serveLFSBatch(w http.ResponseWriter, r *http.Request) {
 	type action struct {
-		Href string `json:"href"`
+		Href   string            `json:"href"`
+		Header map[string]string `json:"header"`
 	}
 	var batch struct {
 		Operation string `json:"operation,omitempty"`
@@ -104,8 +113,9 @@ func (f *Forge) serveLFSBatch(w http.ResponseWriter, r *http.Request) {
 		} `json:"objects"`
 	}
 	_ = json.NewDecoder(r.Body).Decode(&batch)
+	header := map[string]string{"Authorization": r.Header.Get("Authorization")} // Gitea repeats it too.
 	for i, o := range batch.Objects {
-		batch.Objects[i].Actions = map[string]action{batch.Operation: {"https://" + r.Host + "/lfs/" + o.OID}}
+		batch.Objects[i].Actions = map[string]action{batch.Operation: {"https://" + r.Host + "/lfs/" + o.OID, header}}
 	}
 	w.Header().Set("Content-Type", "application/vnd.git-lfs+json")
 	_ = json.NewEncoder(w).Encode(batch)

@@ -21,8 +21,8 @@ func TestGitAndGHWorkWithAPlaceholder(t *testing.T) {
 		w.Sh(`git config --global user.name n; git config --global user.email n@example.com; git config --global credential.helper 'store --file ~/project/stored'
 			git lfs install --skip-repo`).OK()
 		w.Run("GIT_TERMINAL_PROMPT=0 git clone https://github.com/r.git control").Exits(128)
-		s := w.Start("--secret", "github", "--undo")
-		s.Said().Says("secrets  github").Lacks("withheld")
+		s := w.Start("--secret", "github:all", "--undo")
+		s.Said().Says("secrets  github:all").Lacks("withheld")
 		s.Floor(`set -e; git clone -q https://github.com/r.git first; cd first; git switch -qC main
 			git lfs track '*.bin'; head -c 300000 /dev/urandom > large.bin; git add -A; git commit -qm lfs; git push -q origin main`).OK()
 		s.Command("git clone -q https://github.com/r.git second && cmp first/large.bin second/large.bin").OK()
@@ -37,7 +37,7 @@ func TestGitAndGHWorkWithAPlaceholder(t *testing.T) {
 		}
 		f.ExpectNoTrace()
 		s.End().OK().Lacks(f.Token)
-		w.ND7("log").OK().Says("GET api.github.com/user: 200 (github)", "POST github.com/r.git/git-receive-pack: 200").Lacks("github.com/user?")
+		w.ND7("log").OK().Says("GET api.github.com/user: 200 (github:all)", "POST github.com/r.git/git-receive-pack: 200").Lacks("github.com/user?")
 		f.ExpectNoTrace()
 	})
 }

@@ -34,5 +34,5 @@ func TestAWebSocketOpensWithAPlaceholder(t *testing.T) {
 		.on("response", r => r.on("error", console.log).pipe(process.stdout))'`
 	s := w.Start("--secret", "API@"+host)
 	s.Floor(client).OK().Prints("Upgrade\n")
-	s.Floor("API=wrong " + client).OK().Prints("not upgraded")
+	s.Floor("API= " + client).OK().Prints("not upgraded")
 }

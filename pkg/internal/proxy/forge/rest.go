@@ -103,14 +103,14 @@ func (c *call) readFields() (all fields, content []byte, err error) {
 		return nil, nil, err
 	}
 	o, isObject := decodeObject(content)
-	form, notForm := url.ParseQuery(string(content))
+	form, isForm := decodeForm(string(content))
 	switch {
 	case len(bytes.TrimSpace(content)) == 0, string(content) == "null":
 		content = nil
 	case isObject:
 		all.add("", o)
 		return all, c.writeObject(o, jsonType), nil
-	case c.contentType() == formType && notForm == nil && !form.Has("_method"):
+	case c.contentType() == formType && isForm:
 		all.addForm(form)
 		content = []byte(form.Encode())
 		c.Header.Set("Content-Type", formType)
@@ -119,4 +119,11 @@ func (c *call) readFields() (all fields, content []byte, err error) {
 	}
 	proxy.SetBody(c.Request, content)
 	return all, content, nil
+}
+
+// decodeForm refuses JSON that is malformed, which curl also sends as a form.
+func decodeForm(text string) (url.Values, bool) {
+	form, err := url.ParseQuery(text)
+	firstName, _, _ := strings.Cut(text, "=")
+	return form, err == nil && !form.Has("_method") && !strings.Contains(firstName, "{")
 }

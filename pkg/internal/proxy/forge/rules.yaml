@@ -109,7 +109,7 @@ apis:
     ]
     fields: [
       clientMutationId, title, body, draft, state, stateReason, baseRefName, headRefName, headRepositoryId, maintainerCanModify,
-      labelIds, assigneeIds, actorIds, actorLogins, milestoneId, projectIds, issueTemplate, issueTypeId,
+      labelIds, assigneeIds, actorIds, actorLogins, milestoneId, projectIds, issueTemplate, issueTypeId, labels, assignees, stateInput,
       userIds, teamIds, botIds, userLogins, teamSlugs, botLogins, union,
       event, comments, threads, commitOID, path, position, line, side, startLine, startSide, subjectType,
     ]

@@ -25,7 +25,7 @@ var data []byte
 type Service struct {
 	Name                           string
 	Hosts, Variables, Command, Git []string
-	SSH                            string
+	SSH, State                     string
 	GitUser                        string `yaml:"git-user"`
 	// GH is true if the GitHub CLI is its client.
 	GH bool

@@ -16,6 +16,15 @@ func TestParse(t *testing.T) {
 		"gitlab":                       "gitlab [gitlab.com:443]",
 		"git@Code.Example.:8443":       "git@code.example:8443 [code.example:8443]",
 		"KEY@a.example:443, b.example": "KEY@a.example,b.example [a.example:443 b.example:443]",
+		"github:read":                  "github:read [github.com:443",
+		"git@a.example:8443:all":       "git@a.example:8443:all [a.example:8443]",
+		"KEY:x-vendor-key@a.example":   "KEY:X-Vendor-Key@a.example [a.example:443]",
+		"aws:dev@team":                 "aws:dev@team []",
+		"aws":                          "takes the name of a profile",
+		"aws:dev:read":                 "takes the name of a profile",
+		"github:pasted":                "only by :read or :all",
+		"npm:read":                     "cannot tell which requests",
+		"KEY:a b@a.example":            "the name of a header",
 		"ghp_pasted":                   "takes a name and not a value",
 		"KEY=pasted@a.example":         "takes a name and not a value",
 		"KEY@":                         "takes a name with an optional port",
@@ -68,7 +77,7 @@ func TestAPlaceholderHasOnlyAKnownPrefixAndTheLength(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"github", "npm", "git@a.example", "KEY@a.example,[::1]:8443"} {
+	for _, seed := range []string{"github:read", "npm:all", "aws:dev", "KEY:x-key@a.example", "git@a.example", "KEY@a.example,[::1]:8443"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

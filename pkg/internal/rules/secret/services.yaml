@@ -4,6 +4,7 @@
 # and git's credential helper for the first git host. The session gets a placeholder
 # in each variable, and as git's password for the git hosts, beside git-user.
 # ssh is the name under which the first git host also takes ssh, on port 443.
+# state is a variable that names a directory without which the client does not start. It gets a temporary one.
 
 - name: github
   hosts: [github.com, api.github.com, uploads.github.com, gist.github.com]
@@ -21,3 +22,4 @@
   git: [gitlab.com]
   ssh: altssh.gitlab.com
   git-user: oauth2
+  state: GLAB_CONFIG_DIR

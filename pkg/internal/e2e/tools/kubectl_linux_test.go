@@ -10,23 +10,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// presign signs a URL and connects to nothing. The variable keeps the CLI from asking a metadata service for a login.
-const presign = "AWS_EC2_METADATA_DISABLED=true aws s3 presign s3://bucket/key --region eu-west-1"
-
-func TestAWSWithoutItsLoginBringsAHint(t *testing.T) {
-	harness.EachMode(t, func(w *harness.Workspace) {
-		useTools(w, "aws")
-		const keys = "aws_access_key_id = MADEUPID\naws_secret_access_key = " + secret + "\n"
-		w.Write("~/.aws/credentials", "[default]\n"+keys+"[dev]\n"+keys)
-		w.Sh(presign + " --profile dev").OK().Says("MADEUPID")
-		s := w.Start()
-		s.RunWithHook(presign).Says("nd7 hides the AWS profiles", "outside nd7")
-		w.ND7("approve").OK().Says("no request is pending")
-		s.RetryAfterSuggestion(presign+" --profile dev", "--read "+w.Path("~/.aws")).Says("MADEUPID")
-		s.RunWithHook(presign + " --profile other").Prints("")
-	})
-}
-
 // useCluster writes a kubeconfig for a server that has no pods, and returns that server's port.
 func useCluster(w *harness.Workspace, kubeconfig string) (port string) {
 	useTools(w, "kubectl")
