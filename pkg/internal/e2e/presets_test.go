@@ -60,7 +60,7 @@ func TestSecretVariablesAreWithheld(t *testing.T) {
 	w.Write(".claude/settings.json", `{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}`)
 	w.ND7("run", "claude").OK().Lacks("for-bedrock")
 	w.Setenv("CLAUDE_CODE_USE_BEDROCK=1")
-	w.ND7("run", "claude").OK().Says("=for-bedrock", "--read "+w.Path("~/.aws"))
+	w.ND7("run", "claude").OK().Says("=for-bedrock", "--secret aws:default")
 }
 
 func TestClaudesOwnFilesAreProtected(t *testing.T) {

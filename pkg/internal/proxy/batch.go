@@ -18,6 +18,9 @@ const (
 	maxHold    = 500 * time.Microsecond
 )
 
+// batched returns a connection to put under TLS.
+func batched(c net.Conn) net.Conn { return &batchWriter{Conn: &batchReader{Conn: c}} }
+
 // batchReader reads all that has arrived in one system call.
 type batchReader struct {
 	net.Conn

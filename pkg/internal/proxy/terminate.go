@@ -41,7 +41,7 @@ func (c *connection) greets(dialled, bound Target, sent []byte) ([]byte, bool) {
 
 // terminate ends the client's TLS, and forwards its requests to the target. first is what the client has sent so far.
 func (c *connection) terminate(t Target, first []byte) {
-	conn := replayConn{&batchWriter{Conn: c.client}, io.MultiReader(bytes.NewReader(first), c.client)}
+	conn := batched(replayConn{c.client, io.MultiReader(bytes.NewReader(first), c.client)})
 	client := tls.Server(conn, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		// A client sends no name for an address.
 		if name, _ := hostname.Name(hello.ServerName); name != t.Host && (hello.ServerName != "" || net.ParseIP(t.Host) == nil) {
@@ -147,7 +147,7 @@ func (c *connection) dialChecked(_ context.Context, _, address string) (net.Conn
 	if err != nil {
 		return nil, err
 	}
-	return &batchReader{Conn: server}, nil
+	return batched(server), nil
 }
 
 // copyBuffers saves an allocation for each response.

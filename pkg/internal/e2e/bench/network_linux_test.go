@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"testing"
@@ -59,4 +61,35 @@ func BenchmarkSecret(b *testing.B) {
 		m = medians(5, harness.Number(w.Sh, requests), harness.Number(s.Floor, requests))
 		b.ReportMetric((m[1]-m[0])*1e3, name+"-added-ms")
 	}
+}
+
+// BenchmarkCheckedSecret sends a gibibyte each way through the checks of a limited token, and through the signer of an AWS profile.
+func BenchmarkCheckedSecret(b *testing.B) {
+	w := benchWorkspace(b)
+	const forge, s3 = "limited.example", "s3.bench.amazonaws.com"
+	for _, host := range []string{forge, s3} {
+		w.Online().Sites.HandleFunc("GET "+host+"/", serveGibibyte)
+		w.Online().Sites.HandleFunc("POST "+host+"/", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+	}
+	w.Online().Sites.HandleFunc("GET "+forge+"/r/info/refs", func(to http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(to, "001e# service=git-upload-pack\n0000003d%040d refs/heads/main\n0000", 1)
+	})
+	w.Sh(fmt.Sprintf(`git init -q; git remote add origin https://%s/r; printf '0064%040d %040d refs/heads/new0000' > push; truncate -s 1G push`, forge, 0, 1)).OK()
+	w.Write("~/.aws/credentials", "")
+	w.Write("~/.nd7/config.yaml", `secret_commands: {git@`+forge+`: echo token, "aws:bench": "echo '{\"AccessKeyId\": \"id\", \"SecretAccessKey\": \"key\"}'"}`)
+	s := w.Start("--secret", "git@"+forge, "--secret", "aws:bench")
+	for name, arguments := range map[string]string{
+		"limited": `-u "me:$(printf 'url=https://` + forge + `\n' | GIT_TERMINAL_PROMPT=0 git credential fill 2>/dev/null | sed -n s/^password=//p)" https://` + forge + "/r/git-receive-pack",
+		"aws":     `--aws-sigv4 aws:amz:bench:s3 -u "$(grep -som1 'ND7.*' "${AWS_SHARED_CREDENTIALS_FILE:-/}"):key" -H 'X-Amz-Content-Sha256: UNSIGNED-PAYLOAD' https://` + s3 + "/bucket/key",
+	} {
+		for direction, options := range map[string]string{
+			"down": "-w '%{speed_download}' ",
+			"up":   "-w '%{speed_upload}' -X POST -T push -H 'Content-Type: application/x-git-receive-pack-request' ",
+		} {
+			transfer := harness.Curl("-f -o /dev/null " + options + arguments)
+			m := medians(5, harness.Number(w.Sh, transfer), harness.Number(s.Floor, transfer))
+			b.ReportMetric(100*m[1]/m[0], name+"-"+direction+"-%")
+		}
+	}
+	w.ND7("log").Says("git-receive-pack: 200 (git@", "/bucket/key: 200 (aws:bench)").Lacks("refused")
 }
