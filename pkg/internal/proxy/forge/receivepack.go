@@ -92,7 +92,7 @@ func (p push) reject(text string) *http.Response {
 		for part := range slices.Chunk(report, longestBand) {
 			banded = appendPacket(banded, string(rune(dataBand))+string(part))
 		}
-		report = append(banded, flushPacket...)
+		report = slices.Concat(banded, []byte(flushPacket))
 	}
 	return proxy.Response(http.StatusOK, "application/x-git-receive-pack-result", report)
 }

@@ -204,7 +204,7 @@ func parseHost(text string) (string, error) {
 	}
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = text, httpsPort
+		host, port = strings.Trim(text, "[]"), httpsPort
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil || number == 0 {

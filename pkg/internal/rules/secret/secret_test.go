@@ -77,7 +77,7 @@ func TestAPlaceholderHasOnlyAKnownPrefixAndTheLength(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"github:read", "npm:all", "aws:dev", "KEY:x-key@a.example", "git@a.example", "KEY@a.example,[::1]:8443"} {
+	for _, seed := range []string{"github:read", "npm:all", "aws:dev", "KEY@::1", "KEY:x-key@a.example", "git@a.example", "KEY@a.example,[::1]:8443"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
