@@ -15,7 +15,7 @@ linters:
             - "**/pkg/{policy,seatbelt,session,linuxbox,nd7exec}/*.go"
             - "**/pkg/internal/{linux,proxy}/**/*.go"
             - "**/pkg/internal/{darwin/libsandbox,rules/hostname}/*.go"
-            - "**/pkg/internal/sys/{accept,account,backupfile,environ,fnmatch,interpreter,lazy,proc,safefile,seam,sig}/*.go"
+            - "**/pkg/internal/sys/{accept,account,ascii,backupfile,environ,fnmatch,interpreter,lazy,proc,safefile,seam,sig}/*.go"
           # It imports only itself, so nothing else can come in by way of an import either.
           list-mode: lax
           deny:
@@ -30,6 +30,7 @@ linters:
             - github.com/nd7-dev/nd7/pkg/internal/proxy
             - github.com/nd7-dev/nd7/pkg/internal/sys/accept
             - github.com/nd7-dev/nd7/pkg/internal/sys/account
+            - github.com/nd7-dev/nd7/pkg/internal/sys/ascii
             - github.com/nd7-dev/nd7/pkg/internal/sys/backupfile
             - github.com/nd7-dev/nd7/pkg/internal/sys/environ
             - github.com/nd7-dev/nd7/pkg/internal/sys/fnmatch

@@ -12,13 +12,13 @@ list='
 enforces: enforces a given policy
 	cmd/nd7-exec pkg/nd7exec pkg/policy pkg/seatbelt pkg/session pkg/linuxbox
 	linux/... darwin/libsandbox proxy/... rules/hostname
-	sys/accept sys/account sys/backupfile sys/environ sys/fnmatch sys/interpreter
+	sys/accept sys/account sys/ascii sys/backupfile sys/environ sys/fnmatch sys/interpreter
 	sys/lazy sys/proc sys/safefile sys/seam sys/sig
 chooses: chooses the policy, and starts a session under it
 	cmd/nd7 pkg/cli pkg/sandbox pkg/hook packaging
 	run control approval backend/... install darwin/codesign darwin/profile darwin/spelling darwin/swift agent/... git/...
 	rules/compile rules/config rules/gnupg rules/grant rules/ledger rules/mention rules/mirror rules/preset rules/secret
-	sys/ascii sys/dotenv sys/glob sys/loop sys/shellword sys/tool
+	sys/dotenv sys/glob sys/loop sys/shellword sys/tool
 handles: handles the data of a session, unconfined
 	guard/... filesync layers checkpoint/... workspace/... vault rules/redact hint terminal drop auditlog report ui
 	darwin/keychain darwin/unifiedlog sys/channel sys/treecopy

@@ -111,7 +111,7 @@ func (w world) printSessions(records []*session.Record) {
 		}
 		requests := w.controller(r).Requests().List()
 		for _, request := range requests {
-			fmt.Fprintln(w.Out, ui.Escape("  pending: "+request.Subject()+shellword.Join(request.Flags()...)))
+			fmt.Fprintln(w.Out, ui.Escape("  pending: "+cmp.Or(request.Subject(), shellword.Join(request.Flags()...))))
 		}
 		if len(requests) > 0 {
 			fmt.Fprintf(w.Out, "  to answer, run: nd7 approve --session %d\n", r.PID)

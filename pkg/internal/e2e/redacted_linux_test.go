@@ -204,7 +204,7 @@ func TestARemoteKeepsItsTokenOnlyOutside(t *testing.T) {
 	url := "https://me:" + w.Token + "@github.com/r.git"
 	w.Sh("git remote add origin " + url + " && git config http.https://a.test.extraheader 'Authorization: Basic " + secret + "'").OK()
 	w.Setenv("GH_TOKEN=" + w.Token)
-	s := w.Start("--secret", "github")
+	s := w.Start("--secret", "github:all")
 	const search = "git remote -v; grep -rh -e extraheader -e url .git/config .git/nd7-copy"
 	s.Command(search).OK().Says("https://github.com/r.git").Lacks(w.Token, secret)
 	s.Command("git push -qu origin HEAD:main && git config user.name Other && git remote set-url origin $(git remote get-url origin) && git remote rename origin up").OK()

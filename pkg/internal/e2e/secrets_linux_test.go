@@ -178,14 +178,17 @@ func TestAnotherCredentialAtASecretsHostNeedsAYes(t *testing.T) {
 		w.Need("curl")
 		f, foreign := harness.NewForge(w), harness.NewForge(w)
 		w.Setenv("API=" + f.Token)
-		request := "curl -sS -H 'Authorization: Bearer " + foreign.Token + "' https://forge.example/user"
+		w.Write("found", foreign.Token)
+		const request = `curl -sS -H "Authorization: Bearer $(cat found)" https://forge.example/user`
 		s := w.Start("--secret", "API@forge.example")
 		s.Command(request).Says("nd7 refused to sign in to forge.example").Lacks(harness.SignedIn)
 		w.Sh("echo y | nd7 approve").OK().Says("a credential that nd7 has not given", "this session").Lacks(foreign.Token)
 		for range 2 {
 			s.Command(request).Says(harness.SignedIn)
 		}
-		s.Command("curl -sS -u me:third https://forge.example/user").Says("nd7 refused")
+		for _, login := range []string{"me:third", "me:$HOME", "$API:$(cat found)-other"} {
+			s.Command(`curl -sS -u "` + login + `" https://forge.example/user`).Says("nd7 refused")
+		}
 		s.Command("curl -sS https://forge.example/user?access_token=fourth").Says("nd7 refused")
 		s.Command("curl -sS https://forge.example/user").Says("who are you")
 		foreign.ExpectNoTrace()

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -118,11 +119,22 @@ func keyID(text string) string {
 	return id
 }
 
+// isForeign reports whether a credential may be someone else's. given are the secrets that the session has openly.
+func (c credential) isForeign(given []string) bool {
+	const longestFiller = 15
+	user, password, isBasic := parseBasic(c.text)
+	switch {
+	case isBasic && slices.Contains(given, cmp.Or(password, user)):
+		return false
+	case c.secret == nil:
+		return !slices.Contains(given, c.token())
+	}
+	// Some servers take a key as the user, beside a filler such as x-oauth-basic. Others would sign in by the password.
+	return isBasic && user == c.secret.Placeholder && password != user && len(password) > longestFiller
+}
+
 // token returns the part of a credential that is the same in each request of its account.
 func (c credential) token() string {
-	if _, password, ok := parseBasic(c.text); ok && password != "" {
-		return password
-	}
 	if id := keyID(c.text); id != "" {
 		return id
 	}

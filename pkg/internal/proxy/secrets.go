@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"net"
 	"net/netip"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,8 @@ type Secret struct {
 	// It goes only to a host that both name.
 	Source policy.Source
 	Hosts  []string
+	// Except has patterns, as path.Match takes them, for the names that a wildcard among the hosts does not cover.
+	Except []string
 	// Username is set if Value is a password, which is then sent by Basic authentication.
 	Placeholder, Username, Value string
 	// Header, unless it is "", is one more in which the placeholder is replaced. It is in canonical form.
@@ -38,7 +41,7 @@ type Keyring struct {
 	// Trusts reports whether a client of an ordinary listener trusts the Authority. If it is nil, none does.
 	// The connections of a client that does not are left untouched.
 	Trusts func(client net.Conn) bool
-	// Given are the values that the user has given the session openly. As credentials they need no yes.
+	// Given are the secrets that the user has given the session openly. As credentials they need no yes.
 	Given []string
 }
 
@@ -57,9 +60,13 @@ func (px *Proxy) SetKeyring(k *Keyring) { px.keyring.Store(k) }
 
 // rule returns the rule by which the secret may go to a target, if it was read for that.
 func (s Secret) rule(t Target) (policy.Rule, bool) {
+	excepted := slices.ContainsFunc(s.Except, func(pattern string) bool {
+		matches, _ := path.Match(pattern, t.Host) // A malformed pattern matches nothing.
+		return matches
+	})
 	for _, address := range s.Hosts {
 		host, port, _ := net.SplitHostPort(address)
-		if port == strconv.Itoa(int(t.Port)) && policy.MatchHost(host, t.Host) {
+		if port == strconv.Itoa(int(t.Port)) && (host == t.Host || (policy.MatchHost(host, t.Host) && !excepted)) {
 			return policy.Rule{Kind: policy.Secret, Host: address, Source: s.Source}, true
 		}
 	}

@@ -119,11 +119,11 @@ func (c *connection) checkForeign(ctx context.Context, t Target, credentials []c
 	if len(secrets) == 0 || slices.ContainsFunc(secrets, isUnchecked) {
 		return nil
 	}
-	for _, foreign := range credentials {
-		if foreign.secret != nil || slices.Contains(c.keyring.Load().Given, foreign.token()) {
+	for _, sent := range credentials {
+		if !sent.isForeign(c.keyring.Load().Given) {
 			continue
 		}
-		if err := c.User.Consent(ctx, foreign.foreignUse(t)); err != nil {
+		if err := c.User.Consent(ctx, sent.foreignUse(t)); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,7 @@ func (h *requests) Asked(request approval.Request) {
 	}
 	h.recorder.Log.Add(auditlog.Entry{Event: auditlog.Asked, Source: auditlog.Inside, Target: request.Subject(), Text: request.Refused, Grants: auditlog.Grants(request.Grants...)})
 	// The summary comes only at the end, which a server or an editor's agent may not reach for days.
-	if refused := request.Refused + request.Subject(); h.headless && h.user == nil && refused != "" && request.ID <= maxPrinted {
+	if refused := cmp.Or(request.Refused, request.Subject()); h.headless && h.user == nil && refused != "" && request.ID <= maxPrinted {
 		h.report.Print(ui.Notef("refused to %s; to allow it while the session runs", refused).Hint(cmp.Or(request.Command(h.session.PID), h.approveCommand())))
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy/forge"
+	"github.com/nd7-dev/nd7/pkg/internal/proxy/sigv4"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/redact"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
@@ -189,8 +190,10 @@ func (v *Vault) serve() (added environ.Env, err error) {
 		keyring.Trusts = v.trusts
 	}
 	for _, entry := range v.base {
-		_, value, _ := strings.Cut(entry, "=")
-		keyring.Given = append(keyring.Given, value)
+		name, value, _ := strings.Cut(entry, "=")
+		if _, isSecret := redact.Variable(name, value); isSecret && value != "" {
+			keyring.Given = append(keyring.Given, value)
+		}
 	}
 	keyring.Secrets = v.proxySecrets()
 	v.proxy.SetKeyring(keyring)
@@ -246,7 +249,7 @@ func (v *Vault) proxySecret(spec secret.Spec, l secret.Login) proxy.Secret {
 		Header: spec.Header, Service: v.services[spec.Name], Unchecked: spec.Access == secret.All,
 	}
 	if l.AWS != nil {
-		s.Signs, s.Value = true, ""
+		s.Signs, s.Value, s.Except = true, "", sigv4.UnsignedHosts()
 	}
 	switch {
 	case s.Service != nil:

@@ -3,10 +3,8 @@ package tools
 import (
 	"crypto/rand"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,16 +25,8 @@ func keysOf(identity string) string {
 	return "aws_access_key_id = " + identity + "\naws_secret_access_key = " + identity + "-" + secret + "\n"
 }
 
-// freePorts returns some that differ, and on which nothing listened a moment ago.
-func freePorts(w *harness.Workspace, count int) (ports []string) {
-	for range count {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		w.Must(err)
-		defer l.Close()
-		ports = append(ports, harness.Port(l.Addr().String()))
-	}
-	return ports
-}
+// s3Port is the first of the server's. They lie below those that the kernel hands out to the other tests.
+const s3Port = 18300
 
 func startCloud(w *harness.Workspace) *cloud {
 	useTools(w, "aws", "weed")
@@ -48,13 +38,13 @@ func startCloud(w *harness.Workspace) *cloud {
 	domain := "s3." + c.region + ".amazonaws.com"
 	args := []string{"server", "-s3", "-ip=127.0.0.1", "-dir=" + w.Mkdir("~/outside/s3"), "-s3.config=" + config, "-s3.domainName=" + domain, "-s3.port.iceberg=0",
 		"-master.raftHashicorp", "-master.electionTimeout=100ms", "-master.heartbeatInterval=50ms", "-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=0", "-volume.max=20"}
-	ports := freePorts(w, 8)
 	for i, part := range []string{"s3", "filer", "master", "volume"} {
-		args = append(args, "-"+part+".port="+ports[2*i], "-"+part+".port.grpc="+ports[2*i+1])
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, s3Port+i), fmt.Sprintf("-%s.port.grpc=%d", part, s3Port+10+i))
 	}
 	w.Background(w.Path("~/tools/weed"), args...)
+	address := fmt.Sprint("127.0.0.1:", s3Port)
 	front := &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) {
-		p.Out.URL.Scheme, p.Out.URL.Host = "http", "127.0.0.1:"+ports[0]
+		p.Out.URL.Scheme, p.Out.URL.Host = "http", address
 	}}
 	sites := w.Online().Sites
 	sites.Handle(domain+"/", front)
@@ -64,7 +54,7 @@ func startCloud(w *harness.Workspace) *cloud {
 		front.ServeHTTP(to, r)
 	})
 	w.Eventually("the S3 server answers", func() bool {
-		response, err := http.Get((&url.URL{Scheme: "http", Host: "127.0.0.1:" + ports[0], Path: "/status"}).String())
+		response, err := http.Get("http://" + address + "/status")
 		return err == nil && response.Body.Close() == nil
 	})
 	w.Setenv("AWS_EC2_METADATA_DISABLED=true")
@@ -92,6 +82,7 @@ func TestTheAWSCLIUsesOneProfileWithoutItsKeys(t *testing.T) {
 		t.Errorf("%d refused calls have reached the server", calls)
 	}
 	s.Command("aws iam list-users" + sts).OK().Says("Users")
+	s.Command("curl -sSv https://cluster.eks.amazonaws.com").OK().Says("issuer: CN=made-up CA")
 	s.End().Lacks(secret)
 	c.Sh("grep -rla " + secret + " ~/.nd7").Exits(1)
 

@@ -28,6 +28,9 @@ func TestGHOpensAndEditsButDoesNotMerge(t *testing.T) {
 		s.Command(ordinary).OK()
 		expectWrites(f, writes)
 
+		s.Command("git push -q origin work && gh pr close 1 --delete-branch -R team/app").OK()
+		expectWrites(f, "closePullRequest, DELETE /repos/team/app/git/refs/heads%2Fwork")
+
 		s.Command("gh pr merge 1 --merge").Exits(1).Says("nd7 refused to merge pull request #1 in github.com/team/app")
 		expectWrites(f, "")
 		approve(w, "wants to merge pull request #1", "this once")

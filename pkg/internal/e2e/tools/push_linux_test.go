@@ -126,6 +126,7 @@ func TestOnlyTheUsersRemotesAreTheProjectsOwn(t *testing.T) {
 		const refused = "work on branches, pull requests and issues in github.com/team/other"
 		w.Run("git remote add added "+atGitHub+other+".git && sleep 0.5 && git push added work", "--secret", "github").Exits(1).Says(refused)
 		w.Sh("git remote get-url added").OK()
+		w.Sh(`mv "$PWD" ~/moved && cd ~/moved && nd7 run --secret github git push added work; mv ~/moved ~/project`).OK().Says(refused)
 		s := w.Start("--secret", "github")
 		s.Command("git push added work").Exits(1).Says(refused, "nd7 approve")
 		approve(w, refused, "First it would create the branch work")

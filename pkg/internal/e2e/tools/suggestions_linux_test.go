@@ -30,13 +30,14 @@ func TestTheGrantForAnHTTPSPushIsEnough(t *testing.T) {
 	f.Need("gh")
 	f.Write("~/.git-credentials", "https://me:"+f.Token+"@forge.example\n")
 	f.Write("~/.config/gh/hosts.yml", "forge.example:\n  user: me\n  oauth_token: "+f.Token+"\n")
-	const push = "git push https://forge.example/r.git main:"
+	f.Sh("git push -q ~/outside/r.git main && git remote add origin https://forge.example/r.git").OK()
+	const push = "git push origin main:"
 	for name, c := range map[string]struct{ helper, preset string }{"store": {"store", "git-https"}, "gh": {"!gh auth git-credential", "gh"}} {
 		f.Sh("git config --global credential.helper '" + c.helper + "'").OK()
 		f.Start("--host", "forge.example").RetryAfterSuggestion(push+name, "--secret git@forge.example")
 		f.Run(push+name+"-preset", "--host", "forge.example", "--preset", c.preset).OK()
 	}
-	f.Sh("git -C ~/outside/r.git branch").Prints("  gh\n  gh-preset\n  store\n  store-preset\n")
+	f.Sh("git -C ~/outside/r.git branch").Prints("  gh\n  gh-preset\n* main\n  store\n  store-preset\n")
 }
 
 func TestTheGrantForGHIsEnough(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
 // write is one change that a request would make.
@@ -76,7 +77,7 @@ func (c *call) acceptRepositories(w write) error {
 		}
 		err := c.Consent(c.Context(), proxy.Operation{
 			Does:    "work on branches, pull requests and issues in " + r.String(),
-			Details: []string{"None of the project's remotes that you made or accepted leads there.", "First it would " + w.does + "."},
+			Details: []string{"nd7 finds that URL in no remote of the project that you made or accepted.", "First it would " + w.does + "."},
 			Lasts:   true,
 		})
 		if err != nil {
@@ -87,22 +88,27 @@ func (c *call) acceptRepositories(w write) error {
 }
 
 // excerpt shortens a text of the session's for the prompt.
-func excerpt(text string) string {
-	const longest = 240
+func excerpt(text string) string { return shorten(text, 240, notShown) }
+
+const notShown = "… nd7 cannot show the rest, which may change what this does."
+
+func shorten(text string, longest int, mark string) string {
 	if utf8.RuneCountInString(text) <= longest {
 		return text
 	}
-	return fmt.Sprintf("%.*s… (and more, which is not shown)", longest, text)
+	return fmt.Sprintf("%.*s%s", longest, text, mark)
 }
 
-// dataLines shows what a request carries, if that is text.
+var quoted = lazy.Regexp(`"(?:[^"\\]|\\.)*"`)
+
+// dataLines shows what a request carries, if that is text. It shortens each string, so that a long one hides no other field.
 func dataLines(content []byte) []string {
-	start := content[:min(len(content), 1<<10)]
 	switch {
 	case len(content) == 0:
 		return nil
-	case slices.Contains(start, 0):
+	case slices.Contains(content, 0):
 		return []string{"Data: binary"}
 	}
-	return []string{"Data: " + excerpt(strings.Join(strings.Fields(strings.ToValidUTF8(string(content), "?")), " "))}
+	text := quoted().ReplaceAllStringFunc(strings.ToValidUTF8(string(content), "?"), func(s string) string { return shorten(s, 60, `…"`) })
+	return []string{"Data: " + shorten(strings.Join(strings.Fields(text), " "), 600, notShown)}
 }

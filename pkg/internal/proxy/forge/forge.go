@@ -60,16 +60,16 @@ type call struct {
 	*Scope
 	*http.Request
 	server http.RoundTripper
-	// path is the request's in its normal form, and below the part of that within the mount.
-	path, below string
-	mount       mount
-	api         *api
+	// path is the request's in its normal form.
+	path  string
+	place place
+	api   *api
 }
 
 func (s *Scope) newCall(r *http.Request, server http.RoundTripper) *call {
 	c := &call{Scope: s, Request: r, server: server, path: normalise(proxy.Path(r))}
-	c.mount, c.below = mountOf(r.URL.Hostname(), c.path)
-	c.api = rules().APIs[c.mount.API]
+	c.place = placeOf(r.URL.Hostname(), c.path)
+	c.api = rules().APIs[c.place.API]
 	return c
 }
 
@@ -118,15 +118,17 @@ func (c *call) denyMinting(does string) error {
 // checkMinting also looks at the path as a server would that takes an escaped slash for a slash.
 func (c *call) checkMinting() error {
 	for _, path := range []string{c.path, normalise(unescape(c.path))} {
-		if m, below := mountOf(c.URL.Hostname(), path); rules().APIs[m.API].Never.have(c.Method, below) {
+		if p := placeOf(c.URL.Hostname(), path); rules().APIs[p.API].Never.have(c.Method, p.below) {
 			return c.denyMinting(c.summary())
 		}
 	}
 	return nil
 }
 
-// site is the host that has the repositories of which a call speaks.
-func (c *call) site() string { return cmp.Or(c.mount.Site, c.URL.Hostname()) }
+// repository returns the one that has a name at the call's site.
+func (c *call) repository(name string) Repository {
+	return RepositoryAt(cmp.Or(c.place.Site, c.URL.Hostname()), c.place.root+"/"+name)
+}
 
 // lookUp sends a request of nd7's own, signed in as the call is. The caller closes the body of the response, which is a 200.
 func (c *call) lookUp(method, path, query string, body []byte) (*http.Response, error) {

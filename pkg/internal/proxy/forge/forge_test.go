@@ -187,6 +187,19 @@ func TestRESTCalls(t *testing.T) {
 		{request("POST"+lab+"1/merge_requests/1/notes", "--a\r\n", "Content-Type", "multipart/form-data; boundary=a"), "neither one JSON object"},
 		{request("POST"+lab+"1/repository/files/git-upload-pack", "", "Content-Type", gitTypes["git-upload-pack"]), "commit a change"},
 		{request("GET"+lab+"1/variables", ""), "read secrets"},
+		{request("GET"+lab+"1/pipelines/2/variables", ""), "read secrets"},
+		{request("GET gitlab.com/api/v4/packages/conan/v1/users/authenticate", ""), minting},
+		{request("GET host/api/packages/team/conan/v2/users/authenticate", ""), minting},
+		{request("DELETE"+own+"/git/refs/heads%2Fmine", ""), "sent"},
+		{request("DELETE"+lab+"1/repository/branches/mine", ""), "sent"},
+		{request("DELETE"+own+"/git/refs/heads/mine.json", ""), "delete the branch mine.json in github.com/own/repo: asked"},
+		{request("DELETE"+own+"/git/refs/tags/mine", ""), "delete the ref tags/mine"},
+		{request("POST host/sub/api/v1/repos/own/repo/pulls", `{}`), otherPlace + " host/sub/own/repo"},
+		{request("POST host/sub/api/v1/user/keys", `{}`), minting},
+		{request("POST host/sub/api/v1/repos/a/b/contents/info/lfs/locks/verify", `{}`, "Content-Type", lfsType), "commit a change"},
+		{request("POST"+lab+"1/uploads/api/v1/repos/own/repo/pulls", `{}`), unknownWrite},
+		{request("POST host/api/v1-client.git/git-upload-pack", flushPacket, "Content-Type", gitTypes["git-upload-pack"]), "sent"},
+		{request("POST host/rest/files/git-upload-pack", `{}`, "Content-Type", gitTypes["git-upload-pack"]), "malformed"},
 		{request("GET"+lab+"1/repository/files/src%2Fvariables", ""), "sent"},
 	})
 }
@@ -228,6 +241,8 @@ func TestGraphQLDocuments(t *testing.T) {
 		{request("GET api.github.com/graphql?query=mutation{b}", ""), "no query in the URL"},
 		{request("GET api.github.com/graphql", `{"query": "mutation {b}"}`), "body of a POST"},
 		{request("POST gitlab.com/api/graphql", `{"query": "{a}"}`), "sent"},
+		{request("POST host/sub/api/graphql.json", `{"query": "mutation {b}"}`), "b: asked"},
+		{request("POST gitlab.com/api/graphql", `{"query": "{project {a: ciVariables {value}}}"}`), "may show secrets"},
 		{request("POST gitlab.com/api/graphql", `{"query": "mutation { createNote(input: {body: \"\"}) {a} }"}`), "create note: asked"},
 		{request("POST gitlab.com/api/graphql", `{"query": "mutation { personalAccessTokenCreate {a} }"}`), minting},
 	})
@@ -240,6 +255,12 @@ func TestTheServerGetsOnlyWhatWasDecidedOn(t *testing.T) {
 	const want = `{"query":"{a (b :\"<é\\\"\\\"\\\"\\n😀\" c :\"\" )}","variables":{"n":12345678901234567890}}`
 	if f.body != want || f.sent.Header.Get("Content-Type") != jsonType {
 		t.Errorf("the server got %s\nwant %s", f.body, want)
+	}
+}
+
+func TestALongStringHidesNoFieldInThePrompt(t *testing.T) {
+	if got := dataLines([]byte(`{"description": "` + strings.Repeat(`a\"`, 900) + `", "private": false}`))[0]; !strings.HasSuffix(got, `…", "private": false}`) {
+		t.Errorf("the prompt has %s", got)
 	}
 }
 
@@ -292,7 +313,7 @@ func TestLFSTransfersAreThoseThatTheServerNames(t *testing.T) {
 	}
 	check(t, []example{
 		{batch("other/repo", `{"operation": "upload"}`), otherPlace},
-		{batch("other/repo", `{"operation": "download", "Operation": "upload"}`), otherPlace},
+		{batch("other/repo", `{"Operation": "download"}`), otherPlace},
 		{batch("other/repo", `{"a": {"operation": "download"}}`), otherPlace},
 	})
 	f := &fixture{answer: `{"objects": [{"actions": {"upload": {"href": "https://host/store/a?b", "header": {"authorization": "minted"}},

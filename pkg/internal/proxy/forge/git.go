@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"io"
 	"net/http"
 
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
@@ -29,14 +30,14 @@ var gitPath = lazy.Regexp(`^(.*?)/(git-[a-z-]+|info/lfs/[a-z/]+)$`)
 // An API has none, since one of its paths can end in any file's name.
 func (c *call) gitEndpoint() (base, endpoint string) {
 	m := gitPath().FindStringSubmatch(c.path)
-	if m == nil || gitTypes[m[2]] == "" || !c.mount.isSite() || c.isRead() {
+	if m == nil || gitTypes[m[2]] == "" || !c.place.isSite() || c.isRead() {
 		return "", ""
 	}
 	return m[1], m[2]
 }
 
 func (c *call) git(base, endpoint string) (*http.Response, error) {
-	repository := RepositoryAt(c.site(), unescape(base))
+	repository := c.repository(unescape(base))
 	switch {
 	case c.Method != http.MethodPost || c.URL.RawQuery != "" || c.contentType() != gitTypes[endpoint]:
 		return nil, c.deny("it is not a request that git would send there")
@@ -44,6 +45,19 @@ func (c *call) git(base, endpoint string) (*http.Response, error) {
 		return c.push(base, repository)
 	case endpoint == lfsBatch:
 		return c.batch(repository)
+	}
+	// A server that nd7 does not know may route this path elsewhere, so the body must be one that means nothing there.
+	var err error
+	if gitTypes[endpoint] == lfsType {
+		_, err = c.readLFS("ref", "cursor", "limit")
+	} else {
+		_, err = c.peek(func(body io.Reader) error {
+			_, err := readPacket(body)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
 	}
 	return c.server.RoundTrip(c.Request)
 }

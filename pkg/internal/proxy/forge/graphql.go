@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/ascii"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
 // isGraphQL is also true of a path that only begins as the endpoint's does, since a server may route that there too.
 func (c *call) isGraphQL() bool {
-	return c.mount.GraphQL != "" && strings.HasPrefix(strings.ToLower(c.path), c.mount.GraphQL)
+	return c.place.GraphQL != "" && strings.HasPrefix(ascii.Lower(c.path[len(c.place.root):]), c.place.GraphQL)
 }
 
 // graphQL decides by the mutations of a request's document.
@@ -24,7 +25,7 @@ func (c *call) graphQL() (*http.Response, error) {
 	case c.isRead(): // It asks for the schema.
 		return c.server.RoundTrip(c.Request)
 	}
-	mutations, content, err := c.readDocument()
+	document, mutations, content, err := c.readDocument()
 	if err != nil {
 		return nil, err
 	}
@@ -37,35 +38,36 @@ func (c *call) graphQL() (*http.Response, error) {
 			return nil, err
 		}
 	}
+	if c.api.SecretFields != nil && c.api.SecretFields.MatchString(document) {
+		writes = append(writes, write{does: "read the field " + excerpt(c.api.SecretFields.FindString(document)) + ", which may show secrets"})
+	}
 	if err := c.decide(writes, content); err != nil {
 		return nil, err
 	}
 	return c.server.RoundTrip(c.Request)
 }
 
-// readDocument returns a request's mutations, and its body as it is sent.
-func (c *call) readDocument() ([]mutation, []byte, error) {
+// readDocument returns a request's document and body as they are sent, and its mutations.
+func (c *call) readDocument() (document string, mutations []mutation, content []byte, err error) {
 	sent, err := c.readObject()
 	if err != nil {
-		return nil, nil, err
+		return "", nil, nil, err
 	}
 	document, hasDocument := sent["query"].(string)
 	variables, isObject := sent["variables"].(object)
 	if !hasDocument || (!isObject && sent["variables"] != nil) {
-		return nil, nil, c.deny("its query is not a string, or its variables are not an object")
+		return "", nil, nil, c.deny("its query is not a string, or its variables are not an object")
 	}
 	document, err = respell(document)
-	var mutations []mutation
 	if err == nil {
 		mutations, err = mutationsOf(document, variables)
 	}
 	if err != nil {
-		return nil, nil, c.deny("nd7 cannot read its GraphQL document: " + excerpt(err.Error()))
+		return "", nil, nil, c.deny("nd7 cannot read its GraphQL document: " + excerpt(err.Error()))
 	}
-	// Any other key could name a stored document, or hold a batch.
-	maps.DeleteFunc(sent, func(key string, _ any) bool { return key != "variables" && key != "operationName" })
 	sent["query"] = document
-	return mutations, c.writeObject(sent, jsonType), nil
+	// Any other key could name a stored document, or hold a batch.
+	return document, mutations, c.writeObject(only(sent, "query", "variables", "operationName"), jsonType), nil
 }
 
 var capital = lazy.Regexp(`[A-Z]`)
@@ -85,15 +87,15 @@ func (c *call) describeMutation(m mutation) (write, error) {
 		case !isText || !slices.Contains(c.api.References, name):
 			w.routine = false
 		default:
-			r, label, err := c.resolveNode(id)
+			repository, label, err := c.resolveNode(id)
 			if err != nil {
 				return w, err
 			}
-			if r.Path == "" {
+			if repository == "" {
 				w.routine = false
 				continue
 			}
-			w.does, w.in = strings.TrimSpace(w.does+" "+label), append(w.in, r)
+			w.does, w.in = strings.TrimSpace(w.does+" "+label), append(w.in, c.repository(repository))
 		}
 	}
 	var all fields
@@ -104,8 +106,8 @@ func (c *call) describeMutation(m mutation) (write, error) {
 	return w, nil
 }
 
-// resolveNode returns the repository of what an ID refers to, which has no path if there is none, and its number or name there.
-func (c *call) resolveNode(id string) (r Repository, label string, err error) {
+// resolveNode returns the name of the repository of what an ID refers to, or "", and its number or name there.
+func (c *call) resolveNode(id string) (repository, label string, err error) {
 	type named struct{ NameWithOwner string }
 	answer, err := lookUpJSON[struct {
 		Data struct {
@@ -116,11 +118,11 @@ func (c *call) resolveNode(id string) (r Repository, label string, err error) {
 				Number     int
 			}
 		}
-	}](c, http.MethodPost, c.mount.GraphQL, encode(object{"query": c.api.Lookup, "variables": object{"id": id}}))
+	}](c, http.MethodPost, c.place.root+c.place.GraphQL, encode(object{"query": c.api.Lookup, "variables": object{"id": id}}))
 	node := answer.Data.Node
 	label = excerpt(node.Name)
 	if node.Number != 0 {
 		label = fmt.Sprint("#", node.Number)
 	}
-	return RepositoryAt(c.site(), cmp.Or(node.NameWithOwner, node.Repository.NameWithOwner)), label, err
+	return cmp.Or(node.NameWithOwner, node.Repository.NameWithOwner), label, err
 }

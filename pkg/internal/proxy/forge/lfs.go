@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 
@@ -14,16 +13,22 @@ import (
 // uploadMethods has the method of each action of an upload.
 var uploadMethods = map[string]string{"upload": http.MethodPut, "verify": http.MethodPost}
 
+// readLFS returns the body of a request, and has it sent with only the keys that its endpoint has.
+func (c *call) readLFS(keys ...string) (object, error) {
+	sent, err := c.readObject()
+	if err == nil {
+		c.writeObject(only(sent, keys...), lfsType)
+	}
+	return sent, err
+}
+
 // batch decides on the request in which Git LFS asks where to download or upload some objects.
 func (c *call) batch(r Repository) (*http.Response, error) {
-	sent, err := c.readObject()
+	sent, err := c.readLFS("operation", "transfers", "ref", "objects", "hash_algo")
 	if err != nil {
 		return nil, err
 	}
-	c.writeObject(sent, lfsType)
-	var all fields
-	all.add("", sent)
-	uploads := !slices.Equal(all.named("operation"), []string{"download"}) || sent["operation"] == nil
+	uploads := sent["operation"] != "download"
 	if challenge := c.challenge(); uploads && challenge != nil {
 		return challenge, nil
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 )
 
+const notOwnBranch = "No session of this project has created that branch."
+
 // push decides by the ref updates, and streams the objects. One update that is refused stops them all.
 func (c *call) push(base string, r Repository) (*http.Response, error) {
 	if challenge := c.challenge(); challenge != nil {
@@ -123,14 +125,14 @@ func (u update) write(server advertisement, own []string) write {
 		noun = "the ref " + u.ref
 	case name == server.head:
 		noun = "the default branch " + name
-	case server.branches == nil:
-		details = []string{"The repository has no branch yet, so this may become its default."}
+	case u.creates() && server.head == "":
+		details = []string{"The repository has no default branch yet, so this may become it."}
 	case u.creates():
 		routine = !taken && !u.deletes() && name != "HEAD" && !strings.HasPrefix(name, "refs/")
 	case taken && slices.Contains(own, name):
 		routine = true
 	default:
-		details = append(details, "No session of this project has created that branch.")
+		details = append(details, notOwnBranch)
 	}
 	return write{does: verb + " " + noun, routine: routine, details: details}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
@@ -139,6 +140,12 @@ func decodeObject(text []byte) (o object, ok bool) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	return o, json.Valid(text) && decoder.Decode(&o) == nil && o != nil
+}
+
+// only returns an object without its other keys.
+func only(o object, keys ...string) object {
+	maps.DeleteFunc(o, func(key string, _ any) bool { return !slices.Contains(keys, key) })
+	return o
 }
 
 func encode[T object | string](value T) []byte {

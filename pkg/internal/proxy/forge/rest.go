@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
@@ -12,14 +13,16 @@ import (
 
 // rest decides by a request's method and path.
 func (c *call) rest() (*http.Response, error) {
-	m, asks := c.api.Ask.find(c.Method, c.below)
+	routine, isRoutine := c.api.Routine.find(c.Method, c.place.below)
+	asked, isAsked := c.api.Ask.find(c.Method, c.place.below)
 	var err error
-	if routine, ok := c.api.Routine.find(c.Method, c.below); ok {
+	switch {
+	case isRoutine:
 		err = c.decideRoutine(routine)
-	} else if asks || (!c.isRead() && !c.api.Reads.have(c.Method, c.below)) {
-		err = c.decideOther(m)
-	} else if !c.isRead() {
-		_, _, err = c.readFields()
+	case c.place.root == "" && c.api.Reads.have(c.Method, c.place.below): // Any path could end as these do.
+		_, _, err = c.readFields() // A form could change the method.
+	case isAsked, !c.isRead():
+		err = c.decideOther(asked)
 	}
 	if err != nil {
 		return nil, err
@@ -48,6 +51,9 @@ func (c *call) decideRoutine(m match) error {
 	}
 	unusual := c.api.unusual(all)
 	w.does, w.routine = strings.TrimSpace(w.does+" "+unusual), unusual == ""
+	if m.branch != "" && (strings.Contains(m.branch, "%") || !slices.Contains(c.Project.Branches(w.in[0]).List(), m.branch)) {
+		w.routine, w.details = false, append(w.details, notOwnBranch)
+	}
 	return c.decide([]write{w}, content)
 }
 
@@ -75,7 +81,7 @@ func (c *call) describe(m match, content []byte) (write, error) {
 	case m.does == "":
 		w.does = c.summary() + ", which nd7 does not know"
 	case m.repository != "":
-		w.in = []Repository{RepositoryAt(c.site(), m.repository)}
+		w.in = []Repository{c.repository(m.repository)}
 	case m.project != "":
 		r, err := c.resolveProject(m.project)
 		w.in = []Repository{r}
@@ -87,12 +93,12 @@ func (c *call) describe(m match, content []byte) (write, error) {
 // resolveProject returns the repository for a segment of GitLab's, which is its escaped name or its ID.
 func (c *call) resolveProject(segment string) (Repository, error) {
 	if strings.Trim(segment, "0123456789") != "" {
-		return RepositoryAt(c.site(), unescape(segment)), nil
+		return c.repository(unescape(segment)), nil
 	}
 	project, err := lookUpJSON[struct {
 		Path string `json:"path_with_namespace"`
-	}](c, http.MethodGet, c.mount.Prefix+"/projects/"+segment, nil)
-	return RepositoryAt(c.site(), project.Path), err
+	}](c, http.MethodGet, c.place.root+c.place.Prefix+"/projects/"+segment, nil)
+	return c.repository(project.Path), err
 }
 
 // readFields returns those of the query and of the body, which is a JSON object or a form. It also returns the body as it is sent.

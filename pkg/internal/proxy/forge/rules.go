@@ -2,12 +2,15 @@ package forge
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed" // for the rules
 	"regexp"
 	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nd7-dev/nd7/pkg/internal/sys/ascii"
 )
 
 //go:embed rules.yaml
@@ -32,6 +35,7 @@ type api struct {
 	Commands                   *regexp.Regexp
 	Projects                   []string
 	NeverMutations             *regexp.Regexp `yaml:"never-mutations"`
+	SecretFields               *regexp.Regexp `yaml:"secret-fields"`
 	RoutineMutations           []string       `yaml:"routine-mutations"`
 	References, Fields         []string
 	Lookup                     string
@@ -46,18 +50,25 @@ var rules = sync.OnceValue(func() (r ruleSet) {
 	return r
 })
 
-// mountOf returns the mount that has a path, and the path below it.
-func mountOf(host, path string) (mount, string) {
-	for _, m := range rules().Mounts {
-		if (m.Host == "" || m.Host == host) && m.holds(path) {
-			return m, path[len(m.Prefix):]
-		}
-	}
-	panic("the last mount has every path")
+// place is a path as a mount divides it. root is where the site is installed, and below what follows the mount's prefix.
+type place struct {
+	mount
+	root, below string
 }
 
-func (m mount) holds(path string) bool {
-	return len(path) >= len(m.Prefix) && strings.EqualFold(path[:len(m.Prefix)], m.Prefix)
+func placeOf(host, path string) place {
+	mounts := rules().Mounts
+	found := place{mount: mounts[len(mounts)-1], below: path}
+	for _, m := range mounts {
+		start := strings.Index(ascii.Lower(path)+"/", m.Prefix+"/")
+		if m.GraphQL != "" && start < 0 { // Rails takes a suffix for the name of a format.
+			start = strings.Index(ascii.Lower(path), m.Prefix+".")
+		}
+		if (m.Host == "" || m.Host == host) && !m.isSite() && start >= 0 && (found.isSite() || start < len(found.root)) {
+			found = place{m, path[:start], path[start+len(m.Prefix):]}
+		}
+	}
+	return found
 }
 
 // endpoint is some requests, and the words for what they do.
@@ -72,6 +83,8 @@ var templateParts = strings.NewReplacer(
 	`\{project\}`, `(?P<project>[\w.+-]+(?:%2F[\w.+-]+)*)`,
 	`\{n\}`, `(?P<n>\d+)`,
 	`\{name\}`, `(?P<name>[^/]+)`,
+	`\{ref\}`, `(?P<ref>.+)`,
+	`\{branch\}`, `(?P<branch>.+)`,
 	`/\*\*`, `(?:/.*)?`,
 	`\*`, `[^/]+`,
 	`\[`, `(?:`,
@@ -93,7 +106,7 @@ func (e *endpoint) UnmarshalYAML(node *yaml.Node) (err error) {
 type endpoints []endpoint
 
 // match is an endpoint with the parts of one request's path.
-type match struct{ does, repository, project string }
+type match struct{ does, repository, project, branch string }
 
 func (all endpoints) find(method, path string) (match, bool) {
 	for _, e := range all {
@@ -107,7 +120,10 @@ func (all endpoints) find(method, path string) (match, bool) {
 			}
 			return ""
 		}
-		return match{strings.NewReplacer("{n}", part("n"), "{name}", part("name")).Replace(e.does), part("repository"), part("project")}, true
+		// A space stays escaped, so that a name cannot pass for words of nd7's.
+		ref := strings.ReplaceAll(unescape(cmp.Or(part("ref"), part("branch"))), " ", "%20")
+		does := strings.NewReplacer("{n}", part("n"), "{name}", part("name"), "{ref}", ref).Replace(e.does)
+		return match{does, part("repository"), part("project"), unescape(part("branch"))}, true
 	}
 	return match{}, false
 }

@@ -4,7 +4,8 @@
 # The hosts at which the case of a repository's name does not count.
 any-case: [github.com, gitlab.com]
 
-# Where each API is: at a host of its own, which serves a site's repositories, or below a prefix at any host. The first that fits counts.
+# Where each API is: at a host of its own, which serves a site's repositories, or below a prefix at any host.
+# A site can be installed under a path, so a prefix counts wherever it begins. The one that begins first has the request.
 mounts:
   - {api: github, host: api.github.com, site: github.com, graphql: /graphql}
   - {api: github, host: uploads.github.com, site: github.com}
@@ -15,7 +16,8 @@ mounts:
   - {api: site}
 
 # A request is METHOD[|METHOD] PATH. In a path, {repository} is OWNER/NAME, {project} is a name or an ID in one
-# segment, {n} is a number, {name} and * are one segment, ** is any, and [a|b] is either.
+# segment, {n} is a number, {name} and * are one segment, ** is any, and [a|b] is either. {ref} is the rest of
+# the path, and so is {branch}, which must be one of the project's own for a write to be routine.
 #
 #   never     The requests that make or add a credential. They are refused without a question.
 #   routine   The requests that need no yes in the project's own repositories, with what each does.
@@ -28,17 +30,19 @@ mounts:
 # For GraphQL:
 #
 #   never-mutations, routine-mutations   as for requests; the first is a regular expression
+#   secret-fields A regular expression for the fields that show secrets, so that a query for one waits for the user.
 #   references    The fields of an input that hold the ID of what is changed.
 #   fields        The other fields that a routine mutation's input may have.
 #   lookup        The query that says what an ID refers to.
 apis:
   site:
     never:
-      - POST /login/oauth/**
+      - POST /**/login/oauth/**
       - POST /login/device/**
-      - POST /oauth/**
-      - GET|HEAD|POST /jwt/auth
-      - GET|HEAD|POST /v2/token
+      - POST /**/oauth/[token|authorize|authorize_device]
+      - GET|HEAD|POST /**/jwt/auth
+      - GET|HEAD|POST /**/v2/token
+      - GET|HEAD|POST /**/conan/*/users/authenticate
     ask:
       - POST /**/info/lfs/locks: lock a file with Git LFS
       - POST /**/info/lfs/locks/*/unlock: unlock a file with Git LFS
@@ -69,6 +73,7 @@ apis:
       - POST /repos/{repository}/issues/{n}/comments: "comment on #{n}"
       - POST|PUT|DELETE /repos/{repository}/issues/{n}/[labels|assignees]: "change the labels or assignees of #{n}"
       - DELETE /repos/{repository}/issues/{n}/labels/*: "remove a label from #{n}"
+      - DELETE /repos/{repository}/[git/refs/heads/|git/refs/heads%2F]{branch}: delete the branch {ref}
     reads:
       - POST /markdown
     ask:
@@ -81,9 +86,9 @@ apis:
       - POST /user/repos: create a repository
       - POST /repos/{repository}/merges: merge one branch into another
       - POST /repos/{repository}/git/refs: create a branch or a tag
-      - PATCH /repos/{repository}/git/refs/**: move a branch or a tag
-      - DELETE /repos/{repository}/git/refs/**: delete a branch or a tag
-      - PUT|POST|DELETE /repos/{repository}/contents/**: commit a change to a file
+      - PATCH /repos/{repository}/git/refs/{ref}: move the ref {ref}
+      - DELETE /repos/{repository}/git/refs/{ref}: delete the ref {ref}
+      - PUT|POST|DELETE /repos/{repository}/contents/{ref}: commit a change to {ref}
       - PUT|POST|PATCH|DELETE /repos/{repository}/branches/**/protection/**: change the protection of a branch
       - PUT /repos/{repository}/collaborators/{name}: make {name} a collaborator
       - POST|PATCH /repos/{repository}/hooks/**: set up a webhook
@@ -109,9 +114,9 @@ apis:
     ]
     fields: [
       clientMutationId, title, body, draft, state, stateReason, baseRefName, headRefName, headRepositoryId, maintainerCanModify,
-      labelIds, assigneeIds, actorIds, actorLogins, milestoneId, projectIds, issueTemplate, issueTypeId, labels, assignees, stateInput,
+      labelIds, assigneeIds, actorIds, actorLogins, milestoneId, projectIds, projectV2Ids, issueTemplate, issueTypeId, labels, assignees, stateInput,
       userIds, teamIds, botIds, userLogins, teamSlugs, botLogins, union,
-      event, comments, threads, commitOID, path, position, line, side, startLine, startSide, subjectType,
+      event, comments, threads, commitOID, path, position, line, side, startLine, startSide, subjectType, resolutionReason,
     ]
     lookup: >-
       query Lookup($id: ID!) { node(id: $id) {
@@ -131,6 +136,7 @@ apis:
       - POST /projects/*/cluster_agents/*/tokens
       - POST /[personal_access_tokens|service_accounts|deploy_keys|applications]/**
       - POST /runners
+      - GET|HEAD|POST /**/conan/*/users/authenticate
       - POST /**/[reset_registration_token|reset_authentication_token|direct_access]
     routine:
       - POST /projects/{project}/merge_requests: open a merge request
@@ -140,11 +146,12 @@ apis:
       - POST /projects/{project}/merge_requests/{n}/[notes|discussions|discussions/*/notes]: comment on merge request !{n}
       - POST /projects/{project}/issues/{n}/[notes|discussions|discussions/*/notes]: "comment on issue #{n}"
       - PUT /projects/{project}/[merge_requests|issues]/{n}/[notes/*|discussions/*|discussions/*/notes/*]: edit a comment
+      - DELETE /projects/{project}/repository/branches/{branch}: delete the branch {ref}
     reads:
       - POST /markdown
       - POST /projects/*/ci/lint
     ask:
-      - GET /[projects|groups]/*/[variables|triggers|secure_files|terraform/state]/**: read secrets that are kept for CI
+      - GET /[projects|groups]/*/[variables|triggers|secure_files|terraform/state|pipelines/*/variables|pipeline_schedules/*]/**: read secrets that are kept for CI
       - GET /admin/ci/variables/**: read secrets that are kept for CI
       - PUT /projects/{project}/merge_requests/{n}/merge: merge the merge request !{n}
       - POST /projects/{project}/merge_requests/{n}/approve: approve merge request !{n}
@@ -154,7 +161,7 @@ apis:
       - POST /projects/{project}/fork: fork the repository
       - POST /projects: create a repository
       - POST /projects/{project}/repository/[branches|tags]: create a branch or a tag
-      - DELETE /projects/{project}/repository/[branches|tags]/*: delete a branch or a tag
+      - DELETE /projects/{project}/repository/tags/{ref}: delete the tag {ref}
       - PUT|POST|DELETE /projects/{project}/repository/[commits|files/*]: commit a change
       - POST|PATCH|DELETE /projects/{project}/protected_branches/**: change the protection of a branch
       - POST|PUT /projects/{project}/members/**: give someone access
@@ -162,7 +169,8 @@ apis:
       - POST /projects/{project}/releases: publish a release
     commands: (?m)^[ \t>]*/[a-zA-Z_]+(\s|$) # Quick actions, such as /merge.
     projects: [target_project_id]
-    never-mutations: (?i)token|runnerCreate|triggerCreate|keyCreate
+    never-mutations: (?i)token|runnerCreate|triggerCreate|keyCreate|regenerate|accessUserNamespace # GitHub Enterprise Server has this endpoint too.
+    secret-fields: \b(variables|\w+Variables|pipelineTriggers|\w+Token)\b
 
 # The push options that need no yes, if their values have no slash at the start of a line. Others can merge, or make a repository public.
 push-options: [

@@ -1,7 +1,7 @@
 package sigv4
 
 import (
-	_ "embed" // for the actions
+	_ "embed" // for the rules
 	"errors"
 	"net/http"
 	"net/url"
@@ -15,18 +15,21 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 )
 
-//go:embed actions.yaml
+//go:embed rules.yaml
 var data []byte
 
-// actionRules is written as actions.yaml describes.
-type actionRules struct{ Minting, STS []string }
+// ruleSet is written as rules.yaml describes.
+type ruleSet struct{ Minting, STS, Unsigned []string }
 
-var rules = sync.OnceValue(func() (r actionRules) {
+var rules = sync.OnceValue(func() (r ruleSet) {
 	if err := yaml.Unmarshal(data, &r); err != nil {
 		panic(err) // A test parses the file.
 	}
 	return r
 })
+
+// UnsignedHosts returns the patterns of the hosts that are no API of AWS's, although they are in its domains.
+func UnsignedHosts() []string { return rules().Unsigned }
 
 func (s scope) isIdentity() bool { return s.service == "sts" || s.service == "iam" }
 

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/git"
@@ -74,18 +76,26 @@ type Remotes struct{ set Set }
 // RemotesIn returns the set in a state directory.
 func RemotesIn(stateDir string) Remotes { return Remotes{Set(filepath.Join(stateDir, "remotes"))} }
 
-func remoteText(r git.Remote) string { return fmt.Sprintf("%q %q %q", r.CommonDir, r.Name, r.URL) }
+// remoteTexts names the repository both by its path and by its identity, which a move keeps.
+func remoteTexts(r git.Remote) []string {
+	remote := fmt.Sprintf(" %q %q", r.Name, r.URL)
+	return []string{strconv.Quote(r.CommonDir) + remote, fmt.Sprint(safefile.IdentityOf(r.CommonDir)) + remote}
+}
 
 // Add must be called before the remotes are kept.
 func (r Remotes) Add(remotes []git.Remote) (err error) {
 	for _, remote := range remotes {
-		err = errors.Join(err, r.set.Add(remoteText(remote)))
+		for _, text := range remoteTexts(remote) {
+			err = errors.Join(err, r.set.Add(text))
+		}
 	}
 	return err
 }
 
 // Has reports whether a session has given a repository a remote with that name and URL.
-func (r Remotes) Has(remote git.Remote) bool { return r.set.Has(remoteText(remote)) }
+func (r Remotes) Has(remote git.Remote) bool {
+	return slices.ContainsFunc(remoteTexts(remote), r.set.Has)
+}
 
 // BranchesIn returns the names of the branches that a project's sessions have created in a repository at a code host.
 func BranchesIn(stateDir, project, repository string) Set {

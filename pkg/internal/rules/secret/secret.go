@@ -44,7 +44,8 @@ const NPM = "npm"
 
 const (
 	gitName   = "git"
-	awsPrefix = "aws:"
+	awsName   = "aws"
+	awsPrefix = awsName + ":"
 	httpsPort = "443"
 )
 
@@ -105,7 +106,7 @@ var (
 
 // Parse reads a grant. Its errors do not repeat the text, which may be a token that was pasted by mistake.
 func Parse(text string) (Spec, error) {
-	if profile, ok := strings.CutPrefix(text, awsPrefix); ok || text+":" == awsPrefix {
+	if profile, ok := strings.CutPrefix(text, awsPrefix); ok || text == awsName {
 		if !ok || !profileName().MatchString(profile) {
 			return Spec{}, errors.New("the secret aws takes the name of a profile and nothing more, as in aws:default")
 		}

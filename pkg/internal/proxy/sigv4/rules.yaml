@@ -22,3 +22,6 @@ minting:
 
 # Making credentials is the purpose of STS, so these are its only actions that are allowed.
 sts: [DecodeAuthorizationMessage, GetAccessKeyInfo, GetCallerIdentity]
+
+# These hosts take no signature: clusters, registries and your own servers. Many have a CA of their own, so the proxy leaves their TLS alone.
+unsigned: ["*.eks.amazonaws.com", "*.eks-cluster.*", "*.dkr.ecr.*", "*.dkr-ecr.*", "*.d.codeartifact.*", "*.elb.*", "*.compute.amazonaws.com", "*.compute-1.amazonaws.com"]
