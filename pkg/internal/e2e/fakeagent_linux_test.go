@@ -87,8 +87,9 @@ func TestOneKeyLetsAnAgentPush(t *testing.T) {
 	harness.OnePass(t)
 	f := harness.NewForge(harness.Repository(t))
 	f.Setenv("GH_TOKEN=" + f.Token)
+	f.Sh("git push -q ~/outside/r.git main && git remote add origin https://github.com/r.git").OK()
 	a := f.StartFakeAgent("--host github.com")
-	const push = "git push https://github.com/r.git main"
+	const push = "git push origin main:work"
 	a.Enter(push)
 	a.Answer("y", "sign in to github.com", "--secret github", "cannot see the token")
 	a.Told().Says("Try again")
