@@ -29,7 +29,7 @@ func keysOf(identity string) string {
 const s3Port = 18300
 
 func startCloud(w *harness.Workspace) *cloud {
-	useTools(w, "aws", "weed")
+	useTools(w, "aws", "weed", "unshare")
 	c := &cloud{Workspace: w, region: "test-" + strings.ToLower(rand.Text()[:8]) + "-1"}
 	identity := func(name, actions string) string {
 		return fmt.Sprintf(`{"name": %q, "credentials": [{"accessKey": %[1]q, "secretKey": "%[1]s-%s"}], "actions": [%s]}`, name, secret, actions)
@@ -41,7 +41,14 @@ func startCloud(w *harness.Workspace) *cloud {
 	for i, part := range []string{"s3", "filer", "master", "volume"} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, s3Port+i), fmt.Sprintf("-%s.port.grpc=%d", part, s3Port+10+i))
 	}
-	w.Background(w.Path("~/tools/weed"), args...)
+	// It puts sockets with fixed names in /tmp, so it gets a /tmp of its own.
+	server := `exec unshare -rm sh -c 'mount -t tmpfs none /tmp && exec weed "$@"' weed "$@" > ~/outside/s3.log 2>&1`
+	w.Background("/bin/sh", append([]string{"-c", server, "sh"}, args...)...)
+	w.T.Cleanup(func() {
+		if w.T.Failed() {
+			w.T.Log(w.Sh("tail -n 20 ~/outside/s3.log").Out)
+		}
+	})
 	address := fmt.Sprint("127.0.0.1:", s3Port)
 	front := &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) {
 		p.Out.URL.Scheme, p.Out.URL.Host = "http", address
