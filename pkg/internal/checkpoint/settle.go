@@ -135,10 +135,26 @@ func (s *scanner) readUnit(d safefile.Dir, name string, journals bool, last tree
 	}
 	now = slices.DeleteFunc(now, func(e Entry) bool { return e.Kind != File })
 	if len(now) == 1 && len(last) == 1 && now[0].holds(File) && last[0].holds(File) &&
-		now[0].Inode == last[0].Inode && now[0].Size > last[0].Size && last[0].Size > 0 && s.begins(d, &last[0]) {
+		now[0].Inode == last[0].Inode && now[0].Size > last[0].Size && last[0].Size > 0 && s.isLog(d, &last[0]) {
 		return last
 	}
 	return s.readOnce(d, now, last, p)
+}
+
+// sqliteHeader begins each of SQLite's databases.
+const sqliteHeader = "SQLite format 3\x00"
+
+// isLog reports whether a file begins with the content that an entry has for it, and was whole at that size.
+// A database was not: if a transaction ends between the stat and the read, the entry has its changes and lacks its new pages.
+func (s *scanner) isLog(d safefile.Dir, e *Entry) bool {
+	f, err := s.open(d, e)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	var header [len(sqliteHeader)]byte
+	_, _ = f.ReadAt(header[:], 0) // A shorter file is no database.
+	return string(header[:]) != sqliteHeader && s.begins(d, e)
 }
 
 // essential returns a unit without what says nothing of its content. To read a file, the scan itself may have changed its ctime.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/fileflags"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 )
 
 // extract writes what a checkpoint holds into a new fixture's project, and reports whether that is everything.
@@ -169,6 +170,25 @@ func TestALogThatOnlyGrowsIsHeld(t *testing.T) {
 	defer log.Close()
 	for _, c := range f.whileWriting(5, func(i int) { fmt.Fprintln(log, i) }) {
 		f.reasons(c, Held, "log")
+	}
+}
+
+func TestADatabaseThatHasGrownIsReadAgain(t *testing.T) {
+	for content, want := range map[string]bool{"a line\n": true, sqliteHeader: false} {
+		f := newFixture(t)
+		f.write("file", content)
+		c := f.take("s", Command, nil)
+		store := f.open()
+		entries, err := store.readTree(c.Roots[0].entry())
+		store.Close()
+		must(t, err)
+		f.write("file", content+"more")
+		d, err := safefile.OpenDir(f.project)
+		must(t, err)
+		if got := (&scanner{ctx: t.Context()}).isLog(d, entries.find("file")); got != want {
+			t.Errorf("the earlier reading of %q stands: %v", content, got)
+		}
+		d.Close()
 	}
 }
 
