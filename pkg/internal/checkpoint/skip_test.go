@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // shell runs a script in the project, with none of the user's config.
@@ -138,6 +139,7 @@ func TestTheLargestIsLeftOutFirst(t *testing.T) {
 	f.write("data/notes", "text")
 	f.write("src/larger than each of those", noise(100<<10))
 	f.shell("git init -q; git add tracked")
+	time.Sleep(100 * time.Millisecond) // A file that was written just before a scan is measured again by the next.
 	first := f.takeWith(func(o *ScanOptions) { o.Whole = true })
 	f.reasons(first, Held, "a/notes", "b/large", "tracked", "data/notes", "src/larger than each of those", ".git/index")
 	want := []string{"huge: 1.0 TiB, no room in the store", "data: 12 MiB, no room in the store for 300 of its files", "a/larger: 7.0 MiB, no room in the store"}
