@@ -95,7 +95,7 @@ func (j Judge) offerablePreset(name string) error {
 func offerableSecret(name string) error {
 	spec, err := secret.Parse(name)
 	switch {
-	case spec.FromVariable():
+	case spec.FromVariable:
 		return errors.New("a session must not choose the host that a variable is sent to")
 	case spec.Access == secret.All:
 		return errors.New("with :all, the session could get a credential of its own")

@@ -182,7 +182,7 @@ func TestAnotherCredentialAtASecretsHostNeedsAYes(t *testing.T) {
 		const request = `curl -sS -H "Authorization: Bearer $(cat found)" https://forge.example/user`
 		s := w.Start("--secret", "API@forge.example")
 		s.Command(request).Says("nd7 refused to sign in to forge.example").Lacks(harness.SignedIn)
-		w.Sh("echo y | nd7 approve").OK().Says("a credential that nd7 has not given", "this session").Lacks(foreign.Token)
+		w.Approve().Says("a credential that nd7 has not given", "this session").Lacks(foreign.Token)
 		for range 2 {
 			s.Command(request).Says(harness.SignedIn)
 		}

@@ -172,11 +172,11 @@ func (p prompter) question(r approval.Request) terminal.Question {
 	if r.Held != nil {
 		return terminal.Question{Title: "nd7: apply this outside?", Lines: r.Lines(p.home, p.agent), Choices: append([]terminal.Choice{{Key: 'y', Label: "apply"}}, refusals...)}
 	}
-	if r.Operation != nil {
-		return terminal.Question{Title: "nd7: allow this?", Lines: r.Lines(p.home, p.agent), Choices: append([]terminal.Choice{{Key: 'y', Label: r.YesLabel()}}, refusals...)}
-	}
 	keys := []terminal.Choice{{Key: 'y', Label: "this session"}, {Key: 'a', Label: "always in this project"}}
-	if r.FitsEveryProject() {
+	switch {
+	case r.Operation != nil:
+		keys = []terminal.Choice{{Key: 'y', Label: r.YesLabel()}}
+	case r.FitsEveryProject():
 		keys = append(keys, terminal.Choice{Key: 'e', Label: "in every project"})
 	}
 	if r.ToEdit != nil {

@@ -26,8 +26,10 @@ type project struct {
 // newProject must be called before the session's program starts.
 func newProject(s *control.Session) *project {
 	p := &project{Session: s, dir: s.Workspace.InOrigin(s.Project)}
-	if root := s.RepositoryRoot(p.dir); root != "" && git.At(root).Verified() {
-		p.repository = git.At(root)
+	if root := s.RepositoryRoot(p.dir); root != "" {
+		if r := git.At(root); r.Verified() {
+			p.repository = r
+		}
 	}
 	p.atStart = p.repository.Remotes()
 	return p

@@ -121,8 +121,12 @@ func (v *Vault) javaRoots() (roots [][]byte) {
 	if java := secret.Find(v.Env, "java"); java != "" {
 		homes = append(homes, filepath.Dir(filepath.Dir(v.Real(java))))
 	}
+	stores := map[string]bool{} // As a rule, several of those lead to one file.
 	for _, home := range append(homes, v.Env.Get("JAVA_HOME")) {
-		data := v.readUsers(home + "/lib/security/cacerts")
+		stores[v.Real(home+"/lib/security/cacerts")] = true
+	}
+	for store := range stores {
+		data := v.readUsers(store)
 		old := keystore.New()
 		_ = old.Load(bytes.NewReader(data), []byte(javaPassword)) // A store of the other format gives no entry.
 		for _, alias := range old.Aliases() {

@@ -33,7 +33,7 @@ func TestGHOpensAndEditsButDoesNotMerge(t *testing.T) {
 
 		s.Command("gh pr merge 1 --merge").Exits(1).Says("nd7 refused to merge pull request #1 in github.com/team/app")
 		expectWrites(f, "")
-		approve(w, "wants to merge pull request #1", "this once")
+		w.Approve().Says("wants to merge pull request #1", "this once")
 		s.Command("gh pr merge 1 --merge").OK()
 		s.Command("gh pr merge 1 --merge").Exits(1)
 		expectWrites(f, "mergePullRequest")

@@ -24,12 +24,6 @@ func cloneForge(w *harness.Workspace, prefix string) *harness.Forge {
 	return f
 }
 
-// approve says yes to the one request that is pending, which must say some texts.
-func approve(w *harness.Workspace, texts ...string) {
-	w.T.Helper()
-	w.Sh("echo y | nd7 approve").OK().Says(texts...)
-}
-
 func TestALimitedTokenPushesItsOwnBranchesWithGitAndLFS(t *testing.T) {
 	harness.AlsoAsRoot(t)
 	harness.EachMode(t, func(w *harness.Workspace) {
@@ -129,7 +123,7 @@ func TestOnlyTheUsersRemotesAreTheProjectsOwn(t *testing.T) {
 		w.Sh(`mv "$PWD" ~/moved && cd ~/moved && nd7 run --secret github git push added work; mv ~/moved ~/project`).OK().Says(refused)
 		s := w.Start("--secret", "github")
 		s.Command("git push added work").Exits(1).Says(refused, "nd7 approve")
-		approve(w, refused, "First it would create the branch work")
+		w.Approve().Says(refused, "First it would create the branch work")
 		s.Command("git push -q added work && " + advance + "git push -q added work work:more").OK()
 		s.Command("git push added work:main").Exits(1).Says("push to the default branch main")
 		s.End()

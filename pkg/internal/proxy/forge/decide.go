@@ -60,7 +60,7 @@ func (c *call) decide(writes []write, content []byte) error {
 		does = append(does, w.String())
 		details = append(details, w.details...)
 		for _, r := range w.in {
-			if note := r.String() + " is not one of this project's repositories."; !c.Project.Owns(r) && !slices.Contains(details, note) {
+			if note := r.String() + " is not one of this project's repositories."; !c.owns(r) && !slices.Contains(details, note) {
 				details = append(details, note)
 			}
 		}
@@ -69,10 +69,18 @@ func (c *call) decide(writes []write, content []byte) error {
 	return c.Consent(c.Context(), proxy.Operation{Does: strings.Join(does, ", and "), Details: details, Digest: fmt.Sprintf("%x", digest)})
 }
 
+// owns asks the project once for each repository, since that reads git's config, and a push can have many updates.
+func (c *call) owns(r Repository) bool {
+	if _, known := c.owned[r]; !known {
+		c.owned[r] = c.Project.Owns(r)
+	}
+	return c.owned[r]
+}
+
 // acceptRepositories asks, once for each, whether a routine write's repositories are to count as the project's.
 func (c *call) acceptRepositories(w write) error {
 	for _, r := range w.in {
-		if !w.routine || c.Project.Owns(r) {
+		if !w.routine || c.owns(r) {
 			continue
 		}
 		err := c.Consent(c.Context(), proxy.Operation{

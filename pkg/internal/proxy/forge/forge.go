@@ -64,10 +64,11 @@ type call struct {
 	path  string
 	place place
 	api   *api
+	owned map[Repository]bool
 }
 
 func (s *Scope) newCall(r *http.Request, server http.RoundTripper) *call {
-	c := &call{Scope: s, Request: r, server: server, path: normalise(proxy.Path(r))}
+	c := &call{Scope: s, Request: r, server: server, path: normalise(proxy.Path(r)), owned: map[Repository]bool{}}
 	c.place = placeOf(r.URL.Hostname(), c.path)
 	c.api = rules().APIs[c.place.API]
 	return c
@@ -85,8 +86,8 @@ func (s *Scope) Send(r *http.Request, server http.RoundTripper) (*http.Response,
 	if c.isGraphQL() {
 		return c.graphQL()
 	}
-	if repository, endpoint := c.gitEndpoint(); endpoint != "" {
-		return c.git(repository, endpoint)
+	if base, endpoint := c.gitEndpoint(); endpoint != "" {
+		return c.git(base, endpoint)
 	}
 	return c.rest()
 }
@@ -95,8 +96,7 @@ func (s *Scope) Send(r *http.Request, server http.RoundTripper) (*http.Response,
 func (s *Scope) Refuse(r *http.Request, text string) *http.Response {
 	switch {
 	case s.newCall(r, nil).isGraphQL():
-		body, _ := json.Marshal(map[string][]map[string]string{"errors": {{"type": "FORBIDDEN", "message": text}}}) // Strings can be encoded.
-		return proxy.Response(http.StatusOK, jsonType, body)
+		return proxy.Response(http.StatusOK, jsonType, encode(object{"errors": []object{{"type": "FORBIDDEN", "message": text}}}))
 	case strings.HasPrefix(r.UserAgent(), "git/"):
 		return proxy.Response(http.StatusForbidden, "text/plain; charset=utf-8", []byte(text+"\n"))
 	}

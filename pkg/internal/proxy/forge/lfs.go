@@ -29,10 +29,10 @@ func (c *call) batch(r Repository) (*http.Response, error) {
 		return nil, err
 	}
 	uploads := sent["operation"] != "download"
-	if challenge := c.challenge(); uploads && challenge != nil {
-		return challenge, nil
-	}
 	if uploads {
+		if challenge := c.challenge(); challenge != nil {
+			return challenge, nil
+		}
 		if err := c.decide([]write{{does: "upload files with Git LFS", in: []Repository{r}, routine: true}}, nil); err != nil {
 			return nil, err
 		}

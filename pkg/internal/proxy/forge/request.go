@@ -125,10 +125,10 @@ func (c *call) peek(parse func(io.Reader) error) ([]byte, error) {
 	return read.Bytes(), nil
 }
 
-// readBody returns all of the body, and leaves it whole.
-func (c *call) readBody() ([]byte, error) {
+// readBody returns the body up to a limit, and leaves it whole. With maxBody it returns all of it, or fails.
+func (c *call) readBody(limit int64) ([]byte, error) {
 	return c.peek(func(body io.Reader) error {
-		_, err := io.Copy(io.Discard, body)
+		_, err := io.Copy(io.Discard, io.LimitReader(body, limit))
 		return err
 	})
 }
@@ -158,7 +158,7 @@ func encode[T object | string](value T) []byte {
 
 // readObject returns the body, which must be a JSON object.
 func (c *call) readObject() (object, error) {
-	text, err := c.readBody()
+	text, err := c.readBody(maxBody)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package forge
 
 import (
 	"bytes"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -60,10 +59,7 @@ func (c *call) decideRoutine(m match) error {
 // decideOther reads only the start of the body, which may be a large file.
 func (c *call) decideOther(m match) error {
 	const shown = 1 << 20
-	content, err := c.peek(func(body io.Reader) error {
-		_, err := io.Copy(io.Discard, io.LimitReader(body, shown))
-		return err
-	})
+	content, err := c.readBody(shown)
 	if err != nil {
 		return err
 	}
@@ -104,7 +100,7 @@ func (c *call) resolveProject(segment string) (Repository, error) {
 // readFields returns those of the query and of the body, which is a JSON object or a form. It also returns the body as it is sent.
 func (c *call) readFields() (all fields, content []byte, err error) {
 	all.addForm(c.URL.Query())
-	content, err = c.readBody()
+	content, err = c.readBody(maxBody)
 	if err != nil {
 		return nil, nil, err
 	}

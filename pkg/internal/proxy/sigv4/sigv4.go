@@ -34,18 +34,18 @@ const (
 
 // scope is what a signature's header says of it.
 type scope struct {
-	keyID, region, service string
-	headers                []string
+	region, service string
+	headers         []string
 }
 
-var authorization = lazy.Regexp(`^AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([\w-]*)/([a-z0-9.-]+)/aws4_request, ?SignedHeaders=([^, ]+), ?Signature=[0-9a-f]{64}$`)
+var authorization = lazy.Regexp(`^AWS4-HMAC-SHA256 Credential=[^/]+/\d{8}/([\w-]*)/([a-z0-9.-]+)/aws4_request, ?SignedHeaders=([^, ]+), ?Signature=[0-9a-f]{64}$`)
 
 func parseScope(header []string) (scope, bool) {
 	m := authorization().FindStringSubmatch(strings.Join(header, "\n"))
 	if m == nil {
 		return scope{}, false
 	}
-	return scope{m[1], m[2], m[3], strings.Split(m[4], ";")}, true
+	return scope{m[1], m[2], strings.Split(m[3], ";")}, true
 }
 
 // isS3 reports whether the service signs a path without escaping it again, and lets a body go unsigned.

@@ -97,10 +97,15 @@ func Revoke(m Machine, p policy.Policy, layer Layer) (policy.Policy, []policy.Ru
 			return p, nil, fmt.Errorf("the session has no live grant %s; `nd7 status` lists those it has", named)
 		}
 	}
-	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
-	p.FloorGrants = slices.DeleteFunc(slices.Clone(p.FloorGrants), func(g policy.Rule) bool { return slices.Contains(revoked, g) })
-	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Kind == policy.Secret && slices.Contains(revoked, r) })
+	withdraw(&p, func(r policy.Rule) bool { return slices.Contains(revoked, r) })
 	p.Rules = LiveGitRules(&p, p)
 	m.guardTracked(&p)
 	return p, revoked, nil
+}
+
+// withdraw takes some rules out of a policy. Of those from the start it takes only the ones that bind a secret, so the floor keeps its way to the hosts.
+func withdraw(p *policy.Policy, gone func(policy.Rule) bool) {
+	p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), gone)
+	p.FloorGrants = slices.DeleteFunc(slices.Clone(p.FloorGrants), gone)
+	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Kind == policy.Secret && gone(r) })
 }

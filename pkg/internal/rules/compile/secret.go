@@ -96,11 +96,7 @@ func dropReplaced(p *policy.Policy, later []policy.Rule) {
 		}
 	}
 	for base, source := range last {
-		replaced := func(r policy.Rule) bool { return r.Source != source && secret.IsOf(r, base) }
-		p.Grants = slices.DeleteFunc(slices.Clone(p.Grants), replaced)
-		p.FloorGrants = slices.DeleteFunc(slices.Clone(p.FloorGrants), replaced)
-		// A running session's floor keeps its way to the hosts, as after a revoke.
-		p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Kind == policy.Secret && replaced(r) })
+		withdraw(p, func(r policy.Rule) bool { return r.Source != source && secret.IsOf(r, base) })
 	}
 }
 

@@ -69,12 +69,9 @@ type Spec struct {
 	Key string
 	// Header is the one that VAR:HEADER@HOST names, and Profile that of aws:PROFILE.
 	Header, Profile string
-	// fromVariable is true for VAR@HOST.
-	fromVariable bool
+	// FromVariable is true for VAR@HOST.
+	FromVariable bool
 }
-
-// FromVariable reports whether the secret is a variable of the user's, bound to hosts of their choice.
-func (s Spec) FromVariable() bool { return s.fromVariable }
 
 // IsForge reports whether the secret is a token for a code host, to which the proxy can set limits.
 func (s Spec) IsForge() bool { return len(s.Git) > 0 }
@@ -126,7 +123,7 @@ func Parse(text string) (Spec, error) {
 	switch {
 	case err != nil:
 		return Spec{}, err
-	case hasHeader && !s.fromVariable:
+	case hasHeader && !s.FromVariable:
 		return Spec{}, fmt.Errorf("the secret %s can be followed only by :read or :all", s.Base)
 	case access == Read && !s.IsForge():
 		return Spec{}, fmt.Errorf("nd7 cannot tell which requests of the secret %s only read; :read is for github, gitlab and git@HOST", s.Base)
@@ -167,7 +164,7 @@ func parseBase(name, list string, bound bool) (Spec, error) {
 	s := Service{Name: name + "@" + strings.Join(shown, ","), Hosts: hosts}
 	if name != gitName {
 		s.Variables = []string{name}
-		return Spec{Service: s, Key: name, fromVariable: true}, nil
+		return Spec{Service: s, Key: name, FromVariable: true}, nil
 	}
 	if len(hosts) > 1 {
 		return Spec{}, errors.New("git@ takes one host, since each has a login of its own")
