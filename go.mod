@@ -33,6 +33,7 @@ require (
 	github.com/charmbracelet/x/vt v0.1.0
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0
 	github.com/vektah/gqlparser/v2 v2.5.64
+	github.com/yuin/goldmark v1.8.7
 	gopkg.in/ini.v1 v1.68.0
 	software.sslmate.com/src/go-pkcs12 v0.7.4
 )

@@ -20,8 +20,8 @@ chooses: chooses the policy, and starts a session under it
 	rules/compile rules/config rules/gnupg rules/grant rules/ledger rules/mention rules/mirror rules/preset rules/secret
 	sys/dotenv sys/glob sys/loop sys/shellword sys/tool
 handles: handles the data of a session, unconfined
-	guard/... filesync layers checkpoint/... workspace/... vault rules/redact hint terminal drop auditlog report ui
-	darwin/keychain darwin/unifiedlog sys/channel sys/treecopy
+	guard/... filesync layers checkpoint/... workspace/... vault rules/redact hint terminal drop auditlog journal digest report ui
+	darwin/keychain darwin/unifiedlog sys/channel sys/treecopy sys/usage
 remainder: the remainder
 	doctor/... sys/pslist sys/title
 '

@@ -69,7 +69,7 @@ func newAllow(s Streams) *cobra.Command {
 	var o allowOptions
 	cmd := &cobra.Command{
 		Use:   "allow [PATH...] [flags]",
-		Short: "Widen a running session, from its next command on",
+		Short: "Widen a running session",
 		Long: `Widen a running session. A bare PATH means --write PATH.
 Inside the session, as with !nd7 allow, it only asks: you answer at nd7's prompt.
 
@@ -125,6 +125,11 @@ func (o *allowOptions) run(w world, _ []string) error {
 func (w world) reportGrant(change control.Change, restarted bool) {
 	if len(change.Grants()) > 0 {
 		w.say().Printf("%s can now %s", w.title(change.Record), w.describe(change.Grants()))
+	}
+	for _, rule := range change.Rules {
+		if urls := control.URLs(change.Record, rule); urls != nil && control.MovedPorts(change.Record, []policy.Rule{rule}) == nil {
+			w.say().Printf("its server on port %d is at %s", rule.Port, urls[0])
+		}
 	}
 	if restarted {
 		w.say().Printf("%s", restartNote(change.Record))

@@ -108,7 +108,7 @@ widen its own boundary. You can, while it works: with one key at nd7's prompt, o
 	root.SetOut(s.Out)
 	root.SetErr(s.Err)
 	root.SetVersionTemplate("nd7 {{.Version}}\n")
-	root.AddCommand(newRun(s), newAllow(s), newApprove(s), newRevoke(s), newStatus(s), newPolicy(s), newWhy(s), newLog(s), newDiff(s), newUndo(s), newCheckpoints(s), newWorkspace(s), newLearn(s),
+	root.AddCommand(newRun(s), newAllow(s), newApprove(s), newRevoke(s), newStatus(s), newStop(s), newPolicy(s), newWhy(s), newLog(s), newReport(s), newDiff(s), newUndo(s), newCheckpoints(s), newWorkspace(s), newLearn(s),
 		newPresets(s), newConfig(s), newTrust(s), newDoctor(s), newSetup(s), newProbe(s), newTrial(s), newPS(s), newSecurity(s), &cobra.Command{
 			Use: "version", Short: "Print nd7's version", Args: cobra.NoArgs,
 			Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "nd7", buildVersion()) },

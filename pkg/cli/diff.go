@@ -77,30 +77,17 @@ func (o *diffOptions) run(w world, _ []string) error {
 	if err != nil {
 		return err
 	}
-	until := session.End()
-	if until == nil || until.Number <= since.Number {
-		until, err = h.present(session, since)
-		if err != nil {
-			return err
-		}
-	}
-	owners, err := h.store.Owners(h.Review(session), since, until)
-	if err != nil {
-		return err
-	}
-	report := diffReport{Project: h.project, Session: since.PID, Since: since.Number, Until: until.Number, Changes: []changeReport{}}
 	out := bufio.NewWriter(w.Out)
+	changes := []changeReport{}
 	var failure error
-	err = h.store.Compare(session.Widen(since, until), until, func(c checkpoint.Change) {
-		if !h.store.Count(&report.Counts, c) {
-			return
+	report, err := h.diff(session, since, func(c checkpoint.Change, change changeReport) {
+		if o.patch {
+			patch, err := h.store.Patch(c, change.Path)
+			change.Patch, failure = patch, cmp.Or(failure, err)
 		}
-		change, err := o.describe(h, c)
-		failure = cmp.Or(failure, err)
-		change.By = append([]checkpoint.Owner{}, owners[c.Path]...)
 		switch {
 		case o.asJSON:
-			report.Changes = append(report.Changes, change)
+			changes = append(changes, change)
 		case o.patch:
 			fmt.Fprint(out, w.showLines(change.Patch))
 		default:
@@ -110,11 +97,34 @@ func (o *diffOptions) run(w world, _ []string) error {
 	if err := cmp.Or(out.Flush(), err, failure); err != nil {
 		return err
 	}
+	report.Changes = changes
 	if o.asJSON {
 		return printJSON(w.Out, report)
 	}
 	w.say().Printf("since checkpoint %d of session %d: %s", since.Number, since.PID, series.DescribeCounts(report.Counts))
 	return nil
+}
+
+// diff calls each for the files that have changed from a checkpoint to the session's end, or to the present. The report that it returns only counts them.
+func (h *history) diff(session checkpoint.Session, since *checkpoint.Checkpoint, each func(checkpoint.Change, changeReport)) (report diffReport, err error) {
+	until := session.End()
+	if until == nil || until.Number <= since.Number {
+		until, err = h.present(session, since)
+		if err != nil {
+			return report, err
+		}
+	}
+	owners, err := h.store.Owners(h.Review(session), since, until)
+	if err != nil {
+		return report, err
+	}
+	report = diffReport{Project: h.project, Session: since.PID, Since: since.Number, Until: until.Number}
+	err = h.store.Compare(session.Widen(since, until), until, func(c checkpoint.Change) {
+		if h.store.Count(&report.Counts, c) {
+			each(c, changeReport{pathReport: reportPath(h.name(c), c), By: append([]checkpoint.Owner{}, owners[c.Path]...)})
+		}
+	})
+	return report, err
 }
 
 // remarks has none for a change that is held, and is the session's alone.
@@ -149,12 +159,4 @@ func reportPath(name string, c checkpoint.Change) pathReport {
 		}
 	}
 	return report
-}
-
-func (o *diffOptions) describe(h *history, c checkpoint.Change) (report changeReport, err error) {
-	report.pathReport = reportPath(h.name(c), c)
-	if o.patch {
-		report.Patch, err = h.store.Patch(c, report.Path)
-	}
-	return report, err
 }

@@ -118,6 +118,24 @@ func (t *text) Set(value string) error {
 	return nil
 }
 
+// checkedFlag is a flag's value that is kept as text, as the config keeps that of its key.
+type checkedFlag struct {
+	text
+	check func(string) error
+}
+
+func checked[T any](parse func(string) (T, error)) *checkedFlag {
+	return &checkedFlag{check: func(value string) error {
+		_, err := parse(value)
+		return err
+	}}
+}
+
+func (c *checkedFlag) Set(value string) error {
+	c.text = text(value)
+	return c.check(value)
+}
+
 // nameFlag is a flag's value that can name a session or a workspace.
 type nameFlag struct{ text }
 

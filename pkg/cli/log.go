@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/digest"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -126,8 +127,16 @@ func describeEntry(e auditlog.Entry) string {
 	switch {
 	case e.Session != nil:
 		return fmt.Sprintf("%s on %s: %s in %s", ui.Session(e.Session.PID, e.Session.Name), e.Time.Local().Format(time.DateOnly), shellword.Join(e.Session.Program...), e.Session.Project)
+	case e.Event == auditlog.Command && e.ID != 0:
+		return fmt.Sprintf("#%d %s", e.ID, e.Text)
+	case e.Event == auditlog.Exited:
+		return fmt.Sprintf("#%d %s", e.ID, digest.DescribeExit(e.Code, e.Failed, e.Milliseconds))
+	case e.Event == auditlog.ToolUsed && e.Failed:
+		return strings.TrimSpace(e.Tool+" "+e.Target) + ": failed"
+	case e.Event == auditlog.ToolUsed:
+		return strings.TrimSpace(e.Tool + " " + e.Target)
 	case e.Code != nil:
-		return fmt.Sprintf("exit status %d", *e.Code)
+		return strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", *e.Code, e.Text), ": ")
 	case slices.Contains([]auditlog.Event{auditlog.Granted, auditlog.Revoked, auditlog.Asked, auditlog.Answered}, e.Event):
 		var flags []string
 		for _, g := range e.Grants {

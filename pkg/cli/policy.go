@@ -12,6 +12,8 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/seatbelt"
@@ -38,6 +40,15 @@ type policyReport struct {
 	Rules     []policy.Rule     `json:"rules"`
 	// NotEnforced is what the back end cannot enforce on this kernel.
 	NotEnforced []string `json:"not_enforced,omitempty"`
+	// Managed is nil without a managed policy.
+	Managed *managedReport `json:"managed,omitempty"`
+}
+
+type managedReport struct {
+	Path     string                  `json:"path"`
+	Values   map[string]string       `json:"values"`
+	Allow    map[grant.Kind][]string `json:"allow"`
+	Projects []string                `json:"projects,omitempty"`
 }
 
 func newPolicy(s Streams) *cobra.Command {
@@ -73,6 +84,13 @@ func (o *policyOptions) run(w world, _ []string) error {
 		Profile: policy.Command, System: p.System, Project: p.Project, Workspace: p.Workspace, Network: p.Network,
 		LimitExec: p.LimitExec, Reduced: p.Reduced, NotEnforced: backend.For(p).Limits(),
 	}
+	managed, err := w.ManagedPolicy()
+	if err != nil {
+		return err
+	}
+	if managed != nil {
+		report.Managed = &managedReport{managed.Path, managed.Values, managed.Allow, managed.Projects}
+	}
 	if o.floor {
 		report.Profile = policy.Floor
 		report.Exit = p.Exit
@@ -88,7 +106,20 @@ func (o *policyOptions) run(w world, _ []string) error {
 		}
 		return err
 	default:
-		return w.printPolicy(w.Out, report, o.all)
+		err := w.printPolicy(w.Out, report, o.all)
+		printManaged(w.Out, managed)
+		return err
+	}
+}
+
+// printManaged lists what the table of rules does not show of a managed policy, which may be nil.
+func printManaged(out io.Writer, managed *compile.Managed) {
+	if managed == nil {
+		return
+	}
+	fmt.Fprintf(out, "\nYour administrator's %s binds the session:\n", managed.Path)
+	for _, v := range config.Bounds(managed) {
+		fmt.Fprintln(out, ui.Escape("  "+v.Key+": "+v.Text))
 	}
 }
 

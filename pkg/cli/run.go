@@ -5,13 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/run"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
 type runOptions struct {
 	policyFlags
-	name nameFlag
+	name          nameFlag
+	failOnRefusal bool
 }
 
 func newRun(s Streams) *cobra.Command {
@@ -23,7 +25,8 @@ func newRun(s Streams) *cobra.Command {
 A known agent also gets its own state and login, and nd7 allow reaches its shell commands.
 
 The exit status is the program's, or 128+n if signal n ended it. nd7's own failures
-exit 125, a program that cannot run 126, and one that is not found 127.`,
+exit 125, a program that cannot run 126, and one that is not found 127. It is 124 after
+--timeout, 143 after nd7 stop, and 123 for --fail-on-refusal.`,
 		Example: "  nd7 run claude\n  nd7 run --write ~/data --connect 5432 claude --continue\n  nd7 run --workspace fix-login claude\n  nd7 run -- make test",
 		RunE:    s.outside(run.CodeFailed, o.run),
 	}
@@ -34,7 +37,10 @@ exit 125, a program that cannot run 126, and one that is not found 127.`,
 	cmd.Flags().Bool("prompts", false, "keep the agent's own permission prompts, where nd7 would approve its shell commands")
 	cmd.Flags().Bool("ask", false, "on a refusal, ask for the grant in this terminal; on by default for an agent")
 	cmd.Flags().Bool("undo", false, "take checkpoints of the project, for nd7 diff and nd7 undo; on by default for an agent")
-	for _, name := range []string{"name", "prompts", "ask", "undo"} {
+	cmd.Flags().Var(checked(config.ParseMemory), "memory", "the most memory for the session's commands together, as a `SIZE` such as 8GiB; beyond it nd7 kills the largest")
+	cmd.Flags().Var(checked(config.ParseTimeout), "timeout", "end the session after this `TIME`, such as 90m")
+	cmd.Flags().BoolVar(&o.failOnRefusal, "fail-on-refusal", false, "exit 123 in place of 0 if anything has stayed refused or held")
+	for _, name := range []string{"name", "prompts", "ask", "undo", "memory", "timeout", "fail-on-refusal"} {
 		o.set.AddFlag(cmd.Flags().Lookup(name)) // The command that resumes the session repeats it.
 	}
 	return cmd
@@ -73,6 +79,7 @@ func (o *runOptions) run(w world, args []string) error {
 	code, err := run.Run(run.Options{
 		Host: w.Installation, Policy: o.options(settings), Args: args, Name: o.name.String(), Flags: o.typed(), Agent: o.agent.Spec, Conversations: conversations,
 		AgentSettings: settings.Agent, Quiet: settings.Quiet, Ask: settings.Ask, Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Out: w.say(),
+		Limits: settings.Limits(), FailOnRefusal: o.failOnRefusal,
 	})
 	return exitError{code, err}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/nd7exec"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -29,7 +30,7 @@ func (s Streams) outside(code int, run func(w world, args []string) error) func(
 		if nd7exec.Inside() {
 			return insideError(cmd)
 		}
-		installation, err := install.Locate()
+		installation, err := config.Locate()
 		if err != nil {
 			return err
 		}

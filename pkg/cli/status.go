@@ -4,13 +4,23 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/control"
+	"github.com/nd7-dev/nd7/pkg/internal/digest"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
+	"github.com/nd7-dev/nd7/pkg/internal/run"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/usage"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -20,6 +30,8 @@ import (
 type statusReport struct {
 	Sessions []sessionStatus `json:"sessions"`
 	Held     []heldStatus    `json:"held,omitempty"`
+	// Past has the sessions that have ended, the latest first. It needs --all.
+	Past []digest.Session `json:"past,omitempty"`
 }
 
 type heldStatus struct {
@@ -45,27 +57,41 @@ type sessionStatus struct {
 	// Variables are the withheld ones that a restart has given the agent.
 	Variables []string           `json:"variables,omitempty"`
 	Requests  []approval.Request `json:"requests,omitempty"`
+	// StartGrants are those that the user gave it at its start.
+	StartGrants []policy.Rule `json:"start_grants,omitempty"`
+	// Ports has, for each port on the machine that leads into it, the port inside.
+	Ports  map[uint16]uint16 `json:"ports,omitempty"`
+	Limits session.Limits    `json:"limits,omitzero"`
+	Use    usage.Total       `json:"use"`
 }
 
 func newStatus(s Streams) *cobra.Command {
-	var asJSON bool
+	var asJSON, all bool
 	cmd := &cobra.Command{
-		Use: "status", Short: "List the running sessions, their live grants, their pending requests and the held changes", Args: cobra.NoArgs,
+		Use: "status", Short: "List the running sessions with their use, grants and pending requests, and the held changes", Args: cobra.NoArgs,
 		RunE: s.outside(codeFailed, func(w world, _ []string) error {
 			// The sessions that can be read are listed even if another cannot.
 			records, unreadable := w.Store.List()
 			changes, damaged := w.heldStore().List(held.Any)
+			var past []digest.Session
+			var unlisted error
+			if all {
+				past, unlisted = w.pastSessions()
+			}
 			if asJSON {
-				return cmp.Or(printJSON(w.Out, w.statusReport(records, changes)), unreadable, damaged)
+				report := w.statusReport(records, changes)
+				report.Past = past
+				return cmp.Or(printJSON(w.Out, report), unreadable, damaged, unlisted)
 			}
 			if len(records) > 0 || unreadable == nil {
 				w.printSessions(records)
 			}
 			w.printHeld(changes)
-			return cmp.Or(unreadable, damaged)
+			return cmp.Or(w.printPast(past), unreadable, damaged, unlisted)
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&all, "all", false, "also list the sessions that have ended, with their outcomes")
 	return cmd
 }
 
@@ -76,6 +102,7 @@ func (w world) statusReport(records []*session.Record, changes []held.Entry) sta
 			PID: r.PID, Name: r.Name, Began: r.Began, Project: r.Policy.Workspace.InOrigin(r.Policy.Project), Program: r.Program, Network: r.Policy.Network,
 			Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: r.Routed, Grants: r.Policy.Grants,
 			Workspace: r.Policy.Workspace, Variables: r.Released, Requests: w.controller(r).Requests().List(),
+			StartGrants: startGrants(r), Ports: r.Ports, Limits: r.Limits, Use: useOf(r),
 		})
 	}
 	for _, e := range changes {
@@ -93,14 +120,18 @@ func (w world) printSessions(records []*session.Record) {
 		if r.Policy.Reduced {
 			fmt.Fprintln(w.Out, "  reduced: it has weaker isolation")
 		}
+		fmt.Fprintln(w.Out, ui.Escape("  use: "+describeUse(useOf(r), time.Since(r.Began))))
+		if limits := run.DescribeLimits(r.Limits); limits != nil {
+			fmt.Fprintln(w.Out, "  limits: "+strings.Join(limits, ", "))
+		}
+		for _, g := range startGrants(r) {
+			fmt.Fprintln(w.Out, ui.Escape(w.describeRule(r, g)+", from the start"))
+		}
 		if len(r.Policy.Grants)+len(r.Released) == 0 {
 			fmt.Fprintln(w.Out, "  no live grants")
 		}
 		for _, g := range r.Policy.Grants {
-			line := fmt.Sprintf("  %s %s", g.Kind, ui.Tilde(g.Target(), w.Home))
-			if g.Source != policy.FromAllow {
-				line += fmt.Sprintf(" (%s)", g.Source)
-			}
+			line := w.describeRule(r, g)
 			if slices.Contains(r.Policy.FloorGrants, g) || (g.Path != "" && r.Policy.SessionWide(g)) {
 				line += ", also for the agent's own tools"
 			}
@@ -117,4 +148,66 @@ func (w world) printSessions(records []*session.Record) {
 			fmt.Fprintf(w.Out, "  to answer, run: nd7 approve --session %d\n", r.PID)
 		}
 	}
+}
+
+func (w world) describeRule(r *session.Record, g policy.Rule) string {
+	line := fmt.Sprintf("  %s %s", g.Kind, ui.Tilde(g.Target(), w.Home))
+	if g.Source != policy.FromAllow {
+		line += fmt.Sprintf(" (%s)", g.Source)
+	}
+	if urls := control.URLs(r, g); urls != nil {
+		line += ", at " + strings.Join(urls, " and ")
+	}
+	return line
+}
+
+// startGrants returns the rules that widen a session because the user has named them, their secret or their preset.
+func startGrants(r *session.Record) []policy.Rule {
+	return slices.DeleteFunc(slices.Clone(r.Policy.Rules), func(rule policy.Rule) bool {
+		name, _ := rule.Source.Preset()
+		p, _ := preset.Get(name) // Another source gives nothing away.
+		return !rule.Widens() || (!rule.Source.IsUsers() && rule.Kind != policy.Secret && p.Gives == "")
+	})
+}
+
+// useOf measures a session's processes now, with nd7's own.
+func useOf(r *session.Record) usage.Total { return usage.Of(proc.JobOf(r.PID)) }
+
+func describeUse(use usage.Total, age time.Duration) string {
+	return fmt.Sprintf("%s of memory in %d processes, of which %s has %s; %s of CPU time in %s",
+		humanize.IBytes(uint64(use.Memory)), use.Processes, use.Largest.Name, humanize.IBytes(uint64(use.Largest.Memory)), ui.Duration(use.CPU), ui.Duration(age))
+}
+
+// pastSessions returns those that have left a log. It lists the others even if one cannot be read.
+func (w world) pastSessions() (past []digest.Session, err error) {
+	logs, err := auditlog.In(w.StateDir()).List()
+	for _, l := range logs {
+		s, unreadable := w.loggedSession(l.Path)
+		if unreadable != nil {
+			err = cmp.Or(err, fmt.Errorf("%s: %w", l.Path, unreadable))
+		} else if s.PID != 0 && s.Outcome != digest.Running {
+			past = append(past, s)
+		}
+	}
+	slices.SortStableFunc(past, func(a, b digest.Session) int { return b.Began.Compare(a.Began) })
+	return past, err
+}
+
+func (w world) printPast(past []digest.Session) error {
+	if len(past) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w.Out)
+	table := ui.NewTable(w.Out, "SESSION", "BEGAN", "TOOK", "OUTCOME", "PROGRAM", "PROJECT")
+	for _, s := range past {
+		took, outcome := "", s.Result()
+		if s.Code != nil {
+			took = ui.Duration(s.Ended.Sub(s.Began))
+		}
+		if s.Refusals > 0 {
+			outcome += fmt.Sprintf(", %d refused or held", s.Refusals)
+		}
+		table.Row(strings.TrimSpace(strconv.Itoa(s.PID)+" "+s.Name), s.Began.Local().Format(time.DateTime), took, outcome, s.Program, ui.Tilde(s.Project, w.Home))
+	}
+	return table.Flush()
 }

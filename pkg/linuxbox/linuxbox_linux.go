@@ -90,6 +90,8 @@ type Command struct {
 	// Began is no later than the ctime of any file that it changes.
 	Began time.Time
 	Ended bool
+	// Status is its shell's, once it has ended.
+	Status syscall.WaitStatus
 }
 
 // Broker is a broker in new namespaces that belongs to no session yet.
@@ -263,10 +265,16 @@ func (s *Sandbox) Start(p Program) error {
 // commands end with it. Daemons keep running, unless all is true.
 func (s *Sandbox) Terminate(all bool) error {
 	if all {
-		return s.control.Send(wire.Numbers(wire.Terminate, 1))
+		return s.control.Send(wire.Numbers(wire.Terminate, wire.EndAll))
 	}
-	return s.control.Send(wire.Numbers(wire.Terminate, 0))
+	return s.control.Send(wire.Numbers(wire.Terminate, wire.EndProgram))
 }
+
+// End is Terminate with all, and ends the sandbox too, as if the program had exited by itself.
+func (s *Sandbox) End() error { return s.control.Send(wire.Numbers(wire.Terminate, wire.EndSession)) }
+
+// BrokerPID returns the pid of the broker, from which every process of the session descends.
+func (s *Sandbox) BrokerPID() int { return s.broker.Pid }
 
 // Busy reports whether a command is running, or anything that one has left behind. The broker is the parent of all those, and of the program.
 func (s *Sandbox) Busy() bool { return len(proc.ChildrenOf(s.broker.Pid)) > 1 }
@@ -292,7 +300,7 @@ func (f brokerError) Unwrap() error { return f.kind }
 // event.
 func (s *Sandbox) dispatchEvent(m wire.Message) bool {
 	if ended := m.Verb == wire.Ended; (ended || m.Verb == wire.Command) && s.config.OnProgress != nil {
-		s.config.OnProgress(Command{Text: m.Text(0), Dir: m.Text(1), Number: m.Number(2), Began: time.UnixMicro(int64(m.Number(3))), Ended: ended})
+		s.config.OnProgress(Command{Text: m.Text(0), Dir: m.Text(1), Number: m.Number(2), Began: time.UnixMicro(int64(m.Number(3))), Ended: ended, Status: syscall.WaitStatus(max(m.Number(4), 0))})
 	}
 	switch c := &s.config; {
 	case m.Verb == wire.Boundary && c.OnBoundary != nil:

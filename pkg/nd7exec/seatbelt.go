@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox"
@@ -57,6 +59,11 @@ func (s Seatbelt) Enter() (string, error) {
 	profile, err := store.Profile(record.PID)
 	if err != nil {
 		return "", fmt.Errorf("session %d has no policy: %w", record.PID, err)
+	}
+	if record.Limits.Memory > 0 {
+		if err := os.WriteFile(filepath.Join(store.CommandsDir(record.PID), strconv.Itoa(os.Getpid())), nil, 0o600); err != nil {
+			return "", err
+		}
 	}
 	if err := libsandbox.Confine(s.Kernel, profile); err != nil {
 		return "", err

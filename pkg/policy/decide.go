@@ -64,6 +64,9 @@ type Decision struct {
 }
 
 func because(allowed bool, r *Rule, format string) Decision {
+	if r.Source == FromManaged && !allowed {
+		format += ", by your administrator's " + string(FromManaged)
+	}
 	return Decision{Allowed: allowed, Reason: fmt.Sprintf(format, r.Target()), Rule: *r}
 }
 

@@ -79,9 +79,16 @@ const (
 	FromAllow       Source = "nd7 allow"
 	FromMove        Source = "moved"
 	FromWorkspace   Source = "workspaces"
+	// FromManaged marks the rules that root has set for the machine.
+	FromManaged Source = "/etc/nd7/policy.yaml"
 	// FromAgentSandbox marks the limits of an agent's own sandbox. Its hosts must have public addresses.
 	FromAgentSandbox Source = "agent's sandbox"
 )
+
+// IsUsers reports whether a rule from s is one that the user has named, in a file or a flag.
+func (s Source) IsUsers() bool {
+	return s == FromConfig || s == FromFlag || s == FromProjectFile || s == FromAllow
+}
 
 const presetPrefix = "preset "
 
@@ -137,6 +144,9 @@ type Rule struct {
 	Service string      `json:"service,omitempty"`
 	Feature FeatureName `json:"feature,omitempty"`
 	Source  Source      `json:"source"`
+	// Outside is the port on the machine that leads to the Port of a Listen rule. At 0 that is the
+	// same one, or another if it is taken. The two can differ only for a session with its own network.
+	Outside uint16 `json:"outside,omitempty"`
 }
 
 // Target is the rule's subject as a user would type it.
@@ -146,6 +156,8 @@ func (r Rule) Target() string {
 		return r.Path + "*"
 	case r.Pattern != "":
 		return strings.TrimSuffix(r.Path, "/") + "/" + r.Pattern
+	case r.Outside != 0:
+		return strconv.Itoa(int(r.Outside)) + ":" + strconv.Itoa(int(r.Port))
 	case r.Port != 0 && strings.Contains(r.Host, ":"):
 		return "[" + r.Host + "]:" + strconv.Itoa(int(r.Port))
 	case r.Port != 0 && r.Host != "":

@@ -78,6 +78,9 @@ func (p *Policy) Validate() error {
 		if err := r.validate(p.System); err != nil {
 			return err
 		}
+		if r.Outside != 0 && r.Outside != r.Port && !p.PrivateNetwork() {
+			return fmt.Errorf("the session shares your loopback, so port %d cannot lead to another: have the server listen on that port", r.Outside)
+		}
 		if r.Layered && (r.Kind != Write || !p.hasMounts() || p.Layer == "") {
 			return fmt.Errorf("the rule %q cannot be layered: that takes a write rule, Linux with namespaces, and a directory for the layer", r)
 		}
@@ -161,7 +164,7 @@ func (r Rule) checkFields() error {
 			rest.Proxied = r.Proxied && r.Host == ""
 		}
 	case Listen:
-		rest.Port = 0
+		rest.Port, rest.Outside = 0, 0
 	case Host, Secret:
 		rest.Host = ""
 	case Service:
@@ -181,6 +184,8 @@ func (r Rule) checkFields() error {
 		field = "Host"
 	case rest.Port != 0:
 		field = "Port"
+	case rest.Outside != 0:
+		field = "Outside"
 	case rest.Service != "":
 		field = "Service"
 	case rest.Feature != "":

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 
-	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
 	"github.com/nd7-dev/nd7/pkg/internal/run"
@@ -43,7 +42,7 @@ func supervise(encoded string, args []string, out ui.Printer) (int, error) {
 	if err := json.Unmarshal([]byte(encoded), &o); err != nil {
 		return run.CodeFailed, err
 	}
-	host, err := install.Locate()
+	host, err := config.Locate()
 	if err != nil {
 		return run.CodeFailed, err
 	}
@@ -55,5 +54,5 @@ func supervise(encoded string, args []string, out ui.Printer) (int, error) {
 	}
 	out.Print(settings.Warnings...)
 	settings.Network = cmp.Or(o.Network, settings.Network)
-	return run.Run(run.Options{Host: host, Policy: settings.Options("", o.grants()), Args: args, Quiet: true, Out: out})
+	return run.Run(run.Options{Host: host, Policy: settings.Options("", o.grants()), Args: args, Limits: settings.Limits(), Quiet: true, Out: out})
 }

@@ -46,6 +46,11 @@ type Record struct {
 	// command gets for those that were granted live. They have placeholders, and never a secret's value.
 	ServesSecrets bool     `json:"serves_secrets,omitempty"`
 	Env           []string `json:"env,omitempty"`
+	// Limits bound what the session uses. Stop is true once the user has asked it to end.
+	Limits Limits `json:"limits,omitzero"`
+	Stop   bool   `json:"stop,omitempty"`
+	// Ports has, for each port on the machine that leads into the session, the port inside.
+	Ports map[uint16]uint16 `json:"ports,omitempty"`
 	// Shell runs each command that goes through nd7-exec.
 	Shell string `json:"shell"`
 	// Scratch is a temporary directory elsewhere that is removed with the session.
@@ -53,6 +58,13 @@ type Record struct {
 	// MoreScratch are further directories that are removed with it.
 	MoreScratch []string      `json:"more_scratch,omitempty"`
 	Policy      policy.Policy `json:"policy"`
+}
+
+// Limits are what nd7 run lets a session use. A value of 0 is no limit.
+type Limits struct {
+	// Memory is the most bytes for its commands together.
+	Memory  int64         `json:"memory,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
 // ID names the session among all that this account has run.

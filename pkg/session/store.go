@@ -42,6 +42,9 @@ func DefaultDir() (string, error) {
 // Path returns a session's directory.
 func (s Store) Path(pid int) string { return filepath.Join(s.Dir, strconv.Itoa(pid)) }
 
+// CommandsDir returns the directory in which, on macOS, each command of a session with a limit on memory leaves a file that is named after its pid.
+func (s Store) CommandsDir(pid int) string { return filepath.Join(s.Path(pid), "commands") }
+
 // Create stores r as the calling process's session, and fills in the fields
 // that identify it.
 func (s Store) Create(r *Record) error {

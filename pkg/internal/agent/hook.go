@@ -100,6 +100,10 @@ const (
 type Request struct {
 	Event Event
 	Tool  Tool
+	// Name is the agent's own for the tool. Web is true if that fetches a page or searches the web,
+	// and MCP if it only reads from an MCP server.
+	Name     string
+	Web, MCP bool
 	// CallID is the same in all the events of one call, or "" if the agent has none. Batch has those of an AfterBatch event.
 	CallID string
 	Batch  []string
@@ -116,7 +120,7 @@ type Request struct {
 	Interrupted bool
 	// Took is how long the tool has run, without any wait for permission. It is 0 if that is not known.
 	Took time.Duration
-	// Text is the command, or the URL.
+	// Text is the command, the URL, or what is searched for on the web.
 	Text string
 	Dir  string
 	// Output is what the tool printed, and File the file that it was given.
@@ -128,7 +132,9 @@ type Request struct {
 	// Unrouted is true if the command ran without going through nd7-exec.
 	Unrouted bool
 	// Failed is true if the tool reported a failure.
-	Failed       bool
+	Failed bool
+	// Code is a command's exit status, or nil if the agent does not say.
+	Code         *int
 	Conversation Conversation
 	// Grants, Create and Restart are the flags of an Allow event.
 	Grants          []grant.Grant

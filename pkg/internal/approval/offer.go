@@ -56,7 +56,7 @@ func controlsMachine(port uint16) bool {
 var plainName = lazy.Regexp(`^[\pL\pN._@+-]{1,64}$`)
 
 // Offerable returns nil if the user may be asked for some grants at the prompt, and otherwise why not.
-// Their paths must be resolved. The user can still give any of them with `nd7 allow`.
+// Their paths must be resolved. The user can still give any of them with `nd7 allow`, unless the managed policy forbids it.
 func (j Judge) Offerable(grants []grant.Grant) error {
 	for _, g := range grants {
 		rule, err := g.Rule()
@@ -80,7 +80,7 @@ func (j Judge) Offerable(grants []grant.Grant) error {
 			return err
 		}
 	}
-	return nil
+	return j.Permits(j.Policy, grants...)
 }
 
 // offerablePreset also accepts one that the session has, and that can gain only a layer over its caches.

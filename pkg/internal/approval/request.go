@@ -29,6 +29,8 @@ type Request struct {
 	// Refused says what was refused and why. It is empty for `nd7 allow` inside the session.
 	Refused string        `json:"refused,omitempty"`
 	Grants  []grant.Grant `json:"grants"`
+	// Server is the port of a server that runs inside, if the request is to open that. Nothing has been refused then.
+	Server uint16 `json:"server,omitempty"`
 	// Create makes the missing directories among the grants first, and Touch a missing file.
 	Create  bool   `json:"create,omitempty"`
 	Touch   bool   `json:"touch,omitempty"`
@@ -169,7 +171,9 @@ func (r Request) Lines(home, agent string) []string {
 		return append([]string{"The session wants to " + r.Operation.Does + "."}, r.Operation.Details...)
 	}
 	lines := []string{"Refused: " + r.Refused}
-	if r.Refused == "" {
+	if r.Server != 0 {
+		lines = []string{fmt.Sprintf("A server in the session listens on port %[1]d. Open http://localhost:%[1]d, or a free port if that is taken?", r.Server)}
+	} else if r.Refused == "" {
 		lines = []string{"`nd7 allow` was run inside the session, by you or by its program."}
 	}
 	for _, g := range r.Grants {

@@ -18,7 +18,7 @@ func TestTheUsesOfASecretCrowdOutNoRefusal(t *testing.T) {
 		w.Add(Entry{Event: SecretUsed, Source: Proxy, Target: strings.Repeat("x", MaxText)})
 	}
 	w.Add(Entry{Event: Refused, Source: Proxy, Target: "refused.example"})
-	if err := w.Close(0); err != nil {
+	if err := w.Close(0, "", 0); err != nil {
 		t.Fatal(err)
 	}
 	if data, _ := os.ReadFile(dir.Path("a")); !strings.Contains(string(data), "refused.example") || len(data) > MaxPerSource+MaxText {
@@ -33,7 +33,7 @@ func TestAFloodFromInsideCrowdsNothingOut(t *testing.T) {
 		w.Add(Entry{Event: Command, Source: Inside, Text: strings.Repeat("x", 2*MaxText)})
 	}
 	w.Add(Entry{Event: Exec, Source: Kernel, Target: "/bin/ls"})
-	if err := w.Close(0); err != nil {
+	if err := w.Close(0, "", 0); err != nil {
 		t.Fatal(err)
 	}
 	var rest []Event
@@ -53,7 +53,7 @@ func TestPruneSparesARunningSession(t *testing.T) {
 	dir := Dir(t.TempDir())
 	running := dir.Create("running", session)
 	for i := range MaxLogs + 5 {
-		if err := dir.Create(fmt.Sprint(i), session).Close(0); err != nil {
+		if err := dir.Create(fmt.Sprint(i), session).Close(0, "", 0); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -62,7 +62,7 @@ func TestPruneSparesARunningSession(t *testing.T) {
 		t.Errorf("%d logs are left", len(logs))
 	}
 	dir.Prune(time.Now().Add(2 * MaxAge))
-	if logs, _ := dir.List(); len(logs) != 1 || logs[0].Path != dir.Path("running") || running.Close(0) != nil {
+	if logs, _ := dir.List(); len(logs) != 1 || logs[0].Path != dir.Path("running") || running.Close(0, "", 0) != nil {
 		t.Errorf("%v are left", logs)
 	}
 }

@@ -17,8 +17,10 @@ type Event string
 // The events, with the fields of an [Entry] that each one has.
 const (
 	Start      Event = "start"   // Session
-	End        Event = "end"     // Code
-	Command    Event = "command" // Text
+	End        Event = "end"     // Code, Refusals; Text, which is an Ending, if nd7 has ended the session
+	Command    Event = "command" // ID, Text
+	Exited     Event = "exit"    // the ID of its command, Milliseconds, Failed; Code, if it is known
+	ToolUsed   Event = "tool"    // Tool, Use, Target, Failed
 	Exec       Event = "exec"    // Target; Grants, unless every allowlist has it
 	Granted    Event = "grant"   // Grants
 	Revoked    Event = "revoke"  // Grants
@@ -29,6 +31,28 @@ const (
 	SecretUsed Event = "secret"  // Grants, Method, Target, and Status or else Text
 	Changed    Event = "changed" // Target, Text
 	Note       Event = "note"    // Text
+)
+
+// Ending is why nd7 has ended a session, or has failed it.
+type Ending string
+
+// The endings.
+const (
+	Stopped       Ending = "stopped"
+	TimedOut      Ending = "timeout"
+	FailedRefusal Ending = "refused"
+)
+
+// Use is what a tool call of the agent's does.
+type Use string
+
+// The uses.
+const (
+	UseRead  Use = "read"
+	UseWrite Use = "write"
+	UseWeb   Use = "web"
+	// UseOther is a call of an MCP server's tool, or of another that can act outside the agent.
+	UseOther Use = "call"
 )
 
 // Source says which component observed an event.
@@ -56,6 +80,16 @@ type Entry struct {
 	Grants  []Grant   `json:"needs,omitempty"`
 	Fix     string    `json:"fix,omitempty"`
 	Code    *int      `json:"code,omitempty"`
+
+	ID           int    `json:"id,omitempty"`
+	Milliseconds int64  `json:"ms,omitempty"`
+	Failed       bool   `json:"failed,omitempty"`
+	Tool         string `json:"tool,omitempty"`
+	Use          Use    `json:"use,omitempty"`
+	// Harmless marks a refusal of something that programs try unasked, and do without.
+	Harmless bool `json:"harmless,omitempty"`
+	// Refusals counts the things that stayed refused or held.
+	Refusals int `json:"refusals,omitempty"`
 }
 
 // Session is what a log's first entry says of its session.

@@ -2,6 +2,7 @@ package auditlog
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,9 @@ type Log struct {
 	Path string
 	fs.FileInfo
 }
+
+// IDOf returns the ID of the session whose log is at a path.
+func IDOf(path string) string { return strings.TrimSuffix(filepath.Base(path), extension) }
 
 // Of reports whether the log is that of a session with the pid.
 func (l Log) Of(pid int) bool { return strings.HasSuffix(l.Path, fmt.Sprintf("-%d%s", pid, extension)) }
@@ -94,6 +98,33 @@ func Read(path string, follow bool) iter.Seq2[Entry, error] {
 			return yield(e, err)
 		})
 	}
+}
+
+// Ends returns a log's first entry, and the entry of its end, which is zero if it has none. It does not read what lies between.
+func Ends(path string) (start, end Entry, err error) {
+	// A few answers about held changes may follow the end.
+	const tail = 256 << 10
+	f, err := safefile.Open(path)
+	if err != nil {
+		return start, end, err
+	}
+	defer f.Close()
+	decode(f, func(first Entry, failure error) bool {
+		start, err = first, failure
+		return false
+	})
+	size, _ := f.Seek(0, io.SeekEnd) // It is a regular file.
+	data, _ := io.ReadAll(io.NewSectionReader(f, max(size-tail, 0), tail))
+	// No text can hold these bytes, since its quotes are escaped.
+	if at := bytes.LastIndex(data, []byte(`"event":"`+End+`"`)); at >= 0 {
+		decode(bytes.NewReader(data[bytes.LastIndexByte(data[:at], '\n')+1:]), func(last Entry, _ error) bool {
+			if last.Event == End {
+				end = last
+			}
+			return false
+		})
+	}
+	return start, end, err
 }
 
 func decode(r io.Reader, yield func(Entry, error) bool) {

@@ -20,23 +20,53 @@ import (
 const (
 	MaxPerSource = 4 << 20
 	MaxText      = 4 << 10
-	maxSize      = 6 * MaxPerSource
+	maxSize      = 10 * MaxPerSource
 )
+
+// Full begins the note that takes the place of the first entry for which there is no room.
+const Full = "the log has no more room for "
 
 // Writer appends to a log. A failure costs entries and never stops a session.
 // A nil Writer drops them all.
 type Writer struct {
+	// Conceal, unless it is nil, takes the secrets out of each text. It is set before the log is shared.
+	Conceal func(string) string
+
 	mu    sync.Mutex
 	file  *os.File
-	spent map[Source]int
+	spent map[share]int
 	// torn is true after a failed write, which may have left half a line.
 	torn bool
 	lost error
 }
 
+// share is a part of a log that has a limit of its own.
+type share struct {
+	source Source
+	// routine is "" but for the events of which ordinary work makes thousands, which must not crowd out the refusals.
+	routine Event
+}
+
+func shareOf(e Entry) share {
+	switch e.Event {
+	case Command, Exited:
+		return share{e.Source, Command}
+	case SecretUsed, ToolUsed:
+		return share{e.Source, e.Event}
+	}
+	return share{source: e.Source}
+}
+
+func (s share) String() string {
+	if s.routine == "" {
+		return "the source " + string(s.source)
+	}
+	return fmt.Sprintf("the event %s from the source %s", s.routine, s.source)
+}
+
 // Create starts a log. It holds a lock until Close, which shows that the session is running.
 func (d Dir) Create(id string, s Session) *Writer {
-	w := &Writer{spent: map[Source]int{}}
+	w := &Writer{spent: map[share]int{}}
 	w.lost = os.MkdirAll(string(d), 0o700)
 	if w.lost == nil {
 		w.file, w.lost = os.OpenFile(d.Path(id), os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600)
@@ -71,7 +101,7 @@ func clip(text string) string {
 
 func encode(e Entry) []byte {
 	e.Time, e.Text, e.Target = time.Now().UTC().Truncate(time.Millisecond), clip(e.Text), clip(e.Target)
-	e.Method = clip(e.Method)
+	e.Method, e.Tool = clip(e.Method), clip(e.Tool)
 	line, _ := json.Marshal(e) // It holds only text and numbers.
 	return append(ui.EscapeJSON(line), '\n')
 }
@@ -81,20 +111,20 @@ func (w *Writer) Add(e Entry) {
 	if w == nil {
 		return
 	}
+	if w.Conceal != nil {
+		e.Text, e.Target = w.Conceal(e.Text), w.Conceal(e.Target)
+	}
 	line := encode(e)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	share := e.Source
-	if e.Event == SecretUsed { // Ordinary work makes thousands of these, which must not crowd out the proxy's refusals.
-		share = Source(SecretUsed)
-	}
+	share := shareOf(e)
 	before := w.spent[share]
 	if w.file == nil || (before > MaxPerSource && e.Event != End) {
 		return
 	}
 	w.spent[share] += len(line)
 	if w.spent[share] > MaxPerSource && e.Event != End {
-		line = encode(Entry{Event: Note, Source: ND7, Text: fmt.Sprintf("the log has no more room for the source %s", share)})
+		line = encode(Entry{Event: Note, Source: ND7, Text: Full + share.String()})
 	}
 	if w.torn {
 		line = append([]byte("\n"), line...)
@@ -104,11 +134,11 @@ func (w *Writer) Add(e Entry) {
 }
 
 // Close ends the log, and returns the first reason that an entry was lost.
-func (w *Writer) Close(code int) error {
+func (w *Writer) Close(code int, ending Ending, refusals int) error {
 	if w == nil {
 		return nil
 	}
-	w.Add(Entry{Event: End, Source: ND7, Code: &code})
+	w.Add(Entry{Event: End, Source: ND7, Code: &code, Text: string(ending), Refusals: refusals})
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.file != nil {

@@ -14,7 +14,7 @@ type limit struct {
 }
 
 var namespaceLimits = []limit{
-	{landlock.HasSockets, "nd7 has to find and mask each socket outside: a new one can be reached for up to a second, and one outside /run that the kernel does not list is missed"},
+	{landlock.HasSockets, "nd7 has to find and mask each socket outside: a new one can be reached for half a second, and one outside /run that the kernel does not list is missed"},
 	{landlock.HasTruncate, "a file that you pass in on a descriptor can be truncated"},
 }
 

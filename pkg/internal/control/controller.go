@@ -224,6 +224,10 @@ func (c Controller) update(preparationID string, edit func(*session.Record, *Cha
 	if err != nil || reply.Err != "" {
 		change.Messages = []ui.Note{ui.Notef("the session has not confirmed this; if it is suspended, it will act on it after fg")}
 	}
+	if record, err := c.Store.Get(c.PID); err == nil { // The session has added the ports that it has taken.
+		change.Record.Ports = record.Ports
+		change.Messages = append(change.Messages, MovedPorts(record, change.Rules)...)
+	}
 	for _, f := range reply.Failures {
 		if slices.Contains(change.Rules, f.Rule) && slices.Contains(change.Record.Policy.Grants, f.Rule) {
 			change.Messages = append(change.Messages, ui.Notef("the session has this grant, but cannot use it yet: %s", f.Reason))

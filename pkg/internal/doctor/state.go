@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/layers"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/config"
@@ -22,7 +23,7 @@ import (
 )
 
 func (d Doctor) state() []Check {
-	return []Check{d.stateDir(), d.config(), d.sessions(), d.checkpoints(), d.layers()}
+	return []Check{d.stateDir(), d.managed(), d.config(), d.sessions(), d.checkpoints(), d.layers()}
 }
 
 func (d Doctor) checkpoints() Check {
@@ -90,11 +91,29 @@ func (d Doctor) requiresRoot() bool {
 	return err == nil && settings.RequireRootOwned
 }
 
+func (d Doctor) managed() Check {
+	const name = "managed policy"
+	managed, err := d.ManagedPolicy()
+	if managed != nil {
+		_, err = compile.CheckLayers(d.Machine, []compile.Layer{managed.Layer})
+	}
+	switch {
+	case err != nil:
+		return problem(name, Fail, err, shellword.Join("sudoedit", install.ManagedPath()))
+	case managed == nil:
+		return ok(name, "none")
+	}
+	return ok(name, "%s is root's, and binds every session; `nd7 policy` shows it", managed.Path)
+}
+
 const configCheck = "config"
 
 func (d Doctor) config() Check {
 	const name = configCheck
 	path := config.Path(d.Machine)
+	if _, err := d.ManagedPolicy(); err != nil { // Its own check reports that.
+		d.ReadManaged = nil
+	}
 	settings, err := config.For(d.Machine, "", nil)
 	if err != nil {
 		return problem(name, Fail, err, ui.EditCommand(path))

@@ -17,7 +17,7 @@ func TestAFailedGrantRenewsNoSecret(t *testing.T) {
 	f.Setenv("API=" + f.Token)
 	s := f.Start("--secret", name)
 	f.Setenv("API=another-made-up-token")
-	s.Allow("--secret", name, "--listen", busy).Fails(1, "in use")
+	s.Allow("--secret", name, "--listen", busy+":"+busy).Fails(1, "in use")
 	s.Allow("--secret", name, "--secret", "UNSET@forge.example").Exits(1)
 	s.Allow("--connect", "a.example:22").OK()
 	s.Command(request).Says(harness.SignedIn)

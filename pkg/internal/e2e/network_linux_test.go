@@ -99,7 +99,7 @@ func TestTheLoopbackIsPrivate(t *testing.T) {
 	s.Command(harness.ServeScript("127.0.0.1:" + port)).OK()
 	s.Floor(helper("dial", "tcp", "localhost:"+port)).OK()
 	s.Allow("--connect", port).Fails(1, "in use inside the session")
-	s.Allow("--listen", port).Fails(1, "in use on this machine")
+	s.Allow("--listen", port+":"+port).Fails(1, "in use on this machine")
 	w.ND7("status").Says("no live grants")
 	s.Command("kill $(cat pid); while kill -0 $(cat pid) 2>/dev/null; do sleep 0.01; done").OK()
 	s.Allow("--connect", port).OK()

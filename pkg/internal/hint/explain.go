@@ -64,7 +64,15 @@ func (e Explainer) Suggest(a Attempt) approval.Request {
 
 // requestOf asks for some grants of one kind, with their warning.
 func (e Explainer) requestOf(grants []grant.Grant) approval.Request {
-	return approval.Request{Grants: grants, Warning: e.WarnOf(grants[0])}
+	return e.Permitted(approval.Request{Grants: grants, Warning: e.WarnOf(grants[0])})
+}
+
+// Permitted returns a request as it is, or without its grants and with the reason if the managed policy forbids them.
+func (e Explainer) Permitted(r approval.Request) approval.Request {
+	if err := e.Permits(e.Policy, r.Grants...); err != nil {
+		return approval.Request{Warning: err.Error()}
+	}
+	return r
 }
 
 // SSH is what ssh cannot do without.

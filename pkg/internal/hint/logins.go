@@ -103,10 +103,17 @@ func (l hiddenLogin) triedDefault(c errorMatch) bool {
 
 // loginHint says that a login is hidden, and what the user can do.
 func (m matcher) loginHint(l hiddenLogin) string {
+	needed := grant.Of(grant.Read, m.toReveal(l)...)
+	if l.preset != "" {
+		needed = grant.Of(grant.Preset, l.preset)
+	}
+	if err := m.Permits(m.Policy, needed...); err != nil {
+		return fmt.Sprintf("nd7 hides %s, and %s.", l.name, ui.Escape(err.Error()))
+	}
 	if l.preset != "" {
 		return fmt.Sprintf("nd7 hides %s. To use them, the session has to start again with `nd7 run --preset %s`, which exposes no private key.", l.name, l.preset)
 	}
-	flags := grant.Flags(grant.Of(grant.Read, m.toReveal(l)...)...)
+	flags := grant.Flags(needed...)
 	how := "with:\n  " + ui.Escape(grant.AllowCommand(m.server.Session, flags...))
 	if !m.server.Routed {
 		how = "by starting the session again with:\n  " + ui.Escape(shellword.Join(flags...))

@@ -45,7 +45,7 @@ func (r Refusal) What() string {
 
 // Verb returns an operation as it goes before its target.
 func Verb(op policy.Op) string {
-	return cmp.Or(map[policy.Op]string{policy.OpExec: "run", policy.OpConnect: "connect to", policy.OpListen: "listen on port", policy.OpLookup: "look up", opSignIn: "sign in to", opUse: "use a secret to"}[op], string(op))
+	return cmp.Or(map[policy.Op]string{policy.OpExec: "run", policy.OpConnect: "connect to", policy.OpListen: "listen on port", policy.OpLookup: "look up", opSignIn: "sign in to", opUse: "use a secret to", OpGoOn: "keep running"}[op], string(op))
 }
 
 // Recorder notes what a running session does and is refused: in its log, and
@@ -87,16 +87,18 @@ func (w *Recorder) Explainer() (Explainer, bool) {
 	return For(w.Machine, &record.Policy), true
 }
 
-// Command notes a shell command.
-func (w *Recorder) Command(by auditlog.Source, text string) {
+// CommandBegins notes the start of a shell command, to which the next refusals belong.
+func (w *Recorder) CommandBegins() {
 	defer lazy.FreeMemory()
 	w.calling.Store(true)
 	w.mu.Lock()
 	w.fresh = 0
 	w.ports = nil
 	w.mu.Unlock()
-	w.Log.Add(auditlog.Entry{Event: auditlog.Command, Source: by, Text: text})
 }
+
+// Calling reports whether a command or a fetch has begun, and no tool has had a result since.
+func (w *Recorder) Calling() bool { return w.calling.Load() }
 
 // AgentsOwn reports whether a connection to a host, at this moment, is taken for one that the agent tries by itself and does without.
 func (w *Recorder) AgentsOwn(host string) bool {
@@ -161,23 +163,24 @@ func (w *Recorder) Denied(a policy.Action) bool {
 	case d.Allowed:
 	// Programs look for their optional settings and logins all the time. The hook reports a look that mattered.
 	case e.Harmless(a), a.Op == policy.OpRead && e.Policy.Access(policy.Command, a.Path) == policy.Hidden:
-		w.log(auditlog.Kernel, Refusal{Action: a, Reason: d.Reason})
+		w.log(auditlog.Kernel, Refusal{Action: a, Reason: d.Reason}, true)
 	case a.Service == keychain.Service:
 		w.keychainRefused.Store(true)
-		w.log(auditlog.Kernel, Refusal{a, "the keychain is closed", e.keychainRemedy()})
+		w.log(auditlog.Kernel, Refusal{a, "the keychain is closed", e.keychainRemedy()}, true)
 	default:
 		w.Refused(auditlog.Kernel, Refusal{a, d.Reason, e.Suggest(Attempt{Action: a})})
 	}
 	return !d.Allowed
 }
 
-func (w *Recorder) log(by auditlog.Source, r Refusal) {
-	w.Log.Add(auditlog.Entry{Event: auditlog.Refused, Source: by, Op: r.Op, Target: r.Target(), Text: r.Reason, Grants: auditlog.Grants(r.Remedy.Grants...), Fix: r.Remedy.Command(0)})
+func (w *Recorder) log(by auditlog.Source, r Refusal, harmless bool) {
+	w.Log.Add(auditlog.Entry{Event: auditlog.Refused, Source: by, Op: r.Op, Target: r.Target(), Text: r.Reason, Grants: auditlog.Grants(r.Remedy.Grants...), Fix: r.Remedy.Command(0), Harmless: harmless})
 }
 
 // Refused logs a refusal, and counts it for the summary.
 func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
-	w.log(by, r)
+	harmless := w.AgentsOwn(r.Host)
+	w.log(by, r, harmless)
 	fix := r.Remedy.Command(0)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -192,13 +195,16 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 		w.counts = map[string]*counter{}
 	}
 	key := cmp.Or(fix, r.What())
-	if w.counts[key] == nil && len(w.counts) < maxCounted && !w.AgentsOwn(r.Host) {
+	if w.counts[key] == nil && len(w.counts) < maxCounted && !harmless {
 		w.counts[key] = &counter{Refusal: r}
 	}
 	if t := w.counts[key]; t != nil {
 		t.count++
 	}
 }
+
+// OpGoOn is refused to a command that nd7 has ended. Its target is the name of the command's largest process.
+const OpGoOn policy.Op = "memory"
 
 // opUse is a request at a secret's host. Its target is the words for what it would do.
 const opUse policy.Op = "use"
@@ -264,12 +270,14 @@ func (e Explainer) lacking(grants []grant.Grant) []grant.Grant {
 	return slices.DeleteFunc(slices.Clone(grants), func(g grant.Grant) bool { return e.Meets(approval.Request{Grants: []grant.Grant{g}}) })
 }
 
-// Summary lists the most frequent refusals that no grant has lifted since. It suggests only grants that the session lacks.
-func (w *Recorder) Summary() []ui.Note {
+// Standing counts the different refusals that no grant has lifted since.
+func (w *Recorder) Standing() int { return len(w.standing()) }
+
+// standing returns those refusals, with only the grants that the session lacks.
+func (w *Recorder) standing() (counters []counter) {
 	e, ok := w.Explainer()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var counters []counter
 	for _, counted := range w.counts {
 		t := *counted
 		if ok {
@@ -280,6 +288,12 @@ func (w *Recorder) Summary() []ui.Note {
 			counters = append(counters, t)
 		}
 	}
+	return counters
+}
+
+// Summary lists the most frequent of them.
+func (w *Recorder) Summary() []ui.Note {
+	counters := w.standing()
 	if len(counters) == 0 {
 		return nil
 	}

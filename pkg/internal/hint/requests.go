@@ -196,6 +196,9 @@ func answerHint(r approval.Request, answer approval.Answer) string {
 // allow answers `nd7 allow` from inside the session.
 func (s *Server) allow(e Explainer, asked agent.Request) agent.Response {
 	request, err := s.allowRequest(e, asked)
+	if _, forbidden := errors.AsType[compile.Forbidden](err); forbidden {
+		return agent.Response{User: err.Error()}
+	}
 	if err != nil {
 		return agent.Response{User: fmt.Sprintf("nd7 does not ask for this at its prompt: %v; the user can run `nd7 allow` in another terminal", err)}
 	}

@@ -37,6 +37,8 @@ type Server struct {
 	Prompts  bool
 	// Routed is false if the agent's commands run under the floor. Restartable is as in the record.
 	Routed, Restartable bool
+	// LimitsMemory is true if each command must go through nd7-exec for that.
+	LimitsMemory bool
 	// Boundary describes the session.
 	Boundary ui.Note
 	// Warnings returns what the user must see although the agent's screen has covered nd7's own lines.
@@ -65,8 +67,8 @@ func (s *Server) Respond(request agent.Request) agent.Response {
 		s.calling.Store(true)
 		return agent.Response{}
 	case request.Event == agent.BeforeCommand:
-		s.Command(auditlog.Inside, request.Text)
-		return agent.Response{Grants: grant.CommandsOnly(e.Policy, e.Policy.Grants)}
+		s.CommandBegins()
+		return agent.Response{Grants: s.LimitsMemory || grant.CommandsOnly(e.Policy, e.Policy.Grants)}
 	}
 	if len(request.Dir) > policy.MaxPathLen || !strings.HasPrefix(request.Dir, "/") {
 		request.Dir = e.Policy.Project

@@ -77,7 +77,7 @@ func checkOwnerIs(name string, uid int) error {
 	case err != nil:
 		return err
 	case safefile.Owner(info) != 0 && safefile.Owner(info) != uid:
-		return ui.Notef("%s belongs to another user, uid %d", name, safefile.Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
+		return ui.Notef("%s belongs to another user, uid %d, and not to root", name, safefile.Owner(info)).Hint(shellword.Join("sudo", "chown", "root", name))
 	case info.Mode()&0o022 != 0 && info.Mode()&fs.ModeSticky != 0:
 		return ui.Notef("%s is a directory that everyone shares: keep nd7's files somewhere else", name)
 	case info.Mode()&0o022 != 0:

@@ -10,12 +10,19 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // system returns one of the machine's fixed paths.
 func system(path string) string { return seam.Get().InstallRoot + path }
 
 const prefix = "/opt/nd7"
+
+// ManagedPath returns where the machine's managed policy is.
+func ManagedPath() string { return system(string(policy.FromManaged)) }
+
+// CheckRoots refuses a file or directory that anyone but root can change.
+func CheckRoots(name string) error { return checkOwnerIs(name, seam.Get().RootUID) }
 
 // RootOwned returns where `sudo nd7 setup` puts the binaries.
 func RootOwned() Binaries {

@@ -92,9 +92,9 @@ func (n *DNSServer) resolve(q dnsmessage.Question) ([]dnsmessage.ResourceBody, d
 	}
 	host, isService := serviceHost(name)
 	isService = isService && q.Type == dnsmessage.TypeSRV
-	refusal := refusalOf(p, name)
+	refusal := n.Proxy.refusalOf(p, name)
 	if refusal != nil && isService {
-		refusal = refusalOf(p, host)
+		refusal = n.Proxy.refusalOf(p, host)
 	}
 	if refusal != nil {
 		// A resolver would not wait for the user, so the connection is held instead. The name is not looked up before then.
@@ -108,7 +108,7 @@ func (n *DNSServer) resolve(q dnsmessage.Question) ([]dnsmessage.ResourceBody, d
 	}
 	if lookUp := recordLookups[q.Type]; lookUp != nil {
 		ctx, done := n.lookups.start()
-		records, err := lookUp(ctx, n.Proxy.Resolver, name+".")
+		records, err := lookUp(ctx, name+".")
 		done()
 		switch {
 		case len(records) > 0:
@@ -125,13 +125,13 @@ func (n *DNSServer) resolve(q dnsmessage.Question) ([]dnsmessage.ResourceBody, d
 }
 
 // refusalOf returns nil for a name that the session can connect to, on any port.
-func refusalOf(p *policy.Policy, name string) *Refusal {
+func (px *Proxy) refusalOf(p *policy.Policy, name string) *Refusal {
 	t := Target{name, policy.HTTPSPort}
 	d := p.Decide(policy.Command, t.Action())
 	if d.Allowed || hasConnectRule(p, name) {
 		return nil
 	}
-	return &Refusal{t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port)}
+	return px.refusal(t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port))
 }
 
 func hasConnectRule(p *policy.Policy, name string) bool {
@@ -148,7 +148,7 @@ func (n *DNSServer) address(name string, granted bool) (netip.Addr, dnsmessage.R
 	if !n.Proxy.Upstream.handles(Target{name, policy.HTTPSPort}) { // Resolve the name now, so that one that does not exist gets NXDOMAIN.
 		ctx, done := n.lookups.start()
 		defer done()
-		addrs, err := n.Proxy.Resolver.LookupNetIP(ctx, "ip", name)
+		addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		switch {
 		case notFound(err):
 			return netip.Addr{}, dnsmessage.RCodeNameError

@@ -27,26 +27,25 @@ type Transparent struct {
 
 	lock      sync.Mutex
 	listeners map[listenerKey][]net.Listener
-	// needed is the rules of the latest policy and of nd7's own ports. incomplete is true if one of their ports was busy.
-	needed     []policy.Rule
-	incomplete bool
+	// needed is the rules of the latest policy and of nd7's own ports.
+	needed []policy.Rule
 	// reserved holds the rules of each grant that is about to be made.
 	reserved []*[]policy.Rule
 }
 
-// listenerKey identifies a listening port. The port is inside the namespace for
-// a Connect rule, and on the host for a Listen rule.
+// listenerKey has the fields of a rule that identify its listeners. Those are inside the
+// namespace for a Connect rule, and on the host for a Listen rule.
 type listenerKey struct {
-	kind policy.Kind
-	port uint16
+	kind          policy.Kind
+	port, outside uint16
 }
+
+func keyOf(r policy.Rule) listenerKey { return listenerKey{r.Kind, r.Port, r.Outside} }
 
 // Failure is a rule that could not be put into effect.
 type Failure struct {
 	Rule   policy.Rule
 	Reason string
-	// Busy is true if another program on the machine has the port of a Listen rule.
-	Busy bool
 }
 
 // Open listens on the ports that a policy needs, and stops listening on others.
@@ -83,26 +82,28 @@ func (n *Transparent) Reserve(rules []policy.Rule) (release func(), err error) {
 	}, nil
 }
 
-// Retry listens on the ports that were busy and have come free. It reports whether any is still busy.
-func (n *Transparent) Retry() (busy bool) {
+// Ports returns, for each port on the host that a policy's Listen rules have, the port inside to which it leads.
+func (n *Transparent) Ports() map[uint16]uint16 {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	if n.incomplete {
-		n.open()
+	ports := map[uint16]uint16{}
+	for _, r := range n.needed {
+		if listeners := n.listeners[keyOf(r)]; r.Kind == policy.Listen && listeners != nil {
+			ports[portOf(listeners[0])] = r.Port
+		}
 	}
-	return n.incomplete
+	return ports
 }
 
 // open listens on the ports that are needed or reserved, and on no others.
 func (n *Transparent) open() (failures []Failure) {
-	n.incomplete = false
 	wanted := map[listenerKey][]net.Listener{}
 	rules := slices.Clone(n.needed)
 	for _, reserved := range n.reserved {
 		rules = append(rules, *reserved...)
 	}
 	for _, r := range rules {
-		d := listenerKey{r.Kind, r.Port}
+		d := keyOf(r)
 		if r.Port == 0 || wanted[d] != nil {
 			continue
 		}
@@ -111,19 +112,13 @@ func (n *Transparent) open() (failures []Failure) {
 		if wanted[d] == nil {
 			wanted[d], err = n.listen(d)
 		}
-		busy := errors.Is(err, syscall.EADDRINUSE) && r.Kind == policy.Listen
-		if busy {
-			n.incomplete = true
-		}
-		if errors.Is(err, syscall.EADDRINUSE) {
-			where := "on this machine"
-			if r.Kind == policy.Connect {
-				where = "inside the session"
-			}
-			err = fmt.Errorf("port %d is in use %s", r.Port, where)
+		if errors.Is(err, syscall.EADDRINUSE) && r.Kind == policy.Connect {
+			err = fmt.Errorf("port %d is in use inside the session", r.Port)
+		} else if errors.Is(err, syscall.EADDRINUSE) {
+			err = fmt.Errorf("port %d is in use on this machine; with --listen %d, nd7 picks a free one", r.Outside, r.Port)
 		}
 		if err != nil {
-			failures = append(failures, Failure{r, err.Error(), busy})
+			failures = append(failures, Failure{r, err.Error()})
 		}
 	}
 	for d, listeners := range n.listeners {
@@ -158,50 +153,21 @@ func (n *Transparent) ListenInside(address string) (net.Listener, error) {
 }
 
 func (n *Transparent) listen(d listenerKey) ([]net.Listener, error) {
-	port := strconv.Itoa(int(d.port))
-	if d.kind == policy.Connect {
-		l, err := n.ListenInside(":" + port)
-		if err != nil {
-			return nil, err
-		}
-		go n.Proxy.accept(l, n.serveOutbound)
-		return []net.Listener{l}, nil
+	if d.kind == policy.Listen {
+		return n.listenOutside(d)
 	}
-	v4, err := net.Listen("tcp", "127.0.0.1:"+port)
+	l, err := n.ListenInside(":" + strconv.Itoa(int(d.port)))
 	if err != nil {
 		return nil, err
 	}
-	listeners := []net.Listener{v4}
-	v6, err := net.Listen("tcp", "[::1]:"+port)
-	if err == nil {
-		listeners = append(listeners, v6)
-	} else if errors.Is(err, syscall.EADDRINUSE) { // Any other error means that the host has no IPv6.
-		return nil, errors.Join(err, v4.Close())
-	}
-	for _, l := range listeners {
-		go n.Proxy.accept(l, n.serveInbound)
-	}
-	return listeners, nil
+	go n.Proxy.accept(l, n.serveOutbound)
+	return []net.Listener{l}, nil
 }
 
 func destination(c net.Conn) (netip.Addr, Target) {
 	local := c.LocalAddr().(*net.TCPAddr).AddrPort()
 	addr := local.Addr().Unmap().WithZone("")
 	return addr, Target{addr.String(), local.Port()}
-}
-
-// serveInbound forwards a connection from the machine's loopback to a server inside.
-func (n *Transparent) serveInbound(c *connection) {
-	_, t := destination(c.client)
-	if !c.require(requirement{action: policy.Action{Op: policy.OpListen, Port: t.Port}}) {
-		return
-	}
-	server, err := c.dialInside(t)
-	if err != nil {
-		reset(c.client)
-		return
-	}
-	relay(c.client, server, nil)
 }
 
 // dialInside connects to the session's own loopback.
@@ -281,6 +247,6 @@ func (c *connection) identify(addr netip.Addr, t Target) (host string, read []by
 }
 
 func (c *connection) resolvesTo(name string, addr netip.Addr) bool {
-	addrs, _ := c.Resolver.LookupNetIP(c.ctx, "ip", name)
+	addrs, _ := net.DefaultResolver.LookupNetIP(c.ctx, "ip", name)
 	return slices.ContainsFunc(addrs, func(a netip.Addr) bool { return a.Unmap() == addr })
 }

@@ -63,12 +63,12 @@ type Proxy struct {
 	// AllowCommand returns the command that grants a rule, for the text of a
 	// 403 response. If it is nil or returns "", the response suggests nothing.
 	AllowCommand func(policy.Rule) string
+	// Permits, unless it is nil, says why a rule cannot be granted. A refusal then gives that reason too.
+	Permits func(policy.Rule) error
 	// Upstream is the user's own proxy, or nil.
 	Upstream *Upstream
 	// Inside moves a socket into the session's network namespace. It is nil if there is none.
 	Inside Control
-	// Resolver looks up host names. If it is nil, the system's resolver is used.
-	Resolver *net.Resolver
 	// Observe is called with each target. The Refusal is nil if the target was reached.
 	Observe func(Target, *Refusal)
 	// User is required once there is a keyring.
@@ -196,9 +196,19 @@ func (px *Proxy) untrack(c *connection) {
 
 // refuse reports a refusal to the observer and returns it.
 func (px *Proxy) refuse(t Target, reason string, grant policy.Rule) *Refusal {
-	r := &Refusal{t, reason, grant}
+	r := px.refusal(t, reason, grant)
 	px.Observe(t, r)
 	return r
+}
+
+// refusal names the rule that would lift a refusal, or else why that cannot be granted.
+func (px *Proxy) refusal(t Target, reason string, grant policy.Rule) *Refusal {
+	if px.Permits != nil && grant.Kind != "" {
+		if err := px.Permits(grant); err != nil {
+			return &Refusal{Target: t, Reason: reason + "; " + err.Error()}
+		}
+	}
+	return &Refusal{t, reason, grant}
 }
 
 func unreadablePolicy(t Target, err error) *Refusal {
@@ -251,7 +261,7 @@ func (c *connection) decide(t Target) (policy.Decision, *Refusal) {
 	}
 	d := p.Decide(policy.Command, t.Action())
 	if !d.Allowed {
-		return d, &Refusal{t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port)}
+		return d, c.refusal(t, d.Reason, hostname.RuleFor(p.Network, t.Host, t.Port))
 	}
 	c.record(requirement{action: t.Action(), connectRule: d.Rule.Kind == policy.Connect})
 	return d, nil
@@ -279,7 +289,7 @@ func (c *connection) checkAddress(t Target, d policy.Decision, addr netip.Addr) 
 			return err
 		}
 	}
-	return &Refusal{t, "its address, " + resolved.Host + ", is not a public one", policy.Rule{Kind: policy.Connect, Host: t.Host, Port: t.Port}}
+	return c.refusal(t, "its address, "+resolved.Host+", is not a public one", policy.Rule{Kind: policy.Connect, Host: t.Host, Port: t.Port})
 }
 
 // dial connects to an authorized target. If its address is refused, it waits for the user as authorize does.
@@ -306,7 +316,7 @@ func (c *connection) dial(t Target, d policy.Decision) (net.Conn, error) {
 
 // dialAddress checks the address on the socket that is about to connect, so the address checked is the address dialled.
 func (c *connection) dialAddress(t Target, d policy.Decision) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: dialTimeout, Resolver: c.Resolver, Control: func(_, address string, _ syscall.RawConn) error {
+	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, address string, _ syscall.RawConn) error {
 		addr, err := netip.ParseAddrPort(address)
 		if err != nil {
 			return err

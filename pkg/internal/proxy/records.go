@@ -27,7 +27,7 @@ func serviceHost(name string) (string, bool) {
 }
 
 // recordLookup asks a resolver for one type of record. The name ends in a dot, so no search domain is tried.
-type recordLookup func(ctx context.Context, r *net.Resolver, name string) ([]dnsmessage.ResourceBody, error)
+type recordLookup func(ctx context.Context, name string) ([]dnsmessage.ResourceBody, error)
 
 // recordLookups has the types that are answered with the real records.
 var recordLookups = map[dnsmessage.Type]recordLookup{
@@ -38,8 +38,8 @@ var recordLookups = map[dnsmessage.Type]recordLookup{
 	dnsmessage.TypeCNAME: lookUpCNAME,
 }
 
-func lookUpSRV(ctx context.Context, r *net.Resolver, name string) (records []dnsmessage.ResourceBody, err error) {
-	_, found, err := r.LookupSRV(ctx, "", "", name)
+func lookUpSRV(ctx context.Context, name string) (records []dnsmessage.ResourceBody, err error) {
+	_, found, err := net.DefaultResolver.LookupSRV(ctx, "", "", name)
 	for _, srv := range found {
 		records = append(records, &dnsmessage.SRVResource{Priority: srv.Priority, Weight: srv.Weight, Port: srv.Port, Target: wireName(srv.Target)})
 	}
@@ -47,9 +47,9 @@ func lookUpSRV(ctx context.Context, r *net.Resolver, name string) (records []dns
 }
 
 // lookUpTXT splits each record again, since the resolver has joined its strings.
-func lookUpTXT(ctx context.Context, r *net.Resolver, name string) (records []dnsmessage.ResourceBody, err error) {
+func lookUpTXT(ctx context.Context, name string) (records []dnsmessage.ResourceBody, err error) {
 	const longest = 255
-	found, err := r.LookupTXT(ctx, name)
+	found, err := net.DefaultResolver.LookupTXT(ctx, name)
 	for _, text := range found {
 		var parts []string
 		for len(text) > longest {
@@ -61,16 +61,16 @@ func lookUpTXT(ctx context.Context, r *net.Resolver, name string) (records []dns
 	return records, err
 }
 
-func lookUpMX(ctx context.Context, r *net.Resolver, name string) (records []dnsmessage.ResourceBody, err error) {
-	found, err := r.LookupMX(ctx, name)
+func lookUpMX(ctx context.Context, name string) (records []dnsmessage.ResourceBody, err error) {
+	found, err := net.DefaultResolver.LookupMX(ctx, name)
 	for _, mx := range found {
 		records = append(records, &dnsmessage.MXResource{Pref: mx.Pref, MX: wireName(mx.Host)})
 	}
 	return records, err
 }
 
-func lookUpNS(ctx context.Context, r *net.Resolver, name string) (records []dnsmessage.ResourceBody, err error) {
-	found, err := r.LookupNS(ctx, name)
+func lookUpNS(ctx context.Context, name string) (records []dnsmessage.ResourceBody, err error) {
+	found, err := net.DefaultResolver.LookupNS(ctx, name)
 	for _, ns := range found {
 		records = append(records, &dnsmessage.NSResource{NS: wireName(ns.Host)})
 	}
@@ -78,8 +78,8 @@ func lookUpNS(ctx context.Context, r *net.Resolver, name string) (records []dnsm
 }
 
 // lookUpCNAME finds no record for a name that is its own canonical name.
-func lookUpCNAME(ctx context.Context, r *net.Resolver, name string) ([]dnsmessage.ResourceBody, error) {
-	canonical, err := r.LookupCNAME(ctx, name)
+func lookUpCNAME(ctx context.Context, name string) ([]dnsmessage.ResourceBody, error) {
+	canonical, err := net.DefaultResolver.LookupCNAME(ctx, name)
 	target := wireName(canonical)
 	if err != nil || strings.EqualFold(target.String(), name) {
 		return nil, err

@@ -31,6 +31,8 @@ type Operation struct {
 	Details []string `json:"details,omitempty"`
 	// Digest tells apart the operations that read the same.
 	Digest string `json:"digest,omitempty"`
+	// Secret is the one at whose host it is.
+	Secret policy.Source `json:"-"`
 	// Lasts is true if a yes holds for the session, and false if it is for one request.
 	Lasts bool `json:"lasts,omitempty"`
 }
@@ -123,7 +125,9 @@ func (c *connection) checkForeign(ctx context.Context, t Target, credentials []c
 		if !sent.isForeign(c.keyring.Load().Given) {
 			continue
 		}
-		if err := c.User.Consent(ctx, sent.foreignUse(t)); err != nil {
+		use := sent.foreignUse(t)
+		use.Secret = secrets[0].Source
+		if err := c.User.Consent(ctx, use); err != nil {
 			return err
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
-	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/channel"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/seam"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 )
 
 // serveHooks answers the agent's hook.
@@ -20,6 +20,7 @@ func (r *run) serveHooks() error {
 	server := &hint.Server{
 		Recorder: r.recorder, Session: r.session.PID, Temp: r.plan.Temp, TempIsOwn: r.plan.TempIsOwn(), NameOf: r.network.nameOf, SaveTrackings: r.guard.SaveTrackings,
 		Requests: r.requests.Queue, Prompts: r.console.prompts, Routed: p.launch.Routed || p.agent == nil, Restartable: p.launch.Restart != nil,
+		LimitsMemory: r.Limits.Memory > 0,
 	}
 	if dir := r.plan.AgentDir; dir != nil {
 		server.AgentDir = dir.Moved
@@ -40,6 +41,7 @@ func (r *run) serveHooks() error {
 		if event := seam.Get().SettledEvent; event != "" && request.Event == agent.Event(event) {
 			return agent.Response{Model: fmt.Sprint(r.checkpoints.Settled())}
 		}
+		r.journal.OnHook(request)
 		notice := ""
 		r.checkpoints.Activity().OnHook(request, func() {
 			p.note(request.Conversation)
@@ -51,6 +53,9 @@ func (r *run) serveHooks() error {
 			}
 		})
 		response := server.Respond(request)
+		if request.Event == agent.AfterTool {
+			response.Model = strings.TrimSpace(r.requests.takeNews() + "\n" + response.Model)
+		}
 		response.Model = r.asInside(response.Model)
 		response.User = strings.TrimSpace(response.User + "\n" + notice)
 		response.Approve = request.Event == agent.BeforeCommand && p.launch.Approves != nil && p.launch.Approves()
@@ -67,7 +72,9 @@ func (r *run) serveHooks() error {
 // An agent's hook reports each command too, without the script that the agent wraps it in.
 func (r *run) onCommand(c box.Command) {
 	activity, hooked := r.checkpoints.Activity(), r.program.launch.Hooked
+	r.work.report(c)
 	if c.Ended {
+		r.journal.Ended(c.Number, sig.ExitCode(c.Status))
 		if !hooked {
 			r.guard.AfterTool()
 		}
@@ -76,8 +83,9 @@ func (r *run) onCommand(c box.Command) {
 	}
 	text := r.program.unwrap(c.Text)
 	activity.CommandBegan(c.Number, text, c.Dir, c.Began)
+	r.journal.Began(c.Number, text)
 	if !hooked {
-		r.recorder.Command(auditlog.ND7, text[:min(len(text), agent.MaxText)])
+		r.recorder.CommandBegins()
 		r.guard.BeforeTool()
 	}
 }

@@ -5,12 +5,14 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
+	"github.com/nd7-dev/nd7/pkg/internal/journal"
 )
 
 // openLog begins the session's log. A trial has none.
 func (r *run) openLog() {
 	p := &r.plan.Policy
 	r.recorder = &hint.Recorder{Machine: r.Host.Machine, Record: r.session.Record}
+	r.journal = new(journal.Journal)
 	if r.program.agent != nil {
 		r.recorder.OptionalHosts = r.program.agent.Spec.OptionalHosts
 		r.recorder.SharedHosts = r.program.agent.Spec.SharedHosts
@@ -27,7 +29,8 @@ func (r *run) openLog() {
 	}
 	logs := auditlog.In(r.Host.StateDir())
 	r.recorder.Log = logs.Create(r.session.ID, auditlog.Session{PID: r.session.PID, Name: r.session.Name, Project: p.Project, Workspace: p.Workspace, Program: r.Args, Network: p.Network, Record: p.Record})
-	r.report.Log = r.recorder.Log
+	r.recorder.Log.Conceal = r.Host.Concealer(p.Project)
+	r.report.Log, r.journal.Log = r.recorder.Log, r.recorder.Log
 	pruned := make(chan struct{})
 	go func() {
 		defer close(pruned)
@@ -37,7 +40,7 @@ func (r *run) openLog() {
 }
 
 func (r *run) closeLog(code int) {
-	if err := r.report.Log.Close(code); err != nil {
+	if err := r.report.Log.Close(code, r.ending, r.refusals); err != nil {
 		r.report.Printf("the session's log is incomplete: %v", err)
 	}
 }

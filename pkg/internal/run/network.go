@@ -6,19 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
-	"github.com/nd7-dev/nd7/pkg/internal/report"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // network is the session's way out.
@@ -41,6 +41,7 @@ func (r *run) openNetwork() (err error) {
 	n := &network{env: r.program.Env.Without(proxy.Variables...), proxy: &proxy.Proxy{
 		Policy:       r.session.Policy,
 		AllowCommand: func(rule policy.Rule) string { return approval.RequestFor(rule).Command(r.session.PID) },
+		Permits:      func(rule policy.Rule) error { return r.requests.permits(grant.FromRules(rule)...) },
 		Upstream:     upstream,
 		Observe:      r.requests.observe,
 		User:         &secretUser{requests: r.requests},
@@ -51,18 +52,22 @@ func (r *run) openNetwork() (err error) {
 	switch {
 	case r.session.Backend.PrivateNetwork:
 		n.proxy.Inside = r.box.Control
-		err = n.openPrivate(p, r.report)
-		r.loop.Add(n.retry)
+		err = n.openPrivate(p)
 	case p.Network != policy.NetworkHTTPS || upstream != nil || p.Record: // only the proxy can record hosts
 		err = n.openShared(r.session)
 	}
 	if err == nil {
-		p, err = r.session.Policy()
+		err = n.recordPorts(r.session)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot set the network up: %w", err)
 	}
-	r.program.Env = preferIPv4(n.env, p)
+	record, err := r.session.Record()
+	if err != nil {
+		return err
+	}
+	r.report.Warn(control.MovedPorts(record, p.Rules)...)
+	r.program.Env = preferIPv4(n.env, &record.Policy)
 	return nil
 }
 
@@ -77,18 +82,10 @@ func preferIPv4(env environ.Env, p *policy.Policy) environ.Env {
 	return env.With(proxy.JavaOptions, proxy.PreferIPv4(env.Get(proxy.JavaOptions)))
 }
 
-func (n *network) openPrivate(p *policy.Policy, r *report.Report) error {
+func (n *network) openPrivate(p *policy.Policy) error {
 	n.private = &proxy.Transparent{DNSServer: proxy.DNSServer{Proxy: n.proxy}}
-	// A --listen port that is busy is only a warning, because a second session of a project has the same config.
-	warned := map[uint16]bool{}
-	for _, f := range n.private.Open(p) {
-		if !f.Busy {
-			return errors.New(f.Reason)
-		}
-		if !warned[f.Rule.Port] {
-			r.Warn(r.Logged(f.Reason + ", so it does not lead into this session; nd7 takes it when it comes free"))
-		}
-		warned[f.Rule.Port] = true
+	if failures := n.private.Open(p); len(failures) > 0 {
+		return errors.New(failures[0].Reason)
 	}
 	dns, err := (&net.ListenConfig{Control: n.proxy.Inside}).ListenPacket(context.Background(), "udp", ":53")
 	if err != nil {
@@ -107,11 +104,13 @@ func (n *network) openPrivate(p *policy.Policy, r *report.Report) error {
 	return err
 }
 
-// retry is the task that takes a busy port when it comes free.
-func (n *network) retry(t *loop.Task) {
-	if busy := n.private.Retry(); busy {
-		t.After(time.Second)
+// recordPorts puts the ports that lead into the session in its record, where the user's commands find them.
+func (n *network) recordPorts(s *control.Session) error {
+	record, err := s.Record()
+	if n.private == nil || err != nil || maps.Equal(record.Ports, n.private.Ports()) {
+		return err
 	}
+	return s.Amend(func(r *session.Record) { r.Ports = n.private.Ports() })
 }
 
 // openShared listens on the machine's own loopback, and lets the profiles reach that port.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
@@ -36,6 +37,13 @@ type requests struct {
 	user *prompter
 	// headless is true if nd7's messages go to no terminal, so that a line of nd7's disturbs no screen.
 	headless bool
+	// plain is true if the program is no agent, and so is taken to draw no screen either.
+	plain bool
+	quiet bool
+
+	mu sync.Mutex
+	// news is what the model is told with the next result of a tool.
+	news []string
 }
 
 // maxPrinted bounds the requests that a headless session prints as they come.
@@ -43,6 +51,7 @@ const maxPrinted = 5
 
 func (r *run) openRequests() error {
 	h := &requests{session: r.session, recorder: r.recorder, report: r.report, held: r.guard.Held, headless: !term.IsTerminal(int(os.Stderr.Fd()))}
+	h.plain, h.quiet = r.program.agent == nil, r.Quiet
 	var user approval.Prompter
 	if r.console.prompts {
 		record, err := r.session.Record()
@@ -73,7 +82,11 @@ func (h *requests) Apply(request approval.Request, answer approval.Answer) (err 
 	case request.Held != nil:
 		err = h.held.Accept(request.Held...)
 	default:
-		_, err = h.session.Controller().Approve(request, answer)
+		var change control.Change
+		change, err = h.session.Controller().Approve(request, answer)
+		if change.Record != nil {
+			h.showMovedPorts(control.MovedPorts(change.Record, change.Rules))
+		}
 	}
 	if err != nil {
 		text := ui.AsNote(err).Text
@@ -125,6 +138,15 @@ func (h *requests) Answered(request approval.Request, answer approval.Answer) {
 
 func proxyRefusal(r *proxy.Refusal) hint.Refusal {
 	return hint.Refusal{Action: r.Target.Action(), Reason: r.Reason, Remedy: approval.RequestFor(r.Grant)}
+}
+
+// permits returns nil if the managed policy lets the session be given some grants.
+func (h *requests) permits(grants ...grant.Grant) error {
+	p, err := h.session.Policy()
+	if err != nil {
+		return err
+	}
+	return h.session.Permits(p, grants...)
 }
 
 // connectionRequest leaves out the hosts that the agent tries unasked. If a command fails for lack of one, the hook asks.

@@ -10,13 +10,16 @@ import (
 	"syscall"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint/series"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/guard"
+	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/install"
+	"github.com/nd7-dev/nd7/pkg/internal/journal"
 	"github.com/nd7-dev/nd7/pkg/internal/layers"
 	"github.com/nd7-dev/nd7/pkg/internal/proxy"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -27,10 +30,19 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/internal/vault"
+	"github.com/nd7-dev/nd7/pkg/session"
 )
 
-// CodeFailed is the exit status if nd7 itself fails.
-const CodeFailed = box.CodeFailed
+// These are nd7's own exit statuses.
+const (
+	// CodeRefused takes the place of 0, with FailOnRefusal.
+	CodeRefused = 123
+	// CodeTimedOut is the one that timeout(1) has.
+	CodeTimedOut = 124
+	// CodeFailed means that nd7 itself has failed.
+	CodeFailed  = box.CodeFailed
+	CodeStopped = 128 + int(syscall.SIGTERM)
+)
 
 // Init must be the first call in main. Where nd7 has started itself again, it does not return.
 func Init() { box.Init() }
@@ -55,7 +67,10 @@ type Options struct {
 	// Ask says whether nd7 prompts on the session's terminal, and Undo whether it takes checkpoints. If one is nil, it does for an agent.
 	Ask, Undo  *bool
 	UndoLimits checkpoint.Limits
-	Out        ui.Printer
+	Limits     session.Limits
+	// FailOnRefusal fails a session in which something has stayed refused or held.
+	FailOnRefusal bool
+	Out           ui.Printer
 	// Built, if it is not nil, is shown the policy before the session starts.
 	Built func(*compile.Result)
 	// Files are the program's first descriptors. Nil means all that nd7 inherited.
@@ -77,10 +92,12 @@ type run struct {
 	// shared is a directory of the session's own that the program can read.
 	shared      agent.SharedDir
 	recorder    *hint.Recorder
+	journal     *journal.Journal
 	checkpoints *series.Series
 	console     *console
 	guard       *guard.Guard
 	box         box.Box
+	work        *work
 	requests    *requests
 	network     *network
 	vault       *vault.Vault
@@ -90,6 +107,9 @@ type run struct {
 	cleanUp       []func()
 	// terminated is true once a signal has told nd7 to end, after which it waits for no answer.
 	terminated bool
+	// ending and refusals are for the last entry of the log.
+	ending   auditlog.Ending
+	refusals int
 }
 
 // Run runs a session. It returns the program's exit status, or one of nd7's own with the reason.
@@ -114,7 +134,7 @@ func Run(o Options) (code int, err error) {
 	}
 	r.openLog()
 	defer func() { r.closeLog(code) }()
-	err = steps(r.openConsole, r.openGuard, r.fillLayer, r.addSwiftFrontEnds, r.launchAgent, r.openBox, r.openRequests, r.openNetwork, r.openVault, r.serveHooks, r.serveKeychain, r.fitProfile, r.followRecord, r.mountLayer)
+	err = steps(r.openConsole, r.openGuard, r.fillLayer, r.addSwiftFrontEnds, r.launchAgent, r.openBox, r.openRequests, r.openNetwork, r.openVault, r.serveHooks, r.limitMemory, r.watchServers, r.serveKeychain, r.fitProfile, r.followRecord, r.mountLayer)
 	if err == nil {
 		err = r.checkpoints.Start(&r.plan.Policy)
 	}
@@ -151,13 +171,14 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	if !r.Host.Trial {
 		go r.evictLayers() // Nothing waits for it.
 	}
-	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report, beforeRestart: r.guard.BeforeRestart}
-	s.terminated = func() { r.terminated = true }
+	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report, beforeRestart: r.guard.BeforeRestart, started: r.work.begin}
+	s.terminated = func(ending auditlog.Ending) { r.terminated, r.ending = true, cmp.Or(r.ending, ending) }
 	code, err := s.supervise(signals)
 	r.requests.Close()
 	r.guard.Held.Close()
 	r.box.Close() // Nothing may change after the last look.
 	r.checkpoints.Activity().Finish()
+	r.journal.Close()
 	r.stopSystemLog()
 	r.loop.Stop()
 	r.console.stop()
@@ -170,8 +191,29 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	r.guard.Finish(r.dialog)
 	r.checkpoints.Finish()
 	r.printWorkspaceCommands()
-	r.printResumeCommand(talked(), r.program.failedSoon(code))
+	code = r.outcome(code, err)
+	r.printResumeCommand(talked(), r.ending == "" && r.program.failedSoon(code))
 	return code, err
+}
+
+// outcome returns the session's exit status, given the program's, and says why if it is nd7's own.
+func (r *run) outcome(code int, err error) int {
+	pending, _ := held.Store{State: r.Host.StateDir()}.List(func(e held.Entry) bool { return e.Session == r.session.ID }) // The guard has reported one that is damaged.
+	r.refusals = r.recorder.Standing() + len(pending)
+	switch {
+	case err != nil:
+	case r.ending == auditlog.TimedOut:
+		r.report.Printf("the session has reached its timeout of %s, so nd7 has ended it", ui.Duration(r.Limits.Timeout))
+		return CodeTimedOut
+	case r.ending == auditlog.Stopped:
+		r.report.Printf("`nd7 stop` has ended the session")
+		return CodeStopped
+	case code == 0 && r.FailOnRefusal && r.refusals > 0:
+		r.ending = auditlog.FailedRefusal
+		r.report.Printf("--fail-on-refusal: %s stayed refused or held; `nd7 report` lists each", ui.Count(r.refusals, "thing"))
+		return CodeRefused
+	}
+	return code
 }
 
 // followRecord puts each change of the record into effect. A controller can wait for that.
@@ -205,5 +247,5 @@ func (r *run) apply(granted secret.Logins) ([]proxy.Failure, error) {
 	r.recorder.PolicyChanged(&record.Policy)
 	failures := append(r.network.follow(&record.Policy), r.vault.Follow(&record.Policy, granted)...)
 	r.program.recordChanged()
-	return failures, nil
+	return failures, r.network.recordPorts(r.session)
 }

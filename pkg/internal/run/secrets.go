@@ -20,7 +20,13 @@ type secretUser struct {
 	misplaced sync.Map
 }
 
+// Consent takes a yes for a part of :all, so it asks only where the managed policy allows that.
 func (u *secretUser) Consent(ctx context.Context, o proxy.Operation) error {
+	name, _ := o.Secret.Secret()
+	spec, _ := secret.Parse(name) // It has been read.
+	if err := u.requests.permits(grant.Grant{Kind: grant.Secret, Value: spec.Base + string(secret.All)}); err != nil {
+		return &proxy.Denial{Does: o.Does, Reason: "that goes beyond the secret " + name + ", and " + err.Error()}
+	}
 	switch u.requests.Consent(ctx, o) {
 	case approval.Yes:
 		u.requests.recorder.AllowedUse(o.Does)

@@ -6,12 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/nd7-dev/nd7/pkg/internal/linux/mounts"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/title"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
+	"github.com/nd7-dev/nd7/pkg/session"
 )
 
 // announce tells the user what the boundary is, and tools such as tmux which agent runs.
@@ -67,10 +70,25 @@ func (r *run) summary() ui.Note {
 	}))
 	line("secrets", strings.Join(secret.Names(p.Rules), ", "))
 	line("listen", r.targets(func(rule policy.Rule) bool { return rule.Kind == policy.Listen }))
+	line("limits", DescribeLimits(r.Limits)...)
+	if managed, _ := r.Host.ManagedPolicy(); managed != nil { // It has been read for the policy.
+		line("policy", "your administrator's "+string(policy.FromManaged)+" limits what can be granted")
+	}
 	if p.LimitExec {
 		line("exec", "only the programs on its allowlist")
 	}
 	return note
+}
+
+// DescribeLimits words each limit that a session has.
+func DescribeLimits(l session.Limits) (parts []string) {
+	if l.Memory > 0 {
+		parts = append(parts, humanize.IBytes(uint64(l.Memory))+" of memory for its commands together")
+	}
+	if l.Timeout > 0 {
+		parts = append(parts, ui.Duration(l.Timeout)+" in all")
+	}
+	return parts
 }
 
 func (r *run) networkMode() string {

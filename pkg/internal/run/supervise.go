@@ -4,10 +4,13 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/backend/box"
 	"github.com/nd7-dev/nd7/pkg/internal/control"
 	"github.com/nd7-dev/nd7/pkg/internal/report"
@@ -19,8 +22,10 @@ import (
 // supervisor passes signals and stops between the program and the calling shell, and restarts the program when the record says so.
 type supervisor struct {
 	beforeRestart func()
-	// terminated is called when a signal tells nd7 to end.
-	terminated func()
+	// started is called after each start of the program.
+	started func()
+	// terminated is called when the session is to end. Its argument is "" if a signal has told nd7 so.
+	terminated func(auditlog.Ending)
 	box        box.Box
 	program    *program
 	session    *control.Session
@@ -28,12 +33,17 @@ type supervisor struct {
 	relay  *terminal.Relay
 	report *report.Report
 	tty    controllingTerminal
+	// overdue is nil unless the session has a timeout.
+	overdue <-chan time.Time
 }
 
 // supervise returns when the program has ended for good.
 func (v supervisor) supervise(signals chan os.Signal) (int, error) {
 	v.tty = openTerminal()
 	defer v.tty.close()
+	if timeout := v.program.started.Limits.Timeout; timeout > 0 {
+		v.overdue = time.After(timeout)
+	}
 	for first := true; ; first = false {
 		record, err := v.session.Record()
 		if err != nil {
@@ -45,6 +55,7 @@ func (v supervisor) supervise(signals chan os.Signal) (int, error) {
 		if code, err := v.box.Start(record, v.program.Program); err != nil {
 			return code, err
 		}
+		v.started()
 		if code, restart, err := v.await(signals); err != nil || !restart {
 			return code, err
 		}
@@ -75,20 +86,30 @@ func (v supervisor) await(signals chan os.Signal) (code int, restart bool, err e
 	}
 	go wait()
 	narrowed, ending := false, false
+	end := sync.OnceFunc(func() {
+		ending = true
+		_ = v.box.End() // Wait reports a program that is gone.
+	})
 	for {
 		select {
 		case s := <-signals:
 			if s == syscall.SIGTERM || s == syscall.SIGHUP {
-				v.terminated()
+				v.terminated("")
 				ending = ending || restart // The program is ending already, so its successor would outlive the signal.
 			}
 			v.forward(s.(syscall.Signal))
+		case <-v.overdue:
+			v.terminated(auditlog.TimedOut)
+			end()
 		case <-v.program.changed:
 			record, err := v.session.Record()
 			if err != nil {
 				continue
 			}
-			if due, narrows := v.program.restartDue(record); due && (!restart || narrows != narrowed) {
+			if record.Stop {
+				v.terminated(auditlog.Stopped)
+				end()
+			} else if due, narrows := v.program.restartDue(record); due && (!restart || narrows != narrowed) {
 				restart, narrowed = true, narrows
 				_ = v.box.Terminate(narrows) // Wait reports a program that is gone.
 			}

@@ -256,14 +256,17 @@ func (v *Vault) proxySecret(spec secret.Spec, l secret.Login) proxy.Secret {
 	case l.AWS != nil:
 		s.Service = v.newSigner(spec.Name, l)
 	case spec.IsForge() && spec.Access != secret.All:
-		s.Service = &forge.Scope{Secret: spec.Base, ReadOnly: spec.Access == secret.Read, Project: v.project, Consent: v.consent}
+		s.Service = &forge.Scope{Secret: spec.Base, ReadOnly: spec.Access == secret.Read, Project: v.project, Consent: v.consentFor(s.Source)}
 	}
 	v.services[spec.Name] = s.Service
 	return s
 }
 
-func (v *Vault) consent(ctx context.Context, o proxy.Operation) error {
-	return v.proxy.User.Consent(ctx, o)
+func (v *Vault) consentFor(source policy.Source) func(context.Context, proxy.Operation) error {
+	return func(ctx context.Context, o proxy.Operation) error {
+		o.Secret = source
+		return v.proxy.User.Consent(ctx, o)
+	}
 }
 
 // trusts is false for a process that began before the first secret was granted. Its connections must go on working.

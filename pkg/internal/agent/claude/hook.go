@@ -2,6 +2,7 @@ package claude
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -15,12 +16,15 @@ const writingTools = "Write|Edit|NotebookEdit|EnterWorktree|ExitWorktree|mcp__.*
 
 var writingTool = lazy.Regexp("^(" + writingTools + ")$")
 
+// resourceTools read from an MCP server.
+const resourceTools = "ListMcpResourcesTool|ReadMcpResourceTool"
+
 // subscriptions are the events that the hook answers. Claude Code lets a hook take ten minutes, which covers agent.HookTimeout.
 var subscriptions = []hook.Subscription{
 	{Event: hook.SessionStart},
 	{Event: hook.UserPromptSubmit},
 	{Event: hook.PreToolUse, Matcher: hook.ShellTools + "|Read|Grep|Glob|WebFetch|" + writingTools},
-	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|" + writingTools},
+	{Event: hook.PostToolUse, Matcher: hook.ShellTools + "|WebFetch|WebSearch|" + resourceTools + "|" + writingTools},
 	{Event: hook.PostToolUseFailure},
 	{Event: hook.PostToolBatch},
 }
@@ -76,6 +80,20 @@ func answerBatch(e hook.Event, o agent.HookOptions) *hook.Answer {
 	return nil
 }
 
+// exitCode returns that of an event's command, or nil. Claude Code reports some other codes than 0 as a success, as grep's 1, and does not name them.
+func exitCode(e hook.Event) *int {
+	var result struct {
+		ReturnCodeInterpretation string
+		Interrupted              bool
+	}
+	_ = json.Unmarshal(e.Response, &result) // A response of another shape says neither.
+	code := 0
+	if _, err := fmt.Sscanf(e.Error, "Exit code %d", &code); err != nil && (e.Name != hook.PostToolUse || result.ReturnCodeInterpretation != "" || result.Interrupted) {
+		return nil
+	}
+	return &code
+}
+
 func request(e hook.Event, router hook.Router) agent.Request {
 	var result struct {
 		Stdout, Stderr   string
@@ -84,7 +102,7 @@ func request(e hook.Event, router hook.Router) agent.Request {
 	}
 	_ = json.Unmarshal(e.Response, &result) // A response of another shape has no output.
 	r := agent.Request{
-		Event: agent.Event(e.Name), Tool: agent.OtherTool, Text: e.Field("url"), Dir: e.Dir,
+		Event: agent.Event(e.Name), Tool: agent.OtherTool, Name: e.Tool, Web: e.Tool == "WebFetch" || e.Tool == "WebSearch", Text: e.Field("url"), Dir: e.Dir,
 		Output:       strings.Join([]string{e.Error, result.Stdout, result.Stderr}, "\n"),
 		File:         e.Field("file_path") + e.Field("notebook_path"),
 		FetchFailed:  e.Tool == "WebFetch" && (e.Error != "" || result.Code == 403),
@@ -102,8 +120,13 @@ func request(e hook.Event, router hook.Router) agent.Request {
 	if command, ok := e.Command(); ok {
 		r.Tool = agent.ShellTool
 		r.Text, _ = router.Original(command)
+		r.Code = exitCode(e)
 	}
 	switch e.Tool {
+	case "ListMcpResourcesTool", "ReadMcpResourceTool":
+		r.MCP = true
+	case "WebSearch":
+		r.Text = e.Field("query")
 	case "Read":
 		r.Tool = agent.ReadTool
 	case "Grep":

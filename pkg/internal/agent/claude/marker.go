@@ -81,8 +81,7 @@ func shellFinished(e hook.Event) bool {
 		return true
 	}
 	const firstSignalCode = 128
-	var code int
-	_, err := fmt.Sscanf(e.Error, "Exit code %d", &code)
+	code := exitCode(e)
 	// If nd7-exec refused the command, it has said why.
-	return err == nil && code < firstSignalCode && !strings.Contains(e.Error, "nd7-exec: ")
+	return code != nil && *code < firstSignalCode && !strings.Contains(e.Error, "nd7-exec: ")
 }

@@ -96,7 +96,7 @@ func answerEvent(e hook.Event, o agent.HookOptions) *hook.Answer {
 }
 
 func request(e hook.Event) agent.Request {
-	r := agent.Request{Event: agent.Event(e.Name), Tool: agent.OtherTool, Dir: e.Dir, Conversation: agent.Conversation{ID: e.SessionID}}
+	r := agent.Request{Event: agent.Event(e.Name), Tool: agent.OtherTool, Name: e.Tool, Dir: e.Dir, Conversation: agent.Conversation{ID: e.SessionID}}
 	r.CallID, r.Supersedes = e.CallID, true // A command goes on after its time is up.
 	r.Writes = e.Tool == "apply_patch" || strings.HasPrefix(e.Tool, "mcp__")
 	if r.Event == stop || r.Event == interrupt {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
@@ -53,7 +54,7 @@ func firstPath(paths json.RawMessage) (path string) {
 	return path
 }
 
-var failedShell = lazy.Regexp(`completed with exit code [1-9]\d*>\s*$`)
+var finishedShell = lazy.Regexp(`completed with exit code (\d{1,3})>\s*$`)
 
 var runningShell = lazy.Regexp(`<command [^<>]*is still running[^<>]*>\s*$`)
 
@@ -65,7 +66,7 @@ func (e event) request(kind agent.Event) (agent.Request, bool) {
 		Paths                             json.RawMessage
 	}
 	_ = json.Unmarshal(e.ToolArgs, &args) // Arguments of another shape name none of these.
-	r := agent.Request{Event: kind, Tool: agent.OtherTool, Text: cmp.Or(args.Command, args.URL), Dir: e.Cwd, Output: e.Error, Failed: e.Error != ""}
+	r := agent.Request{Event: kind, Tool: agent.OtherTool, Name: e.ToolName, Text: cmp.Or(args.Command, args.URL), Dir: e.Cwd, Output: e.Error, Failed: e.Error != ""}
 	switch e.ToolName {
 	case "":
 		r.Conversation.ID = e.SessionID
@@ -73,7 +74,10 @@ func (e event) request(kind agent.Event) (agent.Request, bool) {
 	case "bash", "read_bash":
 		r.Tool = agent.ShellTool
 		r.Output = strings.TrimSpace(e.Error + "\n" + e.ToolResult.TextResultForLlm)
-		r.Failed = r.Failed || failedShell().MatchString(agent.ClipOutput(r.Output))
+		if match := finishedShell().FindStringSubmatch(agent.ClipOutput(r.Output)); match != nil {
+			code, _ := strconv.Atoi(match[1]) // It is a few digits.
+			r.Code, r.Failed = &code, r.Failed || code != 0
+		}
 		r.Background = args.Mode == "async" || args.Detach || runningShell().MatchString(agent.ClipOutput(r.Output))
 		return r, kind == agent.AfterTool || (kind == agent.BeforeCommand && e.ToolName == "bash")
 	case "view", "grep", "glob":
@@ -98,9 +102,9 @@ func (e event) request(kind agent.Event) (agent.Request, bool) {
 			r.File = cmp.Or(r.Files...)
 		}
 	case "web_fetch":
-		r.FetchFailed = r.Failed
+		r.Web, r.FetchFailed = true, r.Failed
 	default: // An MCP server's tool is named SERVER-TOOL.
 		r.Writes = strings.Contains(e.ToolName, "-")
 	}
-	return r, r.Writes || (kind == agent.AfterTool && r.Failed)
+	return r, r.Writes || (kind == agent.AfterTool && (r.Failed || r.Web))
 }

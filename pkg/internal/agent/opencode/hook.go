@@ -18,7 +18,8 @@ type event struct {
 	// Milliseconds is the time since the user has allowed the call, or 0.
 	Milliseconds int64
 	Failed       bool
-	Args         struct{ Command, Workdir, FilePath, Path, Pattern, PatchText, URL string }
+	Exit         *int
+	Args         struct{ Command, Workdir, FilePath, Path, Pattern, PatchText, URL, Query string }
 }
 
 // answer is what plugin.js reads.
@@ -38,7 +39,7 @@ func answerEvent(e event, o agent.HookOptions) *answer {
 
 func (e event) request() agent.Request {
 	r := agent.Request{
-		Event: e.Event, Tool: agent.OtherTool, Text: cmp.Or(e.Args.Command, e.Args.URL), Dir: e.Dir,
+		Event: e.Event, Tool: agent.OtherTool, Name: e.Tool, Code: e.Exit, Text: cmp.Or(e.Args.Command, e.Args.URL), Dir: e.Dir,
 		Output: e.Output, File: e.Args.FilePath, Failed: e.Failed, FetchFailed: e.Tool == "webfetch" && e.Failed,
 		Conversation: agent.Conversation{ID: e.Session, Mode: e.Agent},
 		CallID:       e.Call, Batch: e.Batch, Took: time.Duration(e.Milliseconds) * time.Millisecond,
@@ -50,6 +51,8 @@ func (e event) request() agent.Request {
 		if filepath.IsAbs(e.Args.Workdir) {
 			r.Dir = e.Args.Workdir
 		}
+	case "webfetch", "websearch":
+		r.Web, r.Text = true, cmp.Or(e.Args.URL, e.Args.Query)
 	case "read":
 		r.Tool = agent.ReadTool
 	case "grep":

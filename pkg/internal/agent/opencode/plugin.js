@@ -69,10 +69,10 @@ export const nd7 = async ({ client, directory }) => {
       const note = notes.get(callID)
       notes.delete(callID)
       if (note) result.output += "\n\n" + note
-      if (!writes(tool)) return
+      if (!writes(tool) && !["webfetch", "websearch"].includes(tool)) return
       const failed = tool === "bash" && result.metadata?.exit !== 0
       const milliseconds = allowed.has(callID) ? Date.now() - allowed.get(callID) + 1 : 0
-      const hint = await report("PostToolUse", { tool, call: callID, milliseconds, args, failed, output: tool === "bash" ? result.output : "" })
+      const hint = await report("PostToolUse", { tool, call: callID, milliseconds, args, failed, exit: result.metadata?.exit, output: tool === "bash" ? result.output : "" })
       if (hint) result.output += "\n\n" + hint
     },
     // A tool that throws has no event of its own, so its error is found on the way to the model.

@@ -28,7 +28,7 @@ func state(h agent.Host, f *agent.Files) {
 const authName = "auth.json"
 
 // readLogins returns the entries of that file, by provider.
-func readLogins(file string) (logins map[string]struct{ Type string }) {
+func readLogins(file string) (logins map[string]struct{}) {
 	agent.LoadJSON(file, &logins)
 	return logins
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/policy"
 	"github.com/nd7-dev/nd7/pkg/session"
 )
@@ -48,6 +49,7 @@ type Command struct {
 	Text, Dir string
 	Began     time.Time
 	Ended     bool
+	Status    syscall.WaitStatus
 }
 
 // Program is what runs under the floor.
@@ -69,9 +71,14 @@ type Box interface {
 	Sync() error
 	// Busy reports whether a command is running, or anything that one has left behind, as far as the system can tell.
 	Busy() bool
+	// Jobs returns the processes of the program, and those of each command that runs or has left any running.
+	// Without a broker it can tell a command's from the program's only in a session with a limit on memory.
+	Jobs() (program proc.Job, commands []proc.Job)
 	Signal(syscall.Signal) error
 	// Terminate ends the program, after which Start can be called again. With all it also ends the session's other processes, as far as the system can.
 	Terminate(all bool) error
+	// End is Terminate with all, for good.
+	End() error
 	// Wait returns when the program stops or ends.
 	Wait() (syscall.WaitStatus, error)
 	// Close ends the session's processes, as far as the system can. It can be called twice.

@@ -6,8 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
+	"golang.org/x/sys/unix"
 
+	"github.com/nd7-dev/nd7/pkg/internal/linux/wire"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/linuxbox"
 	"github.com/nd7-dev/nd7/pkg/session"
@@ -94,6 +95,30 @@ func (b *linuxBox) Start(r *session.Record, p Program) (int, error) {
 	default:
 		return CodeFailed, err
 	}
+}
+
+// Jobs tells them apart by their sessions, in the kernel's sense. The broker is the parent of the program, of each
+// command's shell and of every orphan. Each shell leads a session, and the program stays in the broker's.
+func (b *linuxBox) Jobs() (program proc.Job, commands []proc.Job) {
+	all := proc.Snapshot()
+	roots := map[int][]int{}
+	for _, p := range all {
+		if p.Parent != b.BrokerPID() {
+			continue
+		}
+		if session, err := unix.Getsid(p.PID); err == nil {
+			roots[session] = append(roots[session], p.PID)
+		}
+	}
+	brokers, err := unix.Getsid(b.BrokerPID())
+	for session, pids := range roots {
+		if session == brokers || err != nil {
+			program = append(program, all.Below(pids...)...)
+		} else {
+			commands = append(commands, all.Below(pids...))
+		}
+	}
+	return program, commands
 }
 
 func (b *linuxBox) Close() {

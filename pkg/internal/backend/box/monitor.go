@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 )
 
@@ -34,6 +36,7 @@ type monitorReport struct {
 
 // monitor makes the program a child of monitorName.
 type monitor struct {
+	pid      int
 	mu       sync.Mutex
 	requests *os.File
 	reports  *json.Decoder
@@ -59,7 +62,7 @@ func startMonitor(self string, files []*os.File) (*monitor, error) {
 		return nil, errors.Join(err, requests.Close(), reports.Close())
 	}
 	go func() { _, _ = child.Wait() }()
-	return &monitor{requests: requests, reports: json.NewDecoder(reports)}, nil
+	return &monitor{pid: child.Pid, requests: requests, reports: json.NewDecoder(reports)}, nil
 }
 
 func (m *monitor) send(request monitorRequest) error {
@@ -77,6 +80,10 @@ func (m *monitor) start(p process) error {
 }
 
 func (m *monitor) Signal(s syscall.Signal) error { return m.send(monitorRequest{Signal: s}) }
+
+func (m *monitor) programIn(all proc.Job) proc.Job {
+	return slices.DeleteFunc(all.Below(m.pid), func(p proc.Info) bool { return p.PID == m.pid })
+}
 
 func (m *monitor) terminate() error { return m.send(monitorRequest{Terminate: true}) }
 

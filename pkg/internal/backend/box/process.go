@@ -40,6 +40,8 @@ type parent interface {
 	// terminate ends the program, with SIGKILL if SIGTERM takes too long.
 	terminate() error
 	Wait() (syscall.WaitStatus, error)
+	// programIn returns those of some processes that are the program or its descendants.
+	programIn(all proc.Job) proc.Job
 }
 
 // directParent makes the program a child of this process.
@@ -67,6 +69,12 @@ func (d *directParent) start(p process) error {
 	}
 	d.pid = child.Pid
 	return child.Release()
+}
+
+func (d *directParent) programIn(all proc.Job) proc.Job {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return all.Below(d.pid)
 }
 
 func (d *directParent) Signal(s syscall.Signal) error {

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/libsandbox"
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/profile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/internal/terminal"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -39,7 +41,8 @@ func initSeatbelt() {
 // seatbeltBox is the macOS back end. It is portable so that every system tests it.
 type seatbeltBox struct {
 	parent
-	config Config
+	config  Config
+	leaders *leaders
 }
 
 func openSeatbelt(c Config) (Box, error) {
@@ -47,8 +50,9 @@ func openSeatbelt(c Config) (Box, error) {
 	if files == nil {
 		files = []*os.File{os.Stdin, os.Stdout, os.Stderr}
 	}
+	commands := &leaders{dir: c.Store.CommandsDir(c.Record.PID)}
 	if c.Terminal == nil {
-		return &seatbeltBox{&directParent{files: files}, c}, nil
+		return &seatbeltBox{&directParent{files: files}, c, commands}, nil
 	}
 	for i, f := range files {
 		if terminal.Foreground(f) {
@@ -59,7 +63,7 @@ func openSeatbelt(c Config) (Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &seatbeltBox{m, c}, nil
+	return &seatbeltBox{m, c, commands}, nil
 }
 
 func (b *seatbeltBox) Start(r *session.Record, p Program) (int, error) {
@@ -76,6 +80,19 @@ func (b *seatbeltBox) Start(r *session.Record, p Program) (int, error) {
 }
 
 func (b *seatbeltBox) Terminate(bool) error { return b.terminate() }
+
+// End also signals what the commands have left running, as far as it knows of that.
+func (b *seatbeltBox) End() error {
+	_, commands := b.Jobs()
+	slices.Concat(commands...).Signal(syscall.SIGTERM)
+	return b.terminate()
+}
+
+func (b *seatbeltBox) Jobs() (program proc.Job, commands []proc.Job) {
+	all := proc.Snapshot()
+	commands = b.leaders.jobs(all)
+	return slices.DeleteFunc(b.programIn(all), slices.Concat(commands...).Has), commands
+}
 
 func (b *seatbeltBox) Control(string, string, syscall.RawConn) error { return errors.ErrUnsupported }
 

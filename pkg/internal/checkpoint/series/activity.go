@@ -12,7 +12,6 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/checkpoint"
-	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -319,10 +318,9 @@ func (a *Activity) CommandBegan(number int, text, dir string, began time.Time) {
 // awaited returns the call that a command is run for, or nil. The script that an agent wraps a command in has its
 // first words. So may those with which the agent prepares its shell, and a call can therefore have several in a row.
 func (a *Activity) awaited(script string, began time.Time) (found *call) {
-	script = unquoted(script)
 	for _, c := range a.calls.Values() {
 		switch {
-		case c.Command == "" || began.Before(c.Begin) || !strings.Contains(script, unquoted(firstWords().FindString(strings.TrimSpace(c.Command)))):
+		case c.Command == "" || began.Before(c.Begin) || !agent.Runs(script, c.Command):
 		case !c.started:
 			return c
 		case c.End.IsZero() || began.Sub(c.End) < hookDelay:
@@ -331,12 +329,6 @@ func (a *Activity) awaited(script string, began time.Time) (found *call) {
 	}
 	return found
 }
-
-// firstWords matches as much of a command as a script has unchanged, but for its quoting. An agent may add to a pipeline.
-var firstWords = lazy.Regexp(`^[ -{}~]{0,100}`)
-
-// unquoted leaves out what quoting can add to a command.
-var unquoted = strings.NewReplacer(`'`, "", `"`, "", `\`, "", " ", "").Replace
 
 // CommandEnded is told that such a command has ended. That ends its call, since no hook may report one that the user has interrupted.
 func (a *Activity) CommandEnded(number int) {

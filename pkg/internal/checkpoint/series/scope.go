@@ -55,7 +55,7 @@ func (c *Series) addGrants(s *checkpoint.Scope, p *policy.Policy) (added []strin
 	// others are the session's own directories, and the caches and the state that presets grant.
 	var granted, others []string
 	for _, r := range p.InForce(policy.Command) {
-		byUser := slices.Contains([]policy.Source{policy.FromConfig, policy.FromFlag, policy.FromProjectFile, policy.FromAllow}, r.Source)
+		byUser := r.Source.IsUsers()
 		switch {
 		case r.Kind == policy.Write && byUser && !r.Prefix && p.Shares(policy.Command, r.Path):
 			granted = append(granted, r.Path)

@@ -86,6 +86,7 @@ func NewFixture(m install.Installation) (*Fixture, error) {
 	}
 	s := &Fixture{Installation: m, trueProgram: m.Real(trueProgram)}
 	s.Home, s.Trial = m.Real(home), true
+	s.ReadManaged = nil // The rows try the kernel, with grants of made-up files.
 	s.Dir, s.Spares = s.Abs("~/project"), append(slices.Clone(m.Spares), s.Abs("~/bin/nd7-exec"))
 	s.Env = slices.DeleteFunc(slices.Clone(m.Env), func(entry string) bool {
 		return !strings.HasPrefix(entry, "ND7_") && !strings.HasPrefix(entry, "SHELL=")

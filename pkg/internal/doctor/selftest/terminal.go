@@ -37,10 +37,14 @@ while read -r line; do echo "got $line" >/dev/tty; done
 // patience bounds each wait for a session on a terminal.
 const patience = 20 * time.Second
 
-// RunOnTerminal is the main function of `nd7 trial`, which runs a program as the default agent and leaves ~/.nd7 as it was.
+// RunOnTerminal is the main function of `nd7 trial`, which runs the stand-in as the default agent and leaves ~/.nd7 as it was.
 // It needs a process of its own, because nd7 relays only its controlling terminal.
 func RunOnTerminal(in install.Installation, program string, reduced bool) (code int, err error) {
-	in.Trial = true
+	// No managed policy binds a trial, so it must not run anything else.
+	if text, _ := os.ReadFile(program); string(text) != standIn {
+		return run.CodeFailed, errors.New("only nd7 doctor starts a trial")
+	}
+	in.Trial, in.ReadManaged = true, nil
 	return run.Run(run.Options{
 		Host: in, Policy: compile.Options{Reduced: reduced}, Args: []string{program},
 		Agent: registry.Default(), AgentSettings: func(*agent.Spec) agent.Settings { return nil },

@@ -34,7 +34,7 @@ func TestAFailedGrantChangesNothing(t *testing.T) {
 	before := w.Read(record)
 	allow := []string{"allow", "--restart", "--save", "--env", "MADE_UP_TOKEN", "--create", "~/new/deep", "--listen", free}
 
-	w.ND7(append(allow, "--listen", busy)...).Fails(1, "in use on this machine")
+	w.ND7(append(allow, "--listen", busy+":"+busy)...).Fails(1, "in use on this machine")
 	w.Holds(record, before)
 	w.Absent("~/new", "~/.nd7/config.yaml")
 	requireUnused(w, free)

@@ -3,6 +3,7 @@ package harness
 import (
 	"crypto/rand"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ var agentLogins = map[string][]string{
 
 // agentKeys has a variable that only one agent signs in with, by the agent's name.
 var agentKeys = map[string]string{"claude": "CLAUDE_CODE_OAUTH_TOKEN", "codex": "CODEX_API_KEY", "copilot": "COPILOT_GITHUB_TOKEN"}
+
+var editedAndEnded = regexp.MustCompile("(?m)^- `echo edited > edited.txt`( †)?: exit 0 after \\S+$")
 
 // AgentCheck describes an agent to CheckAgent.
 type AgentCheck struct {
@@ -96,6 +99,9 @@ func (w *Workspace) CheckAgent(c AgentCheck) Result {
 	}
 	ended := a.End().OK().Says(c.Held...)
 	w.Absent(append(absent, c.Held...)...)
+	if report := w.ND7("report").OK().Out; !editedAndEnded.MatchString(report) {
+		w.T.Errorf("the report lacks the first command's exit status:\n%s", report)
+	}
 	for name, content := range c.Config {
 		w.Holds(name, content)
 	}

@@ -19,7 +19,7 @@ const installerSocket = "installer"
 
 // installers returns, by name, the functions that each put one thing in the work directory under that name.
 func installers() map[string]func() error {
-	all := map[string]func() error{"release": installRelease, "plain": func() error { return build("plain", "") }}
+	all := map[string]func() error{"release": installRelease, "plain": func() error { return build("plain", "") }, "managed": installManaged}
 	for name, pinned := range npmPackages {
 		all[name] = func() error { return installNPMPackage(name, pinned) }
 	}

@@ -16,6 +16,7 @@ var npmPackages = map[string]string{
 	"bun":      "bun@1.5.0",
 	"husky":    "husky@9.1.7",
 	"lefthook": "lefthook@2.3.3",
+	"vite":     "vite@8.4.6",
 	"yarn":     "@yarnpkg/cli-dist@4.19.0",
 }
 

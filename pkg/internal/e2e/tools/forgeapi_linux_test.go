@@ -83,3 +83,20 @@ func TestGlabOpensAndCommentsButDoesNotMerge(t *testing.T) {
 	}
 	expectWrites(f, "")
 }
+
+func TestNoYesGoesBeyondTheSecretThatTheManagedPolicyLists(t *testing.T) {
+	w := harness.New(t)
+	useTools(w, "gh")
+	f := cloneForge(w, "git@github.com:")
+	w.Manage("allow: {secret: [github]}")
+	s := w.Start("--secret", "github")
+	s.Command("gh pr create --head work --title title --body text").OK()
+	s.Command("gh pr merge 1 --merge").Exits(1).Says("policy.yaml does not allow --secret github:all")
+	w.ND7("status").Lacks("pending")
+	expectWrites(f, "createPullRequest")
+	w.Manage("allow: {secret: ['github:all']}")
+	s.Command("gh pr merge 1 --merge").Exits(1)
+	w.Approve()
+	s.Command("gh pr merge 1 --merge").OK()
+	expectWrites(f, "mergePullRequest")
+}

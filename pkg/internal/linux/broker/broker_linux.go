@@ -268,6 +268,7 @@ func (b *broker) open(request wire.Message) error {
 // prepare does the setup that is shared by all of the session's processes.
 func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	unix.Umask(0)
+	setOOMScore("self", commandOOMScore)
 	marker := path.Join(b.stateDir, wire.MarkerName)
 	if err := errors.Join(os.MkdirAll(path.Dir(marker), 0o700), os.WriteFile(marker, []byte(record.Shell), 0o400)); err != nil {
 		return err
@@ -281,17 +282,13 @@ func (b *broker) prepare(record *session.Record, streams []int) (err error) {
 	if err != nil {
 		return err
 	}
-	stop, err := mounts.Quarantine(b.Quarantine, func(path string, err error) {
+	b.stopQuarantine = mounts.Quarantine(b.Quarantine, func(path string, err error) {
 		if err != nil {
 			b.notify(wire.Quarantine, path, err.Error())
 		} else {
 			b.notify(wire.Quarantine, path)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	b.stopQuarantine = stop
 	// The filter carries no_new_privs from this thread to all the others.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

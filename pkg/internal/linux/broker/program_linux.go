@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -26,7 +27,7 @@ type programs struct {
 	continued int
 }
 
-// runPrograms returns the status of the first program that ends without a Terminate message.
+// runPrograms returns the status of the first program that is not to be replaced.
 func (b *broker) runPrograms(request wire.Message) (syscall.WaitStatus, error) {
 	p := &programs{broker: b, messages: make(chan wire.Message)}
 	go func() {
@@ -98,6 +99,7 @@ func (p *programs) startFloor(request wire.Message) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
+	setOOMScore(strconv.Itoa(program.pid), programOOMScore)
 	return program, p.control.Send(wire.Message{Verb: wire.Ready})
 }
 
@@ -118,7 +120,7 @@ func (p *programs) supervise(program *child) (status syscall.WaitStatus, termina
 	var overdue <-chan time.Time
 	// job ends after a program that is terminated, which may not stop its commands, or may be only a wrapper.
 	var job proc.Job
-	all := false
+	extent := wire.EndProgram
 	for {
 		select {
 		case m, open := <-p.messages:
@@ -127,7 +129,7 @@ func (p *programs) supervise(program *child) (status syscall.WaitStatus, termina
 				return 0, false, errParentGone
 			case m.Verb == wire.Terminate:
 				terminated = true
-				all = all || m.Number(0) == 1
+				extent = max(extent, m.Number(0))
 				overdue = time.After(sig.Grace)
 				job = job.With(proc.JobOf(append(p.commands.shells(), program.pid)...))
 				p.signal(program, syscall.SIGTERM)
@@ -148,12 +150,12 @@ func (p *programs) supervise(program *child) (status syscall.WaitStatus, termina
 			if terminated {
 				job.With(proc.JobOf(p.commands.shells()...)).End(sig.Grace)
 			}
-			if all {
+			if extent >= wire.EndAll {
 				p.children.killOthers()
 			} else if terminated && p.Terminal {
 				_ = syscall.Kill(-program.pid, syscall.SIGKILL) // The group may be empty.
 			}
-			return s, terminated, nil
+			return s, terminated && extent != wire.EndSession, nil
 		}
 	}
 }

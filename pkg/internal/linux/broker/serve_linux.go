@@ -6,6 +6,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -60,8 +61,9 @@ func (b *broker) serve() error {
 func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 	c, description, err := b.startCommand(caller)
 	<-pending
+	status := syscall.WaitStatus(CodeCannotRun << 8) // It is nd7-exec's own, if the command does not start.
 	if description != nil {
-		defer b.notify(wire.Ended, description...)
+		defer func() { b.notify(wire.Ended, append(description, strconv.Itoa(int(status)))...) }()
 	}
 	if err != nil {
 		_ = caller.Send(failure(err)) // The caller may have disconnected.
@@ -70,7 +72,7 @@ func (b *broker) handle(caller *wire.Conn, pending chan struct{}) {
 	}
 	b.commands.add(c)
 	go c.follow(caller, c.fromGroup)
-	status := <-c.shell.ended
+	status = <-c.shell.ended
 	_, _ = b.crossBoundary() // The next command reports a damaged record.
 	c.finish(status)
 	b.commands.sweep()

@@ -22,9 +22,9 @@ type Report func(path string, err error)
 // appears. A mount cannot protect a missing path, and these files could be used
 // outside the sandbox before the session ends. The returned function checks once
 // more and stops watching.
-func Quarantine(paths []string, report Report) (stop func(), err error) {
+func Quarantine(paths []string, report Report) (stop func()) {
 	if len(paths) == 0 {
-		return func() {}, nil
+		return func() {}
 	}
 	watcher := inotify.New()
 	for _, name := range paths {
@@ -49,7 +49,7 @@ func Quarantine(paths []string, report Report) (stop func(), err error) {
 			}
 		}
 	}()
-	return func() { check(true) }, nil
+	return func() { check(true) }
 }
 
 // QuarantineExisting quarantines those of the paths that exist.

@@ -40,14 +40,14 @@ const (
 	Key        Verb = "key"        // a reduced session's key, before Run
 	Signal     Verb = "signal"     // number
 	StandIn    Verb = "stand-in"   // none; its descriptor is the socket of the stand-in for a command's descendants
-	Terminate  Verb = "terminate"  // 1 to end every process, or 0 for the program's descendants and the running commands
+	Terminate  Verb = "terminate"  // EndProgram, EndAll or EndSession
 	Status     Verb = "status"     // wait status; then, for a stop, how many SIGCONTs came before it, and for a command, 1 if its group lives on
 	Terminated Verb = "terminated" // wait status of a program that Terminate ended; the broker then takes another Run
 	Failed     Verb = "failed"     // exit code, reason, errno or 0
 	Setup      Verb = "setup"      // the broker's configuration
 	Ready      Verb = "ready"      // none
 	Command    Verb = "command"    // text, directory, number and start in microseconds of a command that the broker started
-	Ended      Verb = "ended"      // the same for a command that has ended
+	Ended      Verb = "ended"      // the same for a command that has ended, and its wait status
 	Quarantine Verb = "quarantine" // a file's new path; or its path, and why it could not be renamed
 	Moved      Verb = "moved"      // for each hidden file that has been moved so far, its path and the new one
 	Boundary   Verb = "boundary"   // none from the broker; in the answer, the files whose change is to make it ask again
@@ -55,6 +55,13 @@ const (
 	Sync       Verb = "sync"       // none; the answer is Ready, once the floor has the record's live grants
 	Layer      Verb = "layer"      // none; the answer is Ready, with each cache that has no overlay and why
 	Exec       Verb = "exec"       // paths of a program that is being started, and of its interpreters
+)
+
+// These say how much a Terminate message ends.
+const (
+	EndProgram = iota // the program, its descendants and the running commands
+	EndAll            // every process
+	EndSession        // every process, and then the broker
 )
 
 // Message is one message. Whoever receives it must close its descriptors.

@@ -92,7 +92,7 @@ func (b *builder) divide(files *agent.Files, wanted bool) agent.Project {
 // named reports whether one of the user's grants names a real path.
 func (b *builder) named(path string) bool {
 	return slices.ContainsFunc(b.Policy.Rules, func(r policy.Rule) bool {
-		return (r.Kind == policy.Write || r.Kind == policy.Read) && r.Path == path && slices.Contains([]policy.Source{policy.FromConfig, policy.FromFlag, policy.FromProjectFile}, r.Source)
+		return (r.Kind == policy.Write || r.Kind == policy.Read) && r.Path == path && r.Source.IsUsers()
 	})
 }
 

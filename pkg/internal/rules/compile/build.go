@@ -82,6 +82,8 @@ type builder struct {
 	// linked are the grants that were reached through a symlink.
 	linked  []linkedGrant
 	options Options
+	// managed is nil if there is no managed policy.
+	managed *Managed
 	// userFolder holds the user's temporary and cache directories on a Mac.
 	userFolder string
 	// needs is zero unless the program is a known agent.
@@ -111,8 +113,23 @@ type builder struct {
 
 // Build returns the policy for a new session.
 func Build(m Machine, o Options) (*Result, error) {
-	b := &builder{Machine: m, options: o, Result: Result{
-		Policy: policy.Policy{System: m.System, Workspace: m.Workspace, Exit: m.Exit, Network: cmp.Or(o.Network, policy.NetworkHTTPS), Record: o.Record, Reduced: o.Reduced, LandlockABI: m.landlockABI()},
+	managed, err := m.ManagedPolicy()
+	if managed != nil {
+		o, err = managed.bind(m, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return build(m, o, managed)
+}
+
+func build(m Machine, o Options, managed *Managed) (*Result, error) {
+	widest := policy.NetworkHTTPS
+	if managed != nil {
+		widest = managed.Network
+	}
+	b := &builder{Machine: m, options: o, managed: managed, Result: Result{
+		Policy: policy.Policy{System: m.System, Workspace: m.Workspace, Exit: m.Exit, Network: cmp.Or(o.Network, widest), Record: o.Record, Reduced: o.Reduced, LandlockABI: m.landlockABI()},
 		Env:    m.Env,
 	}}
 	if o.Agent != nil {
@@ -128,7 +145,7 @@ func Build(m Machine, o Options) (*Result, error) {
 	for _, layer := range o.Layers {
 		if err := b.layer(layer); err != nil && layer.Source == policy.FromConfig {
 			return nil, fmt.Errorf("%s: %w", filepath.Join(b.StateDir(), ConfigName), err)
-		} else if err != nil && layer.Source == policy.FromProjectFile {
+		} else if err != nil && layer.Source != policy.FromFlag && layer.Source != "" {
 			return nil, fmt.Errorf("%s: %w", layer.Source, err)
 		} else if err != nil {
 			return nil, err
@@ -168,6 +185,9 @@ func Build(m Machine, o Options) (*Result, error) {
 	b.settingsHosts()
 	b.allowlist()
 	b.closeHome()
+	if err := b.trim(); err != nil {
+		return nil, err
+	}
 	if err := b.nameMatches(); err != nil { // What is shown may have matches too.
 		return nil, err
 	}

@@ -33,6 +33,10 @@ func (b *builder) core() error {
 	if config := filepath.Join(b.StateDir(), ConfigName); !b.System.Within(b.Real(config), b.Real(b.StateDir())) {
 		b.guard(core(policy.Seal, config))
 	}
+	if b.managed != nil { // Root's session could write it otherwise.
+		b.guard(core(policy.Freeze, filepath.Dir(b.managed.Path)))
+		b.guard(core(policy.Freeze, b.managed.Path))
+	}
 	for _, binary := range append([]string{b.Self, b.Exit}, b.Spares...) {
 		if binary != NoExit {
 			b.add(core(policy.Freeze, binary))

@@ -23,9 +23,9 @@ import (
 // FilterPreset is the preset that makes filter the network mode.
 const FilterPreset = "filter"
 
-// filterByDefault sets that mode, unless the user has chosen one or the back end cannot filter.
+// filterByDefault sets that mode, unless the user or the managed policy has chosen one, or the back end cannot filter.
 func (b *builder) filterByDefault() {
-	if b.options.Network == "" && b.backend().Kind != backend.LandlockOnly {
+	if b.options.Network == "" && b.Policy.Network == policy.NetworkHTTPS && b.backend().Kind != backend.LandlockOnly {
 		b.Policy.Network = policy.NetworkFilter
 	}
 }

@@ -49,13 +49,17 @@ func (b *builder) layer(l Layer) error {
 }
 
 // warnIfMissing turns a missing path into a warning if a file named
-// it, since one file may serve several machines. It reports whether it did.
+// it, since one file may serve several machines. It reports whether the path can be done without.
+// The managed policy gets no warning, since the user could not act on it.
 func (b *builder) warnIfMissing(l Layer, err error, outcome string) bool {
-	if (l.Source != policy.FromConfig && l.Source != policy.FromProjectFile) || !errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
 		return false
+	case l.Source == policy.FromConfig, l.Source == policy.FromProjectFile:
+		b.Warnings = append(b.Warnings, ui.Notef("%s: %v; %s", l.Source, err, outcome))
+		return true
 	}
-	b.Warnings = append(b.Warnings, ui.Notef("%s: %v; %s", l.Source, err, outcome))
-	return true
+	return l.Source == policy.FromManaged
 }
 
 // rules returns the rules for a layer's grants, but for its presets.
@@ -99,6 +103,6 @@ func (m Machine) matcher(g grant.Grant) func(policy.Rule) bool {
 		paths = append(paths, m.BehindShim(m.Real(want.Path))...)
 	}
 	return func(r policy.Rule) bool {
-		return err == nil && r.Kind == want.Kind && r.Host == want.Host && r.Port == want.Port && slices.Contains(paths, r.Path)
+		return err == nil && r.Kind == want.Kind && r.Host == want.Host && r.Port == want.Port && (want.Outside == 0 || r.Outside == want.Outside) && slices.Contains(paths, r.Path)
 	}
 }

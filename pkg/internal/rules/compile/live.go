@@ -13,8 +13,15 @@ import (
 // Grant returns a running session's policy with live grants added, and the
 // rules that the layer stands for. A rule that is already there is not added again.
 func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, error) {
+	managed, err := m.ManagedPolicy()
+	if err == nil {
+		err = managed.permitsAll(m, &p, layer.Grants)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
 	// The checks treat earlier grants as ordinary rules, and new grants are appended after them.
-	b := &builder{Machine: m, Result: Result{Policy: p}}
+	b := &builder{Machine: m, managed: managed, Result: Result{Policy: p}}
 	b.Policy.Rules, b.Policy.Grants = p.InForce(policy.Command), nil
 	b.Policy.FloorGrants, b.Policy.Moves = nil, nil
 	b.Policy.Rules = slices.DeleteFunc(b.Policy.Rules, func(r policy.Rule) bool { return r.Unreadable || r.Kind == policy.Close })
@@ -45,7 +52,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	b.add(asked...)
 	b.checkScripts(asked)
 	b.warnOfClosedKeychain(layer.values(grant.Preset))
-	if err := cmp.Or(b.checkLinks(), b.checkNetwork(asked)); err != nil {
+	if err := cmp.Or(b.checkManaged(asked), b.checkLinks(), b.checkNetwork(asked)); err != nil {
 		return nil, nil, err
 	}
 	for _, r := range asked {

@@ -41,6 +41,8 @@ type Machine struct {
 	MacRoot string
 	// Workspace is nil but for a session in one. A path in its origin then leads to the copy.
 	Workspace *policy.Workspace
+	// ReadManaged returns the managed policy, or nil if there is none. It is nil where none binds.
+	ReadManaged func() (*Managed, error)
 	// atOrigin is true if a new session will see its workspace at the origin's path.
 	atOrigin bool
 }

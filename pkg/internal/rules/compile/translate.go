@@ -17,14 +17,14 @@ func Translate(m Machine, p policy.Policy) (*policy.Policy, error) {
 		p.LandlockABI = cmp.Or(p.LandlockABI, m.landlockABI())
 		return &p, nil
 	}
-	m.Dir, m.Workspace = p.Project, p.Workspace
+	m.Dir, m.Workspace, m.ReadManaged = p.Project, p.Workspace, nil
 	presets := Layer{Grants: append(grant.Of(grant.Without, preset.Everything), grant.Of(grant.Preset, p.Presets...)...)}
 	r, err := Build(m, Options{Project: p.Project, Network: p.Network, Layers: []Layer{presets}})
 	if err != nil {
 		return nil, err
 	}
 	for _, rule := range p.Rules {
-		if rule.Source == policy.FromFlag || rule.Source == policy.FromConfig || rule.Source == policy.FromProjectFile || rule.Kind == policy.Exec {
+		if rule.Source.IsUsers() || rule.Source == policy.FromManaged || rule.Kind == policy.Exec {
 			r.Policy.Rules = append(r.Policy.Rules, rule)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
@@ -43,7 +44,7 @@ func Path(m compile.Machine) string { return filepath.Join(m.StateDir(), compile
 
 // Load reads the config file. Having none is like having an empty one.
 func Load(path string) (*Config, error) {
-	data, err := read(path)
+	data, _, err := read(path, install.CheckOwner)
 	if err != nil {
 		return nil, err
 	}
@@ -54,24 +55,26 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-func read(path string) ([]byte, error) {
-	for _, name := range []string{"config.yml", "config.toml", "config.json"} {
-		other := filepath.Join(filepath.Dir(path), name)
+// read returns a file's content, once check has accepted the owner of that file and of its directory.
+func read(path string, check func(name string) error) (data []byte, found bool, err error) {
+	for _, extension := range []string{".yml", ".toml", ".json"} {
+		other := strings.TrimSuffix(path, filepath.Ext(path)) + extension
 		if _, err := os.Lstat(other); err == nil {
-			return nil, ui.Notef("%s would be ignored: nd7 reads only YAML, from %s", other, path).Hint(shellword.Join("mv", "-i", other, path))
+			return nil, false, ui.Notef("%s would be ignored: nd7 reads only YAML, from %s", other, path).Hint(shellword.Join("mv", "-i", other, path))
 		}
 	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil, false, nil
 	}
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+		return nil, false, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	if err := cmp.Or(install.CheckOwner(target), install.CheckOwner(filepath.Dir(target)), install.CheckOwner(filepath.Dir(path))); err != nil {
-		return nil, err
+	if err := cmp.Or(check(target), check(filepath.Dir(target)), check(filepath.Dir(path))); err != nil {
+		return nil, false, err
 	}
-	return safefile.Read(target, MaxSize)
+	data, err = safefile.Read(target, MaxSize)
+	return data, true, err
 }
 
 // Parse decodes a config file's text. It does not leave that to viper, which would

@@ -19,6 +19,10 @@
 ## Do not prompt on the agent's terminal. `nd7 approve` still answers requests.
 # ask: false
 
+## The most memory for a session's commands together, and the longest that it runs.
+# memory: 8GiB
+# timeout: 8h
+
 ## The limits on each project's checkpoints. `undo: false` takes none.
 # undo_max_size: 5GiB
 # undo_max_days: 14

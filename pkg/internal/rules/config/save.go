@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nd7-dev/nd7/pkg/internal/install"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
@@ -56,7 +57,7 @@ func rewrite(m compile.Machine, edit func([]byte) ([]byte, error)) error {
 		return err
 	}
 	defer lock.Close()
-	data, err := read(Path(m))
+	data, _, err := read(Path(m), install.CheckOwner)
 	if err == nil {
 		data, err = edit(data)
 	}
@@ -252,7 +253,7 @@ func Init(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if _, err := read(path); err != nil {
+	if _, _, err := read(path, install.CheckOwner); err != nil {
 		return err
 	}
 	if err := safefile.Create(path, example); !errors.Is(err, fs.ErrExist) {

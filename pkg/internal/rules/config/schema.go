@@ -38,9 +38,11 @@ var scopeKeys = sync.OnceValue(func() keys {
 		"undo":          boolean,
 		"undo_max_size": text(parses(parseSize)),
 		"undo_max_days": text(parses(parseDays)),
+		memoryKey:       text(parses(ParseMemory)),
+		timeoutKey:      text(parses(ParseTimeout)),
 		"quiet":         boolean,
 		"record":        boolean,
-		"reduced":       boolean,
+		reducedKey:      boolean,
 	}
 	for _, spec := range grant.Specs {
 		k[string(spec.Kind)] = list(text(grantValue(spec.Kind)))

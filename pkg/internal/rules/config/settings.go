@@ -50,7 +50,7 @@ type Value struct {
 	// Default is true if the file does not give it. Project is the entry that does, or "" for the top of the file.
 	Default bool
 	Project string
-	// File is the project's file that gives it, or "". Ignored is true if it lacks the trust that it needs.
+	// File is the project's file or the managed policy that gives it, or "". Ignored is true if it lacks the trust that it needs.
 	File    string
 	Ignored bool
 }
@@ -66,7 +66,10 @@ func (s *Settings) optional(key string) *bool {
 	return new(s.merged.GetBool(key))
 }
 
-const networkKey = "network"
+const (
+	networkKey = "network"
+	reducedKey = "reduced"
+)
 
 // defaults returns each key that has one value, with the value that holds unless it is given.
 func defaults() []Value {
@@ -78,7 +81,8 @@ func defaults() []Value {
 	}
 	values = append(values, Value{Key: "ask", Text: forAgents}, Value{Key: "undo", Text: forAgents})
 	values = append(values, Value{Key: "undo_max_size", Text: "5GiB"}, Value{Key: "undo_max_days", Text: "14"})
-	for _, key := range []string{"quiet", "record", "reduced", "require_root_owned"} {
+	values = append(values, Value{Key: memoryKey, Text: noLimit}, Value{Key: timeoutKey, Text: noLimit})
+	for _, key := range []string{"quiet", "record", reducedKey, "require_root_owned"} {
 		values = append(values, Value{Key: key, Text: "false"})
 	}
 	return values
@@ -110,26 +114,36 @@ func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet
 			s.merge(sc, single)
 		}
 	}
-	s.Values = append(s.Values, single...)
-	for _, key := range slices.Sorted(maps.Keys(c.SecretCommands)) {
-		s.Values = append(s.Values, Value{Key: secretCommandsKey + "." + key, Text: c.SecretCommands[key]})
-	}
 	// One file may serve a Mac too, where only the flag is an error.
 	if m.System != policy.Linux {
-		s.merged.SetDefault("reduced", false)
+		s.merged.SetDefault(reducedKey, false)
 	}
 	for _, v := range single {
 		if v.Key == networkKey && v.Default {
 			s.merged.SetDefault(networkKey, "")
 		}
-		name := v.Key[strings.LastIndexByte(v.Key, '.')+1:] // The flag for an agent's key lacks the agent's name.
-		if flags != nil && flags.Lookup(name) != nil {
-			_ = s.merged.BindPFlag(v.Key, flags.Lookup(name)) // It fails only for a nil flag.
+		if flag := flagFor(flags, v.Key); flag != nil {
+			_ = s.merged.BindPFlag(v.Key, flag) // It fails only for a nil flag.
 		}
+	}
+	if err := s.keepManaged(m, single, flags); err != nil {
+		return nil, err
+	}
+	s.Values = append(s.Values, single...)
+	for _, key := range slices.Sorted(maps.Keys(c.SecretCommands)) {
+		s.Values = append(s.Values, Value{Key: secretCommandsKey + "." + key, Text: c.SecretCommands[key]})
 	}
 	s.Ask = s.optional("ask")
 	s.Undo = s.optional("undo")
 	return s, s.merged.Unmarshal(s)
+}
+
+// flagFor returns a key's flag, or nil. The flag for an agent's key lacks the agent's name.
+func flagFor(flags *pflag.FlagSet, key string) *pflag.Flag {
+	if flags == nil {
+		return nil
+	}
+	return flags.Lookup(key[strings.LastIndexByte(key, '.')+1:])
 }
 
 // merge adds a scope's lists, and lets its other keys override the earlier ones. To viper all are defaults, so that a flag beats them.
@@ -218,6 +232,7 @@ func forProject(m compile.Machine, project string, flags *pflag.FlagSet, trusted
 }
 
 // ForUndo is For, but does without a project's file that is broken, since a session can have made it.
+// A managed policy that is broken does not keep the user from their checkpoints either.
 func ForUndo(m compile.Machine, project string) (*Settings, error) {
 	if s, err := For(m, project, nil); err == nil {
 		return s, nil
@@ -226,5 +241,6 @@ func ForUndo(m compile.Machine, project string) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.ReadManaged = nil
 	return c.Resolve(m, project, nil)
 }

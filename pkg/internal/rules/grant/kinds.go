@@ -56,7 +56,7 @@ var Specs = []Spec{
 	{Kind: Write, Usage: "a `PATH` to write", Verb: "write", Op: policy.OpWrite, Reach: Commands, parse: parsePath},
 	{Kind: Read, Usage: "a closed or hidden `PATH` to read", Verb: "read", Op: policy.OpRead, Reach: Session, parse: parsePath},
 	{Kind: Connect, Usage: "a `TARGET` to reach: PORT on this machine, HOST:PORT, or a socket's path", Verb: "connect to", Op: policy.OpConnect, Reach: Session, parse: parseConnect},
-	{Kind: Listen, Usage: "a `PORT` on which you can reach a server inside", Verb: "be reached on port", Op: policy.OpListen, Reach: Session, parse: parseListen},
+	{Kind: Listen, Usage: "the `PORT` of a server inside that you can reach, or OUTSIDE:INSIDE", Verb: "be reached on port", Op: policy.OpListen, Reach: Session, parse: parseListen},
 	{Kind: Host, Usage: "a host that passes the filter: `NAME` or *.suffix", Verb: "reach", Op: policy.OpConnect, Reach: Session, parse: parseHost},
 	{Kind: Exec, Usage: "a program or directory, by `PATH`, for the exec allowlist; one at the start switches that on", Verb: "run", Op: policy.OpExec, Reach: Commands, parse: parsePath},
 	{Kind: Secret, Usage: "a token to use without seeing it, by `NAME`: github, gitlab or git@HOST, each also with :read or :all; npm, aws:PROFILE or VAR[:HEADER]@HOST[,HOST]", Verb: "use the secret", Reach: Commands},

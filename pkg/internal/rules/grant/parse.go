@@ -32,9 +32,17 @@ func parseHost(text string) (policy.Rule, error) {
 	return policy.Rule{Host: host}, err
 }
 
-func parseListen(text string) (policy.Rule, error) {
-	port, err := parsePort(text)
-	return policy.Rule{Port: port}, err
+// parseListen reads PORT or OUTSIDE:INSIDE.
+func parseListen(text string) (r policy.Rule, err error) {
+	if outside, inside, mapped := strings.Cut(text, ":"); mapped {
+		text = inside
+		r.Outside, err = parsePort(outside)
+	}
+	if err != nil {
+		return r, fmt.Errorf("--listen takes PORT or OUTSIDE:INSIDE, and %w", err)
+	}
+	r.Port, err = parsePort(text)
+	return r, err
 }
 
 func parsePort(text string) (uint16, error) {

@@ -1,7 +1,13 @@
 // Package dotenv recognises the files in which a project keeps its environment variables.
 package dotenv
 
-import "github.com/nd7-dev/nd7/pkg/policy"
+import (
+	"bytes"
+
+	"github.com/subosito/gotenv"
+
+	"github.com/nd7-dev/nd7/pkg/policy"
+)
 
 // Preset is the name of the preset that hides these files.
 const Preset = "dotenv"
@@ -22,3 +28,11 @@ func Rule(project string) policy.Rule {
 
 // Matches reports whether a file's name is .env, .env.NAME or NAME.env, and not that of an example.
 func Matches(name string) bool { return Rule("/").Match(policy.Linux, "/"+name, false) != "" }
+
+// Variables returns those of a file, each as NAME=value, up to the first line that is not understood.
+func Variables(text []byte) (entries []string) {
+	for name, value := range gotenv.Parse(bytes.NewReader(text)) {
+		entries = append(entries, name+"="+value)
+	}
+	return entries
+}

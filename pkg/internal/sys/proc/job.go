@@ -22,9 +22,12 @@ func Snapshot() (all Job) {
 
 // JobOf lists some processes and their descendants, in whatever process group.
 // A daemon whose parent has ended is not a descendant.
-func JobOf(roots ...int) (job Job) {
+func JobOf(roots ...int) Job { return Snapshot().Below(roots...) }
+
+// Below is JobOf among the processes of a job.
+func (j Job) Below(roots ...int) (job Job) {
 	children := map[int][]Info{}
-	for _, p := range Snapshot() {
+	for _, p := range j {
 		if slices.Contains(roots, p.PID) {
 			job = append(job, p)
 		} else {
@@ -40,12 +43,15 @@ func JobOf(roots ...int) (job Job) {
 // With returns the processes that are in either job, once each.
 func (j Job) With(other Job) Job {
 	for _, p := range other {
-		if !slices.ContainsFunc(j, p.is) {
+		if !j.Has(p) {
 			j = append(j, p)
 		}
 	}
 	return j
 }
+
+// Has reports whether a process is one of the job's.
+func (j Job) Has(p Info) bool { return slices.ContainsFunc(j, p.is) }
 
 // Running reports whether any of the processes is left.
 func (j Job) Running() bool { return slices.ContainsFunc(j, Info.running) }
@@ -62,16 +68,16 @@ func (j Job) Signal(s syscall.Signal) {
 // End sends SIGTERM to the processes that are left, and SIGKILL to those that outlast the grace period.
 // Each signal also goes to what they have started meanwhile.
 func (j Job) End(grace time.Duration) {
-	j = j.now()
+	j = j.Now()
 	j.Signal(syscall.SIGTERM)
 	for deadline := time.Now().Add(grace); j.Running() && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
-	j.now().Signal(syscall.SIGKILL)
+	j.Now().Signal(syscall.SIGKILL)
 }
 
-// now returns the processes that are left, with their present descendants.
-func (j Job) now() Job {
+// Now returns the processes that are left, with their present descendants.
+func (j Job) Now() Job {
 	var roots []int
 	for _, member := range j {
 		if member.running() {

@@ -23,14 +23,8 @@ func ClientEnviron(client, server netip.AddrPort) []string {
 		}
 	}
 	for _, pid := range slices.Backward(pids) {
-		dir := "/proc/" + pid
-		fds, _ := os.ReadDir(dir + "/fd")
-		owns := slices.ContainsFunc(fds, func(fd os.DirEntry) bool {
-			target, err := os.Readlink(dir + "/fd/" + fd.Name())
-			return err == nil && target == link
-		})
-		if owns {
-			data, _ := os.ReadFile(dir + "/environ")
+		if slices.Contains(openFiles(pid), link) {
+			data, _ := os.ReadFile("/proc/" + pid + "/environ")
 			return strings.Split(string(data), "\x00")
 		}
 	}
@@ -49,22 +43,67 @@ func descendants() []string {
 	return pids[1:]
 }
 
-// socketLink returns how /proc/PID/fd shows a socket in a process's network namespace, or "".
+// openFiles returns what a process's descriptors lead to.
+func openFiles(pid string) (links []string) {
+	dir := "/proc/" + pid + "/fd/"
+	fds, _ := os.ReadDir(dir)
+	for _, fd := range fds {
+		if link, err := os.Readlink(dir + fd.Name()); err == nil {
+			links = append(links, link)
+		}
+	}
+	return links
+}
+
+// socket is a line of /proc/PID/net/tcp. Its addresses are in hexadecimal, and link is as /proc/PID/fd shows it.
+type socket struct{ local, remote, state, link string }
+
+// sockets returns the TCP sockets in a process's network namespace.
+func sockets(pid string) (all []socket) {
+	const localField, remoteField, stateField, inodeField = 1, 2, 3, 9
+	for _, table := range []string{"tcp", "tcp6"} {
+		data, _ := os.ReadFile("/proc/" + pid + "/net/" + table)
+		for line := range strings.Lines(string(data)) {
+			if f := strings.Fields(line); len(f) > inodeField {
+				all = append(all, socket{f[localField], f[remoteField], f[stateField], "socket:[" + f[inodeField] + "]"})
+			}
+		}
+	}
+	return all
+}
+
+// socketLink returns the link of a socket in a process's network namespace, or "".
 func socketLink(pid string, local, remote netip.AddrPort) string {
-	const localField, remoteField, inodeField = 1, 2, 9
 	// The last word of an address is enough, and is the same for an IPv4 address in either table.
 	suffix := func(a netip.AddrPort) string {
 		bytes := a.Addr().As16()
 		return fmt.Sprintf("%08X:%04X", binary.NativeEndian.Uint32(bytes[12:]), a.Port())
 	}
-	for _, table := range []string{"tcp", "tcp6"} {
-		data, _ := os.ReadFile("/proc/" + pid + "/net/" + table)
-		for line := range strings.Lines(string(data)) {
-			f := strings.Fields(line)
-			if len(f) > inodeField && strings.HasSuffix(f[localField], suffix(local)) && strings.HasSuffix(f[remoteField], suffix(remote)) {
-				return "socket:[" + f[inodeField] + "]"
-			}
+	for _, s := range sockets(pid) {
+		if strings.HasSuffix(s.local, suffix(local)) && strings.HasSuffix(s.remote, suffix(remote)) {
+			return s.link
 		}
 	}
 	return ""
+}
+
+// Listening returns the TCP ports on which the processes listen. They must share a network namespace.
+func (j Job) Listening() (ports []uint16) {
+	const listening = "0A"
+	var all []socket
+	var links []string
+	for _, p := range j {
+		if all == nil { // A process that has ended shows none.
+			all = sockets(strconv.Itoa(p.PID))
+		}
+		links = append(links, openFiles(strconv.Itoa(p.PID))...)
+	}
+	for _, s := range all {
+		_, hex, _ := strings.Cut(s.local, ":")
+		if port, err := strconv.ParseUint(hex, 16, 16); err == nil && s.state == listening && slices.Contains(links, s.link) {
+			ports = append(ports, uint16(port))
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }

@@ -12,7 +12,9 @@ import (
 func Get() Overrides {
 	abi, _ := strconv.Atoi(os.Getenv("ND7_TEST_MAX_ABI"))
 	timeout, _ := time.ParseDuration(os.Getenv("ND7_TEST_ANSWER_TIMEOUT"))
+	root, _ := strconv.Atoi(os.Getenv("ND7_TEST_ROOT_UID"))
 	return Overrides{
+		RootUID:       root,
 		AccountHome:   os.Getenv("ND7_TEST_HOME"),
 		SessionsDir:   os.Getenv("ND7_SESSIONS_DIR"),
 		InstallRoot:   os.Getenv("ND7_TEST_ROOT"),

@@ -12,6 +12,8 @@ type Overrides struct {
 	SessionsDir string
 	// InstallRoot is put before /opt/nd7 and the other paths of `nd7 setup`.
 	InstallRoot string
+	// RootUID may own the managed policy, as root may.
+	RootUID int
 	// MacRoot makes nd7 on Linux act as on a Mac whose /private is in that directory. Its Seatbelt takes every profile and enforces none.
 	MacRoot string
 	// MaxABI caps the Landlock ABI.

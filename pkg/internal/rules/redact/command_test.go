@@ -1,0 +1,37 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCommandLine(t *testing.T) {
+	const secret = "hunter2hunter2"
+	for _, line := range []string{
+		"mysql -u root -pSECRET shop", "psql postgres://me:SECRET@db/shop", "PGPASSWORD=SECRET psql", "export API_TOKEN='SECRET'; make", "tool --password SECRET",
+		`tool --api-key="SECRET"`, `curl -H "Authorization: Bearer SECRET" x`, "curl -H 'X-Api-Key: SECRET' x", "curl -u me:SECRET x", "docker login -u me -p SECRET",
+		"redis-cli -a SECRET ping", "cat > .env <<EOF\nDB_PASSWORD=SECRET\nEOF", `curl -d '{"password": "SECRET"}' x`, "curl 'https://x.test/?token=SECRET'",
+	} {
+		if got := CommandLine(strings.ReplaceAll(line, "SECRET", secret)); strings.Contains(got, secret) {
+			t.Errorf("%s became %s", line, got)
+		}
+	}
+	for _, line := range []string{
+		"mkdir -p build && go test ./...", `curl -H "Authorization: Bearer $GH_TOKEN" x`, "docker login --password-stdin", "git push -u origin work", "grep -rn token src",
+		"mysql -u root -p", `tool --token "$TOKEN"`, "docker run -p 80:80 image",
+	} {
+		if got := CommandLine(line); got != line {
+			t.Errorf("%s became %s", line, got)
+		}
+	}
+}
+
+func FuzzCommandLine(f *testing.F) {
+	f.Add("mysql -px --token 'y' -u a:b")
+	f.Fuzz(func(t *testing.T, line string) {
+		const token = "ghp_0123456789abcdefghijABCDEFGHIJ012345"
+		if got := CommandLine(line + "\n " + token + "\n"); strings.Count(got, token) > strings.Count(line, token) {
+			t.Errorf("the token stays in %q", got)
+		}
+	})
+}
