@@ -110,7 +110,7 @@ func (s *Store) Summarize(ctx context.Context, r Review, first, last *Checkpoint
 	}
 	x.LostFiles = slices.Compact(slices.Sorted(slices.Values(x.LostFiles)))
 	if x.LostCommits || len(x.LostFiles) > 0 {
-		x.Remedy = x.remedy(ctx, r, lostRefs)
+		x.Remedy = x.remedy(ctx, t, r, lostRefs)
 	}
 	return x.Summary, err
 }
@@ -241,7 +241,7 @@ func (x *examination) noteUsersWork(t *timeline) error {
 }
 
 // remedy plans each undo, in order to promise only what it does.
-func (x *examination) remedy(ctx context.Context, r Review, lostRefs map[git.Repository][]refName) Remedy {
+func (x *examination) remedy(ctx context.Context, t *timeline, r Review, lostRefs map[git.Repository][]refName) Remedy {
 	needed := map[string]bool{}
 	need := func(path string) {
 		for ; !needed[path] && filepath.IsAbs(path); path = filepath.Dir(path) {
@@ -263,7 +263,7 @@ func (x *examination) remedy(ctx context.Context, r Review, lostRefs map[git.Rep
 		return needed[path] || withinAny(path, gitDirs) || filepath.Base(path) == dotGit
 	}
 	for _, remedy := range []Remedy{PlainUndo, UndoAll} {
-		plan, err := x.Plan(ctx, PlanOptions{Review: r, Target: x.first, Now: x.last, All: remedy == UndoAll, only: only})
+		plan, err := t.plan(ctx, PlanOptions{Review: r, Target: x.first, Now: x.last, All: remedy == UndoAll, only: only})
 		restores := err == nil && !slices.ContainsFunc(x.LostFiles, func(path string) bool { return !plan.restoresFile(path) })
 		for repo, refs := range lostRefs {
 			restores = restores && !slices.ContainsFunc(refs, func(name refName) bool { return !plan.restoresRef(repo, name) })

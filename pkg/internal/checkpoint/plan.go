@@ -107,6 +107,11 @@ func (s *Store) Plan(ctx context.Context, o PlanOptions) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
+	return t.plan(ctx, o)
+}
+
+// plan is [Store.Plan] for a timeline that leads from the target to the present state.
+func (t *timeline) plan(ctx context.Context, o PlanOptions) (Plan, error) {
 	o.Target = t.points[0]
 	p := &planner{
 		ctx: ctx, start: o.Session.Widen(o.Session[0], o.Now), timeline: t, PlanOptions: o, files: map[string]*history{},
@@ -128,7 +133,7 @@ func (s *Store) Plan(ctx context.Context, o PlanOptions) (Plan, error) {
 	steps := p.steps()
 	p.nameStaged(steps)
 	slices.SortStableFunc(p.left, func(a, b Left) int { return strings.Compare(a.Path, b.Path) })
-	return Plan{Target: o.Target, Now: o.Now, Steps: steps, Left: p.left, Git: p.git, store: s}, cmp.Or(p.err, ctx.Err())
+	return Plan{Target: o.Target, Now: o.Now, Steps: steps, Left: p.left, Git: p.git, store: t.Store}, cmp.Or(p.err, ctx.Err())
 }
 
 func (p *planner) note(_ *window, c Change, by cause) {
