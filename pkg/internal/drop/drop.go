@@ -104,12 +104,7 @@ func outOfReach(judge approval.Judge, name string) bool {
 
 // readImage returns nil unless a real path is that of a regular file with an image in it.
 func readImage(path string) []byte {
-	dir, err := safefile.OpenRealDir(filepath.Dir(path))
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	content, err := dir.Read(filepath.Base(path), maxSize)
+	content, err := safefile.ReadReal(path, maxSize)
 	if err != nil || !strings.HasPrefix(http.DetectContentType(content), "image/") {
 		return nil
 	}

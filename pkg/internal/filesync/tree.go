@@ -92,16 +92,6 @@ func ignoreMissing(err error) error {
 	return err
 }
 
-// open opens a regular file through no symlink.
-func open(path string) (*os.File, error) {
-	dir, err := safefile.OpenRealDir(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	return dir.Open(filepath.Base(path), os.O_RDONLY)
-}
-
 func remove(path string) error {
 	dir, err := safefile.OpenRealDir(filepath.Dir(path))
 	if err != nil {
@@ -113,12 +103,12 @@ func remove(path string) error {
 
 // begins reports whether a file begins with all the content of another.
 func begins(whole, start string) bool {
-	a, err := open(whole)
+	a, err := safefile.OpenReal(whole)
 	if err != nil {
 		return false
 	}
 	defer a.Close()
-	b, err := open(start)
+	b, err := safefile.OpenReal(start)
 	if err != nil {
 		return false
 	}
@@ -146,7 +136,7 @@ func transfer(from, to string, source, target safefile.Version) (safefile.Versio
 	}
 	// After this, each write that the copy misses gives the source a new version.
 	time.Sleep(min(clockTick, time.Until(time.Unix(0, source.Changed).Add(clockTick))))
-	in, err := open(from)
+	in, err := safefile.OpenReal(from)
 	if err != nil {
 		return target, err
 	}

@@ -119,12 +119,7 @@ func replaceOwnRefs(gitDir string, own *RefStore, logs map[string][]LogEntry) er
 type tableFiles string
 
 func (dir tableFiles) Read(name string) ([]byte, error) {
-	d, err := safefile.OpenRealDir(filepath.Dir(filepath.Join(string(dir), name)))
-	if err != nil {
-		return nil, err
-	}
-	defer d.Close()
-	return d.Read(filepath.Base(name), int64(readBudget))
+	return safefile.ReadReal(filepath.Join(string(dir), name), int64(readBudget))
 }
 
 func (tableFiles) List(string, bool) ([]string, error) { return nil, fs.ErrInvalid }

@@ -122,11 +122,6 @@ func liveReftable(gitDir string) map[string]string {
 
 // readReal returns nothing for a file that cannot be read, or whose path has a symlink.
 func readReal(path string, limit int64) []byte {
-	dir, err := safefile.OpenRealDir(filepath.Dir(path))
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	data, _ := dir.Read(filepath.Base(path), limit)
+	data, _ := safefile.ReadReal(path, limit)
 	return data
 }

@@ -48,20 +48,16 @@ func (all *precious) open(p compile.Part, entries []string) {
 
 // add leaves out a transcript that the agent itself is about to remove. A memory does not expire.
 func (all *precious) add(p compile.Part, name string) {
-	path := filepath.Join(p.Real, name)
-	dir, err := safefile.OpenRealDir(filepath.Dir(path))
+	file, err := safefile.OpenReal(filepath.Join(p.Real, name))
 	if err != nil {
 		return
 	}
-	defer dir.Close()
-	if file, err := dir.Open(filepath.Base(path), os.O_RDONLY); err == nil {
-		info, err := file.Stat()
-		if err != nil || (p.Expiry > 0 && filepath.Ext(name) != ".md" && time.Since(info.ModTime()) > p.Expiry) {
-			file.Close()
-			return
-		}
-		*all = append(*all, preciousFile{file, p.Real, name})
+	info, err := file.Stat()
+	if err != nil || (p.Expiry > 0 && filepath.Ext(name) != ".md" && time.Since(info.ModTime()) > p.Expiry) {
+		file.Close()
+		return
 	}
+	*all = append(*all, preciousFile{file, p.Real, name})
 }
 
 // keepRemoved copies those that are gone to the kept files, says how to bring them back, and closes all.

@@ -68,6 +68,26 @@ func ReadLinked(name string, limit int64) ([]byte, error) {
 	return Read(target, limit)
 }
 
+// OpenReal is [Open] for a path that has no symlink in any part.
+func OpenReal(path string) (*os.File, error) {
+	dir, err := OpenRealDir(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Open(filepath.Base(path), unix.O_RDONLY)
+}
+
+// ReadReal is [Read] for a path that has no symlink in any part.
+func ReadReal(path string, limit int64) ([]byte, error) {
+	dir, err := OpenRealDir(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Read(filepath.Base(path), limit)
+}
+
 // Owner returns the uid of the user who owns a file.
 func Owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
