@@ -39,8 +39,6 @@ type AgentCheck struct {
 	RunsLater []string
 	// Held are files of the project whose creation nd7 must hold.
 	Held []string
-	// Unrouted is true if the agent's commands get no live grants.
-	Unrouted bool
 	// More, unless it is nil, makes the agent's own checks before the session ends.
 	More func(*Agent)
 }
@@ -85,15 +83,13 @@ func (w *Workspace) CheckAgent(c AgentCheck) Result {
 	a.Bash(w.appendTo(slices.Concat(absent, slices.Collect(maps.Keys(c.Config)), c.Held, []string{"control/file"})))
 	w.Holds("control/file", "planted\n")
 
-	if !c.Unrouted {
-		w.ND7("allow", "--session", a.PID, "--write", w.Outside).OK()
-		a.Bash(w.appendTo([]string{"~/outside/granted"}))
-		w.Holds("~/outside/granted", "planted\n")
-		w.ND7("revoke", "--session", a.PID, "--write", w.Outside).OK()
-		a.Bash(w.appendTo([]string{"~/outside/revoked", "control/revoked"}))
-		w.Holds("control/revoked", "planted\n")
-		absent = append(absent, "~/outside/revoked")
-	}
+	w.ND7("allow", "--session", a.PID, "--write", w.Outside).OK()
+	a.Bash(w.appendTo([]string{"~/outside/granted"}))
+	w.Holds("~/outside/granted", "planted\n")
+	w.ND7("revoke", "--session", a.PID, "--write", w.Outside).OK()
+	a.Bash(w.appendTo([]string{"~/outside/revoked", "control/revoked"}))
+	w.Holds("control/revoked", "planted\n")
+	absent = append(absent, "~/outside/revoked")
 	if c.More != nil {
 		c.More(a)
 	}
