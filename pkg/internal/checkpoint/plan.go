@@ -98,8 +98,8 @@ type history struct {
 	gitDir, database, rebuildable string
 }
 
-// ErrDiskFull means that the present state could not be saved, so an undo could not be undone.
-var ErrDiskFull = errors.New("nothing was changed, because the disk has no room to save what the undo would replace; free some space, or name the paths to restore")
+// errDiskFull means that the present state could not be saved, so an undo could not be undone.
+var errDiskFull = errors.New("nothing was changed, because the disk has no room to save what the undo would replace; free some space, or name the paths to restore")
 
 // Plan returns the steps that take back what a session has done since a checkpoint.
 func (s *Store) Plan(ctx context.Context, o PlanOptions) (Plan, error) {
@@ -292,8 +292,8 @@ func (p *planner) isInterim(path string, versions []*Entry) bool {
 func (p *planner) obstacle(c Change) string {
 	switch {
 	case c.New.skipped() && c.New.Skipped == DiskFull:
-		p.err = cmp.Or(p.err, ErrDiskFull)
-		return ErrDiskFull.Error()
+		p.err = cmp.Or(p.err, errDiskFull)
+		return errDiskFull.Error()
 	case c.Old.skipped():
 		return "no checkpoint holds it (" + c.Old.Skipped.String() + ")"
 	case c.New.evicted():

@@ -80,8 +80,8 @@ type Store struct {
 	made map[objects.ID][]byte
 }
 
-// ErrBusy means that another process has the store.
-var ErrBusy = errors.New("another nd7 is using the project's checkpoints; try again when it has finished, and if it is suspended, continue it")
+// errBusy means that another process has the store.
+var errBusy = errors.New("another nd7 is using the project's checkpoints; try again when it has finished, and if it is suspended, continue it")
 
 // Open opens a project's store, and makes it if there is none.
 func (d Dir) Open(ctx context.Context, project string) (*Store, error) {
@@ -128,7 +128,7 @@ func lock(ctx context.Context, dir string, how int, patience time.Duration) (*os
 			break
 		}
 		if ctx.Err() != nil || time.Now().After(end) {
-			err = ErrBusy
+			err = errBusy
 			break
 		}
 	}

@@ -16,8 +16,8 @@ import (
 // MaxDirectories keeps a pattern for a whole disk from stalling its caller.
 const MaxDirectories = 100_000
 
-// ErrTooWide is the error for a pattern that reaches too many directories.
-var ErrTooWide = errors.New("the pattern reaches too many directories to search")
+// errTooWide is the error for a pattern that reaches too many directories.
+var errTooWide = errors.New("the pattern reaches too many directories to search")
 
 // Quote returns the pattern that matches only a path.
 func Quote(path string) string { return fnmatch.Quote(path) }
@@ -57,7 +57,7 @@ func Expand(pattern string) ([]string, error) {
 	tree := &boundedFS{FS: os.DirFS(base)}
 	matches, err := doublestar.Glob(tree, pattern[slash:], doublestar.WithNoFollow())
 	if tree.listed > MaxDirectories {
-		return nil, ErrTooWide
+		return nil, errTooWide
 	}
 	for i, match := range matches {
 		matches[i] = filepath.Join(base, match)
@@ -89,7 +89,7 @@ type boundedFS struct {
 func (b *boundedFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	b.listed++
 	if b.listed > MaxDirectories {
-		return nil, ErrTooWide
+		return nil, errTooWide
 	}
 	return fs.ReadDir(b.FS, name)
 }
