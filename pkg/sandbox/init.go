@@ -54,5 +54,8 @@ func supervise(encoded string, args []string, out ui.Printer) (int, error) {
 	}
 	out.Print(settings.Warnings...)
 	settings.Network = cmp.Or(o.Network, settings.Network)
-	return run.Run(run.Options{Host: host, Policy: settings.Options("", o.grants()), Args: args, Limits: settings.Limits(), Quiet: true, Out: out})
+	return run.Run(run.Options{
+		Host: host, Policy: settings.Options("", o.grants()), Args: args,
+		Limits: settings.Limits(), Undo: settings.Undo, UndoLimits: settings.UndoLimits(), Quiet: true, Out: out,
+	})
 }

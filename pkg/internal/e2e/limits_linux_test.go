@@ -84,7 +84,7 @@ func TestStopEndsASessionCleanly(t *testing.T) {
 		other := w.Start("--name", "other")
 		job := w.NewProbe("job", harness.InheritedGroup, harness.Tidy)
 		s := w.Start("--name", "busy", "--undo", "bash", "-c", "nd7-exec -c '"+job.Command+`' >/dev/null 2>&1 & exec "$0" "$@"`)
-		s.Floor(heldScript).OK()
+		s.Floor(addServer).OK()
 		job.AwaitStart()
 		w.ND7("stop").Exits(1).Says("2 sessions are running")
 		s.Floor("nd7 stop --session other").Exits(1)

@@ -9,9 +9,6 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
 )
 
-// heldScript is a script whose change is held.
-const heldScript = `echo '{"mcpServers": {"a": {"command": "true"}}}' > .mcp.json`
-
 func TestTheReportHasWhatASessionDidAndNoSecret(t *testing.T) {
 	w := newWorkspace(t)
 	forge := harness.NewForge(w)
@@ -19,7 +16,7 @@ func TestTheReportHasWhatASessionDidAndNoSecret(t *testing.T) {
 	w.Write("old", "old")
 	w.Setenv("KEPT_TOKEN=plainlookingvalue", "GH_TOKEN="+forge.Token)
 	s := w.Start("--name", "nightly", "--undo", "--secret", "github", "--env", "KEPT_TOKEN")
-	s.Command("rm old; echo new > 'new <b>'; " + heldScript).OK()
+	s.Command("rm old; echo new > 'new <b>'; " + addServer).OK()
 	s.Command("echo plainlookingvalue 'correct horse battery'; exit 3").Exits(3)
 	s.Command(harness.Curl(`-H "Authorization: Bearer $GH_TOKEN" 'https://api.github.com/user?key=inthequery'`)).OK().Says(harness.SignedIn)
 	s.Command(harness.Curl("-H 'Authorization: Bearer typedbythemodel' https://unlisted.example")).Refused(harness.Disconnected)
@@ -62,7 +59,7 @@ func TestFailOnRefusal(t *testing.T) {
 	w.Run(refused).OK()
 	w.Run(refused, flag).Exits(123).Says("1 thing stayed refused or held")
 	w.Run(refused+"; exit 7", flag).Exits(7)
-	w.Run(heldScript, flag).Exits(123)
+	w.Run(addServer, flag).Exits(123)
 	w.ND7("status", "--all", "--json").OK().Says(`"outcome": "refused"`)
 	s := w.Start(flag)
 	s.Floor(refused).OK()

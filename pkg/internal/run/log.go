@@ -5,14 +5,12 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
-	"github.com/nd7-dev/nd7/pkg/internal/journal"
 )
 
 // openLog begins the session's log. A trial has none.
 func (r *run) openLog() {
 	p := &r.plan.Policy
 	r.recorder = &hint.Recorder{Machine: r.Host.Machine, Record: r.session.Record}
-	r.journal = new(journal.Journal)
 	if r.program.agent != nil {
 		r.recorder.OptionalHosts = r.program.agent.Spec.OptionalHosts
 		r.recorder.SharedHosts = r.program.agent.Spec.SharedHosts

@@ -92,7 +92,7 @@ type run struct {
 	// shared is a directory of the session's own that the program can read.
 	shared      agent.SharedDir
 	recorder    *hint.Recorder
-	journal     *journal.Journal
+	journal     journal.Journal
 	checkpoints *series.Series
 	console     *console
 	guard       *guard.Guard
