@@ -87,7 +87,6 @@ func TestStopEndsASessionCleanly(t *testing.T) {
 		s.Floor(addServer).OK()
 		job.AwaitStart()
 		w.ND7("stop").Exits(1).Says("2 sessions are running")
-		s.Floor("nd7 stop --session other").Exits(1)
 		w.Sh("kill -STOP " + s.PID).OK()
 		w.ND7("stop", "--session", "busy").OK().Says("has ended")
 		s.End().Exits(143).Says("`nd7 stop` has ended the session", ".mcp.json")
@@ -108,6 +107,7 @@ func TestStopEndsAProgramThatIgnoresItAndOneThatIsSuspended(t *testing.T) {
 	deaf := w.NewProbe("deaf", harness.OwnSession, harness.Stubborn)
 	s.Floor(deaf.Command + " >/dev/null 2>&1 &").OK()
 	deaf.AwaitStart()
+	s.Floor("nd7 stop").Exits(1).Says("does not work inside a session")
 	w.ND7("stop").OK()
 	deaf.AwaitEnd()
 

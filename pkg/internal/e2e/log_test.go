@@ -51,7 +51,7 @@ func TestTheLogOutlivesItsSession(t *testing.T) {
 	for line := range strings.Lines(first + string(rest)) {
 		var e auditlog.Entry
 		w.Must(json.Unmarshal([]byte(line), &e))
-		if e.Source == auditlog.ND7 && e.Event != auditlog.Command && e.Event != auditlog.Note {
+		if e.Source == auditlog.ND7 && e.ID == 0 && e.Event != auditlog.Note {
 			events = append(events, string(e.Event))
 		}
 	}

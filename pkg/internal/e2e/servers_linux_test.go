@@ -49,7 +49,9 @@ func TestTwoAgentsServeOnOnePort(t *testing.T) {
 	w.Sh(helper("dial", "tcp", "localhost:4130")).Refused(harness.Disconnected)
 	first.Command(harness.ServeScript(":4130")).OK()
 	w.Sh(helper("dial", "tcp", "localhost:4130")).OK()
-	a.Answer("c")
+	a.Expect("[c] ")
+	a.Type("c")
+	a.ExpectNo("[c] ")
 	a.Enter("true")
 	a.Told().Says("http://localhost:4131")
 }

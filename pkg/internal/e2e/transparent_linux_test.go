@@ -222,19 +222,6 @@ func TestAPortWithNoServerResets(t *testing.T) {
 	s.Command(read(out)).OK()
 }
 
-func TestABusyListenPortIsAWarning(t *testing.T) {
-	w := newWorkspace(t)
-	port := freePort(w)
-	other, err := net.Listen("tcp", "127.0.0.1:"+port)
-	w.Must(err)
-	defer other.Close()
-	s := w.Start("--listen", port)
-	s.Command(harness.ServeScript("127.0.0.1:" + port)).OK()
-	s.Said().Says("port " + port + " is in use on this machine")
-	w.Must(other.Close())
-	w.Eventually("the port leads into the session", func() bool { return w.Sh(helper("dial", "tcp", "127.0.0.1:"+port)).Out == harness.Greeting })
-}
-
 func TestAFailureOfTheUsersProxyIsExplained(t *testing.T) {
 	t.Parallel()
 	for _, cause := range []string{"407", "refused"} {

@@ -79,6 +79,10 @@ func (m *memoryLimit) poke() {
 func (m *memoryLimit) watch() {
 	for <-m.wake; !m.done.Load(); {
 		jobs, working := m.work.jobs()
+		if !working { // A look can miss a daemon while it forks, and no later event would tell of that.
+			time.Sleep(minInterval)
+			jobs, working = m.work.jobs()
+		}
 		if !working {
 			<-m.wake
 			continue

@@ -21,7 +21,7 @@ type leaders struct {
 	seen map[int]proc.Job
 }
 
-// jobs returns the processes of each command, and forgets one that has none.
+// jobs returns the processes of each command, and forgets one that has had none twice.
 func (l *leaders) jobs(all proc.Job) (commands []proc.Job) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -29,8 +29,9 @@ func (l *leaders) jobs(all proc.Job) (commands []proc.Job) {
 	seen := map[int]proc.Job{}
 	for _, e := range entries {
 		leader, _ := strconv.Atoi(e.Name())
-		// A process that started after the list was made is not in it.
-		if job := l.members(all, leader); len(job) > 0 || proc.Descends(leader, os.Getpid()) {
+		// The list can miss a process that started while it was made, so one empty look is not enough.
+		last, looked := l.seen[leader]
+		if job := l.members(all, leader); len(job) > 0 || len(last) > 0 || !looked {
 			seen[leader] = job
 			commands = append(commands, job)
 		} else {
