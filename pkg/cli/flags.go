@@ -124,13 +124,6 @@ type checkedFlag struct {
 	check func(string) error
 }
 
-func checked[T any](parse func(string) (T, error)) *checkedFlag {
-	return &checkedFlag{check: func(value string) error {
-		_, err := parse(value)
-		return err
-	}}
-}
-
 func (c *checkedFlag) Set(value string) error {
 	c.text = text(value)
 	return c.check(value)

@@ -37,8 +37,8 @@ exit 125, a program that cannot run 126, and one that is not found 127. It is 12
 	cmd.Flags().Bool("prompts", false, "keep the agent's own permission prompts, where nd7 would approve its shell commands")
 	cmd.Flags().Bool("ask", false, "on a refusal, ask for the grant in this terminal; on by default for an agent")
 	cmd.Flags().Bool("undo", false, "take checkpoints of the project, for nd7 diff and nd7 undo; on by default for an agent")
-	cmd.Flags().Var(checked(config.ParseMemory), "memory", "the most memory for the session's commands together, as a `SIZE` such as 8GiB; beyond it nd7 kills the largest")
-	cmd.Flags().Var(checked(config.ParseTimeout), "timeout", "end the session after this `TIME`, such as 90m")
+	cmd.Flags().Var(&checkedFlag{check: config.CheckMemory}, "memory", "the most memory for the session's commands together, as a `SIZE` such as 8GiB; beyond it nd7 kills the largest")
+	cmd.Flags().Var(&checkedFlag{check: config.CheckTimeout}, "timeout", "end the session after this `TIME`, such as 90m")
 	cmd.Flags().BoolVar(&o.failOnRefusal, "fail-on-refusal", false, "exit 123 in place of 0 if anything has stayed refused or held")
 	for _, name := range []string{"name", "prompts", "ask", "undo", "memory", "timeout", "fail-on-refusal"} {
 		o.set.AddFlag(cmd.Flags().Lookup(name)) // The command that resumes the session repeats it.

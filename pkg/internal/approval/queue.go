@@ -302,6 +302,15 @@ func (q *Queue) wake(e *entry, answer Answer) {
 	}
 }
 
+// Withdraw drops a request that is no longer needed, and closes its prompt.
+func (q *Queue) Withdraw(r Request) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if e := q.pending[r.key()]; e != nil && !e.applying {
+		q.settle(e, None)
+	}
+}
+
 // Sync settles the requests that `nd7 approve` has answered, and those that any grant has met.
 func (q *Queue) Sync() {
 	q.mu.Lock()

@@ -172,7 +172,7 @@ func (r Request) Lines(home, agent string) []string {
 	}
 	lines := []string{"Refused: " + r.Refused}
 	if r.Server != 0 {
-		lines = []string{fmt.Sprintf("A server in the session listens on port %[1]d. Open http://localhost:%[1]d, or a free port if that is taken?", r.Server)}
+		lines = []string{fmt.Sprintf("A server in the session listens on port %[1]d. Open http://localhost:%[1]d, or another port if that is not free?", r.Server)}
 	} else if r.Refused == "" {
 		lines = []string{"`nd7 allow` was run inside the session, by you or by its program."}
 	}

@@ -24,7 +24,7 @@ func URLs(r *session.Record, rule policy.Rule) (urls []string) {
 func MovedPorts(r *session.Record, rules []policy.Rule) (notes []ui.Note) {
 	for _, rule := range rules {
 		if urls := URLs(r, rule); len(urls) > 0 && rule.Outside == 0 && r.Ports[rule.Port] != rule.Port {
-			notes = append(notes, ui.Notef("port %d is taken on this machine, so the session's server on it is at %s", rule.Port, urls[0]))
+			notes = append(notes, ui.Notef("port %d is not free on this machine, so the session's server on it is at %s", rule.Port, urls[0]))
 		}
 	}
 	return notes

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/lazy"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
@@ -21,9 +22,12 @@ const (
 // reportedMark follows what only the session has said.
 const reportedMark = " †"
 
+// longRun matches more backticks than a fence should outnumber. GitHub's parser takes a very long fence for text.
+var longRun = lazy.Regexp("`{4,}")
+
 // code returns a text as one code span, in which Markdown, HTML, links and mentions have no effect.
 func code(text string) string {
-	runes := []rune(ui.Escape(text))
+	runes := []rune(longRun().ReplaceAllString(ui.Escape(text), "```…"))
 	if len(runes) > maxSpan {
 		runes = append(runes[:maxSpan], '…')
 	}
@@ -117,13 +121,14 @@ func (d *Digest) writeRan(p *page) {
 		reported, others = others, nil
 	}
 	writeCommands(p, "Ran", "", reported)
-	if len(others) > 0 {
-		writeCommands(p, "Ran outside the agent's tool calls", " An agent prepares its shell in this way.", others)
-	}
+	writeCommands(p, "Ran outside the agent's tool calls", " An agent prepares its shell in this way.", others)
 }
 
 // writeCommands keeps their order if there is room for all.
 func writeCommands(p *page, title, remark string, commands []Command) {
+	if len(commands) == 0 {
+		return
+	}
 	failed := slices.DeleteFunc(slices.Clone(commands), func(c Command) bool { return !c.Failed })
 	note := fmt.Sprintf("%s, of which %d failed.", ui.Count(len(commands), "command"), len(failed))
 	if len(commands) > maxItems {

@@ -64,6 +64,9 @@ func FuzzASessionsTextStaysText(f *testing.F) {
 		if got, want := outline(page), outline(filled(t, "plain", 1).Markdown()); s != "" && got != want {
 			t.Errorf("%q has changed the page from\n%s\nto\n%s", s, want, got)
 		}
+		if strings.Contains(page, strings.Repeat("`", 8)) {
+			t.Errorf("the page has a long fence, which cmark-gfm takes for text from 81 on: %q", page)
+		}
 		if strings.ContainsAny(page, "\x1b\r\u202e") {
 			t.Errorf("the page has a character that a terminal acts on: %q", page)
 		}

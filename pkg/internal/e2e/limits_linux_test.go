@@ -39,7 +39,7 @@ func TestBeyondTheLimitTheLargestCommandIsKilled(t *testing.T) {
 		}
 		w.Write("orphan.release", "")
 		s.Command("true").OK()
-		s.End().OK().Says("killed the command that ran", "may have 200 MiB together")
+		s.End().OK().Says("refused to give more memory to", "may have 200 MiB together")
 		w.Absent("went-on")
 		w.Holds("orphan.out", "")
 	})
@@ -50,7 +50,7 @@ func TestAProgramThatIsNoAgentIsLimitedWhole(t *testing.T) {
 		w.Write("held.release", "")
 		w.Run(harness.HoldMemory(20, "held"), "--memory", "100MiB").OK()
 		w.Write(harness.ConfigFile, w.Read(harness.ConfigFile)+"\nmemory: 100MiB\n")
-		w.Run(harness.HoldMemory(150, "held") + "; true").Exits(137).Says("killed the command")
+		w.Run(harness.HoldMemory(150, "held") + "; true").Exits(137).Says("has killed it")
 		w.Write("held.release", "")
 		w.Run(harness.HoldMemory(150, "held"), "--memory", "none").OK()
 	})
@@ -142,4 +142,39 @@ func TestALimitThatIsWrongIsRefused(t *testing.T) {
 	for flag, cause := range map[string]string{"--memory=8": "not a size", "--memory=1,5GB": "not a size", "--timeout=30": "with its unit", "--timeout=-1h": "at least 1s"} {
 		w.Run("true", flag).Fails(2, cause)
 	}
+}
+
+func TestAnAgentThatLeadsASessionIsNotKilled(t *testing.T) {
+	w := newWorkspace(t)
+	s, _ := w.StartWithFrontEnd() // This installs the stand-in for the agent.
+	s.End().OK()
+	script := harness.HoldMemory(150, "agent") + " & until [ -e agent ]; do sleep 0.05; done; nd7-exec -c '" + harness.HoldMemory(120, "command") + "'; echo $?; touch agent.release; wait"
+	w.ND7("run", "--memory", "100MiB", w.Path("~/tools/claude"), "setsid", "bash", "-c", script).OK().Prints("137\nreleased\n")
+}
+
+func TestTheCommandsOfASuspendedSessionWithALimitStopToo(t *testing.T) {
+	harness.OnePass(t)
+	w := newWorkspace(t)
+	a := w.StartFakeAgent("--timeout 1h")
+	a.Enter("sleep 600.25 >/dev/null 2>&1 &")
+	a.Told()
+	state := func() string { return w.Sh("ps -o state= -p $(pgrep -xf 'sleep 600.25')").Out }
+	a.Type(harness.CtrlZ)
+	a.Expect("Stopped")
+	w.Eventually("the command has stopped", func() bool { return state() == "T\n" })
+	a.Enter("fg")
+	w.Eventually("it goes on", func() bool { return state() == "S\n" })
+}
+
+func TestStopEndsTheQuestionAtExit(t *testing.T) {
+	harness.OnePass(t)
+	w := newWorkspace(t)
+	w.Write("plant.sh", addServer)
+	window := w.OnWindow(100, 30)
+	window.Enter("nd7 run sh plant.sh")
+	window.Expect(question)
+	w.ND7("stop").OK()
+	w.Absent(".mcp.json")
+	w.Approve()
+	w.Holds(".mcp.json", server+"\n")
 }

@@ -174,3 +174,41 @@ func TestDoctorWorksUnderAManagedPolicy(t *testing.T) {
 	w.Manage("allow: none")
 	w.ND7("doctor").Exits(1).Says("policy.yaml: line 1", "sudoedit")
 }
+
+func TestTheManagedPatternsHoldWhereverASessionLooks(t *testing.T) {
+	w := harness.Repository(t)
+	for _, dir := range []string{w.Project, "~/api", "~/lib"} {
+		w.Write(dir+"/deep/.env", harness.Secret)
+		w.Write(dir+"/key.pem", harness.Secret)
+		w.Write(dir+"/plain", "plain")
+	}
+	read := func(dir string) string { return "cd " + dir + " && cat deep/.env key.pem plain" }
+	w.Dir = w.Mkdir("sub")
+	w.Run(read("..")).OK().Says(harness.Secret)
+	w.Run(read(".."), "--preset", "dotenv", "--hide", "*.pem").Says("plain").Lacks(harness.Secret)
+	w.Manage("hide: ['*.pem']\npreset: [dotenv]")
+	w.Run("true", "--read", w.Path("~/api/key.pem")).Fails(125, managedRule)
+	s := w.Start("--write", w.Path("~/api"))
+	s.Allow("--read", w.Path("~/lib")).OK()
+	for _, do := range s.Profiles() {
+		for _, dir := range []string{"..", "~/api", "~/lib"} {
+			do(read(dir)).Says("plain").Lacks(harness.Secret)
+		}
+	}
+	w.Write("~/lib/later.pem", harness.Secret)
+	s.Command("cat ~/lib/later.pem ~/lib/plain").Says("plain").Lacks(harness.Secret)
+	w.Dir = w.Path("~/api")
+	w.Run(read("."), "--project", w.Project).Says("plain").Lacks(harness.Secret)
+}
+
+func TestOnlyTheListOpensWhatAManagedPresetHides(t *testing.T) {
+	w := newWorkspace(t)
+	const read = "cat ~/.config/gh/hosts.yml"
+	w.Write("~/.config/gh/hosts.yml", harness.Secret)
+	w.Manage("preset: [credentials]")
+	w.Run(read, "--preset", "gh").Refused(harness.NotFound).Says(managedRule)
+	w.Start().Allow("--preset", "gh").Fails(1, managedRule)
+	w.Manage("preset: [credentials]\nallow: {preset: [gh]}")
+	w.Run(read, "--preset", "gh").OK().Prints(harness.Secret)
+	w.ND7("policy", "--agent", "claude").OK().Lacks("left out")
+}

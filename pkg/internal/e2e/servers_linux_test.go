@@ -33,6 +33,13 @@ func TestAServerThatStaysUpBringsThePrompt(t *testing.T) {
 	w.Eventually("the port is open", func() bool { return w.Sh(helper("dial", "tcp", "127.0.0.1:4102")).Code == 0 })
 	w.ND7("status").Says("listen 4102, at http://localhost:4102").Lacks("pending")
 	w.ND7("log").Says("--listen 4102: yes").Lacks("--listen 4101")
+
+	w.Write("serve.sh", harness.ServeScript(":4103")+"; (until [ -e end ]; do sleep 0.1; done; kill $(cat pid)) >/dev/null 2>&1 &")
+	a.Enter("sh serve.sh")
+	a.Expect("listens on port 4103")
+	w.Write("end", "")
+	a.ExpectNo("listens on port 4103")
+	w.ND7("status").Lacks("pending")
 }
 
 func TestTwoAgentsServeOnOnePort(t *testing.T) {
@@ -44,7 +51,7 @@ func TestTwoAgentsServeOnOnePort(t *testing.T) {
 	a.Enter("sh serve.sh")
 	a.Told()
 	a.Answer("y", "listens on port 4130")
-	a.Expect("port 4130 is taken on this machine", "http://localhost:4131")
+	a.Expect("port 4130 is not free on this machine", "http://localhost:4131")
 	w.Sh(helper("dial", "tcp", "localhost:4131")).OK()
 	w.Sh(helper("dial", "tcp", "localhost:4130")).Refused(harness.Disconnected)
 	first.Command(harness.ServeScript(":4130")).OK()
@@ -54,13 +61,14 @@ func TestTwoAgentsServeOnOnePort(t *testing.T) {
 	a.ExpectNo("[c] ")
 	a.Enter("true")
 	a.Told().Says("http://localhost:4131")
+	first.End().OK()
 }
 
 func TestATakenPortIsReplacedUnlessItIsNamed(t *testing.T) {
 	w := newWorkspace(t)
 	taken := harness.Port(w.Serve("tcp", "[::1]:0"))
 	s := w.Start("--listen", taken)
-	moved := addressIn(w, s.Said().Says("port "+taken+" is taken").Err)
+	moved := addressIn(w, s.Said().Says("port "+taken+" is not free").Err)
 	w.Sh(helper("dial", "tcp", moved)).Refused(harness.Disconnected)
 	s.Command(harness.ServeScript(":" + taken)).OK()
 	w.Sh(helper("dial", "tcp", moved)).OK()

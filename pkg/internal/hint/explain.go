@@ -62,17 +62,12 @@ func (e Explainer) Suggest(a Attempt) approval.Request {
 	return r
 }
 
-// requestOf asks for some grants of one kind, with their warning.
+// requestOf asks for some grants of one kind, with their warning. If the managed policy forbids them, it has only that reason.
 func (e Explainer) requestOf(grants []grant.Grant) approval.Request {
-	return e.Permitted(approval.Request{Grants: grants, Warning: e.WarnOf(grants[0])})
-}
-
-// Permitted returns a request as it is, or without its grants and with the reason if the managed policy forbids them.
-func (e Explainer) Permitted(r approval.Request) approval.Request {
-	if err := e.Permits(e.Policy, r.Grants...); err != nil {
+	if err := e.Permits(e.Policy, grants...); err != nil {
 		return approval.Request{Warning: err.Error()}
 	}
-	return r
+	return approval.Request{Grants: grants, Warning: e.WarnOf(grants[0])}
 }
 
 // SSH is what ssh cannot do without.

@@ -45,7 +45,7 @@ func (r Refusal) What() string {
 
 // Verb returns an operation as it goes before its target.
 func Verb(op policy.Op) string {
-	return cmp.Or(map[policy.Op]string{policy.OpExec: "run", policy.OpConnect: "connect to", policy.OpListen: "listen on port", policy.OpLookup: "look up", opSignIn: "sign in to", opUse: "use a secret to", OpGoOn: "keep running"}[op], string(op))
+	return cmp.Or(map[policy.Op]string{policy.OpExec: "run", policy.OpConnect: "connect to", policy.OpListen: "listen on port", policy.OpLookup: "look up", opSignIn: "sign in to", opUse: "use a secret to", OpMemory: "give more memory to"}[op], string(op))
 }
 
 // Recorder notes what a running session does and is refused: in its log, and
@@ -203,8 +203,8 @@ func (w *Recorder) Refused(by auditlog.Source, r Refusal) {
 	}
 }
 
-// OpGoOn is refused to a command that nd7 has ended. Its target is the name of the command's largest process.
-const OpGoOn policy.Op = "memory"
+// OpMemory is refused to a command that nd7 kills for its memory. Its target is the name of the command's largest process.
+const OpMemory policy.Op = "memory"
 
 // opUse is a request at a secret's host. Its target is the words for what it would do.
 const opUse policy.Op = "use"

@@ -29,7 +29,7 @@ func (h *requests) promptHeld(entries []held.Entry) (wait func()) {
 
 // dialog returns the way to ask the user while no program has the terminal, or nil.
 func (r *run) dialog() *held.Dialog {
-	if r.terminated || !r.onTerminal() || !terminal.Foreground(os.Stderr) || !onFor(r.Ask, true) || terminal.DropInput(os.Stdin) != nil {
+	if r.terminated || r.session.Stopping() || !r.onTerminal() || !terminal.Foreground(os.Stderr) || !onFor(r.Ask, true) || terminal.DropInput(os.Stdin) != nil {
 		return nil
 	}
 	return &held.Dialog{

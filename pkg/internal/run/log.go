@@ -5,6 +5,7 @@ import (
 
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
 	"github.com/nd7-dev/nd7/pkg/internal/hint"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/compile"
 )
 
 // openLog begins the session's log. A trial has none.
@@ -27,7 +28,7 @@ func (r *run) openLog() {
 	}
 	logs := auditlog.In(r.Host.StateDir())
 	r.recorder.Log = logs.Create(r.session.ID, auditlog.Session{PID: r.session.PID, Name: r.session.Name, Project: p.Project, Workspace: p.Workspace, Program: r.Args, Network: p.Network, Record: p.Record})
-	r.recorder.Log.Conceal = r.Host.Concealer(p.Project)
+	r.recorder.Log.Conceal = r.Host.Concealer(func() []string { return compile.DotenvsAt(p.Project) })
 	r.report.Log, r.journal.Log = r.recorder.Log, r.recorder.Log
 	pruned := make(chan struct{})
 	go func() {

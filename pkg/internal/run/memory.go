@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -12,15 +13,24 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
+	"github.com/nd7-dev/nd7/pkg/internal/hint"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/loop"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/usage"
+	"github.com/nd7-dev/nd7/pkg/policy"
 )
 
 // The next sample is due before a command that takes memory at fastestGrowth, in bytes a second, could reach the limit.
 const (
 	fastestGrowth            = 4 << 30
 	minInterval, maxInterval = 50 * time.Millisecond, time.Second
+)
+
+// Commands that have not grown noticeably for steadyAfter, as an idle server or daemon, get maxInterval.
+const (
+	noticeable  = 1 << 20
+	steadyAfter = 10 * time.Second
 )
 
 // memoryLimit keeps the memory of a session's commands within a limit, by ending the largest.
@@ -46,7 +56,7 @@ func (r *run) limitMemory() error {
 	}
 	m := &memoryLimit{limit: limit, work: r.work, wake: make(chan struct{}, 1)}
 	m.ended = func(use usage.Total) {
-		r.requests.endedCommand(use.Largest.Name, fmt.Sprintf("it had %s, and the session's commands may have %s together (--memory)",
+		r.requests.endedCommand(use.Largest.Name, fmt.Sprintf("its command had %s, and the session's may have %s together (--memory), so nd7 has killed it",
 			humanize.IBytes(uint64(use.Memory)), humanize.IBytes(uint64(limit))))
 	}
 	r.work.onBegin = append(r.work.onBegin, m.poke)
@@ -77,18 +87,34 @@ func (m *memoryLimit) poke() {
 
 // watch sleeps without a timer while no command runs.
 func (m *memoryLimit) watch() {
-	for <-m.wake; !m.done.Load(); {
+	// least is the least room that the commands have left since lastGrowth.
+	var least int64
+	var lastGrowth time.Time
+	var next <-chan time.Time
+	for !m.done.Load() {
+		select {
+		case <-m.wake:
+			least = math.MaxInt64
+			time.Sleep(minInterval) // Most commands have ended by then.
+		case <-next:
+		}
 		jobs, working := m.work.jobs()
 		if !working { // A look can miss a daemon while it forks, and no later event would tell of that.
 			time.Sleep(minInterval)
 			jobs, working = m.work.jobs()
 		}
-		if !working {
-			<-m.wake
-			continue
-		}
 		room := m.sample(jobs)
-		time.Sleep(min(max(time.Duration(float64(room)/fastestGrowth*float64(time.Second)), minInterval), maxInterval))
+		if room < least-noticeable {
+			least, lastGrowth = room, time.Now()
+		}
+		switch {
+		case !working:
+			next = nil
+		case time.Since(lastGrowth) > steadyAfter:
+			least, next = room, time.After(maxInterval)
+		default:
+			next = time.After(min(max(time.Duration(float64(room)/fastestGrowth*float64(time.Second)), minInterval), maxInterval))
+		}
 	}
 }
 
@@ -123,5 +149,16 @@ func kill(job proc.Job) {
 	job.Signal(syscall.SIGKILL)
 	for deadline := time.Now().Add(maxInterval); job.Running() && time.Now().Before(deadline); {
 		time.Sleep(minInterval / 10)
+	}
+}
+
+// endedCommand is told of a command that nd7 kills for its memory.
+func (h *requests) endedCommand(largest, reason string) {
+	refusal := hint.Refusal{Action: policy.Action{Op: hint.OpMemory, Service: largest}, Reason: reason}
+	h.recorder.Refused(auditlog.ND7, refusal)
+	what := "refused to " + refusal.What() + ": " + reason
+	h.tellModel("nd7 " + what + ". Do not repeat it as it was: use less memory, as with fewer parallel jobs, or tell the user.")
+	if h.headless || h.plain {
+		h.report.Printf("%s", what)
 	}
 }

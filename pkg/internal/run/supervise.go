@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -93,6 +94,11 @@ func (v supervisor) await(signals chan os.Signal) (code int, restart bool, err e
 	for {
 		select {
 		case s := <-signals:
+			if s == syscall.SIGTERM && v.session.Stopping() {
+				v.terminated(auditlog.Stopped)
+				end()
+				continue
+			}
 			if s == syscall.SIGTERM || s == syscall.SIGHUP {
 				v.terminated("")
 				ending = ending || restart // The program is ending already, so its successor would outlive the signal.
@@ -106,7 +112,7 @@ func (v supervisor) await(signals chan os.Signal) (code int, restart bool, err e
 			if err != nil {
 				continue
 			}
-			if record.Stop {
+			if record.Stop { // nd7 may have been started with SIGTERM ignored.
 				v.terminated(auditlog.Stopped)
 				end()
 			} else if due, narrows := v.program.restartDue(record); due && (!restart || narrows != narrowed) {
@@ -144,16 +150,27 @@ func (v supervisor) stopToo(s syscall.Signal) {
 	switch {
 	case v.relay != nil:
 		v.relay.Suspend()
-		sig.Raise(s)
+		v.suspend(s)
 		v.relay.Resume()
 	// With no terminal there is no shell to continue nd7. A stop for reading
 	// or writing the terminal has stopped nd7 already.
 	case v.tty.file == nil || s == syscall.SIGTTIN || s == syscall.SIGTTOU:
 		return
 	default:
-		sig.Raise(s)
+		v.suspend(s)
 	}
 	_ = v.box.Signal(syscall.SIGCONT)
+}
+
+// suspend returns when nd7 is continued. It enforces no limit meanwhile, so the commands of a session that has one stop too.
+func (v supervisor) suspend(s syscall.Signal) {
+	if v.program.started.Limits != (session.Limits{}) {
+		program, commands := v.box.Jobs()
+		running := slices.Concat(append(commands, program)...)
+		running.Signal(syscall.SIGSTOP)
+		defer running.Signal(syscall.SIGCONT)
+	}
+	sig.Raise(s)
 }
 
 // forwards reports whether the program should get a signal that nd7 got.

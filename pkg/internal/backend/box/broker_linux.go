@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -42,6 +43,8 @@ func (e Early) Close() {
 type linuxBox struct {
 	*linuxbox.Sandbox
 	files []*os.File
+	// program is the pid of the running program, as this process knows it.
+	program atomic.Int64
 	// stray is nil unless the processes of a session can outlive its broker.
 	stray func(pid int) bool
 }
@@ -86,7 +89,12 @@ func openBroker(c Config) (_ Box, err error) {
 // Start gives the program each path as the session knows it. The broker reads the rules for itself.
 func (b *linuxBox) Start(r *session.Record, p Program) (int, error) {
 	inside := r.Policy.Inside
+	earlier := proc.ChildrenOf(b.BrokerPID())
 	err := b.Sandbox.Start(linuxbox.Program{Path: inside(p.Path), Args: p.Args, Env: p.Env.MapPaths(inside), Dir: inside(p.Dir), Files: b.files})
+	// No command can have started before the program.
+	if started := slices.DeleteFunc(proc.ChildrenOf(b.BrokerPID()), func(pid int) bool { return slices.Contains(earlier, pid) }); len(started) > 0 {
+		b.program.Store(int64(slices.Min(started)))
+	}
 	switch {
 	case errors.Is(err, linuxbox.ErrNotFound):
 		return CodeNotFound, err
@@ -97,22 +105,19 @@ func (b *linuxBox) Start(r *session.Record, p Program) (int, error) {
 	}
 }
 
-// Jobs tells them apart by their sessions, in the kernel's sense. The broker is the parent of the program, of each
-// command's shell and of every orphan. Each shell leads a session, and the program stays in the broker's.
+// Jobs tells them apart by their sessions, in the kernel's sense. The broker is the parent of the program, of each command's
+// shell and of every orphan. Each shell leads a session, and the program has the broker's, unless it has made one too.
 func (b *linuxBox) Jobs() (program proc.Job, commands []proc.Job) {
-	all := proc.Snapshot()
+	all := proc.Tree(b.BrokerPID())
 	roots := map[int][]int{}
 	for _, p := range all {
-		if p.Parent != b.BrokerPID() {
-			continue
-		}
-		if session, err := unix.Getsid(p.PID); err == nil {
+		if session, err := unix.Getsid(p.PID); err == nil && p.Parent == b.BrokerPID() {
 			roots[session] = append(roots[session], p.PID)
 		}
 	}
 	brokers, err := unix.Getsid(b.BrokerPID())
 	for session, pids := range roots {
-		if session == brokers || err != nil {
+		if session == brokers || session == int(b.program.Load()) || err != nil {
 			program = append(program, all.Below(pids...)...)
 		} else {
 			commands = append(commands, all.Below(pids...))

@@ -51,7 +51,7 @@ func TestAnUnattendedRunUnderAManagedPolicy(t *testing.T) {
 		c.Bash("cat ~/outside/payroll").Lacks(secret)
 		c.Bash(harness.Curl("https://unlisted.example")).Says("your administrator's /etc/nd7/policy.yaml does not allow --host unlisted.example").Lacks("nd7 allow")
 		c.Bash(harness.Curl("https://listed.example")).OK()
-		c.Bash(harness.HoldMemory(300, "held")).Says("nd7 has killed the command", "may have 256 MiB")
+		c.Bash(harness.HoldMemory(300, "held")).Says("so nd7 has killed it", "may have 256 MiB")
 		c.Bash("grep -q absent notes").OK()
 		c.Call("Bash", mockapi.Input{Command: "until [ -e go-on ]; do sleep 0.05; done; exit 5", Background: true})
 		c.Call("Read", mockapi.Input{Path: w.Path("notes")}).OK()
@@ -61,7 +61,7 @@ func TestAnUnattendedRunUnderAManagedPolicy(t *testing.T) {
 		c.Call("mcp__own__ping", mockapi.Input{}).Says("pong")
 		c.End().Exits(123)
 		w.ND7("report").OK().Says("failed on a refusal", "added `go-on`", "`ls` †: exit 0 after", "**exit 137 after", "`grep -q absent notes` †: **exit 1 after", "exit 5` †: **exit 5 after",
-			"`Read` `notes`", "`Write` `go-on`", "`WebFetch` `https://unlisted.example/page`", "`mcp__own__ping`", "`listed.example:443`", "keep running", "7 commands")
+			"`Read` `notes`", "`Write` `go-on`", "`WebFetch` `https://unlisted.example/page`", "`mcp__own__ping`", "`listed.example:443`", "give more memory to", "7 commands")
 	})
 }
 
@@ -72,7 +72,7 @@ func TestWithoutABrokerClaudesReportsAreLogged(t *testing.T) {
 	c := w.StartClaude(api, []string{"--memory", "128MiB"})
 	c.Bash("exit 3")
 	c.Bash("grep -q absent /dev/null")
-	c.Bash(harness.HoldMemory(200, "held")).Says("nd7 has killed the command")
+	c.Bash(harness.HoldMemory(200, "held")).Says("so nd7 has killed it")
 	c.Bash("true").OK()
 	w.ND7("stop").OK()
 	c.End().Exits(143)

@@ -13,7 +13,7 @@ import (
 func BenchmarkOvershoot(b *testing.B) {
 	const limit, runs = 512, 21
 	w := usedProject(b)
-	had := regexp.MustCompile(`it had (\d+) MiB`)
+	had := regexp.MustCompile(`command had (\d+) MiB`)
 	var beyond []int
 	for range runs {
 		match := had.FindStringSubmatch(w.Run(harness.HoldMemory(1000, "held"), "--memory", strconv.Itoa(limit)+"MiB").Exits(137).Err)

@@ -11,6 +11,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/backend"
 	"github.com/nd7-dev/nd7/pkg/internal/git"
 	"github.com/nd7-dev/nd7/pkg/internal/layers"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/environ"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/shellword"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
@@ -152,11 +153,8 @@ func build(m Machine, o Options, managed *Managed) (*Result, error) {
 		}
 	}
 	b.show(b.Home, b.AccountHome, b.Machine.Env.Get("HOME"), b.Self, b.Exit, b.Shell(), o.Program)
-	if b.System.Within(b.Policy.Project, b.Dir) {
-		b.showInTemp(b.Dir) // The closed home has the directories above the project anyway, without their other entries.
-	} else {
-		b.show(b.Dir)
-	}
+	b.reveal(b.shownBesideProject()...)
+	b.showInTemp(b.Dir)
 	if err := b.presets(); err != nil {
 		return nil, err
 	}
@@ -172,6 +170,9 @@ func build(m Machine, o Options, managed *Managed) (*Result, error) {
 		return nil, err
 	}
 	b.showSettings()
+	if err := b.extendPatterns(b.Policy.Rules, b.shownBesideProject()...); err != nil {
+		return nil, err
+	}
 	if err := cmp.Or(b.hideAsInOrigin(), b.hideBackups()); err != nil {
 		return nil, err
 	}
@@ -207,6 +208,14 @@ func build(m Machine, o Options, managed *Managed) (*Result, error) {
 		}
 	}
 	return &b.Result, nil
+}
+
+// shownBesideProject returns the working directory, unless that holds the project. The closed home has such a one anyway, without its other entries.
+func (b *builder) shownBesideProject() []string {
+	if b.System.Within(b.Policy.Project, b.Dir) {
+		return nil
+	}
+	return []string{b.Dir}
 }
 
 // guardProjectFiles has nd7's own files in the project compared, whatever the presets.
@@ -287,7 +296,7 @@ func (b *builder) checkReach() error {
 		d := b.Policy.Decide(policy.Floor, policy.Action{Op: policy.OpRead, Path: needed, Directory: isDir(needed)})
 		if !d.Allowed && (d.Rule.Kind != policy.Close || !b.System.Within(b.Policy.Project, needed)) {
 			refusal := ui.Notef("the session needs %s, but %s", needed, d.Reason)
-			if d.Rule.Kind == policy.Hide || d.Rule.Kind == policy.Close {
+			if (d.Rule.Kind == policy.Hide || d.Rule.Kind == policy.Close) && b.managed.permitsAll(b.Machine, &b.Policy, grant.Of(grant.Read, needed)) == nil {
 				refusal.Text += "; to open that much of it, add"
 				return refusal.Hint(shellword.Join("--read", needed))
 			}

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"cmp"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,25 +15,27 @@ import (
 )
 
 // Concealer returns what takes the known secrets out of a text: the values of the variables that look secret,
-// in the user's environment and in the .env files at the top of a project. It reads those when it is first used.
-func (m Machine) Concealer(project string) func(string) string {
+// in the user's environment and in some .env files. It asks for those when it is first used.
+func (m Machine) Concealer(files func() []string) func(string) string {
 	const shortest, maxFileSize = 8, 1 << 20
 	replacer := sync.OnceValue(func() *strings.Replacer {
 		entries := slices.Clone(m.Env)
-		files, _ := os.ReadDir(project) // A project that is gone has none.
-		for _, f := range files {
-			if dotenv.Matches(f.Name()) {
-				text, _ := safefile.Read(filepath.Join(project, f.Name()), maxFileSize) // A directory has no variables.
-				entries = append(entries, dotenv.Variables(text)...)
-			}
+		for _, file := range files() {
+			text, _ := safefile.Read(file, maxFileSize) // A directory has no variables.
+			entries = append(entries, dotenv.Variables(text)...)
 		}
 		var values, pairs []string
 		for _, entry := range entries {
 			name, value, _ := strings.Cut(entry, "=")
-			if _, secret := redact.Variable(name, value); secret && len(value) >= shortest {
+			if _, secret := redact.Variable(name, value); secret {
 				values = append(values, value)
 			}
+			if u, err := url.Parse(value); err == nil {
+				password, _ := u.User.Password()
+				values = append(values, password)
+			}
 		}
+		values = slices.DeleteFunc(values, func(value string) bool { return len(value) < shortest })
 		slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // One may begin with another.
 		for _, value := range values {
 			pairs = append(pairs, value, redact.Withheld)
@@ -45,4 +48,15 @@ func (m Machine) Concealer(project string) func(string) string {
 		}
 		return replacer().Replace(text)
 	}
+}
+
+// DotenvsAt returns the .env files in one directory. It is much quicker than HiddenByDotenv.
+func DotenvsAt(dir string) (files []string) {
+	entries, _ := os.ReadDir(dir) // One that is gone has none.
+	for _, e := range entries {
+		if dotenv.Matches(e.Name()) {
+			files = append(files, filepath.Join(dir, e.Name()))
+		}
+	}
+	return files
 }

@@ -54,7 +54,7 @@ func (b *builder) hide(l Layer, value string) error {
 	return nil
 }
 
-// hidePattern takes the directory of a pattern literally. A pattern with none applies anywhere in the project.
+// hidePattern takes the directory of a pattern literally. A pattern with none applies anywhere in the project's repository.
 func (b *builder) hidePattern(l Layer, value string) error {
 	dir, name := filepath.Split(strings.TrimRight(value, "/"))
 	if _, err := fnmatch.Parse(name); err != nil {
@@ -64,7 +64,7 @@ func (b *builder) hidePattern(l Layer, value string) error {
 		return fmt.Errorf("hide: %s looks like a list; give one to an entry, or write it as in *.{pem,key}", value)
 	}
 	if dir == "" || filepath.Base(dir)+"/" == policy.AnyDepth {
-		dir = cmp.Or(strings.TrimSuffix(dir, policy.AnyDepth), b.Policy.Project, b.Dir)
+		dir = cmp.Or(strings.TrimSuffix(dir, policy.AnyDepth), b.projectTop())
 		name = policy.AnyDepth + name
 	}
 	to, err := b.existing(dir)
@@ -91,18 +91,29 @@ func (b *builder) addPattern(r policy.Rule, dir resolved) {
 
 // hideDotenv also names the two usual files, so that they look empty and give no error if they appear later.
 func (b *builder) hideDotenv() {
-	r := dotenv.Rule(b.Policy.Project)
-	r.Backups = true
+	r := dotenvRule(b.projectTop())
 	b.addPattern(r, resolved{real: r.Path})
 	for _, name := range []string{".env", ".env.local"} {
-		b.hideFile(filepath.Join(r.Path, name), r.Source)
-		b.matched = append(b.matched, filepath.Join(r.Path, name))
+		b.hideFile(filepath.Join(b.Policy.Project, name), r.Source)
+		b.matched = append(b.matched, filepath.Join(b.Policy.Project, name))
 	}
+}
+
+func dotenvRule(dir string) policy.Rule {
+	r := dotenv.Rule(dir)
+	r.Backups = true
+	return r
+}
+
+// projectTop returns the project's repository, all of which a session sees, or else the project.
+func (b *builder) projectTop() string {
+	project := cmp.Or(b.Policy.Project, b.Dir)
+	return cmp.Or(b.RepositoryRoot(project), project)
 }
 
 // HiddenByDotenv returns the real paths of the .env files that the preset dotenv would hide in a project.
 func (m Machine) HiddenByDotenv(project string) (paths []string) {
-	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}, unsearched: []policy.Rule{dotenv.Rule(project)}}
+	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}, unsearched: []policy.Rule{dotenv.Rule(cmp.Or(m.RepositoryRoot(project), project))}}
 	_ = b.nameMatches() // The start of a session reports the error.
 	for _, name := range b.matched {
 		paths = append(paths, m.Real(name))

@@ -70,7 +70,7 @@ func Grant(m Machine, p policy.Policy, layer Layer) (*Result, []policy.Rule, err
 	b.Policy.Rules = slices.Clone(p.Rules)
 	dropReplaced(&b.Policy, asked)
 	b.showRevealed()
-	if err := b.hideInOtherRepositories(asked, &p); err != nil {
+	if err := cmp.Or(b.hideInOtherRepositories(asked, &p), b.extendPatterns(asked)); err != nil {
 		return nil, nil, err
 	}
 	if GuardsGit(&p) {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
-	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
 )
@@ -133,71 +132,4 @@ func (d *Managed) checkProject(m Machine, p *policy.Policy, named string) error 
 		return Forbidden{"--project " + origin}
 	}
 	return nil
-}
-
-// trim takes out the rules that nd7 has derived from the user's settings, or from a preset, and that go beyond the managed policy.
-func (b *builder) trim() error {
-	d := b.managed
-	if d == nil {
-		return nil
-	}
-	hides := managedHides(&b.Policy)
-	var kept []policy.Rule
-	for _, r := range b.Policy.Rules {
-		_, fromPreset := r.Source.Preset()
-		_, fromSecret := r.Source.Secret()
-		builtIn := fromPreset || (r.Source == policy.FromCore && slices.Contains(b.stateOwner().APIHosts, r.Host))
-		switch err := d.permitsRule(&b.Policy, hides, r); {
-		case err == nil, builtIn && r.Kind == policy.Host:
-			kept = append(kept, r)
-		case fromSecret:
-			return fmt.Errorf("the %s: %w", r.Source, err)
-		default:
-			b.Warnings = append(b.Warnings, ui.Notef("%s: %v, so that is left out", r.Source, err))
-		}
-	}
-	b.Policy.Rules = kept
-	return nil
-}
-
-// checkManaged refuses the rules of a live grant if one goes beyond the managed policy.
-func (b *builder) checkManaged(asked []policy.Rule) error {
-	hides := managedHides(&b.Policy)
-	for _, r := range asked {
-		if _, fromPreset := r.Source.Preset(); b.managed == nil || (fromPreset && r.Kind == policy.Host) {
-			continue
-		}
-		if err := b.managed.permitsRule(&b.Policy, hides, r); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// managedHides returns a policy that hides only what the managed policy and some presets do, also where that has been moved.
-func managedHides(p *policy.Policy, presets ...string) *policy.Policy {
-	hides := &policy.Policy{System: p.System}
-	for _, r := range p.Rules {
-		name, fromPreset := r.Source.Preset()
-		if r.Kind == policy.Hide && (r.Source == policy.FromManaged || (fromPreset && slices.Contains(presets, name))) {
-			hides.Rules = append(hides.Rules, r)
-		}
-	}
-	hides.Moves = slices.DeleteFunc(slices.Clone(p.Moves), func(m policy.Move) bool { return hides.Access(policy.Command, m.From) != policy.Hidden })
-	return hides
-}
-
-// permitsPreset accepts one that a session has by default, and one that gives nothing away.
-func (d *Managed) permitsPreset(name string) bool {
-	p, _ := preset.Get(name) // Building the policy reports a preset that does not exist.
-	if slices.Contains(d.Layer.values(grant.Without), name) {
-		return false
-	}
-	return p.Default || (p.Gives == "" && p.Finds != preset.Agent) || slices.Contains(d.Layer.values(grant.Preset), name) || d.lists(grant.Preset, name)
-}
-
-// lists reports whether a kind is not limited, or has a value among those that may be granted.
-func (d *Managed) lists(kind grant.Kind, value string) bool {
-	values, limited := d.Allow[kind]
-	return !limited || slices.Contains(values, value)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/nd7-dev/nd7/pkg/internal/rules/grant"
+	"github.com/nd7-dev/nd7/pkg/internal/rules/preset"
 	"github.com/nd7-dev/nd7/pkg/internal/rules/secret"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -49,7 +50,9 @@ func (d *Managed) permits(m Machine, p *policy.Policy, g grant.Grant) error {
 		permitted = d.permitsProgram(m, m.Real(m.Program(r.Path)))
 	case r.Path != "":
 		path := m.Real(r.Path)
-		permitted = managedHides(p, d.Layer.values(grant.Preset)...).Access(policy.Command, path) != policy.Hidden && d.opens(m, p, r.Kind, path)
+		hides := d.hides(p, d.presetsAgainst(grant.Read)...)
+		hides.Rules = append(hides.Rules, d.patternsIn("/")...)
+		permitted = hides.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: path, Directory: isDir(path)}).Allowed && d.opens(m, p, r.Kind, path)
 	default:
 		permitted = d.permitsAddress(p, r)
 	}
@@ -59,8 +62,8 @@ func (d *Managed) permits(m Machine, p *policy.Policy, g grant.Grant) error {
 	return nil
 }
 
-// permitsRule judges what a grant does not show: the hosts of a secret or a setting, and the paths of a preset.
-func (d *Managed) permitsRule(p, hides *policy.Policy, r policy.Rule) error {
+// permitsReach judges the host or the port to which a rule leads, if it leads to any.
+func (d *Managed) permitsReach(p *policy.Policy, r policy.Rule) error {
 	reached := r
 	if r.Kind == policy.Secret {
 		host, port, _ := net.SplitHostPort(r.Host) // A secret's rule always has both.
@@ -71,7 +74,6 @@ func (d *Managed) permitsRule(p, hides *policy.Policy, r policy.Rule) error {
 		}
 	}
 	switch {
-	case r.Kind == policy.Read && hides.Access(policy.Command, r.Path) == policy.Hidden:
 	case reached.Kind != policy.Host && (reached.Kind != policy.Connect || reached.Port == 0):
 		return nil
 	case d.permitsAddress(p, reached), d.namesHost(r.Source, reached) && !p.PortOnly(reached):
@@ -184,4 +186,19 @@ func (m Machine) pathsOnList(names []string) (paths []string) {
 
 func (m Machine) withinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return m.System.Within(path, dir) })
+}
+
+// permitsPreset accepts one that a session has by default, and one that gives nothing away.
+func (d *Managed) permitsPreset(name string) bool {
+	p, _ := preset.Get(name) // Building the policy reports a preset that does not exist.
+	if slices.Contains(d.Layer.values(grant.Without), name) {
+		return false
+	}
+	return p.Default || (p.Gives == "" && p.Finds != preset.Agent) || slices.Contains(d.Layer.values(grant.Preset), name) || d.lists(grant.Preset, name)
+}
+
+// lists reports whether a kind is not limited, or has a value among those that may be granted.
+func (d *Managed) lists(kind grant.Kind, value string) bool {
+	values, limited := d.Allow[kind]
+	return !limited || slices.Contains(values, value)
 }

@@ -28,21 +28,24 @@ const (
 
 // Limits returns those on a session's memory and time. The schema and the flags have checked both values.
 func (s *Settings) Limits() (limits session.Limits) {
-	limits.Memory, _ = ParseMemory(s.merged.GetString(memoryKey))
-	limits.Timeout, _ = ParseTimeout(s.merged.GetString(timeoutKey))
+	limits.Memory, _ = parseMemory(s.merged.GetString(memoryKey))
+	limits.Timeout, _ = parseTimeout(s.merged.GetString(timeoutKey))
 	return limits
 }
 
-// ParseMemory returns a number of bytes, or 0 for no limit.
-func ParseMemory(value string) (int64, error) {
+// CheckMemory and CheckTimeout refuse a value that their key or flag cannot have.
+var CheckMemory, CheckTimeout = parses(parseMemory), parses(parseTimeout)
+
+// parseMemory returns a number of bytes, or 0 for no limit.
+func parseMemory(value string) (int64, error) {
 	if value == noLimit {
 		return 0, nil
 	}
 	return parseSize(value)
 }
 
-// ParseTimeout returns 0 for no limit.
-func ParseTimeout(value string) (time.Duration, error) {
+// parseTimeout returns 0 for no limit.
+func parseTimeout(value string) (time.Duration, error) {
 	if value == noLimit {
 		return 0, nil
 	}

@@ -89,7 +89,7 @@ func managedKeys(d *compile.Managed, open map[grant.Kind]bool) keys {
 	delete(k, "projects")
 	delete(k, secretCommandsKey)
 	limits := keys{projectKey: func(n *yaml.Node, key string) ([]Value, error) {
-		if n.Value == anyValue {
+		if isAny(n) {
 			return nil, nil
 		}
 		values, err := list(text(path))(n, key)
@@ -100,8 +100,8 @@ func managedKeys(d *compile.Managed, open map[grant.Kind]bool) keys {
 		check := k[string(spec.Kind)]
 		if spec.Kind != grant.Hide {
 			limits[string(spec.Kind)] = func(n *yaml.Node, key string) (values []Value, err error) {
-				open[spec.Kind] = n.Value == anyValue
-				if slices.ContainsFunc(n.Content, func(item *yaml.Node) bool { return item.Value == anyValue }) {
+				open[spec.Kind] = isAny(n)
+				if slices.ContainsFunc(n.Content, isAny) {
 					return nil, at(n, "%s: write %s in place of the list, and not in it", key, anyValue)
 				}
 				if !open[spec.Kind] {
@@ -113,7 +113,7 @@ func managedKeys(d *compile.Managed, open map[grant.Kind]bool) keys {
 		}
 		if !slices.Contains(inForce, spec.Kind) {
 			k[string(spec.Kind)] = func(n *yaml.Node, key string) ([]Value, error) {
-				return nil, at(n, "a managed policy grants nothing; to limit what users can grant, put %s under %s", key, allowKey)
+				return nil, at(n, "users grant this themselves; to limit what they can grant, put %s under %s", key, allowKey)
 			}
 		}
 	}
@@ -132,6 +132,8 @@ func managedKeys(d *compile.Managed, open map[grant.Kind]bool) keys {
 	}
 	return k
 }
+
+func isAny(n *yaml.Node) bool { return strings.EqualFold(n.Value, anyValue) }
 
 // texts does not return nil, since an empty list is a limit too.
 func texts(values []Value) []string {
@@ -175,9 +177,9 @@ func within(key, value, bound string) bool {
 	case networkKey:
 		return !compile.Wider(policy.Network(value), policy.Network(bound))
 	case memoryKey:
-		return atMost(ParseMemory, value, bound)
+		return atMost(parseMemory, value, bound)
 	case timeoutKey:
-		return atMost(ParseTimeout, value, bound)
+		return atMost(parseTimeout, value, bound)
 	}
 	return value == bound
 }

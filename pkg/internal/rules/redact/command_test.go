@@ -11,8 +11,14 @@ func TestCommandLine(t *testing.T) {
 		"mysql -u root -pSECRET shop", "psql postgres://me:SECRET@db/shop", "PGPASSWORD=SECRET psql", "export API_TOKEN='SECRET'; make", "tool --password SECRET",
 		`tool --api-key="SECRET"`, `curl -H "Authorization: Bearer SECRET" x`, "curl -H 'X-Api-Key: SECRET' x", "curl -u me:SECRET x", "docker login -u me -p SECRET",
 		"redis-cli -a SECRET ping", "cat > .env <<EOF\nDB_PASSWORD=SECRET\nEOF", `curl -d '{"password": "SECRET"}' x`, "curl 'https://x.test/?token=SECRET'",
+		"npm config set //r.test/:_authToken SECRET", "curl 'https://x.test/a?sig=SECRET'", "curl https://hooks.slack.com/services/T1/B2/SECRET",
 	} {
-		if got := CommandLine(strings.ReplaceAll(line, "SECRET", secret)); strings.Contains(got, secret) {
+		if got := CommandLine(strings.ReplaceAll(line, "SECRET", secret)); strings.Contains(got, secret) || !strings.Contains(got, Withheld) {
+			t.Errorf("%s became %s", line, got)
+		}
+	}
+	for _, line := range []string{"x --token SECRET;./next", "x --token=SECRET&&./next", "TOKEN=SECRET;./next", "x --password SECRET|./next", `x --token "a$(./next)"`, "x --token a`./next`"} {
+		if got := CommandLine(strings.ReplaceAll(line, "SECRET", secret)); strings.Contains(got, secret) || !strings.Contains(got, "./next") {
 			t.Errorf("%s became %s", line, got)
 		}
 	}

@@ -36,6 +36,8 @@ type Redactor struct {
 	Values []string
 	// Placeholders has what takes the place of each secret that the proxy serves.
 	Placeholders map[string]string
+	// Marks puts Withheld in the place of each secret, for a text that only people read.
+	Marks bool
 	// Lacks reports whether the session lacks a variable. If it is nil, the session has them all.
 	Lacks func(variable string) bool
 }
@@ -54,7 +56,9 @@ func (r Redactor) Text(syntax Syntax, data []byte) []byte {
 	s.findKeys()
 	s.findURLs()
 	s.findValues()
-	s.disableVariables()
+	if !r.Marks {
+		s.disableVariables()
+	}
 	return []byte(s.result())
 }
 
@@ -98,6 +102,9 @@ func (s *search) cut(start, end int, with string) {
 		if strings.HasSuffix(secret, placeholder) {
 			return
 		}
+	}
+	if s.Marks {
+		with = cmp.Or(with, Withheld)
 	}
 	s.cuts = append(s.cuts, cut{start, end, with})
 }

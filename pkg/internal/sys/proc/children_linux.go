@@ -75,6 +75,20 @@ func Children() (pids []int) {
 // ChildrenOf returns the pids of another process's children.
 func ChildrenOf(pid int) []int { return childrenOf(strconv.Itoa(pid), pid) }
 
+// Tree is JobOf for one process. It reads nothing of the machine's other processes, if the kernel lists children.
+func Tree(root int) (job Job) {
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		return JobOf(root)
+	}
+	for pids := []int{root}; len(pids) > 0; pids = pids[1:] {
+		if info, err := Lookup(pids[0]); err == nil && !job.Has(info) {
+			job = append(job, info)
+			pids = append(pids, ChildrenOf(info.PID)...)
+		}
+	}
+	return job
+}
+
 func childrenOf(entry string, parent int) (pids []int) {
 	lists, _ := filepath.Glob("/proc/" + entry + "/task/*/children")
 	for _, list := range lists {

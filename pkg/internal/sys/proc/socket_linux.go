@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,12 @@ import (
 // ClientEnviron returns the environment with which the owner of a TCP connection's client end
 // was started. It looks among this process's descendants, and returns nil if it finds none.
 func ClientEnviron(client, server netip.AddrPort) []string {
-	pids := descendants()
+	var pids []string
+	for _, p := range Tree(os.Getpid()) {
+		if p.PID != os.Getpid() {
+			pids = append(pids, strconv.Itoa(p.PID))
+		}
+	}
 	link := ""
 	for _, pid := range slices.Backward(pids) { // The last is in the session's network namespace.
 		link = socketLink(pid, client, server)
@@ -29,18 +33,6 @@ func ClientEnviron(client, server netip.AddrPort) []string {
 		}
 	}
 	return nil
-}
-
-func descendants() []string {
-	pids := []string{strconv.Itoa(os.Getpid())}
-	for i := 0; i < len(pids); i++ {
-		lists, _ := filepath.Glob("/proc/" + pids[i] + "/task/*/children")
-		for _, list := range lists {
-			data, _ := os.ReadFile(list)
-			pids = append(pids, strings.Fields(string(data))...)
-		}
-	}
-	return pids[1:]
 }
 
 // openFiles returns what a process's descriptors lead to.
