@@ -19,6 +19,9 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 )
 
+// maxOwnScript is how much the table shows of a command that an agent has not reported.
+const maxOwnScript = 100
+
 type logOptions struct {
 	session        sessionFlag
 	follow, asJSON bool
@@ -107,8 +110,16 @@ func (o *logOptions) run(w world, _ []string) error {
 	if !o.asJSON {
 		fmt.Fprintf(w.Out, columns+"\n", "TIME", "SOURCE", "EVENT", "DETAIL")
 	}
+	reports := false
 	for e, err := range auditlog.Read(path, o.follow) {
-		line := ui.Escape(fmt.Sprintf(columns, e.Time.Local().Format(time.TimeOnly), e.Source, e.Event, describeEntry(e)))
+		detail := describeEntry(e)
+		// An agent that reports the model's commands also runs pages of its own script.
+		if e.Event == auditlog.Command && e.Source == auditlog.Inside {
+			reports = true
+		} else if e.Event == auditlog.Command && reports && len(detail) > maxOwnScript {
+			detail = fmt.Sprintf("%.*s… (--json has more)", maxOwnScript, detail)
+		}
+		line := ui.Escape(fmt.Sprintf(columns, e.Time.Local().Format(time.TimeOnly), e.Source, e.Event, detail))
 		if o.asJSON {
 			data, _ := json.Marshal(e) // It has just been decoded, so it can be encoded.
 			line = string(ui.EscapeJSON(data))

@@ -35,7 +35,7 @@ func TestClaudeIsToldWhatWasRefused(t *testing.T) {
 		}
 		c.Bash("cat ~/.aws/credentials").Hidden(w.Path("~/.aws/credentials")).Says("does not say whether it exists").Lacks("nd7 allow")
 		c.End().OK().Says("refused most often", "nd7 allow --save --host refused.example").Lacks("--save --write", "--read")
-		w.ND7("log").OK().Says("inside command echo 1 > ~/outside/a", "inside refused write "+w.Outside, "proxy  refused connect to refused.example:443")
+		w.ND7("log").OK().Says("inside command #1 echo 1 > ~/outside/a", "inside refused write "+w.Outside, "proxy  refused connect to refused.example:443")
 	})
 }
 
