@@ -69,7 +69,8 @@ func TestARepositoryThatTheSessionMadeRunsNothing(t *testing.T) {
 			{"gitlink shut; monitor shut/.git/config; chmod 100 shut/.git shut", "chmod 700 shut shut/.git; git status", "shut"},
 			{"hook ignored/old/.git/hooks/pre-commit", "cd ignored/old; " + commitHere, "ignored"},
 			{"git clone -q . other; echo gitdir: $PWD/other/.git > trees/w/.git", "cd trees/w; git rev-parse --git-dir | grep other && touch ~/outside/ran", "trees/w"},
-			{"echo $PWD/other/.git > pointer; mv pointer .git/worktrees/v/commondir", "cd trees/v; git rev-parse --git-common-dir | grep other && touch ~/outside/ran", "trees/v other"},
+			// nd7 watches this file, and would hold the empty one that > leaves for a moment.
+			{"echo $PWD/other/.git 1<> .git/worktrees/v/commondir", "cd trees/v; git rev-parse --git-common-dir | grep other && touch ~/outside/ran", "trees/v other"},
 		} {
 			asTool(s, c.plant).OK()
 			if gitRuns(w, c.use) {
