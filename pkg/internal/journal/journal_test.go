@@ -64,7 +64,10 @@ func TestEachCommandGetsItsOwnExitStatus(t *testing.T) {
 		c.play(j)
 		j.Close()
 		var got []string
-		for e := range auditlog.Read(dir.Path("id"), false) {
+		for e, err := range auditlog.Read(dir.Path("id"), false) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			if line := fmt.Sprint(e.Source, " ", e.Event, " ", e.ID); e.Code != nil {
 				got = append(got, fmt.Sprint(line, "=", *e.Code))
 			} else if e.ID != 0 {

@@ -33,8 +33,11 @@ func (s *Settings) Limits() (limits session.Limits) {
 	return limits
 }
 
-// CheckMemory and CheckTimeout refuse a value that their key or flag cannot have.
-var CheckMemory, CheckTimeout = parses(parseMemory), parses(parseTimeout)
+// These refuse a value that their key or flag cannot have.
+var (
+	CheckMemory  = parses(parseMemory)
+	CheckTimeout = parses(parseTimeout)
+)
 
 // parseMemory returns a number of bytes, or 0 for no limit.
 func parseMemory(value string) (int64, error) {
