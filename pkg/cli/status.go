@@ -57,8 +57,10 @@ type sessionStatus struct {
 	// Variables are the withheld ones that a restart has given the agent.
 	Variables []string           `json:"variables,omitempty"`
 	Requests  []approval.Request `json:"requests,omitempty"`
-	// StartGrants are those that the user gave it at its start.
-	StartGrants []policy.Rule `json:"start_grants,omitempty"`
+	// These are the rules and the variables that the user gave it at its start, and the default presets that it lacks.
+	StartGrants    []policy.Rule `json:"start_grants,omitempty"`
+	StartVariables []string      `json:"start_variables,omitempty"`
+	Without        []string      `json:"without,omitempty"`
 	// Ports has, for each port on the machine that leads into it, the port inside.
 	Ports  map[uint16]uint16 `json:"ports,omitempty"`
 	Limits session.Limits    `json:"limits,omitzero"`
@@ -102,7 +104,7 @@ func (w world) statusReport(records []*session.Record, changes []held.Entry) sta
 			PID: r.PID, Name: r.Name, Began: r.Began, Project: r.Policy.Workspace.InOrigin(r.Policy.Project), Program: r.Program, Network: r.Policy.Network,
 			Reduced: r.Policy.Reduced, Agent: r.Agent, Routed: r.Routed, Grants: r.Policy.Grants,
 			Workspace: r.Policy.Workspace, Variables: r.Released, Requests: w.controller(r).Requests().List(),
-			StartGrants: startGrants(r), Ports: r.Ports, Limits: r.Limits, Use: useOf(r),
+			StartGrants: startGrants(r), StartVariables: r.Kept, Without: leftOut(r), Ports: r.Ports, Limits: r.Limits, Use: useOf(r),
 		})
 	}
 	for _, e := range changes {
@@ -124,8 +126,8 @@ func (w world) printSessions(records []*session.Record) {
 		if limits := run.DescribeLimits(r.Limits); limits != nil {
 			fmt.Fprintln(w.Out, "  limits: "+strings.Join(limits, ", "))
 		}
-		for _, g := range startGrants(r) {
-			fmt.Fprintln(w.Out, ui.Escape(w.describeRule(r, g)+", from the start"))
+		for _, line := range w.describeStart(r) {
+			fmt.Fprintln(w.Out, ui.Escape(line+", from the start"))
 		}
 		if len(r.Policy.Grants)+len(r.Released) == 0 {
 			fmt.Fprintln(w.Out, "  no live grants")
@@ -159,6 +161,33 @@ func (w world) describeRule(r *session.Record, g policy.Rule) string {
 		line += ", at " + strings.Join(urls, " and ")
 	}
 	return line
+}
+
+// describeStart has a line for each way in which the user has widened a session at its start.
+func (w world) describeStart(r *session.Record) (lines []string) {
+	if r.Policy.Network == policy.NetworkHTTPS {
+		lines = append(lines, "  network https")
+	}
+	if without := leftOut(r); without != nil {
+		lines = append(lines, "  without "+strings.Join(without, ", "))
+	}
+	for _, g := range startGrants(r) {
+		lines = append(lines, w.describeRule(r, g))
+	}
+	for _, name := range r.Kept {
+		lines = append(lines, "  env "+name)
+	}
+	return lines
+}
+
+// leftOut returns the default presets that a session lacks, but for those of agents, of which it has only its own.
+func leftOut(r *session.Record) (names []string) {
+	for _, p := range preset.Defaults().Presets() {
+		if p.Finds != preset.Agent && !slices.Contains(r.Policy.Presets, p.Name) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
 }
 
 // startGrants returns the rules that widen a session because the user has named them, their secret or their preset.

@@ -42,6 +42,8 @@ type Record struct {
 	// Withheld names the variables that the program started without, and Released those of them that a restart has given it.
 	Withheld []string `json:"withheld,omitempty"`
 	Released []string `json:"released,omitempty"`
+	// Kept names the variables that the user has let it have from its start.
+	Kept []string `json:"kept,omitempty"`
 	// ServesSecrets is true if the session's proxy can keep secrets. Env holds the variables that each
 	// command gets for those that were granted live. They have placeholders, and never a secret's value.
 	ServesSecrets bool     `json:"serves_secrets,omitempty"`

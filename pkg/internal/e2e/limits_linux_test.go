@@ -122,11 +122,11 @@ func TestStopEndsAProgramThatIgnoresItAndOneThatIsSuspended(t *testing.T) {
 func TestStatusShowsUseAndAllGrants(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write(harness.ConfigFile, "host: [config.example]\n")
-	s := w.Start("--write", w.Outside, "--memory", "1GiB", "--timeout", "90m")
+	s := w.Start("--write", w.Outside, "--env", "MADE_UP_TOKEN", "--without", "java", "--memory", "1GiB", "--timeout", "90m")
 	s.Allow("--host", "live.example").OK()
 	s.Command(harness.HoldMemory(100, "held") + " >/dev/null 2>&1 &").OK()
 	w.Eventually("the memory is taken", func() bool { return w.Exists("held") })
-	w.ND7("status").OK().Says("write ~/outside (flag), from the start", "host config.example (config)", "host live.example", "of which tests has 10", "1.0 GiB of memory", "1h30m in all")
+	w.ND7("status").OK().Says("write ~/outside (flag), from the start", "env MADE_UP_TOKEN, from", "without java, from", "host config.example (config)", "host live.example", "of which tests has 10", "1.0 GiB of memory", "1h30m in all")
 	var status struct {
 		Sessions []struct{ Use struct{ Memory int } }
 	}

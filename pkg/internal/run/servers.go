@@ -34,8 +34,8 @@ type servers struct {
 	// offer returns when the user has answered, or cannot. Its context ends if the server does.
 	offer func(ctx context.Context, port uint16)
 	// began is when the last command did, and lastRan when one was last seen to run.
-	lastRan time.Time
 	began   atomic.Pointer[time.Time]
+	lastRan time.Time
 	// up has the servers that were listening at the last look.
 	up map[uint16]*server
 	// settled has the ports that are not offered again.

@@ -64,7 +64,7 @@ func (r *run) beginSession() (err error) {
 			r.report.Warn(ui.Notef("cannot remove what a killed session left: %v", err))
 		}
 	}
-	record := &session.Record{Began: time.Now(), Program: r.Args, Name: r.name(), Shell: r.Host.Shell(), Withheld: r.plan.Withheld, ServesSecrets: true, Limits: r.Limits, Policy: r.plan.Policy}
+	record := &session.Record{Began: time.Now(), Program: r.Args, Name: r.name(), Shell: r.Host.Shell(), Withheld: r.plan.Withheld, Kept: r.plan.Kept, ServesSecrets: true, Limits: r.Limits, Policy: r.plan.Policy}
 	if r.plan.Scratch != "" {
 		// This fails if someone else has the name.
 		if err := os.Mkdir(r.plan.Scratch, 0o700); err != nil {

@@ -48,6 +48,8 @@ type Result struct {
 	Env environ.Env
 	// Withheld names the variables that were taken out of it.
 	Withheld []string
+	// Kept names those that a grant has left in it.
+	Kept []string
 	// InPlaceOfWithheld has those of them that are addresses, without their secrets. Env has these too.
 	InPlaceOfWithheld environ.Env
 	// Redacted are the files of which the session gets a copy without the secrets, and Secrets the values to look for in them.

@@ -27,8 +27,9 @@ func (b *builder) presets() error {
 		if err := selected.Apply(l.values(grant.Without), l.values(grant.Preset)); err != nil {
 			return err
 		}
-		b.keep = append(b.keep, l.values(grant.Env)...)
+		b.Kept = append(b.Kept, l.values(grant.Env)...)
 	}
+	b.keep = slices.Clone(b.Kept)
 	presets := selected.Presets()
 	for _, p := range presets {
 		b.Policy.Presets = append(b.Policy.Presets, p.Name)

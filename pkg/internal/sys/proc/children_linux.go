@@ -80,8 +80,10 @@ func Tree(root int) (job Job) {
 	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
 		return JobOf(root)
 	}
+	seen := map[int]bool{} // A process that loses its parent meanwhile can be listed twice.
 	for pids := []int{root}; len(pids) > 0; pids = pids[1:] {
-		if info, err := Lookup(pids[0]); err == nil && !job.Has(info) {
+		if info, err := Lookup(pids[0]); err == nil && !seen[info.PID] {
+			seen[info.PID] = true
 			job = append(job, info)
 			pids = append(pids, ChildrenOf(info.PID)...)
 		}
