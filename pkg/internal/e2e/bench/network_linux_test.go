@@ -72,7 +72,8 @@ func BenchmarkCheckedSecret(b *testing.B) {
 		w.Online().Sites.HandleFunc("POST "+host+"/", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	}
 	w.Online().Sites.HandleFunc("GET "+forge+"/r/info/refs", func(to http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(to, "001e# service=git-upload-pack\n0000003d%040d refs/heads/main\n0000", 1)
+		head := fmt.Sprintf("%040d HEAD\x00symref=HEAD:refs/heads/main\n", 1)
+		fmt.Fprintf(to, "001e# service=git-upload-pack\n0000%04x%s003d%040d refs/heads/main\n0000", len(head)+4, head, 1)
 	})
 	w.Sh(fmt.Sprintf(`git init -q; git remote add origin https://%s/r; printf '0064%040d %040d refs/heads/new0000' > push; truncate -s 1G push`, forge, 0, 1)).OK()
 	w.Write("~/.aws/credentials", "")
