@@ -37,7 +37,8 @@ var (
 func NewForge(w *Workspace) *Forge {
 	f := &Forge{Workspace: w, Token: "ghp_" + rand.Text() + rand.Text()[:10]}
 	w.Sh("git init -q --bare -b main ~/outside/r.git").OK()
-	w.Setenv("GH_NO_UPDATE_NOTIFIER=1")
+	// gh sends telemetry for a random share of its runs, which would bring a request for that host.
+	w.Setenv("GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false")
 	f.git = &cgi.Handler{
 		Path: strings.TrimSpace(w.Sh("git --exec-path").OK().Out) + "/git-http-backend",
 		Env:  []string{"GIT_PROJECT_ROOT=" + w.Outside, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"},
