@@ -15,14 +15,19 @@ func TestASessionInTmux(t *testing.T) {
 	window := w.OnWindow(100, 30)
 	// The path of a socket is short, so it is relative.
 	const tmux = "tmux -S ../tmux.socket "
-	t.Cleanup(func() { w.Sh(tmux + "kill-server") })
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the screen before tmux is ended:\n%s", window.Screen())
+		}
+		w.Sh(tmux + "kill-server")
+	})
 	paneCommand := func() string {
 		return strings.TrimSpace(w.Sh(tmux + "display-message -p '#{pane_current_command}'").OK().Out)
 	}
 	window.Enter(tmux + "-u -f /dev/null new-session -s own /bin/bash --norc -i")
 	window.Expect("[own]", harness.ShellPrompt)
 
-	window.Enter("nd7 run " + program + " go")
+	window.Enter("nd7 run " + program + " go; echo status $?")
 	window.Expect("start 1,")
 	if name := paneCommand(); name != "claude" {
 		t.Errorf("the pane's command is %s", name)
@@ -33,7 +38,8 @@ func TestASessionInTmux(t *testing.T) {
 	window.Expect("start 2,", "last row")
 	window.ExpectNo("│")
 	window.Type(harness.CtrlD)
-	window.Expect(harness.ShellPrompt)
+	// The earlier prompt shows again while the session still takes the keys, so this waits for the shell's own output.
+	window.Expect("status 0")
 
 	window.Enter("nd7 run sh -c 'echo $((6*7))begun; read line'")
 	window.Expect("42begun")
