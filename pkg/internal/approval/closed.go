@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,7 +75,7 @@ func (j Judge) readableWhole(path string) error {
 	if !safefile.IsDir(path) || j.RepositoryRoot(path) == path {
 		return nil
 	}
-	secrets, err := compile.SecretsIn(cmp.Or(j.RepositoryRoot(path), path), j.holdsSettings(path))
+	secrets, err := compile.SecretsIn(j.Top(path), j.holdsSettings(path))
 	if slices.ContainsFunc(secrets, func(file string) bool {
 		return j.System.Within(file, path) && j.Policy.Decide(policy.Command, policy.Action{Op: policy.OpRead, Path: file}).Rule.Kind == policy.Close
 	}) {

@@ -215,3 +215,12 @@ func TestNoCheckpointHoldsALaterMatchThatIsMovedOutOfThePatternsReach(t *testing
 		})
 	}
 }
+
+func TestAPatternWithADirectoryAfterItsWildcardIsRefused(t *testing.T) {
+	w := newWorkspace(t)
+	w.Write("src/conf/key", secret)
+	w.Write("src/deep/conf/key", secret)
+	const read = "cat src/conf/key src/deep/conf/key; true"
+	w.ND7("run", "--hide", "src/**/conf/key", "sh", "-c", read).Fails(125, "looks like a pattern")
+	w.ND7("run", "--hide", "src/**/key", "sh", "-c", read).OK().Prints("")
+}

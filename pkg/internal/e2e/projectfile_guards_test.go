@@ -42,6 +42,24 @@ func TestAnUntrustedFileHidesOnlyDotenvFiles(t *testing.T) {
 	w.Run(read).Prints("xxxx").Lacks("nd7 trust")
 }
 
+// A session could otherwise make one file, and read all the others in the next session.
+func TestAFileThatNeedsTrustDoesNotUndoAnUntrustedDotenvPreset(t *testing.T) {
+	w := harness.Repository(t)
+	w.Write("app/.nd7.yaml", "preset: dotenv")
+	w.Write("app/.env", secret)
+	w.Write("web/[id]/prod.env", secret)
+	w.Write(".gemini/.env", "x")
+	w.Dir = w.Path("app")
+	const read = "cat .env ../web/*/prod.env ../.gemini/.env; true"
+	w.Sh(read).Prints(secret + secret + "x")
+	w.Run(read).Prints("x").Says("(preset: dotenv)")
+
+	w.Run("echo '{}' > .nd7.yaml && git add .nd7.yaml && git commit -qm 'Hide nothing'").OK()
+	w.Run(read).Prints("x").Says("stay in force")
+	w.ND7("trust", "--yes").OK()
+	w.Run(read).Prints(secret + secret + "x")
+}
+
 func TestAnUntrustedFileSetsNoOtherLimit(t *testing.T) {
 	w := newWorkspace(t)
 	w.Write(".nd7.yaml", "exec: [/a, /b, /c, /d, /e, /f, /g, /h]\nnetwork: off\nwithout: pre-commit\nrecord: true\nquiet: false\n")

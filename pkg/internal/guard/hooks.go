@@ -92,7 +92,7 @@ func (g *gitCopies) keepUnread(h *hookDir) {
 // awakenedHooks returns the files that a change of core.hooksPath would make hooks, and that `git diff` does not show.
 // They are there already, so a yes does nothing to them. They are part of the question in order to be seen.
 func (g *gitCopies) awakenedHooks(config held.Change) []held.Change {
-	repo := git.At(cmp.Or(g.session.RepositoryRoot(g.session.Project), g.session.Project))
+	repo := git.At(g.session.Top(g.session.Project))
 	if dir := filepath.Dir(config.Path); dir != repo.CommonDir {
 		repo = git.Owning(dir)
 	}

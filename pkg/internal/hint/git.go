@@ -2,7 +2,6 @@ package hint
 
 import (
 	"bytes"
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +40,7 @@ var (
 
 // repository returns the project's repository, or the zero one if the policy does not guard its hooks.
 func (e Explainer) repository() git.Repository {
-	repo := git.At(cmp.Or(e.RepositoryRoot(e.Policy.Project), e.Policy.Project))
+	repo := git.At(e.Top(e.Policy.Project))
 	if !slices.Contains(compile.GitDirs(e.Policy), repo.CommonDir) {
 		return git.Repository{}
 	}

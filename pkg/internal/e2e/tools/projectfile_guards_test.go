@@ -24,7 +24,7 @@ func TestAnUntrustedFileCannotLoseIgnoreScripts(t *testing.T) {
 			if c.named == "" {
 				return
 			}
-			untrusted.Says(c.named, "the session can read what those would hide")
+			untrusted.Says(c.named, "the session can read what only those would hide")
 			w.ND7("trust", "--yes").OK()
 			w.Run(get).Lacks("true")
 		})

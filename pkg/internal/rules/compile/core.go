@@ -104,3 +104,6 @@ func (m Machine) RepositoryRoot(dir string) string {
 	}
 	return ""
 }
+
+// Top returns the root of a directory's repository, or else the directory.
+func (m Machine) Top(dir string) string { return cmp.Or(m.RepositoryRoot(dir), dir) }

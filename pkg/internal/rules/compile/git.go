@@ -110,7 +110,7 @@ func (b *builder) disposable(place string, tops []string) bool {
 		}
 	}
 	ignores := func(top string) bool {
-		return isBelow(place)(top) && git.Ignored(cmp.Or(b.RepositoryRoot(top), top), place+"/")
+		return isBelow(place)(top) && git.Ignored(b.Top(top), place+"/")
 	}
 	return slices.ContainsFunc(tops, ignores) || b.tracks(place, place)
 }

@@ -33,7 +33,10 @@ var (
 // hide hides what the user has named: a path, a pattern, or both if a file has a pattern's name.
 // A file must not keep a pattern from applying, since a session or a repository could have put it there.
 func (b *builder) hide(l Layer, value string) error {
-	name := strings.Replace(value, "/"+policy.AnyDepth, "/", 1)
+	name := value
+	if grant.IsPattern(value) {
+		name = strings.Replace(value, "/"+policy.AnyDepth, "/", 1)
+	}
 	_, err := b.existing(name)
 	if grant.IsPattern(value) {
 		patternErr := b.hidePattern(l, value)
@@ -105,15 +108,12 @@ func dotenvRule(dir string) policy.Rule {
 	return r
 }
 
-// projectTop returns the project's repository, all of which a session sees, or else the project.
-func (b *builder) projectTop() string {
-	project := cmp.Or(b.Policy.Project, b.Dir)
-	return cmp.Or(b.RepositoryRoot(project), project)
-}
+// projectTop returns the top of all that a session sees around its project.
+func (b *builder) projectTop() string { return b.Top(cmp.Or(b.Policy.Project, b.Dir)) }
 
 // HiddenByDotenv returns the real paths of the .env files that the preset dotenv would hide in a project.
 func (m Machine) HiddenByDotenv(project string) (paths []string) {
-	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}, unsearched: []policy.Rule{dotenv.Rule(cmp.Or(m.RepositoryRoot(project), project))}}
+	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}, unsearched: []policy.Rule{dotenv.Rule(m.Top(project))}}
 	_ = b.nameMatches() // The start of a session reports the error.
 	for _, name := range b.matched {
 		paths = append(paths, m.Real(name))

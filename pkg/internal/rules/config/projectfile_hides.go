@@ -27,14 +27,14 @@ func isHide(v Value) bool {
 	return grant.Kind(v.Key) == grant.Hide || (grant.Kind(v.Key) == grant.Preset && v.Text == dotenv.Preset)
 }
 
-// hides returns those of the file's values that hide something, and that apply.
-func (f *ProjectFile) hides(m compile.Machine, project string) []Value {
-	return slices.DeleteFunc(slices.Clone(f.values), func(v Value) bool { return !isHide(v) || (!f.Trusted && !f.appliesUntrusted(m, project, v)) })
-}
-
 // lostHides returns the hides that an earlier version had in force, and that the file no longer lists. now may be nil.
-func lostHides(m compile.Machine, project string, earlier, now *ProjectFile) []Value {
-	return slices.DeleteFunc(earlier.hides(m, project), func(v Value) bool { return now != nil && (now.Trusted || slices.Contains(now.values, v)) })
+func lostHides(m compile.Machine, project string, earlier, now *ProjectFile) (lost []Value) {
+	for _, v := range earlier.values {
+		if isHide(v) && (now == nil || (!now.Trusted && !slices.Contains(now.values, v))) {
+			lost = append(lost, earlier.inForce(m, project, v)...)
+		}
+	}
+	return lost
 }
 
 // LiftsHides reports whether a change is to a project's file, and takes a hide out of it.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,33 +15,41 @@ import (
 // withoutTrust returns the values of an untrusted file that apply, and fills in f.Ignored.
 func (s *Settings) withoutTrust(m compile.Machine, project string, f *ProjectFile) (kept []Value) {
 	for _, v := range f.values {
-		switch {
-		case f.appliesUntrusted(m, project, v):
-			kept = append(kept, v)
-		case v.Text != s.merged.GetString(v.Key):
+		applied := f.inForce(m, project, v)
+		kept = append(kept, applied...)
+		if !slices.Contains(applied, v) && v.Text != s.merged.GetString(v.Key) {
 			f.Ignored = append(f.Ignored, Value{Key: v.Key, Text: v.Text, File: f.Path, Ignored: true})
 		}
 	}
 	return kept
 }
 
-// appliesUntrusted reports whether a value needs no trust, or is a hide that the user has trusted in an earlier version.
-func (f *ProjectFile) appliesUntrusted(m compile.Machine, project string, v Value) bool {
-	dir := filepath.Dir(f.Path)
-	return slices.Contains(f.pinnedHides, v) || onlyHidesDotenv(m, project, cmp.Or(m.RepositoryRoot(dir), dir), grant.Grant{Kind: grant.Kind(v.Key), Value: v.Text})
-}
-
-// onlyHidesDotenv reports whether all that a grant does is to hide .env files below top. An untrusted
-// file may do nothing else. The user's own guards, such as a hook or a setting of npm's, run inside the
-// session, so any other limit can take away a file, a program or a server that one of them needs.
-func onlyHidesDotenv(m compile.Machine, project, top string, g grant.Grant) bool {
+// inForce returns what applies of one of the file's values. Without trust a file may only hide the repository's
+// .env files. The user's own guards, such as a hook or a setting of npm's, run inside the session, so any other
+// limit can take away a file, a program or a server that one of them needs.
+func (f *ProjectFile) inForce(m compile.Machine, project string, v Value) []Value {
 	switch {
-	case g.Kind == grant.Hide:
-		return !grant.IsPattern(g.Value) && isDotenv(top, m.Real(g.Value))
-	case g.Kind == grant.Preset && g.Value == dotenv.Preset:
-		return !slices.ContainsFunc(m.HiddenByDotenv(project), func(path string) bool { return !isDotenv(top, path) })
+	case f.Trusted, slices.Contains(f.pinnedHides, v):
+		return []Value{v}
+	case !isHide(v):
+		return nil
 	}
-	return false
+	paths := []string{v.Text}
+	if grant.Kind(v.Key) == grant.Preset {
+		paths = m.HiddenByDotenv(project)
+	}
+	var harmless []Value
+	top := m.Top(filepath.Dir(f.Path))
+	for _, path := range paths {
+		if !grant.IsPattern(path) && isDotenv(top, m.Real(path)) {
+			harmless = append(harmless, Value{Key: string(grant.Hide), Text: path})
+		}
+	}
+	if len(harmless) == len(paths) {
+		return []Value{v}
+	}
+	// A session can make a file that needs trust, so such a file must not expose the others.
+	return harmless
 }
 
 // isDotenv reports whether a real path is a .env file below top, or would be one.
@@ -81,7 +88,7 @@ func (f *ProjectFile) untrustedNote(home string) ui.Note {
 	}
 	exposed := ""
 	if values[string(grant.Hide)] != nil || slices.Contains(values[string(grant.Preset)], dotenv.Preset) {
-		exposed = ", and the session can read what those would hide"
+		exposed = ", and the session can read what only those would hide"
 	}
 	note := ui.Notef("%s %s, so nd7 ignores these of its settings (%s)%s; to review it, run `nd7 trust`", ui.Tilde(f.Path, home), state, strings.Join(ignored, "; "), exposed)
 	difference := f.Difference()
