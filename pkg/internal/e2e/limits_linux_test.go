@@ -100,6 +100,19 @@ func TestStopEndsASessionCleanly(t *testing.T) {
 	})
 }
 
+// On a Mac nd7 knows of such a process only while it follows the commands' memory.
+func TestStopEndsWhatACommandHasLeftBehind(t *testing.T) {
+	harness.OnePass(t)
+	onEachBackend(t, func(w *harness.Workspace) {
+		s, _ := w.StartWithFrontEnd("--memory", "1GiB")
+		orphan := w.NewProbe("orphan", harness.InheritedGroup, harness.Stubborn)
+		s.Floor("setsid nd7-exec -c '" + orphan.Command + " >/dev/null 2>&1 &'").OK()
+		orphan.AwaitStart()
+		w.ND7("stop").OK()
+		orphan.AwaitEnd()
+	})
+}
+
 func TestStopEndsAProgramThatIgnoresItAndOneThatIsSuspended(t *testing.T) {
 	harness.OnePass(t)
 	w := newWorkspace(t)

@@ -12,6 +12,7 @@ import (
 	"github.com/nd7-dev/nd7/pkg/internal/darwin/profile"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/proc"
 	"github.com/nd7-dev/nd7/pkg/internal/sys/safefile"
+	"github.com/nd7-dev/nd7/pkg/internal/sys/sig"
 	"github.com/nd7-dev/nd7/pkg/internal/terminal"
 	"github.com/nd7-dev/nd7/pkg/internal/ui"
 	"github.com/nd7-dev/nd7/pkg/policy"
@@ -43,6 +44,8 @@ type seatbeltBox struct {
 	parent
 	config  Config
 	leaders *leaders
+	// leftovers are the commands' processes at the time of End. Those that no longer descend from the program outlive it.
+	leftovers proc.Job
 }
 
 func openSeatbelt(c Config) (Box, error) {
@@ -52,7 +55,7 @@ func openSeatbelt(c Config) (Box, error) {
 	}
 	commands := &leaders{dir: c.Store.CommandsDir(c.Record.PID)}
 	if c.Terminal == nil {
-		return &seatbeltBox{&directParent{files: files}, c, commands}, nil
+		return &seatbeltBox{parent: &directParent{files: files}, config: c, leaders: commands}, nil
 	}
 	for i, f := range files {
 		if terminal.Foreground(f) {
@@ -63,7 +66,7 @@ func openSeatbelt(c Config) (Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &seatbeltBox{m, c, commands}, nil
+	return &seatbeltBox{parent: m, config: c, leaders: commands}, nil
 }
 
 func (b *seatbeltBox) Start(r *session.Record, p Program) (int, error) {
@@ -81,10 +84,10 @@ func (b *seatbeltBox) Start(r *session.Record, p Program) (int, error) {
 
 func (b *seatbeltBox) Terminate(bool) error { return b.terminate() }
 
-// End also signals what the commands have left running, as far as it knows of that.
+// End also has Close end what the commands have left running, as far as it knows of that.
 func (b *seatbeltBox) End() error {
 	_, commands := b.Jobs()
-	slices.Concat(commands...).Signal(syscall.SIGTERM)
+	b.leftovers = slices.Concat(commands...)
 	return b.terminate()
 }
 
@@ -97,6 +100,7 @@ func (b *seatbeltBox) Jobs() (program proc.Job, commands []proc.Job) {
 func (b *seatbeltBox) Control(string, string, syscall.RawConn) error { return errors.ErrUnsupported }
 
 func (b *seatbeltBox) Close() {
+	b.leftovers.End(sig.Grace)
 	if m, ok := b.parent.(*monitor); ok {
 		_ = m.requests.Close()
 	}
