@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -41,19 +42,17 @@ func (o *reportOptions) run(w world, _ []string) error {
 	if err != nil {
 		return err
 	}
-	logged, err := startOf(path)
+	start, end, err := auditlog.Ends(path)
 	if err != nil {
 		return err
 	}
+	logged := *cmp.Or(start.Session, new(auditlog.Session))
 	clean := w.cleaner(logged)
 	d, err := digest.Read(auditlog.Read(path, false), clean)
 	if err != nil {
 		return err
 	}
-	d.Session, err = w.loggedSession(path)
-	if err != nil {
-		return err
-	}
+	d.Session = w.loggedSession(path, start, end)
 	d.Session.Project = ui.Tilde(d.Session.Project, w.Home)
 	d.Changes, err = w.changesOf(auditlog.IDOf(path), logged.Project, clean)
 	if err != nil {
@@ -75,14 +74,8 @@ func (w world) cleaner(logged auditlog.Session) func(string) string {
 }
 
 // loggedSession returns the session of a log, with its outcome.
-func (w world) loggedSession(path string) (digest.Session, error) {
-	start, end, err := auditlog.Ends(path)
-	running := false
-	if start.Session != nil {
-		record, _ := w.Store.Get(start.Session.PID) // A session that has ended has none.
-		running = record != nil && record.ID() == auditlog.IDOf(path)
-	}
-	return digest.SessionOf(start, end, running), err
+func (w world) loggedSession(path string, start, end auditlog.Entry) digest.Session {
+	return digest.SessionOf(start, end, start.Session != nil && w.IsRunning(start.Session.PID, auditlog.IDOf(path)))
 }
 
 // changesOf returns nil for a session without checkpoints.

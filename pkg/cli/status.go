@@ -211,10 +211,10 @@ func describeUse(use usage.Total, age time.Duration) string {
 func (w world) pastSessions() (past []digest.Session, err error) {
 	logs, err := auditlog.In(w.StateDir()).List()
 	for _, l := range logs {
-		s, unreadable := w.loggedSession(l.Path)
+		start, end, unreadable := auditlog.Ends(l.Path)
 		if unreadable != nil {
 			err = cmp.Or(err, fmt.Errorf("%s: %w", l.Path, unreadable))
-		} else if s.PID != 0 && s.Outcome != digest.Running {
+		} else if s := w.loggedSession(l.Path, start, end); s.PID != 0 && s.Outcome != digest.Running {
 			past = append(past, s)
 		}
 	}

@@ -54,9 +54,12 @@ func Locate() (in Installation, err error) {
 func (in Installation) Checkpoints() checkpoint.Dir { return checkpoint.In(in.StateDir()) }
 
 // Runs reports whether the session that took a checkpoint is running.
-func (in Installation) Runs(c *checkpoint.Checkpoint) bool {
-	record, err := in.Store.Get(c.PID)
-	return err == nil && record.ID() == c.Session
+func (in Installation) Runs(c *checkpoint.Checkpoint) bool { return in.IsRunning(c.PID, c.Session) }
+
+// IsRunning reports whether a pid still belongs to the session with some id.
+func (in Installation) IsRunning(pid int, id string) bool {
+	record, err := in.Store.Get(pid)
+	return err == nil && record.ID() == id
 }
 
 // Review returns a session with those that run now.

@@ -158,7 +158,7 @@ func (h *requests) endedCommand(largest, reason string) {
 	h.recorder.Refused(auditlog.ND7, refusal)
 	what := "refused to " + refusal.What() + ": " + reason
 	h.tellModel("nd7 " + what + ". Do not repeat it as it was: use less memory, as with fewer parallel jobs, or tell the user.")
-	if h.headless || h.plain {
+	if h.canPrint() {
 		h.report.Printf("%s", what)
 	}
 }

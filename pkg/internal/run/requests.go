@@ -35,11 +35,10 @@ type requests struct {
 	held     *held.Set
 	// user is nil if the session does not prompt.
 	user *prompter
-	// headless is true if nd7's messages go to no terminal, so that a line of nd7's disturbs no screen.
+	// headless is true if nd7's messages go to no terminal.
 	headless bool
-	// plain is true if the program is no agent, and so is taken to draw no screen either.
-	plain bool
-	quiet bool
+	quiet    bool
+	work     *work
 
 	mu sync.Mutex
 	// news is what the model is told with the next result of a tool.
@@ -49,9 +48,12 @@ type requests struct {
 // maxPrinted bounds the requests that a headless session prints as they come.
 const maxPrinted = 5
 
+// canPrint reports whether a line of nd7's disturbs no screen. A program that is no agent is taken to draw none.
+func (h *requests) canPrint() bool { return h.headless || !h.work.isAgent }
+
 func (r *run) openRequests() error {
 	h := &requests{session: r.session, recorder: r.recorder, report: r.report, held: r.guard.Held, headless: !term.IsTerminal(int(os.Stderr.Fd()))}
-	h.plain, h.quiet = r.program.agent == nil, r.Quiet
+	h.work, h.quiet = r.work, r.Quiet
 	var user approval.Prompter
 	if r.console.prompts {
 		record, err := r.session.Record()

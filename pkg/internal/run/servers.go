@@ -132,7 +132,7 @@ func (h *requests) offerPort(ctx context.Context, port uint16) {
 	} else {
 		return
 	}
-	if (h.headless || h.plain) && h.user == nil && !h.quiet {
+	if h.canPrint() && h.user == nil && !h.quiet {
 		h.report.Print(note)
 	}
 }

@@ -63,17 +63,15 @@ func (d *Managed) permits(m Machine, p *policy.Policy, g grant.Grant) error {
 }
 
 // permitsReach judges the host or the port to which a rule leads, if it leads to any.
-func (d *Managed) permitsReach(p *policy.Policy, r policy.Rule) error {
+func (d *Managed) permitsReach(p *policy.Policy, r policy.Rule) (err error) {
 	reached := r
 	if r.Kind == policy.Secret {
-		host, port, _ := net.SplitHostPort(r.Host) // A secret's rule always has both.
-		number, _ := strconv.ParseUint(port, 10, 16)
-		reached = policy.Rule{Kind: policy.Connect, Host: host, Port: uint16(number), Proxied: true}
-		if policy.IsLoopback(host) {
-			reached.Host, reached.Proxied = "", false
-		}
+		reached, err = connectTo(r.Host)
+		reached.Proxied = reached.Host != ""
 	}
 	switch {
+	case err != nil:
+		return err
 	case reached.Kind != policy.Host && (reached.Kind != policy.Connect || reached.Port == 0):
 		return nil
 	case d.permitsAddress(p, reached), d.namesHost(r.Source, reached) && !p.PortOnly(reached):

@@ -113,12 +113,16 @@ func (b *builder) extendPatterns(grants []policy.Rule, more ...string) error {
 			more = append(more, r.Path)
 		}
 	}
+	top, before := b.projectTop(), len(b.unsearched)
 	for _, dir := range more {
 		for _, r := range b.managed.patternsIn(dir) {
-			if !b.System.Within(dir, b.projectTop()) {
+			if !b.System.Within(dir, top) {
 				b.addPattern(r, resolved{real: dir})
 			}
 		}
+	}
+	if len(b.unsearched) == before {
+		return nil
 	}
 	return b.nameMatches()
 }

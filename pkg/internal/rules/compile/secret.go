@@ -118,12 +118,20 @@ func (b *builder) npmHosts() ([]string, error) {
 	return secret.NPMHosts(b.Npmrc())
 }
 
+// connectTo returns the rule for a connection to one of a secret's addresses.
+func connectTo(address string) (policy.Rule, error) {
+	if host, _, _ := net.SplitHostPort(address); strings.HasPrefix(host, "*") { // A wildcard is only ever for port 443.
+		return policy.Rule{Kind: policy.Connect, Host: host, Port: policy.HTTPSPort}, nil
+	}
+	return grant.Grant{Kind: grant.Connect, Value: address}.Rule()
+}
+
 func (b *builder) reachSecret(address string, from policy.Source) ([]policy.Rule, error) {
-	r, err := grant.Grant{Kind: grant.Connect, Value: address}.Rule()
+	r, err := connectTo(address)
 	host, _, _ := net.SplitHostPort(address)
 	remedy := "add --connect " + address + ", or use --network filter"
-	if strings.HasPrefix(host, "*") { // A wildcard is only ever for port 443.
-		r, err, remedy = policy.Rule{Kind: policy.Connect, Host: host, Port: policy.HTTPSPort}, nil, "use --network filter"
+	if strings.HasPrefix(host, "*") {
+		remedy = "use --network filter"
 	}
 	addr, notAddress := netip.ParseAddr(host)
 	switch {
