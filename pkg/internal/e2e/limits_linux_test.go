@@ -191,3 +191,16 @@ func TestStopEndsTheQuestionAtExit(t *testing.T) {
 	w.Approve()
 	w.Holds(".mcp.json", server+"\n")
 }
+
+func TestATimeoutEndsTheQuestionAtExit(t *testing.T) {
+	harness.OnePass(t)
+	w := newWorkspace(t)
+	w.Setenv("ND7_TEST_ANSWER_TIMEOUT=1h")
+	w.Write("plant.sh", addServer)
+	window := w.OnWindow(100, 30)
+	window.Enter("nd7 run --timeout 4s sh plant.sh; echo ended $((6 * 7))")
+	window.Expect("ended 42")
+	w.Absent(".mcp.json")
+	w.Approve()
+	w.Holds(".mcp.json", server+"\n")
+}

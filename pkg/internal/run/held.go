@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/approval"
 	"github.com/nd7-dev/nd7/pkg/internal/guard/held"
@@ -33,16 +34,20 @@ func (r *run) dialog() *held.Dialog {
 		return nil
 	}
 	return &held.Dialog{
-		Store: r.guard.Held.Store, Out: r.report.Printer, Home: r.Host.Home, ReadLine: readLine,
+		Store: r.guard.Held.Store, Out: r.report.Printer, Home: r.Host.Home, ReadLine: r.readLine,
 		Answered: func(e held.Entry, yes bool) { r.report.Log.Add(approval.HeldAnswer(e, approval.YesIf(yes))) },
 	}
 }
 
-// readLine takes a signal for no answer, and so a silence that is as long as a request's.
-func readLine() (string, bool) {
+// readLine takes a signal for no answer, and so a silence that is as long as a request's or lasts until the session's deadline.
+func (r *run) readLine() (string, bool) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout())
+	patience := answerTimeout()
+	if !r.deadline.IsZero() {
+		patience = min(patience, time.Until(r.deadline))
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return terminal.ReadLine(ctx, os.Stdin)
 }

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/nd7-dev/nd7/pkg/internal/agent"
 	"github.com/nd7-dev/nd7/pkg/internal/auditlog"
@@ -107,6 +108,8 @@ type run struct {
 	cleanUp       []func()
 	// terminated is true once a signal has told nd7 to end, after which it waits for no answer.
 	terminated bool
+	// deadline is zero unless the program has started with a timeout.
+	deadline time.Time
 	// ending and refusals are for the last entry of the log.
 	ending   auditlog.Ending
 	refusals int
@@ -173,6 +176,10 @@ func (r *run) runProgram(signals chan os.Signal) (int, error) {
 	}
 	s := supervisor{box: r.box, program: r.program, session: r.session, relay: r.console.relay, report: r.report, beforeRestart: r.guard.BeforeRestart, started: r.work.begin}
 	s.terminated = func(ending auditlog.Ending) { r.terminated, r.ending = true, cmp.Or(r.ending, ending) }
+	if r.Limits.Timeout > 0 {
+		r.deadline = time.Now().Add(r.Limits.Timeout)
+		s.overdue = time.After(r.Limits.Timeout)
+	}
 	code, err := s.supervise(signals)
 	r.requests.Close()
 	r.guard.Held.Close()

@@ -42,9 +42,6 @@ type supervisor struct {
 func (v supervisor) supervise(signals chan os.Signal) (int, error) {
 	v.tty = openTerminal()
 	defer v.tty.close()
-	if timeout := v.program.started.Limits.Timeout; timeout > 0 {
-		v.overdue = time.After(timeout)
-	}
 	for first := true; ; first = false {
 		record, err := v.session.Record()
 		if err != nil {
