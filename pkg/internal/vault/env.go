@@ -128,7 +128,8 @@ func (v *Vault) withGHConfig(env environ.Env) (environ.Env, error) {
 	_ = yaml.Unmarshal(v.redactor.Text(redact.Data, v.readUsers(dir+"/config.yml")), &settings) // gh has defaults for all of them.
 	delete(settings, "hosts")
 	// Without a version, gh would try to rewrite the file.
-	for key, value := range map[string]string{"version": "1", "http_unix_socket": v.socket} {
+	// Its telemetry would bring a request for another host in a random share of its runs.
+	for key, value := range map[string]string{"version": "1", "http_unix_socket": v.socket, "telemetry": "disabled"} {
 		settings[key] = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
 	}
 	data, err := yaml.Marshal(settings)

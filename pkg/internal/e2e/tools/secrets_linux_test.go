@@ -56,6 +56,16 @@ func TestGHWorksThroughItsSocketWithoutTheCA(t *testing.T) {
 	f.Sh(request).Lacks(harness.SignedIn)
 }
 
+func TestGHsTelemetryBringsNoRefusal(t *testing.T) {
+	f := harness.NewForge(newWorkspace(t))
+	useTools(f.Workspace, "gh")
+	f.Setenv("GH_TOKEN="+f.Token, "GH_TELEMETRY_SAMPLE_RATE=100")
+	// A detached process sends it.
+	const call = "gh api /user; while pgrep -x gh >/dev/null; do sleep 0.05; done"
+	f.Run("unset GH_TELEMETRY; "+call, "--secret", "github", "--fail-on-refusal").OK().Says(harness.SignedIn)
+	f.Run("export GH_TELEMETRY=true; "+call, "--secret", "github", "--fail-on-refusal").Exits(123).Says("cafe.github.com")
+}
+
 func TestNpmInstallsAPrivatePackageWithAPlaceholder(t *testing.T) {
 	harness.EachMode(t, func(w *harness.Workspace) {
 		w.Need("npm")
