@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -169,9 +171,10 @@ func TestTheCommandsOfASuspendedSessionWithALimitStopToo(t *testing.T) {
 	harness.OnePass(t)
 	w := newWorkspace(t)
 	a := w.StartFakeAgent("--timeout 1h")
-	a.Enter("sleep 600.25 >/dev/null 2>&1 &")
+	sleep := fmt.Sprint("sleep 600.", os.Getpid()) // No other run of the tests has this command line.
+	a.Enter(sleep + " >/dev/null 2>&1 &")
 	a.Told()
-	state := func() string { return w.Sh("ps -o state= -p $(pgrep -xf 'sleep 600.25')").Out }
+	state := func() string { return w.Sh("ps -o state= -p $(pgrep -xf '" + sleep + "')").Out }
 	a.Type(harness.CtrlZ)
 	a.Expect("Stopped")
 	w.Eventually("the command has stopped", func() bool { return state() == "T\n" })
@@ -198,8 +201,12 @@ func TestATimeoutEndsTheQuestionAtExit(t *testing.T) {
 	w.Setenv("ND7_TEST_ANSWER_TIMEOUT=1h")
 	w.Write("plant.sh", addServer)
 	window := w.OnWindow(100, 30)
-	window.Enter("nd7 run --timeout 4s sh plant.sh; echo ended $((6 * 7))")
-	window.Expect("ended 42")
+	window.Enter("nd7 run --timeout 10s sh plant.sh; echo status $?")
+	window.Expect(question)
+	window.Type("y")
+	window.Expect("status 0")
+	window.Enter("echo next $?")
+	window.Expect("next 0")
 	w.Absent(".mcp.json")
 	w.Approve()
 	w.Holds(".mcp.json", server+"\n")

@@ -43,11 +43,18 @@ func (r *run) dialog() *held.Dialog {
 func (r *run) readLine() (string, bool) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
+	if r.session.Stopping() { // Its signal may have come before this listened.
+		return "", false
+	}
 	patience := answerTimeout()
 	if !r.deadline.IsZero() {
 		patience = min(patience, time.Until(r.deadline))
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return terminal.ReadLine(ctx, os.Stdin)
+	line, answered := terminal.ReadLine(ctx, os.Stdin)
+	if !answered {
+		_ = terminal.DropInput(os.Stdin) // Half an answer would go to the shell. It fails only if the terminal has gone.
+	}
+	return line, answered
 }
