@@ -68,7 +68,10 @@ func (o *reportOptions) run(w world, _ []string) error {
 // cleaner returns what makes a session's text fit to publish: without secrets, and with paths from the project or the home directory.
 func (w world) cleaner(logged auditlog.Session) func(string) string {
 	origin := logged.Workspace.InOrigin(logged.Project)
-	conceal := w.Concealer(func() []string { return w.HiddenByDotenv(origin) })
+	conceal := w.Concealer(func() []string {
+		files, _, _ := w.HiddenByDotenv(origin) // A search that is cut short leaves the other ways to recognise a secret.
+		return files
+	})
 	shorten := strings.NewReplacer(logged.Project+"/", "", origin+"/", "", w.Home+"/", "~/")
 	return func(text string) string { return shorten.Replace(redact.CommandLine(conceal(text))) }
 }

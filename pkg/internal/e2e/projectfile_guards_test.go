@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nd7-dev/nd7/pkg/internal/e2e/harness"
@@ -48,16 +49,20 @@ func TestAFileThatNeedsTrustDoesNotUndoAnUntrustedDotenvPreset(t *testing.T) {
 	w.Write("app/.nd7.yaml", "preset: dotenv")
 	w.Write("app/.env", secret)
 	w.Write("web/[id]/prod.env", secret)
+	w.Write("old/prod.env~", secret)
+	w.Write("unlisted/.env", secret)
 	w.Write(".gemini/.env", "x")
+	w.Sh("chmod 300 unlisted").OK()
 	w.Dir = w.Path("app")
-	const read = "cat .env ../web/*/prod.env ../.gemini/.env; true"
-	w.Sh(read).Prints(secret + secret + "x")
-	w.Run(read).Prints("x").Says("(preset: dotenv)")
+	const read = "cat .env ../web/*/prod.env ../old/prod.env~ ../unlisted/.env ../.gemini/.env; true"
+	all := strings.Repeat(secret, 4) + "x"
+	w.Sh(read).Prints(all)
+	w.Run(read).Prints("x").Says("(preset: dotenv)", "but for ~/project/.gemini/.env;")
 
 	w.Run("echo '{}' > .nd7.yaml && git add .nd7.yaml && git commit -qm 'Hide nothing'").OK()
 	w.Run(read).Prints("x").Says("stay in force")
 	w.ND7("trust", "--yes").OK()
-	w.Run(read).Prints(secret + secret + "x")
+	w.Run(read).Prints(all)
 }
 
 func TestAnUntrustedFileSetsNoOtherLimit(t *testing.T) {

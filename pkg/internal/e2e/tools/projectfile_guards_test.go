@@ -5,11 +5,12 @@ import "testing"
 func TestAnUntrustedFileCannotLoseIgnoreScripts(t *testing.T) {
 	t.Parallel()
 	const get = "npm config get ignore-scripts"
+	const exposed = "), and the session can read what those would hide"
 	for name, c := range map[string]struct{ npmrc, setUp, settings, named string }{
-		"the user's":         {"~/.npmrc", "true", "hide: ~/.npmrc", "hide: ~/.npmrc"},
-		"the project's":      {".npmrc", "true", "hide: .npmrc", "hide: ~/project/.npmrc"},
-		"by a symlink":       {".npmrc", "ln -s .npmrc .env", "hide: .env", "hide: ~/project/.env"},
-		"by the preset":      {"~/.npmrc", "ln -s ~/.npmrc a.env", "preset: dotenv", "preset: dotenv"},
+		"the user's":         {"~/.npmrc", "true", "hide: ~/.npmrc", "hide: ~/.npmrc" + exposed},
+		"the project's":      {".npmrc", "true", "hide: .npmrc", "hide: ~/project/.npmrc" + exposed},
+		"by a symlink":       {".npmrc", "ln -s .npmrc .env", "hide: .env", "hide: ~/project/.env" + exposed},
+		"by the preset":      {"~/.npmrc", "ln -s ~/.npmrc a.env", "preset: dotenv", "but for ~/.npmrc"},
 		"by a backup's name": {".npmrc", "ln -s .npmrc .env.bak", "hide: .env", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -24,7 +25,7 @@ func TestAnUntrustedFileCannotLoseIgnoreScripts(t *testing.T) {
 			if c.named == "" {
 				return
 			}
-			untrusted.Says(c.named, "the session can read what only those would hide")
+			untrusted.Says(c.named)
 			w.ND7("trust", "--yes").OK()
 			w.Run(get).Lacks("true")
 		})

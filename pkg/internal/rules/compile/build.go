@@ -103,6 +103,8 @@ type builder struct {
 	// unsearched are the rules whose present matches have no rules of their own yet, and matched the paths that have got one.
 	unsearched []policy.Rule
 	matched    []string
+	// unlisted are the directories that the search for a pattern could not list.
+	unlisted []string
 	// tracked caches the names in each work tree's index.
 	tracked map[string][]string
 	// settingsPaths are the files that are hidden only for the secrets that they may have.

@@ -23,6 +23,8 @@ import (
 // maxMatches bounds what the patterns can match at the start. On Linux each match is a mount.
 const maxMatches = 5000
 
+const patternForms = "a pattern is NAME, DIR/NAME or DIR/**/NAME, with a * or ? only in NAME, as in certs/**/*.{pem,key}"
+
 var (
 	// notOnePath matches what is more likely a mistake than a path that has yet to appear.
 	notOnePath = lazy.Regexp(`[*?{}\[\]]|[,;]$|\s-?~?/|/\$`)
@@ -48,7 +50,7 @@ func (b *builder) hide(l Layer, value string) error {
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) && notOnePath().MatchString(name) {
-		return fmt.Errorf("hide: %w, and looks like a pattern or a list; give one to an entry, and a pattern a * or ? in its last name, as in **/*.{pem,key}", err)
+		return fmt.Errorf("hide: %w, and looks like a pattern or a list; give one to an entry; %s", err, patternForms)
 	}
 	if err != nil && !b.warnIfMissing(l, err, "it will be hidden if it appears") {
 		return err
@@ -72,7 +74,7 @@ func (b *builder) hidePattern(l Layer, value string) error {
 	}
 	to, err := b.existing(dir)
 	if errors.Is(err, fs.ErrNotExist) && notOnePath().MatchString(dir) {
-		return fmt.Errorf("hide: %s has a wildcard in a directory's name; a pattern is NAME, DIR/NAME or DIR/**/NAME, with wildcards only in NAME", value)
+		return fmt.Errorf("hide: %s has a wildcard in a directory's name; %s", value, patternForms)
 	}
 	if err != nil && !b.warnIfMissing(l, err, "the pattern will apply if it appears") {
 		return err
@@ -111,14 +113,15 @@ func dotenvRule(dir string) policy.Rule {
 // projectTop returns the top of all that a session sees around its project.
 func (b *builder) projectTop() string { return b.Top(cmp.Or(b.Policy.Project, b.Dir)) }
 
-// HiddenByDotenv returns the real paths of the .env files that the preset dotenv would hide in a project.
-func (m Machine) HiddenByDotenv(project string) (paths []string) {
-	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}, unsearched: []policy.Rule{dotenv.Rule(m.Top(project))}}
-	_ = b.nameMatches() // The start of a session reports the error.
+// HiddenByDotenv returns the real paths of the files that the preset dotenv would hide in a project,
+// and the directories that may hold more, but cannot be listed.
+func (m Machine) HiddenByDotenv(project string) (files, unlisted []string, err error) {
+	b := &builder{Machine: m, Result: Result{Policy: policy.Policy{System: m.System}}, unsearched: []policy.Rule{dotenvRule(m.Top(project))}}
+	err = b.nameMatches()
 	for _, name := range b.matched {
-		paths = append(paths, m.Real(name))
+		files = append(files, m.Real(name))
 	}
-	return paths
+	return files, b.unlisted, err
 }
 
 // nameMatches gives a rule of its own to each present match of the rules that have not been searched.
@@ -150,6 +153,7 @@ func (b *builder) nameMatches() (err error) {
 		}
 		if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) && in.Rules[0].Pattern != "" {
 			b.Warnings = append(b.Warnings, ui.Notef("%s may have missed a file: %v", in.Rules[0].Target(), readErr))
+			b.unlisted = append(b.unlisted, dir)
 		}
 		for _, e := range entries {
 			if e.IsDir() {

@@ -32,6 +32,8 @@ type ProjectFile struct {
 	Pinned  []byte
 	// Ignored lists the values that do not apply, because the file is not trusted.
 	Ignored []Value
+	// shownDotenvs are the files that keep the preset dotenv from applying whole.
+	shownDotenvs []string
 	// values have every path absolute, or in the home directory.
 	values []Value
 	// pinnedHides are those values of Pinned that hide something.

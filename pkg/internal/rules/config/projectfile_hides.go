@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,13 +29,14 @@ func isHide(v Value) bool {
 }
 
 // lostHides returns the hides that an earlier version had in force, and that the file no longer lists. now may be nil.
-func lostHides(m compile.Machine, project string, earlier, now *ProjectFile) (lost []Value) {
+func lostHides(m compile.Machine, project string, earlier, now *ProjectFile) (lost []Value, err error) {
 	for _, v := range earlier.values {
 		if isHide(v) && (now == nil || (!now.Trusted && !slices.Contains(now.values, v))) {
-			lost = append(lost, earlier.inForce(m, project, v)...)
+			applied, _, failure := earlier.inForce(m, project, v)
+			lost, err = append(lost, applied...), cmp.Or(err, failure)
 		}
 	}
-	return lost
+	return lost, err
 }
 
 // LiftsHides reports whether a change is to a project's file, and takes a hide out of it.
@@ -46,7 +48,8 @@ func LiftsHides(m compile.Machine, c held.Change) bool {
 	if c.After != nil {
 		now = version(m, c.Path, c.After.Data)
 	}
-	return len(lostHides(m, filepath.Dir(c.Path), version(m, c.Path, c.Before.Data), now)) > 0
+	lost, err := lostHides(m, filepath.Dir(c.Path), version(m, c.Path, c.Before.Data), now)
+	return len(lost) > 0 || err != nil
 }
 
 // IsTrusted reports whether a change is to a project's file, and the user trusts the new content.
@@ -63,7 +66,9 @@ func (s *Settings) keepHides(m compile.Machine, project, path string, now *Proje
 		if now != nil && bytes.Equal(content, now.Content) {
 			continue
 		}
-		for _, v := range lostHides(m, project, version(m, path, content), now) {
+		lost, failure := lostHides(m, project, version(m, path, content), now)
+		err = cmp.Or(err, failure)
+		for _, v := range lost {
 			if !slices.Contains(kept, v) {
 				kept = append(kept, v)
 				names = append(names, v.Key+": "+ui.Tilde(v.Text, m.Home))

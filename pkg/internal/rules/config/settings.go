@@ -101,7 +101,11 @@ func (c *Config) Resolve(m compile.Machine, project string, flags *pflag.FlagSet
 	for _, f := range files {
 		values := f.values
 		if !f.Trusted {
-			values = s.withoutTrust(m, project, f)
+			var err error
+			values, err = s.withoutTrust(m, project, f)
+			if err != nil {
+				return nil, err
+			}
 		}
 		s.merge(scope{file: f.Path, values: values}, single)
 		if len(f.Ignored) > 0 {
