@@ -35,12 +35,12 @@ var (
 // hide hides what the user has named: a path, a pattern, or both if a file has a pattern's name.
 // A file must not keep a pattern from applying, since a session or a repository could have put it there.
 func (b *builder) hide(l Layer, value string) error {
-	name := value
-	if grant.IsPattern(value) {
+	name, isPattern := value, grant.IsPattern(value)
+	if isPattern {
 		name = strings.Replace(value, "/"+policy.AnyDepth, "/", 1)
 	}
 	_, err := b.existing(name)
-	if grant.IsPattern(value) {
+	if isPattern {
 		patternErr := b.hidePattern(l, value)
 		if err != nil {
 			return patternErr

@@ -35,13 +35,22 @@ func (s *Settings) withoutTrust(m compile.Machine, project string, f *ProjectFil
 // Without trust a file may only hide the repository's .env files. The user's own guards, such as a hook or a setting
 // of npm's, run inside the session, so any other limit can take away a file, a program or a server that one of them needs.
 func (f *ProjectFile) inForce(m compile.Machine, project string, v Value) (applied []Value, shown []string, err error) {
-	top := m.Top(filepath.Dir(f.Path))
 	switch {
-	case f.Trusted, slices.Contains(f.pinnedHides, v), grant.Kind(v.Key) == grant.Hide && !grant.IsPattern(v.Text) && isDotenv(top, m.Real(v.Text)):
+	case f.Trusted, slices.Contains(f.pinnedHides, v):
 		return []Value{v}, nil, nil
-	case !isHide(v) || grant.Kind(v.Key) != grant.Preset:
+	case !isHide(v):
 		return nil, nil, nil
+	case grant.Kind(v.Key) == grant.Preset:
+		return f.untrustedDotenv(m, project, v)
+	case !grant.IsPattern(v.Text) && isDotenv(m.Top(filepath.Dir(f.Path)), m.Real(v.Text)):
+		return []Value{v}, nil, nil
 	}
+	return nil, nil, nil
+}
+
+// untrustedDotenv is inForce for the preset dotenv. If that finds a file which needs trust, the others are hidden one by one.
+func (f *ProjectFile) untrustedDotenv(m compile.Machine, project string, preset Value) (applied []Value, shown []string, err error) {
+	top := m.Top(filepath.Dir(f.Path))
 	files, unlisted, err := m.HiddenByDotenv(project)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", f.Path, err)
@@ -55,7 +64,7 @@ func (f *ProjectFile) inForce(m compile.Machine, project string, v Value) (appli
 		}
 	}
 	if len(shown) == 0 {
-		return []Value{v}, nil, nil
+		return []Value{preset}, nil, nil
 	}
 	// A session can make a file that needs trust, so such a file must not expose the others.
 	for _, path := range hidden {
