@@ -90,8 +90,8 @@ func TestALiteralPathStillMeansItself(t *testing.T) {
 
 func TestAPatternThatCannotBeEnforcedIsRefused(t *testing.T) {
 	w := harness.New(t)
-	w.Run("touch ran", "--hide", "*/key.pem").Fails(125, "only in NAME")
-	w.Run("touch ran", "--hide", "a*/*.pem").Fails(125, "only in NAME")
+	w.Run("touch ran", "--hide", "*/key.pem").Fails(125, "looks like a pattern").Says("only in NAME")
+	w.Run("touch ran", "--hide", "a*/*.pem").Fails(125, "a wildcard in a directory's name").Says("only in NAME")
 	w.Run("touch ran", "--hide", "*.pem,*.key").Fails(125, "looks like a list")
 	w.Run("touch ran", "--hide", "*.[ch").Fails(125, "not closed")
 	w.Run("touch ran", "--hide", "~/outside/*.pem", "--reduced").Fails(125, "name each path")

@@ -10,7 +10,7 @@ func TestAnUntrustedFileCannotLoseIgnoreScripts(t *testing.T) {
 		"the user's":         {"~/.npmrc", "true", "hide: ~/.npmrc", "hide: ~/.npmrc" + exposed},
 		"the project's":      {".npmrc", "true", "hide: .npmrc", "hide: ~/project/.npmrc" + exposed},
 		"by a symlink":       {".npmrc", "ln -s .npmrc .env", "hide: .env", "hide: ~/project/.env" + exposed},
-		"by the preset":      {"~/.npmrc", "ln -s ~/.npmrc a.env", "preset: dotenv", "but for ~/.npmrc"},
+		"by the preset":      {"~/.npmrc", "ln -s ~/.npmrc a.env", "preset: dotenv", "(preset: dotenv); it hides the .env files that exist now, but for ~/.npmrc"},
 		"by a backup's name": {".npmrc", "ln -s .npmrc .env.bak", "hide: .env", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
