@@ -141,6 +141,8 @@ func TestAManagedPolicyThatIsWrongStopsND7(t *testing.T) {
 		"host: [github.com]":         "put host under allow",
 		"allow:\n  hosts: [a.test]":  `line 2: unknown key "hosts"; did you mean "host"?`,
 		"allow:\n  host: [any]":      "in place of the list",
+		"":                           "has no rules",
+		"# allow: {}\n":              "has no rules",
 		"memory: 8":                  "is not a size",
 		"network: off\n---\nask: no": "a second document",
 	} {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,6 +58,10 @@ func ParseManaged(data []byte) (*compile.Managed, error) {
 	// open has the kinds that the file says are not limited.
 	open := map[grant.Kind]bool{}
 	values, err := managedKeys(d, open).parse(data)
+	// A file is empty while it is rewritten in place, and after a copy that failed. That must not lift the policy.
+	if err == nil && len(values) == 0 && len(d.Allow) == 0 && len(open) == 0 {
+		return nil, errors.New("the file has no rules: write them again, or remove the file to have no managed policy")
+	}
 	for _, v := range values {
 		kind := grant.Kind(v.Key)
 		d.Layer.LimitExec = d.Layer.LimitExec || kind == grant.Exec
